@@ -1,0 +1,1 @@
+"""The scheduler. Nothing here knows of a terminal."""

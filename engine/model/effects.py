@@ -1,0 +1,88 @@
+"""What the core asks the world to do once its state is committed, and how a job's end comes back."""
+
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from engine.model.events import Event, Place
+from engine.model.state import Process
+from engine.model.units import EventJob, Job
+
+
+class AttemptKey(NamedTuple):
+    """Names one attempt, so that an answer to an earlier one is known for stale."""
+
+    generation: int  # its id
+    unit: int
+    attempt: int
+
+
+class ConditionKey(NamedTuple):
+    jobnet: str
+    event: str
+    serial: int  # tells a watch from the one that it replaced
+
+
+WatchKey = AttemptKey | ConditionKey
+
+
+class Launch(Struct, frozen=True):
+    """Run this attempt, or adopt it if it has been launched before."""
+
+    key: AttemptKey
+    process: Process
+    job: Job
+    variables: dict[str, str]  # all below the job's `env` in precedence, less the engine's environment
+    built_ins: dict[str, str]
+    timeout: float | None
+    killed: bool = False
+
+
+class KillJob(Struct, frozen=True):
+    token: str
+
+
+class Watch(Struct, frozen=True):
+    key: WatchKey
+    job: EventJob
+    variables: dict[str, str]
+    since: float  # when the wait began, which may be before this engine did
+    cursor: Any
+
+
+class Unwatch(Struct, frozen=True):
+    key: WatchKey
+
+
+class Probe(Struct, frozen=True):
+    """Look whether a file exists, for a judgment."""
+
+    key: AttemptKey
+    place: Place  # already expanded
+
+
+class Deliver(Struct, frozen=True):
+    """Have an event stored, by this engine or by that of `host`."""
+
+    key: AttemptKey
+    event: Event
+    host: str
+
+
+Effect = Launch | KillJob | Watch | Unwatch | Probe | Deliver
+
+
+class Exit(Struct, frozen=True):
+    """How an attempt ended, as its keeper saw it."""
+
+    ended: float
+    code: int | None = None
+    signal: str = ""  # the name of the signal that it died of
+    killed: bool = False
+    timed_out: bool = False
+    lost: str = ""  # why the result is unknown
+    error: str = ""  # why it failed whatever its code: it could not start, `pre` failed, the node died
+    unmet: str = ""  # why it cannot count as a success: `require_file`, `capture`, unusable output
+    caveat: str = ""  # why it is a warning at best: `post` failed
+    never_started: bool = False  # its host was surely not reached, so another may take it
+    writes: dict[str, str] = {}

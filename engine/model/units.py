@@ -1,0 +1,156 @@
+"""The kinds of unit, as definitions give them: defaults, templates and includes are already applied.
+
+These are stored with each generation, so a field's name and default are part of the state format.
+"""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from engine.model.durations import Limit
+from engine.model.events import Place, Source
+from engine.model.status import Status
+from engine.model.timing import DayRule
+
+
+class Part(Struct, frozen=True, omit_defaults=True):
+    pass
+
+
+class Numbers(Part, frozen=True):
+    """A test of a number: a comparison with `low`, or the range from `low` to `high`."""
+
+    op: Literal["==", "!=", ">", ">=", "<", "<=", "in", "not in"]
+    low: str  # decimal text, so that no digit is lost
+    high: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.op} {self.low}..{self.high}" if self.high else f"{self.op} {self.low}"
+
+
+class Retry(Part, frozen=True):
+    count: int = 0
+    delay: float = 10.0
+    backoff: float = 1.0
+    codes: tuple[int, ...] = ()
+    on_unknown: bool = False
+
+
+class Secret(Part, frozen=True):
+    file: Place | None = None
+    env: str = ""
+
+
+class Job(Part, frozen=True, tag=True):
+    run: str | tuple[str, ...]
+    shell: tuple[str, ...] = ("bash", "-e", "-o", "pipefail", "-c")
+    cwd: Place = Place("")
+    env: dict[str, str] = {}
+    stdin: Place | None = None
+    user: str = ""
+    fail_above: int = 0
+    warn_above: int | None = None
+    require_file: Place | None = None
+    kill_grace: float = 10.0
+    retry: Retry = Retry()
+    pre: str = ""
+    post: str = ""
+    capture: dict[str, str] = {}
+    secrets: dict[str, Secret] = {}
+    pools: tuple[str, ...] = ()
+    once: bool = False
+    execution_window: float | None = None
+    max_log: int = 10**9
+    on: str = ""
+    files: tuple[Place, ...] = ()
+
+
+class Nest(Part, frozen=True, tag=True):
+    """A root or nested jobnet."""
+
+    chain: bool = False
+
+
+class CodeTest(Part, frozen=True, tag=True):
+    subject: str  # the sibling whose code is tested
+    numbers: Numbers
+
+
+class FileTest(Part, frozen=True, tag=True):
+    place: Place
+    present: bool
+
+
+class VariableTest(Part, frozen=True, tag=True):
+    name: str
+    how: Literal["number", "equals", "differs", "contains", "lacks", "set"]
+    operand: Numbers | str | bool
+
+
+class Judgment(Part, frozen=True, tag=True):
+    test: CodeTest | FileTest | VariableTest
+    then: str
+    otherwise: str = ""
+
+
+class EventJob(Part, frozen=True, tag=True):
+    source: Source
+    passes: dict[str, str] = {}  # variable name to the name of what is passed
+    on_timeout: Status = Status.FAILED
+    interval: float | None = None
+
+
+class AnyOf(Part, frozen=True, tag=True):
+    members: tuple[str, ...]
+
+
+class SendEvent(Part, frozen=True, tag=True):
+    id: str
+    severity: str = "notice"
+    message: str = ""
+    attributes: dict[str, str] = {}
+    host: str = ""
+
+
+class Approval(Part, frozen=True, tag=True):
+    message: str
+    by: tuple[str, ...] = ()
+
+
+class End(Part, frozen=True, tag=True):
+    status: Status
+
+
+class Route(Part, frozen=True):
+    """Where an order goes from a chain's node. An empty name means that the chain ends there."""
+
+    next: str = ""
+    on_error: str = ""
+    suspend: bool = False
+    on_code: tuple[tuple[int, int, str], ...] = ()  # lowest code, highest code, node
+
+    def by_code(self, code: int | None) -> str:
+        return next((node for low, high, node in self.on_code if code is not None and low <= code <= high), "")
+
+
+Kind = Job | Nest | Judgment | EventJob | AnyOf | SendEvent | Approval | End
+
+
+class Unit(Part, frozen=True):
+    path: str  # empty for the root jobnet
+    kind: Kind
+    description: str = ""
+    after: tuple[str, ...] = ()
+    recovers: tuple[str, ...] = ()
+    recovery: bool = False  # it has `recovers`, or follows a unit that is a recovery unit
+    hold: bool = False
+    timeout: Limit | None = None
+    deadline: Limit | None = None
+    start_deadline: Limit | None = None
+    days: tuple[DayRule, ...] = ()
+    route: Route | None = None
+    params: dict[str, str] = {}  # from an `include` or a `for_each`, for it and all inside it
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]

@@ -1,0 +1,1 @@
+"""Clocks, calendars and day rules, as pure functions."""
