@@ -1,0 +1,1 @@
+"""TOML files to the model, or to every mistake in them with its line."""
