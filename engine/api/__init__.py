@@ -1,0 +1,1 @@
+"""How a client reaches an engine: folders, messages and the socket. Light to import."""

@@ -1,0 +1,107 @@
+"""What a client can ask. Each query names the type of its answer."""
+
+from typing import Any, Generic, TypeVar, get_args
+
+from msgspec import Struct
+
+from engine.api import views as v
+from engine.model.commands import Backfill, Rerun
+
+Answer = TypeVar("Answer")
+
+
+class Query(Struct, Generic[Answer], frozen=True, omit_defaults=True, tag=True, tag_field="do"):
+    @classmethod
+    def answer_type(cls) -> Any:
+        return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
+
+
+class GetBoard(Query[v.Board], frozen=True):
+    recent: int = 0  # how many generations of each jobnet to list; with 0, only `latest`
+    glance: bool = False  # the engine alone, without its jobnets
+    instance: str = ""  # with `since`, from the last board: only what has changed is sent
+    since: int = 0
+
+
+class GetGeneration(Query[v.GenerationView], frozen=True):
+    target: str
+    units: bool = True
+    since: int = -1  # only the units that have changed after this revision,
+    also: tuple[int, ...] = ()  # and these, whose reasons may have changed with others
+    foresight: bool = False  # with usual durations and a forecast
+    patience: float = 0.0  # answer when it has ended, or after so many seconds
+
+
+class GetDetail(Query[v.Detail], frozen=True):
+    target: str
+
+
+class GetEdges(Query[list[v.Edge]], frozen=True):
+    target: str
+
+
+class GetTimeline(Query[v.Timeline], frozen=True):
+    target: str
+
+
+class GetHistory(Query[list[v.GenerationView]], frozen=True):
+    """Newest first."""
+
+    jobnet: str = ""
+    count: int = 1000
+    before: int = 2**62  # a generation's number if a jobnet is named, else its id
+    since: str = ""
+    set_id: int | None = None
+
+
+class GetProblems(Query[list[v.GenerationView]], frozen=True):
+    pass
+
+
+class GetWhy(Query[v.Why], frozen=True):
+    target: str
+
+
+class GetLog(Query[v.LogChunk], frozen=True):
+    target: str
+    attempt: int | None = None  # the latest
+    offset: int = 0  # from the end if negative
+    size: int = 2**20
+
+
+class GetAudit(Query[list[v.AuditRow]], frozen=True):
+    jobnet: str = ""
+    after: int = 0
+    count: int = 1000
+
+
+class GetPlan(Query[list[v.PlanRow]], frozen=True):
+    jobnet: str = ""
+    after: str = ""
+    count: int = 10
+    with_skipped: bool = True
+
+
+class GetMissed(Query[list[v.PlanRow]], frozen=True):
+    """The scheduled starts that an engine starting now would have to account for."""
+
+
+class PreviewRerun(Query[list[str]], frozen=True):
+    rerun: Rerun
+
+
+class PreviewBackfill(Query[list[v.PlanRow]], frozen=True):
+    backfill: Backfill
+
+
+class GetHealth(Query[v.Health], frozen=True):
+    metrics: bool = True
+
+
+class GetHostLoad(Query[v.HostLoad], frozen=True):
+    pass
+
+
+AnyQuery = (
+    GetBoard | GetGeneration | GetDetail | GetEdges | GetTimeline | GetHistory | GetProblems | GetWhy | GetLog
+) | (GetAudit | GetPlan | GetMissed | PreviewRerun | PreviewBackfill | GetHealth | GetHostLoad)

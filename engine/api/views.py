@@ -1,0 +1,188 @@
+"""What an operator is shown. Times are seconds since the epoch; an empty time zone is the machine's."""
+
+from datetime import date as Date
+
+from msgspec import Struct
+
+from engine.model.state import Attempt, AuditRecord
+from engine.model.status import Status
+from engine.model.target import Target
+
+
+class View(Struct, omit_defaults=True, kw_only=True):
+    pass
+
+
+class UnitView(View, kw_only=True):
+    index: int  # in file order; 0 is the root jobnet, which is not among a generation's units
+    path: str
+    kind: str  # job, jobnet, chain, judgment, event, or, send, approval or end
+    status: Status
+    reason: str = ""
+    code: int | None = None
+    attempts: int = 0
+    started: float | None = None
+    ended: float | None = None
+    verdict: bool | None = None
+    end_state: str | None = None
+    host: str = ""
+    held: bool = False  # it has the flag itself
+    skipped: bool = False  # a skip or mark waits for its turn
+    delayed: bool = False
+    late: bool = False
+    at_risk: bool = False
+    recovery: bool = False
+    usual: float | None = None  # how long it has taken before
+    stamp: int = 0  # for a command's `seen`
+
+
+class GenerationView(View, kw_only=True):
+    jobnet: str
+    generation: int  # 0 for a coming one that does not exist yet
+    id: int = 0
+    definition: str = ""  # the units' indexes hold for as long as this does
+    status: Status
+    reason: str = ""
+    date: Date
+    nominal_date: Date
+    timezone: str = ""
+    origin: str
+    by: str = ""
+    planned: float
+    scheduled: float | None = None
+    started: float | None = None
+    ended: float | None = None
+    has_ended: bool = False  # a coming one may show as skipped before it has
+    end_state: str | None = None
+    held: bool = False
+    delayed: bool = False
+    late: bool = False
+    at_risk: bool = False
+    problem: bool = False
+    monitor: bool = False
+    remark: str = ""
+    count: int = 1  # of the planned times that a skipped row stands for
+    params: dict[str, str] = {}
+    set_id: int = 0
+    set_tag: str = ""
+    set_parameter: str = ""
+    forecast: float | None = None  # when it will end, if all takes as long as usual
+    usual: float | None = None
+    stamp: int = 0
+    revision: int = 0
+    size: int = 0  # how many units it has
+    units: list[UnitView] = []
+
+    def target(self, unit: str = "") -> str:
+        return str(Target(self.jobnet, self.generation or self.date, unit))
+
+
+class JobnetView(View, kw_only=True):
+    name: str
+    description: str = ""
+    timezone: str = ""
+    next: float | None = None
+    paused: bool = False
+    error: str = ""
+    missing: bool = False
+    note: str = ""  # why nothing will start, where that is not plain
+    params: dict[str, str] = {}
+    problems: int = 0
+    running: int = 0
+    queued: int = 0
+    latest: GenerationView | None = None  # what the bare name means as a target
+    coming: GenerationView | None = None  # what `@next` means
+    monitor: GenerationView | None = None
+    generations: list[GenerationView] = []  # newest first: some that are active, problems or recent
+    more: bool = False  # there are older ones
+
+
+class Board(View, kw_only=True):
+    """All jobnets at a glance."""
+
+    pid: int | None  # of the engine; None if this was read from the state
+    folder: str
+    now: float
+    timezone: str = ""
+    transient: bool = False  # the engine is only that of a `jobnet run`
+    frozen: str = ""  # by whom
+    trouble: list[str] = []
+    may_operate: bool = False
+    recent: int = 0
+    instance: str = ""
+    revision: int = 0
+    names: list[str] | None = None  # None if unchanged since the revision that was asked about
+    jobnets: list[JobnetView] = []  # those that may have changed since then
+
+
+class Detail(View, kw_only=True):
+    """One unit, or a generation as a whole, in full."""
+
+    generation: GenerationView
+    unit: UnitView
+    facts: list[tuple[str, str]] = []  # its definition, as keys and values
+    variables: dict[str, str] = {}
+    attempts: list[Attempt] = []
+
+
+class Edge(Struct, array_like=True):
+    source: int
+    target: int
+    kind: str  # after, then, else, recovers, any_of, next, on_error or on_code
+    label: str = ""
+
+
+class Timeline(View, kw_only=True):
+    attempts: dict[int, list[Attempt]] = {}  # by unit; those that have ended
+    running: dict[int, float] = {}  # when the attempt under way began
+    forecast: dict[int, tuple[float, float]] = {}  # start and end, for units that have not ended
+    critical: list[int] = []  # the units that decide when the generation ends, in order
+    note: str = ""  # why there is no forecast
+
+
+class Cause(View, kw_only=True):
+    target: str
+    status: Status
+    reason: str
+    depth: int = 0
+
+
+class Why(View, kw_only=True):
+    causes: list[Cause]  # from the target to the root causes
+    advice: list[tuple[str, str]] = []  # a command, and what it would do
+
+
+class LogChunk(View, kw_only=True):
+    target: str  # with its generation's number
+    attempt: int  # 0 if there is none yet
+    attempts: int
+    offset: int = 0
+    data: bytes = b""
+    size: int = 0
+    growing: bool = False  # this attempt has not ended
+    pending: bool = False  # the unit has not ended, so another attempt may come
+
+
+class PlanRow(View, kw_only=True):
+    jobnet: str
+    time: float
+    date: Date
+    nominal_date: Date
+    timezone: str = ""
+    params: dict[str, str] = {}
+    moved: str = ""  # why the date is not the nominal one
+    change: str = ""  # what an operator has arranged for it
+
+
+class AuditRow(Struct):
+    id: int
+    record: AuditRecord
+
+
+class Health(View, kw_only=True):
+    faults: list[str]
+    metrics: str  # in Prometheus' text format
+
+
+class HostLoad(View, kw_only=True):
+    running: dict[str, int] = {}  # by host or cluster; the empty name is this machine

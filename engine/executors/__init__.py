@@ -1,0 +1,1 @@
+"""Where jobs run. Each executor hands a request to a keeper, and waits for its result."""

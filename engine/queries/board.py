@@ -1,0 +1,66 @@
+"""One jobnet at a glance."""
+
+from itertools import islice
+
+from engine.api.views import JobnetView
+from engine.core import targets
+from engine.core.flow import Flow
+from engine.core.scheduler import Scheduler
+from engine.model.state import Entry
+from engine.queries.plan import next_start
+from engine.queries.show import summary
+from engine.store.reader import Reader
+
+_LISTED = 50  # of the running ones, and of the problems; a backlog of thousands would bury the rest
+
+
+def is_listed(entry: Entry) -> bool:
+    """A file that has gone without ever having run leaves nothing to show."""
+    return not entry.missing or bool(entry.numbers or entry.error)
+
+
+def jobnet_view(scheduler: Scheduler, reader: Reader, name: str, recent: int) -> JobnetView:
+    roster = scheduler.roster
+    entry, lane, jobnet = roster.entries[name], roster.lanes[name], roster.in_force(name)
+    view = JobnetView(
+        name=name,
+        next=next_start(roster, name),
+        paused=bool(entry.paused),
+        error=entry.error,
+        missing=entry.missing,
+        running=len(lane.running),
+        queued=len(lane.queued),
+    )
+    if jobnet:
+        view.description, view.timezone = jobnet.units[0].description, jobnet.timing.timezone
+        view.params = jobnet.params
+    if entry.paused:
+        view.note = f"paused by {entry.paused}"
+    elif entry.monitor_ended:
+        view.note = "monitoring has ended; resume it to begin again"
+    if entry.numbers:
+        waiting = next((flow.generation for flow in (lane.queued or lane.ahead).values()), None)
+        latest = reader.newest_started(name) or waiting
+        view.latest = summary(scheduler, latest) if latest else None
+        view.problems = reader.count_problems(name)
+    if lane.monitor:
+        view.monitor = summary(scheduler, lane.monitor.generation)
+    if recent:
+        _list_generations(scheduler, reader, view, recent)
+    return view
+
+
+def _list_generations(scheduler: Scheduler, reader: Reader, view: JobnetView, recent: int) -> None:
+    roster, name = scheduler.roster, view.name
+    if coming := targets.coming(roster, name):
+        flow = coming if isinstance(coming, Flow) else targets.sketch(roster, name, coming)
+        view.coming = summary(scheduler, flow.generation, flow)
+    if not roster.entries[name].numbers:
+        return
+    lane, newest = roster.lanes[name], reader.newest(name, recent + 1)
+    started = (flow for flow in lane.active.values() if flow.generation.started or flow.generation.monitor)
+    active = [flow.generation for flow in (*islice(started, _LISTED), *islice(lane.ahead.values(), _LISTED))]
+    problems = reader.problems(name, _LISTED) if view.problems else []
+    listed = {one.number: one for one in (*newest[:recent], *reader.last_started(name, 1), *problems, *active)}
+    view.generations = [summary(scheduler, listed[number]) for number in sorted(listed, reverse=True)]
+    view.more = len(newest) > recent

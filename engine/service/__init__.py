@@ -1,0 +1,1 @@
+"""The trio shell around the core: the loop, the socket, and all that touches the outside."""

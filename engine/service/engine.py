@@ -1,0 +1,145 @@
+"""An engine from start to stop: it only wires the parts together."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from functools import partial
+
+import trio
+
+from engine.api.folders import Folders
+from engine.api.protocol import SOCKET, folder_address, state_address
+from engine.core.scheduler import Scheduler
+from engine.core.world import Changes, World
+from engine.executors.keeper import boot_id
+from engine.model.effects import KillJob, Launch
+from engine.monitors.hints import Hints
+from engine.service import locks
+from engine.service.catalog import Catalog
+from engine.service.counter import Counter
+from engine.service.environment import shared_environ
+from engine.service.jobs import Jobs
+from engine.service.loop import Loop
+from engine.service.narration import Narrator
+from engine.service.notices import Notices
+from engine.service.retention import Retention
+from engine.service.server import Server, listen
+from engine.service.watches import Watches
+from engine.store.database import open_for_engine
+from engine.store.writer import Store
+
+log = logging.getLogger("jobnet")
+
+_LAST_WORDS = 3.0  # for replies and notices, once the engine is to stop
+
+
+class Engine:
+    """A `transient` one is that of a `jobnet run`: it fires nothing, and gives way to a real one."""
+
+    def __init__(self, folders: Folders, transient: bool = False, skip_missed_because: str = "") -> None:
+        self.folders = folders
+        self._transient, self._skip_missed_because = transient, skip_missed_because
+        self._stopping = trio.Event()
+        self.stopped_because = ""
+
+    def stop(self, reason: str) -> None:
+        if not self._stopping.is_set():
+            log.info("%s; running jobs go on, and the next engine adopts them", reason)
+            self.stopped_because = reason
+            self._stopping.set()
+
+    async def serve(self, ready: Callable[[], None] = lambda: None) -> None:
+        """Raises `Refusal` or `Misuse` if it cannot start."""
+        folders = self.folders
+        with locks.hold(folders, self._transient) as state_fd, closing(open_for_engine(folders.state)) as connection:
+            now = time.time()
+            world = World(now, epoch=os.urandom(6).hex(), boot=boot_id(), began=now)
+            world.constants = {"JOBNET_DIR": str(folders.definitions), "JOBNET_STATE": str(folders.state)}
+            loop = Loop(Store(connection), folders, world, triggers=not self._transient)
+            async with trio.open_nursery() as nursery:
+                with closing(Jobs(loop, nursery)) as jobs:
+                    await self._run(loop, jobs, nursery, state_fd, ready)
+                    nursery.cancel_scope.cancel()
+
+    async def _run(
+        self, loop: Loop, jobs: Jobs, nursery: trio.Nursery, state_fd: int, ready: Callable[[], None]
+    ) -> None:
+        hints = Hints()
+        catalog, watches, notices = (Catalog(loop, hints), Watches(loop, hints, nursery), Notices(loop, nursery))
+        counter = Counter(loop, catalog, self.stop)
+        server, retention = Server(counter.handle), Retention(loop)
+        loop.on_commit += (partial(_perform, jobs, watches), Narrator(loop).tell)
+        loop.scheduler.warming_up = True
+        loop.scheduler.world.environ = shared_environ(loop.scheduler.roster, None)
+        nursery.start_soon(loop.run)
+        nursery.start_soon(hints.run)
+        started = trio.Event()
+
+        async def start() -> None:
+            await catalog.refresh()
+            await loop.submit(Scheduler.resume)
+            await jobs.take_in_finished()
+            await loop.submit(self._begin)
+            notices.take_new()
+            started.set()
+            nursery.start_soon(catalog.run)
+            if not self._transient:
+                nursery.start_soon(retention.run)
+                nursery.start_soon(_look_ahead, loop)
+
+        nursery.start_soon(start)
+        while not (started.is_set() or loop.stalled):  # with a full disk it must still answer, and say so
+            with trio.move_on_after(0.1):
+                await started.wait()
+        await self._listen(server, nursery, state_fd)
+        log.info("serving %s with the state in %s (pid %d)", *self.folders[:2], os.getpid())
+        ready()
+        await self._stopping.wait()
+        loop.scheduler.warming_up = True  # nothing more starts
+        with trio.move_on_after(_LAST_WORDS):
+            await notices.finish()
+        with trio.move_on_after(_LAST_WORDS):
+            counter.release_waiters()
+            while server.replying:
+                await trio.sleep(0.005)
+                counter.release_waiters()
+        with suppress(OSError):
+            os.unlink(SOCKET, dir_fd=state_fd)
+
+    def _begin(self, scheduler: Scheduler) -> None:
+        scheduler.warming_up = False
+        scheduler.trigger_all(self._skip_missed_because)
+
+    async def _listen(self, server: Server, nursery: trio.Nursery, state_fd: int) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(SOCKET, dir_fd=state_fd)
+        nursery.start_soon(server.serve, await listen(state_address(state_fd)))
+        os.chmod(SOCKET, 0o600, dir_fd=state_fd)
+        try:
+            nursery.start_soon(server.serve, await listen(folder_address(self.folders.definitions)))
+        except OSError as error:
+            log.warning("other users cannot reach this engine: %s", error.strerror)
+
+
+def _perform(jobs: Jobs, watches: Watches, changes: Changes) -> None:
+    for effect in changes.effects:
+        match effect:
+            case Launch():
+                jobs.launch(effect)
+            case KillJob():
+                jobs.kill(effect)
+            case _:
+                watches.perform(effect)
+
+
+async def _look_ahead(loop: Loop) -> None:
+    """Warns of deadlines that past durations say will be missed."""
+    while True:
+        await trio.sleep(1)
+        flows = [flow for flow in loop.scheduler.roster.flows.values() if flow.graph.with_deadline]
+        for flow in [flow for flow in flows if flow.generation.due][:200]:
+            for i, reason in loop.desk.foresight.risks(flow):
+                await loop.submit(partial(Scheduler.at_risk, generation=flow.generation.id, i=i, reason=reason))
+            await trio.lowlevel.checkpoint()
