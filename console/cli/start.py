@@ -1,0 +1,86 @@
+"""Commands that bring new generations about."""
+
+from datetime import date
+
+import click
+
+from console.cli import options, output
+from console.cli.act import report, tell, warn
+from console.cli.options import command
+from console.cli.waiting import wait_for
+from console.reach import ask
+from engine.api.queries import PreviewBackfill
+from engine.model import commands as c
+
+
+@command()
+@options.name
+@options.params
+@click.option("--at", default="", metavar="UNIT", help="Begin at this unit; what does not follow it is bypassed.")
+@click.option("--date", "day", type=options.DATE, help="The business date; by default, that of the start.")
+@click.option("--when", default="", metavar="TIME", help='Start later: "22:00", "2027-01-05 02:00", "2h".')
+@click.option("--hold", is_flag=True, help="Start it held.")
+@click.option("--wait", is_flag=True, help="Wait for it to end; exit 0 if it ends well.")
+@click.option("--no-initiates", is_flag=True, help="Run this member of a job set alone.")
+@click.option("--set-id", type=click.IntRange(1, 2**62), help="The job set to begin, or to rejoin.")
+@click.option("--set-tag", help="SCHEDULE_SET_TAG for the set.")
+@click.option("--set-parameter", help="SCHEDULE_SET_PARAMETER to begin with.")
+@options.action
+def start(
+    name: str,
+    params: list[tuple[str, str]],
+    at: str,
+    day: date | None,
+    when: str,
+    hold: bool,
+    wait: bool,
+    no_initiates: bool,
+    set_id: int | None,
+    set_tag: str | None,
+    set_parameter: str | None,
+    note: str,
+    as_json: bool,
+) -> None:
+    """Start a generation on the engine, and print its target."""
+    client = options.client()
+    order = c.Start(name, dict(params), at, day, when, hold, no_initiates, set_id, set_tag, set_parameter)
+    outcome = client.tell(order, note)
+    if wait and as_json:
+        warn(outcome)
+    else:
+        report(client, outcome, as_json)
+    if wait:
+        wait_for(client, outcome.target, None, as_json)
+
+
+@command()
+@options.name
+@click.option("--from", "first", type=options.DATE, required=True, help="The first business date.")
+@click.option("--to", "last", type=options.DATE, required=True, help="The last.")
+@click.option("--parallel", type=click.IntRange(1, 10_000), default=1, help="How many may run at once.")
+@click.option("--dry-run", is_flag=True, help="Print the starts, and change nothing.")
+@options.action
+def backfill(name: str, first: date, last: date, parallel: int, dry_run: bool, note: str, as_json: bool) -> None:
+    """Run each planned date in a range that has not succeeded.
+
+    Oldest first, behind scheduled work, stopping at a failure.
+    """
+    order = c.Backfill(name, first, last, parallel)
+    if not dry_run:
+        tell(order, note, as_json)
+        return
+    rows = ask(options.client(), PreviewBackfill(order))
+    output.print_json(list(map(output.plan_json, rows))) if as_json else output.print_plan(rows)
+
+
+@command()
+@click.argument("event_id", metavar="ID")
+@click.option("--message", default="", help="The event's text.")
+@click.option("--severity", default="notice", help="From emergency to debug, as in syslog [notice].")
+@click.option("--attr", "attributes", type=options.pairs("NAME=VALUE"), multiple=True, help="An attribute.")
+@options.action
+def event(
+    event_id: str, message: str, severity: str, attributes: list[tuple[str, str]], note: str, as_json: bool
+) -> None:
+    """Send an event; returns when it is stored."""
+    tell(c.PostEvent(event_id, severity, message, dict(attributes)), note, as_json)
