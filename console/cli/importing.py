@@ -1,0 +1,80 @@
+"""`jobnet import`: other schedulers' definitions as jobnet's files."""
+
+import os
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from console.cli import options, output
+
+if TYPE_CHECKING:
+    from engine.importers.conversion import Conversion
+    from engine.importers.source import Source
+
+
+@options.folder_options
+@click.group("import")
+def import_() -> None:
+    """Convert JP1/AJS unit definitions or a crontab.
+
+    It overwrites no file and runs nothing, and reports what needs a person's attention.
+    """
+
+
+def _importer(function: Callable[..., None]) -> click.Command:
+    for option in (
+        options.as_json,
+        click.option("--encoding", default="", metavar="NAME", help="PATH's [UTF-8, CP932, EUC-JP or UTF-16]."),
+        click.option("--out", required=True, type=options.FILE, metavar="DIR", help="The folder to write to."),
+        click.argument("path", type=options.FILE),
+    ):
+        function = option(function)
+    import_.add_command(made := options.command()(function))
+    return made
+
+
+@_importer
+@click.option("--system", is_flag=True, help="Entries have a user column, as in /etc/crontab and /etc/cron.d.")
+def crontab(path: Path, out: Path, encoding: str, as_json: bool, system: bool) -> None:
+    """Write one jobnet for each entry of a crontab."""
+    from engine.importers.crontab import convert
+
+    _import(lambda source: convert(source, system), path, out, encoding, as_json)
+
+
+def _import(convert: "Callable[[Source], Conversion]", path: Path, out: Path, encoding: str, as_json: bool) -> None:
+    from engine.api.folders import locate
+    from engine.importers.conversion import Note
+    from engine.importers.destination import write
+    from engine.importers.source import read_source
+
+    source = read_source(path, encoding)
+    conversion = convert(source)
+    notes = sorted(dict.fromkeys(conversion.notes), key=lambda note: note.line)
+    if os.path.lexists(out / "_settings.toml"):
+        notes.append(Note(0, "", f"the defaults, calendar and time zone in {out}/_settings.toml apply to these too"))
+    if locate(click.get_current_context().meta.get("definitions")).definitions == Path(os.path.realpath(out)):
+        warning = f"WARNING: {out} is your definitions folder, so the next `jobnet` starts these on their schedules"
+        notes.append(Note(0, "", warning))
+    # Commands and variables may hold passwords, so whoever cannot read the original cannot read the result.
+    files = write(conversion, out, path.stat().st_mode & 0o044 | 0o600)
+    first = next(file for file in files if not file.name.startswith("_"))
+    trials = [shlex.join(["jobnet", "plan", "-C", str(out)]), shlex.join(["jobnet", "rehearse", str(first)])]
+    if as_json:
+        report = {"encoding": source.encoding, "jobnets": list(conversion.jobnets), "files": list(map(str, files))}
+        output.print_json(report | {"notes": [note._asdict() for note in notes], "try": trials})
+        return
+    output.say(f"Read {path} as {source.encoding}, and wrote to {out}:")
+    for file in files:
+        output.say(f"  {file.name}")
+    click.echo("\nNeeds your attention:" if notes else "\nNothing needs your attention.")
+    for note in notes:
+        line = f"line {note.line}" if note.line else ""
+        output.say("  " + ": ".join(filter(None, [line, note.unit, note.message])))
+    click.echo("\nThe schedules fire as soon as an engine serves these files. Before that, try them; this runs no job:")
+    for trial in trials:
+        output.say(f"  {trial}")
+    click.echo("Then switch each one off in the old scheduler as you hand it over, or its work runs twice.")

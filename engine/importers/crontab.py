@@ -1,0 +1,215 @@
+"""A crontab: one jobnet for each entry, which behaves as it did under cron."""
+
+import re
+import shlex
+from itertools import count
+from pathlib import PurePosixPath
+
+from pydantic import TypeAdapter, ValidationError
+
+from engine.definitions.day_values import Zone, parse_cron
+from engine.importers.conversion import Conversion, Names, Note, Table, literal, shorten
+from engine.importers.source import Source
+from engine.model.errors import BadDefinition, Mistake
+from engine.model.limits import MAX_VARIABLE_BYTES
+from engine.model.variables import BUILT_INS, check_variable
+
+MAX_ENTRIES = 10_000
+MAX_VARIABLES = 200
+_ENOUGH_MISTAKES = 50
+_AS_CRON_DOES = {"max_running": 1000, "catch_up": "latest", "startup_window": "1m"}  # overlap; no catching up
+_CRONS_OWN = {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
+_ABOUT_MAIL = "output is kept in the job's log, and not mailed; add a [[notify]] to hear of failures"
+_NOT_CARRIED = {
+    **dict.fromkeys(("MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING"), _ABOUT_MAIL),
+    "RANDOM_DELAY": "jobs start on time",
+}
+_BOURNE_SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"}
+_FIELDS = ("minute", "hour", "day of the month", "month", "weekday")
+_ZONE = TypeAdapter[str](Zone)
+
+_VARIABLE = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s=]+)\s*=(.*)""")
+_NO_DESCRIPTION = re.compile(r"(m|min|minute)\s+(h|hour)\s|[-0-9*,/]+\s+[-0-9*,/]+\s+[-0-9*,/]+\s|@\w+\s|[\W_]*$")
+_PREPARES = {"cd", "source", ".", "[", "[[", "test", "export", "set", "sleep", "umask", "command", "if", "for"}
+_RUNS_ANOTHER = re.compile(
+    r"(ba|da|k|z)?sh|(python|php|perl|ruby)[0-9.]*|node|java|env|nice|ionice|nohup|flock|timeout|chronic|sudo|exec"
+    r"|run-parts|then|do"
+)
+
+
+def convert(source: Source, system: bool = False) -> Conversion:
+    """With `system`, a user's name stands between the times and the command."""
+    crontab, mistakes = _Crontab(system), []
+    lines = source.text.split("\n")
+    if sum(line.lstrip()[:1] not in "#" for line in lines) > MAX_ENTRIES:
+        raise source.fault(0, f"this passes the limit of {MAX_ENTRIES:,} entries and variables")
+    for number, line in enumerate(lines, 1):
+        try:
+            crontab.read(number, line.lstrip())
+        except ValueError as error:
+            mistakes.append(Mistake(source.path, number, str(error)))
+            if len(mistakes) >= _ENOUGH_MISTAKES:
+                break
+    if mistakes:
+        raise BadDefinition(mistakes)
+    if not crontab.result.jobnets:
+        raise source.fault(0, "there is no crontab entry in this file")
+    return crontab.result
+
+
+class _Crontab:
+    def __init__(self, system: bool) -> None:
+        self.result = Conversion()
+        self._system = system
+        self._names = Names(for_files=True)
+        self._variables = dict(_CRONS_OWN)
+        self._comment: list[str] = []
+
+    def read(self, number: int, line: str) -> None:
+        """Raises ValueError for a line that cron would refuse."""
+        if line.startswith("#"):
+            if not _NO_DESCRIPTION.match(text := line.strip("# \t")):
+                self._comment.append(text)
+            return
+        if len(line.encode()) > MAX_VARIABLE_BYTES:
+            raise ValueError(f"this passes the limit of {MAX_VARIABLE_BYTES >> 10} KB for a line")
+        if found := _VARIABLE.fullmatch(line):
+            self._variable(number, _unquoted(found[1]), _unquoted(found[2].strip()))
+            return
+        if line:
+            self._entry(number, line.removeprefix("-"))  # the dash only keeps cronie from logging the start
+        self._comment = []
+
+    def _variable(self, number: int, name: str, value: str) -> None:
+        cause = "the engine sets it" if name in BUILT_INS else ""
+        try:
+            check_variable(name, value)
+        except ValueError as error:
+            cause = str(error)
+        if not cause:
+            if name not in self._variables and len(self._variables) >= MAX_VARIABLES:
+                raise ValueError(f"this passes the limit of {MAX_VARIABLES} variables")
+            self._variables[name] = value
+        if cause:
+            self.result.notes.append(Note(number, "", f"{shorten(name)} is not carried over: {cause}"))
+        elif name in _NOT_CARRIED:
+            self.result.notes.append(Note(number, "", f"{name}={shorten(value)} has no effect: {_NOT_CARRIED[name]}"))
+
+    def _entry(self, number: int, line: str) -> None:
+        width = 1 if line.startswith("@") else 5
+        *head, rest = line.split(None, width + self._system) or [""]
+        if len(head) < width + self._system:
+            user = ", a user" * self._system
+            raise ValueError(f'"{shorten(line)}" is neither NAME=value nor five time fields{user} and a command')
+        remarks: list[str] = []
+        timing = self._timing(head[:width], remarks)
+        job = self._job(rest, head[width] if self._system else "", remarks)
+        name = self._names.claim(_name_for(rest))
+        description = {"description": " ".join(self._comment)} if self._comment else {}
+        self.result.jobnets[name] = description | _AS_CRON_DOES | timing | {"jobs": {"command": job}}
+        self.result.notes += (Note(number, name, remark) for remark in remarks)
+
+    def _timing(self, fields: list[str], remarks: list[str]) -> Table:
+        cron, cause = _expression(fields)
+        zone = {}
+        if name := self._variables.get("CRON_TZ"):
+            try:
+                zone["timezone"] = _ZONE.validate_python(name.removeprefix(":"))
+            except ValidationError:
+                cause = cause or f"CRON_TZ={shorten(name)} is not a time zone"
+        if cause:
+            remarks.append(f'the schedule "{shorten(" ".join(fields))}" is left off, so it never starts: {cause}')
+            return zone
+        return zone | {"schedule": [{"cron": cron}]}
+
+    def _job(self, text: str, user: str, remarks: list[str]) -> Table:
+        variables = self._variables
+        if text.startswith("-n "):
+            remarks.append(f"-n has no effect: {_ABOUT_MAIL}")
+            text = text[3:].lstrip()
+        command, stdin = _split_input(text)
+        if not command.strip():
+            raise ValueError("this entry has no command")
+        if "\\\\" in command:
+            remarks.append("\\\\ is kept as two backslashes; some crons make one of them, so try the command")
+        if not user and command.split()[0] in ("root", "www-data", "nobody"):
+            remarks.append(f'the command begins with "{command.split()[0]}"; if that is a user, import with --system')
+        shell = variables["SHELL"] or _CRONS_OWN["SHELL"]
+        if stdin:
+            remarks.append("as in cron, the text after % is the command's input; a % that is meant needs \\%")
+            command, shell = _with_input(command, stdin, shell)
+        job: Table = {"run": command, "shell": f"{shell} -c" if shell.split() == [shell] else [shell, "-c"]}
+        job["cwd"] = literal(variables.get("HOME", "").strip() or f"~{user}")
+        if user:
+            job["user"] = user
+            remarks.append(f'user = "{shorten(user)}" needs an engine that runs as root, or as that user')
+        return job | {"env": {name: literal(value) for name, value in variables.items()}}
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1] if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" else text
+
+
+def _expression(fields: list[str]) -> tuple[str, str]:
+    """The value for `cron`, or why there is none. Raises ValueError for what no cron takes."""
+    if len(fields) == 1:
+        if (nickname := fields[0].lower()) == "@reboot":
+            return "", "jobnet has no start at boot; let a systemd unit call `jobnet start` for it"
+        parse_cron(shorten(nickname))
+        return nickname, ""
+    fields = [re.sub(r"([a-z]{3})[a-z]+", r"\1", field.lower()) for field in fields]
+    cause = ""
+    for position, field in enumerate(fields):
+        if _is_field(field, position):
+            continue
+        if not all(_is_field(part or "*", position) for part in re.split(r"[-~,]", re.sub(r"/[1-9]\d?$", "", field))):
+            raise ValueError(f'"{shorten(field)}" is not a {_FIELDS[position]} that cron takes')
+        if "~" not in field and not re.fullmatch(r"\w+([-,/]\w+)+", field):
+            raise ValueError(f'"{shorten(field)}" is not a {_FIELDS[position]} that cron takes')
+        cause = "it has a random time" if "~" in field else "crons differ on a range that runs backwards"
+    if not cause and not _can_fire(" ".join(fields)):
+        cause = "no date fits it"
+    return " ".join(fields), cause
+
+
+def _is_field(field: str, position: int) -> bool:
+    return _can_fire(" ".join(field if other == position else "*" for other in range(5)))
+
+
+def _can_fire(expression: str) -> bool:
+    try:
+        return bool(parse_cron(expression))
+    except ValueError:
+        return False
+
+
+def _split_input(text: str) -> tuple[str, str]:
+    """The first % without a backslash ends the command, and each later one ends a line of its input."""
+    marked = re.sub(r"\\.|%", lambda found: {"%": "\n", "\\%": "%"}.get(found[0], found[0]), text)
+    command, _, stdin = marked.partition("\n")
+    return command, stdin
+
+
+def _with_input(command: str, stdin: str, shell: str) -> tuple[str, str]:
+    lines = stdin.removesuffix("\n").split("\n")
+    taken = set(lines)
+    end = next(word for n in count() if (word := f"END{n or ''}") not in taken)
+    here = "\n".join([f"<<'{end}'", *lines, end])
+    if PurePosixPath(shell).name in _BOURNE_SHELLS:
+        return f"exec {here}\n{command}", shell
+    return f"exec {shlex.join([shell, '-c', command])} {here}", _CRONS_OWN["SHELL"]
+
+
+def _name_for(command: str) -> str:
+    """After the first program that does the work, not one that prepares for it or merely runs it."""
+    for step in re.split(r"&&|\|\||[;|]", command[:2000]):
+        words = re.sub(r"""[(){}"']""", " ", re.split(r"[0-9&]?[<>]", step)[0]).split()
+        if words and words[0] not in _PREPARES:
+            for word in words:
+                name = PurePosixPath(word).name
+                skipped = re.match(r"-|[0-9]+[smh]?$", word) or "=" in word or name.endswith((".lock", ".lockfile"))
+                if not skipped and not _RUNS_ANOTHER.fullmatch(name):
+                    stem = re.sub(r"\.(sh|bash|py|pl|rb|php|js|jar)$", "", name)
+                    if stem := re.sub(r"[^\w.]+", "-", stem).strip("-_.")[:40]:
+                        return stem
+    return "entry"
