@@ -6,7 +6,8 @@ from engine.core.scheduler import Scheduler
 from engine.model.effects import Deliver
 from engine.model.status import Status
 from engine.service.loop import Loop
+from engine.service.remote import Remote
 
 
-async def deliver(loop: Loop, delivery: Deliver) -> None:
+async def deliver(loop: Loop, delivery: Deliver, remote: Remote | None = None) -> None:
     await loop.submit(partial(Scheduler.concluded, key=delivery.key, status=Status.SUCCEEDED, event=delivery.event))
