@@ -70,6 +70,13 @@ class Graph:
         """The siblings that lead to it, by any kind of edge."""
         return (*self.needs[i], *self.covers[i], *self.members.get(i, ()))
 
+    def onward(self, node: int) -> list[int]:
+        """A chain's node, and those that the order then passes if all succeed."""
+        route = {node: None}
+        while (way := self.units[node].route) and way.next and (node := self.sibling(node, way.next)) not in route:
+            route[node] = None
+        return list(route)
+
     def in_order(self, nest: int) -> list[int]:
         """A jobnet's own units, each after all that lead to it."""
         return list(TopologicalSorter({i: self.before(i) for i in self.children[nest]}).static_order())

@@ -34,9 +34,9 @@ def _stands_held(flow: Flow, nest: int) -> bool:
     """Held itself with nothing left running in it, or a chain whose order is suspended."""
     graph, states = flow.graph, flow.states
     if nest in graph.chains and (at := states[nest].at) is not None:
-        return states[at].suspended or (
-            _stands_held(flow, at) if at in graph.chains else states[at].status is Status.HELD
-        )
+        if states[at].status is Status.HELD:
+            return flow.holder(at) is not None
+        return at in graph.chains and _stands_held(flow, at)
     if flow.holder(nest) is None:
         return False
     return not any(states[i].status is Status.RUNNING and i not in graph.children for i in graph.within(nest))

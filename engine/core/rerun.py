@@ -17,7 +17,7 @@ from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_SELF_RERUNS
 from engine.model.state import Reset
 from engine.model.status import DONE, ENDED, RECOVERABLE, Status
-from engine.model.units import AnyOf, Job, Judgment, Nest, Unit
+from engine.model.units import AnyOf, End, Job, Judgment, Nest, Unit
 
 
 def check(flow: Flow, reset: Reset, caller: int | None, force: bool) -> bool:
@@ -132,6 +132,7 @@ def _reopen(flow: Flow, nest: int) -> None:
         state.hold = None if state.suspended else state.hold
         state.stop = state.ended = state.end_state = state.expires = None
         state.no_recovery = state.suspended = state.unused = False
+        state.reopened = flow.revision
         flow.set_status(nest, Status.WAITING)
     for child in flow.graph.children[nest]:
         if flow.states[child].overdue:
@@ -185,20 +186,28 @@ def foresee(flow: Flow, reset: Reset) -> list[int]:
     apply(trial, reset)
     trial.generation.admitted = True
     advance(trial)
-    idle = {
-        unit
-        for i in reset.units
-        if trial.states[i].preset or (graph.units[i].recovery and not _is_called_for(trial, i))
-        for unit in graph.within(i)
-    }
+    routes = {nest: _route(trial, nest) for nest in graph.chains}
+
+    def is_idle(i: int) -> bool:
+        off_route = graph.parent[i] in routes and i not in routes[graph.parent[i]]
+        return off_route or bool(trial.states[i].preset) or (graph.units[i].recovery and not _is_called_for(trial, i))
+
+    idle = {unit for i in reset.units if is_idle(i) for unit in graph.within(i)}
     return [
         i
         for i in reset.units
         if i not in graph.children
+        and not isinstance(graph.units[i].kind, End)
         and i not in idle
         and trial.states[i].status not in (Status.BLOCKED, Status.BYPASSED)
         and (trial.states[i].status not in ENDED or trial.states[i].started is not None)
     ]
+
+
+def _route(trial: Flow, nest: int) -> set[int]:
+    solo = {node for node in trial.graph.children[nest] if trial.states[node].solo}
+    first = chain.upcoming(trial, nest)
+    return solo or set(() if first is None else trial.graph.onward(first))
 
 
 def _is_called_for(trial: Flow, i: int) -> bool:

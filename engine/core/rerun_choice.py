@@ -91,7 +91,7 @@ class _Choice:
         """The order goes back to a node: all that it met since, or never met, lies ahead again."""
         parent = self.graph.parent[node]
         at, visit = self.states[parent].at, self.states[node].visit
-        self.orders[parent] = node
+        self.orders[parent], onward = node, set(self.graph.onward(node))
         if not visit:
             refuse_passing_approval(self.flow, range(parent + 1, node))
         for other in self.graph.children[parent]:
@@ -102,6 +102,7 @@ class _Choice:
                 self._pass(other)
             elif (
                 not state.visit
+                or (other in onward and not visit)
                 or (visit and state.visit > visit)
                 or state.status not in ENDED
                 or isinstance(self.graph.units[other].kind, End)

@@ -7,7 +7,7 @@ from engine.core.graph import ROOT
 from engine.model.durations import Limit, format_limit
 from engine.model.effects import Unwatch
 from engine.model.state import Attempt, Ruling
-from engine.model.status import ENDED, ENDED_WELL, FAILURES, Status
+from engine.model.status import ENDED, ENDED_WELL, FAILURES, PROBLEMS, Status
 from engine.model.units import EventJob, Job, SendEvent
 from engine.schedules.clock import brief, limit_from
 
@@ -20,12 +20,20 @@ def end(flow: Flow, i: int, status: Status, reason: str = "", time: float | None
         for inside in flow.graph.within(i)[1:]:
             if flow.states[inside].status not in ENDED:
                 _close(flow, inside, inner, reason, time)
+    if flow.states[i].reopened and status is Status.FAILED and not _has_failed_anew(flow, i):
+        flow.edit(i).no_recovery = True  # what is left of the old failure has had its recovery
     _close(flow, i, status, reason, time)
     if status in FAILURES:
         note_failure(flow, i)
     if i == ROOT:
         flow.generation.admitted = False
         flow.just_ended = True
+
+
+def _has_failed_anew(flow: Flow, nest: int) -> bool:
+    jobnet = flow.states[nest]
+    touched = (flow.states[i] for i in flow.graph.within(nest)[1:] if flow.states[i].revision > jobnet.reopened)
+    return jobnet.stop is not None or any(state.status in PROBLEMS or state.overdue for state in touched)
 
 
 def note_failure(flow: Flow, i: int) -> None:

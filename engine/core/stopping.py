@@ -22,6 +22,8 @@ def stop(flow: Flow, i: int, ruling: Ruling) -> None:
         state, verdict = states[unit], ruling if unit == i else inner
         if state.status in ENDED:
             continue
+        if state.suspended:
+            flow.edit(unit).hold, state.no_recovery = None, True  # or its route would suspend it again
         if state.process:
             if not gently:
                 flow.edit(unit).stop = verdict

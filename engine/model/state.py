@@ -66,6 +66,7 @@ class UnitState(Stored):
 
     unused: bool = False  # bypassed because there was nothing to recover
     no_recovery: bool = False
+    reopened: int = 0  # of a jobnet: the revision at which a rerun opened it again
     overdue: bool = False  # ended outside its execution window
     took_effect: bool = False  # a `once` job that has, or may have, done its work
     late: tuple[str, ...] = ()  # the keys of the deadlines that it has missed

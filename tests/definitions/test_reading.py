@@ -1,0 +1,126 @@
+"""What good files come to."""
+
+import json
+import subprocess
+import textwrap
+import tomllib
+
+import jsonschema
+import pytest
+
+from engine.definitions.folder import jobnet_files, load_one
+from engine.definitions.tables import json_schema
+from engine.model.durations import format_duration, parse_duration
+from engine.model.events import Place
+from engine.model.variables import Unusable, expand, parse_output
+from tests.harness import REPOSITORY, require_program
+
+SAMPLES = sorted((REPOSITORY / "sample_jobnets").glob("*.toml"))
+
+
+def units(folder, **files):
+    for name, text in files.items():
+        (path := folder / f"{name.replace('__', '/')}.toml").parent.mkdir(exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+    return {unit.path: unit for unit in load_one(folder / "net.toml")[1].units}
+
+
+def test_a_file_saved_on_windows_reads_as_a_clean_one(tmp_path):
+    text = 'overlap = "skip"\n[jobs.a]\nrun = """\necho 1\necho 2\n"""\ntimeout = "1h30m"\n'
+    clean = units(tmp_path, net=text)
+    odd = "\ufeff" + text.replace("\n", "\r\n").replace("skip", "SKIP").replace("1h30m", "1H 30M")
+    (tmp_path / "net.toml").write_bytes(odd.encode())
+    assert {unit.path: unit for unit in load_one(tmp_path / "net.toml")[1].units} == clean
+
+
+def test_which_files_are_root_jobnets(tmp_path):
+    for name in ("夜間 batch.toml", "a.b.toml", "_x.toml", ".#a.toml", "a.toml~", "notes.txt"):
+        (tmp_path / name).touch()
+    assert list(jobnet_files(tmp_path)) == ["a.b", "夜間 batch"]
+
+
+def test_the_nearest_default_wins_a_template_beats_defaults_and_env_is_merged(tmp_path):
+    found = units(
+        tmp_path,
+        _settings="""
+        defaults = { timeout = "1h", kill_grace = "1s", fail_above = 1, env = { A = "settings", B = "settings" } }
+        templates.sql = { run = "psql", fail_above = 4, env.C = "template" }
+        """,
+        net="""
+        defaults = { kill_grace = "2s", env.B = "root" }
+        jobs.w.wait = "1s"
+        [jobs.n]
+        defaults.fail_above = 3
+        jobs.plain.run = "x"
+        jobs.sql = { use = "sql", env.A = "own", timeout = "1m" }
+        """,
+    )
+    plain, sql = found["n/plain"], found["n/sql"]
+    assert (plain.timeout, plain.kind.kill_grace, plain.kind.fail_above) == (3600, 2, 3)
+    assert (sql.timeout, sql.kind.run, sql.kind.fail_above) == (60, "psql", 4)
+    assert sql.kind.env == {"A": "own", "B": "root", "C": "template"}
+    assert found["w"].timeout is found["n"].timeout is None
+
+
+def test_paths_start_from_the_file_that_gives_them(tmp_path):
+    found = units(
+        tmp_path,
+        lib__load='jobs.a = { run = "./x", require_file = "out" }',
+        net='defaults.stdin = "in"\njobs.i.include = "lib/load.toml"',
+    )
+    job = found["i/a"].kind
+    assert (job.cwd, job.require_file, job.stdin) == (Place("", "lib"), Place("out", "lib"), Place("in"))
+
+
+def test_for_each_makes_a_copy_for_each_value(tmp_path):
+    found = units(
+        tmp_path,
+        net="""
+        jobs.first.run = "x"
+        jobs.load = { after = "first", hold = true, timeout = "1m", for_each.STORE = ["001", 2], jobs.a.run = "x" }
+        """,
+    )
+    assert list(found) == ["", "first", "load", "load/001", "load/001/a", "load/2", "load/2/a"]
+    whole, copy = found["load"], found["load/001"]
+    assert (whole.after, whole.hold, whole.timeout) == (("first",), True, None)
+    assert (copy.after, copy.hold, copy.timeout, copy.params) == ((), False, 60, {"STORE": "001"})
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("500ms", 0.5), ("1m30s", 90), ("1h30m", 5400), ("2d", 172800)])
+def test_durations(text, seconds):
+    assert (parse_duration(text), format_duration(seconds)) == (seconds, text)
+
+
+def test_a_value_is_put_in_as_it_is():
+    values = {"V": "${V} $(x) \\1", "D": "2027-01-04"}
+    assert expand("${V}|$${V}|$V|${D:%Y%m%d}", values) == "${V} $(x) \\1|${V}|$V|20270104"
+    with pytest.raises(Unusable, match=r"\$\{NONE\} is not set"):
+        expand("${NONE}", values)
+
+
+def test_job_output_keeps_its_good_lines_and_names_the_first_bad_one():
+    assert parse_output("A=1\r\n\nB= x=y \noops\nA=2") == ({"A": "2", "B": " x=y "}, "$JOBNET_OUTPUT line 4: it is not NAME=value")
+
+
+def test_the_json_schema_takes_the_samples_and_refuses_an_unknown_key():
+    validators = {settings: jsonschema.Draft202012Validator(json_schema(settings)) for settings in (True, False)}
+    for path in SAMPLES:
+        data = json.loads(json.dumps(tomllib.loads(path.read_text()), default=str))
+        validators[path.name == "_settings.toml"].validate(data)
+    assert not validators[False].is_valid({"jobs": {"n": {"jobs": {"a": {"rn": "x"}}}}})
+
+
+def test_graphs_keep_names_as_text(site):
+    file = site.write(
+        "net",
+        """
+        jobs.'a "b" \\\\'.run = "x"
+        jobs."<n>" = { after = 'a "b" \\\\', jobs.end.run = "x" }
+        jobs.r = { run = "x", recovers = "<n>" }
+        """,
+    )
+    mermaid = site.jobnet("graph", file).stdout
+    assert 'subgraph u2["#60;n#62;"]' in mermaid and 'u2 -.->|"recovers"| u4' in mermaid
+    dot = site.jobnet("graph", file, "--format", "dot").stdout
+    drawn = subprocess.run([require_program("dot"), "-Tsvg"], input=dot, capture_output=True, text=True, check=True)
+    assert not drawn.stderr and "&lt;n&gt;" in drawn.stdout and "a &quot;b&quot; \\\\" in drawn.stdout
