@@ -41,7 +41,9 @@ def _flow(random, depth):
         name, roll = f"u{n}", random.random()
         if roll < 0.2 and ordinary:
             jobs[name] = {"after": [random.choice(ordinary)], "judge": {"code": 0}, "then": f"{name}t"}
-            jobs[name]["judge"] = {"code": 0} if "judge" not in jobs[jobs[name]["after"][0]] else {"var": "X", "set": True}
+            jobs[name]["judge"] = (
+                {"code": 0} if "judge" not in jobs[jobs[name]["after"][0]] else {"var": "X", "set": True}
+            )
             jobs[f"{name}t"] = _work(random, depth)
             if random.random() < 0.5:
                 jobs[name]["else"], jobs[f"{name}e"] = f"{name}e", _work(random, depth)

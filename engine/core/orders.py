@@ -145,7 +145,6 @@ def _to_jobnet(roster: Roster, command: c.Targeted) -> c.Outcome | None:
     if isinstance(command, c.Release) and missed:
         for flow in missed:
             steering.release(flow, ROOT)
-            flow.generation.failure = ""
         return c.Outcome(f"released {len(missed)} generations of {name}", name)
     return None
 

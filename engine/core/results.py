@@ -10,6 +10,7 @@ from engine.model.state import Attempt, Ruling
 from engine.model.status import ENDED, ENDED_WELL, FAILURES, PROBLEMS, Status
 from engine.model.units import EventJob, Job, SendEvent
 from engine.schedules.clock import brief, limit_from
+from engine.schedules.days import falls_on
 
 
 def end(flow: Flow, i: int, status: Status, reason: str = "", time: float | None = None) -> None:
@@ -47,7 +48,7 @@ def _close(flow: Flow, i: int, status: Status, reason: str, time: float) -> None
         flow.world.changes.effects.append(Unwatch(flow.key(i)))
     record_attempt(flow, i, status, reason, time)
     if state.started is not None or status not in (Status.BLOCKED, Status.BYPASSED) or i == ROOT:
-        if unit.deadline or unit.start_deadline:
+        if (unit.deadline or unit.start_deadline) and status is not Status.SKIPPED:
             check_deadlines(flow, i, time)
         state.ended = time
     if isinstance(unit.kind, Job) and unit.kind.execution_window and state.turn is not None:
@@ -96,7 +97,8 @@ def timed_out(limit: Limit | None) -> str:
 def deadlines(flow: Flow, i: int) -> dict[str, float]:
     """A backfill has none: its planned times are all long past."""
     unit, generation = flow.graph.units[i], flow.generation
-    if generation.backfill or generation.monitor:
+    day_off = unit.days and not falls_on(unit.days, generation.date, flow.graph.jobnet.timing.calendar)
+    if generation.backfill or generation.monitor or day_off:
         return {}
     limits = {"start_deadline": unit.start_deadline, "deadline": unit.deadline}
     return {key: limit_from(generation.planned, at, generation.timezone) for key, at in limits.items() if at}

@@ -126,8 +126,7 @@ class Scheduler:
 
     def _complain(self, name: str, error: str) -> None:
         jobnet = self.roster.in_force(name)
-        if self.triggers:
-            self.world.notify("error", name, error, jobnet.notify if jobnet else ())
+        self.world.notify("error", name, error, jobnet.notify if jobnet else ())
 
     def _running(self, key: AttemptKey) -> Flow | None:
         flow = self.roster.flows.get(key.generation)

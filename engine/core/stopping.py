@@ -24,6 +24,7 @@ def stop(flow: Flow, i: int, ruling: Ruling) -> None:
             continue
         if state.suspended:
             flow.edit(unit).hold, state.no_recovery = None, True  # or its route would suspend it again
+            flow.edit_generation()  # a parked order needs its place again, to go on
         if state.process:
             if not gently:
                 flow.edit(unit).stop = verdict

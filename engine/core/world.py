@@ -74,6 +74,7 @@ class World:
     def notify(self, word: str, target: str, reason: str, receivers: tuple[Notify, ...] = ()) -> None:
         # An unknown result fails its generation, so it also concerns those who ask only for failures.
         words = (word, "failed") if word == "unknown" else (word,)
-        for receiver in (*self.settings.notify, *receivers):
+        peers = tuple(dict.fromkeys((*self.settings.notify, *receivers)))
+        for receiver in peers:
             if wanted := next((one for one in words if one in receiver.on), None):
-                self.changes.notices.append(Notice(wanted, target, reason, self.now, receiver))
+                self.changes.notices.append(Notice(wanted, target, reason, self.now, receiver, peers))

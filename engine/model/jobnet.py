@@ -3,7 +3,6 @@
 from typing import Literal
 
 from engine.model.durations import DAY, Limit
-from engine.model.events import Place
 from engine.model.status import Status
 from engine.model.timing import Timing
 from engine.model.units import EventJob, Part, Unit
@@ -15,7 +14,6 @@ class Notify(Part, frozen=True):
     on: tuple[str, ...] = DEFAULT_NOTICES
     run: str | tuple[str, ...] = ""
     url_env: str = ""
-    cwd: Place = Place("")
 
 
 class Initiation(Part, frozen=True):

@@ -129,6 +129,8 @@ class Watching(Stored):
 
     source: str = ""  # the kind and host of what is watched: a cursor means nothing to another
     cursor: Any = None
+    keys: str = ""  # a digest of the source, to notice an edit
+    since: float = 0.0  # when watching for it, as it is now defined, began
     trouble: str = ""
 
 
@@ -223,6 +225,7 @@ class Notice(Stored):
     reason: str
     time: float
     receiver: Notify
+    peers: tuple[Notify, ...] = ()  # all receivers that there were, so that an edit of this one can be recognised
 
 
 class AuditRecord(Struct):

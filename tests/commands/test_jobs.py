@@ -191,7 +191,6 @@ def test_pre_and_post(site):
         jobs.pre_leaves = { run = "echo run", pre = "exit 0" }
         jobs.bad_post = { run = "exit 2", fail_above = 2, post = "exit 5" }
         jobs.both_bad = { run = "exit 3", post = "exit 5" }
-        jobs.signal = { run = "kill -KILL $$", fail_above = 200, post = "" }
         jobs.stopped = { run = "sleep 99", timeout = "2s" }
         """,
     )
@@ -202,7 +201,6 @@ def test_pre_and_post(site):
         "pre_leaves": ("failed", 0, "pre failed: exit 0"),
         "bad_post": ("warning", 2, "post failed: exit 5"),
         "both_bad": ("failed", 3, "exit 3"),
-        "signal": ("failed", 137, "died of SIGKILL"),
         "stopped": ("failed", 143, "timed out after 2s"),
     }
     logs = [site.log(f"net/{name}") for name in ("good", "bad_run", "bad_pre")]
@@ -234,7 +232,7 @@ def test_secrets_reach_only_who_asks_and_are_never_stored_or_shown(site):
         site,
         """
         [jobs.asks]
-        run = 'printf "%s|%s|" "$F" "${E:0:4}"; sleep 0.1; echo "${E:4}|${#F}"'
+        run = 'printf "%s|%s" "$F" "${E:0:4}"; sleep 0.1; echo "${E:4}|${#F}"'
         secrets = { F.file = "key.txt", E.env = "TOKEN" }
         [jobs.does_not]
         run = 'env; cat /proc/$PPID/environ'

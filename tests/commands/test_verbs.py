@@ -93,7 +93,10 @@ def test_actions_are_audited_with_their_notes(served):
     assert served.json("wait", "net", code=1)["status"] == "interrupted"
     records = served.json("audit")
     assert [one["action"] for one in records] == ["start", "hold", "kill", "mark", "ack", "rerun", "interrupt"]
-    assert records[1].items() >= {"target": "net@1/n", "note": "until the audit", "user": Path("/proc/self").owner()}.items()
+    assert (
+        records[1].items()
+        >= {"target": "net@1/n", "note": "until the audit", "user": Path("/proc/self").owner()}.items()
+    )
 
 
 def test_a_command_repeated_after_a_lost_reply_acts_once(served):
@@ -104,7 +107,9 @@ def test_a_command_repeated_after_a_lost_reply_acts_once(served):
 
 
 def test_log_follows_through_retries(site):
-    site.write("net", f"[jobs.a]\nrun = 'echo $JOBNET_ATTEMPT; {gate('go')}; false'\nretry.count = 2\nretry.delay = '0s'")
+    site.write(
+        "net", f"[jobs.a]\nrun = 'echo $JOBNET_ATTEMPT; {gate('go')}; false'\nretry.count = 2\nretry.delay = '0s'"
+    )
     site.serve().start("net")
     following = site.spawn("log", "net/a", "-f", stdout=subprocess.PIPE)
     assert following.stdout.readline() == b"1\n"

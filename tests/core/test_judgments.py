@@ -37,7 +37,7 @@ def test_shortage_runs_the_recovery_and_nothing_after(sim):
 
 @pytest.mark.parametrize(("code", "detour"), [(0, ["sign_off"]), (4, ["post_difference"]), (2, [])])
 def test_judgments_in_a_row_test_the_first_job_and_never_a_dependent(sim, code, detour):
-    sim.define("row", SUCCESSION.replace('ledgers agree\'"', 'ledgers agree\'"\nfail_above = 9')).start("row")
+    sim.define("row", SUCCESSION.replace("ledgers agree'\"", "ledgers agree'\"\nfail_above = 9")).start("row")
     sim.finish_all(compare_ledgers=code, sign_off=4)
     assert sim.ran() == ["compare_ledgers", *detour, "archive"]
 

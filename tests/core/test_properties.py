@@ -177,8 +177,6 @@ class Night:
         pytest.fail("a generation that nothing holds has not ended")
 
 
-
-
 @given(st.integers(0, 2**32))
 def test_rules_hold_through_any_night(tmp_path_factory, seed):
     night = Night(tmp_path_factory.mktemp("night"), seed)

@@ -37,7 +37,9 @@ def test_a_chain_of_ten_thousand_needs_no_recursion_and_no_rescan(sim, monkeypat
 def test_hundreds_of_predecessors_to_one_job(sim, monkeypatch):
     random, count = Random(1), 1000
     after = {n: random.sample(range(n), min(n, 400 if n % 100 == 99 else 2)) for n in range(count)}
-    sim.define("net", "\n".join(f'jobs.j{n} = {{ run = "x", after = {[f"j{m}" for m in ms]} }}' for n, ms in after.items()))
+    sim.define(
+        "net", "\n".join(f'jobs.j{n} = {{ run = "x", after = {[f"j{m}" for m in ms]} }}' for n, ms in after.items())
+    )
     steps = count_steps(monkeypatch)
     sim.start("net")
     sim.finish_all()

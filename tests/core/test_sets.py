@@ -16,7 +16,9 @@ def series(sim):
 
 def of_set(sim, target):
     values = sim.variables(target)
-    return tuple(values[name] for name in ("SCHEDULE_SET_ID", "SCHEDULE_SET_TAG", "SCHEDULE_SET_PARAMETER", "JOBNET_DATE"))
+    return tuple(
+        values[name] for name in ("SCHEDULE_SET_ID", "SCHEDULE_SET_TAG", "SCHEDULE_SET_PARAMETER", "JOBNET_DATE")
+    )
 
 
 def test_members_share_id_tag_and_date_and_hand_the_parameter_on(series):
@@ -79,7 +81,9 @@ def test_a_job_past_its_execution_window_blocks_its_successors_until_a_rerun(sim
 def test_a_job_that_needs_two_pools_is_not_starved_and_holds_neither_meanwhile(sim):
     sim.define("_settings", "pools = { a = 1, b = 1 }")
     pools = {"a1": '"a"', "b1": '"b"', "both": '["b", "a"]', "a2": '"a"', "b2": '"b"', "free": "[]"}
-    sim.define("net", "\n".join(f'jobs.{name} = {{ run = "x", pools = {p} }}' for name, p in pools.items())).start("net")
+    sim.define("net", "\n".join(f'jobs.{name} = {{ run = "x", pools = {p} }}' for name, p in pools.items())).start(
+        "net"
+    )
     assert sim.ran() == ["a1", "b1", "free"]
     sim.finish("net/a1")
     sim.restart()

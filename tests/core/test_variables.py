@@ -72,7 +72,9 @@ def test_a_rerun_on_the_next_day_has_the_same_values_and_date(sim):
     assert sim.variables("net/a") == first | {"JOBNET_ATTEMPT": "2", "SCHEDULE_RESTARTING": "1"}
 
 
-@pytest.mark.parametrize(("params", "message"), [({"REGON": "x"}, 'did you mean "REGION"'), ({"REGION": "x" * 65537}, "64 KB")])
+@pytest.mark.parametrize(
+    ("params", "message"), [({"REGON": "x"}, 'did you mean "REGION"'), ({"REGION": "x" * 65537}, "64 KB")]
+)
 def test_an_unusable_parameter_is_refused(sim, params, message):
     sim.define("net", 'params.REGION = ""\njobs.a.run = "x"')
     with pytest.raises(Misuse, match=message):

@@ -104,7 +104,11 @@ def test_every_mistake_is_reported_at_once(tmp_path):
         ('[jobs.i]\ninclude = "net.toml"', 2, "includes form a ring"),
         (JOB + 'for_each.X = ["1", 1]', 3, "lists a value twice"),
         ("[" + "jobs.n." * 31 + 'jobs.a]\nrun = "x"', 1, "nesting 30 deep"),
-        (f"[jobs.n]\nfor_each.X = {list(range(400))}\n[jobs.n.jobs.a]\nrun = 'x'\nfor_each.Y = {list(range(400))}", 2, "100,000"),
+        (
+            f"[jobs.n]\nfor_each.X = {list(range(400))}\n[jobs.n.jobs.a]\nrun = 'x'\nfor_each.Y = {list(range(400))}",
+            2,
+            "100,000",
+        ),
         (b'[jobs.a]\nrun = "\x93\xfa"', 2, "not UTF-8"),
     ],
     ids=lambda value: str(value)[-24:],
@@ -161,7 +165,26 @@ f = 1
     assert ("b",) not in lines and ("not",) not in lines
 
 
-ODD = [0, -1, 1.5, float("nan"), True, "", " ", "x", "${", "\0", "25:99", 10**30, [], [[]], [1, "a"], {}, {"a": {}}, [{}]]
+ODD = [
+    0,
+    -1,
+    1.5,
+    float("nan"),
+    True,
+    "",
+    " ",
+    "x",
+    "${",
+    "\0",
+    "25:99",
+    10**30,
+    [],
+    [[]],
+    [1, "a"],
+    {},
+    {"a": {}},
+    [{}],
+]
 TEXTS = [path.read_text() for path in sorted((REPOSITORY / "sample_jobnets").glob("*.toml"))]
 
 

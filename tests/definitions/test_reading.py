@@ -99,7 +99,10 @@ def test_a_value_is_put_in_as_it_is():
 
 
 def test_job_output_keeps_its_good_lines_and_names_the_first_bad_one():
-    assert parse_output("A=1\r\n\nB= x=y \noops\nA=2") == ({"A": "2", "B": " x=y "}, "$JOBNET_OUTPUT line 4: it is not NAME=value")
+    assert parse_output("A=1\r\n\nB= x=y \noops\nA=2") == (
+        {"A": "2", "B": " x=y "},
+        "$JOBNET_OUTPUT line 4: it is not NAME=value",
+    )
 
 
 def test_the_json_schema_takes_the_samples_and_refuses_an_unknown_key():
