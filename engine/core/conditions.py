@@ -24,6 +24,7 @@ from engine.model.units import EventJob
 from engine.model.variables import Unusable
 from engine.schedules.clock import limit_from
 
+_REFILL = 500  # a full queue is topped up in batches, as each start stores the jobnet's cursors anew
 _serials = count(1)
 
 
@@ -52,6 +53,8 @@ class Conditions:
         roster.edit_entry(generation.jobnet).monitor_ended = ""
         start = admission.start_time(flow)
         until = limit_from(start, condition.period, generation.timezone) if condition.period else None
+        for event in condition.events:
+            self._watching(generation.jobnet, event, condition.events).since = start
         generation.monitor, generation.due = Monitor(until=until), True
         flow.set_status(ROOT, Status.MONITORING)
         flow.root.started = start
@@ -104,6 +107,7 @@ class Conditions:
         self._drop_orphans(flow, condition)
         lines = [self.unpaired[name][event] for event in condition.events]
         lane, stopped = self._roster.lanes[name], self._roster.entries[name].paused or flow.root.hold
+        is_full = len(lane.queued) > MAX_BACKLOG - _REFILL
         while True:
             self._drop_unwanted(flow, condition, lines)
             ready = [line for line in lines if line]
@@ -112,6 +116,7 @@ class Conditions:
                 return
             if (
                 stopped
+                or is_full
                 or len(lane.queued) >= MAX_BACKLOG
                 or len(ready) < (len(lines) if condition.when == "all" else 1)
             ):
@@ -194,13 +199,10 @@ class Conditions:
             if flow and event not in watches:
                 key = ConditionKey(name, event, next(_serials))
                 watches[event] = (key, what)
-                cursor = self._watching(name, event, events).cursor
-                effects.append(Watch(key, events[event], variables.visible(flow, ROOT), self._since(flow), cursor))
+                watching, values = self._watching(name, event, events), variables.visible(flow, ROOT)
+                effects.append(Watch(key, events[event], values, watching.since, watching.cursor))
         if not watches:
             del self._watches[name]
-
-    def _since(self, flow: Flow) -> float:
-        return flow.root.started or self._world.now
 
     def _watching(self, name: str, event: str, events: dict[str, EventJob]) -> Watching:
         entry, source = self._roster.edit_entry(name), events[event].source
@@ -208,4 +210,7 @@ class Conditions:
         entry.watching = {known: state for known, state in entry.watching.items() if known in events}
         if event not in entry.watching or entry.watching[event].source != kind:
             entry.watching[event] = Watching(kind)
-        return entry.watching[event]
+        watching, keys = entry.watching[event], digest(source)
+        if watching.keys != keys:  # what an edit adds is watched from now on
+            watching.keys, watching.since = keys, self._world.now
+        return watching

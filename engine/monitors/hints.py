@@ -20,18 +20,22 @@ class Bell:
     def __init__(self, hints: "Hints") -> None:
         self._hints = hints
         self._rung = trio.Event()
-        self.folders: dict[str, int] = {}  # each with its inode
+        self.folders: dict[str, object] = {}  # each with what tells it from a new one of its name
 
     def listen(self, folders: Iterable[str]) -> None:
         """Replaces the folders listened to. Call it at each look: that also finds those made anew."""
-        wanted = {}
+        wanted: dict[str, object] = {}
         for folder in folders:
             try:
                 wanted[folder] = os.stat(folder).st_ino
             except OSError:
                 continue
-        if wanted != self.folders:
-            self._hints.change(self, wanted)
+        self.listen_to(wanted)
+
+    def listen_to(self, folders: dict[str, object]) -> None:
+        """The same, for one who has just looked at the folders."""
+        if folders != self.folders:
+            self._hints.change(self, folders)
 
     def ring(self) -> None:
         self._rung.set()
@@ -47,16 +51,23 @@ class Hints:
     def __init__(self) -> None:
         self._bells: defaultdict[str, set[Bell]] = defaultdict(set)
         self._outdated = trio.Event()
+        self._listeners = 0
+
+    def rescan_period(self) -> float:
+        """How long to trust silence. It grows with the listeners, so that idling costs the same with thousands."""
+        return max(2.0, self._listeners / 15)
 
     @contextmanager
     def bell(self) -> Iterator[Bell]:
         bell = Bell(self)
+        self._listeners += 1
         try:
             yield bell
         finally:
+            self._listeners -= 1
             self.change(bell, {})
 
-    def change(self, bell: Bell, folders: dict[str, int]) -> None:
+    def change(self, bell: Bell, folders: dict[str, object]) -> None:
         for folder in bell.folders.keys() - folders.keys():
             self._bells[folder].discard(bell)
             if not self._bells[folder]:

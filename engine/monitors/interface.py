@@ -10,13 +10,22 @@ A cursor may come from a source of the same kind whose keys have since been edit
 
 import os
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from engine.model.events import Place, Sighting
 from engine.model.variables import expand
 from engine.monitors.hints import Hints
+
+
+class Trouble(Exception):
+    """Why a monitor cannot look now, in the user's words."""
+
+
+class Look(Protocol):
+    async def __call__(self, host: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls a function of `looks` on a host; the empty name is this machine. Raises `Trouble`."""
 
 
 @dataclass
@@ -30,12 +39,14 @@ class Lookout:
     folder: Path  # the definitions folder
     hints: Hints
     report: Callable[[Sighting], Awaitable[None]]  # returns once the sighting is committed
+    look: Look
+    glimpses: dict[str, Any] = field(default_factory=dict)  # scans made in the instant the wait began, by pattern
 
     def path(self, place: Place) -> str:
         """Raises `Unusable`, which the monitor lets pass: it fails the unit."""
         return resolve(self.folder, place, self.variables)
 
 
-def resolve(folder: Path, place: Place, variables: Mapping[str, str]) -> str:
+def resolve(folder: Path | str, place: Place, variables: Mapping[str, str]) -> str:
     # Only a ~ that was written is the home folder; one in a value is text.
     return os.path.join(folder, place.folder, expand(os.path.expanduser(place.text), variables))

@@ -4,22 +4,27 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
+from typing import Any
 
 import trio
 
 from engine.core.scheduler import Scheduler
 from engine.core.world import Changes
+from engine.executors.link import HostError
 from engine.model import events as e
 from engine.model.effects import AttemptKey, ConditionKey, Deliver, Probe, Unwatch, Watch, WatchKey
 from engine.model.status import Status
 from engine.model.variables import Unusable
-from engine.monitors import events, interval
+from engine.monitors import events, files, interval, journal, logs, mail, threads
 from engine.monitors.hints import Hints
-from engine.monitors.interface import Lookout
+from engine.monitors.interface import Lookout, Trouble
+from engine.monitors.scans import pattern_of
 from engine.queries.prerequisites import verdict
 from engine.service.deliveries import deliver
 from engine.service.loop import Loop, Signal
+from engine.service.remote import Remote
 
 log = logging.getLogger("jobnet")
 
@@ -31,6 +36,8 @@ class Watches:
         self._loop, self._hints, self._nursery = loop, hints, nursery
         self._scopes: dict[WatchKey, trio.CancelScope] = {}
         self._new_event = Signal()
+        self._remote = Remote(loop, nursery)
+        self._glimpses = threads.Glimpses()
         self._changed: defaultdict[str, Signal] = defaultdict(Signal)
         loop.on_commit.append(self._committed)
         loop.on_reload.append(self._cancel_all)
@@ -51,11 +58,11 @@ class Watches:
             scope.cancel()
         match effect:
             case Watch():
-                self._start(effect.key, partial(self._watch, effect))
+                self._start(effect.key, partial(self._watch, effect, self._lookout(effect)))
             case Probe():
                 self._start(effect.key, partial(self._probe, effect))
             case Deliver():
-                self._start(effect.key, partial(deliver, self._loop, effect))
+                self._start(effect.key, partial(deliver, self._loop, effect, self._remote))
 
     def _start(self, key: WatchKey, task: Callable[[], Awaitable[None]]) -> None:
         scope = self._scopes[key] = trio.CancelScope()
@@ -71,7 +78,7 @@ class Watches:
     async def _conclude(self, key: AttemptKey, status: Status, reason: str) -> None:
         await self._loop.submit(partial(Scheduler.concluded, key=key, status=status, reason=reason))
 
-    async def _watch(self, watch: Watch) -> None:
+    def _lookout(self, watch: Watch) -> Lookout:
         key, loop = watch.key, self._loop
 
         async def report(sighting: e.Sighting) -> None:
@@ -88,7 +95,25 @@ class Watches:
             folder=loop.folders.definitions,
             hints=self._hints,
             report=report,
+            look=self._look,
         )
+        source = watch.job.source
+        if watch.cursor is None and isinstance(source, e.Files | e.LogLines) and not source.host:
+            places = source.paths if isinstance(source, e.LogLines) else (source.path,)
+            with suppress(Unusable):  # the monitor meets it too
+                lookout.glimpses = self._glimpses.take([pattern_of(place, "", lookout) for place in places])
+        return lookout
+
+    async def _look(self, host: str, function: Callable[..., Any], *arguments: Any) -> Any:
+        if not host:
+            return await threads.aside(function, *arguments)
+        try:
+            return await self._remote.call(host, function, *arguments)
+        except HostError as error:
+            raise Trouble(str(error)) from None
+
+    async def _watch(self, watch: Watch, lookout: Lookout) -> None:
+        key, report = watch.key, lookout.report
         while True:
             try:
                 await self._monitor(watch, lookout)
@@ -108,6 +133,14 @@ class Watches:
         match source := watch.job.source:
             case e.Interval():
                 await interval.watch(source, lookout)
+            case e.Files():
+                await files.watch(source, lookout)
+            case e.LogLines():
+                await logs.watch(source, lookout)
+            case e.Journal():
+                await journal.watch(source, lookout)
+            case e.Mail():
+                await mail.watch(source, lookout)
             case e.Events():
                 await events.watch(source, lookout, self._loop.store, self._new_event.wait)
             case e.Prerequisite():

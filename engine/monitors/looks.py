@@ -1,0 +1,184 @@
+"""Looks at files, on whichever host holds them. They only tell what is there, and decide nothing.
+
+This file also runs under other hosts' Pythons, from 3.8 on: it imports only the standard library,
+and its functions take and return what JSON can carry.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import fcntl
+import fnmatch
+import glob
+import os
+import signal
+import stat
+import sys
+import time
+from contextlib import suppress
+from typing import Any
+
+# Their writers may be on other machines, and their times come from other clocks.
+_SHARED = ("nfs", "cifs", "smb", "fuse.", "9p", "virtiofs", "vboxsf", "afs", "ceph", "lustre", "gpfs", "gfs", "ocfs")
+_statx = getattr(ctypes.CDLL(None), "statx", None)
+_AT_FDCWD, _AT_EMPTY_PATH, _STATX_BTIME, _STATX_SIZE, _BTIME_AT = -100, 0x1000, 0x800, 256, 80
+
+
+def _birth(path: str, fd: int = _AT_FDCWD) -> int:
+    """0 where it is not kept. It tells a file from an earlier one that had its inode."""
+    answer = ctypes.create_string_buffer(_STATX_SIZE)
+    if not _statx or _statx(fd, os.fsencode(path), _AT_EMPTY_PATH, _STATX_BTIME, answer):
+        return 0
+
+    def number(start: int, size: int) -> int:
+        return int.from_bytes(answer.raw[start : start + size], sys.byteorder)
+
+    return number(_BTIME_AT, 8) * 10**9 + number(_BTIME_AT + 8, 4) if number(0, 4) & _STATX_BTIME else 0
+
+
+def _stamp(status: os.stat_result, birth: int) -> list[int]:
+    return [status.st_ino, birth, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def scan(pattern: str) -> dict[str, Any]:
+    """The regular files that fit a pattern, and the folders in which more could appear.
+
+    `base` is the deepest folder that is above all wildcards. A relative pattern starts from the home folder.
+    """
+    found: dict[str, Any] = {"now": time.time(), "files": {}, "folders": {}, "trouble": ""}
+    pattern = os.path.normpath(os.path.join(os.path.expanduser("~"), os.path.expanduser(pattern)))
+    base, parts = "/", pattern.strip("/").split("/")
+    while len(parts) > 1 and (name := _literal(parts[0])) is not None:
+        base, parts = os.path.join(base, name), parts[1:]
+    found["base"] = nearest = base
+    while not os.path.isdir(nearest):
+        nearest = os.path.dirname(nearest)
+    _note_folder(nearest, found)
+    _walk(base, [*parts, "*"] if parts[-1] == "**" else parts, found)
+    found["ended"] = time.time()
+    return found
+
+
+def _literal(part: str) -> str | None:
+    """The one name that a part of a pattern stands for, unless it has wildcards."""
+    name = part.replace("[*]", "*").replace("[?]", "?").replace("[[]", "[")
+    return name if glob.escape(name) == part else None
+
+
+def _note_folder(folder: str, found: dict[str, Any]) -> None:
+    if folder not in found["folders"]:
+        with suppress(OSError):
+            found["folders"][folder] = _stamp(os.stat(folder), _birth(folder))
+
+
+def _walk(folder: str, parts: list[str], found: dict[str, Any]) -> None:
+    part, rest = parts[0], parts[1:]
+    if not os.path.isdir(folder):
+        _status(folder, found)  # to be unable to look is not to have seen that it is absent
+        return
+    _note_folder(folder, found)
+    if (literal := _literal(part)) is not None:
+        names = [literal]
+    else:
+        try:
+            # As in a shell, no wildcard stands for a leading dot: uploads in progress hide behind one.
+            names = fnmatch.filter([name for name in os.listdir(folder) if name[0] != "." or part[0] == "."], part)
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            found["trouble"] = f"cannot read {folder}: {error.strerror}"
+            return
+    if part == "**":
+        _walk(folder, rest, found)
+    for path in (os.path.join(folder, name) for name in names):
+        if part == "**":
+            if not os.path.islink(path):
+                _walk(path, parts, found)
+        elif rest:
+            _walk(path, rest, found)
+        elif (status := _status(path, found)) and stat.S_ISREG(status.st_mode):
+            found["files"][path] = _stamp(status, _birth(path))
+        elif status and literal is not None:
+            found["trouble"] = f"{path} is not a regular file"
+
+
+def _status(path: str, found: dict[str, Any]) -> os.stat_result | None:
+    try:
+        status = os.lstat(path)
+        if stat.S_ISLNK(status.st_mode):
+            _note_folder(os.path.dirname(os.path.realpath(path)), found)
+            return os.stat(path) if os.path.exists(path) else None
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        found["trouble"] = f"cannot look at {path}: {error.strerror}"
+        return None
+    return status
+
+
+def read(path: str, ranges: list[list[int]]) -> dict[str, Any]:
+    """Each range is an offset and a length. Bytes travel as Latin-1 text."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            pieces = [os.pread(fd, length, offset).decode("latin-1") for offset, length in ranges]
+            return {"pieces": pieces, "stamp": _stamp(os.fstat(fd), _birth("", fd))}
+        finally:
+            os.close(fd)
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        return {"trouble": f"cannot read {path}: {error.strerror}"}
+
+
+def writers(paths: list[str]) -> dict[str, list[Any]]:
+    """For each file that is still there: "some", "none" or "unseen" writers, and then its stamp."""
+    shared, written, answers = _shared_devices(), None, {}
+    for path in paths:
+        with suppress(OSError):
+            status = os.stat(path)
+            is_shared = status.st_dev in shared
+            is_open = None if is_shared else lease_says_written(path)
+            if is_open is None:
+                written = _open_for_writing() if written is None else written
+                sees_all = os.geteuid() == 0 and not is_shared
+                is_open = True if (status.st_dev, status.st_ino) in written else False if sees_all else None
+            answer = "unseen" if is_open is None else "some" if is_open else "none"
+            answers[path] = [answer, _stamp(os.stat(path), _birth(path))]
+    return answers
+
+
+def lease_says_written(path: str) -> bool | None:
+    """None where a lease cannot tell: on another user's file, or a file system without leases."""
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except OSError:
+        return None
+    try:
+        fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)  # a broken lease sends SIGIO, which would kill us
+        fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)  # a child forked just now would keep it
+    except BlockingIOError:
+        return True
+    except OSError:
+        return None
+    finally:
+        os.close(fd)
+    return False
+
+
+def _shared_devices() -> set[int]:
+    with open("/proc/self/mountinfo", encoding="latin-1") as mounts:
+        shared = [line.split()[2] for line in mounts if line.partition(" - ")[2].startswith(_SHARED)]
+    return {os.makedev(*map(int, device.split(":"))) for device in shared}
+
+
+def _open_for_writing() -> set[tuple[int, int]]:
+    """By the processes that this user may look into."""
+    files = set()
+    for link in glob.iglob("/proc/[0-9]*/fd/*"):
+        with suppress(OSError):
+            if os.lstat(link).st_mode & stat.S_IWUSR and os.readlink(link).startswith("/"):
+                status = os.stat(link)
+                files.add((status.st_dev, status.st_ino))
+    return files

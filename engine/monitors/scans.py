@@ -1,0 +1,77 @@
+"""What the monitors of files and of logs share: patterns, what a scan has found, and when to scan again."""
+
+import glob
+import os
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import trio
+
+from engine.model.events import Place
+from engine.model.variables import expand
+from engine.monitors import looks
+from engine.monitors.hints import Bell
+from engine.monitors.interface import Lookout, resolve
+
+NANO = 10**9
+
+
+class Stamp(NamedTuple):
+    inode: int
+    birth: int
+    size: int
+    mtime: int
+    ctime: int
+
+    @property
+    def identity(self) -> tuple[int, int]:
+        return self.inode, self.birth
+
+
+@dataclass
+class Scan:
+    base: str
+    files: dict[str, Stamp]
+    folders: dict[str, Stamp]
+    trouble: str
+    began: float  # by the host's clock
+    lead: float  # of that clock over the engine's
+
+    def time_of(self, nanoseconds: int) -> float:
+        """One of the host's time stamps, by the engine's clock."""
+        return nanoseconds / NANO - self.lead
+
+
+def pattern_of(place: Place, host: str, lookout: Lookout) -> str:
+    """Only wildcards that were written are wildcards; those in a value or a folder's name are text."""
+    variables = {name: glob.escape(value) for name, value in lookout.variables.items() if name in place.text}
+    if not host:
+        return resolve(glob.escape(str(lookout.folder)), Place(place.text, glob.escape(place.folder)), variables)
+    pattern = expand(place.text, variables)
+    return pattern if place.text.startswith("~") else os.path.join(".", pattern)
+
+
+async def scan(pattern: str, host: str, lookout: Lookout) -> Scan:
+    found: dict[str, Any] = lookout.glimpses.pop(pattern, None) or await lookout.look(host, looks.scan, pattern)
+    files, folders = ({path: Stamp(*stamp) for path, stamp in found[kind].items()} for kind in ("files", "folders"))
+    lead = found["ended"] - time.time() if host else 0.0
+    return Scan(found["base"], files, folders, found["trouble"], found["now"], lead)
+
+
+class Pace:
+    """Rests between looks. A long look is followed by a long rest, so that no folder takes all of a core."""
+
+    def __init__(self, bell: Bell, host: str, lookout: Lookout) -> None:
+        self._bell, self._host, self._lookout = bell, host, lookout
+
+    async def rest(self, scans: Iterable[Scan], at_most: float = float("inf")) -> None:
+        seen = list(scans)
+        if not self._host:
+            self._bell.listen_to({path: stamp.identity for one in seen for path, stamp in one.folders.items()})
+        least = sum(len(one.files) + len(one.folders) for one in seen) / 20_000
+        usual = self._lookout.interval or max(self._lookout.hints.rescan_period(), 10 * least)
+        if least > 0.005:
+            await trio.sleep(least)
+        await self._bell.wait(max(0.0, min(usual, at_most) - least))
