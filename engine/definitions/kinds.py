@@ -1,5 +1,6 @@
 """From a unit's keys to its kind. Nested jobnets are built in `units`."""
 
+import re
 from typing import Any, cast
 
 from engine.definitions.document import Document
@@ -133,7 +134,7 @@ def _source(document: Document, where: KeyPath, keys: UnitKeys) -> e.Source:
 
 def _check_mail(document: Document, where: KeyPath, mail: e.Mail) -> None:
     scheme, separator, rest = mail.url.text.partition("://")
-    login = rest.partition("/")[0].rpartition("@")[0]
+    login, _, server = rest.partition("/")[0].rpartition("@")
     if not separator or scheme.lower() in ("maildir", "file"):
         return
     if scheme.lower() not in ("imap", "imaps"):
@@ -142,6 +143,8 @@ def _check_mail(document: Document, where: KeyPath, mail: e.Mail) -> None:
         document.complain(where, "a password in the url would be stored and shown; name it with password_env")
     elif not login or not mail.password_env:
         document.complain(where, "IMAP needs a user in the url, as in imaps://USER@HOST/INBOX, and password_env")
+    elif "${" not in server and not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+)(:[0-9]{1,5})?", server):
+        document.complain(where, f'"{server}" is not a host and port; write one like "mail.example.com:993"')
 
 
 def build_other(document: Document, where: KeyPath, keys: UnitKeys, common: Common) -> u.Kind:

@@ -1,6 +1,7 @@
 """An IMAP folder, which is opened read-only. The cursor is the last UID that is accounted for."""
 
 import ipaddress
+import socket
 import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -56,6 +57,8 @@ class Imap:
     def close(self) -> None:
         client, self._client = self._client, None
         if client:
+            with suppress(OSError):  # first, or closing would wait for a thread that still reads
+                client.socket().shutdown(socket.SHUT_RDWR)
             with suppress(OSError):
                 client.shutdown()
 
@@ -131,13 +134,13 @@ class Imap:
             headings = list(self._headings(sorted(uids)))
         for uid, time, size in headings:
             key = f"{self._position.validity}/{uid}"
-            yield Letter(key, time, size, partial(self._load, uid), partial(self._count, uid, time))
+            yield Letter(key, time, size, partial(self._load, uid), partial(self._pass_by, uid, time))
 
     def _load(self, uid: int) -> bytes | None:
         with self._speaking():
             data: bytes | None = self._client.fetch([uid], ["BODY.PEEK[]"]).get(uid, {}).get(b"BODY[]")
             return data
 
-    def _count(self, uid: int, time: float) -> None:
+    def _pass_by(self, uid: int, time: float) -> None:
         assert self._position
         self._position = _Position(self._position.validity, uid, max(self._position.time, time + 1))

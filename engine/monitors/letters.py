@@ -26,14 +26,14 @@ class Letter(NamedTuple):
     time: float  # of its arrival
     size: int
     load: Callable[[], bytes | None]  # None if it has gone
-    count: Callable[[], None]  # moves its mailbox's cursor past it
+    pass_by: Callable[[], None]  # moves its mailbox's cursor past it
 
 
 def _clean(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace").replace("\0", "\ufffd")
 
 
-class _Policy(email.policy.EmailPolicy):  # type: ignore[type-arg]
+class _Policy(email.policy.EmailPolicy):
     def header_fetch_parse(self, name: str, value: str) -> Any:
         return super().header_fetch_parse(name, value[:_HEADER_CHARACTERS])
 

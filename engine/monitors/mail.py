@@ -74,7 +74,7 @@ def _read(
                     found.append(Occurrence(min(max(letter.time, lookout.since), time.time()), passed))
             except ValueError as error:
                 gaps.append(f"message {letter.key} was passed over: it is malformed ({error})")
-        letter.count()
+        letter.pass_by()
         if len(found) >= (_AT_ONCE if lookout.repeats else 1) or time.monotonic() - began > 1:
             return True
     return False

@@ -32,7 +32,7 @@ class Maildir:
 
     def _list(self) -> dict[str, str] | None:
         """None while there is no Maildir. new/ comes first, so that no move to cur/ hides a message."""
-        paths, is_there = {}, False
+        paths, is_there = dict[str, str](), False
         for folder in (os.path.join(self._path, name) for name in ("new", "cur")):
             with suppress(FileNotFoundError):
                 names, is_there = os.listdir(folder), True
