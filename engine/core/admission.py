@@ -1,6 +1,9 @@
 """From its time to its place among `max_running`: what a generation passes on the way, or is skipped by."""
 
 import heapq
+from collections.abc import Iterator
+from datetime import date
+from itertools import islice
 
 from engine.core import chain
 from engine.core.flow import Flow
@@ -9,8 +12,9 @@ from engine.core.results import end
 from engine.core.roster import Lane, Roster
 from engine.core.turns import advance, reconsider
 from engine.model.durations import format_duration
-from engine.model.state import HoldFlag, Origin
+from engine.model.state import Generation, HoldFlag, Origin
 from engine.model.status import Status
+from engine.model.timing import PlannedStart
 
 _RERUN, _USUAL, _BACKFILL = range(3)
 _PUNCTUAL = 1.0  # seconds past a startup window that count as on time: no engine wakes exactly
@@ -47,6 +51,15 @@ def file(roster: Roster, flow: Flow) -> None:
             heapq.heappush(lane.line, (rank, start_time(flow) if generation.scheduled else lane.latest, key))
 
 
+def create(roster: Roster, name: str, start: PlannedStart) -> Flow:
+    """The generation of a scheduled start."""
+    flow = roster.create(name, Origin.SCHEDULE, start)
+    file(roster, flow)
+    if start.time > roster.world.now:
+        flow.wake_at(start.time, ROOT)
+    return flow
+
+
 def skip(flow: Flow, reason: str, notify: bool = True) -> None:
     flow.edit_generation().due = True
     end(flow, ROOT, Status.SKIPPED, reason)
@@ -66,7 +79,7 @@ def _too_late(flow: Flow) -> str:
     return missed_window(flow.graph.jobnet.startup_window, start_time(flow), flow.world.now)
 
 
-def arrive(roster: Roster, flow: Flow) -> None:
+def arrive(roster: Roster, flow: Flow, may_queue: bool = False) -> None:
     """A generation's time has come."""
     generation, jobnet = flow.edit_generation(), flow.graph.jobnet
     entry, lane = roster.entries[generation.jobnet], roster.lanes[generation.jobnet]
@@ -81,30 +94,43 @@ def arrive(roster: Roster, flow: Flow) -> None:
     elif reason := _too_late(flow):
         skip(flow, reason)
     elif jobnet.start and generation.origin is Origin.SCHEDULE:
+        lane.ahead.pop(generation.id, None)
         roster.world.opening.append(flow)
         return
-    elif jobnet.overlap == "skip" and not generation.backfill and _is_full(lane, jobnet.max_running):
-        other = next(iter((lane.running or lane.queued).values()))
-        skip(flow, f"{other.target()} has not ended, and overlap is skip")
+    elif jobnet.overlap == "skip" and not (may_queue or generation.backfill) and is_full(lane, jobnet.max_running):
+        skip(flow, f"{next(_in_the_way(lane)).target()} has not ended, and overlap is skip")
     elif generation.origin is Origin.SCHEDULE and jobnet.catch_up != "all":
         _supersede(roster, flow, lane)
     file(roster, flow)
 
 
-def _is_full(lane: Lane, max_running: int) -> bool:
-    waiting = (flow for flow in lane.queued.values() if not flow.generation.backfill)
-    return len(lane.running) + sum(1 for _ in zip(range(max_running), waiting, strict=False)) >= max_running
+def _in_the_way(lane: Lane) -> Iterator[Flow]:
+    """A backfill goes behind scheduled work, so it must not cost that its start."""
+    return (flow for place in (lane.running, lane.queued) for flow in place.values() if not flow.generation.backfill)
+
+
+def is_full(lane: Lane, max_running: int) -> bool:
+    return any(islice(_in_the_way(lane), max_running - 1, None))
+
+
+def rivalry(catch_up: str, time: float, day: date, params: dict[str, str]) -> object:
+    """Of waiting starts for which this is the same, only the last runs."""
+    return frozenset(params.items()), {"daily": day, "latest": None, "all": time}[catch_up]
 
 
 def _supersede(roster: Roster, flow: Flow, lane: Lane) -> None:
-    """Of the scheduled starts that still wait, keep the last. One that an operator has changed stays."""
-    mine, policy = flow.generation, flow.graph.jobnet.catch_up
+    """A start that an operator has changed stays."""
+    policy = flow.graph.jobnet.catch_up
+
+    def rivalry_of(one: Generation) -> object:
+        return rivalry(policy, one.planned, one.date, one.params)
+
+    mine = rivalry_of(flow.generation)
     for other in list(lane.queued.values()):
         theirs = other.generation
-        alike = theirs.origin is Origin.SCHEDULE and theirs.params == mine.params and not theirs.started
-        if alike and (policy == "latest" or theirs.date == mine.date):
-            older, newer = (other, flow) if theirs.planned < mine.planned else (flow, other)
-            if not older.generation.steered and not older.ended:
+        if theirs.origin is Origin.SCHEDULE and not theirs.started and rivalry_of(theirs) == mine:
+            older, newer = (other, flow) if theirs.planned < flow.generation.planned else (flow, other)
+            if not older.generation.steered and not older.ended and not newer.ended:
                 skip(older, f"replaced by {newer.target()}, as catch_up is {policy}")
                 file(roster, older)
 

@@ -1,8 +1,9 @@
 """Which generation and unit a target means."""
 
 from datetime import date
+from itertools import islice
 
-from engine.core import timetable
+from engine.core import admission, timetable
 from engine.core.flow import Flow
 from engine.core.roster import Roster
 from engine.core.world import World
@@ -12,7 +13,6 @@ from engine.model.state import Origin
 from engine.model.status import Status
 from engine.model.target import Target
 from engine.model.timing import PlannedStart
-from engine.schedules.plan import starts_after, starts_between
 
 
 def find(roster: Roster, target: Target, caller: Caller | None = None) -> tuple[Flow, int]:
@@ -27,8 +27,7 @@ def find(roster: Roster, target: Target, caller: Caller | None = None) -> tuple[
 
 
 def sketch(roster: Roster, name: str, start: PlannedStart) -> Flow:
-    world = World(roster.world.now)
-    return timetable.existing(roster, name, start) or roster.sketch(name, Origin.SCHEDULE, start, world)
+    return roster.sketch(name, Origin.SCHEDULE, start, World(roster.world.now))
 
 
 def find_to_change(roster: Roster, target: Target, caller: Caller | None) -> tuple[Flow, int]:
@@ -42,12 +41,20 @@ def find_to_change(roster: Roster, target: Target, caller: Caller | None) -> tup
     return flow, i
 
 
+def caveat(roster: Roster, target: Target, flow: Flow) -> str:
+    """A date stands for one generation, and an operator may have meant all of that day's."""
+    if not isinstance(target.generation, date):
+        return ""
+    others = sum(1 for _ in timetable.unmade_on(roster, target.jobnet, target.generation))
+    return f"only {flow.target()} was changed; {target.generation} has {others} more planned" * bool(others)
+
+
 def make_real(roster: Roster, flow: Flow) -> Flow:
     generation = flow.generation
     if generation.number:
         return flow
     start = PlannedStart(generation.planned, generation.date, generation.nominal_date, generation.params)
-    return timetable.create(roster, generation.jobnet, start)
+    return admission.create(roster, generation.jobnet, start)
 
 
 def _generation(roster: Roster, target: Target, caller: Caller | None) -> Flow | PlannedStart:
@@ -86,8 +93,7 @@ def _unstarted(roster: Roster, name: str) -> list[Flow]:
 def coming(roster: Roster, name: str) -> Flow | PlannedStart | None:
     """What `@next` means: the earliest planned of all that have not started."""
     options: list[Flow | PlannedStart] = [f for f in _unstarted(roster, name) if not f.generation.backfill]
-    if jobnet := roster.in_force(name):
-        options += filter(None, [next(starts_after(jobnet.timing, roster.world.now), None)])
+    options += islice(timetable.unmade(roster, name), 1)
     return min(options, key=_planned, default=None)
 
 
@@ -96,10 +102,8 @@ def _on_date(roster: Roster, name: str, day: date) -> Flow | PlannedStart:
     stored = [generation for generation in roster.history.on_date(name, day) if not generation.monitor]
     if active := [roster.flows[generation.id] for generation in stored if generation.id in roster.flows]:
         return max(active, key=lambda flow: (flow.generation.started or 0, -flow.generation.planned))
-    if (jobnet := roster.in_force(name)) and 1970 < day.year < 9000:
-        starts = starts_between(jobnet.timing, day, day)
-        if start := next((start for start in starts if start.time > roster.world.now), None):
-            return start
+    if start := next(timetable.unmade_on(roster, name, day), None):
+        return start
     if stored:
         return roster.flow_of(max(stored, key=lambda one: (one.root.status is not Status.SKIPPED, one.number)))
     raise Misuse(f"{name} has no generation and no planned start for {day}")

@@ -1,8 +1,10 @@
 """`_settings.toml`."""
 
+import os
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from engine.definitions.document import Document
 from engine.definitions.keys import CalendarKeys, DefaultKeys, NotifyKeys, SettingsKeys
@@ -48,7 +50,8 @@ def read_settings(folder: Path, text: str) -> Common:
         hosts={name: Host(**host) for name, host in keys.get("hosts", {}).items()},
         workgroups={name: Workgroup(**group) for name, group in keys.get("workgroups", {}).items()},
         clusters={name: Cluster(**cluster) for name, cluster in keys.get("clusters", {}).items()},
-        **given(keys, "max_jobs", "pools", "reload", "host_name", "timezone"),
+        timezone=keys.get("timezone") or _machine_zone(),
+        **given(keys, "max_jobs", "pools", "reload", "host_name"),
     )
     _check_places(document, common)
     if "calendar" in keys:
@@ -59,6 +62,18 @@ def read_settings(folder: Path, text: str) -> Common:
         if "use" in template:
             document.complain(("templates", name, "use"), "a template cannot use another")
     return common
+
+
+def _machine_zone() -> str:
+    """By name, so that an engine under another TZ sees an edited schedule, and repeats no day.
+
+    Empty for a zone that has none, such as TZ=JST-9: the C library's local time then serves.
+    """
+    name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    try:
+        return ZoneInfo((os.path.realpath(name) if name.startswith("/") else name).rpartition("zoneinfo/")[2]).key
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return ""
 
 
 def require(document: Document, where: KeyPath, name: str, common: Common, *tables: str) -> None:

@@ -9,7 +9,7 @@ from engine.model.durations import Clock
 
 
 class DayRule(Struct, frozen=True, omit_defaults=True):
-    """One item of `days`: every day of a kind, or the nth such day of the business month."""
+    """One item of `days`: every day of a kind, or the nth such day of the month."""
 
     among: Literal["days", "weekday", "open", "closed", "date"]
     nth: int | None = None  # 1 is the first, -1 the last, -3 is "last-2"; None is every one
@@ -17,7 +17,7 @@ class DayRule(Struct, frozen=True, omit_defaults=True):
     on: Date | None = None
 
 
-class Calendar(Struct, frozen=True, omit_defaults=True):
+class Calendar(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     name: str = ""
     closed_weekdays: tuple[int, ...] = ()
     closed_yearly: tuple[tuple[int, int], ...] = ()  # month and day
@@ -48,7 +48,7 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
 class Timing(Struct, frozen=True, omit_defaults=True):
     """All that decides when a jobnet is planned, and what its business dates are."""
 
-    timezone: str = ""  # empty for the machine's
+    timezone: str = ""  # empty for the machine's, if that has no name
     calendar: Calendar = Calendar()
     schedules: tuple[Schedule, ...] = ()
 
@@ -59,3 +59,15 @@ class PlannedStart(Struct, frozen=True, omit_defaults=True):
     nominal_date: Date  # before any shift or offset
     params: dict[str, str] = {}
     moved: str = ""  # why the date is not the nominal one
+
+    @property
+    def key(self) -> "StartKey":
+        return start_key(self.time, self.params)
+
+
+StartKey = tuple[float, frozenset[tuple[str, str]]]
+
+
+def start_key(time: float, params: dict[str, str]) -> StartKey:
+    """Starts of a jobnet with the same time and parameters are one."""
+    return time, frozenset(params.items())

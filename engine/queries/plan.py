@@ -1,6 +1,7 @@
 """Coming starts, with what operators have arranged for them."""
 
 import heapq
+from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
@@ -12,7 +13,6 @@ from engine.core.roster import Roster
 from engine.model.state import Origin
 from engine.model.timing import PlannedStart
 from engine.schedules.clock import parse_time
-from engine.schedules.plan import starts_after
 
 
 def _is_skipped(row: PlanRow) -> bool:
@@ -49,17 +49,14 @@ def _arranged(flow: Flow) -> PlanRow:
     return row_of(generation.jobnet, start, generation.timezone, "; ".join(filter(None, changes)))
 
 
-def coming_starts(roster: Roster, name: str, after: float) -> Iterator[PlanRow]:
+def coming_starts(roster: Roster, name: str, after: float | None = None) -> Iterator[PlanRow]:
     jobnet = roster.in_force(name)
     if jobnet is None:
         return iter(())
     paused = f"paused by {who}" if (who := roster.entries[name].paused) else ""
-    arranged = [row for flow in roster.lanes[name].ahead.values() if (row := _arranged(flow)).time > after]
-    planned = (
-        row_of(name, start, jobnet.timing.timezone, paused)
-        for start in starts_after(jobnet.timing, after)
-        if not timetable.existing(roster, name, start)
-    )
+    since = roster.world.now if after is None else after
+    arranged = [row for flow in roster.lanes[name].ahead.values() if (row := _arranged(flow)).time > since]
+    planned = (row_of(name, start, jobnet.timing.timezone, paused) for start in timetable.unmade(roster, name, after))
     return heapq.merge(sorted(arranged, key=_time), planned, key=_time)
 
 
@@ -70,8 +67,7 @@ def _time(row: PlanRow) -> float:
 def next_start(roster: Roster, name: str) -> float | None:
     if roster.entries[name].paused:
         return None
-    rows = coming_starts(roster, name, roster.world.now)
-    return next((row.time for row in rows if not _is_skipped(row)), None)
+    return next((row.time for row in coming_starts(roster, name) if not _is_skipped(row)), None)
 
 
 def plan(roster: Roster, query: GetPlan) -> list[PlanRow]:
@@ -79,7 +75,7 @@ def plan(roster: Roster, query: GetPlan) -> list[PlanRow]:
     jobnet, after = query.jobnet, query.after
     definition = roster.in_force(roster.entry(jobnet).name) if jobnet else None
     zone = definition.timing.timezone if definition else roster.world.settings.timezone
-    start = parse_time(after, roster.world.now, zone) if after else roster.world.now
+    start = parse_time(after, roster.world.now, zone) if after else None
     streams = [coming_starts(roster, name, start) for name in ([jobnet] if jobnet else sorted(roster.entries))]
     rows = (row for row in heapq.merge(*streams, key=_time) if query.with_skipped or not _is_skipped(row))
     return list(islice(rows, query.count))
@@ -91,6 +87,6 @@ def missed(roster: Roster) -> list[PlanRow]:
     for name, entry in roster.entries.items():
         if entry.planned_by and not entry.paused and not entry.missing:
             timing = roster.graph(entry.planned_by).jobnet.timing
-            starts = list(timetable.missed(entry, timing, roster.world.now))[-100:]
+            starts = deque(timetable.missed(entry, timing, roster.world.now), 100)
             rows += (row_of(name, start, timing.timezone) for start in starts)
     return sorted(rows, key=_time)

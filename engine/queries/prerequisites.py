@@ -39,9 +39,10 @@ def verdict(roster: Roster, reader: Reader, wanted: Prerequisite, mine: Generati
         return Ruling(Status.SUCCEEDED if status in ENDED_WELL else Status.RUNNING, f"{name} is {status}")
     if wanted.match == "set":
         return Ruling(Status.RUNNING, f"it has not run in set {mine.set.id}")
-    jobnet = roster.in_force(wanted.jobnet)
-    if _generations(reader, wanted, mine):
-        return Ruling(Status.RUNNING, f"it has not run for {mine.date}")
-    if jobnet and jobnet.timing.schedules and not any(starts_between(jobnet.timing, mine.date, mine.date)):
+    jobnet, others = roster.in_force(wanted.jobnet), _generations(reader, wanted, mine)
+    is_planned = not (jobnet and jobnet.timing.schedules) or any(starts_between(jobnet.timing, mine.date, mine.date))
+    # A start that was skipped because its day left the plan is as good as none.
+    if not is_planned and all(one.root.status is Status.SKIPPED for one in others):
         return Ruling(Status.BYPASSED, f"{wanted.jobnet} has no plan for {mine.date}")
-    return Ruling(Status.RUNNING, f"it has no generation for {mine.date} yet")
+    lack = f"it has not run for {mine.date}" if others else f"it has no generation for {mine.date} yet"
+    return Ruling(Status.RUNNING, lack)

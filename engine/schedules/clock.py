@@ -1,7 +1,10 @@
 """Instants in a jobnet's time zone."""
 
 import re
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from itertools import islice
 from zoneinfo import ZoneInfo
 
 from engine.model.durations import DAY, Clock, Limit, parse_clock, parse_duration
@@ -33,10 +36,32 @@ def brief(instant: float, now: float, timezone: str) -> str:
 def instant_of(day: date, clock: Clock, timezone: str) -> float:
     """By Debian cron's rules: a time that comes twice is the first, and one that is left out is
     the moment when the clocks jump."""
-    wall = datetime(day.year, day.month, day.day, tzinfo=zone(timezone)) + timedelta(seconds=clock.seconds)
-    while datetime.fromtimestamp(wall.timestamp(), wall.tzinfo) != wall:
-        wall = wall.replace(second=0) + timedelta(minutes=1)
-    return wall.timestamp()
+    seconds = clock.seconds
+    while not (found := _occurrences(day, seconds, timezone)):
+        seconds += 60 - seconds % 60
+    return found[0]
+
+
+def instants_on(day: date, clocks: Sequence[int], timezone: str, periodic: bool, after: float) -> Iterable[float]:
+    """Those of these times of day, in seconds and in order, that are later than `after`.
+
+    `periodic` ones keep their rhythm through a clock change: they come twice, or not at all.
+    """
+    midnight, next_midnight = (instant_of(day, Clock(seconds), timezone) for seconds in (0, DAY))
+    if next_midnight - midnight == DAY:
+        return (midnight + seconds for seconds in islice(clocks, bisect_right(clocks, after - midnight), None))
+    if periodic:
+        instants = {instant for seconds in clocks for instant in _occurrences(day, seconds, timezone)}
+    else:
+        instants = {instant_of(day, Clock(seconds), timezone) for seconds in clocks}
+    return sorted(instant for instant in instants if instant > after)
+
+
+def _occurrences(day: date, seconds: int, timezone: str) -> tuple[float, ...]:
+    """When a wall clock shows this time: once, twice or never."""
+    wall = datetime(day.year, day.month, day.day, tzinfo=zone(timezone)) + timedelta(seconds=seconds)
+    first, second = wall.timestamp(), wall.replace(fold=1).timestamp()
+    return (first,) if first == second else (first, second) if first < second else ()
 
 
 def limit_from(start: float, limit: Limit, timezone: str) -> float:

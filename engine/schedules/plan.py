@@ -5,140 +5,122 @@ the business date; the times of day are then taken on that date. Both moves keep
 """
 
 import heapq
-from collections.abc import Iterator
-from datetime import date, datetime
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from datetime import date
 from itertools import groupby, takewhile
+from operator import attrgetter
+from typing import NamedTuple
 
 from engine.model.durations import DAY, Clock
-from engine.model.timing import PlannedStart, Schedule, Timing
-from engine.schedules.clock import business_date, instant_of, zone
-from engine.schedules.days import ONE_DAY, BusinessDays, business_days
+from engine.model.timing import PlannedStart, Schedule, StartKey, Timing
+from engine.schedules.clock import instant_of, instants_on, local
+from engine.schedules.cron import cron_clocks, cron_days, is_periodic
+from engine.schedules.days import ONE_DAY, BusinessDays, business_days, days_between
 
 _HORIZON = 29 * 366 * ONE_DAY  # weekdays and leap days repeat every 28 years
+_LAST_DAY = date(9000, 1, 1)
+_time = attrgetter("time")
 
 
-def starts_after(timing: Timing, instant: float) -> Iterator[PlannedStart]:
-    """In order, strictly after the instant. Starts with the same time and parameters are one."""
-    streams = [stream for schedule in timing.schedules for stream in _streams(timing, schedule, instant)]
+def starts_after(timing: Timing, instant: float, last: date = _LAST_DAY) -> Iterator[PlannedStart]:
+    """In order, strictly after the instant, up to the business date `last`."""
+    streams = [_starts(part, timing.timezone, instant, last) for part in _parts(timing)]
     for _, together in groupby(heapq.merge(*streams, key=_time), key=_time):
-        distinct: dict[frozenset[tuple[str, str]], PlannedStart] = {}
-        for start in together:
-            key = frozenset(start.params.items())
-            if key not in distinct or (distinct[key].moved and not start.moved):
-                distinct[key] = start
+        distinct: dict[StartKey, PlannedStart] = {}
+        for start in sorted(together, key=lambda start: bool(start.moved)):
+            distinct.setdefault(start.key, start)
         yield from distinct.values()
 
 
 def starts_between(timing: Timing, first: date, last: date) -> Iterator[PlannedStart]:
     """Those whose business date lies in the range."""
-    begin, end = instant_of(first, Clock(0), timing.timezone), instant_of(last, Clock(0), timing.timezone)
-    near = takewhile(lambda start: start.time < end + 3 * DAY, starts_after(timing, begin - 1))
+    # A day more, as a start at 25:00 is one with the next day's at 01:00.
+    near = starts_after(timing, instant_of(first, Clock(0), timing.timezone) - 1, min(last, _LAST_DAY) + ONE_DAY)
     return (start for start in near if first <= start.date <= last)
 
 
-def _time(start: PlannedStart) -> float:
-    return start.time
+class _Part(NamedTuple):
+    """The times of a schedule that lie on the business date itself, or those on the day after it."""
+
+    schedule: Schedule
+    days: BusinessDays
+    lag: int  # 0 or 1 days
+    clocks: Sequence[int]
 
 
-def _streams(timing: Timing, schedule: Schedule, after: float) -> list[Iterator[PlannedStart]]:
-    if not schedule.cron:
-        return [_at(timing, schedule, clock, after) for clock in schedule.at]
-    moves = schedule.offset or schedule.if_closed in ("before", "after")
-    return [_moved_cron(timing, schedule, after) if moves else _cron(timing, schedule, after)]
+def _parts(timing: Timing) -> Iterator[_Part]:
+    days, base = business_days(timing.calendar), timing.calendar.base_time.seconds
+    for schedule in timing.schedules:
+        clocks = cron_clocks(schedule.cron) if schedule.cron else sorted(clock.seconds for clock in schedule.at)
+        begin, midnight = bisect_left(clocks, base), bisect_left(clocks, DAY)
+        next_day = sorted({*clocks[:begin], *(seconds - DAY for seconds in clocks[midnight:])})
+        for lag, some in enumerate((clocks[begin:midnight], next_day)):
+            if some:
+                yield _Part(schedule, days, lag, some)
 
 
-def _at(timing: Timing, schedule: Schedule, clock: Clock, after: float) -> Iterator[PlannedStart]:
-    if clock.seconds < timing.calendar.base_time.seconds:  # that business day has not begun yet
-        clock = Clock(clock.seconds + DAY)
-    for nominal, day, moved in _dates(timing, schedule, after):
-        if (time := instant_of(day, clock, timing.timezone)) > after:
+def _starts(part: _Part, timezone: str, after: float, last: date) -> Iterator[PlannedStart]:
+    schedule, lag = part.schedule, part.lag * ONE_DAY
+    periodic = is_periodic(schedule.cron)
+    # An hour early, since a time just before midnight may be left out, and then lies on the next day.
+    for nominal, day, moved in _dates(part, local(after - 3600, timezone).date() - lag, last):
+        for time in instants_on(day + lag, part.clocks, timezone, periodic, after):
             yield PlannedStart(time, day, nominal, schedule.params, moved)
 
 
-def _cron(timing: Timing, schedule: Schedule, after: float) -> Iterator[PlannedStart]:
-    days = business_days(timing.calendar)
-    if schedule.first:
-        after = max(after, _day_start(timing, schedule.first) - 1)
-    last_hit = business_date(after, timing)
-    while True:
-        for time in _firings(schedule.cron, timing.timezone, after):
-            day = business_date(time, timing)
-            if day > (schedule.until or date.max) or day > last_hit + _HORIZON:
-                return
-            if not _is_nominal(schedule, days, day) or (schedule.if_closed == "skip" and days.why_closed(day)):
-                after = max(time, _day_start(timing, day + ONE_DAY) - 1)
-                break
-            last_hit = day
-            yield PlannedStart(time, day, day, schedule.params)
-        else:
-            return
-
-
-def _moved_cron(timing: Timing, schedule: Schedule, after: float) -> Iterator[PlannedStart]:
-    times_of_day = " ".join([*schedule.cron.split()[:2], "* * *"])
-    latest = after
-    for nominal, day, moved in _dates(timing, schedule, after):
-        day_end = _day_start(timing, day + ONE_DAY)
-        for time in _firings(times_of_day, timing.timezone, max(latest, _day_start(timing, day) - 1)):
-            if time >= day_end:
-                break
-            latest = time
-            yield PlannedStart(time, day, nominal, schedule.params, moved)
-
-
-def _firings(cron: str, timezone: str, after: float) -> Iterator[float]:
-    # Imported here to keep them out of the commands that only talk to an engine.
-    from cronsim import CronSim
-    from tzlocal import get_localzone
-
-    for moment in CronSim(cron, datetime.fromtimestamp(after, zone(timezone) or get_localzone())):
-        if (time := moment.timestamp()) > after:  # from within a repeated hour it may look back
-            after = time
-            yield time
-
-
-def _day_start(timing: Timing, day: date) -> float:
-    return instant_of(day, timing.calendar.base_time, timing.timezone)
-
-
-def _dates(timing: Timing, schedule: Schedule, after: float) -> Iterator[tuple[date, date, str]]:
-    """Nominal date, business date and why they differ, from early enough to miss no later start."""
-    days = business_days(timing.calendar)
-    nominal = business_date(after, timing) - 2 * ONE_DAY
-    if schedule.offset > 0:
-        nominal = days.offset(nominal, -schedule.offset - 1) or nominal
-    if schedule.if_closed == "after":
-        nominal = days.nearest_open(nominal, -1, schedule.max_shift) or nominal - schedule.max_shift * ONE_DAY
-    last_hit = nominal = max(nominal, schedule.first or date.min)
-    until = schedule.until or date(9000, 1, 1)
-    if schedule.days and all(rule.on for rule in schedule.days):
-        last_hit = until = min(until, max(rule.on for rule in schedule.days if rule.on))
+def _dates(part: _Part, first: date, last: date) -> Iterator[tuple[date, date, str]]:
+    """Nominal date, business date and why they differ, for the business dates in the range."""
+    schedule, days = part.schedule, part.days
+    since = _earliest_nominal(schedule, days, first)
+    until = _LAST_DAY if schedule.offset < 0 or schedule.if_closed == "before" else last
+    # A rule that picks nothing for a whole cycle of the calendar, past any date that it names, never will.
+    reached = max([since, schedule.first or since, *_only_dates(schedule)])
     previous = None
-    while nominal <= until and nominal - _HORIZON <= last_hit:
-        if _is_nominal(schedule, days, nominal) and _cron_fires_on(timing, schedule, nominal):
-            day, moved = _move(schedule, days, nominal)
-            # Of dates that land together, one that did not have to move is the truer nominal date.
-            yields_to_own = day != nominal and not schedule.offset and _is_own(timing, schedule, days, day)
-            if day and day != previous and not yields_to_own:
-                previous, last_hit = day, max(last_hit, nominal)
-                yield nominal, day, moved
-        nominal += ONE_DAY
+    for nominal in _candidates(part, since, until):
+        if nominal - _HORIZON > reached:
+            return
+        if not _fits(schedule, days, nominal) or (shifted := _shift(schedule, days, nominal)) is None:
+            continue
+        # Of dates that land together, one that did not have to move is the truer nominal date.
+        if shifted != nominal and any(_fits(schedule, days, own) for own in _candidates(part, shifted, shifted)):
+            continue
+        day = days.offset(shifted, schedule.offset)
+        if day is None or day == previous:
+            continue
+        if day > last:
+            return
+        previous, reached = day, max(reached, nominal)
+        if day >= first:
+            yield nominal, day, _why_moved(schedule, days, nominal, shifted)
 
 
-def _is_own(timing: Timing, schedule: Schedule, days: BusinessDays, day: date | None) -> bool:
-    if day is None or not (schedule.first or date.min) <= day <= (schedule.until or date.max):
-        return False
-    return _is_nominal(schedule, days, day) and _cron_fires_on(timing, schedule, day)
+def _earliest_nominal(schedule: Schedule, days: BusinessDays, day: date) -> date:
+    """No earlier nominal date can be moved to this day or past it."""
+    if schedule.offset:  # even a negative one, as a closed day lands where the open day after it does
+        day = days.offset(day, -max(schedule.offset, 0) - 1) or day
+    if schedule.if_closed == "after":
+        day = days.nearest_open(day, -1, schedule.max_shift) or day - schedule.max_shift * ONE_DAY
+    return day
 
 
-def _cron_fires_on(timing: Timing, schedule: Schedule, day: date) -> bool:
-    if not schedule.cron:
-        return True
-    first = next(_firings(schedule.cron, timing.timezone, _day_start(timing, day) - 1), None)
-    return first is not None and business_date(first, timing) == day
+def _candidates(part: _Part, first: date, last: date) -> Iterator[date]:
+    """The days in the range that `from`, `until` and `cron` allow."""
+    schedule, lag = part.schedule, part.lag * ONE_DAY
+    first, last = max(first, schedule.first or first), min(last, schedule.until or last)
+    if schedule.cron:  # its fields speak of the wall calendar, whatever `base_time` is
+        return takewhile(last.__ge__, (day - lag for day in cron_days(schedule.cron, first + lag)))
+    if dates := _only_dates(schedule):
+        return (day for day in dates if first <= day <= last)
+    return days_between(first, last)
 
 
-def _is_nominal(schedule: Schedule, days: BusinessDays, day: date) -> bool:
+def _only_dates(schedule: Schedule) -> list[date]:
+    dates = [rule.on for rule in schedule.days if rule.on]
+    return sorted(dates) if len(dates) == len(schedule.days) else []
+
+
+def _fits(schedule: Schedule, days: BusinessDays, day: date) -> bool:
     if schedule.months and day.month not in schedule.months:
         return False
     if schedule.every and schedule.first:
@@ -154,16 +136,17 @@ def _is_nominal(schedule: Schedule, days: BusinessDays, day: date) -> bool:
     return not schedule.days or any(days.picks(rule, day) for rule in schedule.days)
 
 
-def _move(schedule: Schedule, days: BusinessDays, nominal: date) -> tuple[date | None, str]:
-    day: date | None = nominal
-    reasons = []
-    if schedule.if_closed != "run" and (closed := days.why_closed(nominal)):
-        if schedule.if_closed == "skip":
-            return None, ""
-        day = days.nearest_open(nominal, 1 if schedule.if_closed == "after" else -1, schedule.max_shift)
-        reasons.append(f"{nominal:%m-%d} is closed ({closed})")
-    if day and schedule.offset:
-        count, way = abs(schedule.offset), "after" if schedule.offset > 0 else "before"
-        reasons.append(f"{count} open day{'s' * (count > 1)} {way} {day:%m-%d}")
-        day = days.offset(day, schedule.offset)
-    return day, "; ".join(reasons)
+def _shift(schedule: Schedule, days: BusinessDays, nominal: date) -> date | None:
+    if schedule.if_closed == "run" or days.is_open(nominal):
+        return nominal
+    if schedule.if_closed == "skip":
+        return None
+    return days.nearest_open(nominal, 1 if schedule.if_closed == "after" else -1, schedule.max_shift)
+
+
+def _why_moved(schedule: Schedule, days: BusinessDays, nominal: date, shifted: date) -> str:
+    reasons = [f"{nominal:%m-%d} is closed ({days.why_closed(nominal)})"] if shifted != nominal else []
+    if count := abs(schedule.offset):
+        way = "after" if schedule.offset > 0 else "before"
+        reasons.append(f"{count} open day{'s' * (count > 1)} {way} {shifted:%m-%d}")
+    return "; ".join(reasons)

@@ -1,0 +1,73 @@
+import textwrap
+from itertools import islice
+
+import pytest
+
+from engine.definitions.folder import load
+from engine.schedules.clock import local
+from engine.schedules.plan import starts_after
+from tests.sim import at
+
+BANK = """
+[calendars.bank]
+closed = ["sat", "sun"]
+holidays = "JP"
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The timing of a jobnet with these keys, and all mistakes."""
+
+    def read(keys, settings=BANK):
+        (tmp_path / "_settings.toml").write_text(textwrap.dedent(settings))
+        (tmp_path / "net.toml").write_text(textwrap.dedent(keys) + '\n[jobs.work]\nrun = "true"\n')
+        common, (loaded,) = load(tmp_path)
+        return loaded.jobnet and loaded.jobnet.timing, [*common.mistakes, *loaded.mistakes]
+
+    return read
+
+
+@pytest.fixture
+def starts(read):
+    """The first starts after a time, as the jobnet's own wall clock shows them."""
+
+    def starts(keys, after, count, form="%m-%d %H:%M", settings=BANK):
+        timing, mistakes = read(keys, settings)
+        assert not mistakes
+        found = islice(starts_after(timing, at(after)), count)
+        return [local(start.time, timing.timezone).strftime(form) for start in found]
+
+    return starts
+
+
+@pytest.fixture
+def net(sim):
+    """The simulated engine, with ways to define and to watch one jobnet of one job."""
+
+    class Net:
+        def define(self, keys, now=None, name="net"):
+            if now:
+                sim.set_clock(at(now))
+            sim.define(name, textwrap.dedent(keys) + '\n[jobs.work]\nrun = "true"\n')
+
+        def listen(self, settings=""):
+            sim.define("_settings", f'{settings}\n[[notify]]\nrun = "true"')
+
+        def work_until(self, end):
+            sim.finish_all()
+            sim.run_until(at(end), sim.finish_all)
+            sim.finish_all()
+
+        def rows(self, name="net"):
+            return [(f"{local(one.scheduled, 'UTC'):%m-%d %H:%M}", one.status) for one in sim.history(name)]
+
+        def ran(self, name="net"):
+            """The planned times, in the order in which they were started."""
+            targets = [target.partition("/")[0] for target in sim.launched if target.startswith(f"{name}@")]
+            return [f"{local(sim.view(target).scheduled, 'UTC'):%m-%d %H:%M}" for target in targets]
+
+        def told(self):
+            return [(notice.word, notice.target) for notice in sim.notices]
+
+    return Net()
