@@ -41,10 +41,13 @@ def time_of(instant: float | None, now: float, timezone: str) -> str:
 
 
 def took(started: float | None, ended: float | None, now: float) -> str:
-    """While it runs, in whole seconds: a flicker of milliseconds tells nothing."""
+    """While it runs, in whole seconds and then whole minutes: a flicker tells nothing, and costs a slow link."""
     if started is None:
         return ""
-    return format_duration(int(now - started) if ended is None else ended - started)
+    if ended is not None:
+        return format_duration(ended - started)
+    seconds = int(now - started)
+    return format_duration(seconds if seconds < 60 else seconds - seconds % 60)
 
 
 def _joined(*parts: str) -> str:
@@ -55,6 +58,11 @@ def _lateness(view: UnitView | GenerationView) -> str:
     return "LATE" if view.late else "AT RISK" if view.at_risk else ""
 
 
+def _end_state(view: UnitView | GenerationView) -> str:
+    words = f"ended at {view.end_state}"
+    return words if view.end_state and words not in view.reason else ""
+
+
 def unit_remark(unit: UnitView) -> str:
     """The reason, and whatever else is worth the room."""
     reason = "" if unit.reason == "running" else unit.reason.removeprefix("running ")
@@ -62,9 +70,11 @@ def unit_remark(unit: UnitView) -> str:
     return _joined(
         _lateness(unit),
         "" if unit.verdict is None else str(unit.verdict).lower(),
-        reason or code or (f"ended at {unit.end_state}" if unit.end_state else ""),
+        reason or code,
+        "the order is here" * unit.has_order,
+        _end_state(unit),
         f"usually {format_duration(unit.usual)}" if unit.usual and unit.status is Status.RUNNING else "",
-        f"on {unit.host}" if unit.host and f"on {unit.host}" not in reason else "",
+        f"on {unit.host}" if unit.host and unit.host not in reason else "",
         f"{unit.attempts} attempts" if unit.attempts > 1 and unit.ended and unit.kind == "job" else "",
         "held" if unit.held and "held" not in reason and "suspended" not in reason else "",
     )
@@ -76,6 +86,6 @@ def generation_remark(view: GenerationView, now: float) -> str:
     return _joined(
         _lateness(view),
         *((forecast, view.reason) if plain else (view.reason, forecast)),
-        f"ended at {view.end_state}" if view.end_state and not view.reason else "",
+        _end_state(view),
         view.remark,
     )

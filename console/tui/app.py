@@ -1,39 +1,52 @@
-"""The screen: it wires the feed, the tree, the panes and the actions together."""
+"""The screen: it wires the feed, the tree, the panes and the actions together.
 
+Every key goes through `press`, and has its whole effect before the next, so keys typed ahead over a slow
+link do what they would have done one by one. After any input, `_paint` writes the lines that differ.
+"""
+
+import os
 import time
 from collections.abc import Callable
+from functools import partial
 
 from rich.text import Text
+from textual import events
 from textual.app import App, ComposeResult
-from textual.binding import Binding
 from textual.containers import Container, Vertical
 
-from console.tui import bars
-from console.tui.actions import ACTIONS, help_text
-from console.tui.dialogs import Choose, Notice, Option
+from console.tui import bars, menus, welcome
+from console.tui.actions import BY_KEY, Action
+from console.tui.canvas import Canvas, paragraphs
+from console.tui.dialogs import Choose, Dialog, Notice, Option, Prompt
 from console.tui.feed import Answered, Feed, Update
+from console.tui.flow import FlowPane
 from console.tui.info import InfoPane
-from console.tui.ink import Ink
+from console.tui.ink import DARK, LIGHT, Ink, prefers_light
+from console.tui.lists import EventsPane, PlanPane
 from console.tui.log import LogPane
 from console.tui.outline import Outline
+from console.tui.overlay import Overlay
 from console.tui.pane import Pane
+from console.tui.rows import Key
+from console.tui.timeline import TimelinePane
 from console.tui.tree import Tree
 from engine.api.folders import Folders
 from engine.model.commands import Command, Outcome
 from engine.model.errors import JobnetError, Refusal
-from engine.model.text import printable
 
-_RECENT = 5
-_MESSAGE_TIME = 6.0
+_MESSAGE_TIME = 5.0
+_CALM_AFTER = 3.0
+_WHEEL = 3
 
 
-class Console(App[bool]):
+class Console(App[bool], inherit_bindings=False):
     """Exits with whether the engine that it hosts is to stop."""
 
     CSS_PATH = "console.tcss"
-    ENABLE_COMMAND_PALETTE = False
+    TITLE = "jobnet"
+    ENABLE_COMMAND_PALETTE = ALLOW_SELECT = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
-    BINDINGS = [Binding(action.keys, f"do('{action.name}')", priority=action.name == "pane") for action in ACTIONS]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (14, "-tall")]
 
     def __init__(
         self,
@@ -42,20 +55,29 @@ class Console(App[bool]):
         ascii_only: bool = False,
         hosts_engine: Callable[[], bool] = lambda: False,
     ) -> None:
-        super().__init__()
+        colourless = "NO_COLOR" in os.environ  # Textual's own rule, which then takes the colours out of logs
+        super().__init__(ansi_color=colourless or None)
         self.read_only, self._hosts_engine = read_only, hosts_engine
-        self.ink = Ink(self.current_theme, ascii_only)
-        self.feed = Feed(folders, self, _RECENT)
+        self.ink = ink = Ink(not prefers_light(), ascii_only, colourless)
+        self.feed = feed = Feed(folders, self)
         self.outline = Outline()
-        self.tree_view: Tree = Tree(self.outline, self.ink)
-        self.log_pane: LogPane = LogPane(self.feed, self.ink)
-        self.panes: list[Pane] = [self.log_pane, InfoPane(self.feed, self.ink)]
-        self._chosen = 0
-        self._header, self._banner, self._tabs, self._footer = (
-            bars.Bar(id=name) for name in ("header", "banner", "tabs", "footer")
-        )
-        self._message: tuple[Text, float] | None = None
+        self.tree_view: Tree = Tree(self.outline, ink, partial(welcome.empty_tree, self))
+        self.log_pane: LogPane = LogPane(feed, ink)
+        self._events = EventsPane(feed, ink)
+        graphs = (FlowPane(feed, ink, self.tree_view), TimelinePane(feed, ink, self.tree_view))
+        self.panes: list[Pane] = [self.log_pane, *graphs, InfoPane(feed, ink), self._events, PlanPane(feed, ink)]
+        self.pane: Pane = self.log_pane
+        self.zoomed = ""  # "pane" or "tree"
+        self.dialog: Dialog | None = None
+        self._overlay = Overlay()
+        self._header, self._banner = Canvas("header", self._draw_header), Canvas("banner", self._draw_banner)
+        self._tabs, self._footer = Canvas("tabs", self._draw_tabs), Canvas("footer", self._draw_footer)
+        self._message: tuple[Text, float] = (Text(), 0.0)
+        self._touched = 0.0
         self.set_class(ascii_only, "-ascii")
+        for theme in (DARK, LIGHT):
+            self.register_theme(theme)
+        self._use_theme()
 
     def compose(self) -> ComposeResult:
         yield from (self._header, self._banner)
@@ -63,85 +85,144 @@ class Console(App[bool]):
             yield self.tree_view
             with Vertical(id="panes"):
                 yield from (self._tabs, *self.panes)
-        yield self._footer
+        yield from (self._footer, self._overlay)
 
     def on_mount(self) -> None:
         self.choose_pane(0)
-        self.tree_view.focus()
         self.feed.start()
-        self.set_interval(1, self._paint_bars)
+        self.set_interval(1, self._paint)
 
     def on_unmount(self) -> None:
         self.feed.close()
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._paint)
+
     def on_update(self, update: Update) -> None:
-        self.outline.apply(update.board, update.generations, self.tree_view.cursor)
-        self.tree_view.now = update.board.now
+        self.feed.is_behind, self._events.timezone = False, update.board.timezone
+        is_calm = time.monotonic() > self._touched + _CALM_AFTER and not self.tree_view.marks
+        self.outline.apply(update, self.tree_view.cursor, is_calm)
         self.tree_view.follow_cursor()
-        self.on_tree_moved()
-        self._paint_bars()
+        self._paint()
 
     def on_answered(self, answer: Answered) -> None:
         answer.deliver()
+        self._paint(pane_only=True)
 
-    def on_tree_moved(self) -> None:
-        self.feed.want(self.outline.wanted(self.tree_view.in_view))
-        self.panes[self._chosen].show(self.tree_view.selection)
+    def on_key(self, event: events.Key) -> None:
+        event.prevent_default()
+        self.press(event.character if event.is_printable and event.character else event.key)
 
-    def on_tree_opened(self) -> None:
-        self.panes[self._chosen].focus()
+    def on_paste(self, event: events.Paste) -> None:
+        """Pasted text is never taken for keys."""
+        if self.dialog and self.dialog.editor:
+            self.dialog.editor.insert(event.text.strip("\r\n"))
+            self.press("paste")
 
-    def on_descendant_focus(self) -> None:
-        self._paint_bars()
+    def on_click(self, event: events.Click) -> None:
+        widget, tree = event.widget, self.tree_view
+        key = event.style.meta.get("key", "") if not self.dialog or widget is self._overlay else ""
+        if not key and not self.dialog and widget is tree:
+            self.give_keys(to_pane=False)
+            opens = tree.point(*(event.screen_offset - tree.region.offset))
+            key = "a" if event.button == 3 else " " if event.ctrl else "enter" if opens or event.chain == 2 else ""
+        elif not key and not self.dialog and widget is self.pane:
+            self.give_keys(to_pane=True)
+            self.pane.point(event.screen_y - self.pane.region.y)
+        self.press(key)
 
-    def on_resize(self) -> None:
-        self.call_after_refresh(self._paint_bars)
+    def on_mouse_scroll_down(self, event: events.MouseEvent) -> None:
+        self._turn_wheel(event, 1)
 
-    def _paint_bars(self) -> None:
-        board, ink, width = self.outline.board, self.ink, self.size.width
-        if self._message and time.monotonic() > self._message[1]:
-            self._message = None
-        hints = [(action.shown, action.name) for action in ACTIONS if action.in_footer]
-        self._footer.show(self._message[0] if self._message else bars.keys(hints, width, ink))
-        titles, pane = [pane.TITLE for pane in self.panes], self.panes[self._chosen]
-        self._tabs.show(bars.tabs(titles, self._chosen, pane.has_focus, self._tabs.size.width, ink))
-        age = time.monotonic() - self.feed.heard
-        warnings = [f"{self.feed.error or 'the engine does not answer'}; trying again"] * (age > bars.STALE_AFTER)
-        if board:
-            mode = "read-only" if self.read_only or not board.may_operate else "live"
-            self._header.show(
-                bars.header(board, list(self.outline.jobnets.values()), time.time(), age, mode, width, ink)
-            )
-            warnings += [f"FROZEN by {board.frozen}: no job starts until `jobnet thaw`"] * bool(
-                board.frozen
-            ) + board.trouble
-        self._banner.display = bool(warnings)
-        self._banner.show(Text(" " + printable("; ".join(warnings))))
+    def on_mouse_scroll_up(self, event: events.MouseEvent) -> None:
+        self._turn_wheel(event, -1)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "do" or len(self.screen_stack) == 1
+    def _turn_wheel(self, event: events.MouseEvent, step: int) -> None:
+        if not self.dialog and self.pane.region.contains_point(event.screen_offset):
+            (self.pane.scroll_by if isinstance(self.pane, FlowPane) else self.pane.move)(step * _WHEEL)
+        elif not self.dialog:
+            self.tree_view.move(step * _WHEEL)
+        self.press("wheel down" if step > 0 else "wheel up")
 
-    def action_do(self, name: str) -> None:
-        self._message = None
+    def press(self, key: str) -> None:
+        self._touched, self._message, dialog = time.monotonic(), (Text(), 0.0), self.dialog
         try:
-            next(action for action in ACTIONS if action.name == name).run(self)
+            if dialog:
+                self.dialog, key = None, "escape" if key == "ctrl+c" else key  # its choice may open another
+                if not dialog.press(key) and key != "escape":
+                    self.dialog = dialog
+            elif key in BY_KEY:
+                self.perform(BY_KEY[key])
         except Refusal as refusal:
             self.say(str(refusal), is_bad=True)
-        self._paint_bars()
+        self._paint()
+
+    def perform(self, action: Action) -> None:
+        if action.changes and (why_not := self.why_not_operate()):
+            raise Refusal(why_not)
+        action.run(self)
+
+    def open(self, dialog: Dialog) -> None:
+        self.dialog = dialog
+
+    def _paint(self, pane_only: bool = False) -> None:
+        tree, feed = self.tree_view, self.feed
+        self.pane.show(tree.selection)
+        for canvas in (self.pane, self._footer, tree, *(() if pane_only else (self._header, self._banner, self._tabs))):
+            canvas.repaint()
+        self._banner.display = bool(self._warnings())
+        self._overlay.show(None if isinstance(self.dialog, Prompt) else self.dialog)
+        wanted = self.outline.wanted(tree.in_view)
+        for target, units in self.pane.wanted().items():
+            wanted[target] += units
+        kept = tree.sought or tree.cursor
+        feed.also = {kept.jobnet: kept.generation} if kept and kept.generation else {}
+        unfolded = (name for name in feed.deeper if name in self.outline.jobnets and self.outline.is_open(Key(name)))
+        feed.deeper = {name: feed.deeper[name] for name in unfolded}
+        feed.want({target: tuple(units) for target, units in wanted.items()})
+
+    def _draw_header(self, width: int) -> list[Text]:
+        if not (board := self.outline.board):
+            return []
+        mode, jobnets = (
+            "read-only" if self.read_only or not board.may_operate else "live",
+            self.outline.jobnets.values(),
+        )
+        return [bars.header(board, jobnets, time.time(), self.feed.stale_for, mode, width, self.ink)]
+
+    def _warnings(self) -> list[str]:
+        board = self.outline.board
+        lost = [f"{self.feed.error or 'the engine does not answer'}; trying again"] * bool(self.feed.stale_for)
+        frozen = [f"FROZEN by {board.frozen}: no job starts until `jobnet thaw`"] if board and board.frozen else []
+        return lost + frozen + (board.trouble if board else [])
+
+    def _draw_banner(self, width: int) -> list[Text]:
+        text = self.ink.fit(" " + "; ".join(self._warnings()), width)
+        return [Text.assemble((text, self.ink.bad + self.ink.bold + self.ink.reverse))]
+
+    def _draw_tabs(self, width: int) -> list[Text]:
+        titles = [pane.TITLE for pane in self.panes]
+        return [bars.tabs(titles, self.panes.index(self.pane), self.in_pane, width, self.ink)]
+
+    def _draw_footer(self, width: int) -> list[Text]:
+        if isinstance(self.dialog, Prompt):
+            return self.dialog.body(width, 1)
+        if time.monotonic() < self._message[1]:
+            return [self._message[0]]
+        ink, sieve, marks = self.ink, self.outline.sieve, len(self.tree_view.marks)
+        states = [f"{marks} marked" * bool(marks), "problems only" * sieve.problems_only]
+        states.append(f"/{ink.clip(sieve.text, 20)}" * bool(sieve.text))
+        line = Text(" ").join(Text.assemble((f" {state} ", ink.match)) for state in states if state)
+        return [line + bars.keys(menus.footer_hints(self), width - line.cell_len, ink)]
 
     def say(self, message: str, is_bad: bool = False) -> None:
         """In the footer's place if it fits there."""
-        style = self.ink.bad if is_bad else self.ink.accent
-        if is_bad and len(message) > self.size.width - 2:
-            self.push_screen(
-                Notice("That was not done", Text("\n".join(map(printable, message.split("\n")))), self.ink)
-            )
+        ink = self.ink
+        if is_bad and (len(message) > self.size.width - 2 or "\n" in message) and not self.dialog:
+            self.open(Notice("Please note", lambda width: paragraphs(message, width, ink.plain), ink))
         else:
-            self._message = (
-                Text.assemble((f" {printable(message)}", style + self.ink.bold)),
-                time.monotonic() + _MESSAGE_TIME,
-            )
-        self._paint_bars()
+            text = Text.assemble((ink.clip(f" {message}", self.size.width), ink.bad + ink.bold if is_bad else ink.key))
+            self._message = (text, time.monotonic() + _MESSAGE_TIME)
 
     def why_not_operate(self) -> str:
         board = self.outline.board
@@ -149,45 +230,65 @@ class Console(App[bool]):
             return "this console is read-only"
         if board is None or not board.pid or self.feed.error:
             return "no engine is serving"
+        if self.feed.stale_for and not self.feed.is_behind:
+            return "the engine does not answer, so nothing was sent"
         return "" if board.may_operate else "you are not under [access] operate in this engine's settings"
 
-    def tell(self, commands: list[Command]) -> None:
+    def tell(self, commands: list[Command], success: str = "") -> None:
         def told(results: list[Outcome | JobnetError]) -> None:
-            errors = [str(result) for result in results if isinstance(result, JobnetError)]
             done = [result for result in results if isinstance(result, Outcome)]
-            words = (
-                "started " * (one.message == one.target) + "; ".join(filter(None, (one.message, one.warning)))
-                for one in done
-            )
-            self.say("\n".join(errors) or "; ".join(words), is_bad=bool(errors))
+            words = success or "; ".join("started " * (one.message == one.target) + one.message for one in done)
+            errors = [f"Not done: {result}" for result in results if isinstance(result, JobnetError)]
+            warnings = [one.warning for one in done if one.warning]
+            self.say("\n".join(filter(None, [*errors, words * bool(done), *warnings])), is_bad=bool(errors or warnings))
 
+        self.tree_view.marks = set()
         self.feed.tell(commands, told)
 
+    @property
+    def in_pane(self) -> bool:
+        return not self.tree_view.has_keys
+
+    @property
+    def mover(self) -> Tree | Pane:
+        return self.pane if self.in_pane else self.tree_view
+
+    def give_keys(self, to_pane: bool) -> None:
+        self.tree_view.has_keys = not to_pane
+        self.zoomed = self.zoomed if self.zoomed == ("pane" if to_pane else "tree") else ""
+        self.screen.set_class(to_pane, "-in-pane").set_class(bool(self.zoomed), "-zoomed")
+
+    def toggle_zoom(self, what: str) -> None:
+        self.zoomed = "" if self.zoomed == what else what
+        self.give_keys(to_pane=self.zoomed == "pane")
+
     def choose_pane(self, position: int) -> None:
-        had_focus, self._chosen = self.panes[self._chosen].has_focus, position
+        self.pane = self.panes[position]
         for pane in self.panes:
-            pane.display = pane is self.panes[position]
-        if had_focus:
-            self.panes[position].focus()
-        self.call_after_refresh(self.on_tree_moved)
+            pane.display = pane is self.pane
+        if self.zoomed == "tree":
+            self.toggle_zoom("tree")
+        elif self.screen.has_class("-short", "-narrow") and self.outline.board:  # there is room for only one
+            self.give_keys(to_pane=True)
 
-    def switch_focus(self) -> None:
-        (self.panes[self._chosen] if self.tree_view.has_focus else self.tree_view).focus()
+    def the_log(self) -> LogPane:
+        if self.pane is not self.log_pane:
+            raise Refusal("that key is for the Log pane; 1 shows it")
+        return self.log_pane
 
-    def step_attempt(self, step: int) -> None:
-        if why_not := self.log_pane.step_attempt(step):
-            raise Refusal(why_not)
+    def toggle_theme(self) -> None:
+        self.ink.mix(not self.ink.dark)
+        self._use_theme()
 
-    def show_help(self) -> None:
-        self.push_screen(Notice("Keys", help_text(self.ink), self.ink))
+    def _use_theme(self) -> None:
+        self.theme = "ansi-dark" if self.ink.colourless else (DARK if self.ink.dark else LIGHT).name
 
     def ask_to_quit(self) -> None:
         if not self._hosts_engine():
             self.exit(False)
             return
         options = [
-            Option("Keep it running", "in the background; `jobnet` attaches again", "q"),
-            Option("Stop it", "running jobs go on; nothing new starts", "s"),
+            Option("Keep it running", partial(self.exit, False), "in the background; `jobnet` attaches again", "q"),
+            Option("Stop it", partial(self.exit, True), "running jobs go on; nothing new starts", "s"),
         ]
-        question = Choose("Quit. What about the engine?", options, self.ink)
-        self.push_screen(question, lambda chosen: None if chosen is None else self.exit(chosen == 1))
+        self.open(Choose("Quit. What about the engine?", options, self.ink, harmless=True))

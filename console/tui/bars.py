@@ -1,66 +1,83 @@
 """The single lines of the screen: the header, the panes' tabs and the footer."""
 
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
-from textual.widgets import Static
 
-from console.tui.ink import Ink
+from console.tui.ink import Ink, clicks
 from engine.api.views import Board, JobnetView
 from engine.model.durations import format_duration
-from engine.model.status import Status
+from engine.model.status import PROBLEMS, Status
 from engine.schedules.clock import local
 
-STALE_AFTER = 3.0
+_KEY_NAMES = {"Esc": "escape", "Enter": "enter", "Tab": "tab", "Space": " "}
 
 
-class Bar(Static):
-    _shown: Text | None = None
-
-    def show(self, text: Text) -> None:
-        """Nothing is written unless it differs."""
-        if text != self._shown:
-            self._shown = text
-            self.update(text, layout=False)
+class Hint(NamedTuple):
+    shown: str
+    label: str
+    key: str = ""  # for a click, where it is not what is shown
 
 
-def header(board: Board, jobnets: list[JobnetView], now: float, age: float, mode: str, width: int, ink: Ink) -> Text:
-    counts: Counter[Status] = Counter()
+def _counts(jobnets: Iterable[JobnetView], ink: Ink) -> list[tuple[str, str, Status]]:
+    """A symbol with its count, a word, and the status whose colour they take."""
+    counts: Counter[str] = Counter()
     for view in jobnets:
-        counts[Status.FAILED] += view.problems
-        counts[Status.QUEUED] += view.queued
-        counts.update(one.status for one in view.generations if one.status in (Status.RUNNING, Status.HELD))
-    right = Text()
-    for status in (Status.FAILED, Status.RUNNING, Status.HELD, Status.QUEUED):
-        if counts[status]:
-            word = "problem" + "s" * (counts[status] > 1) if status is Status.FAILED else status
-            right.append(f"{ink.symbol(status)}{counts[status]}{f' {word}' * (width >= 70)}  ", ink.of(status))
-    right.append(f"{local(now, board.timezone):%H:%M %Z}", ink.dim)
-    if age > STALE_AFTER:
+        listed = view.generations
+        late = sum(one.problem and one.late and not one.failing and one.status not in PROBLEMS for one in listed)
+        counts.update(failed=view.problems - late, late=late, broken=bool(view.error), queued=view.queued)
+        counts.update({"held": view.held, "to approve": view.to_approve})
+        counts.update({"at risk": sum(one.at_risk and not one.late for one in listed)})
+        counts.update(running=sum(one.status is Status.RUNNING for one in listed))
+    looks = {"failed": Status.FAILED, "broken": Status.FAILED, "late": Status.WARNING, "at risk": Status.WARNING}
+    looks |= {"running": Status.RUNNING, "held": Status.HELD, "to approve": Status.HELD, "queued": Status.QUEUED}
+    return [(f"{ink.symbol(status)}{counts[word]}", word, status) for word, status in looks.items() if counts[word] > 0]
+
+
+def header(
+    board: Board, jobnets: Iterable[JobnetView], now: float, age: float, mode: str, width: int, ink: Ink
+) -> Text:
+    """`age` is that of the data, if they are stale."""
+    if age:
         state = (f"STALE: {format_duration(int(age))} old", ink.bad + ink.bold)
     else:
         state = (mode, ink.of(Status.SUCCEEDED)) if board.pid else ("no engine", ink.caution)
-    room = max(0, width - right.cell_len - cell_len(state[0]) - 4)
-    name = ink.fit(Path(board.folder).name, room).rstrip()
+    counts, clock = _counts(jobnets, ink), f"{local(now, board.timezone):%H:%M %Z}"
+    spare = width - len(state[0]) - len(clock) - 9 - sum(len(count) + 2 for count, _, _ in counts)
+    right = Text()
+    for count, word, status in counts:  # where not all the words fit, the gravest keep theirs
+        spare -= len(word) + 1
+        style = ink.of(status) + (clicks("!") if status in (Status.FAILED, Status.WARNING) else None)
+        right.append(f"{count} {word}  " if spare >= 0 else f"{count}  ", style)
+    right.append(clock if width >= 50 else "", ink.dim)
+    room = max(0, width - right.cell_len - len(state[0]) - 5)
+    name = ink.clip(Path(board.folder).name, room)
     return Text.assemble(" ", (name, ink.bold), "  ", state, " " * (room - cell_len(name) + 1), right)
 
 
 def tabs(titles: list[str], chosen: int, focused: bool, width: int, ink: Ink) -> Text:
-    line = Text.assemble((ink.draw("─"), ink.dim))
-    for position, title in enumerate(titles):
-        if position == chosen:
-            line.append(f" [{position + 1} {title}]", ink.accent + ink.bold if focused else ink.bold)
+    rule, named = ink.accent if focused else ink.dim, width >= sum(len(title) + 3 for title in titles) + 3
+    line = Text.assemble((ink.draw("─"), rule))
+    for number, title in enumerate(titles, 1):
+        line.append(" ")
+        if number == chosen + 1:
+            line.append(f"[{number} {title}]", (ink.key + ink.reverse if focused else ink.bold) + clicks(str(number)))
         else:
-            line.append(f" {position + 1} {title}", ink.dim)
-    line.append(" " + ink.draw("─") * max(0, width - line.cell_len - 1), ink.accent if focused else ink.dim)
+            line.append(f"{number} {title}" if named else str(number), ink.dim + clicks(str(number)))
+    line.append(" " + ink.draw("─") * max(0, width - line.cell_len - 1), rule)
     return line
 
 
-def keys(hints: list[tuple[str, str]], width: int, ink: Ink) -> Text:
+def keys(hints: list[Hint], width: int, ink: Ink) -> Text:
     """As many as fit. The last, which leads to all the others, always stays."""
-    shown = list(hints)
-    while len(shown) > 1 and sum(len(key) + len(label) + 3 for key, label in shown) - 1 > width:
+    shown, line = list(hints), Text()
+    while len(shown) > 1 and sum(len(hint.shown) + len(hint.label) + 3 for hint in shown) - 1 > width:
         del shown[-2]
-    return Text.assemble(*(part for key, label in shown for part in (" ", (key, ink.accent + ink.bold), f" {label} ")))
+    for hint in shown:
+        click = clicks(hint.key or _KEY_NAMES.get(hint.shown, hint.shown))
+        line.append_tokens([(" ", None), (hint.shown, ink.key + click), (f" {hint.label}", click), (" ", None)])
+    return line

@@ -1,12 +1,13 @@
-"""One row of the tree, as segments."""
+"""One row of the tree, as text."""
 
 from typing import NamedTuple
 
-from rich.segment import Segment
+from rich.text import Text
 
 from console import wording
 from console.tui.ink import Ink
-from console.tui.outline import NEXT, Row, Selection
+from console.tui.rows import ERROR, NEXT, OLDER, Row, Selection
+from engine.api.views import UnitView
 from engine.model.status import PROBLEMS, Status
 
 _STATUS, _START, _TOOK = 14, 6, 7
@@ -14,79 +15,92 @@ _STATUS, _START, _TOOK = 14, 6, 7
 
 class Cells(NamedTuple):
     name: str
-    status: Status | None
-    started: float | None
-    ended: float | None
+    status: Status
     why: str
+    started: float | None = None
+    ended: float | None = None
 
 
-def _jobnet_cells(selection: Selection, now: float) -> Cells:
-    view, generation = selection.jobnet, selection.generation
-    idle = view.monitor and not view.running and not view.problems
-    status = Status.MONITORING if idle else generation.status if generation else Status.WAITING
+def _jobnet_cells(selection: Selection, now: float, is_open: bool) -> Cells:
+    view, latest = selection.jobnet, selection.jobnet.latest
+    status = Status.FAILED if latest and latest.failing else latest.status if latest else Status.WAITING
+    if view.monitor and not view.running and not (latest and latest.problem):
+        status = view.monitor.status
+    is_active = latest is not None and (latest.problem or not latest.has_ended)
     facts = (
         "its file is missing" if view.missing else "its file has a mistake" if view.error else "",
         view.note,
         f"{view.problems} problems" if view.problems > 1 else "",
-        "1 problem" if view.problems == 1 and status not in PROBLEMS else "",
+        "1 problem" if view.problems == 1 and not (latest and latest.problem) else "",
+        "acknowledged" if status in PROBLEMS and not view.problems else "",
+        wording.generation_remark(latest, now) if latest and is_active and not is_open else "",
         f"{view.queued} queued" if view.queued else "",
         view.monitor.reason if view.monitor else "",
         f"next {wording.time_of(view.next, now, view.timezone)}" if view.next else "",
     )
-    return Cells(view.name, status, None, None, "; ".join(filter(None, facts)) or view.description)
+    return Cells(view.name, status, "; ".join(filter(None, facts)) or view.description)
 
 
-def cells_of(selection: Selection, now: float) -> Cells:
+def unit_why(unit: UnitView) -> str:
+    """Beside the status, which need not be said twice."""
+    remark = wording.unit_remark(unit)
+    return remark.removeprefix("held ") if unit.status is Status.HELD and remark.startswith("held by") else remark
+
+
+def _cells(selection: Selection, now: float, is_open: bool) -> Cells:
     key, generation, unit = selection.key, selection.generation, selection.unit
     if key.generation is None or generation is None:
-        return _jobnet_cells(selection, now)
+        return _jobnet_cells(selection, now, is_open)
     if unit:
-        return Cells(unit.path.rpartition("/")[2], unit.status, unit.started, unit.ended, wording.unit_remark(unit))
+        return Cells(unit.path.rpartition("/")[2], unit.status, unit_why(unit), unit.started, unit.ended)
     name = f"@{'next' if key.generation == NEXT else key.generation} {generation.date:%m-%d}"
-    return Cells(
-        name, generation.status, generation.started, generation.ended, wording.generation_remark(generation, now)
-    )
+    why = wording.generation_remark(generation, now)
+    return Cells(name, generation.status, why, generation.started, generation.ended)
 
 
 class Columns:
-    """The widths for one width of the tree. A narrow one drops the times before the reason."""
+    """The widths for one width of the tree. A narrow one drops the times, and then the reason."""
 
     def __init__(self, width: int, ink: Ink) -> None:
         self._width, self._ink = width, ink
-        self._name = max(12, min(44, width * 8 // 25))
-        self._times = width >= 60
-        self._why = max(0, width - 1 - self._name - _STATUS - (_START + _TOOK) * self._times)
+        self._status = _STATUS if width >= 30 else 2
+        self._name = min(44, width * 3 // 10) if width >= 56 else min(20, width - 1 - self._status)
+        self._times = width >= 72
+        self._why = max(0, width - 1 - self._name - self._status - (_START + _TOOK) * self._times)
 
-    def heads(self) -> list[Segment]:
+    def heads(self) -> Text:
+        status = f"{'STATUS':<{_STATUS}}" * (self._status == _STATUS)
         times = f"{'START':<{_START}}{'TOOK':<{_TOOK}}" * self._times
-        return [Segment(f" {'  NAME':<{self._name}}{'STATUS':<{_STATUS}}{times}WHY", self._ink.dim)]
+        return Text.assemble((f" {'  NAME':<{self._name}}{status}{times}{'WHY' * (self._why > 5)}", self._ink.dim))
 
-    def row(self, row: Row, selection: Selection, now: float, gutter: str) -> list[Segment]:
+    def indent(self, row: Row) -> int:
+        return max(0, min(2 * row.depth, self._name - 12))
+
+    def row(self, row: Row, selection: Selection, now: float, gutter: str) -> Text:
         ink = self._ink
-        if row.key.is_error:
+        if row.key.extra == OLDER:
+            return Text.assemble((gutter, ink.key), (ink.draw("    … older generations (Enter)"), ink.dim))
+        if row.key.extra == ERROR:
             message = selection.jobnet.error.partition("\n")[0]
             place, colon, rest = message.partition(".toml:")
             message = f"{place.rpartition('/')[2]}{colon}{rest}" if colon else message
-            return [Segment(gutter), Segment(ink.fit(f"    ! {message}", self._width - 1), ink.bad)]
-        cells = cells_of(selection, now)
-        fold = ink.draw("  " if row.is_open is None else "▾ " if row.is_open else "▸ ")
-        lead = " " * min(2 * row.depth, self._name - 10) + fold
+            return Text.assemble((gutter, ink.key), (ink.fit(f"    ! {message}", self._width - 1), ink.bad))
+        cells = _cells(selection, now, bool(row.is_open))
+        lead = " " * self.indent(row) + ink.draw("  " if row.is_open is None else "▾ " if row.is_open else "▸ ")
         faint = cells.status in (Status.BYPASSED, Status.BLOCKED)
-        name_style = ink.dim if faint else ink.bold if not row.depth else ink.plain
-        segments = [
-            Segment(gutter, ink.accent),
-            Segment(lead, ink.dim),
-            Segment(ink.fit(cells.name, self._name - len(lead) - 1) + " ", name_style),
-            Segment(f"{ink.label(cells.status):<{_STATUS}}", ink.of(cells.status))
-            if cells.status
-            else Segment(" " * _STATUS),
-        ]
+        name_style = ink.bold if not row.depth else ink.dim if faint else ink.plain
+        times = ""
         if self._times:
-            zone = selection.generation.timezone if selection.generation else ""
-            start = wording.time_of(cells.started, cells.started or now, zone)
-            segments.append(
-                Segment(f"{start:<{_START}}{wording.took(cells.started, cells.ended, now):<{_TOOK}}", ink.dim)
-            )
+            start = wording.time_of(cells.started, cells.started or now, selection.jobnet.timezone)
+            took = "" if cells.status is Status.MONITORING else wording.took(cells.started, cells.ended, now)
+            times = f"{start:<{_START}}{took:<{_TOOK}}"
         alarming = cells.why.startswith(("LATE", "AT RISK"))
         why_style = ink.caution if alarming else ink.plain if cells.status in PROBLEMS and row.depth else ink.dim
-        return [*segments, Segment(ink.fit(cells.why, self._why), why_style)]
+        return Text.assemble(
+            (gutter, ink.key),
+            (lead, ink.dim),
+            (ink.fit(cells.name, self._name - len(lead) - 1) + " ", ink.key if gutter == "*" else name_style),
+            (f"{ink.label(cells.status):<{self._status}}"[: self._status], ink.of(cells.status)),
+            (times, ink.dim),
+            (ink.fit(cells.why, self._why if self._why > 5 else 0), why_style),
+        )

@@ -1,182 +1,237 @@
 """Dialogs. Each names what it will act on, waits for `y`, and is left with Esc."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import TypeVar
+from dataclasses import dataclass
 
+from rich.cells import cell_len
 from rich.text import Text
-from textual import events
-from textual.app import ComposeResult
-from textual.binding import Binding
-from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.screen import ModalScreen
-from textual.widgets import Input, Static
 
-from console.tui import bars
-from console.tui.ink import Ink
-from engine.model.text import printable
+from console.tui.bars import Hint
+from console.tui.canvas import highlighted, wrapped
+from console.tui.editor import Editor
+from console.tui.ink import Ink, clicks
 
-T = TypeVar("T")
+_STEPS = {"down": 1, "tab": 1, "up": -1, "shift+tab": -1, "wheel down": 1, "wheel up": -1}
+_LETTER_STEPS = _STEPS | {"j": 1, "k": -1}
 
 
-class Dialog(ModalScreen[T | None]):
-    AUTO_FOCUS = ""
-    BINDINGS = [Binding("escape", "cancel")]
+class Dialog:
+    """It has every key while it is open. `press` returns whether that closes it."""
 
     def __init__(self, title: str, ink: Ink) -> None:
-        super().__init__()
-        self.heading, self.ink = title, ink
+        self.title, self.ink = title, ink
 
-    def body(self) -> ComposeResult:
+    @property
+    def editor(self) -> Editor | None:
+        """The line that is being typed, if any."""
+        return None
+
+    def hints(self) -> list[Hint]:
         raise NotImplementedError
 
-    def hints(self) -> list[tuple[str, str]]:
-        return [("y", "yes"), ("Esc", "cancel")]
+    def body(self, width: int, height: int) -> list[Text]:
+        raise NotImplementedError
 
-    def compose(self) -> ComposeResult:
-        with Vertical(classes="dialog"):
-            yield Static(Text(printable(self.heading)), classes="title")
-            with VerticalScroll(can_focus=False):
-                yield from self.body()
-            yield Static(bars.keys(self.hints(), 76, self.ink), classes="hints")
-
-    def action_cancel(self) -> None:
-        self.dismiss(None)
+    def press(self, key: str) -> bool:
+        raise NotImplementedError
 
 
 @dataclass
 class Option:
     label: str
+    then: Callable[[], object]
     explanation: str = ""
     key: str = ""  # chooses it and confirms at once
 
 
-class Choose(Dialog[int]):
-    """One of several options, or just yes if there is only one. `preview` is told of each as it is chosen."""
+def _listed(options: Sequence[Option], chosen: int, width: int, height: int, ink: Ink) -> list[Text]:
+    top, keyed = max(0, min(chosen - height // 2, len(options) - height)), any(one.key for one in options)
+    shown = options[top : top + height]
+    labels = min(width - 2, max((cell_len(one.label) for one in shown if one.explanation), default=0))
+    lines = []
+    for position, option in enumerate(shown, top):
+        line = Text.assemble(
+            "> " if position == chosen else "  ",
+            (f"{option.key:<2}" * keyed, ink.key),
+            ink.fit(option.label, labels if option.explanation else width),
+            (f"  {ink.clip(option.explanation, width - labels - 4 - 2 * keyed)}", ink.dim),
+        )
+        line.stylize(clicks(f"option {position}"))
+        lines.append(highlighted(line, width, ink.cursor if position == chosen else ink.plain))
+    return lines
 
-    BINDINGS = [
-        Binding("y,enter", "confirm"),
-        Binding("n", "cancel"),
-        Binding("down,j,tab", "step(1)"),
-        Binding("up,k,shift+tab", "step(-1)"),
-    ]
+
+class Choose(Dialog):
+    """One of several options, or just yes. Only `y` confirms, so that no stray Enter kills a job."""
+
+    def __init__(self, title: str, options: Sequence[Option], ink: Ink, harmless: bool = False) -> None:
+        super().__init__(title, ink)
+        self.options, self.chosen = options, 0
+        self.details: dict[int, list[Text]] = {}  # by option
+        self.on_chosen: Callable[[int], None] = lambda _: None
+        self._confirming = ("y", "enter") if harmless else ("y",)
+        self._tallest = 0  # the box must not jump as the choice moves
+
+    def hints(self) -> list[Hint]:
+        return [Hint("y", "yes"), *[Hint("j k", "choose", "j")] * (len(self.options) > 1), Hint("Esc", "cancel")]
+
+    def body(self, width: int, height: int) -> list[Text]:
+        ink, only = self.ink, self.options[0]
+        details = [row for line in self.details.get(self.chosen, ()) for row in wrapped(line, width)]
+        if len(self.options) == 1:
+            lines = wrapped(Text(only.label + f": {only.explanation}" * bool(only.explanation)), width)
+        else:
+            lines = _listed(self.options, self.chosen, width, max(1, height - 3 * bool(details)), ink)
+        lines += [Text(), *details] if details else []
+        if len(lines) > height > 1:
+            lines[height - 1 :] = [Text.assemble((f"and {len(lines) - height + 1} more lines", ink.dim))]
+        self._tallest = min(height, max(self._tallest, len(lines)))
+        return lines + [Text()] * (self._tallest - len(lines))
+
+    def press(self, key: str) -> bool:
+        option = next((one for one in self.options if one.key == key), None)
+        if option := self.options[self.chosen] if key in self._confirming else option:
+            option.then()
+            return True
+        if key in _LETTER_STEPS or key.startswith("option "):
+            self.chosen = (self.chosen + _LETTER_STEPS[key] if key in _LETTER_STEPS else int(key[7:])) % len(
+                self.options
+            )
+            self.on_chosen(self.chosen)
+        return key in ("n", "q")
+
+
+class Menu(Dialog):
+    """Leads to an action, which then asks for itself. With `find`, its options follow what is typed."""
 
     def __init__(
-        self, title: str, options: Sequence[Option], ink: Ink, preview: Callable[["Choose", int], None] | None = None
+        self, title: str, options: list[Option], ink: Ink, find: Callable[[str], list[Option]] | None = None
     ) -> None:
         super().__init__(title, ink)
-        self.options, self.chosen, self._preview = options, 0, preview
-        self._list, self._detail = Static(), Static(classes="detail")
-
-    def body(self) -> ComposeResult:
-        yield from (self._list, self._detail)
-
-    def hints(self) -> list[tuple[str, str]]:
-        return [*([("j k", "choose")] if len(self.options) > 1 else []), *super().hints()]
-
-    def on_mount(self) -> None:
-        self._detail.display = self._preview is not None
-        self.action_step(0)
-
-    def action_step(self, step: int) -> None:
-        self.chosen = (self.chosen + step) % len(self.options)
-        ink, several = self.ink, len(self.options) > 1
-        width = max(len(option.label) for option in self.options)
-        lines = []
-        for position, option in enumerate(self.options):
-            style = ink.cursor if several and position == self.chosen else ink.plain
-            lead = ("> " if position == self.chosen else "  ") + f"{option.key} " * bool(option.key) if several else ""
-            lines.append(
-                Text.assemble((f"{lead}{printable(option.label):<{width}} ", style), " ", (option.explanation, ink.dim))
-            )
-        self._list.update(Text("\n").join(lines))
-        if self._preview:
-            self._preview(self, self.chosen)
-
-    def show_detail(self, position: int, text: Text) -> None:
-        if position == self.chosen and self.is_attached:
-            self._detail.update(text)
-
-    def on_key(self, event: events.Key) -> None:
-        for position, option in enumerate(self.options):
-            if option.key == event.key:
-                event.stop()
-                self.dismiss(position)
-
-    def action_confirm(self) -> None:
-        self.dismiss(self.chosen)
-
-
-@dataclass
-class Field:
-    label: str
-    value: str = ""
-    placeholder: str = ""
-    input: Input = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.input = Input(printable(self.value), printable(self.placeholder), compact=True)
+        self._options, self._find, self._chosen = options, find, 0
+        self._editor, self._typed = Editor() if find else None, ""
 
     @property
-    def result(self) -> str:
-        """What could not be shown as it is stays as it was, unless it has been edited."""
-        return self.value if self.input.value == printable(self.value) else self.input.value
+    def editor(self) -> Editor | None:
+        return self._editor
+
+    def hints(self) -> list[Hint]:
+        moving = Hint("Up Down", "choose", "down") if self._editor else Hint("j k", "choose", "j")
+        return [Hint("Enter", "do it"), moving, Hint("Esc", "close")]
+
+    def _current(self) -> list[Option]:
+        if self._find and self._editor and self._editor.text != self._typed:
+            self._options, self._typed, self._chosen = self._find(self._editor.text), self._editor.text, 0
+        return self._options
+
+    def body(self, width: int, height: int) -> list[Text]:
+        if not self._editor:
+            return _listed(self._options, self._chosen, width, height, self.ink)
+        room = max(1, min(12, height - 1))
+        lines = _listed(self._current(), self._chosen, width, room, self.ink) or [Text("  Nothing matches.")]
+        prompt = Text.assemble((": ", self.ink.key), self._editor.line(width - 2, self.ink))
+        return [prompt, *lines, *[Text()] * (room - len(lines))]
+
+    def press(self, key: str) -> bool:
+        options, steps = self._current(), _STEPS if self._editor else _LETTER_STEPS
+        if key in steps:
+            self._chosen = (self._chosen + steps[key]) % max(1, len(options))
+        elif options and (key == "enter" or key.startswith("option ")):
+            options[self._chosen if key == "enter" else int(key[7:])].then()
+            return True
+        elif self._editor:
+            self._editor.press(key)
+        elif option := next((one for one in options if one.key == key), None):
+            option.then()
+            return True
+        return not self._editor and key in ("q", "a")
 
 
-class Form(Dialog[list[str]]):
-    """`y` is a letter while a field is being edited, so Enter leaves the last field, and then `y` confirms."""
+class Form(Dialog):
+    """`y` is a letter while a field is being edited, so Enter leaves the field, and then `y` confirms."""
 
-    BINDINGS = [Binding("y", "confirm"), Binding("n", "cancel"), Binding("enter,down", "edit")]
-
-    def __init__(self, title: str, fields: list[Field], ink: Ink, edit_first: bool = False) -> None:
+    def __init__(
+        self, title: str, fields: dict[str, str], ink: Ink, then: Callable[[dict[str, str]], None], edit: bool = False
+    ) -> None:
+        """`then` raises ValueError to have the form mended."""
         super().__init__(title, ink)
-        self._fields, self._edit_first = fields, edit_first
+        self._fields = {label: Editor(value) for label, value in fields.items()}
+        self._then, self._at, self._editing, self._error = then, 0 if edit else -1, edit, ""
 
-    def body(self) -> ComposeResult:
-        for one in self._fields:
-            with Horizontal(classes="field"):
-                yield Static(Text(self.ink.fit(one.label, 18)), classes="label")
-                yield one.input
+    @property
+    def editor(self) -> Editor | None:
+        return list(self._fields.values())[self._at] if self._editing else None
 
-    def hints(self) -> list[tuple[str, str]]:
-        if self.focused:
-            return [("Enter", "done with this field"), ("Tab", "next"), ("Esc", "cancel")]
-        return [("y", "yes"), ("Tab", "edit"), ("Esc", "cancel")]
+    def hints(self) -> list[Hint]:
+        if self._editing:
+            return [Hint("Enter", "done"), Hint("Tab", "next field"), Hint("Esc", "cancel")]
+        return [Hint("y", "yes"), Hint("Tab", "edit"), Hint("Esc", "cancel")]
 
-    def on_mount(self) -> None:
-        self.watch(self, "focused", self._show_hints)
-        if self._edit_first:
-            self.action_edit()
+    def body(self, width: int, height: int) -> list[Text]:
+        ink, labels, lines = self.ink, min(width // 3, max(map(cell_len, self._fields))), []
+        for position, (label, editor) in enumerate(self._fields.items()):
+            room, is_edited = width - labels - 4, editor is self.editor
+            value = editor.line(room, ink) if is_edited else Text(ink.clip(editor.text, room))
+            head = Text.assemble("> " if is_edited else "  ", (ink.fit(label, labels), ink.dim), "  ")
+            lines.append(head + highlighted(value, room, ink.resting_cursor))
+            lines[-1].stylize(clicks(f"option {position}"))
+        error = [Text(), *wrapped(Text.assemble((ink.clip(self._error, 200), ink.bad)), width)] * bool(self._error)
+        room = max(1, height - len(error))
+        return lines[max(0, self._at - room + 1) :][:room] + error
 
-    def _show_hints(self) -> None:
-        self.query_one(".hints", Static).update(bars.keys(self.hints(), 76, self.ink))
+    def press(self, key: str) -> bool:
+        if key in _STEPS or key.startswith("option "):
+            self._at = (self._at + _STEPS[key] if key in _STEPS else int(key[7:])) % len(self._fields)
+            self._editing = True
+        elif key == "enter":
+            self._at, self._editing = max(0, self._at), not self._editing
+        elif self.editor:
+            self.editor.press(key)
+        elif key == "y":
+            try:
+                self._then({label: editor.text for label, editor in self._fields.items()})
+            except ValueError as error:
+                self._error = str(error)
+            else:
+                return True
+        return not self._editing and key == "n"
 
-    def action_edit(self) -> None:
-        self.focus_next()
 
-    def on_input_submitted(self) -> None:
-        self.set_focus(None)
-
-    def action_confirm(self) -> None:
-        self.dismiss([one.result for one in self._fields])
-
-
-class Notice(Dialog[None]):
-    BINDINGS = [
-        Binding("q,enter,question_mark", "cancel"),
-        Binding("down,j,pagedown", "scroll(1)"),
-        Binding("up,k,pageup", "scroll(-1)"),
-    ]
-
-    def __init__(self, title: str, text: Text, ink: Ink) -> None:
+class Notice(Dialog):
+    def __init__(self, title: str, text: Callable[[int], list[Text]], ink: Ink) -> None:
         super().__init__(title, ink)
-        self._text = text
+        self._text, self._top, self._scrolls = text, 0, False
 
-    def body(self) -> ComposeResult:
-        yield Static(self._text)
+    def hints(self) -> list[Hint]:
+        return [*[Hint("j k", "scroll for more", "j")] * self._scrolls, Hint("Esc", "close")]
 
-    def hints(self) -> list[tuple[str, str]]:
-        return [("j k", "scroll"), ("Esc", "close")]
+    def body(self, width: int, height: int) -> list[Text]:
+        lines = self._text(width)
+        self._top, self._scrolls = max(0, min(self._top, len(lines) - height)), len(lines) > height
+        return lines[self._top : self._top + height]
 
-    def action_scroll(self, direction: int) -> None:
-        self.query_one(VerticalScroll).scroll_relative(y=4 * direction, animate=False)
+    def press(self, key: str) -> bool:
+        self._top += 3 * (_LETTER_STEPS | {"pagedown": 5, " ": 5, "pageup": -5, "G": 999, "g": -999}).get(key, 0)
+        return key in ("q", "enter", "?")
+
+
+class Prompt(Dialog):
+    """A line in the footer's place, which leaves the screen in view."""
+
+    def __init__(self, title: str, text: str, ink: Ink, then: Callable[[str], None], live: bool = False) -> None:
+        """If it is live, `then` is told of each change, and of an empty line at Esc."""
+        super().__init__(title, ink)
+        self._editor, self._then, self._live = Editor(text), then, live
+
+    @property
+    def editor(self) -> Editor:
+        return self._editor
+
+    def body(self, width: int, height: int) -> list[Text]:
+        return [Text.assemble((f" {self.title} /", self.ink.key), self._editor.line(width - 14, self.ink))]
+
+    def press(self, key: str) -> bool:
+        self._editor.press(key)
+        if self._live or key == "enter":
+            self._then("" if key == "escape" else self._editor.text)
+        return key in ("enter", "down", "up")

@@ -21,12 +21,15 @@ T = TypeVar("T")
 
 PERIOD = 0.25
 _WITHOUT_ENGINE = 2.0
+_STALE_AFTER = 3.0
+RECENT = 5  # generations of each jobnet
 
 
 @dataclass
 class Update(Message):
     board: Board
     generations: dict[str, GenerationView] = field(default_factory=dict)  # by target, with changed units only
+    kept: frozenset[str] = frozenset()  # the targets that later updates build on
 
 
 @dataclass
@@ -39,11 +42,14 @@ class Answered(Message):
 class Feed:
     """Polls the board and the unfolded generations, and asks what the panes want to know."""
 
-    def __init__(self, folders: Folders, screen: MessagePump, recent: int) -> None:
+    def __init__(self, folders: Folders, screen: MessagePump) -> None:
         self.folders = folders
-        self.recent = recent  # generations of each jobnet
-        self.heard = time.monotonic()  # when the data was last known to be current
+        self.deeper: dict[str, int] = {}  # as in GetBoard; replaced, never changed in place
+        self.also: dict[str, int] = {}
+        self._heard = time.monotonic()  # when the data was last known to be current
         self.error = ""
+        self.is_behind = False  # the screen has an update to take; on a frozen terminal more would only pile up
+        self._sending: threading.Thread | None = None
         self._screen = screen
         self._client = Client(folders)
         self._wanted: dict[str, tuple[int, ...]] = {}
@@ -53,12 +59,20 @@ class Feed:
         self._woken, self._closed = threading.Event(), False
         self._due = 0.0
 
+    @property
+    def stale_for(self) -> float:
+        """How old the data are, once that matters."""
+        age = time.monotonic() - self._heard
+        return age if age > _STALE_AFTER else 0.0
+
     def start(self) -> None:
         threading.Thread(target=self._run, daemon=True, name="feed").start()
 
     def close(self) -> None:
         self._closed = True
         self._woken.set()
+        if self._sending:  # a hold just before `q` must still reach the engine
+            self._sending.join(2)
 
     def refresh(self) -> None:
         self._due = 0.0
@@ -78,8 +92,21 @@ class Feed:
         self._questions[asker] = (query, then, otherwise)
         self._woken.set()
 
+    def work(self, job: Callable[[], T], then: Callable[[T], None]) -> None:
+        """For what takes too long between two keys."""
+
+        def run() -> None:
+            result = job()
+            self._post(Answered(lambda: then(result)))
+
+        threading.Thread(target=run, daemon=True, name="work").start()
+
     def tell(self, commands: list[Command], then: Callable[[list[Outcome | JobnetError]], None]) -> None:
+        earlier = self._sending
+
         def send() -> None:
+            if earlier:
+                earlier.join()
             client, results = Client(self.folders), list[Outcome | JobnetError]()
             for command in commands:
                 try:
@@ -90,7 +117,8 @@ class Feed:
             self.refresh()
             self._post(Answered(lambda: then(results)))
 
-        threading.Thread(target=send, daemon=True, name="command").start()
+        self._sending = threading.Thread(target=send, daemon=True, name="command")
+        self._sending.start()
 
     def _post(self, message: Message) -> None:
         try:
@@ -108,7 +136,8 @@ class Feed:
             if time.monotonic() >= self._due:
                 self._due = time.monotonic() + (PERIOD if not self._board or self._board.pid else _WITHOUT_ENGINE)
                 try:
-                    self._poll()
+                    if not self.is_behind:
+                        self._poll()
                 except JobnetError as error:
                     self.error = "no engine" if isinstance(error, NoEngine) else str(error)
             for asker in list(self._questions):
@@ -126,11 +155,9 @@ class Feed:
             self._post(Answered(lambda: then(answer)))
 
     def _poll(self) -> None:
-        last, recent = self._board, self.recent
-        known = last is not None and last.recent == recent
-        board = self._ask(
-            GetBoard(recent, instance=last.instance, since=last.revision) if last and known else GetBoard(recent)
-        )
+        last = self._board
+        instance, since = (last.instance, last.revision) if last else ("", 0)
+        board = self._ask(GetBoard(RECENT, instance=instance, since=since, deeper=self.deeper, also=self.also))
         quiet = (
             last is not None
             and board.pid is not None
@@ -146,7 +173,8 @@ class Feed:
             if target not in self._known or timely or (not quiet and target.partition("@")[0] in changed):
                 if view := self._generation(target, visible):
                     update.generations[target] = view
-        self._board, self.heard, self.error = board, time.monotonic(), ""
+        self._board, self._heard, self.error = board, time.monotonic(), ""
+        update.kept, self.is_behind = frozenset(self._known), True
         self._post(update)
 
     def _generation(self, target: str, visible: tuple[int, ...]) -> GenerationView | None:
@@ -158,6 +186,7 @@ class Feed:
         except NoEngine:
             raise
         except JobnetError:  # it has been pruned, or is no longer planned
+            self._known.pop(target, None)
             return None
         self._known[target] = ((view.id, view.planned, view.definition), view.revision)
         return view

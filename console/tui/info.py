@@ -1,47 +1,80 @@
-"""The Info pane: a row's state in full, and its definition."""
+"""The Info pane: a row's state in full, why it is so, and its definition."""
 
 from collections.abc import Iterator
 from functools import partial
 
 from rich.text import Text
 
-from console.tui.outline import Selection
+from console.tui.canvas import paragraphs, wrapped
+from console.tui.ink import Ink
 from console.tui.pane import ListPane
-from engine.api.queries import GetDetail
-from engine.api.views import Detail
+from console.tui.rows import Selection
+from engine.api.queries import GetDetail, GetWhy
+from engine.api.views import Detail, Why
 from engine.model.durations import format_duration
+from engine.model.status import ENDED_WELL
 from engine.model.text import printable
 from engine.schedules.clock import local
 
 _LABEL = 14
 
 
+def why_lines(why: Why, width: int, ink: Ink) -> list[Text]:
+    """Each cause under what it holds up."""
+    lines: list[Text] = []
+    prefix = why.causes[0].target.partition("/")[0] + "/"
+    for cause in why.causes:
+        name = printable(cause.target.removeprefix(prefix))
+        line = Text.assemble((ink.label(cause.status), ink.of(cause.status)), " ", (name, ink.bold))
+        line.append(f": {ink.clip(cause.reason, 500)}" * (cause.reason not in ("", cause.status)))
+        indent = " " * min(2 * cause.depth, width // 4)
+        lines += (Text(indent + "  " * bool(n)) + row for n, row in enumerate(wrapped(line, width - len(indent) - 2)))
+    return lines
+
+
 class InfoPane(ListPane):
     TITLE = "Info"
+    _detail: Detail | None = None
+    _why: Why | None = None
 
     def show(self, selection: Selection | None) -> None:
         if not (selection and self.selection and selection.key == self.selection.key):
-            self.top = 0
-        self.selection = selection
-        if selection is None or selection.generation is None:
-            self._fill(selection, None)
-        else:
-            self.feed.ask("info", GetDetail(selection.target), partial(self._fill, selection))
+            self.top, self._detail, self._why = 0, None, None
+        self.selection, target = selection, self._target(selection)
+        if selection and target and self.is_due((selection.key, target, (selection.subject or selection.jobnet))):
+            self.feed.ask("info", GetDetail(target), partial(self._take, target))
+            self.feed.ask("why", GetWhy(target), partial(self._take, target))
 
-    def _fill(self, selection: Selection | None, detail: Detail | None) -> None:
-        if selection and self.selection and selection.key == self.selection.key:
-            facts = [*(_jobnet_facts(selection) if selection.is_jobnet else ()), *(_facts(detail) if detail else ())]
-            self.set_content([line for label, value in facts if value for line in self._fact(label, value)])
-        elif selection is None:
-            self.set_content([])
+    def _target(self, selection: Selection | None) -> str:
+        if selection is None or selection.generation:
+            return selection.target if selection else ""
+        return f"{selection.key.jobnet}@next" if selection.jobnet.coming else ""
 
-    def _fact(self, label: str, value: str) -> Iterator[Text]:
-        for paragraph in value.strip("\n").split("\n")[:40]:
-            for line in Text(printable(paragraph[:2000].expandtabs())).wrap(
-                self.app.console, max(10, self.size.width - _LABEL - 1)
-            ):
-                yield Text.assemble((self.ink.fit(label, _LABEL) + " ", self.ink.dim), line)
-                label = ""
+    def _take(self, target: str, answer: Detail | Why) -> None:
+        if target == self._target(self.selection):
+            if isinstance(answer, Detail):
+                self._detail = answer
+            else:
+                self._why = answer if answer.causes[0].status not in ENDED_WELL else None
+
+    def content(self) -> list[Text]:
+        selection, why, width = self.selection, self._why, max(10, self.size.width - _LABEL - 1)
+        facts = [*(_jobnet_facts(selection) if selection and selection.is_jobnet else ())]
+        facts += _facts(self._detail) if self._detail else ()
+        lines: list[Text] = []
+        for label, value in facts:
+            lines += self._labelled(label, paragraphs(value, width, self.ink.plain) if value else [])
+            if label == "status" and why:
+                lines += self._labelled("why", why_lines(why, width, self.ink) if len(why.causes) > 1 else [])
+                advice = (
+                    Text.assemble(printable(line), (f"  # {effect}", self.ink.dim)) for line, effect in why.advice
+                )
+                lines += self._labelled("would help", [row for line in advice for row in wrapped(line, width)])
+        return lines
+
+    def _labelled(self, label: str, lines: list[Text]) -> Iterator[Text]:
+        for position, line in enumerate(lines):
+            yield Text.assemble((self.ink.fit("" if position else label, _LABEL) + " ", self.ink.dim), line)
 
 
 def _moment(instant: float | None, timezone: str) -> str:

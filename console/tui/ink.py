@@ -1,38 +1,64 @@
 """Colours and symbols for the theme and character set in use."""
 
+import os
+from functools import cache
+
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
-from textual.color import Color
 from textual.theme import Theme
 
 from console.wording import LOOKS, status_label
 from engine.model.status import Status
 from engine.model.text import printable
 
-_ASCII = str.maketrans({"▾": "v", "▸": ">", "─": "-", "│": "|", "…": "~", "·": "-"})
+DARK = Theme("dark", "#6cb6ff", foreground="#e6edf3", background="#0d1117", surface="#161b22", panel="#21262d")
+LIGHT = Theme(
+    "light", "#0550ae", foreground="#1f2328", background="#ffffff", surface="#f6f8fa", panel="#e6eaef", dark=False
+)
+
+_ASCII = str.maketrans("▾▸─│…·┆╌║═╮╭╯╰├┤┬┴┼█▓░↑•", "v>-|~-:.!=..''+++++#x.^*")
+
+
+def prefers_light() -> bool:
+    """Some terminals tell their background in COLORFGBG."""
+    chosen = os.environ.get("JOBNET_THEME", "").lower()
+    return chosen == "light" if chosen else os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+
+
+@cache
+def clicks(key: str) -> Style:
+    """A click on text in this style is as good as that key."""
+    return Style(meta={"key": key})
 
 
 class Ink:
-    def __init__(self, theme: Theme, ascii_only: bool) -> None:
-        self.ascii_only = ascii_only
-        dark = theme.dark
+    def __init__(self, dark: bool, ascii_only: bool, colourless: bool) -> None:
+        self.ascii_only, self.colourless = ascii_only, colourless
+        self.mix(dark)
+
+    def mix(self, dark: bool) -> None:
+        self.dark = dark
 
         def colour(on_dark: str, on_light: str) -> Style:
-            return Style(color=Color.parse(on_dark if dark else on_light).rich_color)
+            return Style() if self.colourless else Style(color=on_dark if dark else on_light)
 
-        self.plain, self.bold = Style(), Style(bold=True)
-        self.dim = colour("#8b949e", "#656d76")
+        self.plain, self.bold, self.reverse = Style(), Style(bold=True), Style(reverse=True)
+        self.dim = colour("#8b949e", "#59636e")
         self.accent = colour("#6cb6ff", "#0550ae")
-        self.bad = colour("#ff7b72", "#cf222e")
-        self.caution = colour("#e3b341", "#9a6700")
-        self.cursor = Style(bgcolor="#2d3f5a" if dark else "#cfe3ff", bold=True)
+        self.key = self.accent + self.bold
+        self.bad = colour("#ff7b72", "#cf222e") + Style(bold=self.colourless or None)
+        self.caution = colour("#e3b341", "#8a5a00")
+        self.choice = colour("#d2a8ff", "#8250df")
+        self.match = self.caution + self.reverse
+        self.cursor = self.reverse if self.colourless else Style(bgcolor="#264166" if dark else "#cfe3ff")
+        self.resting_cursor = self.bold if self.colourless else Style(bgcolor="#21262d" if dark else "#eaeef2")
         self._by_name = {
             "bright_black": self.dim,
             "blue": self.accent,
             "red": self.bad,
             "yellow": self.caution,
             "green": colour("#57c96b", "#1a7f37"),
-            "magenta": colour("#d2a8ff", "#8250df"),
+            "magenta": self.choice,
             "cyan": colour("#56d4dd", "#1b7c83"),
         }
 
@@ -51,7 +77,11 @@ class Ink:
 
     def fit(self, text: str, width: int) -> str:
         """Users' text, made safe, in exactly so many cells."""
-        text = printable(text[: 4 * width + 1])
+        text = printable(text[: 4 * max(0, width) + 1])
         if width > 0 and cell_len(text) > width:
             return set_cell_size(text, width - 1) + self.draw("…")
         return set_cell_size(text, max(0, width))
+
+    def clip(self, text: str, width: int) -> str:
+        """The same, in at most so many."""
+        return self.fit(text, min(width, cell_len(printable(text[: 4 * max(0, width) + 1]))))

@@ -2,9 +2,11 @@
 
 import re
 from bisect import bisect_right
+from functools import lru_cache
 from itertools import accumulate
 
 from rich.ansi import AnsiDecoder
+from rich.cells import chop_cells
 from rich.text import Text
 
 from engine.api.views import LogChunk
@@ -17,6 +19,7 @@ _OTHER_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-ln-~]|[\]PX^_][^\x07\x1b]
 _LINE = re.compile(rb"[^\n]{0,%d}\n|[^\n]{1,%d}" % (_PIECE, _PIECE))
 
 
+@lru_cache(1024)
 def to_text(line: bytes) -> Text:
     """Colours are kept. No other control sequence survives, and nothing is markup."""
     text = line.decode(errors="replace").rstrip("\r\n").rpartition("\r")[2]  # a progress bar's last state
@@ -25,6 +28,12 @@ def to_text(line: bytes) -> Text:
     decoded = AnsiDecoder().decode_line("".join(parts))
     decoded.expand_tabs(8)
     return decoded
+
+
+def folded(text: Text, width: int) -> list[Text]:
+    """At the edge and not at a word, as a terminal does."""
+    ends = list(accumulate(map(len, chop_cells(text.plain, max(2, width)))))
+    return list(text.divide(ends[:-1])) if len(ends) > 1 else [text]
 
 
 class Window:

@@ -1,168 +1,129 @@
-"""What the upper-case keys do. Each fixes its target when it is pressed; the engine refuses if that has moved on."""
+"""What can be done to a row: for each upper-case key, the choices that it has there, or why it has none.
+
+A choice fixes its target and attempt when it is made; the engine refuses if they have moved on.
+"""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
-from rich.text import Text
-
-from console.tui.dialogs import Choose, Field, Form, Option
-from console.tui.outline import Selection
-from engine.api.queries import PreviewRerun
+from console.tui.rows import NESTS, Selection
+from engine.api.views import GenerationView, UnitView
 from engine.model import commands as c
-from engine.model.durations import parse_duration
 from engine.model.errors import Refusal
-from engine.model.status import ENDED, Status
-from engine.model.text import printable
+from engine.model.status import DONE, ENDED, NOT_STARTED, PROBLEMS, Status
 
-if TYPE_CHECKING:
-    from console.tui.app import Console
+Choices = dict[str, c.Command]  # by "Label: explanation", the usual one first
+Operation = Callable[[Selection], Choices]
 
-_SHOWN = 30
+DELAY = "Delay: asks by how much"
 
 
-def _aim(selection: Selection) -> dict[str, object]:
+def _subject(selection: Selection) -> UnitView | GenerationView:
     if selection.subject is None:
         raise Refusal(f"{selection.jobnet.name} has not run yet; S starts it")
-    return {"target": selection.target, "seen": selection.subject.stamp}
+    return selection.subject
 
 
 def _order(kind: Callable[..., c.Command], selection: Selection, **fields: object) -> c.Command:
-    return kind(**_aim(selection), **fields)
-
-
-def _offer(app: "Console", title: str, choices: dict[str, c.Command | Callable[[], None]]) -> None:
-    def chosen(position: int | None) -> None:
-        if position is not None:
-            choice = list(choices.values())[position]
-            app.tell([choice]) if isinstance(choice, c.Command) else choice()
-
-    app.push_screen(Choose(title, [Option(*label.split(": ", 1)) for label in choices], app.ink), chosen)
+    return kind(target=selection.target, seen=_subject(selection).stamp, **fields)
 
 
 def _require_under_way(selection: Selection) -> None:
-    _aim(selection)
-    if selection.subject and selection.subject.status in ENDED:
-        raise Refusal(f"{selection.target} has already ended: {selection.subject.status}")
+    if (status := _subject(selection).status) in ENDED:
+        raise Refusal(f"{selection.target} has already ended: {status}")
 
 
-def hold(app: "Console", selection: Selection) -> None:
+def hold(selection: Selection) -> Choices:
     name, subject = selection.jobnet.name, selection.subject
     if selection.is_jobnet or subject is None:
-        app.tell([c.Resume(name) if selection.jobnet.note else c.Pause(name)])
-    else:
-        app.tell([_order(c.Release if subject.held or subject.status is Status.HELD else c.Hold, selection)])
+        return {"Resume": c.Resume(name)} if selection.jobnet.note else {"Pause": c.Pause(name)}
+    if subject.held or subject.status is Status.HELD:
+        return {"Release": _order(c.Release, selection)}
+    return {"Hold": _order(c.Hold, selection)}
 
 
-def kill(app: "Console", selection: Selection) -> None:
+def kill(selection: Selection) -> Choices:
     _require_under_way(selection)
-    what = (
-        "its processes get TERM, then KILL"
-        if selection.unit and selection.unit.kind == "job"
-        else "nothing in it goes on"
-    )
-    _offer(app, f"Kill {selection.target}?", {f"Kill: {what}": _order(c.Kill, selection)})
+    if selection.unit and selection.unit.status is Status.WAITING and not selection.unit.started:
+        raise Refusal(f"{selection.target} has not started; H holds it, and M skips it")
+    return {"Kill: running jobs get TERM, then KILL": _order(c.Kill, selection)}
 
 
-def interrupt(app: "Console", selection: Selection) -> None:
+def interrupt(selection: Selection) -> Choices:
+    selection = selection.whole if selection.unit and selection.unit.kind not in NESTS else selection
     _require_under_way(selection)
-    if selection.unit and selection.unit.kind not in ("jobnet", "chain"):
-        selection = Selection(selection.key.whole, selection.jobnet, selection.generation, None)
-    choice = "Interrupt: running jobs finish, and nothing new starts"
-    _offer(app, f"Interrupt {selection.target}?", {choice: _order(c.Interrupt, selection)})
+    return {"Interrupt: running jobs finish, and nothing new starts": _order(c.Interrupt, selection)}
 
 
-def rerun(app: "Console", selection: Selection) -> None:
-    ways = _ways(selection)
-    orders = list(ways.values())
+def rerun(selection: Selection) -> Choices:
+    unit, generation = selection.unit, selection.generation
+    status = _subject(selection).status
+    if generation is None or generation.monitor or not (generation.started or generation.has_ended):
+        raise Refusal(f"{selection.target} has not run; S starts a generation")
 
-    def preview(dialog: Choose, position: int) -> None:
-        def show(paths: list[str]) -> None:
-            listed = ", ".join(map(printable, paths[:_SHOWN])) + (
-                f" and {len(paths) - _SHOWN} more" * (len(paths) > _SHOWN)
-            )
-            dialog.show_detail(position, Text.assemble(("Will run: ", app.ink.bold), listed or "no job"))
+    def way(way: c.Way = c.Way.USUAL, aim: Selection = selection, **flags: bool) -> c.Command:
+        return _order(c.Rerun, aim, way=way, **flags)
 
-        def refuse(why: str) -> None:
-            dialog.show_detail(position, Text.assemble((printable(why), app.ink.caution)))
-
-        app.feed.ask("rerun", PreviewRerun(orders[position]), show, refuse)
-
-    def chosen(position: int | None) -> None:
-        if position is not None:
-            app.tell([orders[position]])
-
-    app.push_screen(Choose(f"Rerun {selection.target}?", [Option(label) for label in ways], app.ink, preview), chosen)
-
-
-def _ways(selection: Selection) -> dict[str, c.Rerun]:
-    """The usual way first."""
-    _aim(selection)
-    assert selection.subject
-
-    def way(way: c.Way, **flags: bool) -> c.Rerun:
-        assert selection.subject
-        return c.Rerun(way, target=selection.target, seen=selection.subject.stamp, **flags)
-
-    if selection.unit:
-        return {
-            "This and all that follows": way(c.Way.USUAL),
-            "The same, with the job keys that the file has now": way(c.Way.USUAL, current=True),
-            "Only this": way(c.Way.ONLY),
-            "Only what follows; a failure here becomes a warning": way(c.Way.NEXT),
-        }
+    repair = {"Failed jobs, and what they blocked": way(aim=selection.whole)}
+    variants = {
+        "The same, held until released": way(hold=True),
+        "The same, with the job keys that the file has now": way(current=True),
+    }
+    if unit:
+        own = {"This and all that follows": way(), **variants, "Only this": way(c.Way.ONLY)}
+        own["Only what follows: a failure here becomes a warning"] = way(c.Way.NEXT)
+        # On what only suffers from a failure, `R y` must mend that, and repeat nothing that went well.
+        suffers = status is Status.BLOCKED or (unit.kind in NESTS and status in PROBLEMS)
+        return repair | own if suffers else own | (repair if generation.problem else {})
+    everything = {"Everything": way(c.Way.ALL)}
+    warned = {"Only the jobs that warned": way(c.Way.WARNINGS)}
+    if status in DONE:
+        return everything | (warned if status is Status.WARNING else {})
     ways = {
-        "Failed jobs, and what they blocked": way(c.Way.USUAL),
-        "The same, with the job keys that the file has now": way(c.Way.USUAL, current=True),
-        "The same, and jobs whose result is unknown": way(c.Way.USUAL, unknown=True),
+        "The same, and jobs whose result is unknown": way(unknown=True),
         "Go on after the failed jobs, as warnings": way(c.Way.AFTER_FAILED),
         "The whole jobnet around each failed job": way(c.Way.FAILED_JOBNET),
-        "Only the jobs that warned": way(c.Way.WARNINGS),
     }
-    everything = {"Everything": way(c.Way.ALL)}
-    return everything | ways if selection.subject.status in (Status.SUCCEEDED, Status.WARNING) else ways | everything
+    return repair | variants | ways | warned | everything
 
 
-def start(app: "Console", selection: Selection) -> None:
-    name, defaults = selection.jobnet.name, selection.jobnet.params
-    if not defaults:
-        _offer(app, f"Start {name}?", {"Start: a new generation, now": c.Start(name)})
-        return
-
-    def filled(values: list[str] | None) -> None:
-        if values is not None:
-            given = {key: value for key, value in zip(defaults, values, strict=True) if value != defaults[key]}
-            app.tell([c.Start(name, given)])
-
-    app.push_screen(Form(f"Start {name}?", [Field(key, value) for key, value in defaults.items()], app.ink), filled)
+def start(selection: Selection) -> Choices:
+    return {"Start: a new generation, now": c.Start(selection.jobnet.name)}
 
 
-def mark(app: "Console", selection: Selection) -> None:
-    _aim(selection)
-    unit, subject = selection.unit, selection.subject
-    assert subject
-    choices: dict[str, c.Command | Callable[[], None]] = {}
+def mark(selection: Selection) -> Choices:
+    unit, subject = selection.unit, _subject(selection)
+    choices: Choices = {}
     if (unit and unit.skipped) or subject.status is Status.SKIPPED:
         choices["Undo the skip"] = _order(c.Skip, selection, undo=True)
-    elif subject.status in (Status.WAITING, Status.HELD, Status.QUEUED, Status.BLOCKED):
+    elif subject.status in (*NOT_STARTED, Status.BLOCKED) and not (unit and unit.kind == "approval"):
         choices["Skip: " + ("it is bypassed in its turn" if unit else "it does not run")] = _order(c.Skip, selection)
-        choices["Delay: asks by how much"] = lambda: _delay(app, selection)
+        choices[DELAY] = _order(c.Delay, selection, seconds=None)
         if subject.delayed:
             choices["Undo the delay"] = _order(c.Delay, selection, seconds=None)
-    if unit and unit.kind in ("job", "event", "send") and not (unit.kind == "job" and unit.status is Status.RUNNING):
+    if unit and unit.kind in ("job", "event", "send") and unit.status is not Status.BYPASSED:
         for status in (Status.SUCCEEDED, Status.WARNING, Status.FAILED):
-            if status is not unit.status:
+            if status is not unit.status and not (unit.kind == "job" and unit.status is Status.RUNNING):
                 choices[f"Mark {status}"] = _order(c.Mark, selection, status=status)
     if not choices:
         raise Refusal(f"{selection.target} is {subject.status}: there is nothing to mark, skip or delay")
-    _offer(app, f"Change {selection.target}?", choices)
+    return choices
 
 
-def _delay(app: "Console", selection: Selection) -> None:
-    def filled(values: list[str] | None) -> None:
-        try:
-            if values:
-                app.tell([_order(c.Delay, selection, seconds=parse_duration(values[0]))])
-        except ValueError as error:
-            app.say(str(error), is_bad=True)
-
-    app.push_screen(Form(f"Delay {selection.target}?", [Field("by", "1h")], app.ink, edit_first=True), filled)
+def answer(selection: Selection) -> Choices:
+    """An approval is answered from its own row, or from that of a generation in which it is the only one."""
+    unit, generation, view = selection.unit, selection.generation, selection.jobnet
+    choices: Choices = {}
+    pending = [unit] if unit else generation.units if generation else []
+    if len(pending := [one for one in pending if one.to_approve]) == 1 and generation:
+        target, seen = generation.target(pending[0].path), pending[0].stamp
+        choices["Approve: what follows goes on"] = c.Approve(target=target, seen=seen)
+        choices["Reject: it fails"] = c.Reject(target=target, seen=seen)
+    label = "Acknowledge: it stays as it is, and leaves the problems"
+    if generation and generation.problem:
+        choices[label] = _order(c.Ack, selection.whole)
+    elif selection.is_jobnet and view.missing and view.error:
+        choices[label] = c.Ack(target=view.name)
+    if not choices:
+        hint = "; n goes to the next problem" if view.problems else "; go to its row" if view.to_approve else ""
+        raise Refusal(f"{selection.target} has nothing to acknowledge or approve{hint}")
+    return choices

@@ -1,85 +1,77 @@
 """What the panes beside the tree have in common."""
 
-from rich.text import Text
-from textual.binding import Binding
-from textual.geometry import Region
-from textual.strip import Strip
-from textual.widget import Widget
+import time
 
+from rich.text import Text
+
+from console.tui.bars import Hint
+from console.tui.canvas import Canvas
 from console.tui.feed import Feed
 from console.tui.ink import Ink
-from console.tui.outline import Selection
+from console.tui.rows import Selection
+
+FAR = 10**12  # lines: to either end
 
 
-class Pane(Widget, can_focus=True):
+class Pane(Canvas):
     """A pane asks the feed about the selected row, and says which lines to show."""
 
     TITLE = ""
-    BINDINGS = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("home,g", f"move({-(10**12)})"),
-        Binding("end,G", f"move({10**12})"),
-    ]
+    HINTS = [Hint("j k", "scroll", "j"), Hint("c", "copy")]
 
     def __init__(self, feed: Feed, ink: Ink) -> None:
         super().__init__()
         self.feed, self.ink = feed, ink
         self.selection: Selection | None = None
-        self._painted: list[Text] = []
+        self._asked: tuple[object, float] = (None, 0.0)
+
+    @property
+    def room(self) -> int:
+        return max(1, self.size.height - 1)
 
     def show(self, selection: Selection | None) -> None:
-        """Called when the cursor moves, and with each update, while the pane is the chosen one."""
+        """Called after each key and each update, while the pane is the chosen one."""
         raise NotImplementedError
 
-    def lines(self) -> list[Text]:
-        """Those that fit the pane now."""
+    def is_due(self, about: object, every: float = 1.0) -> bool:
+        """Whether to ask again: the matter is another, or the last answer is old."""
+        due = about != self._asked[0] or time.monotonic() > self._asked[1] + every
+        if due:
+            self._asked = (about, time.monotonic())
+        return due
+
+    def wanted(self) -> dict[str, list[int]]:
+        """The generations that it needs kept current, with the units in view."""
+        return {}
+
+    def move(self, lines: int) -> None:
         raise NotImplementedError
 
-    def action_move(self, lines: int) -> None:
-        raise NotImplementedError
+    def step_aside(self, step: int) -> None:
+        """Only a log has more to the side."""
 
-    def action_page(self, pages: int) -> None:
-        self.action_move(pages * max(1, self.size.height - 2))
+    def point(self, y: int) -> None:
+        """A click."""
 
-    def on_mouse_scroll_down(self) -> None:
-        self.action_move(3)
-
-    def on_mouse_scroll_up(self) -> None:
-        self.action_move(-3)
-
-    def on_resize(self) -> None:
-        self.repaint()
-
-    def repaint(self) -> None:
-        """Only the lines that differ, so that an idle console writes nothing."""
-        old, self._painted = self._painted, self.lines()
-        for y in range(self.size.height):
-            if old[y : y + 1] != self._painted[y : y + 1]:
-                self.refresh(Region(0, y, self.size.width, 1))
-
-    def render_line(self, y: int) -> Strip:
-        segments = self._painted[y].render(self.app.console) if y < len(self._painted) else ()
-        return Strip(segments).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+    def copied(self) -> list[str]:
+        return [line.plain.rstrip() for line in self.painted]
 
 
 class ListPane(Pane):
     """A pane whose whole content is at hand."""
 
-    def __init__(self, feed: Feed, ink: Ink) -> None:
-        super().__init__(feed, ink)
-        self.content: list[Text] = []
-        self.top = 0
+    top = 0
 
-    def set_content(self, content: list[Text]) -> None:
-        self.content = content
-        self.action_move(0)
+    def content(self) -> list[Text]:
+        raise NotImplementedError
 
     def lines(self) -> list[Text]:
-        return self.content[self.top : self.top + self.size.height]
+        content = self.content()
+        self.top = max(0, min(self.top, len(content) - self.size.height))
+        return content[self.top : self.top + self.size.height]
 
-    def action_move(self, lines: int) -> None:
-        self.top = max(0, min(self.top + lines, len(self.content) - self.size.height))
-        self.repaint()
+    def move(self, lines: int) -> None:
+        self.top += lines
+
+    def copied(self) -> list[str]:
+        return [line.plain.rstrip() for line in self.content()]

@@ -1,63 +1,65 @@
-"""The tree, on the Line API: only the rows in view are ever drawn."""
+"""The tree: its cursor and marks, and the rows in view, which are the only ones ever drawn."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
 
-from rich.segment import Segment
-from textual import events
-from textual.binding import Binding
-from textual.geometry import Region
-from textual.message import Message
-from textual.strip import Strip
-from textual.widget import Widget
+from rich.text import Text
 
+from console.tui.canvas import Canvas, highlighted
 from console.tui.columns import Columns
 from console.tui.ink import Ink
-from console.tui.outline import Key, Outline, Row, Selection
+from console.tui.outline import Outline
+from console.tui.rows import Key, Row, Selection, Sieve
+from engine.model.errors import Refusal
 
 
-class Tree(Widget, can_focus=True):
-    BINDINGS = [
-        Binding("down,j", "move(1)"),
-        Binding("up,k", "move(-1)"),
-        Binding("pagedown", "page(1)"),
-        Binding("pageup", "page(-1)"),
-        Binding("home,g", f"move({-(10**9)})"),
-        Binding("end,G", f"move({10**9})"),
-        Binding("right,l", "unfold"),
-        Binding("left,h", "fold"),
-        Binding("enter", "open"),
-    ]
-
-    class Moved(Message):
-        """The cursor is on another row, or other rows are in view."""
-
-    @dataclass
-    class Opened(Message):
-        """Enter on a row that has nothing to unfold."""
-
-    def __init__(self, outline: Outline, ink: Ink) -> None:
-        super().__init__()
+class Tree(Canvas):
+    def __init__(self, outline: Outline, ink: Ink, if_empty: Callable[[int], list[Text]]) -> None:
+        super().__init__(draw=if_empty)
         self.outline, self.ink = outline, ink
         self.cursor: Key | None = None
-        self.now = 0.0
+        self.marks: set[Key] = set()
+        self.has_keys = True
+        self.sought: Key | None = None  # where the cursor goes once that row has come
+        self._seeks_problem = 0  # or to that generation's first problem, or with -1 to its last
+        self._seeks_match = False  # or to the filter's first match
         self._at = self._top = 0
-        self._painted: dict[int, list[Segment]] = {}
+
+    @property
+    def row(self) -> Row | None:
+        return self.outline.rows[self._at] if self.outline.rows else None
 
     @property
     def selection(self) -> Selection | None:
-        return self.outline.select(self.outline.rows[self._at]) if self.outline.rows else None
+        return self.outline.select(self.row) if self.row else None
 
     @property
-    def _room(self) -> int:
+    def chosen(self) -> list[Selection]:
+        """What an action is for: the marked rows, else the cursor's."""
+        outline = self.outline
+        marked = [outline.select(outline.rows[at]) for at in sorted(map(outline.position.__getitem__, self.marks))]
+        return marked or list(filter(None, [self.selection]))
+
+    @property
+    def room(self) -> int:
         return max(1, self.size.height - 1)
 
     @property
     def in_view(self) -> list[Row]:
-        return self.outline.rows[self._top : self._top + self._room]
+        return self.outline.rows[self._top : self._top + self.room]
 
     def follow_cursor(self) -> None:
         """The cursor stays with its unit, on the same line of the screen; if that has gone, with what held it."""
-        key, position = self.cursor, self.outline.position
+        position = self.outline.position
+        self.marks = {key for key in self.marks if key in position}  # nothing unseen is ever acted on
+        if self.sought and self._seeks_problem and (units := self.outline.units(self.sought)):
+            paths = [unit.path for unit in units if unit.problem][:: self._seeks_problem]
+            self.reveal(self.sought._replace(unit=paths[0]) if paths else self.sought)
+            return
+        if self._seeks_match and (found := next(filter(self._matches, range(len(position))), None)) is not None:
+            self._seeks_match, self.cursor = False, self.outline.rows[found].key
+        key = self.sought or self.cursor
+        if key in position and not self._seeks_problem:
+            self.sought = None
         while key and key not in position:
             key = key.parent
         at = position[key] if key else self._at
@@ -65,77 +67,105 @@ class Tree(Widget, can_focus=True):
         self._go(at)
 
     def _go(self, at: int) -> None:
-        rows, before = self.outline.rows, (self.cursor, self._top)
-        self._at = max(0, min(at, len(rows) - 1))
-        self.cursor = rows[self._at].key if rows else None
-        self._top = max(0, self._at - self._room + 1, min(self._top, self._at, len(rows) - self._room))
-        self.repaint()
-        if before != (self.cursor, self._top):
-            self.post_message(self.Moved())
+        self._at = max(0, min(at, len(self.outline.rows) - 1))
+        self.cursor = self.row.key if self.row else None
 
-    def repaint(self) -> None:
-        """Only the lines that differ, so that an idle console writes nothing."""
-        for y in range(self.size.height):
-            if self._painted.get(y) != (segments := self._segments(y)):
-                self._painted[y] = segments
-                self.refresh(Region(0, y, self.size.width, 1))
+    def reveal(self, key: Key, problem: int = 0) -> None:
+        """Go to a row, unfolding what hides it."""
+        self.outline.unfold_to(key._replace(unit=key.unit or "?") if problem else key)
+        self.sought, self._seeks_problem, top = key, problem, self._top
+        self.follow_cursor()
+        self._top = top if top <= self._at < top + self.room else max(0, self._at - self.room // 2)
 
-    def _segments(self, y: int) -> list[Segment]:
-        columns, position = Columns(self.size.width, self.ink), self._top + y - 1
-        if y == 0:
-            return columns.heads()
-        if position >= len(self.outline.rows):
-            return []
-        row, is_cursor = self.outline.rows[position], position == self._at
-        segments = columns.row(row, self.outline.select(row), self.now, ">" if is_cursor else " ")
-        return list(Segment.apply_style(segments, post_style=self.ink.cursor)) if is_cursor else segments
+    def lines(self) -> list[Text]:
+        outline, ink, width = self.outline, self.ink, self.size.width
+        if not outline.rows or not outline.board:
+            return super().lines()
+        self._top = max(0, self._at - self.room + 1, min(self._top, self._at, len(outline.rows) - self.room))
+        columns = Columns(width, ink)
+        heads = columns.heads()
+        if (
+            len(outline.rows) > self.room
+            and heads.cell_len + len(place := f"{self._at + 1}/{len(outline.rows)}") < width
+        ):
+            heads.append(place.rjust(width - heads.cell_len - 1), ink.dim)
+        lines = [heads] * (self.size.height > 1)
+        for position, row in enumerate(self.in_view, self._top):
+            gutter = "*" if row.key in self.marks else ">" if position == self._at else " "
+            lines.append(columns.row(row, outline.select(row), outline.board.now, gutter))
+            if position == self._at:
+                highlighted(lines[-1], width, ink.cursor if self.has_keys else ink.resting_cursor)
+        return lines
 
-    def render_line(self, y: int) -> Strip:
-        return Strip(self._painted.get(y, [])).adjust_cell_length(self.size.width).apply_style(self.rich_style)
-
-    def on_resize(self) -> None:
-        self._go(self._at)
-        self.post_message(self.Moved())
-
-    def action_move(self, rows: int) -> None:
+    def move(self, rows: int) -> None:
+        self.sought, self._seeks_problem, self._seeks_match = None, 0, False
+        self._top += rows * (abs(rows) >= self.room)
         self._go(self._at + rows)
 
-    def action_page(self, pages: int) -> None:
-        self._top += pages * self._room
-        self._go(self._at + pages * self._room)
+    def set_open(self, is_open: bool) -> None:
+        if self.cursor:
+            self.move(0)
+            self.outline.fold(self.cursor, is_open)
+            self.follow_cursor()
 
-    def _set_open(self, is_open: bool) -> None:
-        self.outline.fold(self.outline.rows[self._at].key, is_open)
-        self.follow_cursor()
-        self.post_message(self.Moved())
-
-    def _is_open(self) -> bool | None:
-        return self.outline.rows[self._at].is_open if self.outline.rows else None
-
-    def action_unfold(self) -> None:
-        if (is_open := self._is_open()) is not None:
-            self._go(self._at + 1) if is_open else self._set_open(True)
-
-    def action_fold(self) -> None:
-        if self._is_open():
-            self._set_open(False)
+    def step_aside(self, step: int) -> None:
+        """Right unfolds, and then goes in. Left folds, and then goes out."""
+        if self.row and self.row.is_open is (step < 0):
+            self.set_open(step > 0)
+        elif self.row and step > 0:
+            self.move(bool(self.row.is_open))
         elif self.cursor and (parent := self.cursor.parent):
-            self._go(self.outline.position[parent])
+            self.move(self.outline.position[parent] - self._at)
 
-    def action_open(self) -> None:
-        is_open = self._is_open()
-        self.post_message(self.Opened()) if is_open is None else self._set_open(not is_open)
+    def point(self, x: int, y: int) -> bool:
+        """Goes to the row there. Returns whether that is its fold's arrow."""
+        if not (y and self._top + y - 1 < len(self.outline.rows)):
+            return False
+        self.move(self._top + y - 1 - self._at)
+        assert self.row
+        return self.row.is_open is not None and 0 <= x - Columns(self.size.width, self.ink).indent(self.row) <= 2
 
-    def on_click(self, event: events.Click) -> None:
-        position = self._top + event.y - 1
-        if event.y and position < len(self.outline.rows):
-            was_there = position == self._at
-            self._go(position)
-            if was_there:
-                self.action_open()
+    def toggle_mark(self) -> None:
+        if self.cursor and not self.cursor.extra:
+            self.marks ^= {self.cursor}
 
-    def on_mouse_scroll_down(self) -> None:
-        self.action_move(3)
+    def sift(self, sieve: Sieve) -> None:
+        """Without a sieve, the cursor stays on what it had found."""
+        self.move(0)
+        self.outline.sift(sieve)
+        for key in (*self.marks, self.cursor) if not sieve else ():
+            if key:
+                self.outline.unfold_to(key)
+        self.follow_cursor()
 
-    def on_mouse_scroll_up(self) -> None:
-        self.action_move(-3)
+    def seek_match(self) -> None:
+        self._seeks_match = True
+        self.follow_cursor()
+
+    def find_next(self, step: int) -> None:
+        """The filter's next match, else the next problem; round the end if need be."""
+        outline, sieve = self.outline, self.outline.sieve
+        if sieve.text:
+            order = [*range(self._at + 1, len(outline.rows)), *range(min(self._at + 1, len(outline.rows)))]
+            at = next((at for at in (order if step > 0 else [*order[-2::-1], *order[-1:]]) if self._matches(at)), None)
+            if at is None:
+                raise Refusal(f'nothing matches "{sieve.text}"')
+            self.move(at - self._at)
+            return
+        stops = list(outline.problems())[::step]
+        if not stops or not self.row:
+            raise Refusal("there are no problems")
+        here = outline.place(self.row)
+        key = next((key for place, key in stops if (place > here if step > 0 else place < here)), stops[0][1])
+        self.reveal(key, step * (not key.unit and not key.extra))
+
+    def _matches(self, at: int) -> bool:
+        """In itself, and not just by what is in or around it."""
+        selection, sieve = self.outline.select(self.outline.rows[at]), self.outline.sieve
+        key, subject = selection.key, selection.subject
+        if selection.is_jobnet or subject is None:
+            return not key.extra and sieve.names(key.jobnet)
+        is_named = key.unit and sieve.names(f"{key.jobnet}/{key.unit}")
+        return subject.status == sieve.text.lower() or bool(
+            is_named and not sieve.names(f"{key.jobnet}/{key.unit}".rpartition("/")[0])
+        )

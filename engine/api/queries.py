@@ -21,6 +21,8 @@ class GetBoard(Query[v.Board], frozen=True):
     glance: bool = False  # the engine alone, without its jobnets
     instance: str = ""  # with `since`, from the last board: only what has changed is sent
     since: int = 0
+    deeper: dict[str, int] = {}  # in place of `recent`, for these jobnets
+    also: dict[str, int] = {}  # a generation to list, however old it is
 
 
 class GetGeneration(Query[v.GenerationView], frozen=True):
@@ -42,6 +44,13 @@ class GetEdges(Query[list[v.Edge]], frozen=True):
 
 class GetTimeline(Query[v.Timeline], frozen=True):
     target: str
+    units: tuple[int, ...] | None = None  # all of them
+
+
+class FindUnits(Query[list[str]], frozen=True):
+    """The jobnets that have a unit with this text in its `JOBNET/UNIT`, in any letter case."""
+
+    text: str
 
 
 class GetHistory(Query[list[v.GenerationView]], frozen=True):
@@ -67,6 +76,16 @@ class GetLog(Query[v.LogChunk], frozen=True):
     attempt: int | None = None  # the latest
     offset: int = 0  # from the end if negative
     size: int = 2**20
+
+
+class SearchLog(Query[v.LogMatch], frozen=True):
+    """Looks through one piece of the log, for a match that begins at or after the offset, or else before it."""
+
+    target: str  # a job
+    attempt: int
+    text: str  # ASCII letters match in either case
+    offset: int = 0
+    backwards: bool = False
 
 
 class GetAudit(Query[list[v.AuditRow]], frozen=True):
@@ -104,4 +123,4 @@ class GetHostLoad(Query[v.HostLoad], frozen=True):
 
 AnyQuery = (
     GetBoard | GetGeneration | GetDetail | GetEdges | GetTimeline | GetHistory | GetProblems | GetWhy | GetLog
-) | (GetAudit | GetPlan | GetMissed | PreviewRerun | PreviewBackfill | GetHealth | GetHostLoad)
+) | (GetAudit | GetPlan | GetMissed | PreviewRerun | PreviewBackfill | GetHealth | GetHostLoad | FindUnits | SearchLog)

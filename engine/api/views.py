@@ -32,6 +32,10 @@ class UnitView(View, kw_only=True):
     late: bool = False
     at_risk: bool = False
     recovery: bool = False
+    problem: bool = False  # it wants an operator: it has failed or is suspended, or is or will be late
+    has_order: bool = False  # it is the node where its chain's order stands
+    to_approve: bool = False
+    event: str = ""  # the id of an event that it waits for
     usual: float | None = None  # how long it has taken before
     stamp: int = 0  # for a command's `seen`
 
@@ -59,6 +63,7 @@ class GenerationView(View, kw_only=True):
     late: bool = False
     at_risk: bool = False
     problem: bool = False
+    failing: bool = False  # a unit has failed, and the generation has not ended
     monitor: bool = False
     remark: str = ""
     count: int = 1  # of the planned times that a skipped row stands for
@@ -90,6 +95,9 @@ class JobnetView(View, kw_only=True):
     problems: int = 0
     running: int = 0
     queued: int = 0
+    held: int = 0  # holds on what has not ended, in the generations that are listed
+    to_approve: int = 0  # likewise
+    event: str = ""  # the id of an event in its start condition
     latest: GenerationView | None = None  # what the bare name means as a target
     coming: GenerationView | None = None  # what `@next` means
     monitor: GenerationView | None = None
@@ -161,6 +169,13 @@ class LogChunk(View, kw_only=True):
     size: int = 0
     growing: bool = False  # this attempt has not ended
     pending: bool = False  # the unit has not ended, so another attempt may come
+    result: Attempt | None = None  # of this attempt
+
+
+class LogMatch(View, kw_only=True):
+    offset: int | None  # None if there is no match in this piece
+    reached: int  # where the search goes on
+    size: int
 
 
 class PlanRow(View, kw_only=True):

@@ -95,10 +95,11 @@ def _codes(low: int, high: int) -> str:
 
 
 def edges(graph: Graph) -> list[Edge]:
-    """As they were written. Each joins two siblings."""
+    """Each joins two siblings. What follows a judgment follows its dependents too."""
     found: list[Edge] = []
     for i, unit in enumerate(graph.units):
-        found += (Edge(graph.sibling(i, name), i, "after") for name in unit.after)
+        needs = graph.needs[i] if unit.after else ()
+        found += (Edge(need, i, "after") for need in needs if len(graph.dependents.get(need, ())) < 2)
         found += (Edge(covered, i, "recovers") for covered in graph.covers[i])
         found += (Edge(member, i, "any_of") for member in graph.members.get(i, ()))
         found += (Edge(i, one, "then" if graph.judged_by[one][1] else "else") for one in graph.dependents.get(i, ()))

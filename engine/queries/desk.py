@@ -10,26 +10,22 @@ from engine.api import views as v
 from engine.api.folders import Folders
 from engine.core import orders, rerun, targets, variables
 from engine.core.flow import Flow
-from engine.core.graph import ROOT
 from engine.core.scheduler import Scheduler
 from engine.core.world import World
 from engine.model.commands import Operator
 from engine.model.errors import Misuse
-from engine.model.status import ENDED, FAILURES
 from engine.model.target import parse_target
-from engine.model.units import Job
-from engine.queries import board, describe, plan, show
+from engine.queries import board, describe, logs, plan, show
 from engine.queries.foresight import Foresight
 from engine.queries.health import health
 from engine.queries.why import why
 from engine.schedules.clock import parse_time
-from engine.store.database import log_path, open_for_reading
+from engine.store.database import open_for_reading
 from engine.store.reader import Reader
 
 T = TypeVar("T")
 
 _MAX_ROWS = 10_000
-_MAX_CHUNK = 4 * 2**20
 
 
 @dataclass
@@ -72,11 +68,15 @@ class Desk:
             case q.GetEdges():
                 return describe.edges(self.find(query.target, operator)[0].graph)
             case q.GetTimeline():
-                return self.foresight.timeline(self.find(query.target, operator)[0])
+                return self.foresight.timeline(self.find(query.target, operator)[0], query.units)
+            case q.FindUnits():
+                return board.with_unit(roster, query.text)
             case q.GetWhy():
                 return why(scheduler, reader, *self.find(query.target, operator))
             case q.GetLog():
-                return self._log(*self.find(query.target, operator), query)
+                return logs.read(self._folders.state, reader, *self.find(query.target, operator), query)
+            case q.SearchLog():
+                return logs.search(self._folders.state, *self.find(query.target, operator), query)
             case q.GetHistory():
                 return self._history(query)
             case q.GetProblems():
@@ -118,6 +118,7 @@ class Desk:
             changed = {
                 name for name in changed if serving.changed_at.get(name, 0) > since or roster.lanes[name].running
             }
+        changed |= {name for name in (*query.deeper, *query.also) if name in roster.entries}
         return v.Board(
             pid=os.getpid() if serving else None,
             folder=str(self._folders.definitions),
@@ -130,7 +131,7 @@ class Desk:
             instance=serving.instance if serving else "",
             revision=serving.revision if serving else 0,
             names=names,
-            jobnets=[board.jobnet_view(self.scheduler, self.reader, name, query.recent) for name in sorted(changed)],
+            jobnets=[board.jobnet_view(self.scheduler, self.reader, name, query) for name in sorted(changed)],
         )
 
     def _generation(self, flow: Flow, query: q.GetGeneration) -> v.GenerationView:
@@ -171,40 +172,3 @@ class Desk:
                 and (since is None or (one.root.ended or since) >= since)
             ][: query.count]
         return [show.summary(self.scheduler, generation) for generation in found]
-
-    def _log(self, flow: Flow, i: int, query: q.GetLog) -> v.LogChunk:
-        i = _job_for_log(flow, i)
-        state = flow.states[i]
-        attempt = state.attempts if query.attempt is None else query.attempt
-        if query.attempt is not None and not 1 <= attempt <= state.attempts:
-            raise Misuse(f"{flow.target(i)} has had {state.attempts} attempts, so there is no attempt {attempt}")
-        chunk = v.LogChunk(
-            target=flow.target(i) if flow.generation.number else query.target,
-            attempt=attempt,
-            attempts=state.attempts,
-            growing=state.process is not None and attempt == state.attempts,
-            pending=state.status not in ENDED,
-        )
-        try:
-            with log_path(self._folders.state, flow.generation.id, i, attempt).open("rb") as log:
-                chunk.size = os.fstat(log.fileno()).st_size
-                chunk.offset = min(query.offset, chunk.size) if query.offset >= 0 else max(0, chunk.size + query.offset)
-                chunk.data = os.pread(log.fileno(), max(0, min(query.size, _MAX_CHUNK)), chunk.offset)
-                chunk.size = max(chunk.size, chunk.offset + len(chunk.data))
-        except FileNotFoundError:
-            pass  # a job that prints nothing has no file
-        return chunk
-
-
-def _job_for_log(flow: Flow, i: int) -> int:
-    """For a jobnet, the job that an operator would look at: one that failed, one that runs, or the last."""
-    if i not in flow.graph.children:
-        return i
-    jobs = [unit for unit in flow.graph.within(i) if isinstance(flow.graph.units[unit].kind, Job)]
-
-    def interest(unit: int) -> tuple[bool, bool, float]:
-        state = flow.states[unit]
-        failed = state.status in FAILURES and not flow.graph.units[unit].recovery
-        return failed, state.process is not None, state.started or 0.0
-
-    return max(jobs, key=interest, default=i or ROOT)

@@ -119,21 +119,24 @@ class Foresight:
                     found.append((i, f"by past durations it will {verb} about {expected}; its {key} is {limit}"))
         return found
 
-    def timeline(self, flow: Flow) -> Timeline:
+    def timeline(self, flow: Flow, units: tuple[int, ...] | None = None) -> Timeline:
+        every = range(len(flow.states))
+        shown = set(every if units is None else filter(every.__contains__, units))
         attempts: defaultdict[int, list[Attempt]] = defaultdict(list)
-        for i, attempt in self._reader.attempts(flow.generation.id, 0, len(flow.states)):
-            attempts[i].append(attempt)
+        for first, last in [(0, len(every))] if units is None else zip(shown, shown, strict=True):
+            for i, attempt in self._reader.attempts(flow.generation.id, first, last):
+                attempts[i].append(attempt)
         forecast = self.forecast(flow)
         final = forecast.played.flow if forecast.played else flow
         return Timeline(
             attempts=dict(attempts),
-            running={i: state.attempt_started for i, state in enumerate(flow.states) if state.attempt_started},
+            running={i: began for i in shown if (began := flow.states[i].attempt_started)},
             forecast={
                 i: (state.started, state.ended)
-                for i, state in enumerate(final.states)
-                if flow.states[i].status not in ENDED and state.started and state.ended
+                for i in shown
+                if flow.states[i].status not in ENDED and (state := final.states[i]).started and state.ended
             },
-            critical=critical_path(final),
+            critical=[i for i in critical_path(final) if i in shown],
             note=forecast.note,
         )
 

@@ -9,8 +9,9 @@ from engine.core.graph import ROOT
 from engine.core.reasons import reason_of, status_of
 from engine.core.scheduler import Scheduler
 from engine.model import units as u
+from engine.model.events import Events
 from engine.model.state import Generation
-from engine.model.status import ENDED
+from engine.model.status import ENDED, FAILURES, Status
 
 _KINDS = {
     u.Job: "job",
@@ -24,8 +25,19 @@ _KINDS = {
 }
 
 
+def event_of(kind: u.Kind) -> str:
+    ids = kind.source.ids if isinstance(kind, u.EventJob) and isinstance(kind.source, Events) else ()
+    return ids[0] if ids else ""
+
+
+def is_to_approve(flow: Flow, i: int) -> bool:
+    return flow.states[i].status is Status.RUNNING and isinstance(flow.graph.units[i].kind, u.Approval)
+
+
 def unit_view(scheduler: Scheduler, flow: Flow, i: int, usual: float | None = None) -> UnitView:
     unit, state = flow.graph.units[i], flow.states[i]
+    around, is_open = flow.states[flow.graph.parent[i]], state.status not in ENDED
+    failed = state.status in FAILURES and i not in flow.graph.children
     return UnitView(
         index=i,
         path=unit.path,
@@ -43,8 +55,12 @@ def unit_view(scheduler: Scheduler, flow: Flow, i: int, usual: float | None = No
         skipped=state.preset is not None,
         delayed=state.not_before is not None and not state.retries and state.status not in ENDED,
         late=bool(state.late),
-        at_risk=state.at_risk and not state.late and state.status not in ENDED,
+        at_risk=_is_at_risk(flow, i),
         recovery=unit.recovery,
+        problem=failed or (is_open and bool(state.suspended or state.late or state.at_risk)),
+        has_order=is_open and around.at == i,
+        to_approve=is_to_approve(flow, i),
+        event=event_of(unit.kind),
         usual=usual,
         stamp=orders.stamp(flow, i),
     )
@@ -78,6 +94,7 @@ def summary(scheduler: Scheduler, generation: Generation, flow: Flow | None = No
         late=bool(root.late),
         at_risk=bool(flow and not ended and any(_is_at_risk(flow, i) for i in flow.graph.with_deadline)),
         problem=generation.is_problem,
+        failing=bool(generation.failure) and not ended,
         monitor=generation.monitor is not None,
         remark=generation.remark,
         count=generation.stands_for,
