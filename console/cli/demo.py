@@ -5,12 +5,14 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 import click
 
+from console.cli import demo_story
 from console.cli.options import command
 from engine.api.client import Client
 from engine.api.folders import Folders
@@ -19,12 +21,6 @@ from engine.model import commands as c
 from engine.model.errors import JobnetError
 
 SAMPLES = Path(__file__).parents[2] / "sample_jobnets"
-
-
-def _begin(client: Client) -> None:
-    client.tell(c.Start("nightly", {"FLAKY": "yes", "PACE": "2"}))
-    for name in ("stock_check", "judgments", "file_judgment", "restart_at_step"):
-        client.tell(c.Start(name))
 
 
 def _end_all(client: Client) -> None:
@@ -47,14 +43,21 @@ def demo(ascii_only: bool) -> None:
     """Open the console on a scratch copy of the samples. It leaves nothing behind."""
     from console.tui.app import Console
     from console.tui.launch import require_terminal
+    from console.tui.rows import Key
     from engine.service.hosting import EngineThread
 
     require_terminal()
     scratch = Path(tempfile.mkdtemp(prefix="jobnet-demo-")).resolve()
     folders = Folders(scratch / "demo", scratch / "state")
-    engine = EngineThread(folders)
+    engine, over = EngineThread(folders), threading.Event()
+    story = threading.Thread(target=demo_story.go_on, args=(folders, over), daemon=True, name="story")
 
     def clean_up() -> None:
+        for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):  # a second one must not cut this short
+            signal.signal(number, signal.SIG_IGN)
+        over.set()
+        if story.is_alive():
+            story.join(5)
         with closing(Client(folders)) as client:
             _end_all(client)
         engine.stop()
@@ -66,15 +69,20 @@ def demo(ascii_only: bool) -> None:
 
     os.umask(0o077)
     os.environ["PATH"] += os.pathsep + str(Path(sys.argv[0]).absolute().parent)  # samples call `jobnet`
+    os.environ["TMPDIR"] = str(scratch)  # and make files there
     try:
         for number in (signal.SIGHUP, signal.SIGTERM):
             signal.signal(number, leave)
-        for file in SAMPLES.rglob("*.toml"):
+        for file in filter(Path.is_file, SAMPLES.rglob("*")):
             (copy := folders.definitions / file.relative_to(SAMPLES)).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(file, copy)
+            copy.write_bytes(file.read_bytes())
+            copy.chmod(0o700 if os.access(file, os.X_OK) else 0o600)
+        shutil.copyfile(Path(__file__).with_name("demo_payments.toml"), folders.definitions / "payments.toml")
         engine.start()
-        with closing(Client(folders)) as client:
-            _begin(client)
-        Console(folders, ascii_only=ascii_only or click.get_current_context().meta["ascii"]).run()
+        demo_story.begin(folders)
+        story.start()
+        app = Console(folders, ascii_only=ascii_only or click.get_current_context().meta["ascii"])
+        app.tree_view.open_at(Key("nightly"))
+        app.run()
     finally:
         clean_up()

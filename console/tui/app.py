@@ -21,7 +21,7 @@ from console.tui.dialogs import Choose, Dialog, Notice, Option, Prompt
 from console.tui.feed import Answered, Feed, Update
 from console.tui.flow import FlowPane
 from console.tui.info import InfoPane
-from console.tui.ink import DARK, LIGHT, Ink, prefers_light
+from console.tui.ink import DARK, LIGHT, LOG_COLOURS, Ink, prefers_light
 from console.tui.lists import EventsPane, PlanPane
 from console.tui.log import LogPane
 from console.tui.outline import Outline
@@ -75,6 +75,7 @@ class Console(App[bool], inherit_bindings=False):
         self._message: tuple[Text, float] = (Text(), 0.0)
         self._touched = 0.0
         self.set_class(ascii_only, "-ascii")
+        self.ansi_theme_dark, self.ansi_theme_light = LOG_COLOURS
         for theme in (DARK, LIGHT):
             self.register_theme(theme)
         self._use_theme()
@@ -230,7 +231,7 @@ class Console(App[bool], inherit_bindings=False):
             return "this console is read-only"
         if board is None or not board.pid or self.feed.error:
             return "no engine is serving"
-        if self.feed.stale_for and not self.feed.is_behind:
+        if self.feed.stale_for:
             return "the engine does not answer, so nothing was sent"
         return "" if board.may_operate else "you are not under [access] operate in this engine's settings"
 

@@ -34,7 +34,7 @@ def _counts(jobnets: Iterable[JobnetView], ink: Ink) -> list[tuple[str, str, Sta
         counts.update({"at risk": sum(one.at_risk and not one.late for one in listed)})
         counts.update(running=sum(one.status is Status.RUNNING for one in listed))
     looks = {"failed": Status.FAILED, "broken": Status.FAILED, "late": Status.WARNING, "at risk": Status.WARNING}
-    looks |= {"running": Status.RUNNING, "held": Status.HELD, "to approve": Status.HELD, "queued": Status.QUEUED}
+    looks |= {"to approve": Status.HELD, "running": Status.RUNNING, "held": Status.HELD, "queued": Status.QUEUED}
     return [(f"{ink.symbol(status)}{counts[word]}", word, status) for word, status in looks.items() if counts[word] > 0]
 
 
@@ -47,13 +47,14 @@ def header(
     else:
         state = (mode, ink.of(Status.SUCCEEDED)) if board.pid else ("no engine", ink.caution)
     counts, clock = _counts(jobnets, ink), f"{local(now, board.timezone):%H:%M %Z}"
-    spare = width - len(state[0]) - len(clock) - 9 - sum(len(count) + 2 for count, _, _ in counts)
+    clock = clock * (width >= 50)
+    spare = width - len(state[0]) - len(clock) - 9
     right = Text()
-    for count, word, status in counts:  # where not all the words fit, the gravest keep theirs
-        spare -= len(word) + 1
+    for count, word, status in counts:  # the gravest first, for as long as they fit
+        spare -= len(f"{count} {word}  ")
         style = ink.of(status) + (clicks("!") if status in (Status.FAILED, Status.WARNING) else None)
-        right.append(f"{count} {word}  " if spare >= 0 else f"{count}  ", style)
-    right.append(clock if width >= 50 else "", ink.dim)
+        right.append(f"{count} {word}  " if spare >= 0 else f"{count}  " * (not right), style)
+    right.append(clock, ink.dim)
     room = max(0, width - right.cell_len - len(state[0]) - 5)
     name = ink.clip(Path(board.folder).name, room)
     return Text.assemble(" ", (name, ink.bold), "  ", state, " " * (room - cell_len(name) + 1), right)

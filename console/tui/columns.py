@@ -15,7 +15,7 @@ _STATUS, _START, _TOOK = 14, 6, 7
 
 class Cells(NamedTuple):
     name: str
-    status: Status
+    status: Status | None  # a jobnet that has not run, and waits for nothing
     why: str
     started: float | None = None
     ended: float | None = None
@@ -23,7 +23,8 @@ class Cells(NamedTuple):
 
 def _jobnet_cells(selection: Selection, now: float, is_open: bool) -> Cells:
     view, latest = selection.jobnet, selection.jobnet.latest
-    status = Status.FAILED if latest and latest.failing else latest.status if latest else Status.WAITING
+    idle = Status.WAITING if view.coming else None
+    status = idle if latest is None else Status.FAILED if latest.failing else latest.status
     if view.monitor and not view.running and not (latest and latest.problem):
         status = view.monitor.status
     is_active = latest is not None and (latest.problem or not latest.has_ended)
@@ -42,8 +43,8 @@ def _jobnet_cells(selection: Selection, now: float, is_open: bool) -> Cells:
 
 
 def unit_why(unit: UnitView) -> str:
-    """Beside the status, which need not be said twice."""
-    remark = wording.unit_remark(unit)
+    """A hold leads, so that no narrow column hides it; beside the status, it need not be said twice."""
+    remark = "; ".join(sorted(wording.unit_remark(unit).split("; "), key=lambda part: not part.startswith("held")))
     return remark.removeprefix("held ") if unit.status is Status.HELD and remark.startswith("held by") else remark
 
 
@@ -89,18 +90,19 @@ class Columns:
         lead = " " * self.indent(row) + ink.draw("  " if row.is_open is None else "▾ " if row.is_open else "▸ ")
         faint = cells.status in (Status.BYPASSED, Status.BLOCKED)
         name_style = ink.bold if not row.depth else ink.dim if faint else ink.plain
-        times = ""
+        label, times = ink.label(cells.status) if cells.status else "  never run", ""
         if self._times:
             start = wording.time_of(cells.started, cells.started or now, selection.jobnet.timezone)
             took = "" if cells.status is Status.MONITORING else wording.took(cells.started, cells.ended, now)
             times = f"{start:<{_START}}{took:<{_TOOK}}"
         alarming = cells.why.startswith(("LATE", "AT RISK"))
         why_style = ink.caution if alarming else ink.plain if cells.status in PROBLEMS and row.depth else ink.dim
+        why_style = ink.of(Status.HELD) if cells.why.startswith("held") else why_style
         return Text.assemble(
             (gutter, ink.key),
             (lead, ink.dim),
             (ink.fit(cells.name, self._name - len(lead) - 1) + " ", ink.key if gutter == "*" else name_style),
-            (f"{ink.label(cells.status):<{self._status}}"[: self._status], ink.of(cells.status)),
+            (label.ljust(self._status)[: self._status], ink.of(cells.status) if cells.status else ink.dim),
             (times, ink.dim),
             (ink.fit(cells.why, self._why if self._why > 5 else 0), why_style),
         )

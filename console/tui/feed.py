@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
 
 from textual.message import Message
@@ -39,6 +40,10 @@ class Answered(Message):
     deliver: Callable[[], None]
 
 
+def _raise(bug: Exception) -> None:
+    raise bug
+
+
 class Feed:
     """Polls the board and the unfolded generations, and asks what the panes want to know."""
 
@@ -49,6 +54,7 @@ class Feed:
         self._heard = time.monotonic()  # when the data was last known to be current
         self.error = ""
         self.is_behind = False  # the screen has an update to take; on a frozen terminal more would only pile up
+        self._asking_since: float | None = None
         self._sending: threading.Thread | None = None
         self._screen = screen
         self._client = Client(folders)
@@ -62,11 +68,25 @@ class Feed:
     @property
     def stale_for(self) -> float:
         """How old the data are, once that matters."""
-        age = time.monotonic() - self._heard
-        return age if age > _STALE_AFTER else 0.0
+        now, asked = time.monotonic(), self._asking_since
+        is_stale = now - self._heard > 1 if self.error else asked is not None and now - asked > _STALE_AFTER
+        return now - self._heard if is_stale else 0.0
 
     def start(self) -> None:
-        threading.Thread(target=self._run, daemon=True, name="feed").start()
+        self._spawn(self._run)
+
+    def _spawn(self, job: Callable[[], None]) -> threading.Thread:
+        """A bug in it must end the console with a traceback, and not leave it showing old data."""
+
+        def run() -> None:
+            try:
+                job()
+            except Exception as bug:
+                self._post(Answered(partial(_raise, bug)))
+
+        thread = threading.Thread(target=run, daemon=True, name="feed")
+        thread.start()
+        return thread
 
     def close(self) -> None:
         self._closed = True
@@ -94,12 +114,7 @@ class Feed:
 
     def work(self, job: Callable[[], T], then: Callable[[T], None]) -> None:
         """For what takes too long between two keys."""
-
-        def run() -> None:
-            result = job()
-            self._post(Answered(lambda: then(result)))
-
-        threading.Thread(target=run, daemon=True, name="work").start()
+        self._spawn(lambda: self._post(Answered(partial(then, job()))))
 
     def tell(self, commands: list[Command], then: Callable[[list[Outcome | JobnetError]], None]) -> None:
         earlier = self._sending
@@ -117,8 +132,7 @@ class Feed:
             self.refresh()
             self._post(Answered(lambda: then(results)))
 
-        self._sending = threading.Thread(target=send, daemon=True, name="command")
-        self._sending.start()
+        self._sending = self._spawn(send)
 
     def _post(self, message: Message) -> None:
         try:
@@ -128,7 +142,11 @@ class Feed:
 
     def _ask(self, query: Query[T]) -> T:
         """A console that has had an engine keeps what that last said, rather than go to the state."""
-        return self._client.ask(query) if self._board and self._board.pid else ask(self._client, query)
+        self._asking_since = time.monotonic()
+        try:
+            return self._client.ask(query) if self._board and self._board.pid else ask(self._client, query)
+        finally:
+            self._asking_since = None
 
     def _run(self) -> None:
         while not self._closed:

@@ -5,6 +5,8 @@ from functools import cache
 
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
+from rich.terminal_theme import TerminalTheme
+from textual.color import Color
 from textual.theme import Theme
 
 from console.wording import LOOKS, status_label
@@ -14,6 +16,18 @@ from engine.model.text import printable
 DARK = Theme("dark", "#6cb6ff", foreground="#e6edf3", background="#0d1117", surface="#161b22", panel="#21262d")
 LIGHT = Theme(
     "light", "#0550ae", foreground="#1f2328", background="#ffffff", surface="#f6f8fa", panel="#e6eaef", dark=False
+)
+
+
+def _palette(theme: Theme, colours: str) -> TerminalTheme:
+    ground, text, *eight = (Color.parse(str(one)).rgb for one in (theme.background, theme.foreground, *colours.split()))
+    return TerminalTheme(ground, text, eight)
+
+
+# For the colours that jobs print. Black on dark, and white on light, must still be readable.
+LOG_COLOURS = (
+    _palette(DARK, "#8b949e #ff7b72 #57c96b #e3b341 #6cb6ff #d2a8ff #56d4dd #e6edf3"),
+    _palette(LIGHT, "#1f2328 #cf222e #1a7f37 #8a5a00 #0550ae #8250df #1b7c83 #59636e"),
 )
 
 _ASCII = str.maketrans("▾▸─│…·┆╌║═╮╭╯╰├┤┬┴┼█▓░↑•", "v>-|~-:.!=..''+++++#x.^*")

@@ -55,13 +55,12 @@ class EventsPane(ListPane):
         moments, users = max(map(len, times)), min(12, max(cell_len(one.user) for one in records))
         actions = max(len(one.action) for one in records)
         for moment, record in zip(times, records, strict=True):
-            said = "" if record.target and record.detail.endswith(record.target) else record.detail
             yield Text.assemble(
                 (f"{moment:>{moments}} {ink.fit(record.user, users)} ", ink.dim),
                 (ink.fit(record.action, actions) + " ", ink.accent),
                 printable(record.target) + " " * bool(record.target),
                 (ink.clip(f'"{record.note}" ', 200) if record.note else "", ink.caution),
-                (ink.clip(said, 200), ink.dim),
+                (ink.clip(record.detail, 200), ink.dim),
             )
 
 

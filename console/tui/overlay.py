@@ -6,7 +6,7 @@ from console.tui import bars
 from console.tui.canvas import Canvas, paragraphs
 from console.tui.dialogs import Dialog
 
-_WIDTH = 78
+_WIDTH = 80
 
 
 class Overlay(Canvas):

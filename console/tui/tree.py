@@ -70,6 +70,11 @@ class Tree(Canvas):
         self._at = max(0, min(at, len(self.outline.rows) - 1))
         self.cursor = self.row.key if self.row else None
 
+    def open_at(self, key: Key) -> None:
+        """Before there are rows: this one is to have the cursor, at the top."""
+        self.sought, self._top = key, 1
+        self._at = self._top
+
     def reveal(self, key: Key, problem: int = 0) -> None:
         """Go to a row, unfolding what hides it."""
         self.outline.unfold_to(key._replace(unit=key.unit or "?") if problem else key)
