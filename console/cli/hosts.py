@@ -21,10 +21,10 @@ def hosts(as_json: bool) -> None:
 
     Each is tried now, with your own ssh.
     """
-    from engine.definitions.folder import load
+    from engine.definitions.folder import load_settings
 
     client = options.client()
-    common, _ = load(client.folders.definitions, [])
+    common = load_settings(client.folders.definitions)
     if common.mistakes:
         raise BadDefinition(common.mistakes)
     settings, running = common.settings, ask(client, GetHostLoad()).running
@@ -66,13 +66,18 @@ def _try_all(folders: Folders, settings: Settings) -> dict[str, dict[str, Any]]:
     import trio
 
     from engine.executors.link import HostError, Links
-    from engine.executors.onhost import relay
+    from engine.executors.onhost import batch, relay
+    from engine.executors.tickets import route_to
 
-    answers: dict[str, dict[str, Any]] = {name: {"reason": f"no answer in {_PATIENCE:.0f}s"} for name in settings.hosts}
+    names = (*settings.hosts, *settings.clusters)
+    answers: dict[str, dict[str, Any]] = {name: {"reason": f"no answer in {_PATIENCE:.0f}s"} for name in names}
 
     async def try_one(links: Links, name: str) -> None:
+        route = route_to(name, settings)
+        assert route
+        question = (batch.standing, route.cluster.partition) if route.cluster else (relay.standing,)
         try:
-            answers[name] = await links.to(name, settings.hosts[name]).call(relay.standing)
+            answers[name] = await links.to(route.host_name, route.host).call(*question)
         except HostError as error:
             answers[name] = {"reason": str(error)}
 

@@ -1,6 +1,6 @@
 """What every executor is given, and what it gives back."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -13,7 +13,7 @@ from engine.model.variables import parse_output
 
 
 class Request(Struct, kw_only=True):
-    """One attempt on one host, as a keeper takes it. The executor fills in `claim` and `output`."""
+    """One attempt on one host, as a keeper takes it. The executor has it filled, and adds `claim` and `output`."""
 
     token: str
     log: str  # on the engine's machine, unless the executor changes it
@@ -25,7 +25,8 @@ class Request(Struct, kw_only=True):
     cwd: str = "."
     stdin: str = ""
     require_file: str = ""
-    files: tuple[str, ...] = ()  # on the engine's machine, to be copied along
+    files: dict[str, str] = {}  # to be copied along: from the path under `cwd` to that on the engine's machine
+    archive: str = ""  # where they have arrived
     user: tuple[int, int, list[int]] | None = None
     staged: bool = False  # `argv` is the wrapper for `pre` and `post`
     timeout: float | None = None
@@ -44,7 +45,8 @@ class Control:
     """The engine's side of an attempt that is under way."""
 
     report: Callable[[str], Awaitable[None]]  # a reason to show while it runs; empty clears it
-    movable: bool = False  # another host may take it, if it surely never starts on this one
+    fill: Callable[[Request, Mapping[str, str]], Awaitable[None]]  # completes a request, given its host's variables
+    expires: float | None = None  # time spent in reaching a host, or in Slurm's queue, counts
     killed: trio.Event = field(default_factory=trio.Event)
 
 

@@ -48,6 +48,10 @@ class HostError(Exception):
         self.lasting = lasting  # a person must mend it: an unknown host key, a refused login, no python3
 
 
+class HostFault(HostError):
+    """The host was reached, and the function failed there."""
+
+
 @cache
 def _source(module: str) -> str:
     return inspect.getsource(sys.modules[module])
@@ -181,10 +185,6 @@ class _Session:
         return answer["value"]
 
 
-class HostFault(HostError):
-    """The host was reached, and the function failed there."""
-
-
 class Link:
     """It connects when it is needed, and again after a loss. Without a host, it leads to this machine."""
 
@@ -192,10 +192,6 @@ class Link:
         self._links, self._name, self._host = links, name, host
         self._session: _Session | None = None
         self._not_before = -math.inf
-
-    @property
-    def is_refused(self) -> bool:
-        return bool(self._session and self._session.error and self._session.error.lasting)
 
     def _command(self) -> tuple[list[str], dict[str, str]]:
         environ, host = self._links.environ(), self._host

@@ -26,45 +26,67 @@ eval "$jobnet_post"
 _USER_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-def build_request(launch: Launch, log: Path, folder: Path, shared_environ: Mapping[str, str]) -> Request:
-    """What keeps the job from starting goes into `error`, since the job may be running already."""
-    job = launch.job
-    request = Request(
-        token=launch.process.token,
+def blank_request(launch: Launch, log: Path, boot: str) -> Request:
+    job, process = launch.job, launch.process
+    restarted = "the engine's machine restarted as it began" if job.on else "its host restarted while it ran"
+    return Request(
+        token=process.token,
         log=str(log),
         timeout=launch.timeout,
         kill_grace=job.kill_grace,
         max_log=job.max_log,
         inherit_env=bool(job.on),
+        may_start=process.boot == boot,
+        lost=restarted if process.boot else "the state was restored from a backup",
     )
+
+
+def fill_request(
+    request: Request, launch: Launch, folder: Path, shared_environ: Mapping[str, str], login: Mapping[str, str]
+) -> None:
+    """What keeps the job from starting goes into `error`, since the job may be running already.
+
+    `login` is the environment on another host. It is there already, and serves only for `${NAME}`.
+    """
+    job = launch.job
     try:
-        base = {} if job.on else _become(job.user, request, shared_environ) if job.user else shared_environ
+        base = _become(job.user, request, shared_environ) if job.user else shared_environ
         secrets = {name: _read_secret(name, secret, folder, base, launch) for name, secret in job.secrets.items()}
         request.secrets = tuple(secrets.values())
-        _fill(request, launch, folder, {**base, **launch.variables}, secrets)
+        env = {**({} if job.on else base), **launch.variables, **launch.built_ins}
+        values = {**login, **env}
+        for name, template in job.env.items():  # in order, so that one may use another
+            env[name] = values[name] = expand(template, values)
+            check_variable(name, env[name])
+        request.env = env | secrets
+        _fill_paths(request, job, folder, values, {**base, **env} if job.files else {})
+        _fill_argv(request, job, values)
     except Unusable as error:
         request.error = str(error)
-    return request
 
 
-def _fill(request: Request, launch: Launch, folder: Path, inherited: dict[str, str], secrets: dict[str, str]) -> None:
-    job = launch.job
-    values = inherited | launch.built_ins
-    for name, template in job.env.items():  # in order, so that one may use another
-        values[name] = expand(template, values)
-        check_variable(name, values[name])
-    request.env = values | secrets
-
+def _fill_paths(request: Request, job: Job, folder: Path, values: dict[str, str], here: dict[str, str]) -> None:
     def path(place: Place | None) -> str:
         if place is None:
             return ""
-        return expand(place.text, values) if job.on else resolve(folder, place, values)
+        if not job.on:
+            return resolve(folder, place, values)
+        text = expand(place.text, values)  # only a ~ that was written is the home folder
+        return f"./{text}" if text.startswith("~") and not place.text.startswith("~") else text
 
-    request.cwd = os.path.normpath(path(job.cwd))
-    request.stdin, request.require_file = path(job.stdin), path(job.require_file)
-    request.files = tuple(resolve(folder, place, values) for place in job.files)
+    request.cwd, request.stdin, request.require_file = path(job.cwd), path(job.stdin), path(job.require_file)
     if not job.on:
-        request.env["PWD"] = request.cwd
+        request.cwd = request.env["PWD"] = os.path.normpath(request.cwd)
+    request.files = {}
+    for place in job.files if job.on else ():
+        source, written = os.path.normpath(resolve(folder, place, here)), Path(expand(place.text, here))
+        is_inside = not (written.is_absolute() or ".." in written.parts or place.text.startswith("~"))
+        name = str(written) if is_inside else os.path.basename(source)
+        if request.files.setdefault(name, source) != source:
+            raise Unusable(f"files: two would be copied to {name}")
+
+
+def _fill_argv(request: Request, job: Job, values: dict[str, str]) -> None:
     if isinstance(job.run, str):
         request.argv = (*job.shell, job.run)
     else:
