@@ -120,7 +120,7 @@ class Everywhere:
         return worst({host: exits[host] for host in parts})
 
     async def forget(self, request: Request) -> None:
-        for path in (*self._parts(request).values(), self._spool / f"{request.token}.merged"):
+        for path in (*self._parts(request).values(), f"{self._spool}/{request.token}.merged"):
             with suppress(OSError):
                 os.unlink(path)
         for member in self._members.values():

@@ -85,7 +85,7 @@ class _Session:
         self._answers: dict[int, bytes] = {}
         self._loaded = {relay.__name__}
         self._heard = 0.0
-        self._stderr = b""
+        self._said = b""
 
     async def run(self, argv: list[str], env: Mapping[str, str], cwd: Path, not_before: float) -> None:
         await trio.sleep_until(not_before)
@@ -115,7 +115,7 @@ class _Session:
                 await process.wait()
 
     def _cause(self, code: int | None) -> tuple[str, bool]:
-        said = self._stderr.decode(errors="replace").replace("\r", "")
+        said = self._said.decode(errors="replace").replace("\r", "")
         last = " ".join([line.strip() for line in said.splitlines() if line.strip()][-2:])[:400]
         if code is None:
             return "it does not answer", False
@@ -135,7 +135,7 @@ class _Session:
 
     async def _read_stderr(self, stderr: trio.abc.ReceiveStream) -> None:
         async for data in stderr:
-            self._stderr = (self._stderr + data)[-4096:]
+            self._said = (self._said + data)[-4096:]
 
     async def _read(self, stdout: trio.abc.ReceiveStream) -> None:
         unread = bytearray()
@@ -147,10 +147,12 @@ class _Session:
                 for line in lines:
                     if match := re.match(relay.MARK + rb"(\d+) ", line):
                         self._take(int(match[1]), bytes(line[match.end() :]))
+                    elif line and self.environ is None:  # such as "This account is currently not available"
+                        self._said = (self._said + line + b"\n")[-4096:]
 
     def _take(self, number: int, answer: bytes) -> None:
         if number == 0:
-            self.environ, self._stderr = json.loads(answer)["value"], b""
+            self.environ, self._said = json.loads(answer)["value"], b""
             self._scope.deadline = trio.current_time() + _IDLE
             self.settled.set()
         elif number in self._waiting:

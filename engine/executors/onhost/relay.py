@@ -42,6 +42,7 @@ def restore_environment() -> None:
         entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
     os.environb.clear()
     os.environb.update({name: value for name, _, value in entries if name})
+    os.environ["SHLVL"] = "1"  # or a job's bash takes itself for sshd's, and lays .bashrc over the job's variables
 
 
 def standing() -> dict[str, Any]:

@@ -1,0 +1,221 @@
+"""Hosts for tests: each has its own network, processes, mounts, name and boot id, and a real sshd.
+
+The network is a namespace of its own with no way out, which the test's thread enters. So every lab
+can use the same addresses. No namespace has a name, and each ends with the process that made it.
+"""
+
+import ctypes
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from tests.harness import require, require_program, require_root, until
+
+USER, UID = "batch", 2000
+WITHOUT_PYTHON = "bare"
+_NEW_NETWORK = 0x40000000
+_PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
+
+# It is the host's first process, so all the others end when it reads the end of its input.
+_BOOT = """
+hostname "$NAME"
+mount -t tmpfs none /run; mkdir /run/sshd
+mount -t tmpfs none "$HIDDEN"
+mount --bind "$DISK/home" /home
+mount --bind "$DISK/passwd" /etc/passwd
+mount --bind "$DISK/boot_id" /proc/sys/kernel/random/boot_id
+echo up; read -r
+ip link set lo up; ip address add "$ADDRESS/24" dev eth0; ip link set eth0 up
+/usr/sbin/sshd -f "$DISK/../sshd_config" -E "$DISK/sshd.log"
+read -r
+"""
+
+
+def run(*argv, **options):
+    options = {"env": {"PATH": _PATH}, "stdin": None if "input" in options else subprocess.DEVNULL} | options
+    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=60, **options)
+    assert done.returncode == 0, f"{argv}: {done.stderr}"
+    return done.stdout
+
+
+def _libc(function, *arguments):
+    return getattr(ctypes.CDLL(None), function)(*arguments) == 0
+
+
+class Host:
+    def __init__(self, lab, name, number, home=None):
+        self.lab, self.name, self.address = lab, name, f"10.77.0.{number}"
+        self._mac, self._boots = f"02:00:00:00:00:{number:02x}", 0
+        self.disk = lab.root / name
+        self.home = home or self.disk / "home" / USER  # as the test sees it
+        self.home_there = str(home or f"/home/{USER}")
+        (self.disk / "home").mkdir(parents=True)
+        self.wipe_home()
+        users = "".join(f"{user}:*:{UID}:{UID}::{self.home_there}:/bin/bash\n" for user in (USER, WITHOUT_PYTHON))
+        (self.disk / "passwd").write_text(Path("/etc/passwd").read_text() + users)
+        self._unshare, self._is_cut, self._daemons = None, False, []
+
+    def wipe_home(self):
+        self.home.mkdir(exist_ok=True)
+        os.chown(self.home, UID, UID)
+        for path in self.home.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+    def boot(self):
+        (self.disk / "boot_id").write_text(f"{uuid.uuid4()}\n")
+        env = {"PATH": _PATH, "NAME": self.name, "DISK": self.disk, "HIDDEN": self.lab.hidden, "ADDRESS": self.address}
+        spaces = ("--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+        self._unshare = subprocess.Popen(["unshare", *spaces, "bash", "-ec", _BOOT], env=env, cwd="/", **pipes)
+        assert self._unshare.stdout.readline() == b"up\n"
+        self._boots += 1
+        self._cable, peer = f"{self.name}-{self._boots}", f"eth0 address {self._mac} netns {self._unshare.pid}"
+        run("ip", "-batch", "-", input=f"link add {self._cable} master switch up type veth peer name {peer}\n")
+        self._unshare.stdin.write(b"\n")
+        until(self._listens, f"sshd on {self.name}")
+        return self
+
+    def _listens(self):
+        with suppress(OSError), socket.create_connection((self.address, 22), 1) as link:
+            return link.recv(3) == b"SSH"
+        return False
+
+    def power_off(self):
+        """With no word to those it was speaking with."""
+        if self._unshare:
+            run("ip", "link", "delete", self._cable)
+            self._unshare.communicate()
+            for daemon in self._daemons:
+                daemon.wait()
+            self._unshare, self._is_cut, self._daemons = None, False, []
+
+    def _entering(self):
+        spaces = f"/proc/{self._unshare.pid}/ns"
+        pids = f"--pid={spaces}/pid_for_children"
+        return ["nsenter", f"--net={spaces}/net", f"--mount={spaces}/mnt", f"--uts={spaces}/uts", pids]
+
+    def run(self, *argv, **options):
+        """As root."""
+        return run(*self._entering(), *argv, **options)
+
+    def spawn(self, *argv, **env):
+        """It runs until the host is powered off, at the latest."""
+        with (self.disk / f"{Path(argv[0]).name}.log").open("ab") as log:
+            streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
+            self._daemons.append(subprocess.Popen([*self._entering(), *argv], env={"PATH": _PATH} | env, **streams))
+        return self._daemons[-1]
+
+    def commands(self):
+        """The command lines of the user's processes, by their pid on this host."""
+        rows = (line.split(None, 2) for line in self.run("ps", "-eww", "-o", "uid=,pid=,args=").splitlines())
+        return {int(pid): command for uid, pid, command in rows if int(uid) == UID and "<defunct>" not in command}
+
+    def signal(self, name, *pids):
+        self.run("bash", "-c", f"kill -{name} {' '.join(map(str, pids))} || true")
+
+    def cut(self, silently=False, after_bytes=0):
+        """Of ssh alone. A cut that is not silent answers each packet with a reset."""
+        quota = f"quota over {after_bytes} bytes" if after_bytes else ""
+        rules = (
+            f"type filter hook input priority 0; tcp dport 22 {quota} {'drop' if silently else 'reject with tcp reset'}"
+        )
+        out = "" if after_bytes else "tcp sport 22 tcp flags & rst == 0 drop"
+        chains = f"chain i {{ {rules}; }}\nchain o {{ type filter hook output priority 0; {out}\n}}"
+        self.run("nft", "-f", "-", input=f"table ip cut {{\n{chains}\n}}\n")
+        self._is_cut = True
+
+    def mend(self):
+        if self._is_cut:
+            self.run("nft", "delete", "table", "ip", "cut")
+            self._is_cut = False
+
+    def reset(self):
+        """For the next test."""
+        if self._unshare is None or self._daemons:
+            self.power_off()
+            self.boot()
+        self.mend()
+        while left := self.commands():
+            self.signal("KILL", *left)
+        self.wipe_home()
+
+    def lines(self, name):
+        return (self.home / name).read_text().splitlines() if (self.home / name).exists() else []
+
+    def touch(self, name):
+        (self.home / name).touch()
+
+    def scratch(self):
+        return sorted(path.name for path in self.home.glob(".jobnet/*"))
+
+
+class Lab:
+    """`hidden` is the folder where the engines' files are, which no host can see."""
+
+    def __init__(self, hidden):
+        require_root()
+        for program in ("sshd", "ssh", "ip", "nft", "unshare", "nsenter"):
+            require_program(program)
+        self.hidden, self.hosts = hidden, {}
+        self._outside = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+        require(_libc("unshare", _NEW_NETWORK), "network namespaces")
+        self._inside = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+        try:
+            switch = "link add switch address 02:00:00:00:00:01 up type bridge\naddress add 10.77.0.1/24 dev switch"
+            run("ip", "-batch", "-", input=f"link set lo up\n{switch}\n")
+        finally:
+            assert _libc("setns", self._outside, _NEW_NETWORK)
+        self.root = Path(tempfile.mkdtemp(prefix="jobnet-lab-"))
+        self.root.chmod(0o755)
+        self._configure()
+
+    def _configure(self):
+        root = self.root
+        for key in ("host_key", "user_key", "other_key"):
+            run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", root / key)
+        (root / "known_hosts").write_text(f"10.77.0.* {(root / 'host_key.pub').read_text()}")
+        (root / "sshd_config").write_text(
+            f"HostKey {root}/host_key\nAuthorizedKeysFile {root}/user_key.pub\nStrictModes no\nUsePAM no\n"
+            "PidFile none\nAcceptEnv LANG LC_*\n"
+            f"Match User {WITHOUT_PYTHON}\nSetEnv PATH=/nonexistent\n"
+        )
+        (root / "ssh_config").write_text(
+            f"User {USER}\nIdentityFile {root}/user_key\nIdentitiesOnly yes\nIdentityAgent none\nSendEnv LANG LC_*\n"
+            f"UserKnownHostsFile {root}/known_hosts\nGlobalKnownHostsFile none\nKexAlgorithms curve25519-sha256\n"
+        )
+
+    @contextmanager
+    def entered(self):
+        """This thread, and what it starts, is on the lab's network."""
+        assert _libc("setns", self._inside, _NEW_NETWORK)
+        try:
+            yield self
+        finally:
+            assert _libc("setns", self._outside, _NEW_NETWORK)
+
+    def host(self, name, home=None):
+        if name not in self.hosts:
+            self.hosts[name] = Host(self, name, 10 + len(self.hosts), home)
+            self.hosts[name].boot()
+        return self.hosts[name]
+
+    def ssh_options(self, *more):
+        return [*more, "-F", f"{self.root}/ssh_config", "-oServerAliveInterval=1", "-oServerAliveCountMax=8"]
+
+    def settings(self, *hosts, keys=""):
+        """Their tables for `_settings.toml`."""
+        options = self.ssh_options()
+        return "".join(f'[hosts.{one.name}]\nssh = "{one.address}"\nssh_options = {options}\n{keys}\n' for one in hosts)
+
+    def close(self):
+        with self.entered():
+            for host in self.hosts.values():
+                host.power_off()
+        os.close(self._inside)
+        os.close(self._outside)
+        shutil.rmtree(self.root)
