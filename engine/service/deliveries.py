@@ -21,12 +21,11 @@ from engine.service.remote import Remote
 _LONGEST_PAUSE = 5.0
 
 
-async def deliver(loop: Loop, delivery: Deliver, remote: Remote | None = None) -> None:
+async def deliver(loop: Loop, delivery: Deliver, remote: Remote) -> None:
     conclude = partial(Scheduler.concluded, key=delivery.key)
     if not delivery.host:
         await loop.submit(partial(conclude, status=Status.SUCCEEDED, event=delivery.event))
     elif flow := loop.scheduler.roster.flows.get(delivery.key.generation):
-        assert remote
         refusal = await _send(loop, delivery, remote, flow.states[delivery.key.unit].attempt_started or 0.0)
         await loop.submit(partial(conclude, status=Status.FAILED if refusal else Status.SUCCEEDED, reason=refusal))
 

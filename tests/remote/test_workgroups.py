@@ -5,7 +5,9 @@ from collections import Counter
 
 import pytest
 
+from engine.executors.everywhere import worst
 from engine.model.commands import Kill
+from engine.model.effects import Exit
 from tests.harness import gate, until
 
 
@@ -79,11 +81,12 @@ def test_only_a_job_that_surely_never_started_moves(site, group, db1, db2):
 
 def test_all_runs_on_every_member_and_the_worst_result_counts(site, group, db1, db2):
     group('mode = "all"')
+    script = f'echo >> runs; echo $HOSTNAME began; {gate("go")}; printf "$HOSTNAME ends"; exit ${{HOSTNAME#db}}'
     site.write(
         "net",
         f"""
         defaults.on = "etl"
-        jobs.worst.run = 'echo >> runs; echo $HOSTNAME began; {gate("go")}; printf "$HOSTNAME ends"; exit ${{HOSTNAME#db}}'
+        jobs.worst.run = '{script}'
         jobs.half = {{ run = "hostname", capture.N = "^db(1)$" }}
         jobs.fine = {{ run = "hostname", capture.N = "^db(.)$" }}
         jobs.shows = {{ after = "fine", on = "", run = "echo $N" }}
@@ -111,8 +114,5 @@ def test_all_runs_on_every_member_and_the_worst_result_counts(site, group, db1, 
 
 
 def test_a_lost_result_on_one_member_is_worse_than_a_failure_on_another():
-    from engine.executors.everywhere import worst
-    from engine.model.effects import Exit
-
     exit = worst({"db1": Exit(1.0, 9, timed_out=True), "db2": Exit(2.0, lost="its host restarted")})
     assert (exit.lost, exit.timed_out, exit.ended) == ("db2: its host restarted", False, 2.0)
