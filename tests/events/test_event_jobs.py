@@ -32,7 +32,8 @@ def test_lookback_finds_an_event_from_before_the_job(site, killed):
         f"""
         {RECORD}
         jobs.record.after = "early"
-        jobs.early = {{ wait_event = {{ severity = "error", message = "^d", lookback = "1h" }}, pass = {{ V = "disk" }} }}
+        jobs.early.wait_event = {{ severity = "error", message = "^d", lookback = "1h" }}
+        jobs.early.pass.V = "disk"
         jobs.deaf = {{ wait_event = "full", timeout = "300ms", on_timeout = "warning" }}
         """,
     )

@@ -32,7 +32,10 @@ def test_a_file_that_is_there_counts_once_and_passes_its_facts(watch, inbox):
     monitor = watch()
     [found] = monitor.look()
     assert found.information == {
-        **{"path": str(inbox / "a.csv"), "name": "a.csv", "change": "create", "size": "5"},
+        "path": str(inbox / "a.csv"),
+        "name": "a.csv",
+        "change": "create",
+        "size": "5",
         "mtime": "1970-01-02T00:00:00.000+00:00",
     }
     assert found.time == pytest.approx((inbox / "a.csv").stat().st_ctime, abs=0.001)
