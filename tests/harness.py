@@ -147,6 +147,11 @@ class Site:
         with closing(Client(self.folders)) as client:
             return client.tell(command)
 
+    def tell_once(self, command, request_id):
+        """Raises `NoEngine` at once if the reply is lost. Repeated with the same id, it still acts once."""
+        with closing(Client(self.folders)) as client:
+            return client.tell(command, request_id=request_id)
+
     def start(self, name, **params):
         """Returns the target."""
         return self.tell(Start(name, params)).target

@@ -145,8 +145,7 @@ def test_a_job_ends_with_its_own_process_and_its_daemon_lives_on_through_later_k
     site.ended("net")
     site.touch("go")
     until(lambda: site.log("net/a") == b"done\nlate\n")
-    assert is_alive(pid := int(site.lines("pid")[0]))
-    os.kill(pid, signal.SIGKILL)
+    assert is_alive(site.lines("pid")[0])
 
 
 def test_each_attempt_keeps_its_log_and_a_rerun_repeats_nothing_else(site):

@@ -100,9 +100,9 @@ def test_actions_are_audited_with_their_notes(served):
 
 
 def test_a_command_repeated_after_a_lost_reply_acts_once(served):
-    assert Client(served.folders).tell(Start("net"), request_id="r1").target == "net@1"
+    assert served.tell_once(Start("net"), "r1").target == "net@1"
     served.restart()
-    assert Client(served.folders).tell(Start("net"), request_id="r1").target == "net@1"
+    assert served.tell_once(Start("net"), "r1").target == "net@1"
     assert len(served.history()) == 1
 
 
