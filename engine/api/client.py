@@ -127,7 +127,7 @@ class Client:
             answer = self._exchange(self._request(query))
         except LostEngine:
             answer = self._exchange(self._request(query))  # the link may only have been an old one
-        result: T = msgspec.convert(answer, query.answer_type())
+        result: T = msgspec.convert(answer, query.answer_type(), str_keys=True)
         return result
 
     def tell(self, command: Command, note: str = "", request_id: str = "", own_folder: bool = False) -> Outcome:

@@ -91,7 +91,8 @@ def remember(folders: Folders) -> None:
     """Tie a default state folder to its definitions folder. The caller holds the locks."""
     if not folders.state_is_named:
         if _served(folders.state) != folders.definitions:
-            (folders.state / f"{_OWNER_FILE}.new").write_bytes(os.fsencode(folders.definitions))
-            (folders.state / f"{_OWNER_FILE}.new").replace(folders.state / _OWNER_FILE)
+            (draft := folders.state / f"{_OWNER_FILE}.new").touch(0o600)
+            draft.write_bytes(os.fsencode(folders.definitions))
+            draft.replace(folders.state / _OWNER_FILE)
         with suppress(OSError):  # without attributes it is known by its path alone
             os.setxattr(folders.definitions, _ATTRIBUTE, os.fsencode(folders.state.name))

@@ -169,7 +169,7 @@ def _result_of(flow: Flow, i: int, job: Job, exit: Exit) -> Ruling:
         return Ruling(Status.FAILED, exit.unmet)
     if job.warn_above is not None and code > job.warn_above and not routed:
         return Ruling(Status.WARNING, f"exit {code}")
-    return Ruling(Status.WARNING, exit.caveat) if exit.caveat else Ruling(Status.SUCCEEDED, "")
+    return Ruling(Status.WARNING, exit.caveat) if exit.caveat else Ruling(Status.SUCCEEDED, exit.remark)
 
 
 def _is_stopping(flow: Flow, i: int) -> bool:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from engine.core import admission, rerun, sets, steering, targets
+from engine.core import admission, rerun, sets, steering, targets, timetable
 from engine.core.flow import Flow
 from engine.core.graph import ROOT
 from engine.core.rerun_choice import choose
@@ -39,7 +39,8 @@ def obey(scheduler: Scheduler, command: c.Command, operator: c.Operator) -> c.Ou
         case c.Resume(jobnet=name):
             if not (roster.entry(name).paused or roster.entry(name).monitor_ended):
                 raise Refusal(f"{name} is not paused")
-            scheduler.trigger(name)  # while it is still paused, so that nothing fires for the past
+            timetable.account(roster, name)  # while it is still paused, so that nothing fires for the past
+            scheduler.trigger(name)
             entry = roster.edit_entry(name)
             entry.paused = entry.monitor_ended = ""
             return c.Outcome(f"resumed {name}", name)
@@ -167,7 +168,7 @@ def _steer(roster: Roster, command: c.Targeted, operator: c.Operator) -> c.Outco
         flow = targets.make_real(roster, flow)
     outcome = _apply(flow, i, command, operator)
     flow.edit_generation().steered = True
-    return outcome
+    return replace(outcome, warning=outcome.warning or targets.caveat(roster, parse_target(command.target), flow))
 
 
 def _apply(flow: Flow, i: int, command: c.Targeted, operator: c.Operator) -> c.Outcome:

@@ -49,7 +49,7 @@ def reason_of(scheduler: Scheduler, flow: Flow, i: int) -> str:
     if state.status in ENDED:
         return f"{state.reason or 'ended'}, outside its execution window" if state.overdue else state.reason
     if state.stop:
-        return f"stopping: {state.stop.reason}"
+        return f"stopping: {state.stop.reason}" + (f"; {state.reason}" if state.process and state.reason else "")
     if state.preset:
         return state.preset.reason if i == ROOT else f"will be {state.preset.status}: {state.preset.reason}"
     if i in flow.frozen and state.status is not Status.RUNNING:

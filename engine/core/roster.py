@@ -107,8 +107,8 @@ class Roster:
             self._recent.pop(generation.id, None)
             self.flows[generation.id] = lane.active[generation.id] = flow
 
-    def forget_ended(self) -> None:
-        self._recent.clear()
+    def forget_ended(self, generation: int) -> None:
+        self._recent.pop(generation, None)
 
     def start_now(self, name: str, params: dict[str, str], day: date | None = None) -> PlannedStart:
         """The plan of a start that no schedule made."""

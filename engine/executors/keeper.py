@@ -87,11 +87,20 @@ def _send(pids: list[int], *signals: int) -> None:
                 os.kill(pid, number)
 
 
+def _make_private_folder(path: str) -> None:
+    """With its parents. The umask cannot serve, since it is the jobs'."""
+    if not os.path.isdir(path):
+        _make_private_folder(os.path.dirname(path) or ".")
+        with suppress(FileExistsError):
+            os.mkdir(path, 0o700)
+
+
 class Log:
     """Only ever appended to. Past its limit, the end is kept in memory until the job ends."""
 
     def __init__(self, path: str, limit: int, secrets: list[str]) -> None:
         self._path, self._fd = path, -1
+        self.fault = ""
         self._tail_size = min(limit // 2, 2**20)
         self._room = limit - self._tail_size
         self._tail, self._cut = bytearray(), 0
@@ -139,15 +148,15 @@ class Log:
     def _append(self, data: bytes, cause_of_cut: str) -> None:
         try:
             if self._fd < 0:
-                with suppress(FileExistsError):
-                    os.makedirs(os.path.dirname(self._path), 0o700)
+                _make_private_folder(os.path.dirname(self._path))
                 self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             if self._cut:
                 os.write(self._fd, f"\n[jobnet: {self._cut} bytes cut here, as {cause_of_cut}]\n".encode())
                 self._cut = 0
             while data:
                 data = data[os.write(self._fd, data) :]
-        except OSError:
+        except OSError as error:
+            self.fault = f"its log is incomplete: {error.strerror}"
             self._cut += len(data)  # the job goes on: its work matters more than its log
 
     def flush(self) -> None:
@@ -363,6 +372,8 @@ class Keeper:
             elif overdue:
                 _send(descendants([os.getpid()]), signal.SIGKILL)
         self._finish_log(log, pipe)
+        if log.fault:
+            result["remark"] = log.fault
         if os.WIFSIGNALED(status):
             number = os.WTERMSIG(status)
             known = number in set(signal.Signals)

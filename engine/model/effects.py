@@ -84,5 +84,6 @@ class Exit(Struct, frozen=True):
     error: str = ""  # why it failed whatever its code: it could not start, `pre` failed, the node died
     unmet: str = ""  # why it cannot count as a success: `require_file`, `capture`, unusable output
     caveat: str = ""  # why it is a warning at best: `post` failed
+    remark: str = ""  # worth saying of a success, which it leaves one: the log is incomplete
     never_started: bool = False  # its host was surely not reached, so another may take it
     writes: dict[str, str] = {}

@@ -4,7 +4,7 @@ import logging
 import os
 import stat
 import time
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from engine.definitions.jobnets import Loaded, read_jobnet
 from engine.definitions.settings import SETTINGS_FILE, Common, read_settings
 from engine.model.errors import BadDefinition, Mistake
 from engine.monitors.hints import Hints
-from engine.monitors.writers import lease_says_written
+from engine.monitors.looks import lease_says_written
 from engine.service.environment import shared_environ
 from engine.service.loop import Loop
 
@@ -50,8 +50,9 @@ class _Reading:
 
 
 class Catalog:
-    def __init__(self, loop: Loop, hints: Hints) -> None:
+    def __init__(self, loop: Loop, hints: Hints, before_look: Callable[[], Awaitable[None]]) -> None:
         self._loop, self._hints, self._folder = loop, hints, loop.folders.definitions
+        self._before_look = before_look
         self._turn = trio.Lock()
         self._common: Common | None = None  # the last good settings
         self._settings_read: _Signatures = {}
@@ -79,6 +80,7 @@ class Catalog:
         Returns whether a change is waiting to become still.
         """
         async with self._turn:
+            await self._before_look()
             roster = self._loop.scheduler.roster
             known = {name for name, entry in roster.entries.items() if not entry.missing}
             look = partial(self._look, None if at_once is None else set(at_once), known, roster.shared.settings_text)
@@ -93,6 +95,12 @@ class Catalog:
     def mistakes(self, names: Iterable[str] | None = None) -> list[Mistake]:
         chosen = sorted(self._mistakes) if names is None else names
         return [*self._settings_mistakes, *(mistake for name in chosen for mistake in self._mistakes.get(name, ()))]
+
+    def is_pending(self, name: str) -> bool:
+        """Whether a jobnet's files have changed since they were read, or its file is new."""
+        if name not in self._loaded:
+            return "/" not in name and not name.startswith(("_", ".")) and os.path.isfile(f"{self._folder}/{name}.toml")
+        return any(_signature(path) != signature for path, signature in self._loaded[name][1].items())
 
     def forget(self, name: str) -> None:
         self._loaded.pop(name, None)

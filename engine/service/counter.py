@@ -19,12 +19,13 @@ from engine.model import commands as c
 from engine.model.errors import BadDefinition, Misuse, Refusal
 from engine.model.state import AuditRecord
 from engine.model.status import ENDED
-from engine.model.target import Target
+from engine.model.target import Target, parse_target
 from engine.service.catalog import Catalog
 from engine.service.loop import Loop, Signal
 
 GIVING_WAY = "a real engine takes over"
 _LONGEST_PATIENCE = 60.0
+_NEW_FILE = 4.0
 _ONLY_RECORDED: dict[type, c.Outcome] = {
     c.Reload: c.Outcome("the files have been read"),
     c.Backup: c.Outcome("the state is backed up"),
@@ -82,33 +83,47 @@ class Counter:
 
     async def _command(self, command: c.Command, request: Request, operator: c.Operator) -> c.Outcome:
         catalog, stalled = self._catalog, self._loop.stalled
-        if isinstance(command, c.Stop):
+        if isinstance(command, c.Stop) and stalled:
             self._stop(f"stopped by {operator.name}")
-            if stalled:
-                return c.Outcome("the engine is stopping")
-        elif not stalled:
+            return _ONLY_RECORDED[c.Stop]
+        if not stalled:
             await self._read_files_for(command)
         outcome = await self._loop.submit(partial(self._obey, command, request, operator), is_command=True)
+        match command:
+            case c.Stop():
+                self._stop(f"stopped by {operator.name}")
+            case c.Rename():
+                await catalog.refresh([command.new_name])
+            case c.Reload() if mistakes := catalog.mistakes():
+                raise BadDefinition(mistakes)
+        return replace(outcome, warning=outcome.warning or self._caveat(command, outcome))
+
+    def _caveat(self, command: c.Command, outcome: c.Outcome) -> str:
         if isinstance(command, c.Start) and not command.fresh and not self._loop.scheduler.triggers:
-            return replace(outcome, warning="only a `jobnet run` is serving; when it ends, this waits for an engine")
-        if isinstance(command, c.Rename):
-            await catalog.refresh([command.new_name])
-        if isinstance(command, c.Reload) and (mistakes := catalog.mistakes()):
-            raise BadDefinition(mistakes)
-        return outcome
+            return "only a `jobnet run` is serving; when it ends, this waits for an engine"
+        if isinstance(command, c.Start | c.Rerun) and self._catalog.is_pending(outcome.jobnet):
+            return "the file has changed, and that is not in force yet (see `jobnet reload`)"
+        return ""
 
     async def _read_files_for(self, command: c.Command) -> None:
         catalog, roster = self._catalog, self._loop.scheduler.roster
         automatic = roster.world.settings.reload == "auto"
-        if isinstance(command, c.Reload):
-            await catalog.refresh()
-        elif isinstance(command, c.Start) and command.fresh:
-            await catalog.refresh([command.jobnet])
-            if mistakes := catalog.mistakes([command.jobnet]):
-                raise BadDefinition(mistakes)
-        elif isinstance(command, c.Rerun) and command.current and automatic:
-            # Whoever asks for the current file has just saved it, and must not get the one before.
-            await catalog.refresh([command.target.partition("/")[0].partition("@")[0]])
+        match command:
+            case c.Reload():
+                await catalog.refresh()
+            case c.Start(jobnet=name, fresh=True):
+                await catalog.refresh([name])
+                if mistakes := catalog.mistakes([name]):
+                    raise BadDefinition(mistakes)
+            case c.Start(jobnet=name) if automatic:
+                with trio.move_on_after(_NEW_FILE):  # it has just been written, and is about to go live
+                    while roster.in_force(name) is None and catalog.is_pending(name):
+                        await trio.sleep(0.1)
+            case c.Rerun(current=True) if catalog.is_pending(name := parse_target(command.target).jobnet):
+                # Whoever asks for the current file has just saved it, and must not get the one before.
+                if not automatic:
+                    raise Refusal("the file has changed, and reload is manual; `jobnet reload` puts it in force")
+                await catalog.refresh([name])
 
     def _obey(self, command: c.Command, request: Request, operator: c.Operator, scheduler: Scheduler) -> c.Outcome:
         store = self._loop.store

@@ -4,7 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 
 import trio
@@ -53,21 +53,27 @@ class Engine:
     async def serve(self, ready: Callable[[], None] = lambda: None) -> None:
         """Raises `Refusal` or `Misuse` if it cannot start."""
         folders = self.folders
-        with locks.hold(folders, self._transient) as state_fd, closing(open_for_engine(folders.state)) as connection:
+        with ExitStack() as stack:
+            state_fd = stack.enter_context(locks.hold(folders, self._transient))
+            connection = stack.enter_context(closing(open_for_engine(folders.state)))
             now = time.time()
             world = World(now, epoch=os.urandom(6).hex(), boot=boot_id(), began=now)
             world.constants = {"JOBNET_DIR": str(folders.definitions), "JOBNET_STATE": str(folders.state)}
             loop = Loop(Store(connection), folders, world, triggers=not self._transient)
             async with trio.open_nursery() as nursery:
-                with closing(Jobs(loop, nursery)) as jobs:
-                    await self._run(loop, jobs, nursery, state_fd, ready)
+                with closing(Jobs(loop, nursery)) as jobs, closing(_Doors(loop, nursery, stack, state_fd)) as doors:
+                    await self._run(loop, jobs, doors, nursery, ready)
                     nursery.cancel_scope.cancel()
 
     async def _run(
-        self, loop: Loop, jobs: Jobs, nursery: trio.Nursery, state_fd: int, ready: Callable[[], None]
+        self, loop: Loop, jobs: Jobs, doors: "_Doors", nursery: trio.Nursery, ready: Callable[[], None]
     ) -> None:
         hints = Hints()
-        catalog, watches, notices = (Catalog(loop, hints), Watches(loop, hints, nursery), Notices(loop, nursery))
+        catalog, watches, notices = (
+            Catalog(loop, hints, doors.follow_folder),
+            Watches(loop, hints, nursery),
+            Notices(loop, nursery),
+        )
         counter = Counter(loop, catalog, self.stop)
         server, retention = Server(counter.handle), Retention(loop)
         loop.on_commit += (partial(_perform, jobs, watches), Narrator(loop).tell)
@@ -93,34 +99,59 @@ class Engine:
         while not (started.is_set() or loop.stalled):  # with a full disk it must still answer, and say so
             with trio.move_on_after(0.1):
                 await started.wait()
-        await self._listen(server, nursery, state_fd)
+        await doors.open(server)
         log.info("serving %s with the state in %s (pid %d)", *self.folders[:2], os.getpid())
         ready()
         await self._stopping.wait()
         loop.scheduler.warming_up = True  # nothing more starts
         with trio.move_on_after(_LAST_WORDS):
             await notices.finish()
+            await jobs.finish()
         with trio.move_on_after(_LAST_WORDS):
             counter.release_waiters()
             while server.replying:
                 await trio.sleep(0.005)
                 counter.release_waiters()
-        with suppress(OSError):
-            os.unlink(SOCKET, dir_fd=state_fd)
 
     def _begin(self, scheduler: Scheduler) -> None:
         scheduler.warming_up = False
         scheduler.trigger_all(self._skip_missed_because)
 
-    async def _listen(self, server: Server, nursery: trio.Nursery, state_fd: int) -> None:
-        with suppress(FileNotFoundError):
-            os.unlink(SOCKET, dir_fd=state_fd)
-        nursery.start_soon(server.serve, await listen(state_address(state_fd)))
-        os.chmod(SOCKET, 0o600, dir_fd=state_fd)
+
+class _Doors:
+    """The two addresses at which the engine listens. The second, like the lock, goes with the folder itself."""
+
+    def __init__(self, loop: Loop, nursery: trio.Nursery, stack: ExitStack, state_fd: int) -> None:
+        self._loop, self._nursery, self._stack, self._state_fd = loop, nursery, stack, state_fd
+        self._address = folder_address(loop.folders.definitions)
+        self._server: Server | None = None
+
+    async def open(self, server: Server) -> None:
+        self.close()
+        self._server = server
+        self._nursery.start_soon(server.serve, await listen(state_address(self._state_fd)))
+        os.chmod(SOCKET, 0o600, dir_fd=self._state_fd)
+        await self._open_to_others()
+
+    async def _open_to_others(self) -> None:
         try:
-            nursery.start_soon(server.serve, await listen(folder_address(self.folders.definitions)))
+            if self._server:
+                self._nursery.start_soon(self._server.serve, await listen(self._address))
         except OSError as error:
             log.warning("other users cannot reach this engine: %s", error.strerror)
+
+    async def follow_folder(self) -> None:
+        with suppress(OSError):  # the catalog says so if the folder has gone
+            if (address := folder_address(self._loop.folders.definitions)) != self._address:
+                self._loop.serving.trouble["lock"] = "another engine has taken the new definitions folder"
+                if locks.lock_replacement(self._stack, self._loop.folders):
+                    del self._loop.serving.trouble["lock"]
+                    self._address = address
+                    await self._open_to_others()
+
+    def close(self) -> None:
+        with suppress(OSError):
+            os.unlink(SOCKET, dir_fd=self._state_fd)
 
 
 def _perform(jobs: Jobs, watches: Watches, changes: Changes) -> None:

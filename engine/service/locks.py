@@ -68,6 +68,14 @@ def hold(folders: Folders, transient: bool) -> Iterator[int]:
         yield state_fd
 
 
+def lock_replacement(stack: ExitStack, folders: Folders) -> bool:
+    """For a definitions folder that a deployment has swapped for a new one."""
+    if _try_lock(stack, folders.definitions) is None:
+        return False
+    remember(folders)
+    return True
+
+
 def _lock_folders(stack: ExitStack, folders: Folders) -> int | None:
     with ExitStack() as both:
         state_fd = _try_lock(both, folders.state)

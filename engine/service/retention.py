@@ -31,7 +31,7 @@ class Retention:
         loop.on_commit.append(self._committed)
 
     def _committed(self, changes: Changes) -> None:
-        self._due.update(dict.fromkeys(changes.entries, 0.0))
+        self._due.update(dict.fromkeys(changes.touched, 0.0))
 
     def _now(self) -> float:
         """The wall clock, unless it has leapt far ahead: that may be a mistake, and purge everything."""
@@ -74,11 +74,11 @@ class Retention:
                 self._due[name] = min(*young, self._due.get(name, young[0]))
             if not expired:
                 return
-            await self._loop.submit(partial(self._drop, name, expired, now))
+            await self._loop.submit(partial(self._drop, name, expired, now, keep))
             await self._remove_remains()
             after = rows[-1].number
 
-    def _drop(self, name: str, expired: list[pruning.Old], now: float, scheduler: Scheduler) -> None:
+    def _drop(self, name: str, expired: list[pruning.Old], now: float, keep: float, scheduler: Scheduler) -> None:
         flows = scheduler.roster.flows.values()
         waits = {
             graph: any(
@@ -93,11 +93,11 @@ class Retention:
         dates, sets = {one.date.isoformat() for one in waiting}, {one.set.id for one in waiting}
         for row in expired:
             if row.date in dates or row.set_id in sets:
-                self._due[name] = now + 30
+                self._due[name] = now + min(_HOUSEKEEPING, keep)
             elif row.id not in scheduler.roster.flows:
                 pruning.drop_generation(self._store, row.id)
-        scheduler.roster.forget_ended()
-        scheduler.world.changes.touched.add(name)
+                scheduler.roster.forget_ended(row.id)
+                scheduler.world.changes.touched.add(name)
 
     async def _remove_remains(self) -> None:
         while generations := pruning.pruned(self._store, _STEP):

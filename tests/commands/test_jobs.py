@@ -1,7 +1,6 @@
 """What a job gets, and what becomes of it, on a real engine."""
 
 import os
-import signal
 
 import pytest
 

@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from console.cli.main import _MODULES
-from engine.api.client import Client
 from engine.model.commands import Start
 from tests.harness import gate, is_alive, until
 

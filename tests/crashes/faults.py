@@ -137,7 +137,9 @@ def find_faults(site, started):
     for n in range(1, started + 2):
         expected += [*(f"work@{n}/{path} 1" for path in CODES), f"work@{n}/flaky 2"]
     ran = Counter(site.lines("ledger"))
-    faults = [f"doubled: {job}" for job in ran - Counter(expected)] + [f"lost: {job}" for job in Counter(expected) - ran]
+    faults = [f"doubled: {job}" for job in ran - Counter(expected)] + [
+        f"lost: {job}" for job in Counter(expected) - ran
+    ]
     faults += (f"{view.target()} is {view.status}" for view in (*work, *sequels) if view.status != "succeeded")
     for view in work:
         wrong = [unit for unit in view.units if unit.code != CODES.get(unit.path, unit.code)]

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from engine.store import database
 from engine.model.errors import Refusal
+from engine.store import database
 from tests.harness import Site, until
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.model.commands import Ack, Release
+from engine.model.commands import Ack, Release, Rerun
 from engine.store.schema import MIGRATIONS
 from tests.harness import gate, require_program, until
 
@@ -114,7 +114,7 @@ def test_the_state_of_every_released_format_opens_whole(site, version):
     for target, expected in json.loads((STATES / f"{version}.json").read_text()).items():
         assert is_within(expected, site.json("status", target)), target
     site.serve()
-    assert site.ended(site.jobnet("rerun", "flow@1", "--force").stdout.split()[1]).status == "warning"
+    assert site.ended(site.tell(Rerun(target="flow@1")).target).status == "warning"
     site.jobnet("release", "orders@1")
     assert site.ended("orders@1").end_state == "done"
 
