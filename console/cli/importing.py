@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,14 @@ def _importer(function: Callable[..., None]) -> click.Command:
         function = option(function)
     import_.add_command(made := options.command()(function))
     return made
+
+
+@_importer
+def jp1(path: Path, out: Path, encoding: str, as_json: bool) -> None:
+    """Write one file for each root jobnet in the output of `ajsprint -a`."""
+    from engine.importers.jp1.jobnets import convert
+
+    _import(lambda source: convert(source, datetime.now().astimezone().date()), path, out, encoding, as_json)
 
 
 @_importer

@@ -1,0 +1,67 @@
+from datetime import date
+from itertools import count, islice
+
+import pytest
+
+from engine.definitions.folder import load_one
+from engine.importers import crontab
+from engine.importers.destination import write
+from engine.importers.jp1 import jobnets
+from engine.importers.source import Source
+from engine.schedules.clock import local
+from engine.schedules.plan import starts_after
+from tests.sim import at
+
+
+class Imported:
+    """A conversion that has been written to its folder, and so has passed `check`."""
+
+    def __init__(self, conversion, folder):
+        write(conversion, folder)
+        self.folder, self.jobnets, self.settings = folder, conversion.jobnets, conversion.settings
+        self.name, self.root = next(iter(conversion.jobnets.items()))
+        self.jobs, self.file = self.root["jobs"], folder / f"{self.name}.toml"
+        self.report = "\n".join(f"{note.line} {note.unit}: {note.message}" for note in conversion.notes)
+
+    def starts(self, how_many):
+        starts = starts_after(load_one(self.file)[1].timing, at("2027-01-01 00:00"))
+        return [f"{local(start.time, 'UTC'):%y-%m-%d %H:%M}" for start in islice(starts, how_many)]
+
+
+@pytest.fixture
+def folders(tmp_path):
+    return (tmp_path / f"out{number}" for number in count())
+
+
+@pytest.fixture
+def jp1(folders):
+    def convert(text, folder=None):
+        return Imported(jobnets.convert(Source("in", text), date(2027, 1, 1)), folder or next(folders))
+
+    return convert
+
+
+@pytest.fixture
+def net(jp1):
+    """A root jobnet with these parameters, and a unit for each keyword."""
+
+    def convert(params="", group="", folder=None, **units):
+        inside = "".join(f"unit={name},,,;{{{body}}}\n" for name, body in (units or {"a": 'ty=j;te="true";'}).items())
+        return jp1(f"unit=g,,,;{{ty=g;{group}\nunit=net,,,;{{ty=n;{params}\n{inside}}}}}", folder)
+
+    return convert
+
+
+@pytest.fixture
+def cron(folders):
+    def convert(text, system=False, folder=None):
+        return Imported(crontab.convert(Source("in", text), system), folder or next(folders))
+
+    return convert
+
+
+@pytest.fixture
+def home(site):
+    """A site whose folder is also the home folder, where imported jobs run."""
+    site.env["HOME"] = str(site.folder)
+    return site

@@ -1,0 +1,73 @@
+import shlex
+from pathlib import Path
+
+import pytest
+
+from engine.importers.conversion import Conversion
+from engine.importers.destination import write
+from engine.importers.source import read_source
+from engine.model.errors import BadDefinition, Misuse
+
+HERE = Path(__file__).parent
+MONTH_END, CRONTAB = HERE / "jp1/month_end.def", HERE / "sample.crontab"
+
+
+def test_the_report_says_what_to_see_to_and_how_to_try_it(site):
+    report = site.jobnet("import", "jp1", MONTH_END, "--out", "new folder/deep").stdout
+    assert "line 94: /経理/月次/帳票/印刷: pr=3 is not carried over" in report
+    plan, rehearse = (shlex.split(line)[1:] for line in report.splitlines() if line.startswith("  jobnet "))
+    assert "日次" in site.jobnet(*plan).stdout
+    assert "集計" in site.jobnet(*rehearse, code=None).stdout
+
+
+def test_json_the_definitions_folder_and_a_private_crontab(site):
+    private = site.root / "crontab"
+    private.write_bytes(CRONTAB.read_bytes())
+    private.chmod(0o600)
+    report = site.json("import", "crontab", private, "--out", site.folder)
+    assert report["jobnets"] == ["backup", "invoice", "mail", "warm_cache"]
+    assert {Path(file).stat().st_mode & 0o777 for file in report["files"]} == {0o600}
+    assert report["notes"][0]["line"] == 2 and "is your definitions folder" in report["notes"][-1]["message"]
+
+
+def test_a_folder_that_is_being_served_is_refused(site):
+    site.serve()
+    refusal = site.jobnet("import", "crontab", CRONTAB, "--out", site.folder, "--state", site.root / "other", code=3)
+    assert "an engine is serving" in refusal.stderr and not list(site.folder.iterdir())
+
+
+def test_bad_input_leaves_nothing(site):
+    (site.root / "bad").write_text("unit=a,,,;\n{\nty=n\n}")
+    assert site.jobnet("import", "jp1", "bad", "--out", "out", code=2).stderr == 'bad:3: ty lacks its ";"\n'
+    assert not (site.root / "out").exists()
+
+
+def test_no_file_is_overwritten_or_written_through_a_link(cron, tmp_path):
+    (tmp_path / "mail.toml").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(Misuse, match=r"already has mail\.toml"):
+        cron(CRONTAB.read_text(), folder=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["mail.toml"]
+
+
+def test_a_result_that_fails_check_is_taken_back(tmp_path):
+    with pytest.raises(BadDefinition, match="nothing was written"):
+        write(Conversion({"good": {"jobs": {"a": {"run": "x"}}}, "bad": {}}), tmp_path / "a/b")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp932", "euc-jp", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("sample", [MONTH_END, CRONTAB, HERE / "jp1/stock_check.def"], ids=lambda path: path.name)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, sample, encoding, newline):
+    text = sample.read_text()
+    (tmp_path / "in").write_bytes(text.replace("\n", newline).encode(encoding))
+    assert read_source(tmp_path / "in").text == text
+
+
+def test_the_encoding_can_be_named(tmp_path):
+    (tmp_path / "in").write_bytes("@daily x\n# café\n".encode("latin-1"))
+    assert "café" in read_source(tmp_path / "in", "latin-1").text
+    with pytest.raises(BadDefinition, match="in:2: this is not utf-8"):
+        read_source(tmp_path / "in", "utf-8")
+    with pytest.raises(Misuse, match="not an encoding"):
+        read_source(tmp_path / "in", "base64")

@@ -1,0 +1,114 @@
+"""Imported jobnets at work."""
+
+import email
+import email.policy
+from pathlib import Path
+
+import pytest
+
+from tests.harness import REPOSITORY, until
+
+FIXTURES = Path(__file__).with_name("jp1")
+STOCK_CHECK = FIXTURES / "stock_check.def"
+BY_HAND = """
+    [start.events.arrival]
+    wait_file = "in/*.csv"
+    pass = { INPUT = "path" }
+    [start.events.approved]
+    wait_event = { id = "100" }
+    pass = { BY = "message" }
+    [jobs.load]
+    run = 'echo "$(basename "$INPUT") by $BY" >>loaded_by_hand'
+"""
+
+
+def statuses(generation):
+    return {path: unit["status"] for path, unit in generation["units"].items()}
+
+
+@pytest.mark.parametrize(("code", "result"), [(3, "succeeded"), (4, "warning"), (5, "failed")])
+def test_the_stock_check_and_its_recovery_go_as_the_sample_does(jp1, sim, code, result):
+    sim.define("imported", jp1(STOCK_CHECK.read_text()).file.read_text())
+    sim.define("sample", (REPOSITORY / "sample_jobnets/stock_check.toml").read_text())
+    courses = []
+    for name in ("imported", "sample"):
+        target = sim.start(name)
+        sim.finish_all(check_stock=code)
+        if code == 5:
+            sim.occur(f"{target}/cool_off")
+            sim.finish_all()
+        courses.append((sim.view(target).status, sim.statuses(target), sim.ran()))
+    assert courses[0] == courses[1] and courses[0][0] == result
+
+
+def test_the_stock_check_with_real_jobs(home):
+    home.jobnet("import", "jp1", STOCK_CHECK, "--out", home.folder)
+    home.serve(STOCK="4")
+    assert home.ended(home.start("stock_check")).status == "warning"
+    assert home.log("stock_check/purchase_order") == b"purchase order written\n"
+
+
+def test_an_and_condition_pairs_as_one_written_by_hand(home):
+    home.jobnet("import", "jp1", FIXTURES / "and_condition.def", "--out", home.folder)
+    home.write("by_hand", BY_HAND)
+    home.serve()
+    until(lambda: [one.status for one in home.history()] == ["monitoring"] * 2)
+    home.jobnet("event", "100", "--message", "Ann's $(team)")
+    home.jobnet("event", "100", "--message", "second")
+    assert len(home.history()) == 2
+    expected = ["a b.csv by Ann's $(team)", "c.csv by second"]
+    for number, name in enumerate(("a b.csv", "c.csv"), 1):
+        home.write(f"in/{name}", "x")
+        until(lambda lines=expected[:number]: home.lines("loaded") == home.lines("loaded_by_hand") == lines)
+
+
+def test_end_judgments_and_units_without_counterpart(net, home):
+    cases = {
+        "goes_on": ('te="false; false | true";', "succeeded"),
+        "threshold": ('te="exit 2";tho=2;', "succeeded"),
+        "only_warning": ('te="exit 9";wth=5;', "warning"),
+        "typo": ('te="no_such_command";wth=5;', "failed"),
+        "normal": ('te="exit 200";jd=nm;', "succeeded"),
+        "cannot_start": ('sc="/no/such";jd=nm;', "failed"),
+        "cannot_write": ('te="true";so="/no/such/file";jd=nm;', "failed"),
+        "unset": ('te="echo ?AJS2NONE?";tho=200;', "failed"),
+        "abnormal": ('te="exit 0";jd=ab;', "failed"),
+        "exists": ('te="exit 7";jd=exf;jdf="old.txt";so="exists.out";', "succeeded"),
+        "absent": ('te="true";jd=exf;jdf="none.txt";', "failed"),
+        "changed": ('te="echo >new.txt; exit 1";jd=mdf;jdf="new.txt";', "succeeded"),
+        "unchanged": ('te="true";jd=mdf;jdf="old.txt";', "failed"),
+    }
+    home.touch("old.txt")
+    units = {name: f"ty=j;{params}" for name, (params, _) in cases.items()}
+    result = net("ar=(f=log,t=either);", folder=home.folder, power="ty=pwlj;", log="ty=ntwj;", either="ty=orj;", **units)
+    generation = home.json("run", result.file, code=1)
+    failing = dict.fromkeys(("power", "log", "either"), "failed")
+    assert statuses(generation) == {name: status for name, (_, status) in cases.items()} | failing
+    assert generation["units"]["exists"]["code"] == 7
+    assert "NOT_IMPORTED" in generation["units"]["log"]["reason"]
+    assert "power control" in home.jobnet("log", "net/power").stdout
+    assert "no unit sets AJS2NONE" in result.report
+
+
+def test_streams_variables_passed_information_and_mail(net, home):
+    home.write("my bin/say.sh", '#!/bin/sh\necho "$1|$A|$B|$(cat)"; echo oops >&2').chmod(0o755)
+    home.write("bin/sendmail.sh", "#!/bin/sh\ncat >mail.eml").rename(home.folder / "bin/sendmail")
+    (home.folder / "bin/sendmail").chmod(0o755)
+    home.env["PATH"] = f"{home.folder}/bin:{home.env['PATH']}"
+    home.write("vars.env", "# comment\r\nB=b $x\r\n")
+    home.write("in.txt", "input")
+    home.write("out.txt", "earlier\n")
+    result = net(
+        "ar=(f=say,t=set);ar=(f=set,t=mail);",
+        folder=home.folder,
+        say=f'ty=j;sc="{home.folder}/my bin/say.sh";prm="#"one two#"";env="A=${{a}}";ev="vars.env";si="in.txt";'
+        'so="out.txt";soa=add;se="err.txt";',
+        set='ty=cpj;cty="AJSVAR";prm="-o SAID";env="AJS2SO_RE_SAID=^(one.*)";',
+        mail='ty=mlsj;mladr=to:"a@example.com";mladr=cc:"b@example.com";mlsbj="件名\nBcc: x";mltxt="本文 ?AJS2SAID?";',
+    )
+    home.jobnet("run", result.file)
+    said = "one two|${a}|b $x|input"
+    assert (home.lines("out.txt"), home.lines("err.txt")) == (["earlier", said], ["oops"])
+    mail = email.message_from_bytes((home.folder / "mail.eml").read_bytes(), policy=email.policy.default)
+    assert (mail["To"], mail["Cc"], mail["Bcc"]) == ("a@example.com", "b@example.com", None)
+    assert mail["Subject"].startswith("件名") and mail.get_content() == f"本文 {said}\n"

@@ -1,0 +1,164 @@
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from engine.importers.jp1.macros import shell_text
+from engine.model.errors import BadDefinition
+
+FIXTURES = Path(__file__).with_name("jp1")
+JOB = 'ty=j;te="true";'
+
+
+def test_a_little_of_everything(jp1):
+    result = jp1((FIXTURES / "month_end.def").read_text())
+    jobs = result.jobs
+    assert list(result.jobnets) == ["月次", "日次"]
+    assert result.settings["hosts"] == {"batch1": {"ssh": "batch1"}, "batch1-batch": {"ssh": "batch@batch1"}}
+    assert result.starts(3) == ["27-01-21 09:00", "27-01-30 01:30", "27-02-27 01:30"]
+    assert jobs["到着"] == {
+        "wait_file": {"path": "/data/in/*.csv", "on": ["create", "mtime"], "existing": False, "host": "batch1"},
+        "interval": "30s",
+        "pass": {"AJS2FILE": "path"},
+        "timeout": "60m",
+        "on_timeout": "warning",
+    }
+    log = jobs["ログ"]["wait_log"]
+    assert (log["match"], log["exclude"]) == ([["abc", "def"], "ghi"], ["test"])
+    assert jobs["どちらか"] == {"any_of": ["到着", "ログ"]}
+    assert jobs["集計"]["retry"] == {"count": 3, "delay": "2m", "codes": [10, 11, 12]}
+    assert (jobs["集計"]["on"], jobs["集計"]["capture"]) == ("batch1-batch", {"AJS2ROWS": "rows: ([0-9]+)"})
+    assert jobs["判定"] == {"after": "件数", "then": "帳票", "judge": {"var": "AJS2ROWS", "number": "1..100"}}
+    assert jobs["帳票"]["jobs"]["印刷 waits"] == {"wait_jobnet": "日次/取込"}
+    assert jobs["通知"]["send_event"] == {"id": "100", "severity": "info", "message": "rows ${AJS2ROWS}"}
+    assert jobs["連絡"]["recovers"] == "集計"
+    assert "94 /経理/月次/帳票/印刷: pr=3 is not carried over" in result.report
+
+
+@pytest.mark.parametrize(
+    ("params", "test"),
+    [
+        ("", {"code": "> 0"}),
+        ("ej=le;ejc=3;", {"code": "<= 3"}),
+        ("ej=ri;ejl=1;ejh=5;eju=lt;", {"code": "1..4"}),
+        ("ej=ro;ejl=1;ejh=5;", {"code": "not 1..5"}),
+        ('ej=ef;ejf="/a/?AJS2N?";', {"file": "/a/${AJS2N}"}),
+        ('ej=nf;ejf="/a/${x}";', {"no_file": "/a/$${x}"}),
+        ("ej=vne;ejv=?AJS2N?;eji=7;", {"var": "AJS2N", "number": "!= 7"}),
+        ('ej=sce;ejv=?AJS2N?;ejt="a;b";', {"var": "AJS2N", "equals": "a;b"}),
+        ('ej=spn;ejv=?AJS2N?;ejt="x";', {"var": "AJS2N", "lacks": "x"}),
+        ("ej=snl;ejv=?AJS2N?;", {"var": "AJS2N", "set": False}),
+    ],
+)
+def test_judgments(net, params, test):
+    jobs = net("ar=(f=a,t=j);ar=(f=j,t=b,con);", a=JOB, j=f"ty=jdj;{params}", b=JOB).jobs
+    assert jobs["j"] == {"after": "a", "then": "b", "judge": test}
+
+
+def test_events_and_mail(net):
+    jobs = net(
+        e='ty=evwj;evwid=0000010a:00000002;evhst="^db1$";evwsv=er:wr;evwms="^x";evesc=5;jpoif=?AJS2K?:EV:KEY;',
+        m='ty=mlwj;mladr="a@x.jp";mladr="b@x.jp";mlsbj="(go)";mlsfd="/in";jpoif=?AJS2S?:MLRCVSUBJECT;',
+    ).jobs
+    wanted = {"id": "10A:2", "host": "db1", "severity": ["error", "warning"], "message": "^x", "lookback": "5m"}
+    assert jobs["e"] == {"wait_event": wanted, "pass": {"AJS2K": "KEY"}}
+    mail = {"url": "~/Maildir", "sender": r"a@x\.jp|b@x\.jp", "subject": r"\(go\)", "save_to": "/in"}
+    assert jobs["m"] == {"wait_mail": mail, "pass": {"AJS2S": "subject"}}
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("ty=ntwj;ntlgt=sys;", "Windows event log"),
+        ("ty=pwlj;", "power control"),
+        ("ty=zzz;", "ty=zzz"),
+        ('ty=evwj;evwid=1;evusr="root";', "too many would fit"),
+        ('ty=evwj;evwms="(a)\\1";', "RE2"),
+        ('ty=lfwj;lffnm="/l";lftpd="a":!"b";lftpd="c";', "negate different"),
+        ('ty=j;te="x";tho=many;', "tho=many is not a number"),
+        ('ty=j;te="x";env="1=2";', "not a variable name"),
+        ('ty=j;te="x";ex="-oProxyCommand=x";', "destination for ssh"),
+        ('ty=rj;te="x";', "follows nothing"),
+        ("ty=jdj;", "one dependent"),
+        ("ty=orj;", "must follow event jobs"),
+    ],
+)
+def test_a_unit_without_counterpart_keeps_its_place(net, body, cause):
+    result = net("ar=(f=u,t=next);", u=body, next=JOB)
+    assert cause in result.jobs["u"]["run"][-1] and result.jobs["next"]["after"] == "u"
+    assert cause in next(line for line in result.report.splitlines() if line.startswith("3 /g/net/u: NOT IMPORTED"))
+    for param in body.split(";")[1:-1]:
+        assert f"{param} is not carried over" in result.report
+
+
+def test_wait_conditions(net, sim):
+    result = net(
+        "ar=(f=a,t=r);",
+        a=JOB,
+        b=JOB,
+        both=f"{JOB}eun=/top/g/net/a;eun=b;",
+        either=f"{JOB}eun=a;eun=b;mm=or;",
+        r='ty=rj;te="x";eun=b;',
+        lost=f"{JOB}eun=/other/net;",
+    )
+    jobs = result.jobs
+    assert jobs["both waits-2"] == {"wait_jobnet": "net/b", "after": "both waits"}
+    assert jobs["both waits"] == {"wait_jobnet": "net/a"} and jobs["both"]["after"] == "both waits-2"
+    assert jobs[jobs["either"]["after"]] == {"any_of": ["either waits", "either waits-2"]}
+    assert jobs[jobs["r"]["after"]] == {"wait_jobnet": "net/b", "recovers": "a"}
+    assert "no job or jobnet in this file" in jobs[jobs["lost"]["after"]]["run"][-1]
+
+
+def test_names_are_valid_distinct_and_stay_in_the_folder(jp1):
+    names = ("../../up", "_settings", "a@b", "a_b", "same")
+    roots = "".join(f"unit={name},,,;{{ty=n;unit=x/y,,,;{{{JOB}}}}}" for name in names)
+    result = jp1(f"unit=g,,,;{{ty=g;{roots}}}unit=same,,,;{{ty=n;}}")
+    assert list(result.jobnets) == ["up", "settings", "a_b", "a_b-2", "g.same", "same"]
+    assert list(result.jobs) == ["x_y"] and len(list(result.folder.iterdir())) == 6
+
+
+def test_strings_and_comments(jp1):
+    result = jp1('/* a;{ */unit=n,,,;{TY=N;/**/cm="#"q#" ## # c:\\ /* };\nx";cm2=1;\nunit=a,,,;{ty=j;te="x";te="y";}}')
+    assert result.root["description"] == '"q" # # c:\\ /* };\nx' and result.jobs["a"]["run"] == "y"
+    assert all(text in result.report for text in ("lone #", "2 /n: cm2=1 is not", '3 /n/a: te="x" is not'))
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "cause"),
+    [
+        ("unit=a,,,;\n{\nty=n\ncm=1;}", 3, 'lacks its ";"'),
+        ('unit=a,,,;{ty=n;\ncm="x;\n}', 2, "closing quote"),
+        ("\nunit=a,,,;{ty=n;\n", 2, "ends before"),
+        ("unit=a,,,;{ty=n;}\n}", 2, "closes no unit"),
+        ("unit=a,,,;\nty=n;", 2, '"{" must follow'),
+        ("\n/* x", 2, 'no "*/"'),
+        ("ty=n;", 1, "outside any unit"),
+        ("unit=a,,,;{}", 1, "needs one type"),
+        ("unit=a,,,;{ty=n;}\nunit=a,,,;{ty=n;}", 2, "already a unit"),
+        ("unit=a,,,;{ty=n;\nar=(f=x,t=y);}", 2, "names x"),
+        ("unit=a,,,;{ty=n;\nar=(f=x,t=x);unit=x,,,;{ty=j;}}", 2, "ring"),
+        ("unit=a,,,;{ty=g;}", 0, "no jobnet"),
+        pytest.param("unit=a,,,;{ty=n;\n" * 5000, 31, "nesting 30 deep", id="deep"),
+        pytest.param("unit=a,,,;{ty=n;}" * 100_001, 0, "100,000 units", id="many"),
+    ],
+)
+def test_a_fault_is_named_with_its_line(jp1, text, line, cause):
+    with pytest.raises(BadDefinition) as refusal:
+        jp1(text)
+    assert [(mistake.line, cause in mistake.message) for mistake in refusal.value.mistakes] == [(line, True)]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("printf '[%s]' ?AJS2V.1? a?AJS2V.1?b", "[{0}][a{0}b]"),
+        ("printf '[%s]' \"it's ?AJS2V.1?\" 'a \"?AJS2V.1?' \\'?AJS2V.1?", "[it's {0}][a \"{0}]['{0}]"),
+        ("printf '[%s]' \"$(printf %s ?AJS2V.1?) ?AJS2V.1?\" \"`printf %s ?AJS2V.1?`\"", "[{0} {0}][{0}]"),
+        ("# it's ?AJS2V.1?\nprintf '[%s]' a#?AJS2V.1? '\\' ?AJS2V.1?", "[a#{0}][\\][{0}]"),
+        ("cat <<END\nit's ?AJS2V.1?\nEND\nprintf '[%s]' ?AJS2V.1?", "it's {0}\n[{0}]"),
+    ],
+)
+def test_a_macros_value_stays_one_literal_word(text, expected):
+    value = "a  b * 'c' \"d\" $(echo no)\n;e"
+    done = subprocess.run(["bash", "-c", shell_text(text)], env={"AJS2V_1": value}, capture_output=True, text=True)
+    assert done.stdout == expected.format(value)
