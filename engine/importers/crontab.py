@@ -11,11 +11,10 @@ from engine.definitions.day_values import Zone, parse_cron
 from engine.importers.conversion import Conversion, Names, Note, Table, literal, shorten
 from engine.importers.source import Source
 from engine.model.errors import BadDefinition, Mistake
-from engine.model.limits import MAX_VARIABLE_BYTES
+from engine.model.limits import MAX_FILE_BYTES, MAX_VARIABLE_BYTES
 from engine.model.variables import BUILT_INS, check_variable
 
 MAX_ENTRIES = 10_000
-MAX_VARIABLES = 200
 _ENOUGH_MISTAKES = 50
 _AS_CRON_DOES = {"max_running": 1000, "catch_up": "latest", "startup_window": "1m"}  # overlap; no catching up
 _CRONS_OWN = {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
@@ -25,7 +24,7 @@ _NOT_CARRIED = {
     "RANDOM_DELAY": "jobs start on time",
 }
 _BOURNE_SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"}
-_FIELDS = ("minute", "hour", "day of the month", "month", "weekday")
+_FIELDS = ("a minute", "an hour", "a day of the month", "a month", "a weekday")
 _ZONE = TypeAdapter[str](Zone)
 
 _VARIABLE = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s=]+)\s*=(.*)""")
@@ -64,6 +63,7 @@ class _Crontab:
         self._names = Names(for_files=True)
         self._variables = dict(_CRONS_OWN)
         self._comment: list[str] = []
+        self._copied = 0
 
     def read(self, number: int, line: str) -> None:
         """Raises ValueError for a line that cron would refuse."""
@@ -81,18 +81,15 @@ class _Crontab:
         self._comment = []
 
     def _variable(self, number: int, name: str, value: str) -> None:
-        cause = "the engine sets it" if name in BUILT_INS else ""
         try:
             check_variable(name, value)
+            if name in BUILT_INS:
+                raise ValueError("the engine sets it")
         except ValueError as error:
-            cause = str(error)
-        if not cause:
-            if name not in self._variables and len(self._variables) >= MAX_VARIABLES:
-                raise ValueError(f"this passes the limit of {MAX_VARIABLES} variables")
-            self._variables[name] = value
-        if cause:
-            self.result.notes.append(Note(number, "", f"{shorten(name)} is not carried over: {cause}"))
-        elif name in _NOT_CARRIED:
+            self.result.notes.append(Note(number, "", f"{shorten(name)} is not carried over: {error}"))
+            return
+        self._variables[name] = value
+        if name in _NOT_CARRIED:
             self.result.notes.append(Note(number, "", f"{name}={shorten(value)} has no effect: {_NOT_CARRIED[name]}"))
 
     def _entry(self, number: int, line: str) -> None:
@@ -101,6 +98,9 @@ class _Crontab:
         if len(head) < width + self._system:
             user = ", a user" * self._system
             raise ValueError(f'"{shorten(line)}" is neither NAME=value nor five time fields{user} and a command')
+        self._copied += sum(len(name) + len(value) + len(' = ""\n') for name, value in self._variables.items())
+        if self._copied > MAX_FILE_BYTES:
+            raise ValueError(f"the variables, copied to each entry, pass the limit of {MAX_FILE_BYTES >> 20} MB")
         remarks: list[str] = []
         timing = self._timing(head[:width], remarks)
         job = self._job(rest, head[width] if self._system else "", remarks)
@@ -162,10 +162,9 @@ def _expression(fields: list[str]) -> tuple[str, str]:
     for position, field in enumerate(fields):
         if _is_field(field, position):
             continue
-        if not all(_is_field(part or "*", position) for part in re.split(r"[-~,]", re.sub(r"/[1-9]\d?$", "", field))):
-            raise ValueError(f'"{shorten(field)}" is not a {_FIELDS[position]} that cron takes')
-        if "~" not in field and not re.fullmatch(r"\w+([-,/]\w+)+", field):
-            raise ValueError(f'"{shorten(field)}" is not a {_FIELDS[position]} that cron takes')
+        ends = re.split(r"[-~,]", re.sub(r"/[1-9][0-9]?$", "", field))
+        if not all(_is_field(end, position) if end else "~" in field for end in ends):
+            raise ValueError(f'"{shorten(field)}" is not {_FIELDS[position]} that cron takes')
         cause = "it has a random time" if "~" in field else "crons differ on a range that runs backwards"
     if not cause and not _can_fire(" ".join(fields)):
         cause = "no date fits it"

@@ -8,7 +8,7 @@ from charset_normalizer import from_bytes
 from engine.definitions.document import read_bytes
 from engine.model.errors import BadDefinition, Mistake, Misuse
 
-_ENCODINGS = ["utf_8", "cp932", "euc_jp", "utf_16"]
+_ENCODINGS = ["utf_8", "euc_jp", "cp932", "utf_16"]  # strictest first: most EUC-JP is also valid CP932
 
 
 class Source(NamedTuple):
@@ -23,9 +23,10 @@ class Source(NamedTuple):
 def read_source(path: Path, encoding: str = "") -> Source:
     content, unread = read_bytes(path), Source(str(path), "")
     if not encoding:
-        if (best := from_bytes(content, cp_isolation=_ENCODINGS).best()) is None:
+        fitting = [match.encoding for match in from_bytes(content, cp_isolation=_ENCODINGS)]
+        if not fitting:
             raise unread.fault(0, "this is not text in UTF-8, CP932, EUC-JP or UTF-16; name its --encoding")
-        encoding = best.encoding
+        encoding = min(fitting, key=_ENCODINGS.index)
     try:
         text = content.decode(encoding)
         text.encode()

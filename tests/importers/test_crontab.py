@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -94,8 +95,14 @@ def test_a_command_runs_as_under_cron(cron, home):
 
 
 def test_input_reaches_a_shell_of_another_family(cron, home):
-    result = cron('SHELL=/usr/bin/python3\nHOME=/\n@daily import os; print(input(), os.getcwd())%a "b"')
-    assert result.jobs["command"]["run"].startswith("exec /usr/bin/python3 -c ")
-    if Path("/usr/bin/python3").exists():
-        home.jobnet("run", result.file)
-        assert home.jobnet("log", "-C", result.folder, f"{result.name}/command").stdout == 'a "b" /\n'
+    entry = '@daily import os; print(input(), os.getcwd())%a "b"'
+    result = cron(f"SHELL={sys.executable}\nHOME=/\n{entry}", folder=home.folder)
+    home.jobnet("run", result.file)
+    assert home.jobnet("log", f"{result.name}/command").stdout == 'a "b" /\n'
+
+
+def test_a_crontab_past_the_limits_is_refused(cron):
+    with pytest.raises(BadDefinition, match="10,000 entries"):
+        cron("@daily x\n" * 10_001)
+    with pytest.raises(BadDefinition, match="limit of 32 MB"):
+        cron("".join(f"V{n}={'x' * 60_000}\n" for n in range(20)) + "@daily x\n" * 30)

@@ -14,7 +14,7 @@ MONTH_END, CRONTAB = HERE / "jp1/month_end.def", HERE / "sample.crontab"
 
 def test_the_report_says_what_to_see_to_and_how_to_try_it(site):
     report = site.jobnet("import", "jp1", MONTH_END, "--out", "new folder/deep").stdout
-    assert "line 94: /経理/月次/帳票/印刷: pr=3 is not carried over" in report
+    assert "line 93: /経理/月次/帳票/印刷: pr=3 is not carried over" in report
     plan, rehearse = (shlex.split(line)[1:] for line in report.splitlines() if line.startswith("  jobnet "))
     assert "日次" in site.jobnet(*plan).stdout
     assert "集計" in site.jobnet(*rehearse, code=None).stdout

@@ -80,7 +80,9 @@ def test_end_judgments_and_units_without_counterpart(net, home):
     }
     home.touch("old.txt")
     units = {name: f"ty=j;{params}" for name, (params, _) in cases.items()}
-    result = net("ar=(f=log,t=either);", folder=home.folder, power="ty=pwlj;", log="ty=ntwj;", either="ty=orj;", **units)
+    result = net(
+        "ar=(f=log,t=either);", folder=home.folder, power="ty=pwlj;", log="ty=ntwj;", either="ty=orj;", **units
+    )
     generation = home.json("run", result.file, code=1)
     failing = dict.fromkeys(("power", "log", "either"), "failed")
     assert statuses(generation) == {name: status for name, (_, status) in cases.items()} | failing
@@ -112,3 +114,12 @@ def test_streams_variables_passed_information_and_mail(net, home):
     mail = email.message_from_bytes((home.folder / "mail.eml").read_bytes(), policy=email.policy.default)
     assert (mail["To"], mail["Cc"], mail["Bcc"]) == ("a@example.com", "b@example.com", None)
     assert mail["Subject"].startswith("件名") and mail.get_content() == f"本文 {said}\n"
+
+
+def test_a_wait_condition_keeps_a_job_behind_another(net, home):
+    units = {"late": 'ty=j;te="echo late >>order";eun=/g/net/early;', "early": 'ty=j;te="echo early >>order";ha=y;'}
+    net(folder=home.folder, **units)
+    target = home.serve().start("net")
+    home.reaches(f"{target}/late waits", "running")
+    home.jobnet("release", f"{target}/early")
+    assert home.ended(target).status == "succeeded" and home.lines("order") == ["early", "late"]

@@ -130,7 +130,12 @@ def test_a_start_condition_is_used_only_with_its_valid_range(net):
     unused = net("cy=(1,d);wc=3;", c=CONDITION, a=JOB)
     assert "start" not in unused.root and "no schedule rule uses" in unused.report
     daily = net("cy=(1,d);st=09:00;wc=3;wt=17:00;", c=f"cond=or;cgs=n;{CONDITION}", a=JOB)
-    assert daily.root["start"] == {"when": "any", "count": 3, "period": "17:00", "events": {"e": {"wait_event": {"id": "1"}}}}
+    assert daily.root["start"] == {
+        "when": "any",
+        "count": 3,
+        "period": "17:00",
+        "events": {"e": {"wait_event": {"id": "1"}}},
+    }
     assert (daily.root["overlap"], daily.starts(1)) == ("skip", ["27-01-01 09:00"])
 
 

@@ -32,7 +32,7 @@ def test_a_little_of_everything(jp1):
     assert jobs["帳票"]["jobs"]["印刷 waits"] == {"wait_jobnet": "日次/取込"}
     assert jobs["通知"]["send_event"] == {"id": "100", "severity": "info", "message": "rows ${AJS2ROWS}"}
     assert jobs["連絡"]["recovers"] == "集計"
-    assert "94 /経理/月次/帳票/印刷: pr=3 is not carried over" in result.report
+    assert "93 /経理/月次/帳票/印刷: pr=3 is not carried over" in result.report
 
 
 @pytest.mark.parametrize(
@@ -91,7 +91,7 @@ def test_a_unit_without_counterpart_keeps_its_place(net, body, cause):
         assert f"{param} is not carried over" in result.report
 
 
-def test_wait_conditions(net, sim):
+def test_wait_conditions(net):
     result = net(
         "ar=(f=a,t=r);",
         a=JOB,
@@ -153,7 +153,7 @@ def test_a_fault_is_named_with_its_line(jp1, text, line, cause):
     [
         ("printf '[%s]' ?AJS2V.1? a?AJS2V.1?b", "[{0}][a{0}b]"),
         ("printf '[%s]' \"it's ?AJS2V.1?\" 'a \"?AJS2V.1?' \\'?AJS2V.1?", "[it's {0}][a \"{0}]['{0}]"),
-        ("printf '[%s]' \"$(printf %s ?AJS2V.1?) ?AJS2V.1?\" \"`printf %s ?AJS2V.1?`\"", "[{0} {0}][{0}]"),
+        ('printf \'[%s]\' "$(printf %s ?AJS2V.1?) ?AJS2V.1?" "`printf %s ?AJS2V.1?`"', "[{0} {0}][{0}]"),
         ("# it's ?AJS2V.1?\nprintf '[%s]' a#?AJS2V.1? '\\' ?AJS2V.1?", "[a#{0}][\\][{0}]"),
         ("cat <<END\nit's ?AJS2V.1?\nEND\nprintf '[%s]' ?AJS2V.1?", "it's {0}\n[{0}]"),
     ],

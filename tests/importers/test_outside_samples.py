@@ -26,7 +26,9 @@ def test_the_large_file_keeps_each_unit(jp1):
     result = jp1(read_source(DATA / "jp1/vscode-ajsbutler/sample1_large_utf8").text)
     groups, unused_conditions = 97, 48 * 3
     empty = result.report.count("it is empty")
-    assert sum(1 + units_in(root["jobs"]) for root in result.jobnets.values()) - empty == 868 - groups - unused_conditions
+    assert (
+        sum(1 + units_in(root["jobs"]) for root in result.jobnets.values()) - empty == 868 - groups - unused_conditions
+    )
 
 
 def test_crontabs(cron):

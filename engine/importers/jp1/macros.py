@@ -66,7 +66,7 @@ def shell_text(text: str) -> str:
             continue
         elif token in ("$(", "`") or (state != '"' and token in ("(", "'", '"')):
             within.append(token[-1])
-        elif state != '"' and token == "#" and text[: found.start()][-1:] in " \t\n;":
+        elif state != '"' and token == "#" and text[found.start() - 1 : found.start()] in " \t\n;":
             within.append(token)
         elif state != '"' and found["end"]:
             documents.append(found)

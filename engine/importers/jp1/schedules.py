@@ -157,7 +157,9 @@ class Planner:
                 return {}  # it began then, and has no end
             unit.note(f"schedule rule {rule.number} was for one day, {day}, which is past", rule.params["sd"])
         if not calendar.has_closed_days and _needs_closed_days(schedule):
-            unit.note(f"schedule rule {rule.number} goes by closed days, and calendar {calendar.name} has none: add them")
+            unit.note(
+                f"schedule rule {rule.number} goes by closed days, and calendar {calendar.name} has none: add them"
+            )
         if "@" in rule.get("sd") and "sh" not in rule.values:
             unit.note(f"schedule rule {rule.number} runs on its closed day, which is not confirmed for JP1")
         return schedule
