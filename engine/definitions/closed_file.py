@@ -13,24 +13,30 @@ from dateutil import parser
 from engine.definitions.document import read_bytes
 from engine.model.errors import BadDefinition, Mistake
 
-_YEAR_FIRST = re.compile(
-    r"([0-9]{4})(?:[-/.年] ?([0-9]{1,2})[-/.月] ?([0-9]{1,2})|([01][0-9])([0-3][0-9]))(?![0-9]).{0,30}"
-)
-_LOOKS_LIKE_A_DATE = re.compile(r"[0-9]+[-/.年月][0-9]+|^[0-9]{5,8}$")
+_Readings = dict[str, date]  # the dates that a cell can mean, by the order of day and month that each assumes
+
+_MONTH = re.compile(r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.IGNORECASE)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", re.IGNORECASE)
+_YEAR_FIRST = re.compile(r"([0-9]{4})(?:[-/.年] ?([0-9]{1,2})[-/.月] ?([0-9]{1,2})|([01][0-9])([0-3][0-9]))(?![0-9])")
+_YEAR_LAST = re.compile(r"([0-9]{1,2})[-/.] ?([0-9]{1,2})[-/.] ?([0-9]{4})(?![0-9])")
+_YEARS = re.compile(r"(?<![0-9])20[0-9]{2}(?:[-/](?:20)?[2-9][0-9])?(?![0-9])")  # in a title: 2027, 2027/28
+_TIME = re.compile(r"[T ][0-9]{1,2}:[0-9:.]+(?:[+-][0-9:]{2,5})?")
+_DAY_AND_MONTH = re.compile(r"[0-9][-/.年月][0-9]")
+_UNTIL_DAY = re.compile(r"(?:[-~〜–—]|\.\.|to|から) ?[0-9]{1,2}(?![0-9])")
+_LONGEST_CELL = 200
 
 
 def read_closed_file(path: Path) -> list[date]:
     match = from_bytes(read_bytes(path), cp_isolation=["utf_8", "cp932", "euc_jp", "utf_16", "cp1252"]).best()
     if match is None:
         raise BadDefinition([Mistake(str(path), 0, "this is not text; save it as CSV in UTF-8")])
-    mistakes, rows = [], []
+    mistakes: list[Mistake] = []
+    rows: list[tuple[int, str, _Readings]] = []
     for line, cell in _first_cells(str(match).removeprefix("\ufeff"), path):
         if readings := _readings(cell):
             rows.append((line, cell, readings))
-        elif _LOOKS_LIKE_A_DATE.search(cell) if rows else _LOOKS_LIKE_A_DATE.match(cell):
-            mistakes.append(Mistake(str(path), line, f'"{cell[:40]}" is not a date; write it like 2027-01-04'))
-        elif rows and any(map(str.isdigit, cell)) and len(cell.split()) <= 3 and ":" not in cell:
-            mistakes.append(Mistake(str(path), line, f'"{cell[:40]}" is not a whole date; write it like 2027-01-04'))
+        elif not _is_heading(cell, among_dates=bool(rows)):
+            mistakes.append(Mistake(str(path), line, f'"{cell[:40]}" is not one whole date; write it like 2027-01-04'))
     # One row such as 25/12/2027 shows the order of day and month for the whole file.
     orders = {order for _, _, readings in rows if len(readings) == 1 for order in readings} - {"plain"}
     days = []
@@ -51,30 +57,41 @@ def read_closed_file(path: Path) -> list[date]:
 
 def _first_cells(text: str, path: Path) -> list[tuple[int, str]]:
     """Empty columns to the left do not count. Semicolons, tabs and bars separate as commas do."""
-    reader = csv.reader(io.StringIO(re.sub("[;\t|]", ",", text), newline=None), skipinitialspace=True)
+    lines = io.StringIO(re.sub("[;\t|]", ",", text), newline=None)
+    # Strict, or a quote that is never closed would swallow the rows after it.
+    reader = csv.reader(lines, skipinitialspace=True, strict=True)
     try:
         rows = [(reader.line_num, [unicodedata.normalize("NFKC", cell).strip() for cell in row]) for row in reader]
     except csv.Error as error:
         raise BadDefinition([Mistake(str(path), reader.line_num, f"not valid CSV: {error}")]) from None
     rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith("#")]
     column = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
-    return [(line, cells[column].strip("'=\"")) for line, cells in rows]
+    return [(line, cells[column].strip("'=\"")[:_LONGEST_CELL]) for line, cells in rows]
 
 
-def _readings(cell: str) -> dict[str, date]:
-    """The dates that a cell can mean, by the order of day and month that each assumes."""
+def _readings(cell: str) -> _Readings:
+    cell = _WEEKDAY.sub("", cell)
     try:
-        if found := _YEAR_FIRST.fullmatch(cell):
-            return {"plain": date(*(int(part) for part in found.groups() if part))}
-        if found := re.fullmatch(r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4})(?: .{0,20})?", cell):
-            first, second, year = map(int, found.groups())
+        if found := _YEAR_FIRST.match(cell) or _YEAR_LAST.match(cell):
+            rest = _TIME.sub("", cell[found.end() :])
+            if _DAY_AND_MONTH.search(rest) or _UNTIL_DAY.search(rest):  # a range, or a second date
+                return {}
+            first, second, third = (int(part) for part in found.groups() if part)
+            if found.re is _YEAR_FIRST:
+                return {"plain": date(first, second, third)}
             options = {"day first": (second, first), "month first": (first, second)}
-            return {order: date(year, *parts) for order, parts in options.items() if parts[0] <= 12}
-        if len(cell) < 50 and re.search(r"[A-Za-z]{3}.*[0-9]{4}", cell):
-            # Two defaults tell a whole date from one that the parser filled in.
-            defaults = (datetime(2000, 1, 1), datetime(2004, 3, 2))  # noqa: DTZ001
-            days = {parser.parse(cell, default=default, ignoretz=True).date() for default in defaults}
-            return {"plain": days.pop()} if len(days) == 1 else {}
+            return {order: date(third, *parts) for order, parts in options.items() if parts[0] <= 12}
+        if _MONTH.search(cell) and _YEARS.search(cell) and len(re.findall("[0-9]+", _TIME.sub("", cell))) == 2:
+            return {"plain": parser.parse(cell, default=datetime.min, ignoretz=True).date()}  # noqa: DTZ901
     except (ValueError, OverflowError):
         pass
     return {}
+
+
+def _is_heading(cell: str, among_dates: bool) -> bool:
+    """A title or a note, as opposed to a date gone wrong, which must not be passed over."""
+    if not re.search("[0-9]", _YEARS.sub("", cell)):
+        return True
+    if cell[0].isdigit() or _MONTH.match(cell) or _WEEKDAY.match(cell):
+        return False
+    return not among_dates or ":" in cell or (len(cell.split()) > 3 and not _DAY_AND_MONTH.search(cell))
