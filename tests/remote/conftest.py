@@ -2,6 +2,7 @@ import pytest
 
 from tests.harness import Site
 from tests.lab.network import Lab
+from tests.lab.slurm import Slurm
 
 
 @pytest.fixture(scope="session")
@@ -36,3 +37,17 @@ def _host(name):
 
 
 db1, db2, db3 = map(_host, ("db1", "db2", "db3"))
+
+
+@pytest.fixture(scope="session")
+def _slurm(_lab):
+    with _lab.entered():
+        return Slurm(_lab)
+
+
+@pytest.fixture
+def slurm(lab, _slurm):
+    _slurm.login.wipe_home()
+    yield _slurm
+    if left := _slurm.active():
+        _slurm.ask("scancel", *left)

@@ -1,0 +1,69 @@
+"""The installed command on a real terminal."""
+
+import base64
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.harness import until
+from tests.terminal import Terminal
+
+
+def test_keys_typed_ahead_mend_the_night_and_no_job_reaches_the_terminal(night):
+    night.define("rude", r"""jobs.a.run = 'printf "\033]0;owned\007\033[?1049l\033[32msafe\033[0m\n"'""")
+    night.ended(night.start("rude"))
+    night.touch("mended")
+    with Terminal.of(night) as terminal:
+        terminal.wait_for("ERROR duplicate key")
+        terminal.type("nRy")
+        assert night.reaches("nightly@1", "succeeded").units[2].attempts == 2
+        terminal.type(":rude\r")
+        terminal.wait_for(" safe")
+        terminal.press("c")
+        until(lambda: b"\x1b]52;c;" + base64.b64encode(b"safe\n") in terminal.output, "the copy")
+        assert b"owned" not in terminal.output and b"\x1b[?1049l" not in terminal.output
+        terminal.resize(160, 45)
+        until(lambda: re.search(r"NAME.*\[1 Log\]", terminal.text), "panes side by side")
+        night.engine.send_signal(signal.SIGSTOP)
+        terminal.press("q")
+        assert terminal.exit_code() == 0
+
+
+def test_no_color_and_ascii(night):
+    with Terminal.of(night, "--ascii", NO_COLOR="1") as terminal:
+        terminal.wait_for("ERROR duplicate key")
+        terminal.press("R")
+        terminal.wait_for("Will run: stock")
+        assert terminal.output.isascii()
+        codes = {int(code) for one in re.findall(rb"\x1b\[([0-9;]+)m", terminal.output) for code in one.split(b";")}
+        assert 7 in codes and codes <= {0, 1, 2, 7, 39, 49}
+
+
+def processes_under(folder):
+    def is_ours(entry):
+        try:
+            return str(folder).encode() in (entry / "environ").read_bytes()
+        except OSError:
+            return False
+
+    return list(filter(is_ours, Path("/proc").glob("[0-9]*")))
+
+
+@pytest.mark.parametrize("ending", ["quit", "hang up"])
+def test_the_demo_tells_its_story_and_leaves_nothing(site, ending):
+    (scratch := site.root / "tmp").mkdir()
+    with Terminal.of(site, "demo", size=(160, 70), TMPDIR=str(scratch)) as terminal:
+        terminal.wait_for("extracting orders")
+        if ending == "quit":
+            for sign in ("=1 held", "ERROR duplicate key", "AT RISK"):
+                terminal.wait_for(sign)
+            terminal.type("Ry")
+            terminal.wait_until_gone("1 failed")
+            terminal.press("q")
+        else:
+            terminal.hang_up()
+        assert terminal.exit_code() == 0
+    until(lambda: not processes_under(scratch), "the end of the demo's processes")
+    assert [path for path in site.root.rglob("*") if path not in (scratch, site.folder)] == []
