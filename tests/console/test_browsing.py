@@ -101,7 +101,12 @@ def test_rows_tell_of_monitors_and_orders(site, console):
     )
     site.write(
         "order",
-        f"chain = true\njobs.a.run = 'true'\njobs.b.run = '{gate('go')}'\njobs.done.end = 'warning'\njobs.b.next = 'done'",
+        f"""
+        chain = true
+        jobs.a.run = 'true'
+        jobs.b = {{ run = '{gate("go")}', next = 'done' }}
+        jobs.done.end = 'warning'
+        """,
     )
     site.serve().start("order")
     operator = console(size=(200, 24)).sees(
