@@ -11,6 +11,7 @@ from tests.harness import Site, until
 
 FILES = {
     "_settings": """
+        host_name = "east"
         pools.db = 1
         notify = { run = "false", on = "failed" }
         calendars.bank = { closed = ["sat", "sun", "12-31", 2027-08-13], base_day = 26, base_time = "06:00" }

@@ -11,6 +11,7 @@ import pytest
 
 from engine.model.commands import Ack, Release, Rerun
 from engine.store.schema import MIGRATIONS
+from tests.benchmarks.history import store_history
 from tests.harness import gate, require_program, until
 
 STATES = Path(__file__).with_name("states")
@@ -66,15 +67,7 @@ def test_old_history_goes_but_not_the_last_ten_a_problem_or_what_a_wait_needs(si
 
 def test_a_job_that_falls_due_does_not_wait_for_a_great_pruning(site):
     site.write("net", 'keep = "1s"\njobs.a.run = "true"')
-    site.serve().ended(site.start("net"))
-    site.stop()
-    with closing(sqlite3.connect(site.state / "state.db")) as database, database:
-        database.executescript("""
-            WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
-            INSERT INTO generations SELECT 2 * i, jobnet, i, definition, date, planned, i, started, ended, 0,
-                json_set(body, '$.id', 2 * i, '$.number', i) FROM generations, n;
-            UPDATE jobnets SET body = json_set(body, '$.numbers', 100000);
-            UPDATE shared SET body = json_set(body, '$.next_id', 300000)""")
+    store_history(site, "net", 100_000)
 
     def count():
         with closing(sqlite3.connect(site.state / "state.db")) as database:

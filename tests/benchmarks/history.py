@@ -1,0 +1,66 @@
+"""A long history: what it costs a command, and the engine's memory."""
+
+import sqlite3
+import time
+from contextlib import closing
+from statistics import median
+
+from tests.benchmarks.figures import Figure, cpu_percent, megabytes, timed
+from tests.harness import Site, until
+
+
+def store_history(site, name, count):
+    """Runs the jobnet once, and copies that generation with its units until there are so many. No engine may serve."""
+    assert site.serve().ended(site.start(name)).generation == 1
+    site.stop()
+    with closing(sqlite3.connect(site.state / "state.db")) as database, database:
+        first, free = database.execute(
+            "SELECT id, (SELECT body ->> 'next_id' FROM shared) FROM generations WHERE jobnet = ?", (name,)
+        ).fetchone()
+        values = {"name": name, "count": count, "first": first, "free": free, "step": free - first}
+        copies = """WITH RECURSIVE copies(n, new) AS
+            (SELECT 2, :free UNION ALL SELECT n + 1, new + :step FROM copies WHERE n < :count)"""
+        for statement in (
+            f"""{copies} INSERT INTO generations SELECT new, jobnet, n, definition, date, planned, n, started, ended, 0,
+                json_set(body, '$.id', new, '$.number', n) FROM generations, copies WHERE id = :first""",
+            f"{copies} INSERT INTO units SELECT new, unit, body FROM units, copies WHERE generation = :first",
+            f"""{copies} INSERT INTO attempts
+                SELECT new, unit, number, body FROM attempts, copies WHERE generation = :first""",
+            "UPDATE jobnets SET body = json_set(body, '$.numbers', :count) WHERE name = :name",
+            "UPDATE shared SET body = json_set(body, '$.next_id', :free + :count * :step)",
+        ):
+            database.execute(statement, values)
+
+
+def status(site):
+    site.write("net", 'jobs.a.run = "true"')
+    store_history(site, "net", 100_000)
+    site.serve()
+    time.sleep(5)
+    for arguments in (["status"], ["status", "net"]):
+        seconds = median(timed(lambda words=arguments: site.jobnet(*words)) for _ in range(21))
+        yield Figure(f"`jobnet {' '.join(arguments)}`, 100,000 generations stored", f"{seconds * 1000:.0f} ms")
+    idle = cpu_percent(site.engine.pid, 60)
+    yield Figure("That engine, idle for a minute", f"{megabytes(site.engine.pid):.0f} MB, {idle:.2f}% CPU")
+
+
+def memory(site):
+    site.write("net", 'max_running = 4\njobs.a.run = ["true"]')
+    site.serve()
+    sizes = {}
+    for done in range(500, 100_001, 500):
+        for _ in range(500):
+            last = site.start("net")
+        until(lambda target=last: site.view(target).has_ended)
+        sizes[done] = megabytes(site.engine.pid)
+    before, after = sizes[10_000], sizes[100_000]
+    yield Figure(
+        "Memory after running 100,000 generations, against after 10,000",
+        f"{after / before:.2f}× ({after:.0f} MB, {before:.0f} MB)",
+    )
+
+
+def measure(scratch):
+    for work in (status, memory):
+        with closing(Site(scratch / work.__name__)) as site:
+            yield from work(site)
