@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN = .venv/bin
+# Or each of the many commands that tests and benchmarks run would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench
 

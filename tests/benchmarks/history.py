@@ -15,7 +15,8 @@ def store_history(site, name, count):
     site.stop()
     with closing(sqlite3.connect(site.state / "state.db")) as database, database:
         first, free = database.execute(
-            "SELECT id, (SELECT body ->> 'next_id' FROM shared) FROM generations WHERE jobnet = ?", (name,)
+            "SELECT generations.id, json_extract(shared.body, '$.next_id') FROM generations, shared WHERE jobnet = ?",
+            (name,),
         ).fetchone()
         values = {"name": name, "count": count, "first": first, "free": free, "step": free - first}
         copies = """WITH RECURSIVE copies(n, new) AS
