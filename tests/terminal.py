@@ -84,13 +84,18 @@ class Terminal:
         self.type("".join(KEYS.get(key, key) for key in keys))
 
     @property
-    def lines(self):
+    def cells(self):
+        """By row; each has pyte's `data`, colours and attributes."""
         with self._lock:
             fresh = bytes(self.output[self._drawn :])
             self._drawn += len(fresh)
             self._stream.feed(fresh)
             rows = (self._screen.buffer[y] for y in range(self._screen.lines))
-            return ["".join(row[x].data for x in range(self._screen.columns)).rstrip() for row in rows]
+            return [[row[x] for x in range(self._screen.columns)] for row in rows]
+
+    @property
+    def lines(self):
+        return ["".join(cell.data for cell in row).rstrip() for row in self.cells]
 
     @property
     def text(self):

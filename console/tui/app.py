@@ -121,7 +121,7 @@ class Console(App[bool], inherit_bindings=False):
             self.press("paste")
 
     def on_click(self, event: events.Click) -> None:
-        widget, tree = event.widget, self.tree_view
+        widget, tree = self.screen.get_widget_at(*event.screen_offset)[0], self.tree_view
         key = event.style.meta.get("key", "") if not self.dialog or widget is self._overlay else ""
         if not key and not self.dialog and widget is tree:
             self.give_keys(to_pane=False)

@@ -65,7 +65,7 @@ class Columns:
     def __init__(self, width: int, ink: Ink) -> None:
         self._width, self._ink = width, ink
         self._status = _STATUS if width >= 30 else 2
-        self._name = min(44, width * 3 // 10) if width >= 56 else min(20, width - 1 - self._status)
+        self._name = min(44, width * 3 // 10) if width >= 56 else max(0, min(20, width - 1 - self._status))
         self._times = width >= 72
         self._why = max(0, width - 1 - self._name - self._status - (_START + _TOOK) * self._times)
 

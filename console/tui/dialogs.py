@@ -181,7 +181,8 @@ class Form(Dialog):
 
     def press(self, key: str) -> bool:
         if key in _STEPS or key.startswith("option "):
-            self._at = (self._at + _STEPS[key] if key in _STEPS else int(key[7:])) % len(self._fields)
+            at = max(-1, self._at + _STEPS[key]) if key in _STEPS else int(key[7:])
+            self._at = at % len(self._fields)
             self._editing = True
         elif key == "enter":
             self._at, self._editing = max(0, self._at), not self._editing

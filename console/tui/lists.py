@@ -93,10 +93,11 @@ class PlanPane(ListPane):
 
     def _line(self, row: PlanRow, name: str, names: int) -> Text:
         ink, minutes = self.ink, max(1, round((row.time - time.time()) / 60))
+        ahead = format_duration(60 * minutes) if minutes < 10 * 1440 else f"{minutes // 1440}d"
         facts = (row.moved, *(f"{key}={value}" for key, value in row.params.items()))
         return Text.assemble(
             f"{local(row.time, row.timezone):%a %m-%d %H:%M}",
-            (f"{local(row.time, row.timezone): %Z}"[:5].ljust(5) + f"{format_duration(60 * minutes):<7}", ink.dim),
+            (f"{local(row.time, row.timezone): %Z}"[:5].ljust(5) + f"{ahead:<6} ", ink.dim),
             (ink.fit(row.jobnet, names), ink.key if row.jobnet == name else ink.plain),
             (f" {row.date:%m-%d} ", ink.dim),
             (ink.clip(row.change, 200) + " " * bool(row.change), ink.caution),

@@ -143,7 +143,7 @@ class LogPane(Pane):
 
     def lines(self) -> list[Text]:
         selection, chunk, width, ink = self.selection, self._chunk, self.size.width, self.ink
-        if selection and selection.key.extra == ERROR:
+        if selection and selection.jobnet.error and (selection.key.extra == ERROR or not self._target):
             return paragraphs(selection.jobnet.error, width, ink.plain)
         if selection and not self._target and not selection.key.extra:
             return paragraphs(f"{selection.key.jobnet} has not run yet. S starts it.", width, ink.dim)

@@ -11,6 +11,8 @@ from console.tui.outline import Outline
 from console.tui.rows import Key, Row, Selection, Sieve
 from engine.model.errors import Refusal
 
+_MARGIN = 1  # rows that stay in view beyond the cursor
+
 
 class Tree(Canvas):
     def __init__(self, outline: Outline, ink: Ink, if_empty: Callable[[int], list[Text]]) -> None:
@@ -86,7 +88,9 @@ class Tree(Canvas):
         outline, ink, width = self.outline, self.ink, self.size.width
         if not outline.rows or not outline.board:
             return super().lines()
-        self._top = max(0, self._at - self.room + 1, min(self._top, self._at, len(outline.rows) - self.room))
+        margin = min(_MARGIN, (self.room - 1) // 2)
+        top = max(self._at + margin - self.room + 1, min(self._top, self._at - margin))
+        self._top = max(0, min(top, len(outline.rows) - self.room))
         columns = Columns(width, ink)
         heads = columns.heads()
         if (

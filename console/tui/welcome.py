@@ -60,4 +60,4 @@ def offer_first(app: "Console") -> None:
 
     if why_not := app.why_not_operate():
         raise Refusal(why_not)
-    app.open(Choose(f"Write {path}?", [Option("Two small jobs, which run only when you start them", write)], app.ink))
+    app.open(Choose(f"Write {_FILE}?", [Option("Two small jobs, which run only when you start them", write)], app.ink))

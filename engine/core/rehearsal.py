@@ -117,6 +117,7 @@ class _Stage:
     def run(self) -> Played:
         scheduler, world = self._scheduler, self._world
         scheduler.resume()
+        scheduler.trigger_all()  # admits a generation that has not started
         reconsider(self._flow, ROOT)
         for _ in range(_MAX_STEPS):
             self._answer(scheduler.settle())

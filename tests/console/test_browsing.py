@@ -56,7 +56,7 @@ def test_filter_problems_and_next(night, console):
     night.write("broken", "jobs.a.run = 'true'\njobs.a.afer = 'x'")
     night.jobnet("reload", code=2)
     operator = console().sees("! broken.toml:2", "1 broken", "2 failed").type("Gghjh")
-    operator.goes_to("zed").type("hg").misses("deep").type("n").sees("afer")
+    operator.goes_to("zed").type("hg").misses("deep * failed").type("n").sees("afer")
     for key, target in (("n", "nightly@1/stock"), ("n", "zed@1/nest/deep"), ("N", "nightly@1/stock")):
         operator.type(key).is_at(target)
     operator.type("!").sees("problems only", "stock * failed", "deep * failed").misses("quiet").misses("merge")
@@ -123,7 +123,7 @@ def test_the_mouse(night, console):
     operator.click("▾ @1").sees("▸ @1").click("@1 ", times=2).sees("▾ @1", "merge * blocked")
     operator.turn_wheel(10, 3).is_at("nightly@1/stock").turn_wheel(10, 3, down=False).is_at("nightly@1")
     operator.click("extract", control=True).sees("1 marked").click("Esc clear").misses("marked")
-    operator.click("stock", button=3).sees("R Rerun").click("Esc close").click("R rerun").click("Only this")
+    operator.click("stock   ", button=3).sees("R Rerun").click("Esc close").click("R rerun").click("Only this")
     operator.sees("> Only this").click("y yes").sees("rerunning nightly@1")
     assert night.ended("nightly@1") and night.view("nightly@1/stock").attempts == 2
 
@@ -192,8 +192,9 @@ def test_stored_screens(night, console):
     ):
         text = operator.resize(*size).type(keys).sees(last).text
         text = "\n".join(line.ljust(size[0]) for line in text.split("\n"))
-        text = re.sub(r"\d\d:\d\d \d[\dms ]{5}", "00:00 took  ", text)
-        text = re.sub(r" +$", "", re.sub(r"\d\d([:-])\d\d", r"00\g<1>00", text), flags=re.M) + "\n"
+        text = re.sub(r"\d\d:\d\d \d[\dms ]{5}", "hh:mm took  ", text)
+        text = re.sub(r"@1 \d\d-\d\d", "@1 MM-DD", re.sub(r"\d\d:\d\d UTC", "hh:mm UTC", text))
+        text = re.sub(r" +$", "", text, flags=re.M) + "\n"
         if os.environ.get("STORE_SCREENS"):
             (SCREENS / f"{name}.txt").write_text(text)
         assert text == (SCREENS / f"{name}.txt").read_text()
