@@ -32,11 +32,15 @@ def read_closed_file(path: Path) -> list[date]:
         raise BadDefinition([Mistake(str(path), 0, "this is not text; save it as CSV in UTF-8")])
     mistakes: list[Mistake] = []
     rows: list[tuple[int, str, _Readings]] = []
-    for line, cell in _first_cells(str(match).removeprefix("\ufeff"), path):
+    for line, cell, beside in _first_cells(str(match).removeprefix("\ufeff"), path):
         if readings := _readings(cell):
             rows.append((line, cell, readings))
+            if _readings(beside) not in ({}, readings):  # the end of a range, or the day on which it is observed
+                cause = f'"{cell[:40]}" has a second date beside it, "{beside[:40]}"; write one closed day in each row'
+                mistakes.append(Mistake(str(path), line, cause))
         elif not _is_heading(cell, among_dates=bool(rows)):
-            mistakes.append(Mistake(str(path), line, f'"{cell[:40]}" is not one whole date; write it like 2027-01-04'))
+            cause = f'"{cell[:40]}" is not one whole date; the first column holds dates such as 2027-01-04'
+            mistakes.append(Mistake(str(path), line, cause))
     # One row such as 25/12/2027 shows the order of day and month for the whole file.
     orders = {order for _, _, readings in rows if len(readings) == 1 for order in readings} - {"plain"}
     days = []
@@ -55,8 +59,8 @@ def read_closed_file(path: Path) -> list[date]:
     return days
 
 
-def _first_cells(text: str, path: Path) -> list[tuple[int, str]]:
-    """Empty columns to the left do not count. Semicolons, tabs and bars separate as commas do."""
+def _first_cells(text: str, path: Path) -> list[tuple[int, str, str]]:
+    """The first two of each row. Empty columns to the left do not count; semicolons, tabs and bars separate too."""
     lines = io.StringIO(re.sub("[;\t|]", ",", text), newline=None)
     # Strict, or a quote that is never closed would swallow the rows after it.
     reader = csv.reader(lines, skipinitialspace=True, strict=True)
@@ -66,7 +70,11 @@ def _first_cells(text: str, path: Path) -> list[tuple[int, str]]:
         raise BadDefinition([Mistake(str(path), reader.line_num, f"not valid CSV: {error}")]) from None
     rows = [(line, cells) for line, cells in rows if any(cells) and not cells[0].startswith("#")]
     column = min((next(i for i, cell in enumerate(cells) if cell) for _, cells in rows), default=0)
-    return [(line, cells[column].strip("'=\"")[:_LONGEST_CELL]) for line, cells in rows]
+    return [(line, _bare(cells[column]), _bare("".join(cells[column + 1 : column + 2]))) for line, cells in rows]
+
+
+def _bare(cell: str) -> str:
+    return cell.strip("'=\"")[:_LONGEST_CELL]
 
 
 def _readings(cell: str) -> _Readings:

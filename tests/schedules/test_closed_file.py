@@ -31,6 +31,7 @@ def test_encodings(listed, encoding):
     [
         "2027-01-04\n2027-03-22",
         "2027-01-04\r2027-03-22\r",
+        "date,observed\n2027-01-04,2027/1/4\n2027-03-22,\n",
         "Bank holidays 2027;;\n;;\nDate;Name\n04.01.2027;Neujahr\n22.03.2027;Frühling\n",
         "Holidays 2026/27\n\n1/4/2027\tfirst\n3/22/2027\tsecond\nSource: HR, 2026-12-01\n",
         "2027年 休業日\n２０２７年１月４日（月）\n2027年3月22日 振替休日\n",
@@ -53,6 +54,8 @@ def test_forms(listed, text):
         ("13/01/2027\n01/13/2027\n02/03/2027", 3, "could be"),
         ("2027-01-04\n2027-02-30", 2, "not one whole date"),
         ("2027-01-01 - 2027-01-03", 1, "not one whole date"),
+        ("from,to\n2027-08-13,2027-08-16", 2, "second date beside it"),
+        ("1,New year,2027-01-04", 1, "the first column holds dates"),
         ("2027/1/1～3", 1, "not one whole date"),
         ("1-3 January 2027", 1, "not one whole date"),
         ("Jan 1\n2027-01-04", 1, "not one whole date"),
