@@ -2,10 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 Table = dict[str, Any]
 _LONGEST_STEM = 180  # bytes: with a number and ".toml" it fits a file system, and a name's limit
+
+
+class Concern(StrEnum):
+    """The gravest first."""
+
+    MEND = "mend"  # it fails, is held or does not start until a person has seen to it
+    CHECK = "check"  # it runs, but otherwise than it did, or on an assumption
+    DROPPED = "dropped"  # a parameter that has no effect here
 
 
 class Note(NamedTuple):
@@ -14,6 +23,7 @@ class Note(NamedTuple):
     line: int
     unit: str
     message: str
+    concern: Concern = Concern.CHECK
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """A crontab: one jobnet for each entry, which behaves as it did under cron."""
 
+import os
 import re
 import shlex
 from itertools import count
@@ -8,7 +9,7 @@ from pathlib import PurePosixPath
 from pydantic import TypeAdapter, ValidationError
 
 from engine.definitions.day_values import Zone, parse_cron
-from engine.importers.conversion import Conversion, Names, Note, Table, literal, shorten
+from engine.importers.conversion import Concern, Conversion, Names, Note, Table, literal, shorten
 from engine.importers.source import Source
 from engine.model.errors import BadDefinition, Mistake
 from engine.model.limits import MAX_FILE_BYTES, MAX_VARIABLE_BYTES
@@ -23,12 +24,18 @@ _NOT_CARRIED = {
     **dict.fromkeys(("MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING"), _ABOUT_MAIL),
     "RANDOM_DELAY": "jobs start on time",
 }
+_ABOUT_ALL = (
+    "jobs get the engine's environment beneath the crontab's variables, where cron gave them next to none",
+    "times without CRON_TZ are read in the settings' `timezone`, else in that of the engine's machine",
+)
 _BOURNE_SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"}
 _FIELDS = ("a minute", "an hour", "a day of the month", "a month", "a weekday")
+_PLAIN_ITEM = re.compile(r"(\*|\w+-\w+)(/[0-9]+)?|[0-9]+|[a-z]{3}")  # not 5/10, L or 1#2
 _ZONE = TypeAdapter[str](Zone)
 
 _VARIABLE = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s=]+)\s*=(.*)""")
-_NO_DESCRIPTION = re.compile(r"(m|min|minute)\s+(h|hour)\s|[-0-9*,/]+\s+[-0-9*,/]+\s+[-0-9*,/]+\s|@\w+\s|[\W_]*$")
+# The heads of the columns, an entry that is switched off, and the last line that `crontab` puts on top.
+_ENDS_A_COMMENT = re.compile(r"(m|min|minute)\s+(h|hour)\s|([-0-9*,/]+\s+){3}|@\w+\s|\(Cron version", re.IGNORECASE)
 _PREPARES = {"cd", "source", ".", "[", "[[", "test", "export", "set", "sleep", "umask", "command", "if", "for"}
 _RUNS_ANOTHER = re.compile(
     r"(ba|da|k|z)?sh|(python|php|perl|ruby)[0-9.]*|node|java|env|nice|ionice|nohup|flock|timeout|chronic|sudo|exec"
@@ -38,6 +45,8 @@ _RUNS_ANOTHER = re.compile(
 
 def convert(source: Source, system: bool = False) -> Conversion:
     """With `system`, a user's name stands between the times and the command."""
+    if not system and re.search(r"/etc/(crontab|cron\.d/[^/]+)$", os.path.abspath(source.path)):
+        raise source.fault(0, "cron reads a user's name before each command of this file; import it with --system")
     crontab, mistakes = _Crontab(system), []
     lines = source.text.split("\n")
     if sum(line.lstrip()[:1] not in "#" for line in lines) > MAX_ENTRIES:
@@ -53,6 +62,7 @@ def convert(source: Source, system: bool = False) -> Conversion:
         raise BadDefinition(mistakes)
     if not crontab.result.jobnets:
         raise source.fault(0, "there is no crontab entry in this file")
+    crontab.result.notes += (Note(0, "", text) for text in _ABOUT_ALL)
     return crontab.result
 
 
@@ -68,7 +78,9 @@ class _Crontab:
     def read(self, number: int, line: str) -> None:
         """Raises ValueError for a line that cron would refuse."""
         if line.startswith("#"):
-            if not _NO_DESCRIPTION.match(text := line.strip("# \t")):
+            if _ENDS_A_COMMENT.match(text := line.strip("# \t")):
+                self._comment = []
+            elif any(map(str.isalnum, text)):
                 self._comment.append(text)
             return
         if len(line.encode()) > MAX_VARIABLE_BYTES:
@@ -86,11 +98,13 @@ class _Crontab:
             if name in BUILT_INS:
                 raise ValueError("the engine sets it")
         except ValueError as error:
-            self.result.notes.append(Note(number, "", f"{shorten(name)} is not carried over: {error}"))
+            self.result.notes.append(Note(number, "", f"{shorten(name)} is not carried over: {error}", Concern.DROPPED))
             return
         self._variables[name] = value
-        if name in _NOT_CARRIED:
+        if name in _NOT_CARRIED and value:
             self.result.notes.append(Note(number, "", f"{name}={shorten(value)} has no effect: {_NOT_CARRIED[name]}"))
+        elif name == "CRON_TZ" and value:
+            self.result.notes.append(Note(number, "", "CRON_TZ is obeyed, as by cronie; Debian's cron ignores it"))
 
     def _entry(self, number: int, line: str) -> None:
         width = 1 if line.startswith("@") else 5
@@ -102,14 +116,19 @@ class _Crontab:
         if self._copied > MAX_FILE_BYTES:
             raise ValueError(f"the variables, copied to each entry, pass the limit of {MAX_FILE_BYTES >> 20} MB")
         remarks: list[str] = []
-        timing = self._timing(head[:width], remarks)
+        timing, left_off = self._timing(head[:width])
         job = self._job(rest, head[width] if self._system else "", remarks)
         name = self._names.claim(_name_for(rest))
         description = {"description": " ".join(self._comment)} if self._comment else {}
         self.result.jobnets[name] = description | _AS_CRON_DOES | timing | {"jobs": {"command": job}}
         self.result.notes += (Note(number, name, remark) for remark in remarks)
+        if left_off:
+            self.result.notes.append(Note(number, name, left_off, Concern.MEND))
+        if "MAILTO" not in self._variables:
+            self.result.notes.append(Note(0, "", _ABOUT_MAIL))
 
-    def _timing(self, fields: list[str], remarks: list[str]) -> Table:
+    def _timing(self, fields: list[str]) -> tuple[Table, str]:
+        """Its keys, and what to say if the schedule is not among them."""
         cron, cause = _expression(fields)
         zone = {}
         if name := self._variables.get("CRON_TZ"):
@@ -118,9 +137,8 @@ class _Crontab:
             except ValidationError:
                 cause = cause or f"CRON_TZ={shorten(name)} is not a time zone"
         if cause:
-            remarks.append(f'the schedule "{shorten(" ".join(fields))}" is left off, so it never starts: {cause}')
-            return zone
-        return zone | {"schedule": [{"cron": cron}]}
+            return zone, f'the schedule "{shorten(" ".join(fields))}" is left off, so it never starts: {cause}'
+        return zone | {"schedule": [{"cron": cron}]}, ""
 
     def _job(self, text: str, user: str, remarks: list[str]) -> Table:
         variables = self._variables
@@ -161,6 +179,8 @@ def _expression(fields: list[str]) -> tuple[str, str]:
     cause = ""
     for position, field in enumerate(fields):
         if _is_field(field, position):
+            if not all(map(_PLAIN_ITEM.fullmatch, field.split(","))):
+                cause = f'crons differ on "{shorten(field)}", and some refuse it'
             continue
         ends = re.split(r"[-~,]", re.sub(r"/[1-9][0-9]?$", "", field))
         if not all(_is_field(end, position) if end else "~" in field for end in ends):

@@ -32,7 +32,9 @@ def read_source(path: Path, encoding: str = "") -> Source:
         text.encode()
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise unread.fault(line, f"this is not {encoding}; name the right --encoding") from None
+        raise unread.fault(
+            line, f"this is not {encoding}; name the right --encoding, such as cp932 or latin-1"
+        ) from None
     except (LookupError, ValueError):
         raise Misuse(f'"{encoding}" is not an encoding; write one like utf-8, cp932 or euc-jp') from None
     text = text.removeprefix("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")

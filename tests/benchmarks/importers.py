@@ -5,7 +5,16 @@ from statistics import median
 from tests.benchmarks.figures import Figure, timed
 from tests.harness import REPOSITORY, Site
 
-OUTSIDE = REPOSITORY.parent / "shared/data/jp1/vscode-ajsbutler/sample1_large_utf8"
+MONTH_END = REPOSITORY / "tests/importers/jp1/month_end.def"
+
+
+def departments(units):
+    """Groups with a little of everything in each, and a calendar of their own, to at least this many units."""
+    text = MONTH_END.read_text()
+    copies = -(-units // text.count("unit="))
+    return "".join(
+        text.replace("経理", f"経理{n}").replace("月次", f"月次{n}").replace("日次", f"日次{n}") for n in range(copies)
+    )
 
 
 def chain(jobs):
@@ -20,8 +29,9 @@ def measure(scratch):
     def seconds(path, turn=0):
         return timed(lambda: site.jobnet("import", "jp1", path, "--out", scratch / f"{path.name}-{turn}"))
 
-    taken = f"{median(seconds(OUTSIDE, turn) for turn in range(5)):.2f} s" if OUTSIDE.exists() else "the file is absent"
-    yield Figure("Import and check a JP1 file of 868 units (median of 5)", taken)
+    (path := scratch / "departments").write_text(text := departments(868), "cp932")
+    work = f"Import and check a JP1 file of {text.count('unit='):,} units of many kinds (median of 5)"
+    yield Figure(work, f"{median(seconds(path, turn) for turn in range(5)):.2f} s")
     for jobs in (2_000, 20_000):
         (path := scratch / f"chain{jobs}").write_text(chain(jobs))
         yield Figure(f"Import and check a JP1 jobnet of {jobs:,} jobs", f"{seconds(path):.2f} s")

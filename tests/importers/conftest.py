@@ -1,3 +1,4 @@
+import os
 from datetime import date
 from itertools import count, islice
 
@@ -12,6 +13,8 @@ from engine.schedules.clock import local
 from engine.schedules.plan import starts_after
 from tests.sim import at
 
+collect_ignore = [] if os.environ.get("JOBNET_JP1_SAMPLES") else ["test_real_exports.py"]
+
 
 class Imported:
     """A conversion that has been written to its folder, and so has passed `check`."""
@@ -21,6 +24,7 @@ class Imported:
         self.folder, self.jobnets, self.settings = folder, conversion.jobnets, conversion.settings
         self.name, self.root = next(iter(conversion.jobnets.items()))
         self.jobs, self.file = self.root["jobs"], folder / f"{self.name}.toml"
+        self.to_mend = "\n".join(note.message for note in conversion.notes if note.concern == "mend")
         self.report = "\n".join(f"{note.line} {note.unit}: {note.message}" for note in conversion.notes)
 
     def starts(self, how_many):

@@ -27,7 +27,23 @@ def test_json_the_definitions_folder_and_a_private_crontab(site):
     report = site.json("import", "crontab", private, "--out", site.folder)
     assert report["jobnets"] == ["backup", "invoice", "mail", "warm_cache"]
     assert {Path(file).stat().st_mode & 0o777 for file in report["files"]} == {0o600}
-    assert report["notes"][0]["line"] == 2 and "is your definitions folder" in report["notes"][-1]["message"]
+    mend = [note for note in report["notes"] if note["concern"] == "mend"]
+    assert [(note["line"], note["unit"]) for note in mend] == [(13, "warm_cache"), (0, "")]
+    assert "is your definitions folder" in mend[-1]["message"]
+
+
+def test_the_report_puts_what_will_not_run_first_and_ends_with_the_counts(site):
+    (site.root / "in").write_text("unit=n,,,;{ty=n;pr=1;\nunit=a,,,;{ty=pwlj;}}")
+    _, mend, check, dropped, ending = site.jobnet("import", "jp1", "in", "--out", "out").stdout.split("\n\n")
+    assert "line 2: /n/a: NOT IMPORTED" in mend and "no schedule" in check and "pr=1" in dropped
+    assert ending.startswith("1 to mend, 4 to check, 1 not carried over.")
+
+
+def test_a_crontab_is_utf_8_unless_told_and_recoding_is_reported(site):
+    (site.root / "in").write_bytes("@daily /home/Müller/run\n".encode("latin-1"))
+    assert "in:1: this is not utf-8" in site.jobnet("import", "crontab", "in", "--out", "out", code=2).stderr
+    assert "now in UTF-8" in site.jobnet("import", "crontab", "in", "--out", "out", "--encoding", "latin-1").stdout
+    assert "/home/Müller/run" in (site.root / "out/run.toml").read_text()
 
 
 def test_a_folder_that_is_being_served_is_refused(site):
@@ -57,7 +73,7 @@ def test_a_result_that_fails_check_is_taken_back(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp932", "euc-jp", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize("sample", [MONTH_END, CRONTAB, HERE / "jp1/stock_check.def"], ids=lambda path: path.name)
+@pytest.mark.parametrize("sample", [MONTH_END, HERE / "jp1/stock_check.def"], ids=lambda path: path.name)
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, sample, encoding, newline):
     text = sample.read_text()
     (tmp_path / "in").write_bytes(text.replace("\n", newline).encode(encoding))

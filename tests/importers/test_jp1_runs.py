@@ -116,6 +116,14 @@ def test_streams_variables_passed_information_and_mail(net, home):
     assert mail["Subject"].startswith("件名") and mail.get_content() == f"本文 {said}\n"
 
 
+def test_a_jobs_files_are_found_from_its_working_folder(net, home):
+    home.write("work/in.txt", "here\n")
+    home.write("in.txt", "beside the jobnet\n")
+    job = f'ty=j;te="cat";wkp="{home.folder}/work";si="in.txt";so="out.txt";jd=mdf;jdf="out.txt";'
+    home.jobnet("run", net(folder=home.folder, a=job).file)
+    assert home.lines("work/out.txt") == ["here"]
+
+
 def test_a_wait_condition_keeps_a_job_behind_another(net, home):
     units = {"late": 'ty=j;te="echo late >>order";eun=/g/net/early;', "early": 'ty=j;te="echo early >>order";ha=y;'}
     net(folder=home.folder, **units)

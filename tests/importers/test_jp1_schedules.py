@@ -92,6 +92,19 @@ def test_a_rule_without_an_exact_match_is_left_off(net, group, rule, cause):
     assert cause in next(line for line in result.report.splitlines() if "LEFT OFF" in line)
 
 
+@pytest.mark.parametrize(
+    ("rule", "remark"),
+    [
+        ("sd=31;cy=(1,m);sh=af;ed=2027/07/31;", "may be moved past it"),
+        ("cy=(1,d);ed=2026/01/01;", "no more starts"),
+        ("cy=(1,d);", "registered for execution"),
+        ("wc=un;wt=un;", "watched as soon as an engine serves it"),
+    ],
+)
+def test_what_could_surprise_is_reported(net, rule, remark):
+    assert remark in net(rule, BANK, c=CONDITION, a=JOB).report
+
+
 def test_the_nearest_group_wins_and_dates_beat_weekdays(jp1):
     result = jp1(
         "unit=top,,,;{ty=g;cl=sa;cl=su;cl=2027/01/04;cl=2027/01/05;unit=shop,,,;{ty=g;op=sa;op=mo;op=2027/01/05;}"

@@ -78,6 +78,8 @@ def test_events_and_mail(net):
         ('ty=j;te="x";tho=many;', "tho=many is not a number"),
         ('ty=j;te="x";env="1=2";', "not a variable name"),
         ('ty=j;te="x";ex="-oProxyCommand=x";', "destination for ssh"),
+        ('ty=j;sc="x";prm="$DIR$/in";', "defined on the agent"),
+        ('ty=flwj;flwf="$DIR$/in";', "defined on the agent"),
         ('ty=rj;te="x";', "follows nothing"),
         ("ty=jdj;", "one dependent"),
         ("ty=orj;", "must follow event jobs"),
@@ -89,6 +91,29 @@ def test_a_unit_without_counterpart_keeps_its_place(net, body, cause):
     assert cause in next(line for line in result.report.splitlines() if line.startswith("3 /g/net/u: NOT IMPORTED"))
     for param in body.split(";")[1:-1]:
         assert f"{param} is not carried over" in result.report
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "ty=n;unit=lost,,,;{ty=rc;unit=e,,,;{ty=tmwj;}}",
+        f"{JOB}unit=lost,,,;{{ty=tmwj;}}",
+    ],
+)
+def test_a_unit_in_a_place_where_none_can_be_is_reported(net, body):
+    assert "/g/net/a/lost: NOT IMPORTED" in net(a=body).report
+
+
+def test_a_windows_programs_arguments_do_not_become_shell_text(net):
+    arguments = r'C:\in\*.csv ##1 a&b;c #"two  words#" #"#" it\'s $HOME x?AJS2V?'.replace("\\'", "'")
+    run = net(a=f'ty=pj;sc="printf";prm="[%s] {arguments}";').jobs["a"]["run"]
+    done = subprocess.run(["bash", "-c", run], env={"AJS2V": "1 2"}, capture_output=True, text=True)
+    assert done.stdout == r"[C:\in\*.csv][#1][a&b;c][two  words][][it's][$HOME][x1 2]"
+
+
+@pytest.mark.parametrize("key", ["so", "se", "ev", "si", "wkp", "jdf"])
+def test_a_windows_path_needs_mending(net, key):
+    assert "Windows path" in net(a=f'{JOB}{key}="D:\\x";').to_mend
 
 
 def test_wait_conditions(net):

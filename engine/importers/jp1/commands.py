@@ -6,7 +6,7 @@ import shlex
 from engine.importers.conversion import Table, one_or_many
 from engine.importers.jp1 import macros
 from engine.importers.jp1.agents import Agents
-from engine.importers.jp1.events import path_of, pattern_of
+from engine.importers.jp1.events import is_relative, path_of, pattern_of, see_to_path
 from engine.importers.jp1.units import NoCounterpart, Unit
 from engine.model.patterns import compile_pattern
 
@@ -30,8 +30,7 @@ printf '%s\\n' {headers} \\
 def command(unit: Unit, agents: Agents, captured: bool) -> Table:
     """`captured`: a passing-information job reads its output."""
     text, program = unit.text("te").rstrip(), _program(unit)
-    arguments = unit.text("prm").strip() if program else ""
-    lines = [macros.shell_text(text), f"{program} {macros.shell_text(arguments)}".rstrip()]
+    lines = [macros.shell_text(text), f"{program} {_arguments(unit)}".rstrip() if program else ""]
     job: Table = {"run": "\n".join(filter(None, lines))}
     if not job["run"]:
         raise NoCounterpart("it has no command (te or sc)")
@@ -41,10 +40,12 @@ def command(unit: Unit, agents: Agents, captured: bool) -> Table:
         if not re.fullmatch(r"(\S*/env )?\S*\b(ba|da|k|z)?sh( -[a-z]+)?", interpreter[1].strip()):
             raise NoCounterpart("its command text is not for a Bourne shell; move it into a script")
         job["shell"] = f"{interpreter[1].strip()} -c"
-    for param in filter(None, map(unit.peek, ("sc", "wkp", "ev", "si", "so", "se"))):
-        if re.search(r"\$\w+\$", param.text) and param.text != _TEMPORARY_OUTPUT:
-            raise NoCounterpart(f"{param} uses a variable that is defined on the agent, not in this file")
+    for param in filter(None, map(unit.peek, ("sc", "prm", "ev", "si", "so", "se", "jdf"))):
+        if param.text != _TEMPORARY_OUTPUT:
+            see_to_path(unit, param)
     job |= _place(unit, agents) | _environment(unit)
+    if file := unit.text("si"):
+        job["stdin"] = _in_working_folder(file, job)
     # What must fail the job whatever its thresholds are goes into `pre`.
     before, after = _preparations(unit), list[str]()
     _end_judgment(unit, job, after)
@@ -59,11 +60,32 @@ def command(unit: Unit, agents: Agents, captured: bool) -> Table:
     return job
 
 
+def _is_for_windows(unit: Unit) -> bool:
+    program = unit.text("sc").strip().lower()
+    return unit.kind == "pj" or "\\" in program or program.endswith((".exe", ".bat", ".cmd"))
+
+
+def _arguments(unit: Unit) -> str:
+    text = unit.text("prm").strip()
+    if _is_for_windows(unit):  # no Unix shell read them: only blanks and double quotes are special
+        words = re.findall(r'(?:"[^"]*"?|[^" \t\n])+', text)
+        return " ".join(macros.shell_word(word.replace('"', "")) or "''" for word in words)
+    if re.search(r"[;&|<>`#\n]|\$\(", text):
+        unit.note(f"{unit.peek('prm')} is read as shell text, which is not confirmed for JP1", unit.peek("prm"))
+    return macros.shell_text(text)
+
+
+def _in_working_folder(file: str, job: Table) -> str:
+    """For a local job, jobnet would start a relative path from the jobnet's folder instead."""
+    folder = job["cwd"].rstrip("/") + "/" if "on" not in job and is_relative(file) else ""
+    return folder + macros.template(file)
+
+
 def _program(unit: Unit) -> str:
     if not (param := unit.take("sc")) or not (program := param.text.strip()):
         return ""
-    if unit.kind == "pj" or "\\" in program or program.lower().endswith((".exe", ".bat", ".cmd")):
-        unit.note(f"{param} was for Windows; it now goes to a Linux shell, with its arguments", param)
+    if _is_for_windows(unit):
+        unit.needs_mending(f"{param} was for Windows, and is now started on Linux", param)
         return macros.shell_word(program)
     if "/" not in program and "." in program:
         unit.note(f"{param} is looked up in PATH; write ./ before it if it lies in the working folder", param)
@@ -95,7 +117,7 @@ def _environment(unit: Unit) -> Table:
         if not equals:
             raise NoCounterpart(f"{param} is not NAME=value")
         env[name.strip()] = macros.template(value)
-    return {key: value for key, value in (("env", env), ("stdin", path_of(unit, "si"))) if value}
+    return {"env": env} if env else {}
 
 
 def _preparations(unit: Unit) -> list[str]:
@@ -134,7 +156,7 @@ def _end_judgment(unit: Unit, job: Table, after: list[str]) -> None:
         case "nm":
             job["fail_above"] = _ANY_CODE
         case "mdf":
-            job |= {"fail_above": _ANY_CODE, "require_file": macros.template(unit.required("jdf").text)}
+            job |= {"fail_above": _ANY_CODE, "require_file": _in_working_folder(unit.required("jdf").text, job)}
         case "exf":  # by way of `capture`, so that a judgment still sees the command's own code
             after.append(f"if [ -e {macros.shell_word(unit.required('jdf').text)} ]; then echo jdf exists; fi")
             job |= {"fail_above": _ANY_CODE, "capture": {"END_JUDGMENT": "(jdf exists)$"}}

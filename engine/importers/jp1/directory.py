@@ -12,6 +12,10 @@ def members(jobnet: Unit) -> list[Unit]:
     return [unit for unit in jobnet.children.values() if unit.kind != "rc"]
 
 
+def start_condition(root: Unit) -> Unit | None:
+    return next((unit for unit in root.children.values() if unit.kind == "rc" and unit.children), None)
+
+
 def _roots(units: list[Unit]) -> Iterator[Unit]:
     for unit in units:
         if unit.is_jobnet:
@@ -19,12 +23,13 @@ def _roots(units: list[Unit]) -> Iterator[Unit]:
         elif unit.kind == "g":
             yield from _roots(list(unit.children.values()))
         else:
-            unit.note("NOT IMPORTED: it is neither a group nor a jobnet, and lies in no jobnet")
+            unit.needs_mending("NOT IMPORTED: it is neither a group nor a jobnet, and lies in no jobnet")
 
 
 class Directory:
     def __init__(self, tops: list[Unit]) -> None:
         self.roots = list(_roots(tops))
+        self._is_root = set(self.roots)
         self._by_path = {unit.path: unit for top in tops for unit in top.walk()}
         self._names: dict[Unit, str] = {}
         self._inside: dict[Unit, Names] = {}
@@ -40,6 +45,12 @@ class Directory:
             self._inside[unit] = names = Names()
             for member in members(unit):
                 self._name(member, names.claim(member.name))
+        usable = start_condition(unit) if unit in self._is_root else None
+        for child in unit.children.values():
+            if not unit.is_jobnet:
+                child.needs_mending("NOT IMPORTED: the unit around it is no jobnet")
+            elif child.kind == "rc" and child.children and child is not usable:
+                child.needs_mending("NOT IMPORTED: only a root jobnet has a start condition, and only one")
 
     def name_of(self, unit: Unit) -> str:
         return self._names[unit]

@@ -33,9 +33,26 @@ def path_of(unit: Unit, key: str) -> str:
     return _path(unit, param) if (param := unit.take(key)) else ""
 
 
+def is_windows_path(text: str) -> bool:
+    return bool(re.match(r"[A-Za-z]:[\\/]|\\\\", text))
+
+
+def is_relative(text: str) -> bool:
+    """A macro variable at the start is taken to hold a full path, as those that JP1 passes do."""
+    return bool(text) and not (text.startswith(("/", "~")) or macros.MACRO.match(text) or is_windows_path(text))
+
+
+def see_to_path(unit: Unit, param: Param) -> None:
+    if re.search(r"\$\w+\$", param.text):
+        raise NoCounterpart(f"{param} uses a variable that is defined on the agent, not in this file")
+    if is_windows_path(param.text):
+        unit.needs_mending(f"{param} is a Windows path, which means nothing here", param)
+
+
 def _path(unit: Unit, param: Param) -> str:
-    if re.match(r"[A-Za-z]:[\\/]|\\\\", param.text):
-        unit.note(f"{param} is a Windows path, which is never found here", param)
+    see_to_path(unit, param)
+    if is_relative(param.text):
+        unit.note(f"{param} now starts from the jobnet's folder, or on a host from the home folder", param)
     return macros.template(param.text)
 
 
@@ -152,7 +169,7 @@ def _wait_mail(unit: Unit, _: Agents) -> Table:
             mail[ours] = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", param.text) for param in params)
     if folder := path_of(unit, "mlsfd"):
         mail["save_to"] = folder
-    unit.note("JP1 names no mailbox, so it watches ~/Maildir; set `url` to the right Maildir or IMAP folder")
+    unit.needs_mending("JP1 names no mailbox, so it watches ~/Maildir; set `url` to the right Maildir or IMAP folder")
     return {"wait_mail": mail}
 
 

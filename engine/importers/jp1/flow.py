@@ -36,7 +36,7 @@ def _failing(cause: str) -> Table:
 def _stand_in(unit: Unit, cause: str, as_event: bool) -> Table:
     """Where only an event job may stand, it is one that fails for want of a variable."""
     unit.forget()
-    unit.note(f"NOT IMPORTED, so it fails in its turn: {cause}")
+    unit.needs_mending(f"NOT IMPORTED, so it fails in its turn: {cause}")
     variable = "NOT_IMPORTED_FROM_JP1_" + re.sub(r"[^a-z]", "", unit.type)[:10]
     description = "; ".join(filter(None, [f"NOT IMPORTED: {cause}", unit.text("cm")]))
     return {"description": description} | ({"wait_event": f"${{{variable}}}"} if as_event else _failing(cause))
@@ -90,7 +90,7 @@ class Flows:
             jobnet.note("it is empty, so it gets one job that does nothing")
             jobs[names.claim("empty")] = {"run": "true"}
         if obstacle:
-            jobnet.note(f"NOT IMPORTED as it was, so its first unit fails: {obstacle}")
+            jobnet.needs_mending(f"NOT IMPORTED as it was, so its first unit fails: {obstacle}")
             jobs = _put_first({names.claim("not imported"): _failing(obstacle)}, jobs)
         return _put_first(self._gates(jobnet, names) if gated else {}, jobs)
 
@@ -168,7 +168,8 @@ class Flows:
             either = unit.choice("mm", {"and": False, "or": True})
             targets = list(dict.fromkeys(self._targets(unit)))
         except NoCounterpart as error:
-            unit.note(f"its wait condition is NOT IMPORTED, so a unit before it fails: {error}", unit.peek("eun"))
+            message = f"its wait condition is NOT IMPORTED, so a unit before it fails: {error}"
+            unit.needs_mending(message, unit.peek("eun"))
             return {names.claim(label): _failing(str(error))}
         unit.note("it waits for the same business date, and not at all on a date when the other jobnet has no plan")
         gates: Table = {names.claim(label): {"wait_jobnet": target} for target in targets}

@@ -2,10 +2,10 @@
 
 from datetime import date
 
-from engine.importers.conversion import Conversion, Names, Note, Table
+from engine.importers.conversion import Concern, Conversion, Names, Note, Table
 from engine.importers.jp1 import commands, macros
 from engine.importers.jp1.agents import Agents
-from engine.importers.jp1.directory import Directory
+from engine.importers.jp1.directory import Directory, start_condition
 from engine.importers.jp1.flow import Flows, description
 from engine.importers.jp1.schedules import Planner
 from engine.importers.jp1.syntax import parse
@@ -20,8 +20,9 @@ _ALWAYS = (
     "jobs get the engine's environment, without a login profile or JP1's own variables (AJSNETNAME and the like)",
 )
 _WITH_SCHEDULES = (
+    "the file does not say which jobnets were registered for execution, so each one with a schedule fires here",
     "a calendar on the scheduler service or on a group above the export, the time zone and the 24 or 48-hour mode "
-    "are not in the file: compare `jobnet plan` with JP1's plan"
+    "are not in the file: compare `jobnet plan` with JP1's plan",
 )
 _REASONS = {
     **dict.fromkeys(("pr", "ni"), "jobs have no priority"),
@@ -47,7 +48,7 @@ def convert(source: Source, today: date) -> Conversion:
     jobnets = {directory.name_of(root): _root(root, flows) for root in directory.roots}
     notes = [Note(0, "", text) for text in _ALWAYS]
     if any("schedule" in jobnet for jobnet in jobnets.values()):
-        notes.append(Note(0, "", _WITH_SCHEDULES))
+        notes += (Note(0, "", text) for text in _WITH_SCHEDULES)
     for unit in (unit for top in tops for unit in top.walk()):
         _note_what_is_left(unit)
         notes += unit.notes
@@ -56,10 +57,12 @@ def convert(source: Source, today: date) -> Conversion:
 
 
 def _root(root: Unit, flows: Flows) -> Table:
-    condition = next((unit for unit in root.children.values() if unit.kind == "rc" and unit.children), None)
+    condition = start_condition(root)
     plan = flows.planner.root(root, condition is not None)
     if condition and plan.monitoring is None:
-        condition.note("NOT IMPORTED: no schedule rule uses this start condition (wc and wt), so JP1 did not either")
+        condition.needs_mending(
+            "NOT IMPORTED, so the jobnet starts without it: no schedule rule uses this start condition (wc and wt)"
+        )
         condition = None
     start: Table = {}
     try:
@@ -108,7 +111,7 @@ def _note_unset_macros(root: Unit) -> None:
                 if name not in known:
                     known.add(name)
                     message = f"no unit sets {name}, so {unit.name} and others that use it fail: add it under [params]"
-                    root.note(message, param)
+                    root.needs_mending(message, param)
 
 
 def _note_what_is_left(unit: Unit) -> None:
@@ -116,4 +119,4 @@ def _note_what_is_left(unit: Unit) -> None:
         for param in params:
             if not param.carried and key not in _LAYOUT:
                 reason = f": {_REASONS[key]}" if key in _REASONS else ""
-                unit.note(f"{param} is not carried over{reason}", param)
+                unit.note(f"{param} is not carried over{reason}", param, Concern.DROPPED)

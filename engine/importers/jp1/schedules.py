@@ -79,7 +79,7 @@ def _deadlines(rules: list[Rule], counted_from: str) -> Table:
 def _left_off(unit: Unit, rule: Rule, cause: object) -> None:
     written = "; ".join(str(rule.params[key]) for key in _OF_DAYS if key in rule.params) or "the default"
     first = next(iter(rule.params.values()), None)
-    unit.note(f"schedule rule {rule.number} ({written}) is LEFT OFF: {cause}", first)
+    unit.needs_mending(f"schedule rule {rule.number} ({written}) is LEFT OFF: {cause}", first)
 
 
 class Planner:
@@ -114,12 +114,14 @@ class Planner:
             schedules.append(schedule)
             rule.carry(*_OF_DAYS, *(("wc", "wt") if watching or not _says_it_watches(rule) else ()))
         if watching and not kept:
-            unit.note("it is HELD: without its schedule, its start condition would be watched at all times")
+            unit.needs_mending("it is HELD: without its schedule, its start condition would be watched at all times")
             plan.keys["hold"] = True
         elif not kept:
             unit.note("it has no schedule, so it runs only by `jobnet start`")
         if schedules and all(schedules):
             plan.keys["schedule"] = schedules
+        elif schedules:
+            unit.note("its start condition is watched as soon as an engine serves it, which `plan` does not show")
         plan.keys = (_deadlines(kept, "muc") if not watching else {}) | plan.keys
         return plan
 
@@ -156,8 +158,12 @@ class Planner:
             if monitoring == {} and len(watching) == 1 and not last:
                 return {}  # it began then, and has no end
             unit.note(f"schedule rule {rule.number} was for one day, {day}, which is past", rule.params["sd"])
+        if last and day_of(last) < self._today:
+            unit.note(f"{last} is past, so it has no more starts", last)
+        elif last and schedule.keys() & {"max_shift", "offset"}:
+            unit.note(f"{last} now limits the day before any move, so a run may be moved past it", last)
         if not calendar.has_closed_days and _needs_closed_days(schedule):
-            unit.note(
+            unit.needs_mending(
                 f"schedule rule {rule.number} goes by closed days, and calendar {calendar.name} has none: add them"
             )
         if "@" in rule.get("sd") and "sh" not in rule.values:
@@ -208,7 +214,7 @@ class Planner:
             unit.refuse("a nested jobnet has no such limit", "ejn", "ed", "jc")
             days = list(dict.fromkeys(self._nested_days(rule) for rule in own))
         except NoCounterpart as error:
-            unit.note(f"its own schedule is LEFT OFF, and it is HELD so that it runs on no wrong day: {error}")
+            unit.needs_mending(f"its own schedule is LEFT OFF, and it is HELD so that it runs on no wrong day: {error}")
             return {"hold": True}
         for rule in own:
             rule.carry(*_OF_DAYS, "ln")

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
 
-from engine.importers.conversion import Note, shorten
+from engine.importers.conversion import Concern, Note, shorten
 
 T = TypeVar("T")
 
@@ -84,8 +84,11 @@ class Unit:
         for child in self.children.values():
             yield from child.walk()
 
-    def note(self, message: str, about: Param | None = None) -> None:
-        self.notes.append(Note(about.line if about else self.line, self.path, message))
+    def note(self, message: str, about: Param | None = None, concern: Concern = Concern.CHECK) -> None:
+        self.notes.append(Note(about.line if about else self.line, self.path, message, concern))
+
+    def needs_mending(self, message: str, about: Param | None = None) -> None:
+        self.note(message, about, Concern.MEND)
 
     def peek(self, key: str) -> Param | None:
         """Of a key that is repeated, the last."""
