@@ -43,6 +43,11 @@ def run(*argv, **options):
     return done.stdout
 
 
+def files_holding(text, *folders):
+    """grep does not mind the files that go while it looks."""
+    return subprocess.run(["grep", "-rlsF", text, *folders], capture_output=True, text=True).stdout.splitlines()
+
+
 def _libc(function, *arguments):
     return getattr(ctypes.CDLL(None), function)(*arguments) == 0
 

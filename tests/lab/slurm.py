@@ -1,5 +1,6 @@
 """A real Slurm in the lab: a login host with the controller, and one node. They share only a home folder."""
 
+import time
 from contextlib import suppress
 
 from tests.harness import require_program, until
@@ -18,15 +19,15 @@ MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
+DefMemPerCPU=200
 JobAcctGatherType=jobacct_gather/linux
 JobAcctGatherParams=OverMemoryKill
 JobAcctGatherFrequency=1
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 ReturnToService=2
 MessageTimeout=4
-BatchStartTimeout=1
 KillWait=5
 NodeName=node NodeAddr={node} CPUs=16 RealMemory=4000
 PartitionName=batch Nodes=node Default=YES
@@ -70,6 +71,18 @@ class Slurm:
     def start_node(self):
         self.node.spawn("slurmd", "-D", SLURM_CONF=str(self.conf))
         until(lambda: self._says("idle", "sinfo", "-h", "-p", "batch", "-o", "%T"), "slurmd")
+
+    def restart_node(self):
+        self.node.power_off()
+        # By itself the controller would take minutes to give the node up.
+        self.ask("scontrol", "update", "NodeName=node", "State=DOWN", "Reason=Not responding")
+        self.node.boot()
+        self.start_node()
+
+    def shorten(self, job):
+        """Returns when its time limit now runs out. To sbatch, the shortest limit is a minute."""
+        self.ask("scontrol", "update", f"JobId={job}", "EndTime=now+1")
+        return time.time() + 1
 
     def active(self):
         return self.ask("squeue", "-h", "-o", "%A").split()

@@ -1,10 +1,13 @@
 """Jobs under a real Slurm. Each test runs several at once, since every one takes seconds."""
 
+import time
+
 import pytest
 
 from engine.executors.slurm import verdict
 from engine.model.commands import Kill
 from tests.harness import gate, until
+from tests.lab.network import files_holding
 
 
 @pytest.fixture
@@ -31,7 +34,7 @@ def slurm_id(site, target, state="running"):
 
 
 def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slurm):
-    patient = "trap 'exit 0' TERM; touch $JOBNET_UNIT; sleep 300 & wait"
+    patient = f"trap 'exit 0' TERM; touch $JOBNET_UNIT; {gate('$JOBNET_UNIT.go')} & wait"
     site.write("copied.sh", f'echo "$HOSTNAME $PWD $WORD $TOKEN"; {gate("go")}; echo A=1 >> $JOBNET_OUTPUT')
     site.write(
         "net",
@@ -51,11 +54,13 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
     )
     site.serve(ENGINE_TOKEN="hunter2-secret").start("net")
     until(lambda: (slurm.home / "time_limit").exists() and (slurm.home / "cancelled").exists())
-    slurm.ask("scontrol", "update", f"JobId={slurm_id(site, 'net/time_limit')}", "EndTime=now+1")
+    limit = slurm.shorten(slurm_id(site, "net/time_limit"))
     slurm.ask("scancel", slurm_id(site, "net/cancelled"))
 
     until(lambda: site.log("net/fine") == f"node {slurm.home} it's $(touch x) ***\n".encode())
-    assert not [path for path in slurm.root.rglob("*") if path.is_file() and b"hunter2-secret" in path.read_bytes()]
+    assert not files_holding("hunter2-secret", slurm.root, site.state)
+    shown = [*slurm.login.commands().values(), *slurm.node.commands().values(), slurm.ask("scontrol", "show", "job")]
+    assert "hunter2-secret" not in "".join(shown)
     slurm.login.touch("go")
     slurm_id(site, "net/pending", "pending")
     assert site.view("net/pending").reason.endswith("is pending: PartitionDown")
@@ -63,6 +68,9 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
     assert (listed["hpc"]["cpus"], listed["wrong"]["reachable"]) == (16, False) and listed["hpc"]["running"] > 0
     for unit in ("pending", "killed"):
         site.tell(Kill(target=f"net/{unit}"))
+    # Slurm looks for overdue jobs only twice a minute, but also gives TIMEOUT to one that ends past its limit.
+    until(lambda: time.time() > limit + 1)
+    slurm.login.touch("time_limit.go")
 
     ends = {unit.path: (unit.status, unit.reason) for unit in site.ended("net").units}
     assert ends == {
@@ -109,9 +117,7 @@ def test_a_job_whose_node_restarts_is_unknown_and_is_not_requeued(site, slurm):
     site.write("net", 'jobs.a = { on = "hpc", run = "echo >> runs; echo before; sleep 300" }')
     site.serve().start("net")
     until(lambda: site.log("net/a") == b"before\n")
-    slurm.node.power_off()
-    slurm.node.boot()
-    slurm.start_node()
+    slurm.restart_node()
     assert "Slurm reports a node failure" in site.reaches("net/a", "unknown").reason
     assert slurm.login.lines("runs") == [""] and not slurm.active()
 

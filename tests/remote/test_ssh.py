@@ -4,7 +4,7 @@ import pytest
 
 from engine.model.commands import Kill
 from tests.harness import gate, until
-from tests.lab.network import WITHOUT_PYTHON, run
+from tests.lab.network import WITHOUT_PYTHON, files_holding, run
 
 AWKWARD = 'a b it\'s * $(touch x) `touch y` "q" [bold]\nsecond line 日本語'
 
@@ -77,8 +77,8 @@ def test_the_log_is_live_and_no_secret_or_variable_shows_on_a_command_line_or_a_
     until(lambda: site.log("net/a") == b"is ***\n")
 
     shown = "".join(db1.commands().values()) + run("ps", "-ww", "-o", "args", "--ppid", site.engine.pid)
-    stored = b"".join(path.read_bytes() for top in (db1.home, site.state) for path in top.rglob("*") if path.is_file())
-    assert "hunter2-secret" not in shown and "plain-value" not in shown and b"hunter2-secret" not in stored
+    assert "hunter2-secret" not in shown and "plain-value" not in shown
+    assert not files_holding("hunter2-secret", db1.home, site.state) and files_holding("is ***", db1.home)
     assert (db1.home / ".jobnet").stat().st_mode & 0o077 == 0
 
     db1.touch("go")
