@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from engine.executors.interface import Control, Executor, Request
 from engine.executors.ssh import append, size_of
+from engine.executors.tickets import write_note
 from engine.model.effects import Exit
 
 _BLOCK = 2**20
@@ -42,8 +43,7 @@ class _Merger:
             os.truncate(self._log, self._size)
         append(self._log, text)
         state = (size_of(self._log), host, self._offsets | {host: offset + len(whole)})
-        self._notes.with_suffix(".new").write_text(json.dumps(state))
-        self._notes.with_suffix(".new").replace(self._notes)
+        write_note(self._notes, json.dumps(state))
         self._size, self._last, self._offsets = state
         return True
 

@@ -1,5 +1,6 @@
 """What the engine notes of an attempt on another host, so that it never has to guess after a restart."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,6 +47,14 @@ class Ticket(Struct):
         return f"{self.token}.{digest(self.route.name)[:8]}"
 
 
+def write_note(path: Path, text: str) -> None:
+    """Whole or not at all, and for the owner alone."""
+    draft = path.with_suffix(".new")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(text.encode())
+    draft.replace(path)
+
+
 class Tickets:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -63,9 +72,7 @@ class Tickets:
         return self._read(self._path(Ticket(token, Route(host, None))))
 
     def write(self, ticket: Ticket) -> None:
-        draft = self._path(ticket).with_suffix(".new")
-        draft.write_text(encode(ticket))
-        draft.replace(self._path(ticket))
+        write_note(self._path(ticket), encode(ticket))
 
     def remove(self, ticket: Ticket) -> None:
         self._path(ticket).unlink(missing_ok=True)

@@ -48,6 +48,12 @@ def files_holding(text, *folders):
     return subprocess.run(["grep", "-rlsF", text, *folders], capture_output=True, text=True).stdout.splitlines()
 
 
+def open_to_others(*folders):
+    """What group or others have any right to. A socket is guarded by its engine."""
+    find = ["find", *folders, "-ignore_readdir_race", "-perm", "/077", "-not", "-type", "s"]
+    return subprocess.run(find, capture_output=True, text=True).stdout.splitlines()
+
+
 def _libc(function, *arguments):
     return getattr(ctypes.CDLL(None), function)(*arguments) == 0
 

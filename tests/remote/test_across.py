@@ -7,7 +7,7 @@ import pytest
 from engine.api.queries import GetAudit, GetBoard, GetHealth
 from tests.events.rigs import has_looked
 from tests.harness import JOBNET, Site, gate, until
-from tests.lab.network import USER
+from tests.lab.network import USER, open_to_others
 
 
 class SiteOn(Site):
@@ -165,7 +165,7 @@ def test_a_member_takes_over_from_its_copy_and_adopts_what_runs(site, lab, db1, 
     (site.folder / "old.txt").unlink()
     until(lambda: copied() == {"jobnets/_settings.toml", "jobnets/net.toml", "jobnets/bin/last.sh"}, copied)
     until(lambda: "the copy on db2 is out of date: cannot reach db2" in "".join(site.ask(GetHealth()).faults))
-    assert copy.stat().st_mode & 0o077 == 0
+    assert copy.stat().st_mode & 0o077 == 0 and not open_to_others(site.state, copy / "state.tar.gz")
     site.crash()
     db2.mend()
 

@@ -9,6 +9,7 @@ from engine.executors.everywhere import worst
 from engine.model.commands import Kill
 from engine.model.effects import Exit
 from tests.harness import gate, until
+from tests.lab.network import open_to_others
 
 
 @pytest.fixture
@@ -97,6 +98,7 @@ def test_all_runs_on_every_member_and_the_worst_result_counts(site, group, db1, 
     until(lambda: site.log("net/worst").count(b" began\n") == 2 and (db2.home / "sleeps").exists())
     db1.touch("go")
     until(lambda: b"db1 ends" in site.log("net/worst"))
+    assert not open_to_others(site.state, db1.home / ".jobnet")
     site.restart().tell(Kill(target="net/killed"))
     db2.touch("go")
     site.ended("net")

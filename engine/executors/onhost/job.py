@@ -35,7 +35,7 @@ def prepare(name: str) -> dict[str, Any]:
     unique = os.urandom(8).hex()
     draft = f"{place}~{unique}"
     os.mkdir(draft, 0o700)
-    os.mkdir(f"{draft}/{unique}")
+    os.mkdir(f"{draft}/{unique}", 0o700)
     for file in ("claim", "output", "log"):
         os.close(os.open(f"{draft}/{unique}/{file}", os.O_CREAT, 0o600))
     try:
