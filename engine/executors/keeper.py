@@ -23,7 +23,6 @@ import resource
 import select
 import signal
 import socket
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -36,6 +35,7 @@ _HEADER, _CLAIM = 512, 4096
 _MAX_OUTPUT = 2**20
 _LOOK_EVERY = 0.1
 _PR_SET_CHILD_SUBREAPER = 36
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 def boot_id() -> str:
@@ -321,7 +321,7 @@ class Keeper:
         pipe, writer = os.pipe()
         try:
             pid = _spawn(request, writer, stages[1] if stages else None)
-        except (OSError, ValueError, subprocess.SubprocessError) as error:
+        except (OSError, ValueError) as error:
             for fd in (pipe, *(stages or ())[:1]):
                 os.close(fd)
             return {"error": _why_not_started(request, error)}
@@ -443,30 +443,36 @@ def read_output(path: str) -> str | None:
 
 
 def _spawn(request: Json, writer: int, stages: int | None) -> int:
-    env = dict(os.environ, **request["env"]) if request["inherit_env"] else request["env"]
+    """In a session of its own, so that `kill 0` in a job cannot reach its keeper."""
+    argv, env = request["argv"], dict(os.environ, **request["env"]) if request["inherit_env"] else request["env"]
     env["JOBNET_OUTPUT"] = request["output"]
-    extra: Json = {}
-    if request["user"]:
-        uid, gid, groups = request["user"]
-        os.fchown(writer, uid, gid)  # or it could not open /dev/stderr
-        extra = {"user": uid, "group": gid, "extra_groups": groups}
     if stages is not None:
-        env["JOBNET_STAGES"], extra["pass_fds"] = str(stages), [stages]
+        env["JOBNET_STAGES"] = str(stages)
+        os.set_inheritable(stages, True)
     stdin = os.open(os.path.join(request["cwd"], request["stdin"] or os.devnull), os.O_RDONLY | os.O_NONBLOCK)
     try:
         os.set_blocking(stdin, True)
-        process = subprocess.Popen(
-            request["argv"],
-            cwd=request["cwd"],
-            env=env,
-            stdin=stdin,
-            stdout=writer,
-            stderr=writer,
-            start_new_session=True,  # so that `kill 0` in a job cannot reach its keeper
-            **extra,
-        )
+        os.chdir(request["cwd"])
+        if request["user"]:
+            return _spawn_as(request["user"], argv, env, stdin, writer)
+        os.putenv("PATH", env.get("PATH", os.defpath))  # which `posix_spawnp` searches
+        streams = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, writer, writer))]
+        return os.posix_spawnp(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=_IGNORED_BY_PYTHON)
     finally:
         os.close(stdin)
+        os.chdir("/")
+
+
+def _spawn_as(user: list[Any], argv: list[str], env: dict[str, str], stdin: int, writer: int) -> int:
+    """`posix_spawn` is quicker, and cannot change the user."""
+    import subprocess
+
+    uid, gid, groups = user
+    os.fchown(writer, uid, gid)  # or it could not open /dev/stderr
+    streams: Json = {"stdin": stdin, "stdout": writer, "stderr": writer, "close_fds": False}
+    process = subprocess.Popen(
+        argv, env=env, user=uid, group=gid, extra_groups=groups, start_new_session=True, **streams
+    )
     process.returncode = 0  # the keeper reaps it, so `subprocess` must not
     return process.pid
 

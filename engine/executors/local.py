@@ -27,7 +27,8 @@ class Local:
     def __init__(self, spool: Path, cannot_write: Callable[[str], None]) -> None:
         self._spool = spool
         self._cannot_write = cannot_write
-        self._idle: list[trio.SocketStream] = []
+        self._idle: list[socket.socket] = []
+        self._busy: dict[str, socket.socket] = {}  # by token
         self._server: tuple[subprocess.Popen[bytes], socket.socket] | None = None
         spool.mkdir(0o700, exist_ok=True)
         # Each running job costs a descriptor here. Jobs get the original limit back.
@@ -77,32 +78,39 @@ class Local:
     async def _ask(self, request: Request, control: Control) -> dict[str, Any] | None:
         """None if the keeper has died; another then finds out what became of the job."""
         link = self._idle.pop() if self._idle else await self._new_keeper()
-        request.killed = control.killed.is_set()
-        result: dict[str, Any] | None = None
+        request.killed, result = control.killed.is_set(), None
         try:
-            with suppress(trio.BrokenResourceError):
-                await link.send_all(encode(request).encode() + b"\n")
-                async with trio.open_nursery() as nursery:
-                    nursery.start_soon(_pass_on_kill, link, request.token, control)
-                    result = await _read_line(link)
-                    nursery.cancel_scope.cancel()
+            with suppress(ConnectionError):
+                await _send_line(link, encode(request))
+                self._busy[request.token] = link
+                if control.killed.is_set() and not request.killed:
+                    self.pass_on_kill(request.token)
+                result = await _read_line(link)
         finally:
+            self._busy.pop(request.token, None)
             if result and result["reusable"] and len(self._idle) < _IDLE_KEEPERS:
                 self._idle.append(link)
             else:
-                link.socket.close()
+                link.close()
         return result
 
-    async def _new_keeper(self) -> trio.SocketStream:
+    def pass_on_kill(self, token: str) -> None:
+        """A task that waited for each job's kill would cost a fifth of the engine's time."""
+        if link := self._busy.get(token):
+            with suppress(OSError):
+                link.send(json.dumps({"kill": token}).encode() + b"\n")
+
+    async def _new_keeper(self) -> socket.socket:
         while True:
             if self._server is None or self._server[0].poll() is not None:
                 self._stop_server()
                 self._server = _start_server()
             ours, theirs = socket.socketpair()
+            ours.setblocking(False)
             try:
                 with theirs:
                     socket.send_fds(self._server[1], [b"k"], [theirs.fileno()])
-                return trio.SocketStream(trio.socket.from_stdlib_socket(ours))
+                return ours
             except OSError:  # the server is busy, or has just died
                 ours.close()
                 await trio.sleep(0.01)
@@ -122,7 +130,7 @@ class Local:
     def close(self) -> None:
         """Keepers that have a job go on."""
         for link in self._idle:
-            link.socket.close()
+            link.close()
         self._stop_server()
 
 
@@ -142,18 +150,23 @@ def _start_server() -> tuple[subprocess.Popen[bytes], socket.socket]:
     return process, ours
 
 
-async def _pass_on_kill(link: trio.SocketStream, token: str, control: Control) -> None:
-    await control.killed.wait()
-    with suppress(trio.BrokenResourceError):
-        await link.send_all(json.dumps({"kill": token}).encode() + b"\n")
+async def _send_line(link: socket.socket, line: str) -> None:
+    """Without a checkpoint unless it must wait, so that the job starts before the engine does anything else."""
+    unsent = line.encode() + b"\n"
+    while True:
+        with suppress(BlockingIOError):
+            unsent = unsent[link.send(unsent) :]
+        if not unsent:
+            return
+        await trio.lowlevel.wait_writable(link)
 
 
-async def _read_line(link: trio.SocketStream) -> dict[str, Any] | None:
+async def _read_line(link: socket.socket) -> dict[str, Any] | None:
     received = bytearray()
-    with suppress(trio.BrokenResourceError):
-        async for data in link:
-            received += data
-            if data.endswith(b"\n"):
-                result: dict[str, Any] = json.loads(received)
-                return result
-    return None
+    while not received.endswith(b"\n"):
+        await trio.lowlevel.wait_readable(link)
+        if not (data := link.recv(65536)):
+            return None
+        received += data
+    result: dict[str, Any] = json.loads(received)
+    return result

@@ -56,6 +56,7 @@ class Jobs:
     def kill(self, effect: KillJob) -> None:
         if control := self._controls.get(effect.token):
             control.killed.set()
+            self._local.pass_on_kill(effect.token)
 
     async def take_in_finished(self) -> None:
         """The exits that happened while no engine ran must count before any timer that ran out since."""

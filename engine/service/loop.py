@@ -59,7 +59,8 @@ class Loop:
         self.stalled = ""
         self._inbox: deque[_Input] = deque()
         self._woken = trio.Event()
-        self._reload_wanted = False
+        self._alarm = trio.CancelScope()
+        self._reload_wanted = self._tick_wanted = False
         self._load(world, triggers)
 
     def _load(self, world: World, triggers: bool) -> None:
@@ -85,15 +86,23 @@ class Loop:
         self._reload_wanted = True
 
     async def run(self) -> None:
-        while True:
-            due = self.scheduler.next_time()
-            # At most a second, since a sleep knows nothing of a stepped clock or a suspended machine.
-            pause = 1.0 if due is None or self.stalled else min(1.0, max(0.0, due - time.time()))
-            with trio.move_on_after(pause):
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_time)
+            while True:
                 await self._woken.wait()
-            self._woken = trio.Event()
-            if not self.stalled or self._try_to_recover():
-                self._step()
+                self._woken = trio.Event()
+                if not self.stalled or self._try_to_recover():
+                    self._step()
+                if not self.stalled and (due := self.scheduler.next_time()) is not None:
+                    self._alarm.deadline = min(self._alarm.deadline, trio.current_time() + due - time.time())
+
+    async def _keep_time(self) -> None:
+        while True:
+            # At most a second, since a sleep knows nothing of a stepped clock or a suspended machine.
+            with trio.move_on_after(1) as self._alarm:
+                await trio.sleep_forever()
+            self._tick_wanted = True
+            self._woken.set()
 
     def _step(self) -> None:
         scheduler, batch, all_changes = self.scheduler, list[_Input](), list[Changes]()
@@ -108,8 +117,9 @@ class Loop:
                     batch.append(item)
                     self._apply(item)
                     store_changes()
-            if not self._reload_wanted:
-                scheduler.world.now = time.time()
+            now, due = time.time(), scheduler.next_time()
+            if (self._tick_wanted or (due is not None and due <= now)) and not self._reload_wanted:
+                scheduler.world.now, self._tick_wanted = now, False
                 scheduler.tick()
                 store_changes()
             self.store.commit()

@@ -11,13 +11,13 @@ DATABASE = "state.db"
 _NETWORK = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "ceph", "lustre", "9p", "fuse.sshfs", "fuse.glusterfs"}
 
 
-def log_folder(state: Path, generation: int) -> Path:
+def log_folder(state: Path, generation: int) -> str:
     # Fanned out, because some file systems hold only 65,000 folders in one.
-    return state / "logs" / f"{generation // 10_000}" / f"{generation}"
+    return f"{state}/logs/{generation // 10_000}/{generation}"
 
 
 def log_path(state: Path, generation: int, unit: int, attempt: int) -> Path:
-    return log_folder(state, generation) / f"{unit}-{attempt}.log"
+    return Path(f"{log_folder(state, generation)}/{unit}-{attempt}.log")
 
 
 def file_system_of(path: Path) -> str:
