@@ -126,7 +126,7 @@ def mark(target: str, result: str, note: str, as_json: bool) -> None:
 @click.option("--undo", is_flag=True, help="Take the skip back.")
 @options.action
 def skip(target: str, undo: bool, note: str, as_json: bool) -> None:
-    """Bypass a unit in its turn, or skip a generation that has not started."""
+    """Bypass a unit in its turn, or skip a coming generation."""
     tell(c.Skip(undo, target=target), note, as_json)
 
 

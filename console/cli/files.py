@@ -121,7 +121,7 @@ def rehearse(
     day: date | None,
     as_json: bool,
 ) -> None:
-    """Play FILE on a virtual clock: what would run, in what order, ending when.
+    """Play FILE on a virtual clock: what would run, and when.
 
     It runs no command and changes no state. The options hold for every attempt.
     """

@@ -1,5 +1,6 @@
 """Commands that only look. They also work with no engine running."""
 
+import codecs
 import sys
 import time
 from contextlib import suppress
@@ -17,9 +18,11 @@ from engine.api.client import Client, NoEngine
 from engine.api.views import Board, GenerationView, JobnetView, LogChunk
 from engine.model.errors import BadDefinition, Refusal
 from engine.model.status import Status
+from engine.model.text import with_colours_only
 from engine.schedules.clock import iso, local
 
 _PAGE = 1000
+_decode = codecs.getincrementaldecoder("utf-8")("replace").decode
 
 
 @command()
@@ -146,7 +149,10 @@ def why(target: str, as_json: bool) -> None:
 @click.option("--attempt", type=click.IntRange(1), help="This attempt, not the latest.")
 @options.as_json
 def log(target: str, follow: bool, attempt: int | None, as_json: bool) -> None:
-    """Print a job's output, byte for byte. For a jobnet: its failed, running or last job."""
+    """Print a job's output. For a jobnet: its failed, running or last job.
+
+    A pipe gets it byte for byte. A terminal gets its colours, and no other control sequence.
+    """
     client, kept = options.client(), bytearray()
     chunk = ask(client, q.GetLog(target, attempt))
     while True:
@@ -173,7 +179,7 @@ def _next_chunk(client: Client, last: LogChunk, attempt: int, offset: int) -> Lo
 
 
 def _write(data: bytes) -> None:
-    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.write(with_colours_only(_decode(data)).encode() if sys.stdout.isatty() else data)
     sys.stdout.buffer.flush()
 
 

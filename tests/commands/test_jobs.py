@@ -1,11 +1,13 @@
 """What a job gets, and what becomes of it, on a real engine."""
 
 import os
+import re
 
 import pytest
 
 from engine.model.commands import Kill, Rerun
 from tests.harness import gate, is_alive, until
+from tests.terminal import Terminal
 
 AWKWARD = ["a b", "it's", "*", "two\nlines", "$(touch x)", "[bold]", "${V}", "\udcff", "-n"]
 
@@ -74,7 +76,10 @@ def test_the_log_keeps_every_byte_in_order(site):
     assert site.jobnet("log", "net/bytes", text=False).stdout == b"\xff\0\x93\xfa\x1b[2J"
     assert site.log("net/long") == bytes(65537)
     assert site.log("net/stdin") == b"from stdin\n"
-    assert site.log("net/no_stdin") == b"0\n1\n2\n3\nSigBlk:\nSigIgn:\n"
+    # As under make, glibc leaves only its own two signals, 32 and 33, ignored.
+    assert re.fullmatch(b"0\n1\n2\n3\nSigBlk:\nSigIgn:(18)?\n", site.log("net/no_stdin"))
+    with Terminal.of(site, "log", "net/bytes") as terminal:
+        assert terminal.exit_code() == 0 and terminal.output == "\ufffd\\x00\ufffd\ufffd\0".encode()
     cut = site.log("net/cut")
     assert cut.startswith(b"start\n") and cut.endswith(b"end\n") and b"2990010 bytes cut" in cut and len(cut) < 10_100
 
