@@ -67,13 +67,13 @@ class Search:
 
     async def read(self, path: str, identity: tuple[int, int], offset: int, length: int = 0) -> Reading:
         before = min(offset, _MARK)
-        ranges = [[0, _MARK], [offset - before, before + length]]
+        ranges = [[offset - before, before + length], [0, _MARK]]  # the head last, as the log may grow meanwhile
         answer = await self._lookout.look(self._host, looks.read, path, ranges)
         if "trouble" in answer:
             raise Trouble(answer["trouble"])
         if not answer or (stamp := Stamp(*answer["stamp"])).identity != identity:
             raise Moved
-        head, rest = (piece.encode("latin-1") for piece in answer["pieces"])
+        rest, head = (piece.encode("latin-1") for piece in answer["pieces"])
         return Reading(stamp, head, rest[:before], rest[before:])
 
     async def _scan(self, pattern: str) -> dict[str, Stamp]:

@@ -1,8 +1,10 @@
 """The log monitor, look by look."""
 
 import gzip
+import os
 import random
 import shutil
+from itertools import count
 
 import pytest
 
@@ -207,3 +209,20 @@ def test_any_mix_of_writes_rotations_and_outages(watch, log, seed):
             rotate(log, step)
     monitor.unreachable = False
     assert sorted(found + monitor.look("line")) == sorted(written)
+
+
+@pytest.mark.parametrize("reads", range(1, 5))
+def test_a_line_written_between_two_reads_of_one_look_repeats_nothing(watch, log, monkeypatch, reads):
+    monitor, pread, calls = watch(), os.pread, count(1)
+
+    def racing(*arguments):
+        data = pread(*arguments)
+        if next(calls) == reads:
+            append(log, "E two\n")
+        return data
+
+    monkeypatch.setattr(os, "pread", racing)
+    append(log, "E one\n")
+    found = monitor.look("line")
+    append(log, "E three\n")
+    assert sorted([*found, *monitor.look("line"), *monitor.look("line")]) == ["E one", "E three", "E two"]
