@@ -50,7 +50,8 @@ def demo(ascii_only: bool) -> None:
     scratch = Path(tempfile.mkdtemp(prefix="jobnet-demo-")).resolve()
     folders = Folders(scratch / "demo", scratch / "state")
     engine, over = EngineThread(folders), threading.Event()
-    story = threading.Thread(target=demo_story.go_on, args=(folders, over), daemon=True, name="story")
+    app = Console(folders, ascii_only=ascii_only or click.get_current_context().meta["ascii"])
+    story = threading.Thread(target=demo_story.go_on, args=(folders, app.narrate, over), daemon=True, name="story")
 
     def clean_up() -> None:
         for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):  # a second one must not cut this short
@@ -81,7 +82,6 @@ def demo(ascii_only: bool) -> None:
         engine.start()
         demo_story.begin(folders)
         story.start()
-        app = Console(folders, ascii_only=ascii_only or click.get_current_context().meta["ascii"])
         app.tree_view.open_at(Key("nightly"))
         app.run()
     finally:

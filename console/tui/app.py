@@ -13,6 +13,7 @@ from rich.text import Text
 from textual import events
 from textual.app import App, ComposeResult
 from textual.containers import Container, Vertical
+from textual.widget import Widget
 
 from console.tui import bars, menus, welcome
 from console.tui.actions import BY_KEY, Action
@@ -46,7 +47,7 @@ class Console(App[bool], inherit_bindings=False):
     TITLE = "jobnet"
     ENABLE_COMMAND_PALETTE = ALLOW_SELECT = False
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (120, "-wide")]
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (14, "-tall")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (14, "-tall"), (28, "-very-tall")]
 
     def __init__(
         self,
@@ -73,7 +74,7 @@ class Console(App[bool], inherit_bindings=False):
         self._header, self._banner = Canvas("header", self._draw_header), Canvas("banner", self._draw_banner)
         self._tabs, self._footer = Canvas("tabs", self._draw_tabs), Canvas("footer", self._draw_footer)
         self._message: tuple[Text, float] = (Text(), 0.0)
-        self._touched = 0.0
+        self._touched, self._caption = 0.0, ""
         self.set_class(ascii_only, "-ascii")
         self.ansi_theme_dark, self.ansi_theme_light = LOG_COLOURS
         for theme in (DARK, LIGHT):
@@ -85,11 +86,11 @@ class Console(App[bool], inherit_bindings=False):
         with Container(id="body"):
             yield self.tree_view
             with Vertical(id="panes"):
-                yield from (self._tabs, *self.panes)
+                yield from (self._tabs, *self.panes[1:], self.log_pane)
         yield from (self._footer, self._overlay)
 
     def on_mount(self) -> None:
-        self.choose_pane(0)
+        self._arrange_panes()
         self.feed.start()
         self.set_interval(1, self._paint)
 
@@ -120,8 +121,11 @@ class Console(App[bool], inherit_bindings=False):
             self.dialog.editor.insert(event.text.strip("\r\n"))
             self.press("paste")
 
+    def _widget_at(self, event: events.MouseEvent) -> Widget | None:
+        return next((widget for widget, _ in self.screen.get_widgets_at(*event.screen_offset)), None)
+
     def on_click(self, event: events.Click) -> None:
-        widget, tree = self.screen.get_widget_at(*event.screen_offset)[0], self.tree_view
+        widget, tree = self._widget_at(event), self.tree_view
         key = event.style.meta.get("key", "") if not self.dialog or widget is self._overlay else ""
         if not key and not self.dialog and widget is tree:
             self.give_keys(to_pane=False)
@@ -139,8 +143,9 @@ class Console(App[bool], inherit_bindings=False):
         self._turn_wheel(event, -1)
 
     def _turn_wheel(self, event: events.MouseEvent, step: int) -> None:
-        if not self.dialog and self.pane.region.contains_point(event.screen_offset):
-            (self.pane.scroll_by if isinstance(self.pane, FlowPane) else self.pane.move)(step * _WHEEL)
+        widget = self._widget_at(event)
+        if not self.dialog and isinstance(widget, Pane):
+            (widget.scroll_by if isinstance(widget, FlowPane) else widget.move)(step * _WHEEL)
         elif not self.dialog:
             self.tree_view.move(step * _WHEEL)
         self.press("wheel down" if step > 0 else "wheel up")
@@ -168,10 +173,12 @@ class Console(App[bool], inherit_bindings=False):
 
     def _paint(self, pane_only: bool = False) -> None:
         tree, feed = self.tree_view, self.feed
-        self.pane.show(tree.selection)
-        for canvas in (self.pane, self._footer, tree, *(() if pane_only else (self._header, self._banner, self._tabs))):
+        panes = self._arrange_panes()
+        for pane in panes:
+            pane.show(tree.selection)
+        for canvas in (*panes, self._footer, tree, *(() if pane_only else (self._header, self._banner, self._tabs))):
             canvas.repaint()
-        self._banner.display = bool(self._warnings())
+        self._banner.display = bool(self._warnings() or self._caption)
         self._overlay.show(None if isinstance(self.dialog, Prompt) else self.dialog)
         wanted = self.outline.wanted(tree.in_view)
         for target, units in self.pane.wanted().items():
@@ -181,6 +188,15 @@ class Console(App[bool], inherit_bindings=False):
         unfolded = (name for name in feed.deeper if name in self.outline.jobnets and self.outline.is_open(Key(name)))
         feed.deeper = {name: feed.deeper[name] for name in unfolded}
         feed.want({target: tuple(units) for target, units in wanted.items()})
+
+    def _arrange_panes(self) -> list[Pane]:
+        """Those in view. Where there is room, the log stands below a graph, and follows its cursor."""
+        is_split = isinstance(self.pane, FlowPane) and self.screen.has_class("-wide", "-very-tall") and not self.zoomed
+        shown = [self.pane, *[self.log_pane] * is_split]
+        for pane in self.panes:
+            pane.display = pane in shown
+        self.log_pane.set_class(is_split, "-below")
+        return shown
 
     def _draw_header(self, width: int) -> list[Text]:
         if not (board := self.outline.board):
@@ -198,8 +214,13 @@ class Console(App[bool], inherit_bindings=False):
         return lost + frozen + (board.trouble if board else [])
 
     def _draw_banner(self, width: int) -> list[Text]:
-        text = self.ink.fit(" " + "; ".join(self._warnings()), width)
-        return [Text.assemble((text, self.ink.bad + self.ink.bold + self.ink.reverse))]
+        ink, warnings = self.ink, "; ".join(self._warnings())
+        style = (ink.bad + ink.bold if warnings else ink.accent) + ink.reverse
+        return [Text.assemble((ink.fit(f" {warnings or self._caption}", width), style))]
+
+    def narrate(self, caption: str) -> None:
+        """A line in the banner's place, from any thread."""
+        self._caption = caption
 
     def _draw_tabs(self, width: int) -> list[Text]:
         titles = [pane.TITLE for pane in self.panes]
@@ -265,15 +286,13 @@ class Console(App[bool], inherit_bindings=False):
 
     def choose_pane(self, position: int) -> None:
         self.pane = self.panes[position]
-        for pane in self.panes:
-            pane.display = pane is self.pane
         if self.zoomed == "tree":
             self.toggle_zoom("tree")
         elif self.screen.has_class("-short", "-narrow") and self.outline.board:  # there is room for only one
             self.give_keys(to_pane=True)
 
     def the_log(self) -> LogPane:
-        if self.pane is not self.log_pane:
+        if not self.log_pane.display:
             raise Refusal("that key is for the Log pane; 1 shows it")
         return self.log_pane
 

@@ -68,7 +68,8 @@ def tabs(titles: list[str], chosen: int, focused: bool, width: int, ink: Ink) ->
         if number == chosen + 1:
             line.append(f"[{number} {title}]", (ink.key + ink.reverse if focused else ink.bold) + clicks(str(number)))
         else:
-            line.append(f"{number} {title}" if named else str(number), ink.dim + clicks(str(number)))
+            line.append(str(number), ink.accent + clicks(str(number)))
+            line.append(f" {title}" * named, ink.dim + clicks(str(number)))
     line.append(" " + ink.draw("─") * max(0, width - line.cell_len - 1), rule)
     return line
 

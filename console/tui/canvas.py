@@ -1,7 +1,9 @@
 """The one kind of widget: lines of text on the Line API, of which only those that differ are written."""
 
 from collections.abc import Callable
+from itertools import zip_longest
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
@@ -11,7 +13,7 @@ from textual.widget import Widget
 
 from engine.model.text import printable
 
-_RICH = Console()
+_RICH, _BLANK = Console(), Text()
 
 
 def wrapped(text: Text, width: int) -> list[Text]:
@@ -30,11 +32,23 @@ def highlighted(line: Text, width: int, style: Style) -> Text:
     return line
 
 
+def _difference(old: Text, new: Text, y: int, width: int) -> Region:
+    """A time that ticks must not cost a slow link its whole line."""
+    before, after = old.plain, new.plain
+    if (old.spans, len(before), old.cell_len) == (new.spans, len(after), new.cell_len):
+        places = [at for at, (one, other) in enumerate(zip(before, after, strict=True)) if one != other]
+        first, last = places[0], places[-1] + 1
+        if (before[first : last + 1] + after[first : last + 1]).isascii():
+            return Region(cell_len(after[:first]), y, last - first, 1)
+    return Region(0, y, width, 1)
+
+
 class Canvas(Widget):
     def __init__(self, id: str | None = None, draw: Callable[[int], list[Text]] = lambda _: []) -> None:
         super().__init__(id=id)
         self.painted: list[Text] = []
         self._draw = draw
+        self._strips: dict[int, tuple[Text, Strip]] = {}  # by the line's id, so that scrolling makes none again
 
     def lines(self) -> list[Text]:
         """Those that fit now."""
@@ -43,13 +57,22 @@ class Canvas(Widget):
     def repaint(self) -> None:
         width, height = self.size
         old, self.painted = self.painted, self.lines() if width and height else []
-        for y in range(height):
-            if old[y : y + 1] != self.painted[y : y + 1]:
-                self.refresh(Region(0, y, width, 1))
+        self._strips = {id(line): self._strips[id(line)] for line in self.painted if id(line) in self._strips}
+        pairs = enumerate(zip_longest(old, self.painted, fillvalue=_BLANK))
+        if changed := [_difference(before, after, y, width) for y, (before, after) in pairs if before != after]:
+            self.refresh(*changed)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips = {}
 
     def on_resize(self) -> None:
+        self._strips = {}
         self.repaint()
 
     def render_line(self, y: int) -> Strip:
-        segments = self.painted[y].render(_RICH) if y < len(self.painted) else ()
-        return Strip(segments).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        line, width = self.painted[y] if y < len(self.painted) else _BLANK, self.size.width
+        if id(line) not in self._strips or self._strips[id(line)][1].cell_length != width:
+            strip = Strip(line.render(_RICH)).adjust_cell_length(width).apply_style(self.rich_style)
+            self._strips[id(line)] = (line, strip)
+        return self._strips[id(line)][1]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
 from textual.message import Message
 from textual.message_pump import MessagePump
 
@@ -62,6 +63,7 @@ class Feed:
         self._questions: dict[str, tuple[Query[Any], Callable[[Any], None], Callable[[str], None]]] = {}
         self._known: dict[str, tuple[tuple[int, float, str], int]] = {}  # which generation, and up to which revision
         self._board: Board | None = None
+        self._query = GetBoard()  # that the board answers
         self._woken, self._closed = threading.Event(), False
         self._due = 0.0
 
@@ -175,7 +177,12 @@ class Feed:
     def _poll(self) -> None:
         last = self._board
         instance, since = (last.instance, last.revision) if last else ("", 0)
-        board = self._ask(GetBoard(RECENT, instance=instance, since=since, deeper=self.deeper, also=self.also))
+        query, before = (
+            GetBoard(RECENT, instance=instance, since=since, deeper=self.deeper, also=self.also),
+            self._query,
+        )
+        differences = (*(query.deeper.items() ^ before.deeper.items()), *(query.also.items() ^ before.also.items()))
+        board, self._query = self._ask(replace(query, anew=tuple(name for name, _ in differences))), query
         quiet = (
             last is not None
             and board.pid is not None

@@ -96,10 +96,10 @@ def mark(selection: Selection) -> Choices:
     if (unit and unit.skipped) or subject.status is Status.SKIPPED:
         choices["Undo the skip"] = _order(c.Skip, selection, undo=True)
     elif subject.status in (*NOT_STARTED, Status.BLOCKED) and not (unit and unit.kind == "approval"):
-        choices["Skip: " + ("it is bypassed in its turn" if unit else "it does not run")] = _order(c.Skip, selection)
-        choices[DELAY] = _order(c.Delay, selection, seconds=None)
         if subject.delayed:
             choices["Undo the delay"] = _order(c.Delay, selection, seconds=None)
+        choices["Skip: " + ("it is bypassed in its turn" if unit else "it does not run")] = _order(c.Skip, selection)
+        choices[DELAY] = _order(c.Delay, selection, seconds=None)
     if unit and unit.kind in ("job", "event", "send") and unit.status is not Status.BYPASSED:
         for status in (Status.SUCCEEDED, Status.WARNING, Status.FAILED):
             if status is not unit.status and not (unit.kind == "job" and unit.status is Status.RUNNING):

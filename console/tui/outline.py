@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import groupby
 
 from console.tui.feed import Update
 from console.tui.rows import ERROR, NESTS, NEXT, OLDER, Key, Row, Selection, Sieve
@@ -203,7 +204,7 @@ class Outline:
         for name in self.jobnets:
             if self.is_open(Key(name)) and (Key(name) in self.position or Key(name) in self._offered):
                 wanted |= {key.target: [] for key in self._listed[name] if self.is_open(key)}
-        for row in visible:
-            if row.key.generation is not None and row.key.whole.target in wanted:
-                wanted[row.key.whole.target].append(row.unit)
+        for generation, rows in groupby(visible, lambda row: row.key.whole):
+            if generation.generation is not None and generation.target in wanted:
+                wanted[generation.target] += (row.unit for row in rows)
         return wanted

@@ -58,9 +58,11 @@ class TimelinePane(FlowPane):
             ending = (
                 f"took {wording.took(view.started, view.ended, self._now)}" if view.started and view.ended else ending
             )
-            legend = ink.draw("  * critical path" + "  ░ forecast" * bool(view.forecast))
             title = Text.assemble((ink.clip(view.target(), self.size.width // 2), ink.accent), "  ")
-            lines[0] = title + Text.assemble(ink.clip(ending or self._timeline.note, 200), (legend, ink.dim))
+            title.append(ink.clip(ending or self._timeline.note, self.size.width - title.cell_len))
+            for legend in ("  * critical path", "  ░ forecast" * bool(view.forecast)):
+                title.append(ink.draw(legend) * (title.cell_len + len(legend) <= self.size.width), ink.dim)
+            lines[0] = title
         return lines
 
     def head(self, view: GenerationView, width: int) -> list[Text]:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.text import Text
 
 from console.tui.canvas import Canvas, highlighted
-from console.tui.columns import Columns
+from console.tui.columns import Columns, cells_of, name_width
 from console.tui.ink import Ink
 from console.tui.outline import Outline
 from console.tui.rows import Key, Row, Selection, Sieve
@@ -25,6 +25,8 @@ class Tree(Canvas):
         self._seeks_problem = 0  # or to that generation's first problem, or with -1 to its last
         self._seeks_match = False  # or to the filter's first match
         self._at = self._top = 0
+        self._drawn: dict[object, Text] = {}  # the lines in view, by all that they are made from
+        self._names = 0  # the widest so far: a column that shrank again would make the rows jump
 
     @property
     def row(self) -> Row | None:
@@ -91,19 +93,25 @@ class Tree(Canvas):
         margin = min(_MARGIN, (self.room - 1) // 2)
         top = max(self._at + margin - self.room + 1, min(self._top, self._at - margin))
         self._top = max(0, min(top, len(outline.rows) - self.room))
-        columns = Columns(width, ink)
+        self._names = max(self._names, *map(name_width, self.in_view))
+        columns = Columns(width, self._names, ink)
         heads = columns.heads()
         if (
             len(outline.rows) > self.room
             and heads.cell_len + len(place := f"{self._at + 1}/{len(outline.rows)}") < width
         ):
             heads.append(place.rjust(width - heads.cell_len - 1), ink.dim)
-        lines = [heads] * (self.size.height > 1)
+        lines, known, self._drawn = [heads] * (self.size.height > 1), self._drawn, {}
         for position, row in enumerate(self.in_view, self._top):
             gutter = "*" if row.key in self.marks else ">" if position == self._at else " "
-            lines.append(columns.row(row, outline.select(row), outline.board.now, gutter))
-            if position == self._at:
-                highlighted(lines[-1], width, ink.cursor if self.has_keys else ink.resting_cursor)
+            cells = cells_of(outline.select(row), outline.board.now, bool(row.is_open))
+            cursor = (ink.cursor if self.has_keys else ink.resting_cursor) if position == self._at else None
+            basis = (row, cells, gutter, cursor, width, self._names, ink.dark)
+            if (line := known.get(basis)) is None:
+                line = columns.row(row, cells, gutter)
+                line = highlighted(line, width, cursor) if cursor else line
+            self._drawn[basis] = line
+            lines.append(line)
         return lines
 
     def move(self, rows: int) -> None:
@@ -132,7 +140,8 @@ class Tree(Canvas):
             return False
         self.move(self._top + y - 1 - self._at)
         assert self.row
-        return self.row.is_open is not None and 0 <= x - Columns(self.size.width, self.ink).indent(self.row) <= 2
+        indent = Columns(self.size.width, self._names, self.ink).indent(self.row)
+        return self.row.is_open is not None and 0 <= x - indent <= 2
 
     def toggle_mark(self) -> None:
         if self.cursor and not self.cursor.extra:

@@ -23,6 +23,7 @@ class GetBoard(Query[v.Board], frozen=True):
     since: int = 0
     deeper: dict[str, int] = {}  # in place of `recent`, for these jobnets
     also: dict[str, int] = {}  # a generation to list, however old it is
+    anew: tuple[str, ...] = ()  # jobnets to send even if they have not changed
 
 
 class GetGeneration(Query[v.GenerationView], frozen=True):

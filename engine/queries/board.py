@@ -79,7 +79,8 @@ def _list_generations(scheduler: Scheduler, reader: Reader, view: JobnetView, re
     listed = {one.number: one for one in (*newest[:recent], *reader.last_started(name, 1), *problems, *active)}
     if also and also not in listed and (old := reader.numbered(name, also)):
         listed[also] = old
-    view.generations = [summary(scheduler, listed[number]) for number in sorted(listed, reverse=True)]
+    made = {one.generation: one for one in (view.latest, view.monitor) if one}
+    view.generations = [made.get(number) or summary(scheduler, listed[number]) for number in sorted(listed)[::-1]]
     view.more = len(newest) > recent and recent < _DEEPEST
     for flow in filter(None, (roster.flows.get(one.id) for one in listed.values())):
         for i in [i for i, state in enumerate(flow.states) if state.hold or state.status is Status.RUNNING]:

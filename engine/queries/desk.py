@@ -118,7 +118,7 @@ class Desk:
             changed = {
                 name for name in changed if serving.changed_at.get(name, 0) > since or roster.lanes[name].running
             }
-        changed |= {name for name in (*query.deeper, *query.also) if name in roster.entries}
+        changed |= {name for name in query.anew if name in roster.entries}
         return v.Board(
             pid=os.getpid() if serving else None,
             folder=str(self._folders.definitions),
@@ -137,8 +137,9 @@ class Desk:
     def _generation(self, flow: Flow, query: q.GetGeneration) -> v.GenerationView:
         states, indexes = flow.states, []
         if query.units:
-            also = set(query.also)
-            indexes = [i for i in range(1, len(states)) if states[i].revision > query.since or i in also]
+            every = range(1, len(states))
+            changed = [i for i in every if states[i].revision > query.since] if flow.revision > query.since else []
+            indexes = sorted({*changed, *filter(every.__contains__, query.also)})
         usual = self.foresight.usual(flow.generation.jobnet).takes if query.foresight else {}
         view = show.with_units(self.scheduler, flow, indexes, usual)
         if query.foresight:

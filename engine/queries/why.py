@@ -1,6 +1,7 @@
 """From a unit's status back to its root causes, across jobnets and pools, and what would help."""
 
 import shlex
+from itertools import islice
 
 from engine.api.views import Cause, Why
 from engine.core.flow import Bearing, Flow, bearing_of
@@ -53,7 +54,7 @@ def _causes(scheduler: Scheduler, reader: Reader, flow: Flow, i: int) -> list[_A
     if i == ROOT and status_of(flow, i) is Status.QUEUED:
         return [(other, ROOT) for other in roster.lanes[flow.generation.jobnet].running.values()]
     if i in graph.children and state.status not in (Status.WAITING, Status.BLOCKED, Status.BYPASSED):
-        return [(flow, child) for child in graph.children[i] if _explains_parent(flow, child)]
+        return list(islice(((flow, one) for one in graph.children[i] if _explains_parent(flow, one)), _BRANCHES))
     if isinstance(kind, EventJob) and isinstance(kind.source, Prerequisite) and state.status is Status.RUNNING:
         if other := candidate(reader, kind.source, flow.generation):
             theirs = roster.flow_of(other)

@@ -54,13 +54,23 @@ def processes_under(folder):
 @pytest.mark.parametrize("ending", ["quit", "hang up"])
 def test_the_demo_tells_its_story_and_leaves_nothing(site, ending):
     (scratch := site.root / "tmp").mkdir()
-    with Terminal.of(site, "demo", size=(160, 70), TMPDIR=str(scratch)) as terminal:
+    with Terminal.of(site, "demo", size=(200, 70), TMPDIR=str(scratch)) as terminal:
         terminal.wait_for("extracting orders")
         if ending == "quit":
-            for sign in ("=1 held", "ERROR duplicate key", "AT RISK"):
+            for sign, keys in (
+                ("ERROR duplicate key", ""),
+                ("R and then y rerun it", "nRy"),
+                ("inbox/*.csv; 2 started", ""),
+                ("H releases them", ":nightly@1/reports\rH"),
+                ("AT RISK", ":payments@2/transfer\r"),
+                ("M y undoes that", "My"),
+                ("A and then y give it", "kAy"),
+                ("leaves nothing behind", ""),
+            ):
                 terminal.wait_for(sign)
-            terminal.type("Ry")
-            terminal.wait_until_gone("1 failed")
+                terminal.type(keys)
+            assert "1 failed" not in terminal.text and "(1 unpaired)" in terminal.text
+            assert re.search(r"log_alarm .* 1 started", terminal.text)
             terminal.press("q")
         else:
             terminal.hang_up()

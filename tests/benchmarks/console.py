@@ -1,0 +1,86 @@
+"""The console on a real terminal, over 20,000 unfolded units and 100,000 generations of history.
+
+A time runs until the expected text has come out of the terminal. The console is measured both ways:
+with the engine in its own process, which then shares its interpreter, and attached to a headless one.
+"""
+
+import time
+from contextlib import closing
+from statistics import median
+
+from engine.model import commands as c
+from engine.store.database import log_path
+from tests.benchmarks.figures import Figure, percentile
+from tests.benchmarks.history import store_history
+from tests.harness import Site
+from tests.terminal import Terminal
+
+UNITS, GENERATIONS, KEYS, SIZE = 20_000, 100_000, 200, (160, 45)
+
+
+def arrival(terminal, text, keys="", began=None):
+    """The seconds from typing the keys, or from `began`, until the text is written."""
+    searched, began = 0 if began else len(terminal.output), began or time.perf_counter()
+    terminal.type(keys)
+    while terminal.output.find(text.encode(), searched) < 0:
+        assert time.perf_counter() < began + 60, f"{text!r} did not come to this screen:\n{terminal.text}"
+        time.sleep(0.0005)
+    return time.perf_counter() - began
+
+
+def key_to_repaint(terminal):
+    """Down the tree, a row at a time, so that it scrolls. Each key changes the row's number above the tree."""
+    arrival(terminal, " 2/", "gj")
+    times = []
+    for row in range(3, KEYS + 3):
+        times.append(arrival(terminal, f" {row}/", "j"))
+        time.sleep(0.033)  # as a key that is held down
+    return f"{percentile(times, 0.95) * 1000:.0f} ms (median {median(times) * 1000:.0f} ms)"
+
+
+def prepare(site):
+    site.write("past", 'jobs.a.run = "echo begin"')
+    store_history(site, "past", GENERATIONS)
+    site.write("big", "".join(f'jobs.job{n}.run = ["true"]\n' for n in range(UNITS)))
+    site.serve().tell(c.Start("big", hold=True))
+    block = b"".join(b"%063d\n" % n for n in range(2**14))
+    with log_path(site.state, site.view("past@1").id, 1, 1).open("wb") as log:
+        log.writelines([*[block] * 1024, b"the last line\n"])
+
+
+def succeeded(site):
+    return sum(unit.status == "succeeded" for unit in site.view("big@1").units)
+
+
+def work_at(site, how):
+    began = time.perf_counter()
+    with Terminal.of(site, size=SIZE) as terminal:
+        seconds = arrival(terminal, "job9 ", began=began)
+        yield Figure(f"Console {how}: first paint of {UNITS:,} units", f"{seconds:.2f} s")
+        yield Figure(f"Console {how}: key to repaint, 95th percentile", key_to_repaint(terminal))
+
+        before, began = succeeded(site), time.perf_counter()
+        site.tell(c.Release(target="big@1"))
+        figure = key_to_repaint(terminal)
+        site.tell(c.Hold(target="big@1"))
+        seconds, done = time.perf_counter() - began, succeeded(site)
+        assert done < UNITS, "the jobs ran out before the keys did"
+        yield Figure(f"Console {how}: the same, at {(done - before) / seconds:.0f} jobs a second", figure)
+
+        arrival(terminal, "go there", ":past@1/a")
+        seconds = arrival(terminal, "the last line", "\r")
+        yield Figure(f"Console {how}: the end of a 1 GB log", f"{seconds * 1000:.0f} ms")
+
+        arrival(terminal, " 1/", "g")
+        time.sleep(2)
+        written = len(terminal.output)
+        time.sleep(20)
+        yield Figure(f"Console {how}: output while idle", f"{(len(terminal.output) - written) / 20:.0f} bytes a second")
+
+
+def measure(scratch):
+    with closing(Site(scratch)) as site:
+        prepare(site)
+        yield from work_at(site, "attached")
+        site.stop()
+        yield from work_at(site, "with its engine")
