@@ -116,7 +116,7 @@ class _Session:
 
     def _cause(self, code: int | None) -> tuple[str, bool]:
         said = self._said.decode(errors="replace").replace("\r", "")
-        last = " ".join([line.strip() for line in said.splitlines() if line.strip()][-2:])[:400]
+        last = " ".join([line.strip() for line in said.splitlines() if line.strip()][-2:])[:400].removeprefix("ssh: ")
         if code is None:
             return "it does not answer", False
         if self.environ is not None:

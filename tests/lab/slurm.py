@@ -1,5 +1,6 @@
 """A real Slurm in the lab: a login host with the controller, and one node. They share only a home folder."""
 
+import re
 import time
 from contextlib import suppress
 
@@ -83,6 +84,17 @@ class Slurm:
         """Returns when its time limit now runs out. To sbatch, the shortest limit is a minute."""
         self.ask("scontrol", "update", f"JobId={job}", "EndTime=now+1")
         return time.time() + 1
+
+    def time_for_questions(self, count):
+        """The seconds until the controller has been asked so often for one user's jobs."""
+
+        def asked():
+            time.sleep(0.2)  # each look is a process
+            return int(re.search(r"REQUEST_JOB_USER_INFO .*?count:(\d+)", self.ask("sdiag"))[1])
+
+        began, before = time.monotonic(), asked()
+        until(lambda: asked() >= before + count, "the questions")
+        return time.monotonic() - began
 
     def active(self):
         return self.ask("squeue", "-h", "-o", "%A").split()

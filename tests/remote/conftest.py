@@ -49,5 +49,6 @@ def _slurm(_lab):
 def slurm(lab, _slurm):
     _slurm.login.wipe_home()
     yield _slurm
+    _slurm.login.mend()
     if left := _slurm.active():
         _slurm.ask("scancel", *left)

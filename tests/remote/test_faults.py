@@ -75,6 +75,17 @@ def test_the_link_is_cut(site, db1, moment, engine):
     ran_once(site, db1)
 
 
+def test_a_link_that_goes_silent_is_noticed_and_made_again(site, lab, db1):
+    options = lab.ssh_options("-oServerAliveCountMax=1", "-oConnectTimeout=2")
+    site.write("_settings", f'hosts.db1 = {{ ssh = "{db1.address}", ssh_options = {options} }}')
+    begin(site)
+    db1.cut(silently=True)
+    db1.touch("go")
+    assert is_out_of_reach(site)
+    db1.mend()
+    ran_once(site, db1)
+
+
 def test_a_job_that_ended_in_time_while_no_engine_ran_is_not_timed_out(site, db1):
     site.write("net", f'timeout = "4s"\njobs.a = {{ on = "db1", run = "{JOB}" }}')
     begin(site)

@@ -42,7 +42,9 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
         params.WORD = "it's $(touch x)"
         defaults = {{ on = "hpc", kill_grace = "0.2s" }}
         jobs.fine = {{ run = "bash copied.sh", files = "copied.sh", secrets.TOKEN.env = "ENGINE_TOKEN" }}
-        jobs.next = {{ after = "fine", run = "echo $A; exit 255" }}
+        jobs.next = {{ after = ["fine", "step"], run = "echo $A $B; exit 255" }}
+        jobs.step = {{ run = "srun hostname | tee made", capture.B = "^(no.*)$", require_file = "made" }}
+        jobs.slow = {{ run = "trap 'exit 0' TERM; sleep 300 & wait", timeout = "5s" }}
         jobs.killed.run = "trap '' TERM; setsid sleep 301 & sleep 302"
         jobs.cancelled.run = "{patient}"
         jobs.time_limit.run = "{patient}"
@@ -76,6 +78,8 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
     assert ends == {
         "fine": ("succeeded", ""),
         "next": ("failed", "exit 255"),
+        "step": ("succeeded", ""),
+        "slow": ("failed", "timed out after 5s"),
         "killed": ("killed", "killed by root"),
         "cancelled": ("failed", "it was cancelled in Slurm"),
         "time_limit": ("failed", "Slurm's time limit was reached"),
@@ -84,8 +88,8 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
         "overdue": ("failed", "timed out after 3s"),
         "refused": ("failed", ends["refused"][1]),
     }
-    assert "invalid partition specified: nonesuch" in ends["refused"][1]
-    assert (site.log("net/next"), site.view("net/next").host) == (b"1\n", "hpc")
+    assert ends["refused"][1].startswith("sbatch: invalid partition specified: nonesuch; ")
+    assert (site.log("net/next"), site.view("net/next").host) == (b"1 node\n", "hpc")
     until(lambda: not slurm.active() and not slurm.login.scratch(), slurm.login.scratch)
     assert not slurm.node.commands() and not {"ran", "x"} & {path.name for path in slurm.home.iterdir()}
 
@@ -111,6 +115,24 @@ def test_jobs_are_found_again_after_the_engine_and_the_controller_restart(site, 
     for name in ("early", "late"):
         assert (site.reaches(f"{name}/a", "failed").code, site.log(f"{name}/a")) == (7, b"before\nafter\n")
     assert slurm.login.lines("runs") == ["early", "late"]
+
+
+def test_pending_jobs_share_each_question_to_slurm_and_outlast_a_cut_and_the_engine(site, slurm):
+    names = [f"j{n}" for n in range(8)]
+    run = "echo $JOBNET_UNIT | tee -a runs"
+    site.write("net", "".join(f'jobs.{name} = {{ on = "closed", run = "{run}" }}\n' for name in names))
+    site.serve().start("net")
+    ids = [slurm_id(site, f"net/{name}", "pending") for name in names]
+    assert slurm.time_for_questions(3) > 3.5  # two seconds apart; eight jobs that each asked would take under two
+
+    slurm.login.cut()
+    until(lambda: "cannot reach login" in site.view("net/j0").reason)
+    site.crash()
+    slurm.ask("scontrol", "update", f"JobId={','.join(ids)}", "Partition=batch")
+    until(lambda: not slurm.active())
+    slurm.login.mend()
+    site.serve().reaches("net", "succeeded")
+    assert sorted(slurm.login.lines("runs")) == names == [site.log(f"net/{name}").decode().strip() for name in names]
 
 
 def test_a_job_whose_node_restarts_is_unknown_and_is_not_requeued(site, slurm):

@@ -33,6 +33,11 @@ def test_a_job_runs_in_the_home_folder_with_its_variables_and_leaves_nothing(sit
         after = "first"
         cwd = "/usr"
         run = ["sh", "-c", 'printf "%s %s %s %s" "$A" "$ROWS" "$PWD" "$1" > ~/second; exit 255', "-", "${WORD}"]
+        [jobs.staged]
+        pre = "export FROM_PRE=$SCHEDULE_STEP"
+        run = 'echo $FROM_PRE; echo SCHEDULE_STEP=3 >> $JOBNET_OUTPUT; [ $SCHEDULE_RESTARTING = 1 ]'
+        post = "exit 4"
+        retry = { count = 1, delay = "0s" }
         [jobs.unmet]
         run = "true"
         require_file = "in put"
@@ -48,11 +53,13 @@ def test_a_job_runs_in_the_home_folder_with_its_variables_and_leaves_nothing(sit
     assert {name: (unit["status"], unit["code"], unit["host"]) for name, unit in units.items()} == {
         "first": ("succeeded", 0, "db1"),
         "second": ("failed", 255, "db1"),
+        "staged": ("warning", 0, "db1"),
         "unmet": ("failed", 0, "db1"),
         "nowhere": ("failed", None, "db1"),
     }
     assert "cwd /home/batch/missing: No such file" in units["nowhere"]["reason"]
     assert site.jobnet("log", "net/first").stdout == "db1\n/home/batch\nrows: 42\nfrom stdin\n"
+    assert site.jobnet("log", "net/staged").stdout == "3\n"
     assert (db1.home / "word").read_text() == AWKWARD
     assert (db1.home / "second").read_text() == f"1 42 /usr {AWKWARD}"
     assert "SEEN=yes" in db1.lines("env")

@@ -33,7 +33,8 @@ def _slurm(*argv: str, script: str = "", lock: tuple[int, ...] = ()) -> str:
     env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))}
     done = subprocess.run(argv, input=script, capture_output=True, errors="replace", env=env, pass_fds=lock)
     if done.returncode:
-        raise OSError(" ".join(done.stderr.strip().splitlines()[-2:])[:400] or f"{argv[0]}: exit {done.returncode}")
+        said = [line.replace(f"{argv[0]}: error: ", "") for line in done.stderr.strip().splitlines()[-2:]]
+        raise OSError(f"{argv[0]}: {'; '.join(said)[:400] or f'exit {done.returncode}'}")
     return done.stdout
 
 
