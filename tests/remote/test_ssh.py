@@ -152,6 +152,15 @@ def test_more_jobs_than_sshd_allows_sessions_share_one_login(site, db1):
     assert (db1.disk / "sshd.log").read_text().count("Accepted") == logins + 1
 
 
+def test_the_users_own_configuration_is_followed_but_not_what_is_meant_for_a_terminal(site, lab, db1, db2):
+    interactive = f"RequestTTY force\nRemoteCommand tmux\nControlMaster auto\nControlPath {site.root}/master\n"
+    own = f"Host inner\nHostName {db2.address}\nProxyJump {db1.address}\n{interactive}"
+    site.write("ssh.conf", f"Include {lab.root}/ssh_config\n{own}")
+    site.write("_settings", 'hosts.db2 = { ssh = "inner", ssh_options = ["-F", "ssh.conf"] }')
+    site.jobnet("run", site.write("net", 'jobs.a = { on = "db2", run = "echo ${SSH_CLIENT%% *} > from" }'))
+    assert db2.lines("from") == [db1.address]
+
+
 def test_what_a_person_must_mend_fails_the_job_with_the_cause_that_ssh_gives(site, lab, db1, db2):
     faults = {
         "stranger": (lab.ssh_options("-oUserKnownHostsFile=/dev/null"), "Host key verification failed"),
