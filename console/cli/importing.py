@@ -100,7 +100,7 @@ def _import(convert: "Callable[[Source], Conversion]", path: Path, out: Path, en
     click.echo("Schedules and start conditions fire as soon as an engine serves these files.")
     if warning:
         output.say(warning)
-    click.echo("Try them first; this runs no job:")
+    click.echo("Try them first. This runs no job, and takes each one to succeed, mended or not:")
     for trial in trials:
         output.say(f"  {trial}")
     click.echo("Then switch each one off in the old scheduler as you hand it over, or its work runs twice.")

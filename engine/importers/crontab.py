@@ -78,7 +78,7 @@ class _Crontab:
     def read(self, number: int, line: str) -> None:
         """Raises ValueError for a line that cron would refuse."""
         if line.startswith("#"):
-            if _ENDS_A_COMMENT.match(text := line.strip("# \t")):
+            if _ENDS_A_COMMENT.match(text := line.strip().strip("#").strip()):
                 self._comment = []
             elif any(map(str.isalnum, text)):
                 self._comment.append(text)
@@ -206,7 +206,7 @@ def _split_input(text: str) -> tuple[str, str]:
     """The first % without a backslash ends the command, and each later one ends a line of its input."""
     marked = re.sub(r"\\.|%", lambda found: {"%": "\n", "\\%": "%"}.get(found[0], found[0]), text)
     command, _, stdin = marked.partition("\n")
-    return command, stdin
+    return command if command.rstrip(" \t").endswith("\\") else command.rstrip(" \t"), stdin
 
 
 def _with_input(command: str, stdin: str, shell: str) -> tuple[str, str]:

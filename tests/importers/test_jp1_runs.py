@@ -62,6 +62,16 @@ def test_an_and_condition_pairs_as_one_written_by_hand(home):
         until(lambda lines=expected[:number]: home.lines("loaded") == home.lines("loaded_by_hand") == lines)
 
 
+def test_a_start_event_without_counterpart_never_occurs(net, home):
+    condition = "ty=rc;unit=log,,,;{ty=ntwj;}unit=e,,,;{ty=evwj;evwid=1;}"
+    assert "never occurs" in net("wc=un;wt=un;", folder=home.folder, c=condition, a='ty=j;te="true";').to_mend
+    home.serve()
+    until(home.history)
+    home.jobnet("event", "1")
+    until(lambda: all(words in home.history()[0].reason for words in ("1 unpaired", "ntwj} is not set")))
+    assert [one.status for one in home.history()] == ["monitoring"]
+
+
 def test_end_judgments_and_units_without_counterpart(net, home):
     cases = {
         "goes_on": ('te="false; false | true";', "succeeded"),

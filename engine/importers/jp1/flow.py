@@ -36,7 +36,8 @@ def _failing(cause: str) -> Table:
 def _stand_in(unit: Unit, cause: str, as_event: bool) -> Table:
     """Where only an event job may stand, it is one that fails for want of a variable."""
     unit.forget()
-    unit.needs_mending(f"NOT IMPORTED, so it fails in its turn: {cause}")
+    outcome = "never occurs" if unit.parent and unit.parent.kind == "rc" else "fails in its turn"
+    unit.needs_mending(f"NOT IMPORTED, so it {outcome}: {cause}")
     variable = "NOT_IMPORTED_FROM_JP1_" + re.sub(r"[^a-z]", "", unit.type)[:10]
     description = "; ".join(filter(None, [f"NOT IMPORTED: {cause}", unit.text("cm")]))
     return {"description": description} | ({"wait_event": f"${{{variable}}}"} if as_event else _failing(cause))
