@@ -1,5 +1,6 @@
 """The `jobnet` command. A family of commands is imported only when one of them is wanted."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -91,6 +92,7 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool, ascii_only: bool) -
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # at the default of 700, the collector takes much of the time to import and to parse
     for stream in (sys.stdout, sys.stderr):
         if stream:
             stream.reconfigure(errors="replace")  # type: ignore[union-attr]

@@ -71,8 +71,14 @@ class Document:
         cause, _, where = error.partition(" (at ")
         rows = self.text.rstrip().split("\n")
         line = min(int(found[0]), len(rows)) if (found := re.search(r"[0-9]+", where)) else len(rows)
-        hint = ""
-        if "Invalid value" in cause or "Expected newline" in cause:
+        hint, row = "", rows[line - 1]
+        if "\r" in row.rstrip("\r"):
+            hint = "; its lines end in CR alone, so save it with LF or CRLF"
+        elif row.startswith("```"):
+            hint = "; remove the ``` lines"
+        elif re.search("[\xa0\u3000]", re.split("[\"'#]", row)[0]):
+            hint = "; this line has a no-break or full-width space"
+        elif "Invalid value" in cause or "Expected newline" in cause:
             hint = '; text and durations need straight double quotes, as in timeout = "10m"'
         elif "Cannot overwrite" in cause or "twice" in cause:
             hint = "; this key or table is given twice"

@@ -137,7 +137,10 @@ class Counter:
         detail = " ".join(
             f"{key}={value}" for key, value in fields.items() if key not in ("target", "jobnet", "seen", "fresh")
         )
-        record = AuditRecord(scheduler.world.now, operator.name, action, outcome.target, detail, request.note)
+        # The outcome of a rerun is its generation, whichever unit was named.
+        unit = outcome.unit or parse_target(command.target).unit if isinstance(command, c.Targeted) else ""
+        target = replace(outcome, unit=unit).target
+        record = AuditRecord(scheduler.world.now, operator.name, action, target, detail, request.note)
         if not self._loop.stalled:
             store.record(record, request.id or None, outcome)
         return outcome

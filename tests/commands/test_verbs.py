@@ -87,11 +87,12 @@ def test_actions_are_audited_with_their_notes(served):
     served.jobnet("mark", "net@1/a", "Warning")
     served.jobnet("ack", "net")
     assert served.json("problems") == []
-    assert served.json("rerun", "net")["units"]["n"]["status"] == "held"
+    assert served.json("rerun", "net/a")["units"]["n"]["status"] == "held"
     served.jobnet("interrupt", "net")
     assert served.json("wait", "net", code=1)["status"] == "interrupted"
     records = served.json("audit")
     assert [one["action"] for one in records] == ["start", "hold", "kill", "mark", "ack", "rerun", "interrupt"]
+    assert records[-2]["target"] == "net@1/a"
     assert (
         records[1].items()
         >= {"target": "net@1/n", "note": "until the audit", "user": Path("/proc/self").owner()}.items()
