@@ -13,7 +13,7 @@ def print_rehearsal(result: Rehearsed) -> None:
     view, timeline = result.generation, result.timeline
     begin = view.started or view.planned
     end = max((begin, view.ended or begin, *(unit.ended or begin for unit in view.units)))
-    width = max(10, min(40, shutil.get_terminal_size().columns - 70))
+    width = max(16, min(40, shutil.get_terminal_size().columns - 70))
     plain, critical = ("-", "#") if is_ascii() else ("▒", "█")
     on_path = set(timeline.critical)
     rows: list[tuple[Cell, ...]] = []

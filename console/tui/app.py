@@ -210,7 +210,9 @@ class Console(App[bool], inherit_bindings=False):
     def _warnings(self) -> list[str]:
         board = self.outline.board
         lost = [f"{self.feed.error or 'the engine does not answer'}; trying again"] * bool(self.feed.stale_for)
-        frozen = [f"FROZEN by {board.frozen}: no job starts until `jobnet thaw`"] if board and board.frozen else []
+        frozen = (
+            [f"FROZEN by {board.frozen}: no job starts until a thaw (type :thaw)"] if board and board.frozen else []
+        )
         return lost + frozen + (board.trouble if board else [])
 
     def _draw_banner(self, width: int) -> list[Text]:
@@ -231,6 +233,8 @@ class Console(App[bool], inherit_bindings=False):
             return self.dialog.body(width, 1)
         if time.monotonic() < self._message[1]:
             return [self._message[0]]
+        if self.dialog:  # it shows the keys that work now
+            return []
         ink, sieve, marks = self.ink, self.outline.sieve, len(self.tree_view.marks)
         states = [f"{marks} marked" * bool(marks), "problems only" * sieve.problems_only]
         states.append(f"/{ink.clip(sieve.text, 20)}" * bool(sieve.text))

@@ -49,11 +49,14 @@ def gather(operation: Operation, rows: list[Selection]) -> tuple[dict[str, list[
     return {label: list(commands.values()) for label, commands in gathered.items()}, refusals
 
 
-def hold(app: "Console") -> None:
+def what_hold_does(rows: list[Selection]) -> dict[str, list[c.Command]]:
     """Among several, one that is not held makes it a hold: a key that acts at once must not start work unasked."""
-    choices = gather(operations.hold, app.tree_view.chosen)[0]
-    holding = [*choices.get("Hold", ()), *choices.get("Pause", ())]
-    app.tell(holding or [*choices.get("Release", ()), *choices.get("Resume", ())])
+    choices = gather(operations.hold, rows)[0]
+    return {label: commands for label, commands in choices.items() if label in ("Hold", "Pause")} or choices
+
+
+def hold(app: "Console") -> None:
+    app.tell([command for commands in what_hold_does(app.tree_view.chosen).values() for command in commands])
 
 
 def offer(app: "Console", verb: str, operation: Operation) -> Choose:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from itertools import zip_longest
 
-from rich.cells import cell_len
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
@@ -32,17 +31,6 @@ def highlighted(line: Text, width: int, style: Style) -> Text:
     return line
 
 
-def _difference(old: Text, new: Text, y: int, width: int) -> Region:
-    """A time that ticks must not cost a slow link its whole line."""
-    before, after = old.plain, new.plain
-    if (old.spans, len(before), old.cell_len) == (new.spans, len(after), new.cell_len):
-        places = [at for at, (one, other) in enumerate(zip(before, after, strict=True)) if one != other]
-        first, last = places[0], places[-1] + 1
-        if (before[first : last + 1] + after[first : last + 1]).isascii():
-            return Region(cell_len(after[:first]), y, last - first, 1)
-    return Region(0, y, width, 1)
-
-
 class Canvas(Widget):
     def __init__(self, id: str | None = None, draw: Callable[[int], list[Text]] = lambda _: []) -> None:
         super().__init__(id=id)
@@ -59,7 +47,7 @@ class Canvas(Widget):
         old, self.painted = self.painted, self.lines() if width and height else []
         self._strips = {id(line): self._strips[id(line)] for line in self.painted if id(line) in self._strips}
         pairs = enumerate(zip_longest(old, self.painted, fillvalue=_BLANK))
-        if changed := [_difference(before, after, y, width) for y, (before, after) in pairs if before != after]:
+        if changed := [Region(0, y, width, 1) for y, (before, after) in pairs if before != after]:
             self.refresh(*changed)
 
     def notify_style_update(self) -> None:

@@ -9,7 +9,7 @@ from rich.text import Text
 from console import wording
 from console.tui.ink import Ink
 from console.tui.rows import ERROR, NEXT, OLDER, Row, Selection
-from engine.api.views import GenerationView, UnitView
+from engine.api.views import Board, GenerationView, UnitView
 from engine.model.durations import DAY
 from engine.model.status import PROBLEMS, Status
 from engine.schedules.clock import local
@@ -27,8 +27,10 @@ class Cells(NamedTuple):
     took: str = ""
 
 
-def _jobnet_cells(selection: Selection, now: float, is_open: bool) -> Cells:
-    view, latest = selection.jobnet, selection.jobnet.latest
+def _jobnet_cells(selection: Selection, board: Board, is_open: bool) -> Cells:
+    view, latest, now = selection.jobnet, selection.jobnet.latest, board.now
+    there, here = local(now, view.timezone), local(now, board.timezone)
+    zone = f" {there:%Z}" * (there.utcoffset() != here.utcoffset())  # its times are not those of the header's clock
     idle = Status.WAITING if view.coming else None
     status = idle if latest is None else Status.FAILED if latest.failing else latest.status
     if view.monitor and not view.running and not (latest and latest.problem):
@@ -43,7 +45,8 @@ def _jobnet_cells(selection: Selection, now: float, is_open: bool) -> Cells:
         wording.generation_remark(latest, now) if latest and is_active and not is_open else "",
         f"{view.queued} queued" if view.queued else "",
         view.monitor.reason if view.monitor else "",
-        f"next {wording.time_of(view.next, now, view.timezone)}" if view.next else "",
+        f"next {wording.time_of(view.next, now, view.timezone)}{zone}" if view.next else "",
+        f"times in{zone}" if zone and latest and not view.next else "",
     )
     times = _times(latest, now, view.timezone, is_dated=False) if latest and not is_open else ()
     return Cells(view.name, status, "; ".join(filter(None, facts)) or view.description, *times)
@@ -55,14 +58,15 @@ def unit_why(unit: UnitView) -> str:
     return remark.removeprefix("held ") if unit.status is Status.HELD and remark.startswith("held by") else remark
 
 
-def cells_of(selection: Selection, now: float, is_open: bool) -> Cells:
-    key, generation, unit, zone = selection.key, selection.generation, selection.unit, selection.jobnet.timezone
+def cells_of(selection: Selection, board: Board, is_open: bool) -> Cells:
+    key, generation, unit = selection.key, selection.generation, selection.unit
+    now, zone = board.now, selection.jobnet.timezone
     if key.extra == ERROR:
         message = selection.jobnet.error.partition("\n")[0]
         place, colon, rest = message.partition(".toml:")
         return Cells("", None, f"{place.rpartition('/')[2]}{colon}{rest}" if colon else message)
     if key.generation is None or generation is None:
-        return _jobnet_cells(selection, now, is_open)
+        return _jobnet_cells(selection, board, is_open)
     if unit:
         return Cells(unit.path.rpartition("/")[2], unit.status, unit_why(unit), *_times(unit, now, zone))
     name = f"@{'next' if key.generation == NEXT else key.generation} {generation.date:%m-%d}"
@@ -118,7 +122,7 @@ class Columns:
         alarming = cells.why.startswith(("LATE", "AT RISK"))
         why_style = ink.caution if alarming else ink.plain if cells.status in PROBLEMS and row.depth else ink.dim
         why_style = ink.of(Status.HELD) if cells.why.startswith("held") else why_style
-        why = cells.why if len(cells.why) <= self._why else _FOLDERS.sub(ink.draw("…"), cells.why[:500])
+        why = cells.why if len(cells.why) <= self._why else _FOLDERS.sub("...", cells.why[:500])
         return Text.assemble(
             (gutter, ink.key),
             (lead, ink.dim),

@@ -66,11 +66,14 @@ class InfoPane(ListPane):
             lines += self._labelled(label, paragraphs(value, width, self.ink.plain) if value else [])
             if label == "status" and why:
                 lines += self._labelled("why", why_lines(why, width, self.ink) if len(why.causes) > 1 else [])
-                advice = (
-                    Text.assemble(printable(line), (f"  # {effect}", self.ink.dim)) for line, effect in why.advice
-                )
-                lines += self._labelled("would help", [row for line in advice for row in wrapped(line, width)])
+                lines += self._labelled("would help", list(self._advice(why, width)))
         return lines
+
+    def _advice(self, why: Why, width: int) -> Iterator[Text]:
+        for line, effect in why.advice:
+            command, comment = Text(printable(line)), Text.assemble((f"  # {effect}", self.ink.dim))
+            for part in [command + comment] if command.cell_len + comment.cell_len <= width else [command, comment]:
+                yield from wrapped(part, width)
 
     def _labelled(self, label: str, lines: list[Text]) -> Iterator[Text]:
         for position, line in enumerate(lines):

@@ -13,9 +13,10 @@ from console.wording import LOOKS, status_label
 from engine.model.status import Status
 from engine.model.text import printable
 
-DARK = Theme("dark", "#6cb6ff", foreground="#e6edf3", background="#0d1117", surface="#161b22", panel="#21262d")
+# The greys are pure. Over SSH there are mostly 256 colours, among which tinted ones would all be black or cyan.
+DARK = Theme("dark", "#6cb6ff", foreground="#e6e6e6", background="#121212", surface="#1c1c1c", panel="#2c2c2c")
 LIGHT = Theme(
-    "light", "#0550ae", foreground="#1f2328", background="#ffffff", surface="#f6f8fa", panel="#e6eaef", dark=False
+    "light", "#0550ae", foreground="#1f2328", background="#ffffff", surface="#f6f6f6", panel="#e6e6e6", dark=False
 )
 
 
@@ -26,11 +27,11 @@ def _palette(theme: Theme, colours: str) -> TerminalTheme:
 
 # For the colours that jobs print. Black on dark, and white on light, must still be readable.
 LOG_COLOURS = (
-    _palette(DARK, "#8b949e #ff7b72 #57c96b #e3b341 #6cb6ff #d2a8ff #56d4dd #e6edf3"),
+    _palette(DARK, "#9aa0a6 #ff7b72 #57c96b #e3b341 #6cb6ff #d2a8ff #56d4dd #e6e6e6"),
     _palette(LIGHT, "#1f2328 #cf222e #1a7f37 #8a5a00 #0550ae #8250df #1b7c83 #59636e"),
 )
 
-_ASCII = str.maketrans("▾▸─│…·┆╌║═╮╭╯╰├┤┬┴┼█▓░↑•", "v>-|~-:.!=..''+++++#x.^*")
+_ASCII = str.maketrans("▾▸─│…·┆╌║═╮╭╯╰├┤┬┴┼█▓░↑•", "v>-|~-:.!=..''||+++#x.^*")
 
 
 def prefers_light() -> bool:
@@ -57,15 +58,15 @@ class Ink:
             return Style() if self.colourless else Style(color=on_dark if dark else on_light)
 
         self.plain, self.bold, self.reverse = Style(), Style(bold=True), Style(reverse=True)
-        self.dim = colour("#8b949e", "#59636e")
+        self.dim = colour("#9aa0a6", "#59636e")
         self.accent = colour("#6cb6ff", "#0550ae")
         self.key = self.accent + self.bold
         self.bad = colour("#ff7b72", "#cf222e") + Style(bold=self.colourless or None)
         self.caution = colour("#e3b341", "#8a5a00")
         self.choice = colour("#d2a8ff", "#8250df")
         self.match = self.caution + self.reverse
-        self.cursor = self.reverse if self.colourless else Style(bgcolor="#264166" if dark else "#cfe3ff")
-        self.resting_cursor = self.bold if self.colourless else Style(bgcolor="#21262d" if dark else "#eaeef2")
+        self.cursor = self.reverse if self.colourless else Style(bgcolor="#1c3f75" if dark else "#c0d8ff")
+        self.resting_cursor = self.bold if self.colourless else Style(bgcolor="#2c2c2c" if dark else "#ebebeb")
         self._by_name = {
             "bright_black": self.dim,
             "blue": self.accent,

@@ -122,4 +122,5 @@ def _keep_running(engine: "EngineThread") -> None:
     if pid is None:
         raise Refusal(f"the engine did not come up in the background; see {engine.folders.state / ENGINE_LOG}")
     with suppress(OSError):
-        say(f"The engine goes on in the background (pid {pid}). `jobnet` attaches to it, and `jobnet stop` ends it.")
+        say(f"The engine goes on in the background (pid {pid}).")
+        say("`jobnet` attaches to it, and `jobnet stop` ends it.")

@@ -86,7 +86,7 @@ class PlanPane(ListPane):
             )
         own = self._plans.get(name, []) if any(row.jobnet != name for row in every) else []
         names = min(24, max(cell_len(row.jobnet) for row in (*own, *every)))
-        head = Text.assemble((f"{'START':<20}{'IN':<7}{'JOBNET':<{max(6, names) + 1}}FOR", ink.dim))
+        head = Text.assemble((f"{'START':<20}{'IN':<7}{'JOBNET':<{max(6, names) + 1}}FOR DATE", ink.dim))
         rule = [Text.assemble((ink.draw("── all jobnets ──"), ink.dim))] * bool(own)
         line = partial(self._line, name=name, names=max(6, names))
         return [head, *map(line, own), *rule, *map(line, every)]

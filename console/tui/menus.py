@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from console.tui import asking
+from console.tui import asking, operations
 from console.tui.bars import Hint
 from console.tui.canvas import wrapped
 from console.tui.dialogs import Menu, Notice, Option
@@ -44,7 +45,11 @@ def footer_hints(app: "Console") -> list[Hint]:
         return [Hint("Esc", "back"), *finding, *app.pane.HINTS, Hint("z", "zoom"), Hint("Tab", "next pane"), helps]
     if not app.outline.jobnets:
         return [Hint("q", "quit"), helps]
-    acting = [Hint("H", "hold"), Hint("R", "rerun"), Hint("X", "kill"), Hint("S", "start"), Hint("a", "actions")]
+    rows = app.tree_view.chosen
+    holding = (
+        next(iter(asking.what_hold_does(rows))).lower() if rows else "hold"
+    )  # it acts at once, so it must be plain
+    acting = [Hint("H", holding), Hint("R", "rerun"), Hint("X", "kill"), Hint("S", "start"), Hint("a", "actions")]
     if (row := app.tree_view.selection) and row.unit and row.unit.to_approve:
         acting.insert(0, Hint("A", "approve"))
     looking = [
@@ -59,6 +64,8 @@ def footer_hints(app: "Console") -> list[Hint]:
 
 def _option(app: "Console", action: "Action", label: str = "") -> Option:
     key = next((key for key in action.keys if len(key) == 1 and key != " "), "")
+    if action.operation is operations.hold:  # here it asks, or a stray Enter would pause a schedule
+        action = replace(action, run=lambda app: asking.offer(app, "", operations.hold))
     return Option(label or action.name, partial(app.perform, action), "" if label else action.help, key)
 
 

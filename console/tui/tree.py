@@ -1,6 +1,7 @@
 """The tree: its cursor and marks, and the rows in view, which are the only ones ever drawn."""
 
 from collections.abc import Callable
+from itertools import takewhile
 
 from rich.text import Text
 
@@ -25,6 +26,7 @@ class Tree(Canvas):
         self._seeks_problem = 0  # or to that generation's first problem, or with -1 to its last
         self._seeks_match = False  # or to the filter's first match
         self._at = self._top = 0
+        self._under: tuple[Key | None, int] = (None, 0)
         self._drawn: dict[object, Text] = {}  # the lines in view, by all that they are made from
         self._names = 0  # the widest so far: a column that shrank again would make the rows jump
 
@@ -91,7 +93,7 @@ class Tree(Canvas):
         if not outline.rows or not outline.board:
             return super().lines()
         margin = min(_MARGIN, (self.room - 1) // 2)
-        top = max(self._at + margin - self.room + 1, min(self._top, self._at - margin))
+        top = min(max(self._top, self._at + max(margin, self._unfolded()) - self.room + 1), self._at - margin)
         self._top = max(0, min(top, len(outline.rows) - self.room))
         self._names = max(self._names, *map(name_width, self.in_view))
         columns = Columns(width, self._names, ink)
@@ -104,7 +106,7 @@ class Tree(Canvas):
         lines, known, self._drawn = [heads] * (self.size.height > 1), self._drawn, {}
         for position, row in enumerate(self.in_view, self._top):
             gutter = "*" if row.key in self.marks else ">" if position == self._at else " "
-            cells = cells_of(outline.select(row), outline.board.now, bool(row.is_open))
+            cells = cells_of(outline.select(row), outline.board, bool(row.is_open))
             cursor = (ink.cursor if self.has_keys else ink.resting_cursor) if position == self._at else None
             basis = (row, cells, gutter, cursor, width, self._names, ink.dark)
             if (line := known.get(basis)) is None:
@@ -113,6 +115,13 @@ class Tree(Canvas):
             self._drawn[basis] = line
             lines.append(line)
         return lines
+
+    def _unfolded(self) -> int:
+        """How many rows the cursor's has under it, if they have just grown: they are to come into view."""
+        row, *below = self.outline.rows[self._at : self._at + self.room]
+        count = len(list(takewhile(lambda one: one.depth > row.depth, below)))
+        (key, before), self._under = self._under, (row.key, count)
+        return count if key == row.key and count > before else 0
 
     def move(self, rows: int) -> None:
         self.sought, self._seeks_problem, self._seeks_match = None, 0, False

@@ -35,7 +35,7 @@ def _job(job: u.Job) -> Iterator[Fact]:
     yield "warn_above", "" if job.warn_above is None else str(job.warn_above)
     yield "fail_above", str(job.fail_above or "")
     yield "require_file", job.require_file.text if job.require_file else ""
-    yield ("retry", f"{job.retry.count} times, {format_duration(job.retry.delay)} apart" if job.retry.count else "")
+    yield "retry", f"up to {job.retry.count}, after {format_duration(job.retry.delay)}" if job.retry.count else ""
     yield "execution_window", _limit(job.execution_window)
 
 

@@ -71,16 +71,22 @@ def work_at(site, how):
         seconds = arrival(terminal, "the last line", "\r")
         yield Figure(f"Console {how}: the end of a 1 GB log", f"{seconds * 1000:.0f} ms")
 
-        arrival(terminal, " 1/", "g")
+
+def idle(site):
+    """Nothing runs, and the held generation is past its first minute, in which its row counts each second."""
+    time.sleep(max(0, site.view("big@1").started + 60 - time.time()))
+    with Terminal.of(site, size=SIZE, COLORTERM="truecolor") as terminal:
+        terminal.wait_for("job9 ")
         time.sleep(2)
         written = len(terminal.output)
-        time.sleep(20)
-        yield Figure(f"Console {how}: output while idle", f"{(len(terminal.output) - written) / 20:.0f} bytes a second")
+        time.sleep(60)
+        yield Figure("Console, idle for a minute", f"{(len(terminal.output) - written) / 60:.0f} bytes a second")
 
 
 def measure(scratch):
     with closing(Site(scratch)) as site:
         prepare(site)
         yield from work_at(site, "attached")
+        yield from idle(site)
         site.stop()
         yield from work_at(site, "with its engine")

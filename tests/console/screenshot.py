@@ -15,6 +15,17 @@ WIDTH, HEIGHT, MARGIN = 9, 18, 8  # of a cell, in pixels
 FONT = '''font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace" font-size="15"'''
 
 
+# The demo comes to its deadline only after nightly has ended. These keys bring it forward, into the same picture.
+STEPS = (
+    ("", "R and then y rerun it"),
+    (":payments\rSy", "started payments@2"),
+    (":payments@2/transfer\r", "waiting transfer"),
+    ("Mjy\ry", "AT RISK"),
+    (":nightly@1/load/stock\r3", "nightly@1  no history"),
+    ("", "1 to approve"),
+)
+
+
 def _colours(cell):
     text, ground = (f"#{one}" if one != "default" else usual for one, usual in ((cell.fg, "#ddd"), (cell.bg, "#000")))
     return (ground, text) if cell.reverse else (text, ground)
@@ -56,8 +67,10 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         site = Site(scratch)
         site.env.pop("NO_COLOR", None)
-        with Terminal.of(site, "demo", size=(120, 32), COLORTERM="truecolor", JOBNET_THEME="dark") as terminal:
-            terminal.wait_for("AT RISK")
+        with Terminal.of(site, "demo", size=(128, 32), COLORTERM="truecolor", JOBNET_THEME="dark") as terminal:
+            for keys, sign in STEPS:
+                terminal.type(keys)
+                terminal.wait_for(sign)
             rows = terminal.cells
             terminal.press("q")
             terminal.exit_code()

@@ -65,11 +65,13 @@ def test_tomorrows_run_is_held_skipped_and_delayed_beforehand(night, console):
     operator.type("M").sees("> Undo the skip").type("y").misses("will be bypassed")
     operator.type("kkMjy").sees("Delay nightly@2?").type("<ctrl+u>soon<enter>y").sees('"soon" is not a duration')
     operator.type("<enter><ctrl+u>90m<enter>y").sees("01-05 03:30 * delayed")
-    assert actions(night) == ["start", "hold", "release", "skip", "skip", "delay"]
+    operator.type("M").sees("> Undo the delay").type("y").misses("delayed")
+    assert actions(night) == ["start", "hold", "release", "skip", "skip", "delay", "delay"]
 
 
 def test_pause_mark_and_acknowledge(night, console):
-    operator = console().type("H").sees("nightly * paused by").type("H").misses("paused by")
+    operator = console().sees("H pause").type("H").sees("nightly * paused by", "paused nightly")
+    operator.type("g").sees("H resume").type("H").misses("paused by")
     operator.type("X").sees("nightly@1 has already ended: failed")
     operator.type("A").sees("Acknowledge nightly@1?").type("y").misses("1 failed").sees("acknowledged")
     operator.goes_to("nightly@1/stock").type("Mj").sees("> Mark warning").type("y").sees("`jobnet rerun")
@@ -122,7 +124,10 @@ def test_approve_reject_and_send_an_event(site, console):
 def test_the_menu_and_the_palette(night, console):
     operator = console().goes_to("nightly@1/stock").type("a").sees("> R Rerun", "M Mark succeeded", "A Acknowledge")
     assert not operator.shows("X Kill")
-    operator.type("<enter>").sees("Rerun nightly@1/stock?").type("<escape>aH").sees("held nightly@1/stock")
+    operator.type("<enter>").sees("Rerun nightly@1/stock?").type("<escape>")
+    operator.type(":<enter>").sees("Hold nightly@1/stock?").type("<escape>aH").sees("Hold nightly@1/stock?")
+    assert actions(night) == ["start"]
+    operator.type("y").sees("held nightly@1/stock")
     operator.type(":nonsense").sees("Nothing matches").type("<ctrl+u>free<enter>").sees("Freeze?")
     operator.type("y").sees("FROZEN by")
     assert night.ask(GetBoard()).frozen

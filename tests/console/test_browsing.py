@@ -81,6 +81,26 @@ def test_panes_tab_and_zoom(night, console):
     assert re.search(r"extract +\*█", operator.text)
 
 
+def test_on_a_large_screen_the_log_stands_below_the_graph(night, console):
+    operator = console(size=(120, 28)).goes_to("nightly@1/stock").type("2").sees("├─╯", "ERROR duplicate key")
+    operator.type("<tab>k").sees("├─╯", "orders loaded").type("w").sees("no wrap")
+    operator.resize(120, 27).misses("orders loaded").sees("├─╯")
+
+
+def test_what_unfolds_at_the_bottom_comes_into_view(site, console):
+    for name in "abcdefghijklmn":
+        site.write(name, "jobs.first.run = 'true'\njobs.last.run = 'false'")
+    site.serve()
+    console().sees("a * never run").type("GSy").sees("first * succeeded", "  last * failed").is_at("n")
+
+
+def test_a_jobnet_in_another_time_zone_says_so(site, console):
+    site.write("far", "timezone = 'Asia/Tokyo'\nschedule = [{ at = '02:00' }]\njobs.a.run = 'true'")
+    site.write("near", "schedule = [{ at = '03:00' }]\njobs.a.run = 'true'")
+    site.serve()
+    console().sees("far * next *02:00 JST\n", "near * next *03:00\n")
+
+
 def test_a_forecast_shows_once_there_is_history(site, console):
     site.write("net", f"jobs.a.run = '{gate('go')}'\njobs.b = {{ after = 'a', wait = '1s' }}")
     site.serve().start("net")
@@ -143,7 +163,7 @@ def test_every_size_down_to_a_tiny_one(night, console):
 
 def test_ascii_draws_nothing_else(night, console):
     operator = console(size=(130, 24), ascii_only=True).goes_to("nightly@1/merge").sees("x failed")
-    for key, sign in zip("123456?", ("failed stock", "+-.", "###", "why", "start", "Mon", "Keys"), strict=True):
+    for key, sign in zip("123456?", ("failed stock", "|-.", "###", "why", "start", "Mon", "Keys"), strict=True):
         assert operator.type(key).sees(sign).text.isascii()
     for key in "aRS:":
         assert operator.type(f"<escape>{key}").sees("Esc c").text.isascii()

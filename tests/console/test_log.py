@@ -53,6 +53,11 @@ def test_a_gigabyte_opens_at_its_end_and_is_searched_whole(site, console):
     operator.type("<escape>").misses("/needle").type("g").sees("begin").type("G").sees("the end")
 
 
+def test_a_line_longer_than_a_piece_shows_its_end_and_its_start(site, console):
+    operator = at_the_log(site, console, "printf 'START%065529dEND' 0")
+    operator.sees("END").type("g").sees("START0").misses("END")
+
+
 def test_a_search_goes_both_ways_and_says_when_there_is_nothing(site, console):
     operator = at_the_log(site, console, "for n in 1 2 3; do seq 50; echo match $n; done; seq 50")
     site.ended("net@1")

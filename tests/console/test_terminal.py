@@ -19,6 +19,9 @@ def test_keys_typed_ahead_mend_the_night_and_no_job_reaches_the_terminal(night):
         terminal.wait_for("ERROR duplicate key")
         terminal.type("nRy")
         assert night.reaches("nightly@1", "succeeded").units[2].attempts == 2
+        y = next(y for y, line in enumerate(terminal.lines, 1) if "extract" in line)
+        terminal.type(f"\x1b[<0;20;{y}M\x1b[<0;20;{y}m")  # a click
+        terminal.wait_for("extracted east")
         terminal.type(":rude\r")
         terminal.wait_for(" safe")
         terminal.press("c")
@@ -39,6 +42,17 @@ def test_no_color_and_ascii(night):
         assert terminal.output.isascii()
         codes = {int(code) for one in re.findall(rb"\x1b\[([0-9;]+)m", terminal.output) for code in one.split(b";")}
         assert 7 in codes and codes <= {0, 1, 2, 7, 39, 49}
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+def test_bars_and_cursors_stand_out_among_256_colours(night, theme):
+    night.env.pop("NO_COLOR", None)
+    with Terminal.of(night, COLORTERM="", JOBNET_THEME=theme) as terminal:
+        terminal.wait_for("ERROR duplicate key")
+        header, page, cursor = (terminal.cells[y][-1].bg for y in range(3))
+        terminal.press("tab")
+        until(lambda: terminal.cells[2][-1].bg not in (cursor, page), "the cursor at rest")
+        assert len({header, page, cursor}) == 3
 
 
 def processes_under(folder):
