@@ -131,7 +131,7 @@ class Errand:
             if request.may_start and not self._is_sent:
                 if result := self._give_up(error):
                     return result
-            elif current is None and self._misses > 1:
+            elif current is None and (self._misses > 1 or isinstance(error, HostFault)):
                 return {"lost": f"{self._name} is no longer in the settings, and may still run it; {error}"}
         except OSError as error:
             self._cause = f"cannot write to the engine's state folder: {error.strerror}"

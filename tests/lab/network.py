@@ -7,6 +7,7 @@ can use the same addresses. No namespace has a name, and each ends with the proc
 import ctypes
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -227,6 +228,12 @@ class Lab:
         with self.entered():
             for host in self.hosts.values():
                 host.power_off()
+        # The ssh of a killed engine would wait out its keep-alives for a host that is off.
+        for entry in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                is_inside = os.path.samestat((entry / "ns/net").stat(), os.fstat(self._inside))
+                if is_inside and int(entry.name) != os.getpid():
+                    os.kill(int(entry.name), signal.SIGKILL)
         os.close(self._inside)
         os.close(self._outside)
         shutil.rmtree(self.root)

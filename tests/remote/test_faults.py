@@ -2,7 +2,9 @@
 
 import os
 import random
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 import trio
@@ -112,19 +114,23 @@ def test_a_kill_waits_for_the_host_and_survives_a_restart(site, db1):
     assert not [command for command in db1.commands().values() if "seq" in command]
 
 
-@pytest.mark.parametrize("disk", ["keeps the claim", "forgets the claim", "forgets the folder"])
-def test_a_job_whose_host_restarts_is_unknown(site, db1, disk):
-    begin(site)
+def test_a_job_whose_host_restarts_is_unknown_whatever_its_disk_remembers(site, db1):
+    names = ("kept", "empty_claim", "no_folder")
+    run = "echo $JOBNET_OUTPUT >> $JOBNET_UNIT; echo before; sleep 300"
+    site.write("net", "".join(f'jobs.{name} = {{ on = "db1", run = "{run}" }}\n' for name in names))
+    site.serve().start("net")
+    until(lambda: all(site.log(f"net/{name}") == b"before\n" for name in names))
     site.crash()
     db1.power_off()
-    if disk == "forgets the claim":
-        next(db1.home.glob(".jobnet/*/*/claim")).write_bytes(b"")
-    elif disk == "forgets the folder":
-        (db1.home / ".jobnet").rename(db1.home / "lost+found")
+    folders = {name: db1.home / Path(db1.lines(name)[0]).parent.relative_to(db1.home_there) for name in names}
+    (folders["empty_claim"] / "claim").write_bytes(b"")
+    shutil.rmtree(folders["no_folder"].parent)
     db1.boot()
-    view = site.serve().reaches("net/a", "unknown")
-    assert ("scratch files" if disk == "forgets the folder" else "its host restarted") in view.reason
-    assert db1.lines("runs") == [""] and site.log("net/a") == b"before\n"
+    site.serve()
+    for name in names:
+        cause = "scratch files" if name == "no_folder" else "its host restarted"
+        assert cause in site.reaches(f"net/{name}", "unknown").reason
+        assert len(db1.lines(name)) == 1 and site.log(f"net/{name}") == b"before\n"
 
 
 def test_on_unknown_runs_a_job_again_when_its_host_is_back(site, db1):
@@ -158,10 +164,15 @@ def test_a_host_that_leaves_the_settings_is_followed_to_the_jobs_end(site, db1):
     ran_once(site, db1)
 
 
-def test_removing_a_dead_host_from_the_settings_makes_its_job_unknown(site, db1):
+@pytest.mark.parametrize("host", ["is dead", "has a broken disk"])
+def test_removing_a_host_from_the_settings_makes_a_job_that_it_cannot_account_for_unknown(site, db1, host):
     begin(site)
-    db1.cut()
-    assert is_out_of_reach(site)
+    if host == "is dead":
+        db1.cut()
+        assert is_out_of_reach(site)
+    else:
+        next(db1.home.glob(".jobnet/*/*/claim")).chmod(0)
+        until(lambda: "claim: Permission denied" in site.view("net/a").reason)
     site.write("net", 'jobs.a.run = "true"')
     site.define("_settings", "")
     assert "db1 is no longer in the settings" in site.reaches("net@1/a", "unknown").reason
