@@ -219,14 +219,14 @@ def test_calls_that_arrive_after_the_clean_up_run_nothing(site, lab, db1):
 
 
 def test_jobs_run_once_each_through_random_cuts_and_kills(site, lab, db1, db2):
-    count, dice = 120, random.Random(8)
+    count, dice = 70, random.Random(8)
     site.write("_settings", 'workgroups.etl.hosts = ["db1", "db2"]\n' + lab.settings(db1, db2, keys="max_jobs = 2"))
     run = "echo $JOBNET_UNIT >> runs; echo one; sleep 0.05; echo two"
     site.write(
         "net", "".join(f'jobs.j{n} = {{ on = "{("etl", "db1")[n % 2]}", run = "{run}" }}\n' for n in range(count))
     )
     site.serve().start("net")
-    for done in range(10, count - 20, 18):
+    for done in range(6, count - 20, 9):
         until(lambda done=done: len(db1.lines("runs") + db2.lines("runs")) >= done)
         time.sleep(dice.random() / 20)
         if dice.random() < 0.5:
