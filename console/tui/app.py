@@ -108,8 +108,9 @@ class Console(App[bool], inherit_bindings=False):
         self._paint()
 
     def on_answered(self, answer: Answered) -> None:
+        rows = self.outline.rows
         answer.deliver()
-        self._paint(pane_only=True)
+        self._paint(pane_only=rows is self.outline.rows)  # only the filter's answer changes the tree
 
     def on_key(self, event: events.Key) -> None:
         event.prevent_default()
@@ -176,7 +177,7 @@ class Console(App[bool], inherit_bindings=False):
         panes = self._arrange_panes()
         for pane in panes:
             pane.show(tree.selection)
-        for canvas in (*panes, self._footer, tree, *(() if pane_only else (self._header, self._banner, self._tabs))):
+        for canvas in (*panes, self._footer, *(() if pane_only else (tree, self._header, self._banner, self._tabs))):
             canvas.repaint()
         self._banner.display = bool(self._warnings() or self._caption)
         self._overlay.show(None if isinstance(self.dialog, Prompt) else self.dialog)
@@ -184,7 +185,7 @@ class Console(App[bool], inherit_bindings=False):
         for target, units in self.pane.wanted().items():
             wanted[target] += units
         kept = tree.sought or tree.cursor
-        feed.also = {kept.jobnet: kept.generation} if kept and kept.generation else {}
+        feed.keep_listed({kept.jobnet: kept.generation} if kept and kept.generation else {})
         unfolded = (name for name in feed.deeper if name in self.outline.jobnets and self.outline.is_open(Key(name)))
         feed.deeper = {name: feed.deeper[name] for name in unfolded}
         feed.want({target: tuple(units) for target, units in wanted.items()})

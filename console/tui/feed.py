@@ -51,7 +51,7 @@ class Feed:
     def __init__(self, folders: Folders, screen: MessagePump) -> None:
         self.folders = folders
         self.deeper: dict[str, int] = {}  # as in GetBoard; replaced, never changed in place
-        self.also: dict[str, int] = {}
+        self._also: dict[str, int] = {}
         self._heard = time.monotonic()  # when the data was last known to be current
         self.error = ""
         self.is_behind = False  # the screen has an update to take; on a frozen terminal more would only pile up
@@ -99,6 +99,12 @@ class Feed:
     def refresh(self) -> None:
         self._due = 0.0
         self._woken.set()
+
+    def keep_listed(self, generations: dict[str, int]) -> None:
+        """By jobnet, a generation that the board is to have, however old it is."""
+        before, self._also = self._also, generations
+        if generations.items() - before.items():
+            self.refresh()
 
     def want(self, generations: dict[str, tuple[int, ...]]) -> None:
         """Their targets, each with the units that are in view."""
@@ -178,7 +184,7 @@ class Feed:
         last = self._board
         instance, since = (last.instance, last.revision) if last else ("", 0)
         query, before = (
-            GetBoard(RECENT, instance=instance, since=since, deeper=self.deeper, also=self.also),
+            GetBoard(RECENT, instance=instance, since=since, deeper=self.deeper, also=self._also),
             self._query,
         )
         differences = (*(query.deeper.items() ^ before.deeper.items()), *(query.also.items() ^ before.also.items()))

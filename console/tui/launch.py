@@ -1,6 +1,5 @@
 """Opening the console: attach to the engine that serves, or host one and hand it over at the end."""
 
-import gc
 import os
 import signal
 import sys
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 
 _LISTED = 10
 _HANDOVER = 30.0
-_YOUNG_OBJECTS = 50_000  # at the usual 700, a large site's objects are all walked again and again, between keys
 
 
 def require_terminal() -> None:
@@ -32,7 +30,6 @@ def require_terminal() -> None:
 
 def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     require_terminal()
-    gc.set_threshold(_YOUNG_OBJECTS)
     engine = None if read_only or _is_served(folders) else _host(folders)
     from console.tui.app import Console
 

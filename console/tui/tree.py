@@ -4,6 +4,8 @@ from collections.abc import Callable
 from itertools import takewhile
 
 from rich.text import Text
+from textual.geometry import Region
+from textual.strip import Strip
 
 from console.tui.canvas import Canvas, highlighted
 from console.tui.columns import Columns, cells_of, name_width
@@ -115,6 +117,10 @@ class Tree(Canvas):
             self._drawn[basis] = line
             lines.append(line)
         return lines
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """It has no border or padding, and Textual's pass for those would be a third of a scroll's cost."""
+        return [self.render_line(y).crop(crop.x, crop.right) for y in crop.line_range]
 
     def _unfolded(self) -> int:
         """How many rows the cursor's has under it, if they have just grown: they are to come into view."""

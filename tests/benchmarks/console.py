@@ -1,7 +1,8 @@
 """The console on a real terminal, over 20,000 unfolded units and 100,000 generations of history.
 
 A time runs until the expected text has come out of the terminal. The console is measured both ways:
-with the engine in its own process, which then shares its interpreter, and attached to a headless one.
+attached to a headless engine, and with the engine in its own process. There they share one interpreter,
+and the first paint includes the engine's start, which reads every file.
 """
 
 import time
@@ -67,6 +68,8 @@ def work_at(site, how):
         assert done < UNITS, "the jobs ran out before the keys did"
         yield Figure(f"Console {how}: the same, at {(done - before) / seconds:.0f} jobs a second", figure)
 
+        terminal.press("G")
+        terminal.wait_for("big@1 is held")
         arrival(terminal, "go there", ":past@1/a")
         seconds = arrival(terminal, "the last line", "\r")
         yield Figure(f"Console {how}: the end of a 1 GB log", f"{seconds * 1000:.0f} ms")
