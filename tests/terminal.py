@@ -111,6 +111,10 @@ class Terminal:
         """As a stalled link: nothing is read, and the command's writes block once the buffer is full."""
         self._reading.clear()
 
+    def stop_output(self):
+        """As Ctrl-S: the command's next write blocks."""
+        termios.tcflow(self._slave, termios.TCOOFF)
+
     def thaw(self):
         self._reading.set()
 

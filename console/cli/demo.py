@@ -23,6 +23,14 @@ from engine.model.errors import JobnetError
 SAMPLES = Path(__file__).parents[2] / "sample_jobnets"
 
 
+def _copy_samples(folder: Path) -> None:
+    for file in filter(Path.is_file, SAMPLES.rglob("*")):
+        (copy := folder / file.relative_to(SAMPLES)).parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(file.read_bytes())
+        copy.chmod(0o700 if os.access(file, os.X_OK) else 0o600)
+    shutil.copyfile(Path(__file__).with_name("demo_payments.toml"), folder / "payments.toml")
+
+
 def _end_all(client: Client) -> None:
     """Jobs outlive an engine, and a demo must leave none behind."""
     with suppress(JobnetError):
@@ -44,18 +52,19 @@ def demo(ascii_only: bool) -> None:
     from console.tui.app import Console
     from console.tui.launch import require_terminal
     from console.tui.rows import Key
+    from console.tui.signals import answer_signals
     from engine.service.hosting import EngineThread
 
     require_terminal()
     scratch = Path(tempfile.mkdtemp(prefix="jobnet-demo-")).resolve()
     folders = Folders(scratch / "demo", scratch / "state")
     engine, over = EngineThread(folders), threading.Event()
+    setting_up, ending = threading.Lock(), threading.Lock()
     app = Console(folders, ascii_only=ascii_only or click.get_current_context().meta["ascii"])
     story = threading.Thread(target=demo_story.go_on, args=(folders, app.narrate, over), daemon=True, name="story")
 
     def clean_up() -> None:
-        for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGINT):  # a second one must not cut this short
-            signal.signal(number, signal.SIG_IGN)
+        ending.acquire()  # whoever comes second waits here for the process's end
         over.set()
         if story.is_alive():
             story.join(5)
@@ -64,24 +73,23 @@ def demo(ascii_only: bool) -> None:
         engine.stop()
         shutil.rmtree(scratch, ignore_errors=True)
 
-    def leave(*_: object) -> None:
-        clean_up()
-        os._exit(0)
+    def leave() -> None:
+        try:
+            with setting_up:
+                clean_up()
+        finally:
+            os._exit(0)
 
     os.umask(0o077)
     os.environ["PATH"] += os.pathsep + str(Path(sys.argv[0]).absolute().parent)  # samples call `jobnet`
     os.environ["TMPDIR"] = str(scratch)  # and make files there
     try:
-        for number in (signal.SIGHUP, signal.SIGTERM):
-            signal.signal(number, leave)
-        for file in filter(Path.is_file, SAMPLES.rglob("*")):
-            (copy := folders.definitions / file.relative_to(SAMPLES)).parent.mkdir(parents=True, exist_ok=True)
-            copy.write_bytes(file.read_bytes())
-            copy.chmod(0o700 if os.access(file, os.X_OK) else 0o600)
-        shutil.copyfile(Path(__file__).with_name("demo_payments.toml"), folders.definitions / "payments.toml")
-        engine.start()
-        demo_story.begin(folders)
-        story.start()
+        with setting_up:
+            answer_signals(dict.fromkeys((signal.SIGHUP, signal.SIGTERM, signal.SIGINT), leave))
+            _copy_samples(folders.definitions)
+            engine.start()
+            demo_story.begin(folders)
+            story.start()
         app.tree_view.open_at(Key("nightly"))
         app.run()
     finally:

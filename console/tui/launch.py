@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+import threading
 import time
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING
@@ -11,6 +12,7 @@ import click
 
 from console.cli.output import print_plan, say
 from console.reach import JOBNET
+from console.tui.signals import answer_signals
 from engine.api.client import Client
 from engine.api.folders import Folders
 from engine.api.queries import GetBoard, GetMissed
@@ -32,32 +34,37 @@ def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     require_terminal()
     engine = None if read_only or _is_served(folders) else _host(folders)
     from console.tui.app import Console
+    from console.tui.feed import Answered
 
     app = Console(folders, read_only, ascii_only, hosts_engine=lambda: engine is not None and engine.is_alive)
 
-    def hang_up(*_: object) -> None:
+    ending = threading.Lock()  # whoever has it decides what becomes of the engine
+
+    def hang_up() -> None:
         # The terminal has gone, and Textual may be stuck writing to it, so nothing waits for the app.
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        ending.acquire()
         try:
             if engine and engine.is_alive:
                 _hand_over(engine)
         finally:
             os._exit(0)
 
-    def terminate(*_: object) -> None:
-        if engine:
-            engine.stop()
-        signal.signal(signal.SIGALRM, lambda *_: os._exit(0))
-        signal.alarm(2)
-        app.exit(True)
+    def terminate() -> None:
+        with ending:
+            if engine:
+                engine.stop()
+        try:
+            app.post_message(Answered(app.exit))
+            time.sleep(2)  # for the app to put the terminal right, if it can
+        finally:
+            os._exit(0)
 
-    signal.signal(signal.SIGHUP, hang_up)
-    signal.signal(signal.SIGTERM, terminate)
+    answer_signals({signal.SIGHUP: hang_up, signal.SIGTERM: terminate})
     stop_engine = None
     try:
         stop_engine = app.run()
     finally:
-        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        ending.acquire()
         if engine and engine.is_alive:  # a console that has crashed must not take the schedule with it
             engine.stop() if stop_engine else _keep_running(engine)
     if engine and engine.error:

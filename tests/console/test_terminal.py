@@ -1,8 +1,11 @@
 """The installed command on a real terminal."""
 
 import base64
+import ctypes
 import re
 import signal
+from collections import deque
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -53,6 +56,32 @@ def test_bars_and_cursors_stand_out_among_256_colours(night, theme):
         terminal.press("tab")
         until(lambda: terminal.cells[2][-1].bg not in (cursor, page), "the cursor at rest")
         assert len({header, page, cursor}) == 3
+
+
+def test_a_hang_up_hands_over_while_the_screen_is_stuck_and_another_thread_gets_the_signal(site):
+    site.write("net", 'jobs.a.run = "true"')
+    with Terminal.of(site) as terminal:
+        terminal.wait_for("never run")
+        terminal.stop_output()
+        pid, keys, switches = terminal.process.pid, cycle("123456"), deque(maxlen=25)
+
+        def is_stuck():
+            terminal.press(next(keys))
+            switches.append(re.findall(r"ctxt_switches:\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))
+            return switches.count(switches[-1]) == switches.maxlen
+
+        until(is_stuck, "a stuck main thread")
+        other = min(int(task.name) for task in Path(f"/proc/{pid}/task").iterdir() if int(task.name) != pid)
+        assert ctypes.CDLL(None).tgkill(pid, other, int(signal.SIGHUP)) == 0
+        assert terminal.process.wait(40) == 0
+    assert site.json("status")["engine"]["pid"] != pid
+
+
+def test_sigterm_puts_the_terminal_right(night):
+    with Terminal.of(night) as terminal:
+        terminal.wait_for("nightly")
+        terminal.process.terminate()
+        assert terminal.exit_code() == 0 and b"\x1b[?1049l" in terminal.output
 
 
 def processes_under(folder):
