@@ -45,7 +45,7 @@ class Sim:
         """A new engine on the stored state; at a later time, after an outage. Jobs go on meanwhile."""
         now, self._starts = self.now if now is None else now, self._starts + 1
         self.watching, self.probing = {}, {}
-        self.scheduler = Scheduler(self.store, World(now, epoch=f"e{self._starts}", boot="boot", host_name="here"))
+        self.scheduler = Scheduler(self.store, World(now, f"e{self._starts}", "boot", now, host_name="here"))
         self.desk = Desk(self.scheduler, self.store, Folders(self.folder, self.folder / "state"), None)
         self.scheduler.resume()
         self.scheduler.trigger_all()

@@ -17,7 +17,7 @@ from engine.api import queries as q
 from engine.api.client import Client, NoEngine
 from engine.api.views import Board, GenerationView, JobnetView, LogChunk
 from engine.model.errors import BadDefinition, Refusal
-from engine.model.status import Status
+from engine.model.status import ENDED, Status
 from engine.model.text import with_colours_only
 from engine.schedules.clock import iso, local
 
@@ -40,6 +40,7 @@ def status(name: str, as_json: bool) -> None:
             _print_jobnets(rows)  # it has not run yet
         else:
             output.print_json(output.generation_json(view)) if as_json else output.print_generation(view)
+            _say_if_stale(client, view.status)
         return
     board = _board(client)
     if as_json:
@@ -50,6 +51,11 @@ def status(name: str, as_json: bool) -> None:
     for line in (*([f"FROZEN by {board.frozen}: no job starts"] if board.frozen else []), *board.trouble):
         output.say(line)
     _print_jobnets(board.jobnets) if board.jobnets else output.say("There are no jobnets: add NAME.toml there.")
+
+
+def _say_if_stale(client: Client, status: Status) -> None:
+    if status not in ENDED and not client.is_served():
+        output.say("jobnet: no engine is serving, so this is as the last one left it; the next takes it up", err=True)
 
 
 def _board(client: Client) -> Board:
@@ -131,7 +137,8 @@ def problems(as_json: bool) -> None:
 @options.as_json
 def why(target: str, as_json: bool) -> None:
     """Follow a status to its root causes, and say what would help."""
-    answer = ask(options.client(), q.GetWhy(target))
+    answer = ask(client := options.client(), q.GetWhy(target))
+    _say_if_stale(client, answer.causes[0].status)
     if as_json:
         causes = [{"depth": 0, **msgspec.to_builtins(cause)} for cause in answer.causes]
         advice = [{"command": line, "effect": effect} for line, effect in answer.advice]
@@ -155,6 +162,8 @@ def log(target: str, follow: bool, attempt: int | None, as_json: bool) -> None:
     """
     client, kept = options.client(), bytearray()
     chunk = ask(client, q.GetLog(target, attempt))
+    if follow and chunk.pending:
+        _say_if_stale(client, Status.RUNNING)
     while True:
         kept.extend(chunk.data) if as_json else _write(chunk.data)
         number, offset = chunk.attempt, chunk.offset + len(chunk.data)

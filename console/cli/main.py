@@ -1,5 +1,6 @@
 """The `jobnet` command. A family of commands is imported only when one of them is wanted."""
 
+import errno
 import gc
 import os
 import sys
@@ -53,6 +54,12 @@ class _Commands(click.Group):
         except JobnetError as error:
             click.echo("jobnet: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
             ctx.exit(error.exit_code)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+                raise
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
+            click.echo(f"jobnet: cannot write {error.filename or 'the output'}: {error.strerror}", err=True)
+            ctx.exit(JobnetError.exit_code)
         except KeyboardInterrupt:
             ctx.exit(130)
 
@@ -93,7 +100,7 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool, ascii_only: bool) -
 
 def main() -> None:
     gc.set_threshold(50_000)  # at the default of 700, the collector takes much of the time to import and to parse
-    for stream in (sys.stdout, sys.stderr):
-        if stream:
-            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: SIM115  # it was closed
+        getattr(sys, name).reconfigure(errors="replace")
     jobnet(prog_name="jobnet")

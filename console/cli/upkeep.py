@@ -136,7 +136,7 @@ def systemd_unit() -> None:
     script, is_root = Path(sys.argv[0]).absolute(), os.geteuid() == 0
     program = [str(script)] if script.name == "jobnet" else JOBNET
     folders = options.folders()
-    words = (*program, "-C", str(folders.definitions), "--state", str(folders.state), "--no-ui")
+    words = (*program, *folders._replace(state_is_named=True).arguments(), "--no-ui")
     path = os.pathsep.join(dict.fromkeys((*os.get_exec_path(), str(Path(program[0]).parent))))
     user_steps = "# systemctl --user enable --now jobnet\n# loginctl enable-linger   # or it ends when you log out"
     click.echo(f"""\

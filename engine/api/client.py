@@ -70,7 +70,7 @@ class Client:
         return link
 
     def _dial(self) -> socket.socket:
-        definitions, state, named = self.folders
+        definitions, state, named, _ = self.folders
         try:
             state_fd = os.open(state, os.O_PATH | os.O_DIRECTORY)
             try:
@@ -78,9 +78,12 @@ class Client:
             finally:
                 os.close(state_fd)
         except OSError as error:
-            if isinstance(error, PermissionError) or not named:
-                with suppress(OSError):
+            with suppress(OSError):
+                if isinstance(error, PermissionError) or not named:
                     return self._open_shared()
+                with self._open(folder_address(definitions)) as other:
+                    who = f"the engine that serves {definitions} (pid {peer_of(other)[0]})"
+                raise NoEngine(f"{who} has another state than {state}; name its own with --state") from None
         raise NoEngine(f"no engine is serving {definitions}; start one with `jobnet` or `jobnet --no-ui`")
 
     def _open_shared(self) -> socket.socket:

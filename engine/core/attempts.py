@@ -11,7 +11,7 @@ from engine.model.events import Event, Sighting
 from engine.model.state import Process, Ruling
 from engine.model.status import DONE, Status
 from engine.model.units import Approval, End, EventJob, FileTest, Job, Judgment, SendEvent
-from engine.model.variables import STEP, Unusable, check_variable, expand
+from engine.model.variables import STEP, Unusable, check_variable, expand, expand_pattern
 from engine.schedules.clock import limit_from
 
 _LONGEST_RETRY_DELAY = 365 * DAY
@@ -41,13 +41,10 @@ def carry_out(flow: Flow, i: int) -> None:
     try:
         match kind:
             case Job():
-                assert state.process
-                timeout = state.expires and state.expires - began
-                values, built_ins = variables.inherited(flow, i), variables.built_ins(flow, i)
-                effects.append(Launch(flow.key(i), state.process, kind, values, built_ins, timeout, bool(state.stop)))
+                effects.append(_launch(flow, i, kind, state.expires and state.expires - began))
             case Judgment(test=FileTest(place=place)):
-                path = expand(place.text, variables.visible(flow, i))
-                effects.append(Probe(flow.key(i), replace(place, text=path)))
+                pattern = expand_pattern(place.text, variables.visible(flow, i))
+                effects.append(Probe(flow.key(i), replace(place, text=pattern)))
             case Judgment():
                 _decide(flow, i, judgments.verdict(flow, i))
             case EventJob():
@@ -61,6 +58,17 @@ def carry_out(flow: Flow, i: int) -> None:
                 end(flow, i, kind.status, "" if kind.status is Status.SUCCEEDED else "the order ended here")
     except Unusable as error:
         end(flow, i, Status.FAILED, str(error))
+
+
+def _launch(flow: Flow, i: int, job: Job, timeout: float | None) -> Launch:
+    """Even one that cannot start ends by way of its keeper, since after a restart it may be running."""
+    state, built_ins, values, error = flow.states[i], variables.built_ins(flow, i), {}, ""
+    assert state.process
+    try:
+        values = variables.inherited(flow, i)
+    except Unusable as fault:
+        error = str(fault)
+    return Launch(flow.key(i), state.process, job, values, built_ins, timeout, bool(state.stop), error)
 
 
 def _event(flow: Flow, i: int, kind: SendEvent) -> Event:
@@ -95,7 +103,7 @@ def sighted(flow: Flow, i: int, sighting: Sighting) -> None:
     if not sighting.occurrences:
         return
     occurrence = sighting.occurrences[0]
-    if state.expires is not None and occurrence.time > state.expires:
+    if not occurrence.may_be_by(state.expires):
         expire(flow, i)
         return
     try:
@@ -103,8 +111,11 @@ def sighted(flow: Flow, i: int, sighting: Sighting) -> None:
     except Unusable as error:
         end(flow, i, Status.FAILED, str(error))
     else:
-        state.code = 0
-        end(flow, i, Status.SUCCEEDED)
+        state.code, in_doubt = 0, state.expires is not None and occurrence.time > state.expires
+        # Among an OR job's members, the one that happened first wins, and not the one that was seen first.
+        happened = max(occurrence.earliest or occurrence.time, state.attempt_started or 0)
+        reason = "it came unwatched, perhaps after its timeout" * in_doubt
+        end(flow, i, Status.SUCCEEDED, reason, happened if i in flow.graph.member_of else None)
 
 
 def passed_values(job: EventJob, information: dict[str, str]) -> dict[str, str]:
@@ -164,7 +175,7 @@ def _result_of(flow: Flow, i: int, job: Job, exit: Exit) -> Ruling:
         return Ruling(Status.FAILED, exit.error or f"died of {exit.signal}")
     routed = unit.route is not None and bool(unit.route.by_code(code))
     if code > job.fail_above and not routed:
-        return Ruling(Status.FAILED, f"exit {code}")
+        return Ruling(Status.FAILED, "; ".join(filter(None, [f"exit {code}", exit.remark])))
     if exit.unmet:
         return Ruling(Status.FAILED, exit.unmet)
     if job.warn_above is not None and code > job.warn_above and not routed:

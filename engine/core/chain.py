@@ -22,6 +22,9 @@ def walk(flow: Flow, chain: int) -> None:
     elif flow.states[node].visits >= MAX_VISITS:
         reason = f"the order came to {flow.label(node)} more than the limit of {MAX_VISITS} times"
         _finish(flow, chain, Ruling(Status.FAILED, reason), "error", Status.BLOCKED)
+    elif flow.states[node].status in ENDED and (spent := next(filter(flow.is_spent, flow.graph.within(node)), None)):
+        reason = f"the order came back to {flow.label(spent)}, which must run only once; rerun it with --force"
+        _finish(flow, chain, Ruling(Status.FAILED, reason), "error", Status.BLOCKED)
     else:
         put_order(flow, chain, node, carried_on(flow, chain))
 
@@ -93,7 +96,7 @@ def _suspends(flow: Flow, node: int) -> bool:
 def _suspend(flow: Flow, node: int) -> None:
     state = flow.edit(node)
     state.suspended, state.stop = True, None
-    state.hold = HoldFlag(f"suspended after {state.reason}", group=True)
+    state.hold = HoldFlag(f"suspended: {state.reason}", group=True)
     flow.set_status(node, Status.HELD, state.reason)
     note_failure(flow, node)
     if is_parked(flow):

@@ -6,16 +6,17 @@ not count again in the next one.
 
 from collections import defaultdict, deque
 from itertools import count
+from typing import Any
 
 from engine.core import admission, variables
 from engine.core.attempts import passed_values
 from engine.core.flow import Flow
 from engine.core.graph import ROOT
-from engine.core.results import end
+from engine.core.results import check_deadlines, deadlines, end
 from engine.core.roster import Roster
 from engine.model.codec import digest
 from engine.model.effects import ConditionKey, Unwatch, Watch
-from engine.model.events import Files, Mail, Sighting
+from engine.model.events import Files, Mail, Sighting, Source
 from engine.model.jobnet import StartCondition
 from engine.model.limits import MAX_BACKLOG
 from engine.model.state import Monitor, Origin, Unpaired, Watching
@@ -26,6 +27,11 @@ from engine.schedules.clock import limit_from
 
 _REFILL = 500  # a full queue is topped up in batches, as each start stores the jobnet's cursors anew
 _serials = count(1)
+
+
+def _stays(job: EventJob | None) -> bool:
+    """Files and mail stay until they are dealt with; what else passes between two periods is gone."""
+    return job is not None and isinstance(job.source, Files | Mail)
 
 
 class Conditions:
@@ -45,10 +51,8 @@ class Conditions:
         if earlier := roster.lanes[generation.jobnet].monitor:
             self._close(earlier, f"{flow.target()} monitors from now on")
         else:
-            # Files and mail stay until they are dealt with; what else passed unwatched is gone.
             for event, watching in roster.edit_entry(generation.jobnet).watching.items():
-                job = condition.events.get(event)
-                if not job or not isinstance(job.source, Files | Mail):
+                if not _stays(condition.events.get(event)):
                     watching.cursor = None
         roster.edit_entry(generation.jobnet).monitor_ended = ""
         start = admission.start_time(flow)
@@ -80,7 +84,9 @@ class Conditions:
         if sighting.gap:
             flow.edit_generation().remark = f"{key.event}: {sighting.gap}"
         watching.cursor, watching.trouble = sighting.cursor, sighting.trouble
-        for occurrence in sighting.occurrences:
+        assert flow.generation.monitor and flow.graph.jobnet.start
+        until, stays = flow.generation.monitor.until, _stays(flow.graph.jobnet.start.events.get(key.event))
+        for occurrence in (one for one in sighting.occurrences if stays or one.may_be_by(until)):
             unpaired = Unpaired(self._roster.take_ids(1), key.event, occurrence)
             self.unpaired[key.jobnet][key.event].append(unpaired)
             self._world.changes.unpaired[unpaired.id] = (key.jobnet, unpaired)
@@ -110,7 +116,7 @@ class Conditions:
         is_full = len(lane.queued) > MAX_BACKLOG - _REFILL
         while True:
             self._drop_unwanted(flow, condition, lines)
-            ready = [line for line in lines if line]
+            ready = [line for line in lines if line and line[0].occurrence.may_be_by(monitor.until)]
             if condition.count is not None and monitor.starts >= condition.count:
                 self._close(flow, f"it has made its {condition.count} starts")
                 return
@@ -123,11 +129,13 @@ class Conditions:
                 break
             chosen = ready if condition.when == "all" else [min(ready, key=lambda line: line[0].id)]
             self._start(flow, condition, [self._take(line) for line in chosen])
-        if monitor.until is not None and now >= monitor.until:
-            self._close(flow, "its period is over")
+        closing = float("inf") if monitor.until is None else self._world.once_seen(monitor.until)
+        if now >= closing:
+            check_deadlines(flow, ROOT, max(deadlines(flow, ROOT).values(), default=now))  # nothing will meet them now
+            self._close(flow, "its period is over" + ", and nothing started" * (not monitor.starts))
             return
         aging = [line[0].occurrence.time + condition.max_age for line in ready if condition.max_age]
-        alarm = min((*aging, monitor.until or float("inf")))
+        alarm = min((*aging, closing))
         if alarm != float("inf") and self._alarms.get(name) != alarm:
             self._alarms[name] = alarm
             flow.wake_at(alarm, ROOT)
@@ -207,10 +215,21 @@ class Conditions:
     def _watching(self, name: str, event: str, events: dict[str, EventJob]) -> Watching:
         entry, source = self._roster.edit_entry(name), events[event].source
         kind = f"{type(source).__name__}:{getattr(source, 'host', '')}"
-        entry.watching = {known: state for known, state in entry.watching.items() if known in events}
         if event not in entry.watching or entry.watching[event].source != kind:
-            entry.watching[event] = Watching(kind)
+            entry.watching[event] = Watching(kind, self._inherited_cursor(name, events, source))
+        if entry.watching.keys() >= events.keys():
+            entry.watching = {known: entry.watching[known] for known in events}
         watching, keys = entry.watching[event], digest(source)
         if watching.keys != keys:  # what an edit adds is watched from now on
             watching.keys, watching.since = keys, self._world.now
         return watching
+
+    def _inherited_cursor(self, name: str, events: dict[str, EventJob], source: Source) -> Any:
+        """To rename an event, or a jobnet's file, must not make the files that are left in place count again."""
+        if not (isinstance(source, Files) and source.existing and "create" in source.on):
+            return None
+        entries, keys = self._roster.entries, digest(source)
+        departed = [watching for event, watching in entries[name].watching.items() if event not in events]
+        departed += (watching for other in entries.values() if other.missing for watching in other.watching.values())
+        same = [watching for watching in departed if watching.keys == keys]
+        return max(same, key=lambda watching: watching.since).cursor if same else None

@@ -8,8 +8,9 @@ from engine.core.scopes import Scopes
 from engine.core.world import World
 from engine.model.effects import AttemptKey
 from engine.model.state import Generation, HoldFlag, UnitState
-from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, Status
+from engine.model.status import DONE, ENDED, ENDED_WELL, RECOVERABLE, Status
 from engine.model.target import Target
+from engine.model.units import Job
 
 UNTOUCHED = UnitState()  # stands for every unit that nothing has happened to; `edit` never returns it
 DEFINITION_HOLD = HoldFlag("held by its definition")
@@ -54,7 +55,8 @@ class Flow:
         return self.root.status in ENDED
 
     def target(self, i: int = ROOT) -> str:
-        return str(Target(self.generation.jobnet, self.generation.number, self.graph.units[i].path))
+        generation = self.generation  # one that is only a sketch has no number
+        return str(Target(generation.jobnet, generation.number or generation.date, self.graph.units[i].path))
 
     def label(self, i: int) -> str:
         return self.graph.units[i].path or self.target()
@@ -64,6 +66,11 @@ class Flow:
 
     def needs(self, i: int) -> tuple[int, ...]:
         return self.graph.needs[i] + self.states[i].behind
+
+    def is_spent(self, i: int) -> bool:
+        """Whether it is a `once` job that has, or may have, done its work."""
+        state, kind = self.states[i], self.graph.units[i].kind
+        return isinstance(kind, Job) and kind.once and bool(state.took_effect or state.process or state.status in DONE)
 
     def holder(self, i: int) -> int | None:
         """The unit itself, or the nearest jobnet around it, that has the hold flag."""
@@ -104,6 +111,7 @@ class Flow:
             hold=old.hold or (DEFINITION_HOLD if self.graph.units[i].hold else None),
             preset=old.preset,
             not_before=old.not_before if old.started is None else None,
+            took_effect=old.took_effect,
             late=old.late,
             at_risk=old.at_risk,
         )

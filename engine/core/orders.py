@@ -107,6 +107,8 @@ def _start(roster: Roster, command: c.Start, who: str) -> c.Outcome:
     _check_value("SCHEDULE_SET_PARAMETER", command.set_parameter or "")
     time = parse_time(command.when, now, jobnet.timing.timezone) if command.when else now
     member = roster.history.newest_in_set(command.set_id) if command.set_id else None
+    if member and (command.date not in (None, member.date) or command.set_tag not in (None, member.set.tag)):
+        raise Misuse(f'set {member.set.id} has the date {member.date} and the tag "{member.set.tag}"; give a new id')
     day = command.date or (member.date if member else business_date(time, jobnet.timing))
     start = PlannedStart(time, day, member.nominal_date if member and not command.date else day, command.params)
     if command.at:  # tried on a sketch first, so that a refusal leaves no generation behind
@@ -306,13 +308,17 @@ def _backfill(roster: Roster, command: c.Backfill, who: str) -> c.Outcome:
         generation.by, generation.backfill, generation.parallel = who, first, max(1, command.parallel)
         admission.arrive(roster, flow)
     if not starts:
-        return c.Outcome(f"every planned date of {command.jobnet} in that range has succeeded", command.jobnet)
+        return c.Outcome(
+            f"nothing is queued: no past start of {command.jobnet} in that range is left to run", command.jobnet
+        )
     span = f"{starts[0].date} to {starts[-1].date}"
     return c.Outcome(f"queued {len(starts)} generations of {command.jobnet}, {span}", command.jobnet)
 
 
 def _post(roster: Roster, command: c.PostEvent) -> c.Outcome:
     world = roster.world
+    if not command.id.strip():
+        raise Misuse("an event needs an id")
     try:
         severity = parse_severity(command.severity)
     except ValueError as error:

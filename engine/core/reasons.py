@@ -1,12 +1,15 @@
 """The status and reason that an operator sees. They follow from the state, so none can be stale."""
 
-from engine.core import admission
+from contextlib import suppress
+
+from engine.core import admission, variables
 from engine.core.flow import Bearing, Flow, bearing_of
 from engine.core.graph import ROOT
 from engine.core.results import account_of
 from engine.core.scheduler import Scheduler
 from engine.model.status import ENDED, Status
 from engine.model.units import Approval, EventJob, Job
+from engine.model.variables import Unusable, expand
 from engine.schedules.clock import brief
 
 
@@ -97,7 +100,11 @@ def _under_way(scheduler: Scheduler, flow: Flow, i: int) -> str:
         return f"at {flow.label(inner)}" if running else f"{flow.label(inner)}: {reason_of(scheduler, flow, inner)}"
     if isinstance(kind, EventJob):
         limit = f", until {_time(flow, state.expires)}" if state.expires else ""
-        return f"waits for {kind.source}{limit}" + (f": {state.reason}" if state.reason else "")
+        what = str(kind.source)
+        if "${" in what:
+            with suppress(Unusable):  # the engine's own variables are not for showing
+                what = expand(what, variables.inherited(flow, i) | variables.built_ins(flow, i))
+        return f"waits for {what}{limit}" + (f": {state.reason}" if state.reason else "")
     if isinstance(kind, Job) and not state.reason:
         where = f" on {state.host}" if state.host else ""
         return f"retry {state.retries} of {kind.retry.count}{where}" if state.retries else f"running{where}"

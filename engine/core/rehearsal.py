@@ -168,7 +168,7 @@ class _Stage:
             case Launch(key=key):
                 self._launched[effect.process.token] = key
                 path, end = units[key.unit].path, self._end_of(key.unit)
-                exit = Exit(end, script.codes.get(path, 0), writes=script.writes.get(path, {}))
+                exit = Exit(end, script.codes.get(path, 0), error=effect.error, writes=script.writes.get(path, {}))
                 if (expires := self._flow.states[key.unit].expires) is not None and expires < end:
                     exit = Exit(expires, timed_out=True)
                 self._at(self._world.now if effect.killed else exit.ended, partial(scheduler.exited, key, exit))

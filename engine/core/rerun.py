@@ -16,8 +16,8 @@ from engine.model.errors import Refusal
 from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_SELF_RERUNS
 from engine.model.state import Reset
-from engine.model.status import DONE, ENDED, RECOVERABLE, Status
-from engine.model.units import AnyOf, End, Job, Judgment, Nest, Unit
+from engine.model.status import ENDED, RECOVERABLE, Status
+from engine.model.units import AnyOf, End, Judgment, Nest, Unit
 
 
 def check(flow: Flow, reset: Reset, caller: int | None, force: bool) -> bool:
@@ -28,11 +28,9 @@ def check(flow: Flow, reset: Reset, caller: int | None, force: bool) -> bool:
         if (stop := states[i].stop) and states[i].status not in ENDED:
             raise Refusal(f"{flow.target(i)} is still stopping ({stop.reason}); rerun once it has ended")
     for i in reset.units:
-        state, kind = states[i], flow.graph.units[i].kind
-        if state.process and not waits:
+        if states[i].process and not waits:
             raise Refusal(f"{flow.target(i)} is still running; kill it, or let it end")
-        done = state.took_effect or state.process or state.status in DONE
-        if isinstance(kind, Job) and kind.once and done and not force:
+        if flow.is_spent(i) and not force:
             raise Refusal(f"{flow.target(i)} must run only once, and has or may have; --force repeats it")
     if flow.generation.deferred and not waits:
         raise Refusal(f"{flow.target()} has a stored rerun that waits for its jobs to end")

@@ -42,6 +42,8 @@ def _why_nothing(flow: Flow, i: int, way: Way) -> str:
     lost = [unit for unit in flow.graph.within(i) if flow.states[unit].status is Status.UNKNOWN]
     if lost:
         return f"the result of {flow.target(lost[0])} is unknown; if it is safe to repeat, add --unknown"
+    if failed := [unit for unit in flow.graph.within(i) if flow.states[unit].status in RECOVERABLE]:
+        return f"the failure of {flow.target(failed[-1])} did not fail the jobnet around it; to rerun it, name it"
     return f"no job of {flow.target(i)} has failed or is blocked; use --all, or name a unit"
 
 
@@ -221,7 +223,7 @@ class _Choice:
                 if self.states[need].status not in ENDED_WELL:
                     raise Refusal(
                         f"{flow.target(unit)} comes after {flow.label(need)}, which is {self.states[need].status}"
-                        + ("; rerun that, with --next to go on after it" if self.states[need].status in ENDED else "")
+                        + ("; deal with that first" if self.states[need].status in ENDED else "")
                     )
             if unit in graph.judged_by:
                 judgment, verdict = graph.judged_by[unit]

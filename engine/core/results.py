@@ -79,6 +79,8 @@ def worst_of(flow: Flow, units: Iterable[int]) -> Ruling:
             blocked = blocked or i
         else:
             return Ruling(Status.FAILED, account_of(flow, i))
+    if blocked and flow.needs(blocked) and not flow.blocking_needs[blocked]:  # its cause has been mended
+        return Ruling(Status.FAILED, f"{flow.label(blocked)} is still blocked, and goes on at a rerun")
     if blocked:
         return Ruling(Status.FAILED, f"{flow.label(blocked)} did not run: {flow.states[blocked].reason}")
     return Ruling(Status.WARNING, account_of(flow, warned)) if warned else Ruling(Status.SUCCEEDED, "")
@@ -95,10 +97,11 @@ def timed_out(limit: Limit | None) -> str:
 
 
 def deadlines(flow: Flow, i: int) -> dict[str, float]:
-    """A backfill has none: its planned times are all long past."""
+    """A backfill has none: its planned times are all long past. A scheduled monitor has them until its first start."""
     unit, generation = flow.graph.units[i], flow.generation
     day_off = unit.days and not falls_on(unit.days, generation.date, flow.graph.jobnet.timing.calendar)
-    if generation.backfill or generation.monitor or day_off:
+    monitor_is_free = generation.monitor and (i != ROOT or generation.monitor.starts or not generation.scheduled)
+    if generation.backfill or monitor_is_free or day_off:
         return {}
     limits = {"start_deadline": unit.start_deadline, "deadline": unit.deadline}
     return {key: limit_from(generation.planned, at, generation.timezone) for key, at in limits.items() if at}
@@ -109,11 +112,12 @@ def check_deadlines(flow: Flow, i: int, time: float) -> None:
     if state.status in ENDED_WELL or state.preset or flow.root.preset:
         return
     for key, deadline in deadlines(flow, i).items():
-        in_time = key == "start_deadline" and state.started is not None and state.started <= deadline
+        started = None if flow.generation.monitor else state.started
+        in_time = key == "start_deadline" and started is not None and started <= deadline
         if time >= deadline and not in_time and key not in state.late:
             flow.edit(i).late += (key,)
             flow.edit_generation().acknowledged = False
             if i != ROOT:
                 flow.root.late += (flow.target(i),)
-            verb = "started" if key == "start_deadline" else "ended well"
+            verb = "started" if key == "start_deadline" or flow.generation.monitor else "ended well"
             flow.notify("late", i, f"not {verb} by {brief(deadline, time, flow.generation.timezone)}")

@@ -53,9 +53,10 @@ def _initiate(roster: Roster, flow: Flow) -> None:
         cause = f"it ended {format_duration(elapsed)} after it was due, and its execution window is {window}"
         _remark(flow, "skipped", f"did not initiate {', '.join(due.values())}: {cause}")
         return
+    flow.edit_generation().remark = ""
     for position, name in due.items():
         if roster.in_force(name) is None:
-            _remark(flow, "error", f"did not initiate {name}, which has no definition")
+            _remark(flow, "error", f"did not initiate {name}, whose file is missing or has a mistake")
             continue
         flow.edit_generation().initiated = [*generation.initiated, position]
         start = PlannedStart(flow.world.now, generation.date, generation.nominal_date)

@@ -86,7 +86,7 @@ def mark(flow: Flow, i: int, status: Status, who: str) -> bool:
         return False
     if state.suspended:
         state.hold = None
-    state.no_recovery, state.took_effect, state.turn = True, False, flow.world.now
+    state.no_recovery, state.took_effect, state.turn = True, status in DONE, flow.world.now
     end(flow, i, status, ruling.reason, state.ended)
     _reassess(flow, i)
     flow.edit_generation()
@@ -132,14 +132,14 @@ def skip(flow: Flow, i: int, who: str) -> None:
             flow.edit(ROOT).preset = Ruling(Status.SKIPPED, reason)
         return
     _require_not_started(flow, i)
-    refuse_passing_approval(flow, flow.graph.within(i))
+    if state.started is not None:
+        raise Refusal(f"{flow.target(i)} has run and failed; to go on without it, mark it as a warning")
+    for unit in (i, *flow.graph.dependents.get(i, ())):
+        refuse_passing_approval(flow, flow.graph.within(unit))
     if state.status is Status.RUNNING:
         end(flow, i, Status.BYPASSED, reason)
         return
     flow.edit(i).preset = Ruling(Status.BYPASSED, reason)
-    if state.suspended:
-        flow.edit(i).hold = None
-        flow.edit_generation()
     flow.agenda.append(i)
 
 

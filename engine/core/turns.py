@@ -19,8 +19,6 @@ from engine.model.units import EventJob, Job
 from engine.schedules.clock import limit_from
 from engine.schedules.days import falls_on
 
-FIRST_LOOK = 5.0  # after a restart, monitors get this long to find what came before a timeout
-
 
 def advance(flow: Flow) -> None:
     while flow.agenda and flow.generation.admitted:
@@ -39,6 +37,9 @@ def arm(flow: Flow) -> None:
             for time in (state.not_before, _expiry(flow, i)):
                 if time is not None:
                     flow.wake_at(time, i)
+    for i in flow.graph.members:
+        if (turn := flow.states[i].turn) is not None:
+            flow.wake_at(flow.world.once_seen(turn), i)
     for i in flow.graph.with_deadline:
         for time in deadlines(flow, i).values():
             flow.wake_at(time, i)
@@ -60,8 +61,7 @@ def _expiry(flow: Flow, i: int) -> float | None:
     expires, kind = flow.states[i].expires, flow.graph.units[i].kind
     if expires is None or isinstance(kind, Job):  # a job's keeper times it, engine or no engine
         return None
-    missed = isinstance(kind, EventJob) and expires < flow.world.began
-    return flow.world.began + FIRST_LOOK if missed else expires
+    return flow.world.once_seen(expires) if isinstance(kind, EventJob) else expires
 
 
 def _consider(flow: Flow, i: int) -> None:
@@ -184,6 +184,10 @@ def _tend_or_job(flow: Flow, i: int) -> None:
     states, members = flow.states, flow.graph.members[i]
     if winners := [member for member in members if states[member].status in DONE]:
         winner = min(winners, key=lambda member: states[member].ended or 0.0)
+        is_sure_at = flow.world.once_seen(states[winner].ended or 0.0)
+        if flow.world.now < is_sure_at and any(states[member].status is Status.RUNNING for member in members):
+            flow.wake_at(is_sure_at, i)
+            return
         name = flow.graph.units[winner].name
         state = flow.edit(i)
         state.writes, state.started = {"JOBNET_WINNER": name}, flow.world.now

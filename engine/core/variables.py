@@ -2,19 +2,24 @@
 
 from engine.core.flow import Flow
 from engine.model.units import Job
-from engine.model.variables import SET_PARAMETER, STEP
+from engine.model.variables import SET_PARAMETER, STEP, expand
 from engine.schedules.clock import iso
 
 
 def inherited(flow: Flow, i: int) -> dict[str, str]:
-    """Parameters, those of includes, the start condition's, upstream writes, and its own."""
-    values = flow.graph.jobnet.params | flow.generation.params
+    """Parameters, those of nested jobnets, and then all that beats parameters. Raises `Unusable`."""
+    params, copies = flow.graph.jobnet.params | flow.generation.params, dict[str, str]()
+
+    def seen_by(unit: int) -> dict[str, str]:
+        # No write may change a copy's value, or two copies would do the same work.
+        return params | flow.generation.passed | flow.scopes.entering(unit) | flow.states[unit].writes | copies
+
     for unit in reversed([i, *flow.graph.ancestors(i)]):
-        values.update(flow.graph.units[unit].params)
-    values.update(flow.generation.passed)
-    values.update(flow.scopes.entering(i))
-    values.update(flow.states[i].writes)
-    return values
+        copies |= flow.graph.units[unit].each
+        if own := flow.graph.units[unit].params:
+            outside = flow.world.environ | seen_by(unit) | built_ins(flow, unit)
+            params |= {name: expand(value, outside) for name, value in own.items()}
+    return seen_by(i)
 
 
 def built_ins(flow: Flow, i: int) -> dict[str, str]:

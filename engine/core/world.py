@@ -14,6 +14,8 @@ from engine.model.state import Attempt, Entry, Generation, Notice, Shared, UnitS
 if TYPE_CHECKING:
     from engine.core.flow import Flow
 
+_FIRST_LOOK = 5.0
+
 
 @dataclass(slots=True)
 class Changes:
@@ -67,6 +69,10 @@ class World:
     queued: list[tuple["Flow", int]] = field(default_factory=list)
     stirred: OrderedDict[int, "Flow"] = field(default_factory=OrderedDict)
     opening: list["Flow"] = field(default_factory=list)  # scheduled starts that are to monitor
+
+    def once_seen(self, time: float) -> float:
+        """When all that happened up to then is known. After an outage, monitors need a first look."""
+        return self.began + _FIRST_LOOK if time < self.began else time
 
     def wake_at(self, time: float, generation: int, unit: int) -> None:
         heapq.heappush(self.timers, (time, generation, unit))

@@ -38,7 +38,7 @@ def read_closed_file(path: Path) -> list[date]:
             if _readings(beside) not in ({}, readings):  # the end of a range, or the day on which it is observed
                 cause = f'"{cell[:40]}" has a second date beside it, "{beside[:40]}"; write one closed day in each row'
                 mistakes.append(Mistake(str(path), line, cause))
-        elif not _is_heading(cell, among_dates=bool(rows)):
+        elif not _is_heading(cell, among_dates=bool(rows)) or (rows and not cell and _readings(beside)):
             cause = f'"{cell[:40]}" is not one whole date; the first column holds dates such as 2027-01-04'
             mistakes.append(Mistake(str(path), line, cause))
     # One row such as 25/12/2027 shows the order of day and month for the whole file.
@@ -82,7 +82,8 @@ def _readings(cell: str) -> _Readings:
     try:
         if found := _YEAR_FIRST.match(cell) or _YEAR_LAST.match(cell):
             rest = _TIME.sub("", cell[found.end() :])
-            if _DAY_AND_MONTH.search(rest) or _UNTIL_DAY.search(rest):  # a range, or a second date
+            # A range, a second date, or a letter for a digit.
+            if _DAY_AND_MONTH.search(rest) or _UNTIL_DAY.search(rest) or re.match("[OoIl](?![a-z])", rest):
                 return {}
             first, second, third = (int(part) for part in found.groups() if part)
             if found.re is _YEAR_FIRST:

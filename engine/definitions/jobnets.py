@@ -59,11 +59,14 @@ def _build(document: Document, common: Common, loaded: Loaded) -> Jobnet:
         defaults["max_log"] = keys["max_log"]
     root_keys = given(keys, "description", "hold", "timeout", "deadline", "start_deadline")
     root = Unit("", Nest(keys.get("chain", False)), **root_keys)
-    initiates = []
+    initiates: list[Initiation] = []
     for position, entry in enumerate(keys.get("initiates", ())):
         loaded.references.append(Reference(document, ("initiates", position), entry["jobnet"], initiates=True))
         on = {"on": tuple(map(Status, entry["on"]))} if "on" in entry else {}
-        initiates.append(Initiation(entry["jobnet"], **on))
+        new = Initiation(entry["jobnet"], **on)
+        if any(one.jobnet == new.jobnet and set(one.on) & set(new.on) for one in initiates):
+            document.complain(("initiates", position), f"initiates lists {new.jobnet} twice, so it would run twice")
+        initiates.append(new)
     rules = given(keys, "max_running", "overlap", "catch_up", "startup_window", "hold_after_failure", "tag")
     return Jobnet(
         (root, *builder.contents(document, (), keys, defaults, "")),

@@ -52,8 +52,10 @@ def job_keys(keys: UnitKeys, defaults: DefaultKeys, common: Common) -> JobKeys:
 
 def build_job(document: Document, where: KeyPath, keys: JobKeys) -> u.Job:
     fields = {key: keys[key] for key in _PLAIN_JOB_KEYS if key in keys}  # type: ignore[literal-required]
-    if "warn_above" in keys:
-        fields.setdefault("fail_above", max(_BELOW_NOT_FOUND, keys["warn_above"]))
+    if "warn_above" in keys and "fail_above" not in keys:
+        fields["fail_above"] = _BELOW_NOT_FOUND
+        if keys["warn_above"] >= _BELOW_NOT_FOUND:
+            document.complain(where, f"no code would warn, as those above {_BELOW_NOT_FOUND} fail; add fail_above")
     if "retry" in keys:
         fields["retry"] = u.Retry(**keys["retry"])
     if "secrets" in keys:

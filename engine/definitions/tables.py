@@ -42,7 +42,8 @@ def read_table(document: Document, where: KeyPath, raw: Mapping[str, Any], keys:
         table: T = adapter(kind).validate_python(raw, context=document.folder)
     except ValidationError as invalid:
         errors = invalid.errors(include_url=False)
-        for error in errors:
+        inner = {error["loc"][:-1] for error in errors}  # a list is "too short" once its faulty items are gone
+        for error in (one for one in errors if not (one["type"] == "too_short" and one["loc"] in inner)):
             document.complain((*where, *error["loc"]), _explain(error, keys))
         faulty = {error["loc"][0] for error in errors}
         sound = {key: value for key, value in raw.items() if key not in faulty}

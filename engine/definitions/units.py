@@ -20,7 +20,8 @@ from engine.model.events import Prerequisite
 from engine.model.limits import MAX_DEPTH, MAX_UNITS
 from engine.model.target import check_name
 from engine.model.timing import Calendar
-from engine.model.units import EventJob, Kind, Nest, Unit
+from engine.model.units import EventJob, Job, Kind, Nest, Unit
+from engine.model.variables import Unusable, check_template, literal, names_in
 
 _ANY_UNIT = {
     *("description", "after", "recovers", "hold", "timeout", "deadline", "start_deadline", "days"),
@@ -120,7 +121,7 @@ class Builder:
         if kind_key is None:
             return []
         kind: Kind | None
-        timeout, inside, extra = keys.get("timeout"), [], {}
+        timeout, inside, extra = keys.get("timeout"), [], dict[str, Any]()
         if kind_key == "run":
             check_job_keys(document, where, keys, self.common)
             merged = kinds.job_keys(keys, defaults, self.common)
@@ -128,7 +129,7 @@ class Builder:
         elif kind_key == "jobs":
             if not keys["jobs"]:
                 document.complain(where, f"{where[-1]} is a jobnet without units")
-            kind, extra = Nest(keys.get("chain", False)), given(keys, "params")
+            kind, extra = Nest(keys.get("chain", False)), {"params": _templates(document, where, keys)}
             inside = self.contents(document, where, keys, defaults, f"{path}/")
         elif kind_key == "include":
             kind, extra, inside = self._include(document, where, keys, defaults, path)
@@ -158,11 +159,16 @@ class Builder:
         self._spend(document, where, len(values) * len(body) - spent, depth)
         if len(set(values)) < len(values):
             document.complain(where, "for_each lists a value twice, and each names a copy")
+        if any("${" in value for value in values):
+            document.complain(where, "for_each makes its copies when the file is read, so it takes no ${NAME}")
+        for unit in body:
+            if isinstance(job := unit.kind, Job) and variable in job.env.keys() - names_in(job.env.get(variable, "")):
+                document.complain(where, f"the env of {unit.path} sets {variable}, so all copies would do the same")
         sibling.kind = Nest()
         units = [Unit(path, sibling.kind)]
         for value in values:
             self._check_name(document, where, value)
-            units.append(replace(body[0], path=f"{path}/{value}", params=body[0].params | {variable: value}))
+            units.append(replace(body[0], path=f"{path}/{value}", each={variable: value}))
             units += (replace(unit, path=f"{path}/{value}{unit.path[len(path) :]}") for unit in body[1:])
         return units
 
@@ -194,8 +200,8 @@ class Builder:
         outer = kinds.overlay(defaults, keys.get("defaults", {}))
         inside = self.contents(included, (), its | {"chain": chain}, outer, f"{path}/")
         self._including.pop()
-        # A value that `for_each` gives is laid over these later, so it beats the file's default too.
-        return Nest(chain), given(its, "description") | {"params": params | keys.get("params", {})}, inside
+        params = {name: literal(value) for name, value in params.items()} | _templates(document, where, keys)
+        return Nest(chain), given(its, "description") | {"params": params}, inside
 
     def _read_included(self, file: Path) -> tuple[Document, JobnetKeys]:
         if file not in self._included:
@@ -209,6 +215,16 @@ class Builder:
             require_units(document)
             self._included[file] = document, keys
         return self._included[file]
+
+
+def _templates(document: Document, where: KeyPath, keys: NestKeys) -> dict[str, str]:
+    """The parameters that a nested jobnet is given."""
+    for name, value in keys.get("params", {}).items():
+        try:
+            check_template(value)
+        except Unusable as error:
+            document.complain((*where, "params", name), f"params.{name}: {error}")
+    return keys.get("params", {})
 
 
 def require_units(document: Document) -> None:

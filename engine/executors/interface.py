@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import trio
 from msgspec import Struct
 
+from engine.executors.onhost.log import telling_parts
 from engine.model.effects import Exit
 from engine.model.limits import MAX_OUTPUT_BYTES
 from engine.model.variables import parse_output
@@ -64,11 +65,8 @@ class Executor(Protocol):
 def exit_of(result: dict[str, Any], secrets: tuple[str, ...]) -> Exit:
     """From a keeper's result."""
     output = result["output"]
-    writes, fault = parse_output(output or "")
+    writes, fault = parse_output(output or "", [part for part in telling_parts(secrets) if len(part) > 3])
     if output is None:
         fault = f"$JOBNET_OUTPUT is over the limit of {MAX_OUTPUT_BYTES >> 20} MB"
-    for name in [name for name, value in writes.items() if any(len(s) > 3 and s in value for s in secrets)]:
-        del writes[name]
-        fault = fault or f"$JOBNET_OUTPUT: {name} holds a secret, and variables are stored"
     known = {key: value for key, value in result.items() if key in Exit.__struct_fields__}
     return Exit(writes=writes, unmet=known.pop("unmet", fault), **known)

@@ -13,8 +13,9 @@ from typing import Any
 
 import trio
 
-from engine.executors import keeper
+from engine.executors import keepers
 from engine.executors.interface import Control, Request, exit_of
+from engine.executors.onhost import keeper
 from engine.model.codec import encode
 from engine.model.effects import Exit
 
@@ -138,7 +139,7 @@ def _start_server() -> tuple[subprocess.Popen[bytes], socket.socket]:
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", keeper.__file__, str(theirs.fileno()), str(_JOBS_OPEN_FILES)],
+            [sys.executable, "-I", "-S", keepers.__file__, str(theirs.fileno()), str(_JOBS_OPEN_FILES)],
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,

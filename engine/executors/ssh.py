@@ -8,9 +8,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from engine.executors.interface import Control, Request
-from engine.executors.keeper import _make_private_folder
 from engine.executors.link import Link
 from engine.executors.onhost import files, job
+from engine.executors.onhost.log import make_private_folder
 from engine.executors.tickets import Ticket
 
 _LONG_POLL = 30.0
@@ -26,7 +26,7 @@ def size_of(log: str) -> int:
 
 def append(log: str, data: bytes) -> None:
     if data:
-        _make_private_folder(os.path.dirname(log))
+        make_private_folder(os.path.dirname(log))
         with open(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
             file.write(data)
 

@@ -53,11 +53,6 @@ class Names:
         return name
 
 
-def literal(text: str) -> str:
-    """For the places where `${NAME}` would be expanded."""
-    return text.replace("${", "$${")
-
-
 def one_or_many(items: list[Any]) -> Any:
     """One item needs no list, and takes one line of the file instead of three."""
     return items[0] if len(items) == 1 else items

@@ -9,11 +9,11 @@ from pathlib import PurePosixPath
 from pydantic import TypeAdapter, ValidationError
 
 from engine.definitions.day_values import Zone, parse_cron
-from engine.importers.conversion import Concern, Conversion, Names, Note, Table, literal, shorten
+from engine.importers.conversion import Concern, Conversion, Names, Note, Table, shorten
 from engine.importers.source import Source
 from engine.model.errors import BadDefinition, Mistake
 from engine.model.limits import MAX_FILE_BYTES, MAX_VARIABLE_BYTES
-from engine.model.variables import BUILT_INS, check_variable
+from engine.model.variables import BUILT_INS, check_variable, literal
 
 MAX_ENTRIES = 10_000
 _ENOUGH_MISTAKES = 50

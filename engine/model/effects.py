@@ -36,6 +36,7 @@ class Launch(Struct, frozen=True):
     built_ins: dict[str, str]
     timeout: float | None
     killed: bool = False
+    error: str = ""  # why it cannot start
 
 
 class KillJob(Struct, frozen=True):
@@ -58,7 +59,7 @@ class Probe(Struct, frozen=True):
     """Look whether a file exists, for a judgment."""
 
     key: AttemptKey
-    place: Place  # already expanded
+    place: Place  # a pattern, already expanded
 
 
 class Deliver(Struct, frozen=True):
@@ -84,6 +85,6 @@ class Exit(Struct, frozen=True):
     error: str = ""  # why it failed whatever its code: it could not start, `pre` failed, the node died
     unmet: str = ""  # why it cannot count as a success: `require_file`, `capture`, unusable output
     caveat: str = ""  # why it is a warning at best: `post` failed
-    remark: str = ""  # worth saying of a success, which it leaves one: the log is incomplete
+    remark: str = ""  # worth saying, and no part of the result: the log is incomplete
     never_started: bool = False  # its host was surely not reached, so another may take it
     writes: dict[str, str] = {}

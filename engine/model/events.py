@@ -99,9 +99,13 @@ class Prerequisite(_Source, frozen=True):
 Source = Interval | Files | LogLines | Events | Journal | Mail | Prerequisite
 
 
-class Occurrence(Struct, frozen=True):
+class Occurrence(Struct, frozen=True, omit_defaults=True):
     time: float
     information: dict[str, str] = {}  # what `pass` can name
+    earliest: float | None = None  # if all that is known is that it lay between this and `time`
+
+    def may_be_by(self, time: float | None) -> bool:
+        return time is None or (self.earliest or self.time) <= time
 
 
 class Sighting(Struct, frozen=True):

@@ -149,7 +149,8 @@ class Unit(Part, frozen=True):
     start_deadline: Limit | None = None
     days: tuple[DayRule, ...] = ()
     route: Route | None = None
-    params: dict[str, str] = {}  # from an `include` or a `for_each`, for it and all inside it
+    params: dict[str, str] = {}  # of a nested jobnet, for all inside it; they may hold `${NAME}`
+    each: dict[str, str] = {}  # what makes it one copy of a `for_each`
 
     @property
     def name(self) -> str:

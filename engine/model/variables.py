@@ -1,7 +1,8 @@
 """What a variable may be, and `${NAME}` in argument lists, paths and messages."""
 
+import glob
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
 from engine.model.limits import MAX_VARIABLE_BYTES
@@ -40,6 +41,15 @@ def check_template(template: str) -> None:
             raise Unusable(f'"{shown}" is not ${{NAME}} or ${{NAME:%Y%m%d}}; write $${{ for a literal ${{')
 
 
+def names_in(template: str) -> set[str]:
+    return {found[1] for found in _REFERENCE.finditer(template) if found[1]}
+
+
+def literal(text: str) -> str:
+    """The template that expands to this text."""
+    return text.replace("${", "$${")
+
+
 def expand(template: str, variables: Mapping[str, str]) -> str:
     def value_of(found: re.Match[str]) -> str:
         name, date_format = found.groups()
@@ -57,7 +67,12 @@ def expand(template: str, variables: Mapping[str, str]) -> str:
     return _REFERENCE.sub(value_of, template) if "${" in template else template
 
 
-def parse_output(text: str) -> tuple[dict[str, str], str]:
+def expand_pattern(template: str, variables: Mapping[str, str]) -> str:
+    """Only wildcards that were written are wildcards; those in a value are text."""
+    return expand(template, {name: glob.escape(variables[name]) for name in names_in(template) & variables.keys()})
+
+
+def parse_output(text: str, secrets: Collection[str] = ()) -> tuple[dict[str, str], str]:
     """The variables in a job's `$JOBNET_OUTPUT`, and what is wrong with its first unusable line."""
     writes: dict[str, str] = {}
     fault = ""
@@ -66,6 +81,8 @@ def parse_output(text: str) -> tuple[dict[str, str], str]:
             continue
         name, equals, value = line.removesuffix("\r").partition("=")
         try:
+            if any(secret in line for secret in secrets):
+                raise Unusable("it holds a secret, and variables are stored")
             if not equals:
                 raise Unusable("it is not NAME=value")
             check_variable(name, value)

@@ -178,6 +178,7 @@ class _Monitor:
         if track.back:
             await self._go_back(search, track)
         wanted, enough = _LEAST_READ, _AT_ONCE if self._lookout.repeats else 1
+        was_watched, last_read = track in self.read_through, self.scans[0].time_of(track.mtime)
         while True:
             reading = await search.read(track.path, track.identity, track.offset, wanted)
             if not reading.continues(track):
@@ -188,7 +189,10 @@ class _Monitor:
             track.offset, track.in_long_line = track.offset + taken.length, taken.in_long_line
             # A line has no time of its own, but it is no later than its file's last change.
             moment = min(time.time(), max(self._lookout.since, self.scans[0].time_of(reading.stamp.ctime)))
-            await self.report(None, tuple(Occurrence(moment, {"path": track.log} | one) for one in taken.matches))
+            is_last = is_end and code.after_first(reading.data, 0, len(reading.data)) == len(reading.data)
+            earliest = None if was_watched or is_last else min(moment, max(self._lookout.since, last_read))
+            found = tuple(Occurrence(moment, {"path": track.log} | one, earliest) for one in taken.matches)
+            await self.report(None, found)
             if len(taken.matches) < enough and (is_end or (taken.length and track.offset >= stamp.size)):
                 self.read_through[track] = stamp  # what came since the scan is for the next look: others wait too
                 return True

@@ -59,10 +59,28 @@ def scan(pattern: str) -> dict[str, Any]:
     return found
 
 
+def under(folder: str, pattern: str) -> str:
+    return os.path.join(glob.escape(folder), os.path.expanduser(pattern))
+
+
+def exists(folder: str, pattern: str) -> bool:
+    """Anything of that name, or a file that fits. Raises OSError: to be unable to look is not to have seen nothing."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        os.stat(_unescaped(under(folder, pattern)))
+        return bool(pattern)
+    found = scan(under(folder, pattern))
+    if found["trouble"] and not found["files"]:
+        raise OSError(0, found["trouble"])
+    return bool(found["files"])
+
+
+def _unescaped(pattern: str) -> str:
+    return pattern.replace("[*]", "*").replace("[?]", "?").replace("[[]", "[")
+
+
 def _literal(part: str) -> str | None:
     """The one name that a part of a pattern stands for, unless it has wildcards."""
-    name = part.replace("[*]", "*").replace("[?]", "?").replace("[[]", "[")
-    return name if glob.escape(name) == part else None
+    return name if glob.escape(name := _unescaped(part)) == part else None
 
 
 def _note_folder(folder: str, found: dict[str, Any]) -> None:

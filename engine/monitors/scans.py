@@ -1,6 +1,5 @@
 """What the monitors of files and of logs share: patterns, what a scan has found, and when to scan again."""
 
-import glob
 import os
 import time
 from collections.abc import Iterable
@@ -10,10 +9,10 @@ from typing import Any, NamedTuple
 import trio
 
 from engine.model.events import Place
-from engine.model.variables import expand
+from engine.model.variables import expand_pattern
 from engine.monitors import looks
 from engine.monitors.hints import Bell
-from engine.monitors.interface import Lookout, resolve
+from engine.monitors.interface import Lookout
 
 NANO = 10**9
 
@@ -45,12 +44,9 @@ class Scan:
 
 
 def pattern_of(place: Place, host: str, lookout: Lookout) -> str:
-    """Only wildcards that were written are wildcards; those in a value or a folder's name are text."""
-    variables = {name: glob.escape(value) for name, value in lookout.variables.items() if name in place.text}
-    if not host:
-        return resolve(glob.escape(str(lookout.folder)), Place(place.text, glob.escape(place.folder)), variables)
-    pattern = expand(place.text, variables)
-    return pattern if place.text.startswith("~") else os.path.join(".", pattern)
+    pattern = expand_pattern(place.text, lookout.variables)
+    pattern = pattern if place.text.startswith("~") or not pattern.startswith("~") else f"./{pattern}"
+    return pattern if host else looks.under(os.path.join(lookout.folder, place.folder), pattern)
 
 
 async def scan(pattern: str, host: str, lookout: Lookout) -> Scan:

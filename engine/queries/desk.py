@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ from engine.core.world import World
 from engine.model.commands import Operator
 from engine.model.errors import Misuse
 from engine.model.target import parse_target
+from engine.model.variables import Unusable
 from engine.queries import board, describe, logs, plan, show
 from engine.queries.foresight import Foresight
 from engine.queries.health import health
@@ -148,7 +150,9 @@ class Desk:
 
     def _detail(self, flow: Flow, i: int) -> v.Detail:
         usual, state = self.foresight.usual(flow.generation.jobnet).takes, flow.states[i]
-        values = variables.inherited(flow, i) if state.turn is not None else {}
+        values = {}
+        with suppress(Unusable):  # which is then the unit's reason
+            values = variables.inherited(flow, i) if state.turn is not None else {}
         return v.Detail(
             generation=self._generation(flow, q.GetGeneration("", units=False, foresight=True)),
             unit=show.unit_view(self.scheduler, flow, i, usual.get(flow.graph.units[i].path)),

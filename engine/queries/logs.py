@@ -26,7 +26,7 @@ def read(state_folder: Path, reader: Reader, flow: Flow, i: int, query: q.GetLog
     state = flow.states[i]
     attempt = state.attempts if query.attempt is None else query.attempt
     if query.attempt is not None and not 1 <= attempt <= state.attempts:
-        raise Misuse(f"{flow.target(i)} has had {state.attempts} attempts, so there is no attempt {attempt}")
+        raise Misuse(f"{flow.target(i)} has no attempt {attempt}; it has had {state.attempts}")
     chunk = v.LogChunk(
         target=flow.target(i) if flow.generation.number else query.target,
         attempt=attempt,

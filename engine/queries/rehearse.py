@@ -15,6 +15,7 @@ from engine.model.events import Place
 from engine.model.state import Origin
 from engine.model.timing import PlannedStart
 from engine.model.units import Approval, EventJob, Job, Judgment
+from engine.monitors import looks
 from engine.queries.desk import Desk
 from engine.queries.foresight import critical_path
 from engine.queries.show import with_units
@@ -58,8 +59,12 @@ def rehearse(desk: Desk, name: str, choices: Choices, folder: str) -> Rehearsed:
     _require(flow, choices.never, (EventJob, Approval), "--never", "event job or approval")
 
     def exists(path: str, place: Place) -> bool:
-        real = os.path.join(folder, place.folder, os.path.expanduser(place.text))
-        return choices.files[path] if path in choices.files else os.path.exists(real)
+        if path in choices.files:
+            return choices.files[path]
+        try:
+            return looks.exists(os.path.join(folder, place.folder), place.text)
+        except OSError as error:
+            raise Misuse(f"{path}: {error.strerror}; answer its test with --file") from None
 
     usual = desk.foresight.script(flow)
     writes = usual.writes | {path: usual.writes.get(path, {}) | own for path, own in choices.writes.items()}

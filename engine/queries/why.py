@@ -10,7 +10,6 @@ from engine.core.reasons import awaited, reason_of, status_of
 from engine.core.scheduler import Scheduler
 from engine.model.events import Events, Prerequisite
 from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, Status
-from engine.model.target import Target
 from engine.model.units import Approval, EventJob, Job
 from engine.queries.prerequisites import candidate
 from engine.store.reader import Reader
@@ -35,15 +34,11 @@ def why(scheduler: Scheduler, reader: Reader, flow: Flow, i: int) -> Why:
         shown = depth < _DEEPEST or not causes
         if shown:
             status, reason = status_of(flow, i), reason_of(scheduler, flow, i)
-            result.causes.append(Cause(target=_target(flow, i), status=status, reason=reason, depth=depth))
+            reason = "; ".join(filter(None, [reason, flow.generation.remark * (i == ROOT)]))
+            result.causes.append(Cause(target=flow.target(i), status=status, reason=reason, depth=depth))
         result.advice += (advice for advice in _advice(scheduler, flow, i, bool(causes)) if advice not in result.advice)
         stack += ((*cause, depth + shown) for cause in reversed(causes))
     return result
-
-
-def _target(flow: Flow, i: int) -> str:
-    generation = flow.generation
-    return str(Target(generation.jobnet, generation.number or generation.date, flow.graph.units[i].path))
 
 
 def _causes(scheduler: Scheduler, reader: Reader, flow: Flow, i: int) -> list[_At]:
@@ -76,10 +71,10 @@ def _explains_parent(flow: Flow, i: int) -> bool:
 
 def _advice(scheduler: Scheduler, flow: Flow, i: int, has_causes: bool) -> list[tuple[str, str]]:
     state, kind, status = flow.states[i], flow.graph.units[i].kind, status_of(flow, i)
-    unit, generation = shlex.quote(_target(flow, i)), shlex.quote(_target(flow, ROOT))
+    unit, generation = shlex.quote(flow.target(i)), shlex.quote(flow.target(ROOT))
     log = [(f"jobnet log {unit}", "shows its output")] if isinstance(kind, Job) and state.attempts else []
     if status is Status.HELD and (holder := flow.holder(i)) is not None:
-        return [*log, (f"jobnet release {shlex.quote(_target(flow, holder))}", "lets it go on")]
+        return [*log, (f"jobnet release {shlex.quote(flow.target(holder))}", "lets it go on")]
     if status is Status.QUEUED and scheduler.roster.shared.frozen and i != ROOT:
         return [("jobnet thaw", "lets jobs start again")]
     if has_causes or flow.graph.units[i].recovery:

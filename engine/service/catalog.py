@@ -19,7 +19,7 @@ from engine.definitions.settings import SETTINGS_FILE, Common, read_settings
 from engine.model.errors import BadDefinition, Mistake
 from engine.monitors.hints import Hints
 from engine.monitors.looks import lease_says_written
-from engine.service.environment import shared_environ
+from engine.service.environment import possible_secrets, secret_names, shared_environ
 from engine.service.loop import Loop
 
 log = logging.getLogger("jobnet")
@@ -50,9 +50,9 @@ class _Reading:
 
 
 class Catalog:
-    def __init__(self, loop: Loop, hints: Hints, before_look: Callable[[], Awaitable[None]]) -> None:
+    def __init__(self, loop: Loop, hints: Hints, may_look: Callable[[], Awaitable[bool]]) -> None:
         self._loop, self._hints, self._folder = loop, hints, loop.folders.definitions
-        self._before_look = before_look
+        self._may_look = may_look
         self._turn = trio.Lock()
         self._common: Common | None = None  # the last good settings
         self._settings_read: _Signatures = {}
@@ -60,6 +60,7 @@ class Catalog:
         self._loaded: dict[str, tuple[Loaded, _Signatures]] = {}
         self._seen: dict[Path, tuple[_Signature, float]] = {}  # of changed files: since when they are so
         self._present: set[str] = set()
+        self._possible_secrets: set[str] = set()
         self._mistakes: dict[str, list[Mistake]] = {}
 
     async def run(self) -> None:
@@ -80,7 +81,8 @@ class Catalog:
         Returns whether a change is waiting to become still.
         """
         async with self._turn:
-            await self._before_look()
+            if not await self._may_look():
+                return False
             roster = self._loop.scheduler.roster
             known = {name for name, entry in roster.entries.items() if not entry.missing}
             look = partial(self._look, None if at_once is None else set(at_once), known, roster.shared.settings_text)
@@ -139,6 +141,10 @@ class Catalog:
                 self.forget(name)
         if not reading.unsettled:
             self._seen.clear()
+        if reading.jobnets or reading.gone or reading.settings_mistakes is not None:
+            broken = [file for loaded, _ in self._loaded.values() if loaded.mistakes for file in loaded.files]
+            broken += self._settings_read if self._settings_mistakes else ()
+            self._possible_secrets = possible_secrets(broken)
         return reading
 
     def _is_still(self, path: Path) -> bool:
@@ -196,9 +202,10 @@ class Catalog:
             self._mistakes[name] = mistakes = loaded.mistakes + cross_check(name, loaded.references, others)
             if mistakes:
                 scheduler.broken(name, _summary(mistakes))
+                self._possible_secrets |= set(secret_names(loaded.jobnet) if loaded.jobnet else ())
             elif loaded.jobnet and scheduler.define(name, loaded.jobnet) and not scheduler.warming_up:
                 scheduler.trigger(name)
-        scheduler.world.environ = shared_environ(roster, self._common)
+        scheduler.world.environ = shared_environ(roster, self._common, self._possible_secrets)
         scheduler.world.host_name = scheduler.world.settings.host_name or gethostname()
 
 

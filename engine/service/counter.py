@@ -132,17 +132,8 @@ class Counter:
         if isinstance(command, c.Rename):
             self._rename_file(command)
         outcome = _ONLY_RECORDED.get(type(command)) or orders.obey(scheduler, command, operator)
-        fields = msgspec.to_builtins(command)
-        action = fields.pop("do")
-        detail = " ".join(
-            f"{key}={value}" for key, value in fields.items() if key not in ("target", "jobnet", "seen", "fresh")
-        )
-        # The outcome of a rerun is its generation, whichever unit was named.
-        unit = outcome.unit or parse_target(command.target).unit if isinstance(command, c.Targeted) else ""
-        target = replace(outcome, unit=unit).target
-        record = AuditRecord(scheduler.world.now, operator.name, action, target, detail, request.note)
         if not self._loop.stalled:
-            store.record(record, request.id or None, outcome)
+            store.record(_audit_record(command, outcome, operator, request.note), request.id or None, outcome)
         return outcome
 
     def _rename_file(self, command: c.Rename) -> None:
@@ -162,3 +153,14 @@ class Counter:
         self._catalog.forget(command.jobnet)
         self._catalog.forget(command.new_name)
         loop.reload_after_this()
+
+
+def _audit_record(command: c.Command, outcome: c.Outcome, operator: c.Operator, note: str) -> AuditRecord:
+    fields = msgspec.to_builtins(command)
+    action = fields.pop("do")
+    for implied in ("target", "seen", "fresh", "new_name" if isinstance(command, c.Rename) else "jobnet"):
+        fields.pop(implied, None)
+    detail = " ".join("undo" if value is None else f"{key}={value}" for key, value in fields.items())
+    # The outcome of a rerun is its generation, whichever unit was named.
+    unit = outcome.unit or parse_target(command.target).unit if isinstance(command, c.Targeted) else ""
+    return AuditRecord(time.time(), operator.name, action, replace(outcome, unit=unit).target, detail, note)

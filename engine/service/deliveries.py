@@ -3,9 +3,11 @@
 To another host the event is sent until its engine answers, always with the same id, so it is stored once.
 """
 
+import time
 from functools import partial
 
 import trio
+from msgspec.structs import replace
 
 from engine.api.protocol import VERSION, Reply, Request
 from engine.core.scheduler import Scheduler
@@ -19,12 +21,16 @@ from engine.service.loop import Loop
 from engine.service.remote import Remote
 
 _LONGEST_PAUSE = 5.0
+_WHILE_FROZEN = 0.5
 
 
 async def deliver(loop: Loop, delivery: Deliver, remote: Remote) -> None:
     conclude = partial(Scheduler.concluded, key=delivery.key)
+    while who := loop.scheduler.roster.shared.frozen:  # an event may start work on another engine
+        await loop.submit(partial(Scheduler.reported, key=delivery.key, reason=f"frozen by {who}"))
+        await trio.sleep(_WHILE_FROZEN)
     if not delivery.host:
-        await loop.submit(partial(conclude, status=Status.SUCCEEDED, event=delivery.event))
+        await loop.submit(partial(conclude, status=Status.SUCCEEDED, event=replace(delivery.event, time=time.time())))
     elif flow := loop.scheduler.roster.flows.get(delivery.key.generation):
         refusal = await _send(loop, delivery, remote, flow.states[delivery.key.unit].attempt_started or 0.0)
         await loop.submit(partial(conclude, status=Status.FAILED if refusal else Status.SUCCEEDED, reason=refusal))

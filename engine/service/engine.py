@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from functools import partial
+from pathlib import Path
 
 import trio
 
@@ -13,7 +14,7 @@ from engine.api.folders import Folders
 from engine.api.protocol import SOCKET, folder_address, state_address
 from engine.core.scheduler import Scheduler
 from engine.core.world import Changes, World
-from engine.executors.keeper import boot_id
+from engine.executors.onhost.processes import boot_id
 from engine.model.effects import KillJob, Launch
 from engine.monitors.hints import Hints
 from engine.service import locks
@@ -42,6 +43,7 @@ class Engine:
         self.folders = folders
         self._transient, self._skip_missed_because = transient, skip_missed_because
         self._stopping = trio.Event()
+        self._term = trio.CancelScope()  # of serving one folder
         self.stopped_because = ""
 
     def stop(self, reason: str) -> None:
@@ -52,28 +54,50 @@ class Engine:
 
     async def serve(self, ready: Callable[[], None] = lambda: None) -> None:
         """Raises `Refusal` or `Misuse` if it cannot start."""
+        while not self._stopping.is_set():
+            with trio.CancelScope() as self._term:
+                await self._serve_folder(ready)
+            ready, self._skip_missed_because = (lambda: None), ""
+
+    async def _follow_folder(self, loop: Loop, served: os.stat_result) -> bool:
+        """A deployment may swap the folder, or point a link at another. The engine then starts over, on that.
+
+        Returns whether the files may be read.
+        """
+        folder = Path(os.path.realpath(self.folders.link or self.folders.definitions))
+        loop.serving.trouble.pop("swap", None)
+        with suppress(OSError):  # the catalog says so if the folder has gone
+            if not os.path.samestat(status := folder.stat(), served):
+                if status.st_uid not in (served.st_uid, os.geteuid()) or not locks.is_free(folder):
+                    loop.serving.trouble["swap"] = f"the new {folder} is another user's or engine's, and is not read"
+                    return False
+                log.info("the definitions are now those in %s", folder)
+                self.folders = self.folders._replace(definitions=folder)
+                self._term.cancel()
+                await trio.lowlevel.checkpoint()
+        return True
+
+    async def _serve_folder(self, ready: Callable[[], None]) -> None:
         folders = self.folders
         with ExitStack() as stack:
             state_fd = stack.enter_context(locks.hold(folders, self._transient))
+            stack.callback(_unlink_socket, state_fd)
             connection = stack.enter_context(closing(open_for_engine(folders.state)))
             now = time.time()
             world = World(now, epoch=os.urandom(6).hex(), boot=boot_id(), began=now)
             world.constants = {"JOBNET_DIR": str(folders.definitions), "JOBNET_STATE": str(folders.state)}
             loop = Loop(Store(connection), folders, world, triggers=not self._transient)
             async with trio.open_nursery() as nursery:
-                with closing(Jobs(loop, nursery)) as jobs, closing(_Doors(loop, nursery, stack, state_fd)) as doors:
-                    await self._run(loop, jobs, doors, nursery, ready)
+                with closing(Jobs(loop, nursery)) as jobs:
+                    await self._run(loop, jobs, state_fd, nursery, ready)
                     nursery.cancel_scope.cancel()
 
     async def _run(
-        self, loop: Loop, jobs: Jobs, doors: "_Doors", nursery: trio.Nursery, ready: Callable[[], None]
+        self, loop: Loop, jobs: Jobs, state_fd: int, nursery: trio.Nursery, ready: Callable[[], None]
     ) -> None:
         hints = Hints()
-        catalog, watches, notices = (
-            Catalog(loop, hints, doors.follow_folder),
-            Watches(loop, hints, nursery),
-            Notices(loop, nursery),
-        )
+        catalog = Catalog(loop, hints, partial(self._follow_folder, loop, loop.folders.definitions.stat()))
+        watches, notices = Watches(loop, hints, nursery), Notices(loop, nursery)
         counter = Counter(loop, catalog, self.stop)
         server, retention = Server(counter.handle), Retention(loop)
         loop.on_commit += (partial(_perform, jobs, watches), Narrator(loop).tell)
@@ -99,7 +123,7 @@ class Engine:
         while not (started.is_set() or loop.stalled):  # with a full disk it must still answer, and say so
             with trio.move_on_after(0.1):
                 await started.wait()
-        await doors.open(server)
+        await _listen(server, loop.folders, state_fd, nursery)
         log.info("serving %s with the state in %s (pid %d)", *self.folders[:2], os.getpid())
         ready()
         await self._stopping.wait()
@@ -118,40 +142,19 @@ class Engine:
         scheduler.trigger_all(self._skip_missed_because)
 
 
-class _Doors:
-    """The two addresses at which the engine listens. The second, like the lock, goes with the folder itself."""
+async def _listen(server: Server, folders: Folders, state_fd: int, nursery: trio.Nursery) -> None:
+    _unlink_socket(state_fd)
+    nursery.start_soon(server.serve, await listen(state_address(state_fd)))
+    os.chmod(SOCKET, 0o600, dir_fd=state_fd)
+    try:
+        nursery.start_soon(server.serve, await listen(folder_address(folders.definitions)))
+    except OSError as error:
+        log.warning("other users cannot reach this engine: %s", error.strerror)
 
-    def __init__(self, loop: Loop, nursery: trio.Nursery, stack: ExitStack, state_fd: int) -> None:
-        self._loop, self._nursery, self._stack, self._state_fd = loop, nursery, stack, state_fd
-        self._address = folder_address(loop.folders.definitions)
-        self._server: Server | None = None
 
-    async def open(self, server: Server) -> None:
-        self.close()
-        self._server = server
-        self._nursery.start_soon(server.serve, await listen(state_address(self._state_fd)))
-        os.chmod(SOCKET, 0o600, dir_fd=self._state_fd)
-        await self._open_to_others()
-
-    async def _open_to_others(self) -> None:
-        try:
-            if self._server:
-                self._nursery.start_soon(self._server.serve, await listen(self._address))
-        except OSError as error:
-            log.warning("other users cannot reach this engine: %s", error.strerror)
-
-    async def follow_folder(self) -> None:
-        with suppress(OSError):  # the catalog says so if the folder has gone
-            if (address := folder_address(self._loop.folders.definitions)) != self._address:
-                self._loop.serving.trouble["lock"] = "another engine has taken the new definitions folder"
-                if locks.lock_replacement(self._stack, self._loop.folders):
-                    del self._loop.serving.trouble["lock"]
-                    self._address = address
-                    await self._open_to_others()
-
-    def close(self) -> None:
-        with suppress(OSError):
-            os.unlink(SOCKET, dir_fd=self._state_fd)
+def _unlink_socket(state_fd: int) -> None:
+    with suppress(OSError):
+        os.unlink(SOCKET, dir_fd=state_fd)
 
 
 def _perform(jobs: Jobs, watches: Watches, changes: Changes) -> None:

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import stat
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,6 +12,7 @@ from engine.api.client import Client
 from engine.api.folders import Folders, remember
 from engine.api.queries import GetBoard
 from engine.model.errors import JobnetError, Misuse, Refusal
+from engine.store.database import DATABASE
 
 _CLAIM = "engine.lock"  # held by a real engine from before it has the folders, so that a `run` stands back
 _PATIENCE = 15.0  # for the engine of a `run` to give way
@@ -35,7 +37,7 @@ def _try_lock(stack: ExitStack, path: Path, flags: int = 0, kind: int = fcntl.LO
 
 
 def _prepare(folders: Folders) -> None:
-    definitions, state, named = folders
+    definitions, state, named, _ = folders
     if not definitions.is_dir():
         raise Misuse(f"the definitions folder {definitions} does not exist")
     if not named and definitions.stat().st_uid != os.geteuid():
@@ -50,8 +52,9 @@ def _prepare(folders: Folders) -> None:
     if status.st_uid != os.geteuid():
         raise Refusal(f"the state in {state} belongs to another user; only its owner can serve it")
     if status.st_mode & 0o077:
-        if status.st_mode & 0o1000:
-            raise Misuse(f"{state} is shared by all users; give the state a folder of its own")
+        names = set(os.listdir(state)) - {"lost+found"}
+        if status.st_mode & stat.S_ISVTX or (names and names.isdisjoint((DATABASE, _CLAIM))):
+            raise Misuse(f"{state} has other uses, and state is for its owner alone; give it a folder of its own")
         state.chmod(0o700)
 
 
@@ -68,12 +71,9 @@ def hold(folders: Folders, transient: bool) -> Iterator[int]:
         yield state_fd
 
 
-def lock_replacement(stack: ExitStack, folders: Folders) -> bool:
-    """For a definitions folder that a deployment has swapped for a new one."""
-    if _try_lock(stack, folders.definitions) is None:
-        return False
-    remember(folders)
-    return True
+def is_free(definitions: Path) -> bool:
+    with ExitStack() as look:
+        return _try_lock(look, definitions) is not None
 
 
 def _lock_folders(stack: ExitStack, folders: Folders) -> int | None:

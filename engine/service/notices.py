@@ -8,6 +8,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import BinaryIO
 
 import trio
 from msgspec.structs import replace
@@ -139,10 +140,11 @@ class Notices:
             if receiver.url_env:
                 send = partial(_apprise, receiver.url_env, notice, letter.reached)
                 return await trio.to_thread.run_sync(send, abandon_on_cancel=True)
-            return await self._run(receiver, notice)
+            with open(os.memfd_create("said"), "w+b") as said:  # in memory, as the disk may be full
+                return await self._run(receiver, notice, said)
         return f"no answer in {_TIMEOUT:.0f}s"
 
-    async def _run(self, receiver: Notify, notice: Notice) -> str:
+    async def _run(self, receiver: Notify, notice: Notice, said: BinaryIO) -> str:
         world = self._loop.scheduler.world
         told = {"JOBNET_NOTICE": notice.word, "JOBNET_TARGET": notice.target, "JOBNET_REASON": notice.reason}
         env, run = world.environ | world.constants | told, receiver.run
@@ -154,7 +156,7 @@ class Notices:
                 env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
+                stderr=said,
                 start_new_session=True,
             )
         except (OSError, Unusable) as error:
@@ -165,7 +167,9 @@ class Notices:
             with suppress(OSError):
                 os.killpg(process.pid, 9)
             raise
-        return f"{run}: exit {code}" if code else ""
+        said.seek(max(0, said.seek(0, os.SEEK_END) - 200))
+        last_line = said.read().decode(errors="replace").strip().rpartition("\n")[2]
+        return f"{run}: exit {code}" + f": {last_line}" * bool(last_line) if code else ""
 
 
 def _apprise(url_env: str, notice: Notice, reached: set[str]) -> str:

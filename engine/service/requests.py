@@ -2,6 +2,7 @@
 
 import os
 import pwd
+import stat
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from engine.model.effects import Launch
 from engine.model.events import Place
 from engine.model.limits import MAX_VARIABLE_BYTES
 from engine.model.units import Job, Secret
-from engine.model.variables import Unusable, check_variable, expand
+from engine.model.variables import Unusable, check_variable, expand, names_in
 from engine.monitors.interface import resolve
 
 # $1 is `pre`, $2 is `post`, and the rest is `run`. It tells the keeper of each stage that it passes.
@@ -19,7 +20,8 @@ exec {jobnet_stages}>&"$JOBNET_STAGES"; eval "exec $JOBNET_STAGES>&-"; unset JOB
 jobnet_pre=$1 jobnet_post=$2 jobnet_run=("${@:3}"); set --
 eval "$jobnet_pre"
 echo pre >&$jobnet_stages
-jobnet_code=0; "${jobnet_run[@]}" {jobnet_stages}>&- || jobnet_code=$?
+exec {jobnet_log}>&2; jobnet_code=0
+{ "${jobnet_run[@]}" 2>&$jobnet_log {jobnet_log}>&- {jobnet_stages}>&-; } 2>&$jobnet_stages || jobnet_code=$?
 echo $jobnet_code >&$jobnet_stages
 eval "$jobnet_post"
 """
@@ -36,6 +38,7 @@ def blank_request(launch: Launch, log: Path, boot: str) -> Request:
         kill_grace=job.kill_grace,
         max_log=job.max_log,
         inherit_env=bool(job.on),
+        error=launch.error,
         may_start=process.boot == boot,
         lost=restarted if process.boot else "the state was restored from a backup",
     )
@@ -56,13 +59,16 @@ def fill_request(
         env = {**({} if job.on else base), **launch.variables, **launch.built_ins}
         values = {**login, **env}
         for name, template in job.env.items():  # in order, so that one may use another
-            env[name] = values[name] = expand(template, values)
-            check_variable(name, env[name])
+            check_variable(name, value := expand(template, values | secrets))
+            if names_in(template) & secrets.keys():
+                secrets[name] = value
+            else:
+                env[name] = values[name] = value
         request.env = env | secrets
         _fill_paths(request, job, folder, values, {**base, **env} if job.files else {})
-        _fill_argv(request, job, values)
+        _fill_argv(request, job, values, secrets)
     except Unusable as error:
-        request.error = str(error)
+        request.error = launch.error or str(error)
 
 
 def _fill_paths(request: Request, job: Job, folder: Path, values: dict[str, str], here: dict[str, str]) -> None:
@@ -86,22 +92,18 @@ def _fill_paths(request: Request, job: Job, folder: Path, values: dict[str, str]
             raise Unusable(f"files: two would be copied to {name}")
 
 
-def _fill_argv(request: Request, job: Job, values: dict[str, str]) -> None:
+def _fill_argv(request: Request, job: Job, values: dict[str, str], secrets: dict[str, str]) -> None:
     if isinstance(job.run, str):
         request.argv = (*job.shell, job.run)
+    elif shown := sorted(secrets.keys() & {name for word in job.run for name in names_in(word)}):
+        raise Unusable(
+            f"${{{shown[0]}}} is a secret, and every user can see a command line; read it from the environment"
+        )
     else:
-        request.argv = tuple(_argument(word, values, job) for word in job.run)
+        request.argv = tuple(expand(word, values) for word in job.run)
     if job.pre or job.post:
         wrapper = ("bash", "-e", "-o", "pipefail", "-c", _WRAPPER, "jobnet", job.pre, job.post)
         request.argv, request.staged = (*wrapper, *request.argv), True
-
-
-def _argument(word: str, values: dict[str, str], job: Job) -> str:
-    if secret := next((name for name in job.secrets if f"${{{name}}}" in word.replace("$${", "")), None):
-        raise Unusable(
-            f"${{{secret}}} is a secret, and every user can see a command line; read it from the environment"
-        )
-    return expand(word, values)
 
 
 def _become(user: str, request: Request, environ: Mapping[str, str]) -> Mapping[str, str]:
@@ -126,6 +128,8 @@ def _read_secret(name: str, secret: Secret, folder: Path, base: Mapping[str, str
     path = resolve(folder, secret.file, {**base, **launch.variables, **launch.built_ins})
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            if stat.S_ISFIFO(os.fstat(file.fileno()).st_mode):  # without a writer, it would read as empty
+                raise OSError(0, "it is a named pipe")
             value = os.fsdecode(file.read(MAX_VARIABLE_BYTES + 3) or b"")
     except OSError as error:
         raise Unusable(f"secret {name}: cannot read {path}: {error.strerror}") from None

@@ -17,7 +17,7 @@ from engine.model import events as e
 from engine.model.effects import AttemptKey, ConditionKey, Deliver, Probe, Unwatch, Watch, WatchKey
 from engine.model.status import Status
 from engine.model.variables import Unusable
-from engine.monitors import events, files, interval, journal, logs, mail, threads
+from engine.monitors import events, files, interval, journal, logs, looks, mail, threads
 from engine.monitors.hints import Hints
 from engine.monitors.interface import Lookout, Trouble
 from engine.monitors.scans import pattern_of
@@ -165,13 +165,9 @@ class Watches:
             await trio.sleep(0.05)  # a busy jobnet changes with every job
 
     async def _probe(self, probe: Probe) -> None:
-        path = self._loop.folders.definitions / probe.place.folder / os.path.expanduser(probe.place.text)
-        exists, error = False, ""
+        folder, exists, error = os.path.join(self._loop.folders.definitions, probe.place.folder), False, ""
         try:
-            await trio.to_thread.run_sync(os.stat, path, abandon_on_cancel=True)
-            exists = bool(probe.place.text)
-        except (FileNotFoundError, NotADirectoryError):
-            pass
-        except OSError as fault:  # to be unable to look is not to have seen that it is absent
-            error = f"cannot tell whether {path} exists: {fault.strerror}"
+            exists = await threads.aside(looks.exists, folder, probe.place.text)
+        except OSError as fault:
+            error = f"cannot tell whether {probe.place.text} exists: {fault.strerror}"
         await self._loop.submit(partial(Scheduler.probed, key=probe.key, exists=exists, error=error))

@@ -21,6 +21,8 @@ def back_up(state: Path, file: Path, logs: bool = True) -> None:
     if not os.path.exists(state / DATABASE):
         raise Refusal(f"there is no state in {state} that can be read")
     try:
+        if file.exists() and not (file.is_file() and (not file.stat().st_size or tarfile.is_tarfile(file))):
+            raise Misuse(f"{file} exists and is no backup; name another file")
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".jobnet-") as scratch:
             copy, partial = Path(scratch, DATABASE), Path(scratch, "backup")
             with closing(open_for_reading(state)) as source, closing(sqlite3.connect(copy)) as target:
@@ -61,7 +63,8 @@ def _unpack(file: Path, folder: Path) -> None:
                 parts = Path(member.name).parts
                 wanted = parts == (DATABASE,) or (parts[:1] == ("logs",) and ".." not in parts)
                 if wanted and member.isfile() and (content := archive.extractfile(member)):
-                    (folder / member.name).parent.mkdir(0o700, parents=True, exist_ok=True)
+                    for parent in Path(member.name).parents[::-1]:
+                        (folder / parent).mkdir(0o700, exist_ok=True)
                     (folder / member.name).touch(0o600)
                     with (folder / member.name).open("wb") as target:
                         shutil.copyfileobj(content, target)

@@ -195,6 +195,8 @@ def test_pre_and_post(site):
         jobs.bad_post = { run = "exit 2", fail_above = 2, post = "exit 5" }
         jobs.both_bad = { run = "exit 3", post = "exit 5" }
         jobs.stopped = { run = "sleep 99", timeout = "2s" }
+        jobs.dies = { run = "kill -9 $$", fail_above = 255 }
+        jobs.high = { run = "exit 137", fail_above = 255 }
         """,
     )
     assert results(units) == {
@@ -205,6 +207,8 @@ def test_pre_and_post(site):
         "bad_post": ("warning", 2, "post failed: exit 5"),
         "both_bad": ("failed", 3, "exit 3"),
         "stopped": ("failed", 143, "timed out after 2s"),
+        "dies": ("failed", 137, "died of SIGKILL"),
+        "high": ("succeeded", 137, ""),
     }
     logs = [site.log(f"net/{name}") for name in ("good", "bad_run", "bad_pre")]
     assert logs == [b"pre\npre\npost\n", b"pre\npost\n", b""] and b"post" not in site.log("net/stopped")
@@ -231,6 +235,7 @@ def test_capture_and_require_file(site):
 def test_secrets_reach_only_who_asks_and_are_never_stored_or_shown(site):
     site.write("key.txt", "from-a-file\n")
     site.write("other", 'jobs.a = { run = "true", secrets.P.env = "OTHERS" }')
+    site.write("broken", 'jobs.a = { run = true ", secrets.P.env = "BROKEN" }')
     units = run(
         site,
         """
@@ -242,15 +247,47 @@ def test_secrets_reach_only_who_asks_and_are_never_stored_or_shown(site):
         [jobs.stores]
         run = 'echo "V=$E" >> "$JOBNET_OUTPUT"'
         secrets.E.env = "TOKEN"
+        [jobs.as_a_name]
+        run = 'echo "$E" >> "$JOBNET_OUTPUT"'
+        secrets.E.env = "BASE64"
+        [jobs.derived]
+        run = ["printenv", "URL"]
+        env.URL = "db://u:${E}@h"
+        secrets.E.env = "TOKEN"
+        [jobs.in_argv]
+        run = ["echo", "${URL}"]
+        env.URL = "db://u:${E}@h"
+        secrets.E.env = "TOKEN"
         [jobs.missing]
         run = "true"
         secrets.F.file = "none"
         """,
         TOKEN="from-the-engine",
         OTHERS="not-for-net",
+        BROKEN="not-for-net",
+        BASE64="c2VjcmV0dG9rZW4=",
     )
     assert site.log("net/asks") == b"***|***|11\n"
+    assert site.log("net/derived") == b"db://u:***@h\n" and "is a secret" in units["in_argv"].reason
+    assert "holds a secret" in units["as_a_name"].reason and b"not-for-net" not in site.log("net/does_not")
     assert "holds a secret" in units["stores"].reason and "cannot read" in units["missing"].reason
     site.stop()
     for path in filter(os.path.isfile, site.state.rglob("*")):
         assert not any(secret in path.read_bytes() for secret in (b"from-a-file", b"from-the-engine", b"not-for-net"))
+
+
+def test_a_judgment_takes_written_wildcards_and_no_others(site):
+    site.write("in/a.csv", "")
+    tests = {"star": "in/*.csv", "none": "in/*.txt", "value": "in/${V}", "folder": "in", "empty": "${E}"}
+    units = "".join(
+        f'jobs.{n} = {{ judge.file = "{f}", then = "{n}_" }}\njobs.{n}_.wait = 0\n' for n, f in tests.items()
+    )
+    verdicts = run(site, 'params = { V = "*", E = "" }\n' + units)
+    assert [name for name in tests if verdicts[name].verdict] == ["star", "folder"]
+
+
+def test_what_cannot_start_says_why(site):
+    os.mkfifo(site.folder / "pipe")
+    site.write("crlf.sh", "#!/bin/sh\r\n").chmod(0o755)
+    units = run(site, 'jobs.a = { run = "cat", stdin = "pipe" }\njobs.b.run = ["./crlf.sh"]')
+    assert "named pipe" in units["a"].reason and "CRLF" in units["b"].reason

@@ -10,7 +10,8 @@ import pytest
 
 from console.cli.main import _MODULES
 from engine.model.commands import Start
-from tests.harness import gate, is_alive, until
+from tests.harness import REPOSITORY, gate, is_alive, until
+from tests.terminal import Terminal
 
 NET = f"""
 params.CODE = "0"
@@ -87,12 +88,12 @@ def test_actions_are_audited_with_their_notes(served):
     served.jobnet("mark", "net@1/a", "Warning")
     served.jobnet("ack", "net")
     assert served.json("problems") == []
-    assert served.json("rerun", "net/a")["units"]["n"]["status"] == "held"
+    assert served.json("rerun", "net/n")["units"]["n"]["status"] == "held"
     served.jobnet("interrupt", "net")
     assert served.json("wait", "net", code=1)["status"] == "interrupted"
     records = served.json("audit")
     assert [one["action"] for one in records] == ["start", "hold", "kill", "mark", "ack", "rerun", "interrupt"]
-    assert records[-2]["target"] == "net@1/a"
+    assert records[-2]["target"] == "net@1/n"
     assert (
         records[1].items()
         >= {"target": "net@1/n", "note": "until the audit", "user": Path("/proc/self").owner()}.items()
@@ -168,3 +169,34 @@ def test_a_run_sees_its_set_through(site):
 def test_a_client_command_imports_nothing_heavy(served):
     imports = served.jobnet("status", env=served.env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
     assert not {"trio", "pydantic", "textual", "sqlite3"} & {line.split()[-1] for line in imports.splitlines()}
+
+
+def test_a_closed_or_full_output_is_no_traceback(site):
+    file = site.write("net", 'jobs.a.run = "true"')
+    for words, code in ((f"run {file} >&-", 0), ("history --json >/dev/full", 3)):
+        done = subprocess.run(
+            ["sh", "-c", f"jobnet {words}"], env=site.env, capture_output=True, text=True, check=False
+        )
+        assert done.returncode == code and "Traceback" not in done.stderr and "Exception" not in done.stderr
+
+
+def test_run_shows_every_member_of_its_set(site):
+    site.write("slow", 'jobs.a.wait = "500ms"')
+    site.write("bad", 'jobs.a.run = "false"')
+    assert "bad@1" in site.jobnet("run", site.write("net", 'initiates = ["slow", "bad"]\njobs.a.run = "true"')).stdout
+
+
+def test_a_folder_with_other_uses_is_not_taken_for_the_state(site):
+    site.root.chmod(0o755)
+    assert "other uses" in site.jobnet("--no-ui", "--state", site.root, code=2).stderr
+    assert site.root.stat().st_mode & 0o777 == 0o755
+
+
+def test_bash_completes_a_target(site):
+    site.jobnet("run", site.write("sales", 'jobs.publish.run = "true"'))
+    (line,) = re.findall("^shopt .*", (REPOSITORY / "docs/reference.md").read_text(), re.MULTILINE)
+    (site.root / "rc").write_text(f"{line}\nPS1='ready '")
+    with Terminal(["bash", "--rcfile", site.root / "rc", "-i"], site.env | {"HISTFILE": ""}) as terminal:
+        terminal.wait_for("ready")
+        terminal.type("jobnet rer\tsa\t\x7f@1/p\t")
+        terminal.wait_for("jobnet rerun sales@1/publish")

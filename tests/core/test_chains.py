@@ -3,6 +3,7 @@
 import pytest
 
 from engine.model.commands import Kill, Mark, Release, Rerun, Skip, Start, Way
+from engine.model.errors import Refusal
 from engine.model.status import Status
 from tests.harness import REPOSITORY
 
@@ -142,7 +143,6 @@ def test_a_suspended_order_is_held_takes_no_place_and_tries_its_node_again(sim):
 @pytest.mark.parametrize(
     ("command", "ran", "status"),
     [
-        (Skip(target="net/a"), ["z"], "succeeded"),
         (Mark(Status.WARNING, target="net/a"), ["z"], "warning"),
         (Rerun(target="net"), ["a", "z"], "succeeded"),
         (Rerun(Way.AFTER_FAILED, target="net"), ["z"], "warning"),
@@ -164,3 +164,22 @@ def test_a_failure_that_the_chain_handles_is_not_notified(sim):
     sample(sim, "chain_error_route").define("_settings", 'notify.run = "x"').start("net")
     sim.finish_all(receive=1)
     assert not sim.notices
+
+
+def test_a_failure_cannot_be_skipped_into_a_success(sim):
+    sim.define("net", SUSPENDING).start("net")
+    sim.define("retrying", 'jobs.a = { run = "x", retry = 1 }').start("retrying")
+    for target in ("net/a", "retrying/a"):
+        sim.finish(target, 7)
+        with pytest.raises(Refusal, match="has run and failed"):
+            sim.do(Skip(target=target))
+
+
+def test_no_route_leads_through_a_once_node_again(sim):
+    sim.define("net", 'chain = true\njobs.pay = { run = "x", once = true }\njobs.b = { run = "x", on_code.3 = "pay" }')
+    sim.start("net")
+    sim.finish_all(b=3)
+    assert outcome(sim)[:2] == (["pay", "b"], "failed") and "must run only once" in sim.view("net").reason
+    sim.do(Rerun(force=True, target="net/pay"))
+    sim.finish_all()
+    assert outcome(sim)[:2] == (["pay", "b"], "succeeded")

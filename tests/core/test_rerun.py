@@ -201,3 +201,19 @@ def test_current_takes_the_files_job_keys_only_if_the_flow_is_unchanged(failed):
     failed.define("net", NET + 'jobs.new.run = "x"')
     with pytest.raises(Refusal, match="new was added"):
         failed.do(Rerun(current=True, target="net"))
+
+
+def test_skipping_its_judgment_passes_no_approval(sim):
+    sim.define("net", 'hold = true\njobs.j = { judge.file = "f", then = "ok" }\njobs.ok.approval = "Pay?"').start("net")
+    with pytest.raises(Refusal, match="only approve or reject"):
+        sim.do(Skip(target="net/j"))
+
+
+def test_a_once_job_stays_spent_through_a_rerun_that_bypasses_it(sim):
+    sim.define("net", 'jobs.j = { judge.file = "f", then = "pay" }\njobs.pay = { run = "x", once = true }').start("net")
+    sim.answer_probe("net/j", True)
+    sim.finish_all()
+    sim.do(Rerun(force=True, target="net/j"))
+    sim.answer_probe("net/j", False)
+    with pytest.raises(Refusal, match="only once"):
+        sim.do(Rerun(target="net/j"))

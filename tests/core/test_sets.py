@@ -1,8 +1,11 @@
 """Job sets and pools, with the examples of EnterpriseSCHEDULE's manual."""
 
+from datetime import date
+
 import pytest
 
 from engine.model.commands import Release, Rerun, Start, Way
+from engine.model.errors import Misuse
 
 JOB = '\njobs.a.run = "x"\n'
 
@@ -92,3 +95,10 @@ def test_a_job_that_needs_two_pools_is_not_starved_and_holds_neither_meanwhile(s
     assert sim.ran() == ["both"]
     sim.finish("net/both")
     assert sim.ran() == ["a2", "b2"]
+
+
+def test_a_set_is_not_rejoined_under_another_date_or_tag(series):
+    series.do(Start("report", set_id=7, set_tag="T"))
+    for other in ({"set_tag": "U"}, {"date": date(2020, 1, 1)}):
+        with pytest.raises(Misuse, match="give a new id"):
+            series.do(Start("report", set_id=7, **other))

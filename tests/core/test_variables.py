@@ -1,5 +1,6 @@
 import pytest
 
+from engine.api.queries import GetDetail
 from engine.model.commands import Rerun, Skip, Start
 from engine.model.errors import Misuse
 
@@ -79,3 +80,19 @@ def test_an_unusable_parameter_is_refused(sim, params, message):
     sim.define("net", 'params.REGION = ""\njobs.a.run = "x"')
     with pytest.raises(Misuse, match=message):
         sim.do(Start("net", params))
+
+
+def test_each_copy_keeps_its_value_and_may_hand_it_to_an_include(sim):
+    (sim.folder / "_lib.toml").write_text('params = { S = "own", T = "", U = "${S}" }\njobs.x.run = "x"')
+    sim.define(
+        "net",
+        """
+        jobs.pick.run = "x"
+        jobs.all = { after = "pick", for_each.S = [1, 2], include = "_lib.toml", params.T = "${S}-${N}-${JOBNET_NAME}" }
+        jobs.unset = { include = "_lib.toml", params.T = "${NONE}" }
+        """,
+    ).start("net")
+    sim.finish("net/pick", S="1", N="$N")
+    assert sim.variables("net/all/2/x").items() >= {"S": "2", "T": "2-$N-net", "U": "${S}"}.items()
+    assert sim.running[sim.key_of("net/unset/x")].error == "${NONE} is not set"
+    assert not sim.ask(GetDetail("net/unset/x")).variables

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.executors import keeper
+from engine.executors.onhost import processes
 from engine.model.commands import Hold, Kill, Reload, Rerun
 from tests.harness import gate, is_alive, until
 
@@ -152,7 +152,7 @@ def test_a_reboot_gives_unknown_even_if_the_claim_never_reached_the_disk(site, c
     if not claim_survives:
         claim.unlink()
     with closing(sqlite3.connect(site.state / "state.db")) as database, database:
-        database.execute("UPDATE units SET body = replace(body, ?, 'an earlier boot')", (keeper.boot_id(),))
+        database.execute("UPDATE units SET body = replace(body, ?, 'an earlier boot')", (processes.boot_id(),))
     site.touch("go")
     view = site.serve().ended("net")
     expected = ("succeeded", "", 2) if retry else ("failed", "n/a: its host restarted while it ran", 1)

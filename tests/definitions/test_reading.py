@@ -83,7 +83,7 @@ def test_for_each_makes_a_copy_for_each_value(tmp_path):
     assert list(found) == ["", "first", "load", "load/001", "load/001/a", "load/2", "load/2/a"]
     whole, copy = found["load"], found["load/001"]
     assert (whole.after, whole.hold, whole.timeout) == (("first",), True, None)
-    assert (copy.after, copy.hold, copy.timeout, copy.params) == ((), False, 60, {"STORE": "001"})
+    assert (copy.after, copy.hold, copy.timeout, copy.each) == ((), False, 60, {"STORE": "001"})
 
 
 @pytest.mark.parametrize(("text", "seconds"), [("500ms", 0.5), ("1m30s", 90), ("1h30m", 5400), ("2d", 172800)])

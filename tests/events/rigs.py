@@ -36,11 +36,15 @@ def expect_runs(site, *values):
     assert runs(site) == list(values)
 
 
-def has_looked(site):
-    """Waits until each monitor of a start condition has stored a cursor."""
+def has_looked(site, target=None):
+    """Waits until each monitor of a start condition, or else the one of this event job, has stored a cursor."""
 
     def cursors():
         with closing(open_for_reading(site.state)) as connection:
+            if target:
+                return [
+                    Reader(connection).units(site.view(target.partition("/")[0]).id)[site.view(target).index].cursor
+                ]
             return [one.cursor for entry in Reader(connection).entries() for one in entry.watching.values()]
 
     until(lambda: (found := cursors()) and None not in found, "a first look")

@@ -1,9 +1,11 @@
 """The rules of start conditions, on an injected clock."""
 
+import pytest
+
 from engine.core import conditions
 from engine.model.commands import Hold, Kill, Pause, Release, Resume
 from engine.model.effects import ConditionKey
-from engine.model.events import Sighting
+from engine.model.events import Occurrence, Sighting
 from tests.sim import at
 
 A = 'start.events.a = { wait_file = "in/*", pass = { A = "name" } }\n'
@@ -145,3 +147,39 @@ def test_a_gap_and_new_trouble_are_notified(sim):
         sim.scheduler.sighted(watch_of(sim, "a").key, sighting)
         sim.settle()
     assert (len(sim.notices), sim.view("net@1").remark) == (2, "a: lost some")
+
+
+def test_a_period_that_ends_during_an_outage_still_takes_what_came_within_it(sim):
+    sim.define("net", JOB + 'schedule.at = "10:00"\nstart.period = "1h"\nstart.when = "any"\n' + A + B)
+    sim.run_until(at("2027-01-04 10:10"))
+    sim.restart(at("2027-01-04 12:00"))
+    for event in "ab":
+        times = {f"{event}1": "10:30", f"{event}2": "11:30"}
+        seen = tuple(Occurrence(at(f"2027-01-04 {time}"), {"name": name}) for name, time in times.items())
+        sim.scheduler.sighted(watch_of(sim, event).key, Sighting("cursor", seen))
+        sim.settle()
+    sim.advance(10)
+    assert (drain(sim), sim.view("net@1").status) == (["a1", "b1"], "succeeded")
+    sim.run_until(at("2027-01-05 10:01"))
+    assert drain(sim) == ["a2"], "a file waits for the next period, and an event does not"
+
+
+@pytest.mark.parametrize(("period", "comes", "late"), [("3h", False, 1), ("1h", False, 1), ("3h", True, 0)])
+def test_a_scheduled_monitor_that_starts_nothing_misses_its_deadline(sim, period, comes, late):
+    keys = f'notify.run = "x"\ndeadline = "12:00"\nschedule.at = "10:00"\nstart.period = "{period}"\n'
+    sim.define("net", JOB + keys + A).run_until(at("2027-01-04 10:30"))
+    occur(sim, *["a1"] * comes)
+    drain(sim)
+    sim.run_until(at("2027-01-04 14:00"))
+    assert [(one.word, one.reason) for one in sim.notices] == [("late", "not started by 12:00")] * late
+
+
+def test_a_renamed_event_or_file_keeps_its_count_of_the_files_left_in_place(sim):
+    sim.define("net", JOB + A)
+    occur(sim, "a1")
+    sim.define("net", text := JOB + A.replace("events.a", "events.renamed"))
+    assert watch_of(sim, "renamed").cursor == "a1"
+    (sim.folder / "net.toml").unlink()
+    sim.scheduler.missing("net")
+    sim.define("moved", text)
+    assert (watch_of(sim, "renamed").key.jobnet, watch_of(sim, "renamed").cursor) == ("moved", "a1")

@@ -4,7 +4,7 @@ import os
 import time
 
 from engine.model.commands import PostEvent
-from tests.events.rigs import RECORD, append, expect_runs, outage
+from tests.events.rigs import RECORD, append, expect_runs, has_looked, outage
 from tests.harness import until
 
 
@@ -157,3 +157,27 @@ def test_mistakes_are_found_by_check(site):
     lines = [line for line in (done.stdout + done.stderr).splitlines() if "net.toml:" in line]
     for number, cause in enumerate(("not a regular expression", '"name"', "password_env", "host and port"), 1):
         assert f"net.toml:{number}" in lines[number - 1] and cause in lines[number - 1]
+
+
+def test_what_happened_during_an_outage_counts_in_its_own_order(site):
+    site.write("a.log", "old\n")
+    site.write(
+        "net",
+        """
+        jobs.file.wait_file = { path = "rates.csv", settle = "0s" }
+        jobs.give_up.wait = "3s"
+        jobs.first.any_of = ["file", "give_up"]
+        jobs.line = { wait_log = { path = "a.log", match = "DONE" }, timeout = "3s" }
+        """,
+    )
+    site.serve().start("net")
+    began = site.reaches("net/line", "running").started
+    has_looked(site, "net/line")
+    site.crash()
+    site.touch("rates.csv")
+    append(site.folder / "a.log", "DONE\n")
+    in_time = time.time() < began + 3
+    until(lambda: time.time() > began + 3.1)
+    append(site.folder / "a.log", "later\n")
+    assert site.serve().ended("net").status == "succeeded"
+    assert site.view("net/first").reason == "file came first" or not in_time

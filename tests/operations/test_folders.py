@@ -105,3 +105,30 @@ def test_an_engine_whose_standard_error_nobody_reads_goes_on(site):
     site.write("net", "".join(f'jobs.{"n" * 190}{n}.run = ["true"]\n' for n in range(300)))
     site.spawn("--no-ui", stderr=subprocess.PIPE)
     assert site.ended(until(lambda: site.start("net"))).status == "succeeded"
+
+
+@pytest.mark.parametrize("live", [True, False])
+def test_a_link_that_is_pointed_at_a_new_release_keeps_its_state_and_its_one_engine(unnamed, live):
+    site, link = unnamed, unnamed.root / "current"
+
+    def deploy(release):
+        (site.root / release).mkdir(exist_ok=True)
+        (site.root / release / "net.toml").write_text(f'jobs.a.run = "echo {release}"')
+        subprocess.run(["ln", "-sfn", release, link], check=True)
+
+    deploy("r1")
+    site.env["JOBNET_DIR"] = str(link)
+    if live:
+        site.spawn("--no-ui", stderr=subprocess.DEVNULL)
+        until(lambda: site.jobnet("health", code=None).returncode == 0)
+    for number, release in enumerate(("r1", "r2", "r1"), 1):
+        deploy(release)
+        if live:
+            site.jobnet("--no-ui", code=3) if number == 2 else None
+            site.jobnet("reload")
+        assert (next_number(site, link), site.jobnet("log", "net").stdout) == (number, f"{release}\n")
+
+
+def test_an_engine_with_another_state_is_named(site):
+    site.serve()
+    assert f"(pid {site.engine.pid}) has another state" in site.jobnet("stop", "--state", "other", code=3).stderr

@@ -18,11 +18,12 @@ STATES = Path(__file__).with_name("states")
 
 
 def test_a_freeze_starts_no_job_and_survives_a_restart(site):
-    site.write("net", 'jobs.a.run = "true"')
+    site.write("net", 'jobs.a.run = "true"\njobs.tell.send_event = "go"')
     site.serve().jobnet("freeze")
     site.start("net")
     site.restart()
     assert (site.view("net/a").status, site.view("net/a").reason[:9]) == ("queued", "frozen by")
+    until(lambda: site.view("net/tell").reason.startswith("frozen by"))
     site.jobnet("thaw")
     assert site.ended("net").status == "succeeded"
 
@@ -32,6 +33,7 @@ def test_a_restored_state_is_frozen_repeats_nothing_and_reuses_no_number(site):
     site.serve().start("net")
     until(lambda: site.log("net/a"))
     site.jobnet("backup", backup := site.root / "backup.tar.gz")
+    assert "is no backup" in site.jobnet("backup", site.folder / "net.toml", code=2).stderr
     site.touch("go")
     site.ended(site.start("net"))
     assert backup.stat().st_mode & 0o777 == 0o600

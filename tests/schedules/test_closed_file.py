@@ -53,6 +53,8 @@ def test_forms(listed, text):
         ("Fri 01/02/2027", 1, "could be"),
         ("13/01/2027\n01/13/2027\n02/03/2027", 3, "could be"),
         ("2027-01-04\n2027-02-30", 2, "not one whole date"),
+        ("2027-01-04\n2027-04-3O", 2, "not one whole date"),
+        ("2027-01-04\n,2027-04-02", 2, "the first column holds dates"),
         ("2027-01-01 - 2027-01-03", 1, "not one whole date"),
         ("from,to\n2027-08-13,2027-08-16", 2, "second date beside it"),
         ("1,New year,2027-01-04", 1, "the first column holds dates"),

@@ -1,1 +1,1 @@
-"""What runs on other hosts. It is sent over each connection, and uses only the standard library of Python 3.8."""
+"""What runs beside a job, here and on other hosts, where it is sent. It uses only Python 3.8's standard library."""

@@ -17,8 +17,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from engine.executors import keeper
-from engine.executors.onhost import job, relay
+from engine.executors.onhost import job, keeper, relay
 
 _PASSING = re.compile(
     "Unable to contact slurm controller|Socket timed out|Zero Bytes were|temporarily un|in standby mode"

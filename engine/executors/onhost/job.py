@@ -19,8 +19,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from engine.executors import keeper
-from engine.executors.onhost import files
+from engine.executors.onhost import files, keeper, processes
 
 GONE = "its scratch files on the host are gone, so its result is lost"
 
@@ -43,7 +42,7 @@ def prepare(name: str) -> dict[str, Any]:
     except OSError:  # it was made before
         shutil.rmtree(draft)
         unique = os.listdir(place)[0]
-    return {"folder": f"{place}/{unique}", "boot": keeper.boot_id()}
+    return {"folder": f"{place}/{unique}", "boot": processes.boot_id()}
 
 
 def clean_up(name: str) -> bool:
@@ -72,7 +71,7 @@ def localize(request: keeper.Json, folder: str, boot: str) -> None:
     """Into this host's paths and clock. A host that has restarted may have forgotten a claim."""
     request.update(claim=f"{folder}/claim", output=f"{folder}/output", log=f"{folder}/log")
     request["due"] = None if request["timeout"] is None else time.time() + request["timeout"]
-    if request["may_start"] and boot != keeper.boot_id():
+    if request["may_start"] and boot != processes.boot_id():
         request.update(may_start=False, lost="its host restarted while it was being launched")
 
 

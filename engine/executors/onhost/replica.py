@@ -9,15 +9,14 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from engine.executors import keeper
-from engine.executors.onhost import files, neighbour
+from engine.executors.onhost import files, neighbour, processes
 
 DEFINITIONS, STATE, _MANIFEST = "jobnets", "state.tar.gz", ".manifest"
 
 
 def identity(definitions: str) -> list[Any]:
     status = os.stat(definitions)
-    return [keeper.boot_id(), status.st_dev, status.st_ino]
+    return [processes.boot_id(), status.st_dev, status.st_ino]
 
 
 def _manifest(folder: str) -> dict[str, Any]:

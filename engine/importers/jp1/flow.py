@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.definitions.document import Document
 from engine.definitions.keys import UnitKeys
 from engine.definitions.tables import read_table
-from engine.importers.conversion import Names, Table, literal, one_or_many, shorten
+from engine.importers.conversion import Names, Table, one_or_many, shorten
 from engine.importers.jp1 import commands, events
 from engine.importers.jp1.agents import Agents
 from engine.importers.jp1.directory import Directory, members
@@ -17,6 +17,7 @@ from engine.importers.jp1.relations import Links, wire
 from engine.importers.jp1.schedules import Planner
 from engine.importers.jp1.units import NoCounterpart, Unit
 from engine.importers.source import Source
+from engine.model.variables import literal
 
 _WITHOUT_COUNTERPART = {
     "ntwj": "a Windows event log watch",

@@ -3,8 +3,9 @@
 import re
 import shlex
 
-from engine.importers.conversion import literal, shorten
+from engine.importers.conversion import shorten
 from engine.importers.jp1.units import NoCounterpart
+from engine.model.variables import literal
 
 MACRO = re.compile(r"\?(AJS2[A-Z0-9._]{0,60})\?")
 _SHELL_TOKEN = re.compile(

@@ -8,25 +8,25 @@ what is left of the job is watched to its end, and the result is lost.
 The claim file is made by whoever asks, never by a keeper. A keeper that wakes late, when the
 result has been taken and the file removed, therefore runs nothing.
 
-This file stands alone and uses only the standard library of Python 3.8, so that it serves on
-other hosts too. The keys of a request are those of `Request`, in `interface.py`.
+The keys of a request are those of `Request`, in `interface.py`.
 """
 
 from __future__ import annotations
 
 import ctypes
 import fcntl
-import gc
 import json
 import os
-import resource
 import select
 import signal
 import socket
-import sys
 import time
 from contextlib import suppress
 from typing import Any, Dict
+
+from engine.executors.onhost.log import Log
+from engine.executors.onhost.processes import boot_id, descendants, send, signal_name, start_time, with_variable
+from engine.executors.onhost.spawning import apply_stages, spawn, why_not_started
 
 Json = Dict[str, Any]
 
@@ -35,141 +35,6 @@ _HEADER, _CLAIM = 512, 4096
 _MAX_OUTPUT = 2**20
 _LOOK_EVERY = 0.1
 _PR_SET_CHILD_SUBREAPER = 36
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
-
-
-def boot_id() -> str:
-    with open("/proc/sys/kernel/random/boot_id") as file:
-        return file.read().strip()
-
-
-def _read(path: str) -> bytes:
-    """Empty if the process that the file describes has gone."""
-    try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read() or b""
-    except OSError:
-        return b""
-
-
-def start_time(pid: int) -> str:
-    """With the pid, it names a process for good. Empty for one that is dead."""
-    fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-    return fields[19].decode() if fields and fields[0] != b"Z" else ""
-
-
-def _pids() -> list[int]:
-    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
-
-
-def descendants(roots: list[int]) -> list[int]:
-    listed = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
-    by_parent: dict[int, list[int]] = {}
-    for pid in () if listed else _pids():
-        fields = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-        by_parent.setdefault(int(fields[1]) if fields else 0, []).append(pid)
-    found, stack = [], list(roots)
-    while stack:
-        pid = stack.pop()
-        children = by_parent.get(pid, [])
-        with suppress(OSError):
-            for task in os.listdir(f"/proc/{pid}/task") if listed else ():
-                children += map(int, _read(f"/proc/{pid}/task/{task}/children").split())
-        found += children
-        stack += children
-    return found
-
-
-def _send(pids: list[int], *signals: int) -> None:
-    for pid in pids:
-        for number in signals:
-            with suppress(OSError):
-                os.kill(pid, number)
-
-
-def _make_private_folder(path: str) -> None:
-    """With its parents. The umask cannot serve, since it is the jobs'."""
-    if not os.path.isdir(path):
-        _make_private_folder(os.path.dirname(path) or ".")
-        with suppress(FileExistsError):
-            os.mkdir(path, 0o700)
-
-
-class Log:
-    """Only ever appended to. Past its limit, the end is kept in memory until the job ends."""
-
-    def __init__(self, path: str, limit: int, secrets: list[str]) -> None:
-        self._path, self._fd = path, -1
-        self.fault = ""
-        self._tail_size = min(limit // 2, 2**20)
-        self._room = limit - self._tail_size
-        self._tail, self._cut = bytearray(), 0
-        # A tool may print one line of a key on its own.
-        parts = {part for secret in secrets for part in (secret, *(x for x in secret.splitlines() if len(x) > 7))}
-        self._secrets = sorted((os.fsencode(part) for part in parts if part), key=len, reverse=True)
-        self._pending = b""
-
-    def write(self, data: bytes) -> None:
-        if self._secrets:
-            data = self._pending + data
-            whole = len(data) - self._unfinished_secret(data)
-            data, self._pending = self._masked(data[:whole]), data[whole:]
-        self._keep(data)
-
-    def _unfinished_secret(self, data: bytes) -> int:
-        """How many bytes at the end could be the start of a secret, or part of a whole one before it."""
-        cut = len(data)
-        for secret in self._secrets:
-            start = data.find(secret[:1], max(0, len(data) - len(secret) + 1))
-            while start >= 0 and not secret.startswith(data[start:]):
-                start = data.find(secret[:1], start + 1)
-            cut = min(cut, start) if start >= 0 else cut
-        for secret in self._secrets:
-            start = data.find(secret, max(0, cut - len(secret) + 1))
-            cut = start if 0 <= start < cut else cut
-        return len(data) - cut
-
-    def _masked(self, data: bytes) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret, b"***")
-        return data
-
-    def _keep(self, data: bytes) -> None:
-        head, rest = data[: self._room], data[self._room :]
-        self._room -= len(head)
-        if head:
-            self._append(head, "the disk was full")
-        self._tail += rest
-        excess = len(self._tail) - self._tail_size
-        if excess > 0:
-            self._cut += excess
-            del self._tail[:excess]
-
-    def _append(self, data: bytes, cause_of_cut: str) -> None:
-        try:
-            if self._fd < 0:
-                _make_private_folder(os.path.dirname(self._path))
-                self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-            if self._cut:
-                os.write(self._fd, f"\n[jobnet: {self._cut} bytes cut here, as {cause_of_cut}]\n".encode())
-                self._cut = 0
-            while data:
-                data = data[os.write(self._fd, data) :]
-        except OSError as error:
-            self.fault = f"its log is incomplete: {error.strerror}"
-            self._cut += len(data)  # the job goes on: its work matters more than its log
-
-    def flush(self) -> None:
-        self._keep(self._masked(self._pending))
-        self._pending = b""
-        if self._tail or self._cut:
-            self._append(bytes(self._tail), "the log passed max_log" if self._tail else "the disk was full")
-            self._tail.clear()
-
-    def close(self) -> None:
-        self.flush()
-        if self._fd >= 0:
-            os.close(self._fd)
 
 
 def read_result(claim: int) -> Json | None:
@@ -282,7 +147,7 @@ class Keeper:
                 return {"unclaimed": "nobody waits for the result"}
             owner = read_header(claim)
             if self._kill_asked and owner and start_time(owner["pid"]) == owner["start"]:
-                _send([owner["pid"]], signal.SIGUSR1)
+                send([owner["pid"]], signal.SIGUSR1)
             self._wait(_LOOK_EVERY)
         status = os.fstat(claim)
         if status.st_size:
@@ -320,11 +185,11 @@ class Keeper:
         stages = os.pipe() if request["staged"] else None
         pipe, writer = os.pipe()
         try:
-            pid = _spawn(request, writer, stages[1] if stages else None)
+            pid = spawn(request, writer, stages[1] if stages else None)
         except (OSError, ValueError) as error:
             for fd in (pipe, *(stages or ())[:1]):
                 os.close(fd)
-            return {"error": _why_not_started(request, error)}
+            return {"error": why_not_started(request, error)}
         finally:
             for fd in (writer, *(stages or ())[1:]):
                 os.close(fd)
@@ -332,7 +197,7 @@ class Keeper:
             os.pwrite(claim, json.dumps(dict(header, job=pid, job_start=start_time(pid))).encode(), 0)
         result = self._supervise(request, pid, pipe)
         if stages:
-            _apply_stages(result, stages[0])
+            apply_stages(result, stages[0])
         if request["require_file"] and _fingerprint(required) in (None, before):
             result["unmet"] = f"{request['require_file']} was not {'changed' if before else 'made'} by this attempt"
         return result
@@ -367,17 +232,15 @@ class Keeper:
             overdue = due is not None and time.monotonic() >= due
             if not stopping and (self._kill_asked or overdue):
                 result["killed" if self._kill_asked else "timed_out"] = stopping = True
-                _send(descendants([os.getpid()]), signal.SIGTERM, signal.SIGCONT)
+                send(descendants([os.getpid()]), signal.SIGTERM, signal.SIGCONT)
                 due = time.monotonic() + request["kill_grace"]
             elif overdue:
-                _send(descendants([os.getpid()]), signal.SIGKILL)
+                send(descendants([os.getpid()]), signal.SIGKILL)
         self._finish_log(log, pipe)
         if log.fault:
             result["remark"] = log.fault
         if os.WIFSIGNALED(status):
-            number = os.WTERMSIG(status)
-            known = number in set(signal.Signals)
-            return dict(result, code=128 + number, signal=signal.Signals(number).name if known else f"signal {number}")
+            return dict(result, code=128 + os.WTERMSIG(status), signal=signal_name(os.WTERMSIG(status)))
         return dict(result, code=os.WEXITSTATUS(status))
 
     def _finish_log(self, log: Log, pipe: int) -> None:
@@ -401,26 +264,25 @@ class Keeper:
             return {"lost": "its host restarted while it ran"}
         result: Json = {"lost": "its keeper was killed, so its exit code is lost"}
         os.pwrite(claim, json.dumps(dict(header, **self._identity)).encode().ljust(_HEADER), 0)
-        marker = os.fsencode(f"\0JOBNET_OUTPUT={request['output']}\0")
         due = header["began"] + request["timeout"] if request["timeout"] else None
         known: dict[int, str] = {header["job"]: header["job_start"]} if "job" in header else {}
         while True:
             alive = [pid for pid, start in known.items() if start and start_time(pid) == start]
             stopping = "killed" in result or "timed_out" in result
             if stopping or not known:  # else the job ends with its own process, as always
-                alive += [pid for pid in _pids() if marker in b"\0" + _read(f"/proc/{pid}/environ")]
+                alive += with_variable("JOBNET_OUTPUT", request["output"])
             if not alive:
                 return result
             overdue = due is not None and time.monotonic() >= due
             if stopping or self._kill_asked or overdue:
-                alive += [pid for pid in _pids() if marker in b"\0" + _read(f"/proc/{pid}/environ")]
+                alive += with_variable("JOBNET_OUTPUT", request["output"])
                 known = {pid: start_time(pid) for pid in alive + descendants(alive)}
                 if not stopping:
                     result["killed" if self._kill_asked else "timed_out"] = True
-                    _send(list(known), signal.SIGTERM, signal.SIGCONT)
+                    send(list(known), signal.SIGTERM, signal.SIGCONT)
                     due = time.monotonic() + request["kill_grace"]
                 elif overdue:
-                    _send(list(known), signal.SIGKILL)
+                    send(list(known), signal.SIGKILL)
             self._wait(_LOOK_EVERY)
 
 
@@ -440,90 +302,3 @@ def read_output(path: str) -> str | None:
             return None if size > _MAX_OUTPUT else os.fsdecode(file.read(size) or b"")
     except OSError:
         return ""
-
-
-def _spawn(request: Json, writer: int, stages: int | None) -> int:
-    """In a session of its own, so that `kill 0` in a job cannot reach its keeper."""
-    argv, env = request["argv"], dict(os.environ, **request["env"]) if request["inherit_env"] else request["env"]
-    env["JOBNET_OUTPUT"] = request["output"]
-    if stages is not None:
-        env["JOBNET_STAGES"] = str(stages)
-        os.set_inheritable(stages, True)
-    stdin = os.open(os.path.join(request["cwd"], request["stdin"] or os.devnull), os.O_RDONLY | os.O_NONBLOCK)
-    try:
-        os.set_blocking(stdin, True)
-        os.chdir(request["cwd"])
-        if request["user"]:
-            return _spawn_as(request["user"], argv, env, stdin, writer)
-        os.putenv("PATH", env.get("PATH", os.defpath))  # which `posix_spawnp` searches
-        streams = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, writer, writer))]
-        return os.posix_spawnp(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=_IGNORED_BY_PYTHON)
-    finally:
-        os.close(stdin)
-        os.chdir("/")
-
-
-def _spawn_as(user: list[Any], argv: list[str], env: dict[str, str], stdin: int, writer: int) -> int:
-    """`posix_spawn` is quicker, and cannot change the user."""
-    import subprocess
-
-    uid, gid, groups = user
-    os.fchown(writer, uid, gid)  # or it could not open /dev/stderr
-    streams: Json = {"stdin": stdin, "stdout": writer, "stderr": writer, "close_fds": False}
-    process = subprocess.Popen(
-        argv, env=env, user=uid, group=gid, extra_groups=groups, start_new_session=True, **streams
-    )
-    process.returncode = 0  # the keeper reaps it, so `subprocess` must not
-    return process.pid
-
-
-def _why_not_started(request: Json, error: Exception) -> str:
-    if not isinstance(error, OSError):
-        return f"could not start: {error}"
-    what = "cwd " if error.filename == request["cwd"] else ""
-    return f"could not start: {what}{error.filename or request['argv'][0]}: {error.strerror}"
-
-
-def _apply_stages(result: Json, stages: int) -> None:
-    """The wrapper around `pre`, `run` and `post` writes a line as it passes each."""
-    os.set_blocking(stages, False)
-    try:
-        passed = os.read(stages, 4096).split()
-    except BlockingIOError:
-        passed = []
-    os.close(stages)
-    if result.get("signal") and len(passed) < 2:
-        return
-    if not passed:
-        result["error"] = f"pre failed: exit {result['code']}"
-    elif len(passed) > 1 and passed[1].isdigit():
-        if result["code"]:
-            result["caveat"] = f"post failed: exit {result['code']}"
-        result["code"], result["signal"] = int(passed[1]), ""
-
-
-def serve_forks(link: socket.socket, open_files: int) -> None:
-    """Fork a keeper for each socket that arrives: a fresh Python would cost twenty times as much."""
-    resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    os.chdir("/")
-    gc.freeze()  # or each keeper's collector would copy the shared pages
-    while True:
-        data, fds, _, _ = socket.recv_fds(link, 1, 1)
-        if not data:
-            return
-        with suppress(OSError):  # with no process to spare, the engine sees the socket close and asks again
-            if fds and os.fork() == 0:
-                link.close()
-                os.setsid()
-                os.set_inheritable(fds[0], False)
-                try:
-                    Keeper(socket.socket(fileno=fds[0])).serve()
-                finally:
-                    os._exit(0)
-        for fd in fds:
-            os.close(fd)
-
-
-if __name__ == "__main__":
-    serve_forks(socket.socket(fileno=int(sys.argv[1])), int(sys.argv[2]))
