@@ -13,7 +13,7 @@ _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
 def spawn(request: dict[str, Any], writer: int, stages: int | None) -> int:
-    """In a session of its own, so that `kill 0` in a job cannot reach its keeper."""
+    """In a group of its own, so that its `kill 0` cannot reach the keeper. Portable Pythons lack `setsid` here."""
     argv, env = request["argv"], dict(os.environ, **request["env"]) if request["inherit_env"] else request["env"]
     env["JOBNET_OUTPUT"] = request["output"]
     if stages is not None:
@@ -29,7 +29,7 @@ def spawn(request: dict[str, Any], writer: int, stages: int | None) -> int:
             return _spawn_as(request["user"], argv, env, stdin, writer)
         os.putenv("PATH", env.get("PATH", os.defpath))  # which `posix_spawnp` searches
         streams = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, writer, writer))]
-        return os.posix_spawnp(argv[0], argv, env, file_actions=streams, setsid=True, setsigdef=_IGNORED_BY_PYTHON)
+        return os.posix_spawnp(argv[0], argv, env, file_actions=streams, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
     finally:
         os.close(stdin)
         os.chdir("/")
