@@ -193,6 +193,7 @@ class Site:
         for child in self._children:
             child.kill()
             child.wait()
+        shutil.rmtree(self.state / "spool", ignore_errors=True)  # so that no keeper starts a job after this
         while pids := self.processes():
             for pid in pids:
                 with suppress(ProcessLookupError):

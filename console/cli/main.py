@@ -103,4 +103,7 @@ def main() -> None:
     for name in ("stdout", "stderr"):
         setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: SIM115  # it was closed
         getattr(sys, name).reconfigure(errors="replace")
-    jobnet(prog_name="jobnet")
+    try:
+        jobnet(prog_name="jobnet")
+    finally:
+        gc.freeze()  # or Python would walk every object several times as it exits

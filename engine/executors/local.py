@@ -1,6 +1,5 @@
 """Jobs on this machine, under keepers from a fork server."""
 
-import json
 import os
 import resource
 import socket
@@ -16,7 +15,7 @@ import trio
 from engine.executors import keepers
 from engine.executors.interface import Control, Request, exit_of
 from engine.executors.onhost import keeper
-from engine.model.codec import encode
+from engine.model.codec import decode, encode
 from engine.model.effects import Exit
 
 _IDLE_KEEPERS = 16
@@ -99,7 +98,7 @@ class Local:
         """A task that waited for each job's kill would cost a fifth of the engine's time."""
         if link := self._busy.get(token):
             with suppress(OSError):
-                link.send(json.dumps({"kill": token}).encode() + b"\n")
+                link.send(encode({"kill": token}).encode() + b"\n")
 
     async def _new_keeper(self) -> socket.socket:
         while True:
@@ -169,5 +168,5 @@ async def _read_line(link: socket.socket) -> dict[str, Any] | None:
         if not (data := link.recv(65536)):
             return None
         received += data
-    result: dict[str, Any] = json.loads(received)
+    result: dict[str, Any] = decode(bytes(received), dict)
     return result

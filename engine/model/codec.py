@@ -1,7 +1,7 @@
 """The one encoding of stored state and of the socket's messages: ASCII JSON.
 
-It goes through the standard `json` because that alone keeps lone surrogates, which stand for
-the bytes of file names and values that are not UTF-8.
+msgspec is several times quicker, but only the standard `json` keeps lone surrogates, which stand
+for the bytes of file names and values that are not UTF-8.
 """
 
 import hashlib
@@ -11,16 +11,22 @@ from typing import Any, TypeVar
 import msgspec
 
 T = TypeVar("T")
-_encoder = json.JSONEncoder(separators=(",", ":"), check_circular=False)
 
 
 def encode(value: Any) -> str:
-    return _encoder.encode(msgspec.to_builtins(value))
+    try:
+        return msgspec.json.encode(value).decode("ascii")
+    except UnicodeError:
+        return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 
 def decode(text: str | bytes, kind: type[T]) -> T:
-    return msgspec.convert(json.loads(text), kind)
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except msgspec.DecodeError:
+        return msgspec.convert(json.loads(text), kind)
 
 
 def digest(value: Any) -> str:
-    return hashlib.sha256(encode(value).encode()).hexdigest()[:32]
+    """By the standard encoder alone, since digests are stored, and must not change with a library."""
+    return hashlib.sha256(json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()).hexdigest()[:32]

@@ -42,10 +42,10 @@ def read(state_folder: Path, reader: Reader, flow: Flow, i: int, query: q.GetLog
     return chunk
 
 
-def _piece(path: Path, offset: int, size: int) -> tuple[int, bytes, int]:
+def _piece(path: str, offset: int, size: int) -> tuple[int, bytes, int]:
     """Where it begins, its bytes, and the size of the whole."""
     try:
-        with path.open("rb") as log:
+        with open(path, "rb") as log:
             whole = os.fstat(log.fileno()).st_size
             offset = min(offset, whole) if offset >= 0 else max(0, whole + offset)
             data = os.pread(log.fileno(), max(0, size), offset)

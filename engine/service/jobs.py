@@ -104,6 +104,7 @@ class Jobs:
         del self._controls[token]
         self._unheard.discard(token)
         self._done.pop(token).set()
+        await trio.lowlevel.checkpoint()  # the next job is launched first
         await executor.forget(request)
 
     def _executor_for(self, launch: Launch) -> Executor:

@@ -28,12 +28,12 @@ eval "$jobnet_post"
 _USER_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-def blank_request(launch: Launch, log: Path, boot: str) -> Request:
+def blank_request(launch: Launch, log: str, boot: str) -> Request:
     job, process = launch.job, launch.process
     restarted = "the engine's machine restarted as it began" if job.on else "its host restarted while it ran"
     return Request(
         token=process.token,
-        log=str(log),
+        log=log,
         timeout=launch.timeout,
         kill_grace=job.kill_grace,
         max_log=job.max_log,

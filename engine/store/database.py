@@ -16,8 +16,8 @@ def log_folder(state: Path, generation: int) -> str:
     return f"{state}/logs/{generation // 10_000}/{generation}"
 
 
-def log_path(state: Path, generation: int, unit: int, attempt: int) -> Path:
-    return Path(f"{log_folder(state, generation)}/{unit}-{attempt}.log")
+def log_path(state: Path, generation: int, unit: int, attempt: int) -> str:
+    return f"{log_folder(state, generation)}/{unit}-{attempt}.log"
 
 
 def file_system_of(path: Path) -> str:

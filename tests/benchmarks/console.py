@@ -45,7 +45,7 @@ def prepare(site):
     site.write("big", "".join(f'jobs.job{n}.run = ["true"]\n' for n in range(UNITS)))
     site.serve().tell(c.Start("big", hold=True))
     block = b"".join(b"%063d\n" % n for n in range(2**14))
-    with log_path(site.state, site.view("past@1").id, 1, 1).open("wb") as log:
+    with open(log_path(site.state, site.view("past@1").id, 1, 1), "wb") as log:
         log.writelines([*[block] * 1024, b"the last line\n"])
 
 

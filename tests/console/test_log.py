@@ -1,5 +1,7 @@
 """The Log pane."""
 
+from pathlib import Path
+
 import pytest
 
 from console.tui.log_text import to_text
@@ -39,7 +41,7 @@ def test_wrap_attempts_and_copy(site, console):
 def test_a_gigabyte_opens_at_its_end_and_is_searched_whole(site, console):
     site.write("net", "jobs.a.run = 'echo begin'")
     generation = site.serve().ended(site.start("net"))
-    with log_path(site.state, generation.id, 1, 1).open("r+b") as log:  # sparse, so it costs no disk
+    with open(log_path(site.state, generation.id, 1, 1), "r+b") as log:  # sparse, so it costs no disk
         for offset, text in (
             (3 * 2**20 - 8, "first NEEDLE"),
             (2**30 - 2**22, "\x1b[31mnee\x1b[0mdle again"),
@@ -70,7 +72,7 @@ def test_a_search_goes_both_ways_and_says_when_there_is_nothing(site, console):
 @pytest.mark.parametrize("backwards", [False, True])
 def test_a_match_across_two_pieces_is_found_once(sim, backwards):
     sim.define("net", "jobs.a.run = 'true'").start("net")
-    path = log_path(sim.folder / "state", sim.view("net@1").id, 1, 1)
+    path = Path(log_path(sim.folder / "state", sim.view("net@1").id, 1, 1))
     path.parent.mkdir(parents=True)
     path.write_bytes(b"x" * (2**20 - 2) + "在庫".encode() + b"x" * (2**20 - 4))
     first = sim.ask(SearchLog("net@1/a", 1, "在庫", 2**21 * backwards, backwards))

@@ -297,6 +297,8 @@ def _try_lock(claim: int) -> bool:
 def read_output(path: str) -> str | None:
     """None if it is past the limit."""
     try:
+        if not os.lstat(path).st_size:  # as for most jobs
+            return ""
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
             size = os.fstat(file.fileno()).st_size
             return None if size > _MAX_OUTPUT else os.fsdecode(file.read(size) or b"")

@@ -14,11 +14,17 @@ def boot_id() -> str:
 
 def _read(path: str) -> bytes:
     """Empty if the process that the file describes has gone."""
+    data = b""
     try:
-        with open(path, "rb", buffering=0) as file:
-            return file.read() or b""
+        fd = os.open(path, os.O_RDONLY)  # `open` costs several times as much, and this is done for every job
+        try:
+            while piece := os.read(fd, 65536):
+                data += piece
+        finally:
+            os.close(fd)
     except OSError:
         return b""
+    return data
 
 
 def start_time(pid: int) -> str:
