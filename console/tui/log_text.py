@@ -10,12 +10,10 @@ from rich.cells import chop_cells
 from rich.text import Text
 
 from engine.api.views import LogChunk
-from engine.model.text import printable
+from engine.model.text import with_colours_only
 
 _KEPT = 2**19
 _PIECE = 4096  # a longer line is shown as several
-_COLOUR = re.compile(r"(\x1b\[[0-9;]{0,60}m)")
-_OTHER_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-ln-~]|[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?|[ -/]*[0-Z\\-~])")
 _LINE = re.compile(rb"[^\n]{0,%d}\n|[^\n]{1,%d}" % (_PIECE, _PIECE))
 
 
@@ -23,9 +21,7 @@ _LINE = re.compile(rb"[^\n]{0,%d}\n|[^\n]{1,%d}" % (_PIECE, _PIECE))
 def to_text(line: bytes) -> Text:
     """Colours are kept. No other control sequence survives, and nothing is markup."""
     text = line.decode(errors="replace").rstrip("\r\n").rpartition("\r")[2]  # a progress bar's last state
-    parts = _COLOUR.split(_OTHER_SEQUENCE.sub("", text))
-    parts[::2] = ("\t".join(map(printable, part.split("\t"))) for part in parts[::2])
-    decoded = AnsiDecoder().decode_line("".join(parts))
+    decoded = AnsiDecoder().decode_line(with_colours_only(text))
     decoded.expand_tabs(8)
     return decoded
 
