@@ -175,10 +175,10 @@ class _Monitor:
         is_all = not search.is_log(track) and self._age(stamp) > _LAST_LINE_AFTER
         if stamp == self.read_through.get(track) and not (is_all and stamp.size > track.offset):
             return True
+        was_watched, last_read = track in self.read_through, self.scans[0].time_of(track.mtime)
         if track.back:
             await self._go_back(search, track)
         wanted, enough = _LEAST_READ, _AT_ONCE if self._lookout.repeats else 1
-        was_watched, last_read = track in self.read_through, self.scans[0].time_of(track.mtime)
         while True:
             reading = await search.read(track.path, track.identity, track.offset, wanted)
             if not reading.continues(track):

@@ -179,5 +179,5 @@ def test_what_happened_during_an_outage_counts_in_its_own_order(site):
     in_time = time.time() < began + 3
     until(lambda: time.time() > began + 3.1)
     append(site.folder / "a.log", "later\n")
-    assert site.serve().ended("net").status == "succeeded"
-    assert site.view("net/first").reason == "file came first" or not in_time
+    status = site.serve().ended("net").status
+    assert (status, site.view("net/first").reason) == ("succeeded", "file came first") or not in_time

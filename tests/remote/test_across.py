@@ -71,9 +71,9 @@ def test_an_event_waits_for_its_engine_and_is_stored_once_if_the_sender_forgets(
 
     site.stop()
     site.jobnet("restore", tmp_path / "before")  # as if it had been killed before it committed the answer
-    site.serve().reaches("send", "succeeded")
+    site.serve().jobnet("thaw")
+    site.reaches("send", "succeeded")
     assert len(events_at(receiver)) == 1
-    site.jobnet("thaw")
     site.reaches(site.start("send"), "succeeded")
     assert len(events_at(receiver)) == 2
 
