@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
+import trio
+
 from engine.model.events import Event, Events, Occurrence, Sighting
 from engine.model.patterns import compile_pattern
 from engine.model.variables import expand
@@ -10,6 +12,7 @@ from engine.monitors.interface import Lookout
 from engine.schedules.clock import iso
 
 _AT_ONCE = 200
+_GATHERING = 0.02  # so that the events of a flood share their commits
 
 
 class EventLog(Protocol):
@@ -48,6 +51,7 @@ async def watch(source: Events, lookout: Lookout, log: EventLog, next_event: Cal
         if occurrences or lookout.repeats or position - reported >= _AT_ONCE:
             reported = position
             await lookout.report(Sighting(position, occurrences))
+            await trio.sleep(_GATHERING)
 
 
 def _information(event: Event) -> dict[str, str]:

@@ -23,6 +23,7 @@ from engine.schedules.clock import iso
 SETTLE, SETTLE_UNSEEN = 1.0, 30.0
 _AT_ONCE = 500
 _WHILE_OPEN = 0.25  # a close gives no hint
+_AHEAD = 5.0  # a time stamp that is further in the future comes from a clock that has been set back
 _NEVER_WHOLE = ""  # the entry of a file that has only been seen, so that its deletion counts
 
 
@@ -172,9 +173,10 @@ class _Monitor:
             return given if given is not None else SETTLE_UNSEEN if one.writers == "unseen" else SETTLE
 
         def left(one: _Stillness) -> float:
-            # A file server's clock may be anything, so there only what was watched counts.
-            age = 0.0 if one.writers == "unseen" else seen.began - one.stamp.ctime / NANO
-            return settle(one) - max(age, clock - one.since)
+            # One measure for all, or a file that a scan has just missed would be overtaken. But a file
+            # server's clock may be anything, so there only what was watched counts.
+            age = seen.began - one.stamp.ctime / NANO
+            return settle(one) - (clock - one.since if one.writers == "unseen" or age < -_AHEAD else age)
 
         unsure = {os.path.join(seen.base, name): one for name, one in self._changing.items() if one.whole_at is None}
         if due := [path for path, one in unsure.items() if left(one) <= 0]:

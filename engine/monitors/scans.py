@@ -67,7 +67,7 @@ class Pace:
         if not self._host:
             self._bell.listen_to({path: stamp.identity for one in seen for path, stamp in one.folders.items()})
         least = sum(len(one.files) + len(one.folders) for one in seen) / 20_000
-        usual = self._lookout.interval or max(self._lookout.hints.rescan_period(), 10 * least)
+        usual = self._lookout.interval or max(self._lookout.hints.rescan_period(), 40 * least)
         if least > 0.005:
             await trio.sleep(least)
         await self._bell.wait(max(0.0, min(usual, at_most) - least))

@@ -4,6 +4,7 @@ import logging
 import os
 import queue
 import threading
+import time
 from contextlib import suppress
 
 from engine.core.world import Changes
@@ -13,6 +14,8 @@ from engine.model.text import printable
 from engine.service.loop import Loop
 
 log = logging.getLogger("jobnet")
+
+_GATHERING = 0.02  # to wake for every line would take the interpreter from the engine each time
 
 
 class Narrator:
@@ -74,6 +77,8 @@ class LineHandler(logging.Handler):
         while (line := self._lines.get()) is not None:
             with suppress(OSError):
                 os.write(self._fd, line.encode())
+            if self._lines.empty():
+                time.sleep(_GATHERING)
 
     def close(self) -> None:
         with suppress(queue.Full):

@@ -37,6 +37,7 @@ def open_for_engine(state: Path) -> sqlite3.Connection:
     try:
         os.close(os.open(state / DATABASE, os.O_CREAT | os.O_RDONLY, 0o600))  # its journal gets the same mode
         connection = sqlite3.connect(state / DATABASE, isolation_level=None, timeout=2)
+        connection.execute("PRAGMA page_size = 2048")  # a commit changes a few small rows, and syncs their whole pages
         schema.version_of(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")  # NORMAL can forget a start on power loss

@@ -10,10 +10,10 @@ from engine.model.state import AuditRecord, Generation
 from engine.model.status import ENDED
 from engine.store.reader import Reader
 
-_PUT_GENERATION = """
-    INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET
-    definition = excluded.definition, date = excluded.date, planned = excluded.planned,
-    started = excluded.started, ended = excluded.ended, problem = excluded.problem, body = excluded.body"""
+# SQLite rewrites an index whose column is set, even to the same value, and a commit costs by the page.
+_UPDATE_GENERATION = """
+    UPDATE generations SET definition = ?4, started = ?8, ended = ?9, problem = ?10, body = ?11
+    WHERE id = ?1 AND date = ?5 AND planned = ?6"""
 
 
 class Store(Reader):
@@ -41,7 +41,10 @@ class Store(Reader):
         for digest, jobnet in changes.definitions.items():
             execute("INSERT OR IGNORE INTO definitions VALUES (?, ?)", digest, encode(jobnet))
         for generation in changes.generations.values():
-            execute(_PUT_GENERATION, *_row(generation))
+            row = _row(generation)
+            if not execute(_UPDATE_GENERATION, *row).rowcount:
+                execute("DELETE FROM generations WHERE id = ?", generation.id)
+                execute("INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
         for generation_id in changes.cleared:
             execute("DELETE FROM units WHERE generation = ?", generation_id)
         for place, state in changes.units.items():

@@ -230,3 +230,22 @@ def test_an_edited_pattern_repeats_and_deletes_nothing(watch, inbox):
     monitor.stop()
     monitor.source = Files(Place("*/a.*"), on=("create", "delete"), settle=0.0)
     assert monitor.look("name") == ["a.txt"]
+
+
+def test_a_file_that_a_scan_has_missed_is_not_overtaken(stepper, tmp_path, inbox, monkeypatch):
+    for name in ("first", "second"):
+        (inbox / name).touch()
+        next_tick()
+    arrived, scan, scans = (inbox / "first").stat().st_ctime, looks.scan, []
+
+    def slow_scan(pattern):
+        """Each begins just after the files came. The first misses one, as a listing may."""
+        scans.append(found := scan(pattern) | {"now": arrived + (0.01 if len(scans) < 2 else 9)})
+        if len(scans) == 1:
+            del found["files"][str(inbox / "first")]
+        time.sleep(0.06)
+        return found
+
+    monkeypatch.setattr(looks, "scan", slow_scan)
+    monitor = stepper(files.watch, Files(Place("in/*"), settle=0.05), tmp_path)
+    assert [name for _ in range(3) for name in monitor.look("name")] == ["first", "second"]
