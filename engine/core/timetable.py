@@ -98,7 +98,7 @@ def account(roster: Roster, name: str, skip_because: str = "") -> None:
     former = roster.graph(entry.planned_by or entry.definition).jobnet.timing
     _undo_wrong_clock(roster, entry)
     first = _first_missed(entry, former, now)
-    if starts := list(missed(entry, former, now)):
+    if starts := first and list(missed(entry, former, now)):
         catch_up.settle(roster, name, starts, former, skip_because)
     elif first:
         until = f"{local(now, former.timezone):%Y-%m-%d %H:%M}"

@@ -55,7 +55,7 @@ class Hints:
 
     def rescan_period(self) -> float:
         """How long to trust silence. It grows with the listeners, so that idling costs the same with thousands."""
-        return max(2.0, self._listeners / 15)
+        return max(2.0, self._listeners / 10)
 
     @contextmanager
     def bell(self) -> Iterator[Bell]:

@@ -8,10 +8,14 @@ import heapq
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from datetime import date
+from functools import lru_cache
 from itertools import groupby, takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from engine.model.codec import decode, encode
 from engine.model.durations import DAY, Clock
 from engine.model.timing import PlannedStart, Schedule, StartKey, Timing
 from engine.schedules.clock import instant_of, instants_on, local
@@ -64,9 +68,25 @@ def _starts(part: _Part, timezone: str, after: float, last: date) -> Iterator[Pl
     schedule, lag = part.schedule, part.lag * ONE_DAY
     periodic = is_periodic(schedule.cron)
     # An hour early, since a time just before midnight may be left out, and then lies on the next day.
-    for nominal, day, moved in _dates(part, local(after - 3600, timezone).date() - lag, last):
+    for nominal, day, moved in _remembered_dates(part, local(after - 3600, timezone).date() - lag, last):
         for time in instants_on(day + lag, part.clocks, timezone, periodic, after):
             yield PlannedStart(time, day, nominal, schedule.params, moved)
+
+
+def _remembered_dates(part: _Part, first: date, last: date) -> Iterator[tuple[date, date, str]]:
+    """Most callers want only the next date, again and again, and most jobnets share their day rule with others."""
+    rule = replace(part.schedule, at=(), params={})
+    for _ in range(3):  # the first may be yesterday, and a caller looks one beyond what it takes
+        if not (found := _first_date(encode(rule), part.days, part.lag, first, last)):
+            return
+        yield found
+        first = found[1] + ONE_DAY
+    yield from _dates(part, first, last)
+
+
+@lru_cache(maxsize=8192)
+def _first_date(rule: str, days: BusinessDays, lag: int, first: date, last: date) -> tuple[date, date, str] | None:
+    return next(_dates(_Part(decode(rule, Schedule), days, lag, ()), first, last), None)
 
 
 def _dates(part: _Part, first: date, last: date) -> Iterator[tuple[date, date, str]]:

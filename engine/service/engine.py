@@ -99,12 +99,13 @@ class Engine:
         catalog = Catalog(loop, hints, partial(self._follow_folder, loop, loop.folders.definitions.stat()))
         watches, notices = Watches(loop, hints, nursery), Notices(loop, nursery)
         counter = Counter(loop, catalog, self.stop)
-        server, retention = Server(counter.handle), Retention(loop)
-        loop.on_commit += (partial(_perform, jobs, watches), Narrator(loop).tell)
+        server, retention, narrator = Server(counter.handle), Retention(loop), Narrator(loop)
+        loop.on_commit += (partial(_perform, jobs, watches), narrator.tell)
         loop.scheduler.warming_up = True
         loop.scheduler.world.environ = shared_environ(loop.scheduler.roster, None)
         nursery.start_soon(loop.run)
         nursery.start_soon(hints.run)
+        nursery.start_soon(narrator.run)
         started = trio.Event()
 
         async def start() -> None:

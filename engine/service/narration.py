@@ -4,8 +4,9 @@ import logging
 import os
 import queue
 import threading
-import time
 from contextlib import suppress
+
+import trio
 
 from engine.core.world import Changes
 from engine.model.effects import Launch
@@ -15,7 +16,7 @@ from engine.service.loop import Loop
 
 log = logging.getLogger("jobnet")
 
-_GATHERING = 0.02  # to wake for every line would take the interpreter from the engine each time
+_GATHERING = 0.1  # lines are written in batches, and not between a commit and its launches
 
 
 class Narrator:
@@ -23,6 +24,18 @@ class Narrator:
         self._loop = loop
         self._told: dict[int, Status] = {}
         self._errors: dict[str, str] = {}
+        self._untold: list[str] = []
+        self._has_news = trio.Event()
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._has_news.wait()
+                await trio.sleep(_GATHERING)
+            finally:
+                lines, self._untold, self._has_news = self._untold, [], trio.Event()
+                for line in lines:
+                    log.info("%s", line)
 
     def tell(self, changes: Changes) -> None:
         if not log.isEnabledFor(logging.INFO):
@@ -51,7 +64,8 @@ class Narrator:
         if generation := flow.generation if flow else changes.generations.get(generation_id):
             path = roster.graph(generation.definition).units[unit].path
             target = f"{generation.jobnet}@{generation.number}{'/' * bool(path)}{path}"
-            log.info("%s %s%s", target, status, f": {reason}" if reason else "")
+            self._untold.append(f"{target} {status}" + f": {reason}" * bool(reason))
+            self._has_news.set()
 
 
 class LineHandler(logging.Handler):
@@ -77,8 +91,6 @@ class LineHandler(logging.Handler):
         while (line := self._lines.get()) is not None:
             with suppress(OSError):
                 os.write(self._fd, line.encode())
-            if self._lines.empty():
-                time.sleep(_GATHERING)
 
     def close(self) -> None:
         with suppress(queue.Full):

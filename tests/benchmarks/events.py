@@ -67,7 +67,7 @@ def idle(site):
     has_looked(site.serve())
     time.sleep(5)
     # Long enough to hold a whole round of rescans.
-    yield Figure("1,000 jobnets that each watch a folder, idle", f"{cpu_percent(site.engine.pid, 70):.1f}% of a core")
+    yield Figure("1,000 jobnets that each watch a folder, idle", f"{cpu_percent(site.engine.pid, 100):.1f}% of a core")
 
 
 def huge_log(site):
