@@ -16,6 +16,7 @@ from engine.model.text import printable
 from engine.schedules.clock import iso, local
 
 Cell = str | Status
+_SYMBOLS = {wording.status_label(status, False)[0] for status in Status}
 
 
 def print_json(value: Any) -> None:
@@ -88,7 +89,7 @@ def say(text: str, err: bool = False) -> None:
 
 
 def _width(text: str) -> int:
-    if text.isascii():
+    if text[1:].isascii() and (text.isascii() or text[0] in _SYMBOLS):  # rich is slow to import
         return len(text)
     from rich.cells import cell_len
 

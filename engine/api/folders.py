@@ -1,11 +1,11 @@
 """Which definitions folder is meant, and which state belongs to it."""
 
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.model.codec import digest
 from engine.model.errors import Refusal
 
 _ATTRIBUTE = "user.jobnet.state"  # on the definitions folder: it travels with a move, and shows nowhere
@@ -89,7 +89,7 @@ def _default_state(folder: Path, link: Path | None) -> Path:
         # If the folder that was served still has the label, this one is a copy, and starts afresh.
         if served == folder or _label(served) != label or _real(served) == folder:
             return root / label
-    stem = f"{folder.name[:40]}-{hashlib.sha256(os.fsencode(folder)).hexdigest()[:12]}"
+    stem = f"{folder.name[:40]}-{digest(str(folder))[:12]}"
     if _served(root / stem) == folder:
         return root / stem
     for state in sorted(root.glob("*")):

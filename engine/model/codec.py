@@ -4,7 +4,6 @@ msgspec is several times quicker, but only the standard `json` keeps lone surrog
 for the bytes of file names and values that are not UTF-8.
 """
 
-import hashlib
 import json
 from typing import Any, TypeVar
 
@@ -29,4 +28,6 @@ def decode(text: str | bytes, kind: type[T]) -> T:
 
 def digest(value: Any) -> str:
     """By the standard encoder alone, since digests are stored, and must not change with a library."""
+    import hashlib  # which a client starts faster without
+
     return hashlib.sha256(json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()).hexdigest()[:32]

@@ -1,7 +1,6 @@
 """The errors that a user can cause, split by what the user should do. Anything else is a bug."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from msgspec import Struct
 
@@ -39,6 +38,8 @@ class BadDefinition(Misuse):
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A hint to append to a message, or nothing."""
+    from difflib import get_close_matches  # every command imports this module, and few need a hint
+
     by_lower = {name.lower(): name for name in known}
     close = get_close_matches(word[:200].lower(), by_lower, n=1)
     return f'; did you mean "{by_lower[close[0]]}"?' if close else ""

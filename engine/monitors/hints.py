@@ -61,6 +61,8 @@ class Hints:
     def bell(self) -> Iterator[Bell]:
         bell = Bell(self)
         self._listeners += 1
+        if self._listeners == 2:  # the first monitor: the watcher must now be prompt
+            self._outdated.set()
         try:
             yield bell
         finally:
@@ -94,11 +96,13 @@ class Hints:
     def _watch(self, folders: list[str], stop: threading.Event, token: trio.lowlevel.TrioToken) -> None:
         from watchfiles import watch  # here, so that its import costs the engine's start nothing
 
+        # It wakes at each step, which is most of an idle engine's work. The definitions alone can wait.
+        step = 25 if self._listeners > 1 else 250
         while not stop.is_set() and (present := [one for one in folders if os.access(one, os.R_OK)]):
             try:
                 token.run_sync_soon(self._ring, present)  # for what happened while nothing listened
                 for changes in watch(
-                    *present, watch_filter=None, recursive=False, debounce=100, step=25, stop_event=stop
+                    *present, watch_filter=None, recursive=False, debounce=4 * step, step=step, stop_event=stop
                 ):
                     paths = {path for _, path in changes}
                     token.run_sync_soon(self._ring, paths | set(map(os.path.dirname, paths)))

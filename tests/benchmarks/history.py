@@ -1,8 +1,11 @@
 """A long history: what it costs a command, and the engine's memory."""
 
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
+from functools import partial
 from statistics import median
 
 from tests.benchmarks.figures import Figure, cpu_percent, megabytes, timed
@@ -38,9 +41,11 @@ def status(site):
     store_history(site, "net", 100_000)
     site.serve()
     time.sleep(5)
-    for arguments in (["status"], ["status", "net"]):
-        seconds = median(timed(lambda words=arguments: site.jobnet(*words)) for _ in range(21))
-        yield Figure(f"`jobnet {' '.join(arguments)}`, 100,000 generations stored", f"{seconds * 1000:.0f} ms")
+    floor = [sys.executable, "-c", "import click, msgspec"]
+    rounds = [[timed(partial(site.jobnet, "status")), timed(partial(subprocess.run, floor))] for _ in range(51)]
+    ours, python = (median(times) * 1000 for times in zip(*rounds, strict=True))
+    yield Figure("`jobnet status`, 100,000 generations stored", f"{ours:.0f} ms")
+    yield Figure("Python importing click and msgspec, in turn with that", f"{python:.0f} ms")
     idle = cpu_percent(site.engine.pid, 60)
     yield Figure("That engine, idle for a minute", f"{megabytes(site.engine.pid):.0f} MB, {idle:.2f}% CPU")
 

@@ -14,7 +14,7 @@ from tests.harness import JOBNET, Site, until
 
 AT_ONCE = 8
 ROUNDS = 5
-PEER_LIMIT = 600  # seconds
+PEER_LIMIT = 300  # seconds
 
 _LUIGI = """
 import subprocess, luigi
@@ -48,7 +48,7 @@ def dagu(site, jobs, chain):
     after = [f"    depends: [j{n - 1}]\n" * (chain and n > 0) for n in range(jobs)]
     steps = "".join(f"  - name: j{n}\n    command: sh -c true\n{after[n]}" for n in range(jobs))
     (site.root / "dagu/dags").mkdir(parents=True)
-    (site.root / "dagu/dags/net.yaml").write_text(f"type: graph\nmax_active_steps: {AT_ONCE}\nsteps:\n{steps}")
+    (site.root / "dagu/dags/net.yaml").write_text(f"type: graph\nmaxActiveSteps: {AT_ONCE}\nsteps:\n{steps}")
     return ["dagu", "start", "-q", "net"]
 
 
