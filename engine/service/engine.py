@@ -54,10 +54,11 @@ class Engine:
 
     async def serve(self, ready: Callable[[], None] = lambda: None) -> None:
         """Raises `Refusal` or `Misuse` if it cannot start."""
-        while not self._stopping.is_set():
-            with trio.CancelScope() as self._term:
-                await self._serve_folder(ready)
-            ready, self._skip_missed_because = (lambda: None), ""
+        with trio.socket.socket(trio.socket.AF_UNIX) as self._door:  # open between two terms, so clients only wait
+            while not self._stopping.is_set():
+                with trio.CancelScope() as self._term:
+                    await self._serve_folder(ready)
+                ready, self._skip_missed_because = (lambda: None), ""
 
     async def _follow_folder(self, loop: Loop, served: os.stat_result) -> bool:
         """A deployment may swap the folder, or point a link at another. The engine then starts over, on that.
@@ -81,7 +82,6 @@ class Engine:
         folders = self.folders
         with ExitStack() as stack:
             state_fd = stack.enter_context(locks.hold(folders, self._transient))
-            stack.callback(_unlink_socket, state_fd)
             connection = stack.enter_context(closing(open_for_engine(folders.state)))
             now = time.time()
             world = World(now, epoch=os.urandom(6).hex(), boot=boot_id(), began=now)
@@ -90,6 +90,7 @@ class Engine:
             async with trio.open_nursery() as nursery:
                 with closing(Jobs(loop, nursery)) as jobs:
                     await self._run(loop, jobs, state_fd, nursery, ready)
+                    _unlink_socket(state_fd)
                     nursery.cancel_scope.cancel()
 
     async def _run(
@@ -124,7 +125,7 @@ class Engine:
         while not (started.is_set() or loop.stalled):  # with a full disk it must still answer, and say so
             with trio.move_on_after(0.1):
                 await started.wait()
-        await _listen(server, loop.folders, state_fd, nursery)
+        await self._listen(server, state_fd, nursery)
         log.info("serving %s with the state in %s (pid %d)", *self.folders[:2], os.getpid())
         ready()
         await self._stopping.wait()
@@ -138,19 +139,24 @@ class Engine:
                 await trio.sleep(0.005)
                 counter.release_waiters()
 
+    async def _listen(self, server: Server, state_fd: int, nursery: trio.Nursery) -> None:
+        if not self._door.getsockname():
+            _unlink_socket(state_fd)
+            await listen(self._door, state_address(state_fd))
+            os.chmod(SOCKET, 0o600, dir_fd=state_fd)
+        nursery.start_soon(server.serve, self._door.dup())
+        for_others = trio.socket.socket(trio.socket.AF_UNIX)
+        try:
+            await listen(for_others, folder_address(self.folders.definitions))
+        except OSError as error:
+            for_others.close()
+            log.warning("other users cannot reach this engine: %s", error.strerror)
+        else:
+            nursery.start_soon(server.serve, for_others)
+
     def _begin(self, scheduler: Scheduler) -> None:
         scheduler.warming_up = False
         scheduler.trigger_all(self._skip_missed_because)
-
-
-async def _listen(server: Server, folders: Folders, state_fd: int, nursery: trio.Nursery) -> None:
-    _unlink_socket(state_fd)
-    nursery.start_soon(server.serve, await listen(state_address(state_fd)))
-    os.chmod(SOCKET, 0o600, dir_fd=state_fd)
-    try:
-        nursery.start_soon(server.serve, await listen(folder_address(folders.definitions)))
-    except OSError as error:
-        log.warning("other users cannot reach this engine: %s", error.strerror)
 
 
 def _unlink_socket(state_fd: int) -> None:

@@ -26,15 +26,9 @@ _SEND_TIME = 30.0
 Handler = Callable[[Request, Operator, bool], Awaitable[Any]]  # the flag: the peer owns the engine
 
 
-async def listen(address: str) -> trio.socket.SocketType:
-    listener = trio.socket.socket(trio.socket.AF_UNIX)
-    try:
-        await listener.bind(address)
-    except OSError:
-        listener.close()
-        raise
+async def listen(listener: trio.socket.SocketType, address: str) -> None:
+    await listener.bind(address)
     listener.listen(1024)
-    return listener
 
 
 def user_name(uid: int) -> str:

@@ -8,6 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from engine.api.queries import GetBoard
+from engine.model.commands import Reload
 from engine.model.errors import Refusal
 from engine.store import database
 from tests.harness import Site, until
@@ -64,7 +66,8 @@ def test_a_folder_that_is_swapped_for_another_is_served_and_locked_in_its_place(
     site.write("net", 'jobs.a.run = "echo old"')
     site.serve().folder.rename(site.root / "old")
     site.write("net", 'jobs.a.run = "echo new"')
-    site.jobnet("reload")
+    until(lambda: site.ask(GetBoard(glance=True)) and "are now those in" in site.engine_log())
+    site.tell(Reload())  # while the engine starts over
     assert site.log(site.ended(site.start("net")).target("a")) == b"new\n"
     site.jobnet("--state", site.root / "state2", "--no-ui", code=3)
 
