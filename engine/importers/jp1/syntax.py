@@ -9,10 +9,11 @@ from engine.model.limits import MAX_DEPTH, MAX_UNITS, MAX_VARIABLE_BYTES
 
 MAX_PARAMETERS = 2_000_000
 
-_GAP = re.compile(r"(?:\s++|/\*.*?\*/)*+", re.DOTALL)
+# (?>(?:x)*) stands for (?:x)*+, which Python before 3.11.5 gets wrong.
+_GAP = re.compile(r"(?>(?:\s++|/\*.*?\*/)*)", re.DOTALL)
 # A value goes on in the next line only inside a string or after a separator, so a lost ";" is noticed.
-_STATEMENT = re.compile(rf'([A-Za-z]\w*+)[ \t]*=((?:[^";\n{{}}]++|{STRING}|(?<=[,:])\n)*+)\s*+(;?)')
-_LONE_HASH = re.compile(r'"(?:[^"#]++|#["#])*+#')
+_STATEMENT = re.compile(rf'([A-Za-z]\w*+)[ \t]*=((?>(?:[^";\n{{}}]++|{STRING}|(?<=[,:])\n)*))\s*+(;?)')
+_LONE_HASH = re.compile(r'"(?>(?:[^"#]++|#["#])*)#')
 
 
 def parse(source: Source) -> list[Unit]:

@@ -9,7 +9,7 @@ from engine.importers.conversion import Concern, Note, shorten
 
 T = TypeVar("T")
 
-STRING = r'"(?:[^"#]++|#["#]?+)*+"'
+STRING = r'"(?>(?:[^"#]++|#["#]?+)*)"'
 _STRING = re.compile(STRING)
 _WITH_RECOVERY_FORM = (
     *("n", "j", "fxj", "htpj", "cj", "cpj", "jdj", "orj", "evwj", "flwj", "lfwj", "tmwj", "mlwj", "ntwj"),
