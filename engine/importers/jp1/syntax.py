@@ -9,9 +9,11 @@ from engine.model.limits import MAX_DEPTH, MAX_UNITS, MAX_VARIABLE_BYTES
 
 MAX_PARAMETERS = 2_000_000
 
-# (?>(?:x)*) stands for (?:x)*+, which Python before 3.11.5 gets wrong.
-_GAP = re.compile(r"(?>(?:\s++|/\*.*?\*/)*)", re.DOTALL)
+_WINDOW = 2 * MAX_VARIABLE_BYTES  # a match takes memory by its length
+
+_GAP = re.compile(r"\s+|/\*.*?\*/", re.DOTALL)
 # A value goes on in the next line only inside a string or after a separator, so a lost ";" is noticed.
+# (?>(?:x)*) stands for (?:x)*+, which Python before 3.11.5 gets wrong.
 _STATEMENT = re.compile(rf'([A-Za-z]\w*+)[ \t]*=((?>(?:[^";\n{{}}]++|{STRING}|(?<=[,:])\n)*))\s*+(;?)')
 _LONE_HASH = re.compile(r'"(?>(?:[^"#]++|#["#])*)#')
 
@@ -27,9 +29,8 @@ def parse(source: Source) -> list[Unit]:
     announced: Unit | None = None  # its "{" comes next
     position, counted, line = 0, 0, 1
     while True:
-        gap = _GAP.match(text, position)
-        assert gap
-        position = gap.end()
+        while gap := _GAP.match(text, position):
+            position = gap.end()
         if position == len(text):
             break
         line, counted = line + text.count("\n", counted, position), position
@@ -56,7 +57,7 @@ def parse(source: Source) -> list[Unit]:
 
 def _statement(source: Source, position: int, line: int) -> tuple[Param, int]:
     text = source.text
-    if not (found := _STATEMENT.match(text, position)):
+    if not (found := _STATEMENT.match(text, position, position + _WINDOW)):
         shown = shorten(text[position : position + 100].partition("\n")[0], 40)
         if shown.startswith("/*"):
             raise source.fault(line, 'this comment has no "*/"')
@@ -64,7 +65,9 @@ def _statement(source: Source, position: int, line: int) -> tuple[Param, int]:
     param = Param(found[1].lower(), found[2].strip(), line)
     if not found[3]:
         lacks = "has a string without its closing quote" if text.startswith('"', found.end(2)) else 'lacks its ";"'
-        raise source.fault(line, f"{shorten(param.key)} {lacks}")
+        is_cut = position + _WINDOW < len(text) and (found.end() == position + _WINDOW or "string" in lacks)
+        limit = f", or passes the limit of {MAX_VARIABLE_BYTES >> 10} KB for a value" * is_cut
+        raise source.fault(line, f"{shorten(param.key)} {lacks}{limit}")
     if len(param.raw) > MAX_VARIABLE_BYTES:
         raise source.fault(line, f"{shorten(param.key)} passes the limit of {MAX_VARIABLE_BYTES >> 10} KB for a value")
     return param, found.end()
