@@ -40,7 +40,7 @@ def status(name: str, as_json: bool) -> None:
             _print_jobnets(rows)  # it has not run yet
         else:
             output.print_json(output.generation_json(view)) if as_json else output.print_generation(view)
-            _say_if_stale(client, view.status)
+            _say_if_stale(client, view.status not in ENDED)
         return
     board = _board(client)
     if as_json:
@@ -53,8 +53,8 @@ def status(name: str, as_json: bool) -> None:
     _print_jobnets(board.jobnets) if board.jobnets else output.say("There are no jobnets: add NAME.toml there.")
 
 
-def _say_if_stale(client: Client, status: Status) -> None:
-    if status not in ENDED and not client.is_served():
+def _say_if_stale(client: Client, is_under_way: bool) -> None:
+    if is_under_way and not client.is_served():
         output.say("jobnet: no engine is serving, so this is as the last one left it; the next takes it up", err=True)
 
 
@@ -138,7 +138,7 @@ def problems(as_json: bool) -> None:
 def why(target: str, as_json: bool) -> None:
     """Follow a status to its root causes, and say what would help."""
     answer = ask(client := options.client(), q.GetWhy(target))
-    _say_if_stale(client, answer.causes[0].status)
+    _say_if_stale(client, answer.causes[0].status not in ENDED)
     if as_json:
         causes = [{"depth": 0, **msgspec.to_builtins(cause)} for cause in answer.causes]
         advice = [{"command": line, "effect": effect} for line, effect in answer.advice]
@@ -162,8 +162,7 @@ def log(target: str, follow: bool, attempt: int | None, as_json: bool) -> None:
     """
     client, kept = options.client(), bytearray()
     chunk = ask(client, q.GetLog(target, attempt))
-    if follow and chunk.pending:
-        _say_if_stale(client, Status.RUNNING)
+    _say_if_stale(client, follow and chunk.pending)
     while True:
         kept.extend(chunk.data) if as_json else _write(chunk.data)
         number, offset = chunk.attempt, chunk.offset + len(chunk.data)

@@ -124,7 +124,7 @@ def run(file: Path, params: list[tuple[str, str]], day: date | None, note: str, 
 
 def _see_set_through(runner: _Run, first: GenerationView, as_json: bool) -> None:
     """The jobnets that it has initiated would be left without an engine."""
-    shown = {first.id}
+    shown: set[int] = set()
     while runner.hosted and not runner.interrupted:
         members = runner.insist(lambda: runner.client.ask(GetHistory(set_id=first.set_id)))
         pending = [member for member in members if member.id > first.id and member.id not in shown]

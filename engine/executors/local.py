@@ -95,7 +95,7 @@ class Local:
         return result
 
     def pass_on_kill(self, token: str) -> None:
-        """A task that waited for each job's kill would cost a fifth of the engine's time."""
+        """A task that waited for each job's kill would cost a nursery for every job."""
         if link := self._busy.get(token):
             with suppress(OSError):
                 link.send(encode({"kill": token}).encode() + b"\n")

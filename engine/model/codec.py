@@ -16,7 +16,11 @@ def encode(value: Any) -> str:
     try:
         return msgspec.json.encode(value).decode("ascii")
     except UnicodeError:
-        return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
+        return _encode_slowly(value)
+
+
+def _encode_slowly(value: Any) -> str:
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 
 def decode(text: str | bytes, kind: type[T]) -> T:
@@ -30,4 +34,4 @@ def digest(value: Any) -> str:
     """By the standard encoder alone, since digests are stored, and must not change with a library."""
     import hashlib  # which a client starts faster without
 
-    return hashlib.sha256(json.dumps(msgspec.to_builtins(value), separators=(",", ":")).encode()).hexdigest()[:32]
+    return hashlib.sha256(_encode_slowly(value).encode()).hexdigest()[:32]
