@@ -53,7 +53,8 @@ def _initiate(roster: Roster, flow: Flow) -> None:
         cause = f"it ended {format_duration(elapsed)} after it was due, and its execution window is {window}"
         _remark(flow, "skipped", f"did not initiate {', '.join(due.values())}: {cause}")
         return
-    flow.edit_generation().remark = ""
+    if generation.remark.startswith("did not initiate "):  # of an earlier end; a monitor's gap stays
+        flow.edit_generation().remark = ""
     for position, name in due.items():
         if roster.in_force(name) is None:
             _remark(flow, "error", f"did not initiate {name}, whose file is missing or has a mistake")

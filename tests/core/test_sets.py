@@ -6,6 +6,7 @@ import pytest
 
 from engine.model.commands import Release, Rerun, Start, Way
 from engine.model.errors import Misuse
+from engine.model.events import Sighting
 
 JOB = '\njobs.a.run = "x"\n'
 
@@ -102,3 +103,10 @@ def test_a_set_is_not_rejoined_under_another_date_or_tag(series):
     for other in ({"set_tag": "U"}, {"date": date(2020, 1, 1)}):
         with pytest.raises(Misuse, match="give a new id"):
             series.do(Start("report", set_id=7, **other))
+
+
+def test_initiating_keeps_what_a_monitor_said_of_a_gap(sim):
+    sim.define("next", 'jobs.a.run = "x"').define("net", 'initiates = "next"\njobs.w.wait_event = "go"').start("net")
+    sim.scheduler.sighted(sim.key_of("net/w"), Sighting(None, gap="events were pruned"))
+    sim.occur("net/w")
+    assert (sim.launched, sim.view("net").remark) == (["next@1/a"], "w: events were pruned")
