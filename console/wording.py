@@ -73,9 +73,13 @@ def unit_remark(unit: UnitView) -> str:
         reason or code,
         "the order is here" * unit.has_order,
         _end_state(unit),
-        f"usually {format_duration(unit.usual)}" if unit.usual and unit.status is Status.RUNNING else "",
+        f"usually {format_duration(unit.usual)}"
+        if unit.usual and unit.status is Status.RUNNING
+        else "",
         f"on {unit.host}" if unit.host and unit.host not in reason else "",
-        f"{unit.attempts} attempts" if unit.attempts > 1 and unit.ended and unit.kind == "job" else "",
+        f"{unit.attempts} attempts"
+        if unit.attempts > 1 and unit.ended and unit.kind == "job"
+        else "",
         "held" if unit.held and "held" not in reason and "suspended" not in reason else "",
     )
 

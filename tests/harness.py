@@ -34,7 +34,9 @@ def until(condition, what="the condition", seconds=40):
         except (JobnetError, FileNotFoundError) as caught:
             error = caught
         time.sleep(0.02)
-    raise AssertionError(f"{what() if callable(what) else what} did not come about; last error: {error}")
+    raise AssertionError(
+        f"{what() if callable(what) else what} did not come about; last error: {error}"
+    )
 
 
 def require(available, what):
@@ -66,7 +68,11 @@ class Site:
         self.folder, self.state = self.root / "jobnets", Path(state or self.root / "state")
         self.folder.mkdir(0o755, parents=True, exist_ok=True)
         self.folders = Folders(self.folder, self.state)
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith(("JOBNET_", "PYTHONUNB"))}
+        inherited = {
+            key: value
+            for key, value in os.environ.items()
+            if not key.startswith(("JOBNET_", "PYTHONUNB"))
+        }
         self.env = inherited | {
             "JOBNET_DIR": str(self.folder),
             "JOBNET_STATE": str(self.state),
@@ -107,10 +113,19 @@ class Site:
 
     def jobnet(self, *arguments, code=0, **options):
         """Runs the installed command. `code=None` takes any exit code."""
-        options = {"env": self.env, "cwd": self.root, "stdin": subprocess.DEVNULL, "text": True} | options
-        done = subprocess.run([JOBNET, *map(str, arguments)], capture_output=True, timeout=120, **options)
+        options = {
+            "env": self.env,
+            "cwd": self.root,
+            "stdin": subprocess.DEVNULL,
+            "text": True,
+        } | options
+        done = subprocess.run(
+            [JOBNET, *map(str, arguments)], capture_output=True, timeout=120, **options
+        )
         assert "Traceback" not in str(done.stderr), done.stderr
-        assert code in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        assert code in (None, done.returncode), (
+            f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
+        )
         return done
 
     def json(self, *arguments, code=0):
@@ -119,7 +134,10 @@ class Site:
     def serve(self, **env):
         with (self.root / "engine.err").open("ab") as log:
             self.engine = engine = self.spawn("--no-ui", env=self.env | env, stderr=log)
-        until(lambda: engine.poll() is not None or self.ask(GetBoard(glance=True)).pid == engine.pid, "the engine")
+        until(
+            lambda: engine.poll() is not None or self.ask(GetBoard(glance=True)).pid == engine.pid,
+            "the engine",
+        )
         assert engine.poll() is None, self.engine_log()
         return self
 
@@ -178,7 +196,10 @@ class Site:
         return until(is_there, lambda: f"{target} {status} (it is {self.view(target)})")
 
     def ended(self, target):
-        return until(lambda: (view := self.view(target)).has_ended and view, lambda: f"the end of {self.view(target)}")
+        return until(
+            lambda: (view := self.view(target)).has_ended and view,
+            lambda: f"the end of {self.view(target)}",
+        )
 
     def processes(self):
         """Those of this site, whoever their parent is now: each has its state folder in its environment."""
@@ -193,7 +214,9 @@ class Site:
         for child in self._children:
             child.kill()
             child.wait()
-        shutil.rmtree(self.state / "spool", ignore_errors=True)  # so that no keeper starts a job after this
+        shutil.rmtree(
+            self.state / "spool", ignore_errors=True
+        )  # so that no keeper starts a job after this
         while pids := self.processes():
             for pid in pids:
                 with suppress(ProcessLookupError):

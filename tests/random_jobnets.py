@@ -25,12 +25,22 @@ def _work(random, depth):
     if roll < 0.2 and depth < 2:
         unit = _jobnet(random, depth + 1)
     elif roll < 0.27:
-        unit = {"wait_event": "1", "timeout": "50s", "on_timeout": random.choice(["failed", "warning"])}
+        unit = {
+            "wait_event": "1",
+            "timeout": "50s",
+            "on_timeout": random.choice(["failed", "warning"]),
+        }
     elif roll < 0.3:
         unit = {"approval": "Go?"}
     else:
-        extras = {"retry": {"count": 1, "delay": "5s"}, "warn_above": 0, "pools": _some(random, ["a", "b"], 2)}
-        unit = {"run": "true"} | {key: value for key, value in extras.items() if random.random() < 0.2}
+        extras = {
+            "retry": {"count": 1, "delay": "5s"},
+            "warn_above": 0,
+            "pools": _some(random, ["a", "b"], 2),
+        }
+        unit = {"run": "true"} | {
+            key: value for key, value in extras.items() if random.random() < 0.2
+        }
         unit |= {"fail_above": 1} if "warn_above" in unit else {}
     return unit | ({"hold": True} if random.random() < 0.05 else {})
 
@@ -40,22 +50,34 @@ def _flow(random, depth):
     for n in range(random.randint(1, 6 - depth)):
         name, roll = f"u{n}", random.random()
         if roll < 0.2 and ordinary:
-            jobs[name] = {"after": [random.choice(ordinary)], "judge": {"code": 0}, "then": f"{name}t"}
+            jobs[name] = {
+                "after": [random.choice(ordinary)],
+                "judge": {"code": 0},
+                "then": f"{name}t",
+            }
             jobs[name]["judge"] = (
-                {"code": 0} if "judge" not in jobs[jobs[name]["after"][0]] else {"var": "X", "set": True}
+                {"code": 0}
+                if "judge" not in jobs[jobs[name]["after"][0]]
+                else {"var": "X", "set": True}
             )
             jobs[f"{name}t"] = _work(random, depth)
             if random.random() < 0.5:
                 jobs[name]["else"], jobs[f"{name}e"] = f"{name}e", _work(random, depth)
         elif roll < 0.28:
             for member in "xy":
-                jobs[name + member] = {"wait_event": member, "timeout": "50s", "after": _some(random, ordinary, 1)}
+                jobs[name + member] = {
+                    "wait_event": member,
+                    "timeout": "50s",
+                    "after": _some(random, ordinary, 1),
+                }
             jobs[name] = {"any_of": [f"{name}x", f"{name}y"]}
         else:
             jobs[name] = _work(random, depth) | {"after": _some(random, ordinary, 3)}
         ordinary.append(name)
         if random.random() < 0.2:
-            jobs[f"{name}r"] = _work(random, depth) | {"recovers": list({name: 0, random.choice(ordinary): 0})}
+            jobs[f"{name}r"] = _work(random, depth) | {
+                "recovers": list({name: 0, random.choice(ordinary): 0})
+            }
             if random.random() < 0.4:
                 jobs[f"{name}f"] = _work(random, depth) | {"after": [f"{name}r"]}
     return {"jobs": jobs}

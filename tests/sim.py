@@ -11,10 +11,10 @@ from engine.core.scheduler import Scheduler
 from engine.core.world import World
 from engine.definitions.folder import load
 from engine.model.commands import Operator, Rerun, Start
-from engine.model.effects import Exit, KillJob, Launch, Probe, Unwatch, Watch
+from engine.model.effects import Exit, KillJob, Launch, Probe, StartMonitor, StopMonitor
 from engine.model.events import Occurrence, Sighting
 from engine.model.target import parse_target
-from engine.queries.desk import Desk
+from engine.queries.dispatcher import QueryDispatcher
 from engine.store.database import in_memory
 from engine.store.writer import Store
 
@@ -45,8 +45,12 @@ class Sim:
         """A new engine on the stored state; at a later time, after an outage. Jobs go on meanwhile."""
         now, self._starts = self.now if now is None else now, self._starts + 1
         self.watching, self.probing = {}, {}
-        self.scheduler = Scheduler(self.store, World(now, f"e{self._starts}", "boot", now, host_name="here"))
-        self.desk = Desk(self.scheduler, self.store, Folders(self.folder, self.folder / "state"), None)
+        self.scheduler = Scheduler(
+            self.store, World(now, f"e{self._starts}", "boot", now, host_name="here")
+        )
+        self.desk = QueryDispatcher(
+            self.scheduler, self.store, Folders(self.folder, self.folder / "state"), None
+        )
         self.scheduler.resume()
         self.scheduler.trigger_all()
         self.tick()
@@ -55,7 +59,10 @@ class Sim:
         """Write a file, and put the whole folder in force."""
         (self.folder / f"{name}.toml").write_text(textwrap.dedent(text))
         common, loaded = load(self.folder)
-        assert not common.mistakes and not any(one.mistakes for one in loaded), (common, [x.mistakes for x in loaded])
+        assert not common.mistakes and not any(one.mistakes for one in loaded), (
+            common,
+            [x.mistakes for x in loaded],
+        )
         self.scheduler.configure(common.settings, "")
         for one in loaded:
             self.install(one.path.stem, one.jobnet)
@@ -79,9 +86,9 @@ class Sim:
                     self.running[effect.key] = effect
                 case KillJob():
                     self.killing.add(effect.token)
-                case Watch():
+                case StartMonitor():
                     self.watching[effect.key] = effect
-                case Unwatch():
+                case StopMonitor():
                     self.watching.pop(effect.key, None)
                 case Probe():
                     self.probing[effect.key] = effect
@@ -147,7 +154,9 @@ class Sim:
             if launch.process.token in self.killing:
                 self.exit(key, code=143, signal="SIGTERM", killed=True)
             else:
-                self.exit(key, code=codes.get(launch.built_ins["JOBNET_UNIT"].rpartition("/")[2], 0))
+                self.exit(
+                    key, code=codes.get(launch.built_ins["JOBNET_UNIT"].rpartition("/")[2], 0)
+                )
 
     def occur(self, key, cursor=None, **information):
         """For the event job with this target, or the watch with this key."""

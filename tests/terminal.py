@@ -105,7 +105,10 @@ class Terminal:
         until(lambda: text in self.text, lambda: f"{text!r} on this screen:\n{self.text}\n")
 
     def wait_until_gone(self, text):
-        until(lambda: text not in self.text, lambda: f"the end of {text!r} on this screen:\n{self.text}\n")
+        until(
+            lambda: text not in self.text,
+            lambda: f"the end of {text!r} on this screen:\n{self.text}\n",
+        )
 
     def freeze(self):
         """As a stalled link: nothing is read, and the command's writes block once the buffer is full."""
@@ -129,7 +132,10 @@ class Terminal:
 
     def exit_code(self):
         """Waits for the command's end, and for the last that it wrote."""
-        until(lambda: self.process.poll() is not None, lambda: f"the command's end, at this screen:\n{self.text}\n")
+        until(
+            lambda: self.process.poll() is not None,
+            lambda: f"the command's end, at this screen:\n{self.text}\n",
+        )
         if not self._closed and self._reading.is_set():
             with suppress(OSError):  # the end of a session may have revoked the terminal
                 os.write(self._slave, b"\0")

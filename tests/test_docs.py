@@ -19,16 +19,23 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 def write_examples(page, folder):
     """A block that begins with `# NAME.toml` is that file. Blocks of one name are joined."""
-    for number, block in enumerate(re.findall(r"^```toml\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)):
+    for number, block in enumerate(
+        re.findall(r"^```toml\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    ):
         named = re.match(r"# (\S+\.toml)\b", block)
-        (path := folder / (named[1] if named else f"example{number}.toml")).parent.mkdir(exist_ok=True)
+        (path := folder / (named[1] if named else f"example{number}.toml")).parent.mkdir(
+            exist_ok=True
+        )
         with path.open("a") as file:
             file.write(block)
 
 
 def mistakes(folder):
     common, loaded = load(folder)
-    return [str(mistake) for mistake in (*common.mistakes, *(mistake for one in loaded for mistake in one.mistakes))]
+    return [
+        str(mistake)
+        for mistake in (*common.mistakes, *(mistake for one in loaded for mistake in one.mistakes))
+    ]
 
 
 @each_page
@@ -42,7 +49,9 @@ def test_the_schedule_recipes_load(tmp_path):
     recipes = re.findall(r"^\| [^|]+ \| (`(?:at|cron) = .*`) \|$", page.read_text(), re.MULTILINE)
     for number, recipe in enumerate(recipes):
         keys = "\n".join(re.findall("`(.*?)`", recipe))
-        (tmp_path / f"{number}.toml").write_text(f'calendar = "bank"\njobs.a.run = "true"\n[[schedule]]\n{keys}')
+        (tmp_path / f"{number}.toml").write_text(
+            f'calendar = "bank"\njobs.a.run = "true"\n[[schedule]]\n{keys}'
+        )
     assert len(recipes) > 10 and mistakes(tmp_path) == []
 
 
@@ -52,24 +61,47 @@ def test_the_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+        ]
 
 
 def test_the_reference_has_every_key_variable_and_field(sim):
-    tables = [table for schema in map(json_schema, (False, True)) for table in (schema, *schema["$defs"].values())]
+    tables = [
+        table
+        for schema in map(json_schema, (False, True))
+        for table in (schema, *schema["$defs"].values())
+    ]
     fields = generation_json(sim.view(sim.define("net", 'jobs.a.run = "true"').start("net")))
-    words = {*(key for table in tables for key in table["properties"]), *BUILT_INS, *fields, *fields["units"]["a"]}
-    assert len(words) > 150 and [word for word in sorted(words) if f"`{word}`" not in REFERENCE] == []
+    words = {
+        *(key for table in tables for key in table["properties"]),
+        *BUILT_INS,
+        *fields,
+        *fields["units"]["a"],
+    }
+    assert (
+        len(words) > 150 and [word for word in sorted(words) if f"`{word}`" not in REFERENCE] == []
+    )
 
 
 def test_the_reference_has_every_command_with_its_options():
     def commands(group, prefix):
         for name in group.list_commands(context := click.Context(group)):
             command = group.get_command(context, name)
-            yield from commands(command, f"{name} ") if isinstance(command, click.Group) else [(prefix + name, command)]
+            yield from (
+                commands(command, f"{name} ")
+                if isinstance(command, click.Group)
+                else [(prefix + name, command)]
+            )
 
-    rows = [line.split(" | ") for line in REFERENCE.partition("## JSON")[0].splitlines() if line.startswith("| `")]
+    rows = [
+        line.split(" | ")
+        for line in REFERENCE.partition("## JSON")[0].splitlines()
+        if line.startswith("| `")
+    ]
     for name, command in [("jobnet", jobnet), *commands(jobnet, "")]:
         (row,) = [row for row in rows if re.search(f"`{name}[ `]", row[0])]
         options = {word for param in command.params for word in param.opts if word.startswith("-")}
-        assert options - {"-C", "--state", "--json", "--note"} <= set(re.findall("`(.*?)`", row[1])), name
+        assert options - {"-C", "--state", "--json", "--note"} <= set(
+            re.findall("`(.*?)`", row[1])
+        ), name

@@ -5,7 +5,7 @@ import click
 from console.cli import options, output
 from console.cli.options import command
 from console.cli.waiting import wait_for
-from console.reach import ask
+from console.connection import ask
 from engine.api.client import Client, caller
 from engine.api.queries import GetGeneration, PreviewRerun
 from engine.model import commands as c
@@ -19,17 +19,21 @@ def tell(order: c.Command, note: str, as_json: bool, client: Client | None = Non
     report(client, client.tell(order, note), as_json)
 
 
-def report(client: Client, outcome: c.Outcome, as_json: bool) -> None:
+def report(client: Client, outcome: c.CommandResult, as_json: bool) -> None:
     if not as_json:
         output.say(outcome.message)
     else:
         whole = str(Target(outcome.jobnet, outcome.generation))
-        generation = output.generation_json(ask(client, GetGeneration(whole))) if outcome.generation else {}
-        output.print_json(generation | {"target": outcome.target or None, "message": outcome.message})
+        generation = (
+            output.generation_json(ask(client, GetGeneration(whole))) if outcome.generation else {}
+        )
+        output.print_json(
+            generation | {"target": outcome.target or None, "message": outcome.message}
+        )
     warn(outcome)
 
 
-def warn(outcome: c.Outcome) -> None:
+def warn(outcome: c.CommandResult) -> None:
     if outcome.warning:
         output.say(f"jobnet: {outcome.warning}", err=True)
 
@@ -51,12 +55,12 @@ reject = _on_target(c.Reject, "Fail an approval.")
 ack = _on_target(c.Ack, "Take a generation off the list of problems.")
 
 _WAYS = {
-    c.Way.AFTER_FAILED: "Turn failed jobs into warnings, and go on after them.",
-    c.Way.FAILED_JOBNET: "All of each innermost jobnet with a failed job, and what follows.",
-    c.Way.ALL: "Everything.",
-    c.Way.WARNINGS: "Only the jobs that ended with a warning.",
-    c.Way.ONLY: "The named unit alone.",
-    c.Way.NEXT: "Only what follows the named unit; if it failed, it becomes a warning.",
+    c.RerunMode.AFTER_FAILED: "Turn failed jobs into warnings, and go on after them.",
+    c.RerunMode.FAILED_JOBNET: "All of each innermost jobnet with a failed job, and what follows.",
+    c.RerunMode.ALL: "Everything.",
+    c.RerunMode.WARNINGS: "Only the jobs that ended with a warning.",
+    c.RerunMode.ONLY: "The named unit alone.",
+    c.RerunMode.NEXT: "Only what follows the named unit; if it failed, it becomes a warning.",
 }
 
 
@@ -74,7 +78,9 @@ def _way_options(function: options.F) -> options.F:
 @click.option("--current", is_flag=True, help="With the job keys that the file has now.")
 @click.option("--force", is_flag=True, help="Even if that repeats a job with once = true.")
 @click.option("--dry-run", is_flag=True, help="Print what would run, and change nothing.")
-@click.option("--wait", is_flag=True, help="Wait for the generation to end; exit 0 if it ends well.")
+@click.option(
+    "--wait", is_flag=True, help="Wait for the generation to end; exit 0 if it ends well."
+)
 @options.action
 def rerun(
     target: str,
@@ -92,7 +98,9 @@ def rerun(
 
     With a unit in the target: that unit, and all that follows it.
     """
-    chosen = [c.Way[name.upper()] for name, given in ways.items() if given] or [c.Way.USUAL]
+    chosen = [c.RerunMode[name.upper()] for name, given in ways.items() if given] or [
+        c.RerunMode.USUAL
+    ]
     if len(chosen) > 1:
         raise Misuse(f"choose one of --{chosen[0]} and --{chosen[1]}")
     order = c.Rerun(chosen[0], unknown, held, current, force, target=target)
@@ -102,8 +110,12 @@ def rerun(
         output.print_json(paths) if as_json else output.print_table([(path,) for path in paths])
     elif not wait:
         tell(order, note, as_json, client)
-    elif inside and inside.jobnet == wanted.jobnet and wanted.generation in (None, inside.generation):
-        raise Misuse("a job cannot --wait for its own generation, which cannot end before the job does")
+    elif (
+        inside and inside.jobnet == wanted.jobnet and wanted.generation in (None, inside.generation)
+    ):
+        raise Misuse(
+            "a job cannot --wait for its own generation, which cannot end before the job does"
+        )
     else:
         warn(outcome := client.tell(order, note))
         wait_for(client, outcome.target, None, as_json)
@@ -111,7 +123,9 @@ def rerun(
 
 @command()
 @options.target
-@click.argument("result", type=click.Choice(["succeeded", "warning", "failed"], case_sensitive=False))
+@click.argument(
+    "result", type=click.Choice(["succeeded", "warning", "failed"], case_sensitive=False)
+)
 @options.action
 def mark(target: str, result: str, note: str, as_json: bool) -> None:
     """Set the result of a job that has no live process.

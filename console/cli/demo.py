@@ -36,7 +36,9 @@ def _end_all(client: Client) -> None:
     with suppress(JobnetError):
         client.tell(c.Freeze())
         give_up = time.monotonic() + 15
-        while active := [view for view in client.ask(GetHistory(count=10_000)) if not view.has_ended]:
+        while active := [
+            view for view in client.ask(GetHistory(count=10_000)) if not view.has_ended
+        ]:
             for view in active:
                 with suppress(JobnetError):
                     client.tell(c.Kill(target=view.target()))
@@ -61,7 +63,9 @@ def demo(ascii_only: bool) -> None:
     engine, over = EngineThread(folders), threading.Event()
     setting_up, ending = threading.Lock(), threading.Lock()
     app = Console(folders, ascii_only=ascii_only or click.get_current_context().meta["ascii"])
-    story = threading.Thread(target=demo_story.go_on, args=(folders, app.narrate, over), daemon=True, name="story")
+    story = threading.Thread(
+        target=demo_story.go_on, args=(folders, app.narrate, over), daemon=True, name="story"
+    )
 
     def clean_up() -> None:
         ending.acquire()  # whoever comes second waits here for the process's end
@@ -81,7 +85,9 @@ def demo(ascii_only: bool) -> None:
             os._exit(0)
 
     os.umask(0o077)
-    os.environ["PATH"] += os.pathsep + str(Path(sys.argv[0]).absolute().parent)  # samples call `jobnet`
+    os.environ["PATH"] += os.pathsep + str(
+        Path(sys.argv[0]).absolute().parent
+    )  # samples call `jobnet`
     os.environ["TMPDIR"] = str(scratch)  # and make files there
     try:
         with setting_up:

@@ -14,7 +14,14 @@ from engine.model import commands as c
 from engine.model.errors import JobnetError
 from engine.model.status import Status
 
-_QUICK = ("stock_check", "judgments", "file_judgment", "restart_at_step", "set_monthly", "chain_nested")
+_QUICK = (
+    "stock_check",
+    "judgments",
+    "file_judgment",
+    "restart_at_step",
+    "set_monthly",
+    "chain_nested",
+)
 _THE_END = "S starts any sample. ? lists the keys. q quits, and leaves nothing behind."
 
 Look = Callable[[str], GenerationView]
@@ -23,7 +30,9 @@ Look = Callable[[str], GenerationView]
 class Scene(NamedTuple):
     caption: str  # fits 80 columns
     is_over: Callable[[Look], bool]
-    patience: float  # the story then goes on without the operator, and comes back to this at its end
+    patience: (
+        float  # the story then goes on without the operator, and comes back to this at its end
+    )
     commands: tuple[c.Command, ...] = ()
     least: float = 0.0  # time to read a caption that asks for nothing
 
@@ -73,7 +82,9 @@ def begin(folders: Folders) -> None:
     """Parallel work with a failure that `R` mends, a hold, and a first run of payments for its durations."""
     with closing(Client(folders)) as client:
         client.tell(c.Start("nightly", {"FLAKY": "yes", "PACE": "2"}))
-        client.tell(c.Hold(target="nightly@1/reports"), note="the regional figures are being corrected")
+        client.tell(
+            c.Hold(target="nightly@1/reports"), note="the regional figures are being corrected"
+        )
         client.tell(c.Start("payments"))
         for name in _QUICK:
             client.tell(c.Start(name))
@@ -100,7 +111,9 @@ def go_on(folders: Folders, narrate: Callable[[str], None], over: threading.Even
             for command in scene.commands:
                 tell(command)
             began = time.monotonic()
-            while (shown := time.monotonic() - began) < scene.least or not (is_over(scene) or shown > scene.patience):
+            while (shown := time.monotonic() - began) < scene.least or not (
+                is_over(scene) or shown > scene.patience
+            ):
                 narrate(scene.caption)
                 if over.wait(0.25):
                     return

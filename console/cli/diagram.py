@@ -41,7 +41,11 @@ def mermaid(graph: Graph) -> str:
         opening, closing, _ = _SHAPES.get(type(graph.units[i].kind), _BOX)
         return f"u{i}{opening}{quoted(graph.units[i].name)}{closing}"
 
-    lines = list(_units(graph, ROOT, leaf, lambda i: (f"subgraph u{i}[{quoted(graph.units[i].name)}]", "end")))
+    lines = list(
+        _units(
+            graph, ROOT, leaf, lambda i: (f"subgraph u{i}[{quoted(graph.units[i].name)}]", "end")
+        )
+    )
     for edge in edges(graph):
         arrow = ("-.->" if edge.kind in _FOR_FAILURES else "-->") + (
             f"|{quoted(_label(edge))}|" if _label(edge) else ""
@@ -60,7 +64,10 @@ def dot(graph: Graph, name: str) -> str:
 
     def group(i: int) -> tuple[str, str]:
         # An edge cannot end at a cluster, so each has a point inside it that stands for it.
-        return (f"subgraph cluster_{i} {{ label={quoted(graph.units[i].name)}; u{i} [shape=point, style=invis];", "}")
+        return (
+            f"subgraph cluster_{i} {{ label={quoted(graph.units[i].name)}; u{i} [shape=point, style=invis];",
+            "}",
+        )
 
     lines = list(_units(graph, ROOT, leaf, group))
     for edge in edges(graph):
@@ -70,11 +77,18 @@ def dot(graph: Graph, name: str) -> str:
             f"ltail=cluster_{edge.source}" * (edge.source in graph.children),
             f"lhead=cluster_{edge.target}" * (edge.target in graph.children),
         ]
-        lines.append(f"u{edge.source} -> u{edge.target} [{', '.join(filter(None, attributes))}];".replace(" [];", ";"))
+        lines.append(
+            f"u{edge.source} -> u{edge.target} [{', '.join(filter(None, attributes))}];".replace(
+                " [];", ";"
+            )
+        )
     return "\n  ".join([f"digraph {quoted(name)} {{", "compound=true;", *lines]) + "\n}"
 
 
 def plain(graph: Graph) -> dict[str, Any]:
     paths = [unit.path for unit in graph.units]
-    links = [{"from": paths[e.source], "to": paths[e.target], "kind": e.kind, "label": e.label} for e in edges(graph)]
+    links = [
+        {"from": paths[e.source], "to": paths[e.target], "kind": e.kind, "label": e.label}
+        for e in edges(graph)
+    ]
     return {"units": paths[1:], "edges": links}

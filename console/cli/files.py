@@ -10,11 +10,11 @@ import msgspec
 
 from console.cli import options, output
 from console.cli.options import command
-from console.reach import desk_with_files, stored_or_empty
+from console.connection import desk_with_files, stored_or_empty
 from engine.api.queries import GetPlan
 from engine.model.durations import parse_duration
 from engine.model.errors import BadDefinition, Mistake
-from engine.model.status import DONE
+from engine.model.status import SUCCESSFUL
 
 
 @command()
@@ -58,7 +58,9 @@ def check(paths: tuple[Path, ...], as_json: bool) -> None:
 
 @command()
 @options.optional_name
-@click.option("--from", "after", default="", metavar="TIME", help="Starts strictly after this time [now].")
+@click.option(
+    "--from", "after", default="", metavar="TIME", help="Starts strictly after this time [now]."
+)
 @click.option("--count", type=click.IntRange(0), default=10, help="How many [10].")
 @options.as_json
 def plan(name: str, after: str, count: int, as_json: bool) -> None:
@@ -89,7 +91,11 @@ def _yes_or_no(text: str) -> bool:
 @click.argument("file", type=options.FILE)
 @options.params
 @click.option(
-    "--exit", "codes", type=options.pairs("UNIT=CODE", _code, last=True), multiple=True, help="A job's exit code [0]."
+    "--exit",
+    "codes",
+    type=options.pairs("UNIT=CODE", _code, last=True),
+    multiple=True,
+    help="A job's exit code [0].",
 )
 @click.option(
     "--takes",
@@ -98,7 +104,11 @@ def _yes_or_no(text: str) -> bool:
     help="How long a job or a wait takes [as usual].",
 )
 @click.option(
-    "--set", "writes", type=options.pairs("UNIT:NAME=VALUE"), multiple=True, help="A variable that a unit sets."
+    "--set",
+    "writes",
+    type=options.pairs("UNIT:NAME=VALUE"),
+    multiple=True,
+    help="A variable that a unit sets.",
 )
 @click.option(
     "--file",
@@ -107,7 +117,12 @@ def _yes_or_no(text: str) -> bool:
     multiple=True,
     help="Whether a judgment finds its file [as it is now].",
 )
-@click.option("--never", metavar="UNIT", multiple=True, help="An event that does not come, or an approval not given.")
+@click.option(
+    "--never",
+    metavar="UNIT",
+    multiple=True,
+    help="An event that does not come, or an approval not given.",
+)
 @click.option("--date", "day", type=options.DATE, help="The business date.")
 @options.as_json
 def rehearse(
@@ -137,15 +152,24 @@ def rehearse(
     for key, value in writes:
         unit, _, variable = key.rpartition(":")
         written[unit][variable] = value
-    choices = stage.Choices(dict(params), day, dict(codes), dict(takes), written, dict(files), set(never))
+    choices = stage.Choices(
+        dict(params), day, dict(codes), dict(takes), written, dict(files), set(never)
+    )
     result = stage.rehearse(desk, file.stem, choices, os.fspath(folders.definitions))
-    output.print_json(output.generation_json(result.generation)) if as_json else print_rehearsal(result)
-    click.get_current_context().exit(0 if result.generation.status in DONE else 1)
+    output.print_json(output.generation_json(result.generation)) if as_json else print_rehearsal(
+        result
+    )
+    click.get_current_context().exit(0 if result.generation.status in SUCCESSFUL else 1)
 
 
 @command()
 @click.argument("file", type=options.FILE)
-@click.option("--format", "form", type=click.Choice(["mermaid", "dot"], case_sensitive=False), default="mermaid")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["mermaid", "dot"], case_sensitive=False),
+    default="mermaid",
+)
 @options.as_json
 def graph(file: Path, form: str, as_json: bool) -> None:
     """Print FILE's flow for Mermaid or Graphviz."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from console.cli import options, output
 from console.cli.options import command
-from console.reach import ask
+from console.connection import ask
 from engine.api.folders import Folders
 from engine.api.queries import GetHostLoad
 from engine.model.errors import BadDefinition
@@ -36,7 +36,9 @@ def hosts(as_json: bool) -> None:
             "reason": None,
             "running": running.get(name, 0),
             "max_jobs": settings.hosts[name].max_jobs if name in settings.hosts else None,
-            "workgroups": [group for group, members in settings.workgroups.items() if name in members.hosts],
+            "workgroups": [
+                group for group, members in settings.workgroups.items() if name in members.hosts
+            ],
             "load": None,
             "cpus": None,
         }
@@ -46,7 +48,9 @@ def hosts(as_json: bool) -> None:
     if as_json:
         output.print_json(rows)
     elif rows:
-        output.print_table([_cells(row) for row in rows], ("NAME", "STATE", "JOBS", "LOAD", "WORKGROUPS", "WHY"))
+        output.print_table(
+            [_cells(row) for row in rows], ("NAME", "STATE", "JOBS", "LOAD", "WORKGROUPS", "WHY")
+        )
     else:
         output.say("every job runs on this machine: _settings.toml has no [hosts] or [clusters]")
 
@@ -70,7 +74,9 @@ def _try_all(folders: Folders, settings: Settings) -> dict[str, dict[str, Any]]:
     from engine.executors.tickets import route_to
 
     names = (*settings.hosts, *settings.clusters)
-    answers: dict[str, dict[str, Any]] = {name: {"reason": f"no answer in {_PATIENCE:.0f}s"} for name in names}
+    answers: dict[str, dict[str, Any]] = {
+        name: {"reason": f"no answer in {_PATIENCE:.0f}s"} for name in names
+    }
 
     async def try_one(links: Links, name: str) -> None:
         route = route_to(name, settings)

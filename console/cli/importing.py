@@ -35,8 +35,15 @@ def import_() -> None:
 def _importer(function: Callable[..., None]) -> click.Command:
     for option in (
         options.as_json,
-        click.option("--encoding", default="", metavar="NAME", help="PATH's, such as cp932, euc-jp or latin-1."),
-        click.option("--out", required=True, type=options.FILE, metavar="DIR", help="The folder to write to."),
+        click.option(
+            "--encoding",
+            default="",
+            metavar="NAME",
+            help="PATH's, such as cp932, euc-jp or latin-1.",
+        ),
+        click.option(
+            "--out", required=True, type=options.FILE, metavar="DIR", help="The folder to write to."
+        ),
         click.argument("path", type=options.FILE),
     ):
         function = option(function)
@@ -52,11 +59,19 @@ def jp1(path: Path, out: Path, encoding: str, as_json: bool) -> None:
     """
     from engine.importers.jp1.jobnets import convert
 
-    _import(lambda source: convert(source, datetime.now().astimezone().date()), path, out, encoding, as_json)
+    _import(
+        lambda source: convert(source, datetime.now().astimezone().date()),
+        path,
+        out,
+        encoding,
+        as_json,
+    )
 
 
 @_importer
-@click.option("--system", is_flag=True, help="Entries have a user column, as in /etc/crontab and /etc/cron.d.")
+@click.option(
+    "--system", is_flag=True, help="Entries have a user column, as in /etc/crontab and /etc/cron.d."
+)
 def crontab(path: Path, out: Path, encoding: str, as_json: bool, system: bool) -> None:
     """Write one jobnet for each entry of a crontab."""
     from engine.importers.crontab import convert
@@ -64,7 +79,9 @@ def crontab(path: Path, out: Path, encoding: str, as_json: bool, system: bool) -
     _import(lambda source: convert(source, system), path, out, encoding or "utf-8", as_json)
 
 
-def _import(convert: "Callable[[Source], Conversion]", path: Path, out: Path, encoding: str, as_json: bool) -> None:
+def _import(
+    convert: "Callable[[Source], Conversion]", path: Path, out: Path, encoding: str, as_json: bool
+) -> None:
     from engine.api.folders import locate
     from engine.importers.conversion import Concern, Note
     from engine.importers.destination import write
@@ -80,17 +97,32 @@ def _import(convert: "Callable[[Source], Conversion]", path: Path, out: Path, en
         )
         notes.append(Note(0, "", message))
     if os.path.lexists(out / "_settings.toml"):
-        notes.append(Note(0, "", f"the defaults, calendar and time zone in {out}/_settings.toml apply to these too"))
+        notes.append(
+            Note(
+                0,
+                "",
+                f"the defaults, calendar and time zone in {out}/_settings.toml apply to these too",
+            )
+        )
     warning = ""
-    if locate(click.get_current_context().meta.get("definitions")).definitions == Path(os.path.realpath(out)):
+    if locate(click.get_current_context().meta.get("definitions")).definitions == Path(
+        os.path.realpath(out)
+    ):
         warning = f"WARNING: {out} is your definitions folder, so the next `jobnet` starts these on their schedules"
         notes.append(Note(0, "", warning, Concern.MEND))
     # Commands and variables may hold passwords, so whoever cannot read the original cannot read the result.
     files = write(conversion, out, path.stat().st_mode & 0o044 | 0o600)
     first = next(file for file in files if not file.name.startswith("_"))
-    trials = [shlex.join(["jobnet", "plan", "-C", str(out)]), shlex.join(["jobnet", "rehearse", str(first)])]
+    trials = [
+        shlex.join(["jobnet", "plan", "-C", str(out)]),
+        shlex.join(["jobnet", "rehearse", str(first)]),
+    ]
     if as_json:
-        report = {"encoding": source.encoding, "jobnets": list(conversion.jobnets), "files": list(map(str, files))}
+        report = {
+            "encoding": source.encoding,
+            "jobnets": list(conversion.jobnets),
+            "files": list(map(str, files)),
+        }
         output.print_json(report | {"notes": [note._asdict() for note in notes], "try": trials})
         return
     output.say(f"Read {path} as {source.encoding}, and wrote to {out}:")
@@ -103,7 +135,9 @@ def _import(convert: "Callable[[Source], Conversion]", path: Path, out: Path, en
     click.echo("Try them first. This runs no job, and takes each one to succeed, mended or not:")
     for trial in trials:
         output.say(f"  {trial}")
-    click.echo("Then switch each one off in the old scheduler as you hand it over, or its work runs twice.")
+    click.echo(
+        "Then switch each one off in the old scheduler as you hand it over, or its work runs twice."
+    )
 
 
 def _print_notes(notes: "list[Note]") -> None:

@@ -12,7 +12,7 @@ from console import wording
 from console.cli import options, output
 from console.cli.options import command
 from console.cli.waiting import wait_for
-from console.reach import ask, desk_with_files
+from console.connection import ask, desk_with_files
 from engine.api import queries as q
 from engine.api.client import Client, NoEngine
 from engine.api.views import Board, GenerationView, JobnetView, LogChunk
@@ -39,23 +39,46 @@ def status(name: str, as_json: bool) -> None:
                 raise
             _print_jobnets(rows)  # it has not run yet
         else:
-            output.print_json(output.generation_json(view)) if as_json else output.print_generation(view)
+            output.print_json(output.generation_json(view)) if as_json else output.print_generation(
+                view
+            )
             _say_if_stale(client, view.status not in ENDED)
         return
     board = _board(client)
     if as_json:
-        engine = {"pid": board.pid, "frozen": bool(board.frozen), "trouble": board.trouble} if board.pid else None
-        output.print_json({"engine": engine, "frozen": bool(board.frozen), "jobnets": list(map(_json, board.jobnets))})
+        engine = (
+            {"pid": board.pid, "frozen": bool(board.frozen), "trouble": board.trouble}
+            if board.pid
+            else None
+        )
+        output.print_json(
+            {
+                "engine": engine,
+                "frozen": bool(board.frozen),
+                "jobnets": list(map(_json, board.jobnets)),
+            }
+        )
         return
-    output.say(f"{board.folder}: " + (f"served by pid {board.pid}" if board.pid else "no engine is serving"))
-    for line in (*([f"FROZEN by {board.frozen}: no job starts"] if board.frozen else []), *board.trouble):
+    output.say(
+        f"{board.folder}: "
+        + (f"served by pid {board.pid}" if board.pid else "no engine is serving")
+    )
+    for line in (
+        *([f"FROZEN by {board.frozen}: no job starts"] if board.frozen else []),
+        *board.trouble,
+    ):
         output.say(line)
-    _print_jobnets(board.jobnets) if board.jobnets else output.say("There are no jobnets: add NAME.toml there.")
+    _print_jobnets(board.jobnets) if board.jobnets else output.say(
+        "There are no jobnets: add NAME.toml there."
+    )
 
 
 def _say_if_stale(client: Client, is_under_way: bool) -> None:
     if is_under_way and not client.is_served():
-        output.say("jobnet: no engine is serving, so this is as the last one left it; the next takes it up", err=True)
+        output.say(
+            "jobnet: no engine is serving, so this is as the last one left it; the next takes it up",
+            err=True,
+        )
 
 
 def _board(client: Client) -> Board:
@@ -112,15 +135,29 @@ def _print_list(views: list[GenerationView], as_json: bool, if_empty: str) -> No
 
 @command()
 @options.optional_name
-@click.option("--since", default="", metavar="TIME", help='From this time on, or so long ago: "2027-01-04", "12h".')
-@click.option("--set-id", "--set", "set_id", type=click.IntRange(1, 2**62), help="Only the members of this job set.")
+@click.option(
+    "--since",
+    default="",
+    metavar="TIME",
+    help='From this time on, or so long ago: "2027-01-04", "12h".',
+)
+@click.option(
+    "--set-id",
+    "--set",
+    "set_id",
+    type=click.IntRange(1, 2**62),
+    help="Only the members of this job set.",
+)
 @options.as_json
 def history(name: str, since: str, set_id: int | None, as_json: bool) -> None:
     """List generations, oldest first."""
     client, query = options.client(), q.GetHistory(name, _PAGE, since=since, set_id=set_id)
     views = page = ask(client, query)
     while len(page) == _PAGE:
-        page = ask(client, msgspec.structs.replace(query, before=page[-1].generation if name else page[-1].id))
+        page = ask(
+            client,
+            msgspec.structs.replace(query, before=page[-1].generation if name else page[-1].id),
+        )
         views = views + page
     _print_list(views[::-1], as_json, "There are no generations.")
 
@@ -144,7 +181,9 @@ def why(target: str, as_json: bool) -> None:
         advice = [{"command": line, "effect": effect} for line, effect in answer.advice]
         output.print_json({**causes[0], "causes": causes[1:], "advice": advice})
         return
-    output.print_table([("  " * cause.depth + cause.target, cause.status, cause.reason) for cause in answer.causes])
+    output.print_table(
+        [("  " * cause.depth + cause.target, cause.status, cause.reason) for cause in answer.causes]
+    )
     if answer.advice:
         click.echo()
         output.print_table([(line, f"# {effect}") for line, effect in answer.advice])
@@ -152,7 +191,9 @@ def why(target: str, as_json: bool) -> None:
 
 @command()
 @options.target
-@click.option("-f", "--follow", is_flag=True, help="Keep printing until the job has ended, retries included.")
+@click.option(
+    "-f", "--follow", is_flag=True, help="Keep printing until the job has ended, retries included."
+)
 @click.option("--attempt", type=click.IntRange(1), help="This attempt, not the latest.")
 @options.as_json
 def log(target: str, follow: bool, attempt: int | None, as_json: bool) -> None:
@@ -176,7 +217,13 @@ def log(target: str, follow: bool, attempt: int | None, as_json: bool) -> None:
                 time.sleep(0.1)
         chunk = _next_chunk(client, chunk, number, offset)
     if as_json:
-        output.print_json({"target": chunk.target, "attempt": chunk.attempt, "output": kept.decode(errors="replace")})
+        output.print_json(
+            {
+                "target": chunk.target,
+                "attempt": chunk.attempt,
+                "output": kept.decode(errors="replace"),
+            }
+        )
 
 
 def _next_chunk(client: Client, last: LogChunk, attempt: int, offset: int) -> LogChunk:
@@ -187,7 +234,9 @@ def _next_chunk(client: Client, last: LogChunk, attempt: int, offset: int) -> Lo
 
 
 def _write(data: bytes) -> None:
-    sys.stdout.buffer.write(with_colours_only(_decode(data)).encode() if sys.stdout.isatty() else data)
+    sys.stdout.buffer.write(
+        with_colours_only(_decode(data)).encode() if sys.stdout.isatty() else data
+    )
     sys.stdout.buffer.flush()
 
 
@@ -198,10 +247,13 @@ def audit(name: str, as_json: bool) -> None:
     """List who did what, oldest first."""
     records = [row.record for row in ask(options.client(), q.GetAudit(name, count=-1))]
     if as_json:
-        output.print_json([msgspec.to_builtins(record) | {"time": iso(record.time, "")} for record in records])
+        output.print_json(
+            [msgspec.to_builtins(record) | {"time": iso(record.time, "")} for record in records]
+        )
     else:
         rows = [
-            (f"{local(r.time, ''):%Y-%m-%d %H:%M:%S}", r.user, r.action, r.target, r.detail, r.note) for r in records
+            (f"{local(r.time, ''):%Y-%m-%d %H:%M:%S}", r.user, r.action, r.target, r.detail, r.note)
+            for r in records
         ]
         output.print_table(rows, ("TIME", "USER", "ACTION", "TARGET", "DETAIL", "NOTE"))
 

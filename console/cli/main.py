@@ -16,14 +16,21 @@ from engine.model.text import printable
 FAMILIES = {  # under each heading of the help: the modules, and their commands
     "Try and run": {"demo": "demo", "run": "run", "start": "start backfill event"},
     "Look": {"look": "status history problems why log audit wait"},
-    "Act": {"act": "hold release kill interrupt rerun mark skip delay approve reject ack pause resume"},
+    "Act": {
+        "act": "hold release kill interrupt rerun mark skip delay approve reject ack pause resume"
+    },
     "Work on files": {"files": "check plan rehearse graph schema", "importing": "import"},
     "Keep the engine": {
         "upkeep": "health metrics freeze thaw reload rename backup restore systemd-unit stop",
         "hosts": "hosts",
     },
 }
-_MODULES = {name: module for family in FAMILIES.values() for module, names in family.items() for name in names.split()}
+_MODULES = {
+    name: module
+    for family in FAMILIES.values()
+    for module, names in family.items()
+    for name in names.split()
+}
 
 
 class _Commands(click.Group):
@@ -34,15 +41,25 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             if ctx.resilient_parsing:
                 return None
-            ctx.fail(f'there is no command "{printable(cmd_name)}"{did_you_mean(cmd_name, _MODULES)}')
+            ctx.fail(
+                f'there is no command "{printable(cmd_name)}"{did_you_mean(cmd_name, _MODULES)}'
+            )
         commands = vars(import_module(f"console.cli.{_MODULES[cmd_name]}")).values()
-        return next(one for one in commands if isinstance(one, click.Command) and one.name == cmd_name)
+        return next(
+            one for one in commands if isinstance(one, click.Command) and one.name == cmd_name
+        )
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, family in FAMILIES.items():
-            commands = {name: self.get_command(ctx, name) for names in family.values() for name in names.split()}
+            commands = {
+                name: self.get_command(ctx, name)
+                for names in family.values()
+                for name in names.split()
+            }
             with formatter.section(title):
-                formatter.write_dl([(name, one.get_short_help_str(66)) for name, one in commands.items() if one])
+                formatter.write_dl(
+                    [(name, one.get_short_help_str(66)) for name, one in commands.items() if one]
+                )
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -58,7 +75,9 @@ class _Commands(click.Group):
             if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
                 raise
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
-            click.echo(f"jobnet: cannot write {error.filename or 'the output'}: {error.strerror}", err=True)
+            click.echo(
+                f"jobnet: cannot write {error.filename or 'the output'}: {error.strerror}", err=True
+            )
             ctx.exit(JobnetError.exit_code)
         except KeyboardInterrupt:
             ctx.exit(130)
@@ -73,7 +92,9 @@ class _Commands(click.Group):
 )
 @folder_options
 @click.option("--no-ui", is_flag=True, help="Run the engine alone, logging to standard error.")
-@click.option("--read-only", is_flag=True, help="Only look: never start an engine, and change nothing.")
+@click.option(
+    "--read-only", is_flag=True, help="Only look: never start an engine, and change nothing."
+)
 @click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII characters only.")
 @click.version_option(package_name="jobnet")
 @click.pass_context
@@ -99,7 +120,9 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool, ascii_only: bool) -
 
 
 def main() -> None:
-    gc.set_threshold(50_000)  # at the default of 700, the collector takes much of the time to import and to parse
+    gc.set_threshold(
+        50_000
+    )  # at the default of 700, the collector takes much of the time to import and to parse
     for name in ("stdout", "stderr"):
         setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: SIM115  # it was closed
         getattr(sys, name).reconfigure(errors="replace")

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import date
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,6 +10,7 @@ import click
 
 from engine.api.client import Client
 from engine.api.folders import Folders, locate
+from engine.model.dates import parse_business_date
 from engine.model.durations import parse_duration
 from engine.model.errors import JobnetError, Misuse
 
@@ -27,7 +27,9 @@ def folder_options(function: F) -> F:
     common: dict[str, Any] = {"type": click.Path(file_okay=False, readable=False), "metavar": "DIR"}
     common |= {"expose_value": False, "callback": _remember}
     function = click.option("--state", help="The state folder [JOBNET_STATE].", **common)(function)
-    return click.option("-C", "definitions", help="The definitions folder [JOBNET_DIR].", **common)(function)
+    return click.option("-C", "definitions", help="The definitions folder [JOBNET_DIR].", **common)(
+        function
+    )
 
 
 def command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
@@ -41,12 +43,16 @@ def command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Com
 def folders(of_file: Path | None = None, create: bool = False) -> Folders:
     """`create` makes the default definitions folder; one that was named must exist."""
     meta = click.get_current_context().meta
-    found = locate(of_file.absolute().parent if of_file else meta.get("definitions"), meta.get("state"))
+    found = locate(
+        of_file.absolute().parent if of_file else meta.get("definitions"), meta.get("state")
+    )
     if not (of_file or "definitions" in meta or os.environ.get("JOBNET_DIR")):
         if create:
             found.definitions.mkdir(0o755, parents=True, exist_ok=True)
     elif not os.path.isdir(found.definitions) and not found.state_is_named:
-        raise Misuse(f"the definitions folder {found.definitions} does not exist, or cannot be entered")
+        raise Misuse(
+            f"the definitions folder {found.definitions} does not exist, or cannot be entered"
+        )
     return found
 
 
@@ -65,16 +71,6 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in rec
             self.fail(str(error), param, ctx)
 
 
-def _date(text: str) -> date:
-    try:
-        day = date(*map(int, text.replace("/", "-").split("-"))) if len(text) < 11 else None
-    except (ValueError, TypeError):
-        day = None
-    if day is None or not 1970 < day.year < 9000:
-        raise ValueError(f'"{text}" is not a date; write one like 2027-01-05')
-    return day
-
-
 def pairs(name: str, parse: Callable[[str], Any] = str, last: bool = False) -> _Parsed:
     """`last` splits at the last equals sign, for keys that may hold one."""
 
@@ -89,21 +85,23 @@ def pairs(name: str, parse: Callable[[str], Any] = str, last: bool = False) -> _
 
 def _complete(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
     """Jobnets' names, and after a slash their units."""
-    from console.reach import ask
+    from console.connection import ask
     from engine.api.queries import GetGeneration
 
     with suppress(JobnetError, OSError):
         found = locate(ctx.meta.get("definitions"), ctx.meta.get("state"))
         head, slash, _rest = begun.partition("/")
         if slash:
-            options = [f"{head}/{unit.path}" for unit in ask(Client(found, 2), GetGeneration(head)).units]
+            options = [
+                f"{head}/{unit.path}" for unit in ask(Client(found, 2), GetGeneration(head)).units
+            ]
         else:
             options = [file.stem for file in found.definitions.glob("[!_.]*.toml")]
         return sorted(option for option in options if option.startswith(begun))
     return []
 
 
-DATE = _Parsed("date", _date)
+DATE = _Parsed("date", parse_business_date)
 DURATION = _Parsed("duration", parse_duration)
 FILE = click.Path(path_type=Path, readable=False)
 
@@ -112,7 +110,9 @@ note = click.option("--note", default="", help="Why; it is kept in the audit tra
 target = click.argument("target", shell_complete=_complete)
 name = click.argument("name", shell_complete=_complete)
 optional_name = click.argument("name", default="", required=False, shell_complete=_complete)
-params = click.option("-p", "--param", "params", type=pairs("NAME=VALUE"), multiple=True, help="Give a parameter.")
+params = click.option(
+    "-p", "--param", "params", type=pairs("NAME=VALUE"), multiple=True, help="Give a parameter."
+)
 
 
 def action(function: F) -> F:

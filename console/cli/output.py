@@ -77,11 +77,16 @@ def _unit_json(unit: UnitView, zone: str) -> dict[str, Any]:
 
 def is_ascii() -> bool:
     context = click.get_current_context(silent=True)
-    return bool(context and context.meta.get("ascii")) or "utf" not in (sys.stdout.encoding or "").lower()
+    return (
+        bool(context and context.meta.get("ascii"))
+        or "utf" not in (sys.stdout.encoding or "").lower()
+    )
 
 
 def coloured(status: Status, text: str) -> str:
-    return text if os.environ.get("NO_COLOR") else click.style(text, fg=wording.LOOKS[status].colour)
+    return (
+        text if os.environ.get("NO_COLOR") else click.style(text, fg=wording.LOOKS[status].colour)
+    )
 
 
 def say(text: str, err: bool = False) -> None:
@@ -100,15 +105,21 @@ def print_table(rows: Sequence[Sequence[Cell]], heads: Sequence[str] = ()) -> No
     """Never cut: a reason is worth a wrapped line."""
     ascii_only, rows = is_ascii(), [heads, *rows] if heads else rows
     texts = [
-        [wording.status_label(cell, ascii_only) if isinstance(cell, Status) else printable(cell) for cell in row]
+        [
+            wording.status_label(cell, ascii_only) if isinstance(cell, Status) else printable(cell)
+            for cell in row
+        ]
         for row in rows
     ]
     widths = [max(map(_width, column)) for column in zip(*texts, strict=True)]
     lines = []
     for row, cells in zip(rows, texts, strict=True):
-        padded = (text + " " * (width - _width(text)) for text, width in zip(cells, widths, strict=True))
+        padded = (
+            text + " " * (width - _width(text)) for text, width in zip(cells, widths, strict=True)
+        )
         shown = (
-            coloured(cell, text) if isinstance(cell, Status) else text for cell, text in zip(row, padded, strict=True)
+            coloured(cell, text) if isinstance(cell, Status) else text
+            for cell, text in zip(row, padded, strict=True)
         )
         lines.append("  ".join(shown).rstrip())
     click.echo("\n".join(lines))
@@ -168,7 +179,11 @@ def print_plan(rows: Sequence[PlanRow]) -> None:
                 f"{local(row.time, row.timezone):%a %Y-%m-%d %H:%M:%S %Z}".replace(":00 ", " "),
                 row.jobnet,
                 str(row.date),
-                "; ".join(filter(None, [row.change, row.moved, *(f"{k}={v}" for k, v in row.params.items())])),
+                "; ".join(
+                    filter(
+                        None, [row.change, row.moved, *(f"{k}={v}" for k, v in row.params.items())]
+                    )
+                ),
             )
             for row in rows
         ],

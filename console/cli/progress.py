@@ -35,7 +35,9 @@ class Progress:
             from rich.console import Console
             from rich.live import Live as RichLive
 
-            self._live = RichLive(console=Console(file=self._stream), auto_refresh=False, transient=True)
+            self._live = RichLive(
+                console=Console(file=self._stream), auto_refresh=False, transient=True
+            )
             self._live.start()
 
     def close(self) -> None:
@@ -59,7 +61,9 @@ class Progress:
 
     def _unit_line(self, unit: UnitView) -> str:
         took = wording.took(unit.started, unit.ended, time.time())
-        return self._line(unit.status, unit.path, "" if took == "0s" else took, wording.unit_remark(unit))
+        return self._line(
+            unit.status, unit.path, "" if took == "0s" else took, wording.unit_remark(unit)
+        )
 
     def show(self, view: GenerationView) -> None:
         now, lines = time.time(), []
@@ -71,12 +75,16 @@ class Progress:
             self._counts[unit.status] += 1
             if before:
                 self._counts[before.status] -= 1
-            active = unit.status not in ENDED and (unit.status is not Status.WAITING or unit.attempts)
+            active = unit.status not in ENDED and (
+                unit.status is not Status.WAITING or unit.attempts
+            )
             self._under_way.pop(unit.index, None)
             if active:
                 self._under_way[unit.index] = unit
             changed = not before or (before.status, before.attempts) != (unit.status, unit.attempts)
-            transient = unit.status is Status.QUEUED or (unit.status is Status.RUNNING and self._live)
+            transient = unit.status is Status.QUEUED or (
+                unit.status is Status.RUNNING and self._live
+            )
             if changed and (active or unit.status in ENDED) and not transient:
                 when = unit.ended or (unit.started if unit.status is Status.RUNNING else None)
                 # One that never ran has no time of its own, and reads best after the unit before it.
@@ -86,13 +94,18 @@ class Progress:
         if self._live:
             from rich.text import Text
 
-            running = (unit for unit in self._under_way.values() if unit.status is not Status.QUEUED)
+            running = (
+                unit for unit in self._under_way.values() if unit.status is not Status.QUEUED
+            )
             rows = [f"{'':8} {self._unit_line(unit)}" for unit in islice(running, _UNDER_WAY)]
             rows.append(
-                f"{printable(view.target())}: " + ", ".join(f"{n} {status}" for status, n in self._counts.items() if n)
+                f"{printable(view.target())}: "
+                + ", ".join(f"{n} {status}" for status, n in self._counts.items() if n)
             )
             with suppress(OSError):
-                self._live.update(Text.from_ansi("\n".join(rows), no_wrap=True, overflow="ellipsis"), refresh=True)
+                self._live.update(
+                    Text.from_ansi("\n".join(rows), no_wrap=True, overflow="ellipsis"), refresh=True
+                )
 
     def show_log(self, chunk: LogChunk) -> None:
         if lines := chunk.data.decode(errors="replace").splitlines()[-_LOG_LINES:]:

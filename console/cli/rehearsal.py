@@ -20,21 +20,39 @@ def print_rehearsal(result: Rehearsed) -> None:
     for unit in sorted(view.units, key=lambda unit: (unit.started is None, unit.started or 0)):
         cells = [" "] * width
         for attempt in timeline.attempts.get(unit.index, ()) if end > begin else ():
-            first, last = (int((time - begin) / (end - begin) * width) for time in (attempt.started, attempt.ended))
+            first, last = (
+                int((time - begin) / (end - begin) * width)
+                for time in (attempt.started, attempt.ended)
+            )
             for column in range(min(first, width - 1), min(max(last, first + 1), width)):
                 cells[column] = critical if unit.index in on_path else plain
         start = f"+{format_duration(unit.started - begin)}" if unit.started else ""
         took = wording.took(unit.started, unit.ended, end)
         rows.append(
-            (unit.path, unit.status, start, took, "".join(cells) if end > begin else "", wording.unit_remark(unit))
+            (
+                unit.path,
+                unit.status,
+                start,
+                took,
+                "".join(cells) if end > begin else "",
+                wording.unit_remark(unit),
+            )
         )
     print_table(rows, ("UNIT", "STATUS", "START", "TOOK", "", "WHY"))
-    start, remark = f"{local(begin, view.timezone):%Y-%m-%d %H:%M}", wording.generation_remark(view, begin)
+    start, remark = (
+        f"{local(begin, view.timezone):%Y-%m-%d %H:%M}",
+        wording.generation_remark(view, begin),
+    )
     if view.ended is None:
         say(f"From {start}, it would not end: {remark}")
     else:
         ending = f"{view.status} at {wording.time_of(view.ended, begin, view.timezone)}"
-        say(f"From {start}, it would end {ending}, after {format_duration(end - begin)}" + f": {remark}" * bool(remark))
+        say(
+            f"From {start}, it would end {ending}, after {format_duration(end - begin)}"
+            + f": {remark}" * bool(remark)
+        )
     if untimed := list(dict.fromkeys(result.untimed)):
-        names = ", ".join(untimed[:5]) + (f" and {len(untimed) - 5} more" if len(untimed) > 5 else "")
+        names = ", ".join(untimed[:5]) + (
+            f" and {len(untimed) - 5} more" if len(untimed) > 5 else ""
+        )
         say(f"With no history and no --takes, these took no time: {names}")

@@ -21,7 +21,7 @@ from engine.api.queries import GetGeneration, GetHistory, GetLog
 from engine.api.views import GenerationView
 from engine.model.commands import Kill, Start
 from engine.model.errors import Misuse, Refusal
-from engine.model.status import DONE, FAILURES
+from engine.model.status import FAILURES, SUCCESSFUL
 
 if TYPE_CHECKING:
     from engine.service.hosting import EngineThread
@@ -59,7 +59,9 @@ class _Run:
         if self.hosted:
             self.hosted.stop()
             if self.hosted.error or self.hosted.was_stopped_by_operator:
-                raise self.hosted.error or Refusal("the engine was stopped; the next one adopts the running jobs")
+                raise self.hosted.error or Refusal(
+                    "the engine was stopped; the next one adopts the running jobs"
+                )
             self.hosted = None
         give_up = time.monotonic() + _BUSY_PATIENCE
         while not self.client.is_served():
@@ -69,7 +71,9 @@ class _Run:
             except Busy:
                 elsewhere = Client(self.client.folders._replace(state_is_named=False))
                 with closing(elsewhere):
-                    if time.monotonic() > give_up or (elsewhere.is_served() and not self.client.is_served()):
+                    if time.monotonic() > give_up or (
+                        elsewhere.is_served() and not self.client.is_served()
+                    ):
                         raise
                 time.sleep(0.05)
 
@@ -80,8 +84,14 @@ class _Run:
                 if self.interrupted and not killed:
                     killed = True
                     with suppress(Refusal):  # it may just have ended
-                        self.insist(lambda: self.client.tell(Kill(target=target), "interrupted `jobnet run`"))
-                query = GetGeneration(target, since=since, patience=_LOOK_EVERY if since >= 0 else 0)
+                        self.insist(
+                            lambda: self.client.tell(
+                                Kill(target=target), "interrupted `jobnet run`"
+                            )
+                        )
+                query = GetGeneration(
+                    target, since=since, patience=_LOOK_EVERY if since >= 0 else 0
+                )
                 view = self.insist(lambda: self.client.ask(query))  # noqa: B023
                 progress.show(view)
                 since = view.revision
@@ -94,7 +104,9 @@ class _Run:
 @options.params
 @click.option("--date", "day", type=options.DATE, help="The business date; by default, today's.")
 @options.action
-def run(file: Path, params: list[tuple[str, str]], day: date | None, note: str, as_json: bool) -> None:
+def run(
+    file: Path, params: list[tuple[str, str]], day: date | None, note: str, as_json: bool
+) -> None:
     """Run one generation of FILE now, in the foreground. Ctrl-C kills it.
 
     FILE's folder is the definitions folder. No engine need be serving.
@@ -102,7 +114,9 @@ def run(file: Path, params: list[tuple[str, str]], day: date | None, note: str, 
     if not file.is_file():
         raise Misuse(f"there is no file {file}")
     if file.suffix.lower() != ".toml" or file.name.startswith(("_", ".")):
-        raise Misuse(f"{file} is no root jobnet: its name must end in .toml, and not begin with _ or .")
+        raise Misuse(
+            f"{file} is no root jobnet: its name must end in .toml, and not begin with _ or ."
+        )
     order, request_id = Start(file.stem, dict(params), date=day, fresh=True), os.urandom(16).hex()
     with closing(_Run(options.folders(file))) as runner:
         client = runner.client
@@ -112,14 +126,20 @@ def run(file: Path, params: list[tuple[str, str]], day: date | None, note: str, 
         outcome = runner.insist(lambda: client.tell(order, note, request_id, own_folder=True))
         warn(outcome)
         view = runner.follow(outcome.target, progress := Progress(to_stderr=as_json))
-        for unit in [one for one in progress.units.values() if one.status in FAILURES and one.kind == "job"][:3]:
+        for unit in [
+            one for one in progress.units.values() if one.status in FAILURES and one.kind == "job"
+        ][:3]:
             chunk = runner.insist(lambda: client.ask(GetLog(view.target(unit.path), offset=-2000)))  # noqa: B023
             progress.show_log(chunk)
         progress.conclude(view)
         if as_json:
-            output.print_json(output.generation_json(runner.insist(lambda: client.ask(GetGeneration(outcome.target)))))
+            output.print_json(
+                output.generation_json(
+                    runner.insist(lambda: client.ask(GetGeneration(outcome.target)))
+                )
+            )
         _see_set_through(runner, view, as_json)
-    click.get_current_context().exit(0 if view.status in DONE else 1)
+    click.get_current_context().exit(0 if view.status in SUCCESSFUL else 1)
 
 
 def _see_set_through(runner: _Run, first: GenerationView, as_json: bool) -> None:

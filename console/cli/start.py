@@ -8,7 +8,7 @@ from console.cli import options, output
 from console.cli.act import report, tell, warn
 from console.cli.options import command
 from console.cli.waiting import wait_for
-from console.reach import ask
+from console.connection import ask
 from engine.api.queries import PreviewBackfill
 from engine.model import commands as c
 
@@ -16,9 +16,18 @@ from engine.model import commands as c
 @command()
 @options.name
 @options.params
-@click.option("--at", default="", metavar="UNIT", help="Begin at this unit; what does not follow it is bypassed.")
-@click.option("--date", "day", type=options.DATE, help="The business date; by default, that of the start.")
-@click.option("--when", default="", metavar="TIME", help='Start later: "22:00", "2027-01-05 02:00", "2h".')
+@click.option(
+    "--at",
+    default="",
+    metavar="UNIT",
+    help="Begin at this unit; what does not follow it is bypassed.",
+)
+@click.option(
+    "--date", "day", type=options.DATE, help="The business date; by default, that of the start."
+)
+@click.option(
+    "--when", default="", metavar="TIME", help='Start later: "22:00", "2027-01-05 02:00", "2h".'
+)
 @click.option("--hold", is_flag=True, help="Start it held.")
 @click.option("--wait", is_flag=True, help="Wait for it to end; exit 0 if it ends well.")
 @click.option("--no-initiates", is_flag=True, help="Run this member of a job set alone.")
@@ -43,7 +52,9 @@ def start(
 ) -> None:
     """Start a generation on the engine, and print its target."""
     client = options.client()
-    order = c.Start(name, dict(params), at, day, when, hold, no_initiates, set_id, set_tag, set_parameter)
+    order = c.Start(
+        name, dict(params), at, day, when, hold, no_initiates, set_id, set_tag, set_parameter
+    )
     outcome = client.tell(order, note)
     if wait and as_json:
         warn(outcome)
@@ -57,10 +68,14 @@ def start(
 @options.name
 @click.option("--from", "first", type=options.DATE, required=True, help="The first business date.")
 @click.option("--to", "last", type=options.DATE, required=True, help="The last.")
-@click.option("--parallel", type=click.IntRange(1, 10_000), default=1, help="How many may run at once.")
+@click.option(
+    "--parallel", type=click.IntRange(1, 10_000), default=1, help="How many may run at once."
+)
 @click.option("--dry-run", is_flag=True, help="Print the starts, and change nothing.")
 @options.action
-def backfill(name: str, first: date, last: date, parallel: int, dry_run: bool, note: str, as_json: bool) -> None:
+def backfill(
+    name: str, first: date, last: date, parallel: int, dry_run: bool, note: str, as_json: bool
+) -> None:
     """Run each planned date in a range that has not succeeded.
 
     Oldest first, behind scheduled work, stopping at a failure.
@@ -76,11 +91,20 @@ def backfill(name: str, first: date, last: date, parallel: int, dry_run: bool, n
 @command()
 @click.argument("event_id", metavar="ID")
 @click.option("--message", default="", help="The event's text.")
-@click.option("--severity", default="notice", help="From emergency to debug, as in syslog [notice].")
-@click.option("--attr", "attributes", type=options.pairs("NAME=VALUE"), multiple=True, help="An attribute.")
+@click.option(
+    "--severity", default="notice", help="From emergency to debug, as in syslog [notice]."
+)
+@click.option(
+    "--attr", "attributes", type=options.pairs("NAME=VALUE"), multiple=True, help="An attribute."
+)
 @options.action
 def event(
-    event_id: str, message: str, severity: str, attributes: list[tuple[str, str]], note: str, as_json: bool
+    event_id: str,
+    message: str,
+    severity: str,
+    attributes: list[tuple[str, str]],
+    note: str,
+    as_json: bool,
 ) -> None:
     """Send an event; returns when it is stored."""
     tell(c.PostEvent(event_id, severity, message, dict(attributes)), note, as_json)

@@ -12,7 +12,7 @@ import click
 from console.cli import options, output
 from console.cli.act import report, tell
 from console.cli.options import command
-from console.reach import JOBNET, ask
+from console.connection import JOBNET, ask
 from engine.api.client import Client, NoEngine
 from engine.api.queries import GetHealth
 from engine.model import commands as c
@@ -29,7 +29,10 @@ def health(as_json: bool) -> None:
     A failed job is not a broken engine: `jobnet problems` lists those.
     """
     try:
-        faults, code = Client(options.folders(), _HEALTH_PATIENCE).ask(GetHealth(metrics=False)).faults, 1
+        faults, code = (
+            Client(options.folders(), _HEALTH_PATIENCE).ask(GetHealth(metrics=False)).faults,
+            1,
+        )
     except Refusal as error:
         faults, code = [str(error)], error.exit_code
     if as_json:
@@ -94,7 +97,7 @@ def backup(file: Path, no_logs: bool, note: str, as_json: bool) -> None:
 
     client = options.client()
     back_up(client.folders.state, file, logs=not no_logs)
-    outcome = c.Outcome(f"the state is backed up in {file}")
+    outcome = c.CommandResult(f"the state is backed up in {file}")
     with suppress(NoEngine):  # only an engine writes the audit trail
         client.tell(c.Backup(str(file.absolute())), note)
     report(client, outcome, as_json)
@@ -114,11 +117,17 @@ def restore(file: Path, note: str, as_json: bool) -> None:
     from engine.store import archive
 
     folders = options.folders(create=True)
-    record = AuditRecord(time.time(), user_name(os.getuid()), "restore", "", f"file={file.absolute()}", note)
+    record = AuditRecord(
+        time.time(), user_name(os.getuid()), "restore", "", f"file={file.absolute()}", note
+    )
     with locks.hold(folders, transient=True):
         aside = archive.restore(file, folders.state, record)
     message = "restored, and frozen: start an engine, see what it believes, and then `jobnet thaw`"
-    report(Client(folders), c.Outcome(message, warning=f"the former state is in {aside}" if aside else ""), as_json)
+    report(
+        Client(folders),
+        c.CommandResult(message, warning=f"the former state is in {aside}" if aside else ""),
+        as_json,
+    )
 
 
 def _unit_word(text: str) -> str:

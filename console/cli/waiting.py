@@ -7,7 +7,7 @@ import click
 
 from console import wording
 from console.cli.output import generation_json, print_json, say
-from console.reach import ask
+from console.connection import ask
 from engine.api.client import Client, NoEngine
 from engine.api.queries import GetGeneration
 from engine.api.views import GenerationView
@@ -23,7 +23,9 @@ def _status(view: GenerationView, unit: str) -> Status | None:
     """None until the target has ended."""
     if not unit:
         return view.status if view.has_ended else None
-    return next((one.status for one in view.units if one.path == unit and one.status in ENDED), None)
+    return next(
+        (one.status for one in view.units if one.path == unit and one.status in ENDED), None
+    )
 
 
 def wait_for(client: Client, target: str, timeout: float | None, as_json: bool) -> NoReturn:
@@ -34,10 +36,14 @@ def wait_for(client: Client, target: str, timeout: float | None, as_json: bool) 
         left = float("inf") if timeout is None else began + timeout - time.monotonic()
         if left <= 0:
             _report(client, view, as_json)
-            raise Refusal(f"{view.target(unit)} has not ended within {format_duration(timeout or 0)}")
+            raise Refusal(
+                f"{view.target(unit)} has not ended within {format_duration(timeout or 0)}"
+            )
         try:
             # The same generation, whatever starts meanwhile. A coming one gets its number later.
-            query = GetGeneration(view.target(unit), units=bool(unit), patience=min(left, 0.25 if unit else 30))
+            query = GetGeneration(
+                view.target(unit), units=bool(unit), patience=min(left, 0.25 if unit else 30)
+            )
             view, give_up = client.ask(query), None
         except NoEngine:
             give_up = give_up or time.monotonic() + _RESTART
@@ -47,7 +53,8 @@ def wait_for(client: Client, target: str, timeout: float | None, as_json: bool) 
     _report(client, view, as_json)
     if not as_json:
         remark = next(
-            (one.reason for one in view.units if one.path == unit), wording.generation_remark(view, time.time())
+            (one.reason for one in view.units if one.path == unit),
+            wording.generation_remark(view, time.time()),
         )
         say(f"{view.target(unit)} {status}" + f": {remark}" * bool(remark), err=True)
     click.get_current_context().exit(0 if status in ENDED_WELL else 1)

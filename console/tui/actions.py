@@ -31,24 +31,56 @@ def _moves(keys: str, run: Run) -> Action:
 
 
 def _asks(key: str, name: str, help: str, verb: str, operation: Operation) -> Action:
-    return Action((key,), name, help, lambda app: asking.offer(app, verb, operation), True, operation)
+    return Action(
+        (key,), name, help, lambda app: asking.offer(app, verb, operation), True, operation
+    )
 
 
 def _confirms(name: str, effect: str, command: c.Command) -> Action:
-    return Action((), name, effect, lambda app: asking.confirm(app, f"{name}?", effect, command), True)
+    return Action(
+        (), name, effect, lambda app: asking.confirm(app, f"{name}?", effect, command), True
+    )
 
 
 def _pane(position: int) -> Action:
-    return Action((str(position + 1),), f"{PANES[position]} pane", "", lambda app: app.choose_pane(position))
+    return Action(
+        (str(position + 1),), f"{PANES[position]} pane", "", lambda app: app.choose_pane(position)
+    )
 
 
 ACTIONS: tuple[Action, ...] = (
-    Action(("H",), "Hold", "or release; on a jobnet, pause or resume", asking.hold, True, operations.hold),
+    Action(
+        ("H",),
+        "Hold",
+        "or release; on a jobnet, pause or resume",
+        asking.hold,
+        True,
+        operations.hold,
+    ),
     _asks("R", "Rerun", "choose the way, and see which units will run", "Rerun", operations.rerun),
     _asks("X", "Kill", "a job, or all of a generation", "Kill", operations.kill),
-    _asks("I", "Interrupt", "let running jobs finish, and start no more", "Interrupt", operations.interrupt),
-    Action(("S",), "Start", "a new generation, with its parameters", browsing.start, True, operations.start),
-    _asks("M", "Mark, skip or delay", "set a result, or change what is to come", "Change", operations.mark),
+    _asks(
+        "I",
+        "Interrupt",
+        "let running jobs finish, and start no more",
+        "Interrupt",
+        operations.interrupt,
+    ),
+    Action(
+        ("S",),
+        "Start",
+        "a new generation, with its parameters",
+        browsing.start,
+        True,
+        operations.start,
+    ),
+    _asks(
+        "M",
+        "Mark, skip or delay",
+        "set a result, or change what is to come",
+        "Change",
+        operations.mark,
+    ),
     _asks("A", "Acknowledge", "a problem; or approve or reject", "", operations.answer),
     Action(("E",), "Send an event", "", asking.send_event, True),
     _confirms("Freeze", "No job starts anywhere until a thaw; running jobs finish", c.Freeze()),
@@ -62,7 +94,9 @@ ACTIONS: tuple[Action, ...] = (
     *map(_pane, range(len(PANES))),
     Action(("z",), "Zoom", "the pane fills the screen", lambda app: app.toggle_zoom("pane")),
     Action(("t",), "Tree only", "the tree fills the screen", lambda app: app.toggle_zoom("tree")),
-    Action(("f",), "Follow", "the log's end, or stay", lambda app: app.the_log().toggle_following()),
+    Action(
+        ("f",), "Follow", "the log's end, or stay", lambda app: app.the_log().toggle_following()
+    ),
     Action(("w",), "Wrap", "the log's long lines", lambda app: app.the_log().toggle_wrap()),
     Action(("[",), "Previous attempt", "", lambda app: app.the_log().step_attempt(-1)),
     Action(("]",), "Next attempt", "", lambda app: app.the_log().step_attempt(1)),

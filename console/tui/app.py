@@ -32,7 +32,7 @@ from console.tui.rows import Key
 from console.tui.timeline import TimelinePane
 from console.tui.tree import Tree
 from engine.api.folders import Folders
-from engine.model.commands import Command, Outcome
+from engine.model.commands import Command, CommandResult
 from engine.model.errors import JobnetError, Refusal
 
 _MESSAGE_TIME = 5.0
@@ -56,7 +56,9 @@ class Console(App[bool], inherit_bindings=False):
         ascii_only: bool = False,
         hosts_engine: Callable[[], bool] = lambda: False,
     ) -> None:
-        colourless = "NO_COLOR" in os.environ  # Textual's own rule, which then takes the colours out of logs
+        colourless = (
+            "NO_COLOR" in os.environ
+        )  # Textual's own rule, which then takes the colours out of logs
         super().__init__(ansi_color=colourless or None)
         self.read_only, self._hosts_engine = read_only, hosts_engine
         self.ink = ink = Ink(not prefers_light(), ascii_only, colourless)
@@ -66,13 +68,25 @@ class Console(App[bool], inherit_bindings=False):
         self.log_pane: LogPane = LogPane(feed, ink)
         self._events = EventsPane(feed, ink)
         graphs = (FlowPane(feed, ink, self.tree_view), TimelinePane(feed, ink, self.tree_view))
-        self.panes: list[Pane] = [self.log_pane, *graphs, InfoPane(feed, ink), self._events, PlanPane(feed, ink)]
+        self.panes: list[Pane] = [
+            self.log_pane,
+            *graphs,
+            InfoPane(feed, ink),
+            self._events,
+            PlanPane(feed, ink),
+        ]
         self.pane: Pane = self.log_pane
         self.zoomed = ""  # "pane" or "tree"
         self.dialog: Dialog | None = None
         self._overlay = Overlay()
-        self._header, self._banner = Canvas("header", self._draw_header), Canvas("banner", self._draw_banner)
-        self._tabs, self._footer = Canvas("tabs", self._draw_tabs), Canvas("footer", self._draw_footer)
+        self._header, self._banner = (
+            Canvas("header", self._draw_header),
+            Canvas("banner", self._draw_banner),
+        )
+        self._tabs, self._footer = (
+            Canvas("tabs", self._draw_tabs),
+            Canvas("footer", self._draw_footer),
+        )
         self._message: tuple[Text, float] = (Text(), 0.0)
         self._touched, self._caption = 0.0, ""
         self.set_class(ascii_only, "-ascii")
@@ -110,7 +124,9 @@ class Console(App[bool], inherit_bindings=False):
     def on_answered(self, answer: Answered) -> None:
         rows = self.outline.rows
         answer.deliver()
-        self._paint(pane_only=rows is self.outline.rows)  # only the filter's answer changes the tree
+        self._paint(
+            pane_only=rows is self.outline.rows
+        )  # only the filter's answer changes the tree
 
     def on_key(self, event: events.Key) -> None:
         event.prevent_default()
@@ -123,7 +139,9 @@ class Console(App[bool], inherit_bindings=False):
             self.press("paste")
 
     def _widget_at(self, event: events.MouseEvent) -> Widget | None:
-        return next((widget for widget, _ in self.screen.get_widgets_at(*event.screen_offset)), None)
+        return next(
+            (widget for widget, _ in self.screen.get_widgets_at(*event.screen_offset)), None
+        )
 
     def on_click(self, event: events.Click) -> None:
         widget, tree = self._widget_at(event), self.tree_view
@@ -131,7 +149,15 @@ class Console(App[bool], inherit_bindings=False):
         if not key and not self.dialog and widget is tree:
             self.give_keys(to_pane=False)
             opens = tree.point(*(event.screen_offset - tree.region.offset))
-            key = "a" if event.button == 3 else " " if event.ctrl else "enter" if opens or event.chain == 2 else ""
+            key = (
+                "a"
+                if event.button == 3
+                else " "
+                if event.ctrl
+                else "enter"
+                if opens or event.chain == 2
+                else ""
+            )
         elif not key and not self.dialog and widget is self.pane:
             self.give_keys(to_pane=True)
             self.pane.point(event.screen_y - self.pane.region.y)
@@ -155,7 +181,10 @@ class Console(App[bool], inherit_bindings=False):
         self._touched, self._message, dialog = time.monotonic(), (Text(), 0.0), self.dialog
         try:
             if dialog:
-                self.dialog, key = None, "escape" if key == "ctrl+c" else key  # its choice may open another
+                self.dialog, key = (
+                    None,
+                    "escape" if key == "ctrl+c" else key,
+                )  # its choice may open another
                 if not dialog.press(key) and key != "escape":
                     self.dialog = dialog
             elif key in BY_KEY:
@@ -177,7 +206,11 @@ class Console(App[bool], inherit_bindings=False):
         panes = self._arrange_panes()
         for pane in panes:
             pane.show(tree.selection)
-        for canvas in (*panes, self._footer, *(() if pane_only else (tree, self._header, self._banner, self._tabs))):
+        for canvas in (
+            *panes,
+            self._footer,
+            *(() if pane_only else (tree, self._header, self._banner, self._tabs)),
+        ):
             canvas.repaint()
         self._banner.display = bool(self._warnings() or self._caption)
         self._overlay.show(None if isinstance(self.dialog, Prompt) else self.dialog)
@@ -186,13 +219,21 @@ class Console(App[bool], inherit_bindings=False):
             wanted[target] += units
         kept = tree.sought or tree.cursor
         feed.keep_listed({kept.jobnet: kept.generation} if kept and kept.generation else {})
-        unfolded = (name for name in feed.deeper if name in self.outline.jobnets and self.outline.is_open(Key(name)))
+        unfolded = (
+            name
+            for name in feed.deeper
+            if name in self.outline.jobnets and self.outline.is_open(Key(name))
+        )
         feed.deeper = {name: feed.deeper[name] for name in unfolded}
         feed.want({target: tuple(units) for target, units in wanted.items()})
 
     def _arrange_panes(self) -> list[Pane]:
         """Those in view. Where there is room, the log stands below a graph, and follows its cursor."""
-        is_split = isinstance(self.pane, FlowPane) and self.screen.has_class("-wide", "-very-tall") and not self.zoomed
+        is_split = (
+            isinstance(self.pane, FlowPane)
+            and self.screen.has_class("-wide", "-very-tall")
+            and not self.zoomed
+        )
         shown = [self.pane, *[self.log_pane] * is_split]
         for pane in self.panes:
             pane.display = pane in shown
@@ -206,13 +247,19 @@ class Console(App[bool], inherit_bindings=False):
             "read-only" if self.read_only or not board.may_operate else "live",
             self.outline.jobnets.values(),
         )
-        return [bars.header(board, jobnets, time.time(), self.feed.stale_for, mode, width, self.ink)]
+        return [
+            bars.header(board, jobnets, time.time(), self.feed.stale_for, mode, width, self.ink)
+        ]
 
     def _warnings(self) -> list[str]:
         board = self.outline.board
-        lost = [f"{self.feed.error or 'the engine does not answer'}; trying again"] * bool(self.feed.stale_for)
+        lost = [f"{self.feed.error or 'the engine does not answer'}; trying again"] * bool(
+            self.feed.stale_for
+        )
         frozen = (
-            [f"FROZEN by {board.frozen}: no job starts until a thaw (type :thaw)"] if board and board.frozen else []
+            [f"FROZEN by {board.frozen}: no job starts until a thaw (type :thaw)"]
+            if board and board.frozen
+            else []
         )
         return lost + frozen + (board.trouble if board else [])
 
@@ -246,9 +293,16 @@ class Console(App[bool], inherit_bindings=False):
         """In the footer's place if it fits there."""
         ink = self.ink
         if is_bad and (len(message) > self.size.width - 2 or "\n" in message) and not self.dialog:
-            self.open(Notice("Please note", lambda width: paragraphs(message, width, ink.plain), ink))
+            self.open(
+                Notice("Please note", lambda width: paragraphs(message, width, ink.plain), ink)
+            )
         else:
-            text = Text.assemble((ink.clip(f" {message}", self.size.width), ink.bad + ink.bold if is_bad else ink.key))
+            text = Text.assemble(
+                (
+                    ink.clip(f" {message}", self.size.width),
+                    ink.bad + ink.bold if is_bad else ink.key,
+                )
+            )
             self._message = (text, time.monotonic() + _MESSAGE_TIME)
 
     def why_not_operate(self) -> str:
@@ -259,15 +313,26 @@ class Console(App[bool], inherit_bindings=False):
             return "no engine is serving"
         if self.feed.stale_for:
             return "the engine does not answer, so nothing was sent"
-        return "" if board.may_operate else "you are not under [access] operate in this engine's settings"
+        return (
+            ""
+            if board.may_operate
+            else "you are not under [access] operate in this engine's settings"
+        )
 
     def tell(self, commands: list[Command], success: str = "") -> None:
-        def told(results: list[Outcome | JobnetError]) -> None:
-            done = [result for result in results if isinstance(result, Outcome)]
-            words = success or "; ".join("started " * (one.message == one.target) + one.message for one in done)
-            errors = [f"Not done: {result}" for result in results if isinstance(result, JobnetError)]
+        def told(results: list[CommandResult | JobnetError]) -> None:
+            done = [result for result in results if isinstance(result, CommandResult)]
+            words = success or "; ".join(
+                "started " * (one.message == one.target) + one.message for one in done
+            )
+            errors = [
+                f"Not done: {result}" for result in results if isinstance(result, JobnetError)
+            ]
             warnings = [one.warning for one in done if one.warning]
-            self.say("\n".join(filter(None, [*errors, words * bool(done), *warnings])), is_bad=bool(errors or warnings))
+            self.say(
+                "\n".join(filter(None, [*errors, words * bool(done), *warnings])),
+                is_bad=bool(errors or warnings),
+            )
 
         self.tree_view.marks = set()
         self.feed.tell(commands, told)
@@ -293,7 +358,9 @@ class Console(App[bool], inherit_bindings=False):
         self.pane = self.panes[position]
         if self.zoomed == "tree":
             self.toggle_zoom("tree")
-        elif self.screen.has_class("-short", "-narrow") and self.outline.board:  # there is room for only one
+        elif (
+            self.screen.has_class("-short", "-narrow") and self.outline.board
+        ):  # there is room for only one
             self.give_keys(to_pane=True)
 
     def the_log(self) -> LogPane:
@@ -313,7 +380,14 @@ class Console(App[bool], inherit_bindings=False):
             self.exit(False)
             return
         options = [
-            Option("Keep it running", partial(self.exit, False), "in the background; `jobnet` attaches again", "q"),
-            Option("Stop it", partial(self.exit, True), "running jobs go on; nothing new starts", "s"),
+            Option(
+                "Keep it running",
+                partial(self.exit, False),
+                "in the background; `jobnet` attaches again",
+                "q",
+            ),
+            Option(
+                "Stop it", partial(self.exit, True), "running jobs go on; nothing new starts", "s"
+            ),
         ]
         self.open(Choose("Quit. What about the engine?", options, self.ink, harmless=True))

@@ -26,14 +26,20 @@ _SHOWN = 60
 
 
 def _named(command: c.Command) -> str:
-    return command.target if isinstance(command, c.Targeted) else str(getattr(command, "jobnet", ""))
+    return (
+        command.target if isinstance(command, c.Targeted) else str(getattr(command, "jobnet", ""))
+    )
 
 
 def _some(names: list[str]) -> str:
-    return ", ".join(map(printable, names[:_SHOWN])) + f" and {len(names) - _SHOWN} more" * (len(names) > _SHOWN)
+    return ", ".join(map(printable, names[:_SHOWN])) + f" and {len(names) - _SHOWN} more" * (
+        len(names) > _SHOWN
+    )
 
 
-def gather(operation: Operation, rows: list[Selection]) -> tuple[dict[str, list[c.Command]], list[str]]:
+def gather(
+    operation: Operation, rows: list[Selection]
+) -> tuple[dict[str, list[c.Command]], list[str]]:
     """Each choice with its commands, and why some rows have none."""
     gathered: dict[str, dict[str, c.Command]] = {}
     refusals = []
@@ -52,11 +58,19 @@ def gather(operation: Operation, rows: list[Selection]) -> tuple[dict[str, list[
 def what_hold_does(rows: list[Selection]) -> dict[str, list[c.Command]]:
     """Among several, one that is not held makes it a hold: a key that acts at once must not start work unasked."""
     choices = gather(operations.hold, rows)[0]
-    return {label: commands for label, commands in choices.items() if label in ("Hold", "Pause")} or choices
+    return {
+        label: commands for label, commands in choices.items() if label in ("Hold", "Pause")
+    } or choices
 
 
 def hold(app: "Console") -> None:
-    app.tell([command for commands in what_hold_does(app.tree_view.chosen).values() for command in commands])
+    app.tell(
+        [
+            command
+            for commands in what_hold_does(app.tree_view.chosen).values()
+            for command in commands
+        ]
+    )
 
 
 def offer(app: "Console", verb: str, operation: Operation) -> Choose:
@@ -64,11 +78,17 @@ def offer(app: "Console", verb: str, operation: Operation) -> Choose:
     choices, refusals = gather(operation, rows)
     options = []
     for label, commands in choices.items():
-        then = partial(_delay, app, commands) if label == operations.DELAY else partial(app.tell, _in_turn(commands))
+        then = (
+            partial(_delay, app, commands)
+            if label == operations.DELAY
+            else partial(app.tell, _in_turn(commands))
+        )
         options.append(Option(label.partition(": ")[0], then, label.partition(": ")[2]))
     first = next(iter(choices.values()))
     verb = verb or " or ".join(option.label.lower() for option in options[:2]).capitalize()
-    dialog = Choose(f"{verb} {_named(first[0]) if len(first) == 1 else f'these {len(first)}'}?", options, ink)
+    dialog = Choose(
+        f"{verb} {_named(first[0]) if len(first) == 1 else f'these {len(first)}'}?", options, ink
+    )
     for position, commands in enumerate(choices.values()):
         lines = [Text.assemble(("For: ", ink.bold), _some(list(map(_named, commands))))]
         lines = lines if len(rows) > 1 or _named(commands[0]) != _named(first[0]) else []
@@ -76,14 +96,21 @@ def offer(app: "Console", verb: str, operation: Operation) -> Choose:
         is_approval = isinstance(commands[0], c.Approve | c.Reject)
         dialog.details[position] = lines + (_questions(rows) if is_approval else []) + left_out
     if operation is operations.rerun:
-        dialog.on_chosen = partial(_preview, app, dialog, list(choices.values()), dict(dialog.details))
+        dialog.on_chosen = partial(
+            _preview, app, dialog, list(choices.values()), dict(dialog.details)
+        )
         dialog.on_chosen(0)
     app.open(dialog)
     return dialog
 
 
 def _questions(rows: list[Selection]) -> list[Text]:
-    units = (unit for row in rows if row.generation for unit in ([row.unit] if row.unit else row.generation.units))
+    units = (
+        unit
+        for row in rows
+        if row.generation
+        for unit in ([row.unit] if row.unit else row.generation.units)
+    )
     return [Text(printable(unit.reason)) for unit in units if unit.to_approve]
 
 
@@ -100,10 +127,16 @@ def _in_turn(commands: list[c.Command]) -> list[c.Command]:
 
 
 def _preview(
-    app: "Console", dialog: Choose, ways: list[list[c.Command]], heads: dict[int, list[Text]], position: int
+    app: "Console",
+    dialog: Choose,
+    ways: list[list[c.Command]],
+    heads: dict[int, list[Text]],
+    position: int,
 ) -> None:
     ink, reruns = app.ink, [one for one in ways[position] if isinstance(one, c.Rerun)][:_SHOWN]
-    lines = dialog.details[position] = heads[position] + [Text(ink.draw("Will run: …"))] * len(reruns)
+    lines = dialog.details[position] = heads[position] + [Text(ink.draw("Will run: …"))] * len(
+        reruns
+    )
 
     def show(at: int, paths: list[str]) -> None:
         label = "Will run" + f" for {printable(reruns[at].target)}" * (len(reruns) > 1)
@@ -124,7 +157,9 @@ def start(app: "Console") -> None:
     [(name, defaults)] = jobnets.items()
 
     def filled(values: dict[str, str]) -> None:
-        app.tell([c.Start(name, {key: value for key, value in values.items() if value != defaults[key]})])
+        app.tell(
+            [c.Start(name, {key: value for key, value in values.items() if value != defaults[key]})]
+        )
 
     app.open(Form(f"Start {name}?", defaults, app.ink, filled))
 
@@ -134,7 +169,11 @@ def _delay(app: "Console", commands: list[c.Command]) -> None:
         seconds = parse_duration(values["by"])
         app.tell([replace(command, seconds=seconds) for command in commands])
 
-    app.open(Form(f"Delay {_some(list(map(_named, commands)))}?", {"by": "1h"}, app.ink, filled, edit=True))
+    app.open(
+        Form(
+            f"Delay {_some(list(map(_named, commands)))}?", {"by": "1h"}, app.ink, filled, edit=True
+        )
+    )
 
 
 def send_event(app: "Console") -> None:
@@ -149,7 +188,16 @@ def send_event(app: "Console") -> None:
         if not all(name and equals for name, equals, _ in pairs):
             raise ValueError('write attributes like REGION=west NOTE="two words"')
         attributes = {name: value for name, _, value in pairs}
-        app.tell([c.PostEvent(values["id"].strip(), parse_severity(values["severity"]), values["message"], attributes)])
+        app.tell(
+            [
+                c.PostEvent(
+                    values["id"].strip(),
+                    parse_severity(values["severity"]),
+                    values["message"],
+                    attributes,
+                )
+            ]
+        )
 
     fields = {"id": awaited, "message": "", "severity": "notice", "attributes": ""}
     app.open(Form("Send an event?", fields, app.ink, filled, edit=not awaited))

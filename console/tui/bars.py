@@ -28,18 +28,43 @@ def _counts(jobnets: Iterable[JobnetView], ink: Ink) -> list[tuple[str, str, Sta
     counts: Counter[str] = Counter()
     for view in jobnets:
         listed = view.generations
-        late = sum(one.problem and one.late and not one.failing and one.status not in PROBLEMS for one in listed)
-        counts.update(failed=view.problems - late, late=late, broken=bool(view.error), queued=view.queued)
+        late = sum(
+            one.problem and one.late and not one.failing and one.status not in PROBLEMS
+            for one in listed
+        )
+        counts.update(
+            failed=view.problems - late, late=late, broken=bool(view.error), queued=view.queued
+        )
         counts.update({"held": view.held, "to approve": view.to_approve})
         counts.update({"at risk": sum(one.at_risk and not one.late for one in listed)})
         counts.update(running=sum(one.status is Status.RUNNING for one in listed))
-    looks = {"failed": Status.FAILED, "broken": Status.FAILED, "late": Status.WARNING, "at risk": Status.WARNING}
-    looks |= {"to approve": Status.HELD, "running": Status.RUNNING, "held": Status.HELD, "queued": Status.QUEUED}
-    return [(f"{ink.symbol(status)}{counts[word]}", word, status) for word, status in looks.items() if counts[word] > 0]
+    looks = {
+        "failed": Status.FAILED,
+        "broken": Status.FAILED,
+        "late": Status.WARNING,
+        "at risk": Status.WARNING,
+    }
+    looks |= {
+        "to approve": Status.HELD,
+        "running": Status.RUNNING,
+        "held": Status.HELD,
+        "queued": Status.QUEUED,
+    }
+    return [
+        (f"{ink.symbol(status)}{counts[word]}", word, status)
+        for word, status in looks.items()
+        if counts[word] > 0
+    ]
 
 
 def header(
-    board: Board, jobnets: Iterable[JobnetView], now: float, age: float, mode: str, width: int, ink: Ink
+    board: Board,
+    jobnets: Iterable[JobnetView],
+    now: float,
+    age: float,
+    mode: str,
+    width: int,
+    ink: Ink,
 ) -> Text:
     """`age` is that of the data, if they are stale."""
     if age:
@@ -52,21 +77,31 @@ def header(
     right = Text()
     for count, word, status in counts:  # the gravest first, for as long as they fit
         spare -= len(f"{count} {word}  ")
-        style = ink.of(status) + (clicks("!") if status in (Status.FAILED, Status.WARNING) else None)
+        style = ink.of(status) + (
+            clicks("!") if status in (Status.FAILED, Status.WARNING) else None
+        )
         right.append(f"{count} {word}  " if spare >= 0 else f"{count}  " * (not right), style)
     right.append(clock, ink.dim)
     room = max(0, width - right.cell_len - len(state[0]) - 5)
     name = ink.clip(Path(board.folder).name, room)
-    return Text.assemble(" ", (name, ink.bold), "  ", state, " " * (room - cell_len(name) + 1), right)
+    return Text.assemble(
+        " ", (name, ink.bold), "  ", state, " " * (room - cell_len(name) + 1), right
+    )
 
 
 def tabs(titles: list[str], chosen: int, focused: bool, width: int, ink: Ink) -> Text:
-    rule, named = ink.accent if focused else ink.dim, width >= sum(len(title) + 3 for title in titles) + 3
+    rule, named = (
+        ink.accent if focused else ink.dim,
+        width >= sum(len(title) + 3 for title in titles) + 3,
+    )
     line = Text.assemble((ink.draw("─"), rule))
     for number, title in enumerate(titles, 1):
         line.append(" ")
         if number == chosen + 1:
-            line.append(f"[{number} {title}]", (ink.key + ink.reverse if focused else ink.bold) + clicks(str(number)))
+            line.append(
+                f"[{number} {title}]",
+                (ink.key + ink.reverse if focused else ink.bold) + clicks(str(number)),
+            )
         else:
             line.append(str(number), ink.accent + clicks(str(number)))
             line.append(f" {title}" * named, ink.dim + clicks(str(number)))
@@ -77,9 +112,13 @@ def tabs(titles: list[str], chosen: int, focused: bool, width: int, ink: Ink) ->
 def keys(hints: list[Hint], width: int, ink: Ink) -> Text:
     """As many as fit. The last, which leads to all the others, always stays."""
     shown, line = list(hints), Text()
-    while len(shown) > 1 and sum(len(hint.shown) + len(hint.label) + 3 for hint in shown) - 1 > width:
+    while (
+        len(shown) > 1 and sum(len(hint.shown) + len(hint.label) + 3 for hint in shown) - 1 > width
+    ):
         del shown[-2]
     for hint in shown:
         click = clicks(hint.key or _KEY_NAMES.get(hint.shown, hint.shown))
-        line.append_tokens([(" ", None), (hint.shown, ink.key + click), (f" {hint.label}", click), (" ", None)])
+        line.append_tokens(
+            [(" ", None), (hint.shown, ink.key + click), (f" {hint.label}", click), (" ", None)]
+        )
     return line

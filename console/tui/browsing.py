@@ -73,7 +73,9 @@ def search(app: "Console") -> None:
         app.open(Prompt("search", "", app.ink, app.log_pane.seek))
     else:
         app.give_keys(to_pane=False)
-        app.open(Prompt("filter", app.outline.sieve.text, app.ink, partial(_filter, app), live=True))
+        app.open(
+            Prompt("filter", app.outline.sieve.text, app.ink, partial(_filter, app), live=True)
+        )
 
 
 def _filter(app: "Console", text: str) -> None:
@@ -93,7 +95,9 @@ def _filter(app: "Console", text: str) -> None:
 
 def toggle_problems(app: "Console") -> None:
     app.give_keys(to_pane=False)
-    app.tree_view.sift(replace(app.outline.sieve, problems_only=not app.outline.sieve.problems_only))
+    app.tree_view.sift(
+        replace(app.outline.sieve, problems_only=not app.outline.sieve.problems_only)
+    )
 
 
 def find_next(app: "Console", step: int) -> None:

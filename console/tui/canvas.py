@@ -32,11 +32,15 @@ def highlighted(line: Text, width: int, style: Style) -> Text:
 
 
 class Canvas(Widget):
-    def __init__(self, id: str | None = None, draw: Callable[[int], list[Text]] = lambda _: []) -> None:
+    def __init__(
+        self, id: str | None = None, draw: Callable[[int], list[Text]] = lambda _: []
+    ) -> None:
         super().__init__(id=id)
         self.painted: list[Text] = []
         self._draw = draw
-        self._strips: dict[int, tuple[Text, Strip]] = {}  # by the line's id, so that scrolling makes none again
+        self._strips: dict[
+            int, tuple[Text, Strip]
+        ] = {}  # by the line's id, so that scrolling makes none again
 
     def lines(self) -> list[Text]:
         """Those that fit now."""
@@ -45,7 +49,9 @@ class Canvas(Widget):
     def repaint(self) -> None:
         width, height = self.size
         old, self.painted = self.painted, self.lines() if width and height else []
-        self._strips = {id(line): self._strips[id(line)] for line in self.painted if id(line) in self._strips}
+        self._strips = {
+            id(line): self._strips[id(line)] for line in self.painted if id(line) in self._strips
+        }
         pairs = enumerate(zip_longest(old, self.painted, fillvalue=_BLANK))
         if changed := [Region(0, y, width, 1) for y, (before, after) in pairs if before != after]:
             self.refresh(*changed)

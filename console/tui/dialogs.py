@@ -44,10 +44,17 @@ class Option:
     key: str = ""  # chooses it and confirms at once
 
 
-def _listed(options: Sequence[Option], chosen: int, width: int, height: int, ink: Ink) -> list[Text]:
-    top, keyed = max(0, min(chosen - height // 2, len(options) - height)), any(one.key for one in options)
+def _listed(
+    options: Sequence[Option], chosen: int, width: int, height: int, ink: Ink
+) -> list[Text]:
+    top, keyed = (
+        max(0, min(chosen - height // 2, len(options) - height)),
+        any(one.key for one in options),
+    )
     shown = options[top : top + height]
-    labels = min(width - 2, max((cell_len(one.label) for one in shown if one.explanation), default=0))
+    labels = min(
+        width - 2, max((cell_len(one.label) for one in shown if one.explanation), default=0)
+    )
     lines = []
     for position, option in enumerate(shown, top):
         line = Text.assemble(
@@ -64,7 +71,9 @@ def _listed(options: Sequence[Option], chosen: int, width: int, height: int, ink
 class Choose(Dialog):
     """One of several options, or just yes. Only `y` confirms, so that no stray Enter kills a job."""
 
-    def __init__(self, title: str, options: Sequence[Option], ink: Ink, harmless: bool = False) -> None:
+    def __init__(
+        self, title: str, options: Sequence[Option], ink: Ink, harmless: bool = False
+    ) -> None:
         super().__init__(title, ink)
         self.options, self.chosen = options, 0
         self.details: dict[int, list[Text]] = {}  # by option
@@ -73,18 +82,30 @@ class Choose(Dialog):
         self._tallest = 0  # the box must not jump as the choice moves
 
     def hints(self) -> list[Hint]:
-        return [Hint("y", "yes"), *[Hint("j k", "choose", "j")] * (len(self.options) > 1), Hint("Esc", "cancel")]
+        return [
+            Hint("y", "yes"),
+            *[Hint("j k", "choose", "j")] * (len(self.options) > 1),
+            Hint("Esc", "cancel"),
+        ]
 
     def body(self, width: int, height: int) -> list[Text]:
         ink, only = self.ink, self.options[0]
-        details = [row for line in self.details.get(self.chosen, ()) for row in wrapped(line, width)]
+        details = [
+            row for line in self.details.get(self.chosen, ()) for row in wrapped(line, width)
+        ]
         if len(self.options) == 1:
-            lines = wrapped(Text(only.label + f": {only.explanation}" * bool(only.explanation)), width)
+            lines = wrapped(
+                Text(only.label + f": {only.explanation}" * bool(only.explanation)), width
+            )
         else:
-            lines = _listed(self.options, self.chosen, width, max(1, height - 3 * bool(details)), ink)
+            lines = _listed(
+                self.options, self.chosen, width, max(1, height - 3 * bool(details)), ink
+            )
         lines += [Text(), *details] if details else []
         if len(lines) > height > 1:
-            lines[height - 1 :] = [Text.assemble((f"and {len(lines) - height + 1} more lines", ink.dim))]
+            lines[height - 1 :] = [
+                Text.assemble((f"and {len(lines) - height + 1} more lines", ink.dim))
+            ]
         self._tallest = min(height, max(self._tallest, len(lines)))
         return lines + [Text()] * (self._tallest - len(lines))
 
@@ -94,9 +115,9 @@ class Choose(Dialog):
             option.then()
             return True
         if key in _LETTER_STEPS or key.startswith("option "):
-            self.chosen = (self.chosen + _LETTER_STEPS[key] if key in _LETTER_STEPS else int(key[7:])) % len(
-                self.options
-            )
+            self.chosen = (
+                self.chosen + _LETTER_STEPS[key] if key in _LETTER_STEPS else int(key[7:])
+            ) % len(self.options)
             self.on_chosen(self.chosen)
         return key in ("n", "q")
 
@@ -105,7 +126,11 @@ class Menu(Dialog):
     """Leads to an action, which then asks for itself. With `find`, its options follow what is typed."""
 
     def __init__(
-        self, title: str, options: list[Option], ink: Ink, find: Callable[[str], list[Option]] | None = None
+        self,
+        title: str,
+        options: list[Option],
+        ink: Ink,
+        find: Callable[[str], list[Option]] | None = None,
     ) -> None:
         super().__init__(title, ink)
         self._options, self._find, self._chosen = options, find, 0
@@ -121,14 +146,20 @@ class Menu(Dialog):
 
     def _current(self) -> list[Option]:
         if self._find and self._editor and self._editor.text != self._typed:
-            self._options, self._typed, self._chosen = self._find(self._editor.text), self._editor.text, 0
+            self._options, self._typed, self._chosen = (
+                self._find(self._editor.text),
+                self._editor.text,
+                0,
+            )
         return self._options
 
     def body(self, width: int, height: int) -> list[Text]:
         if not self._editor:
             return _listed(self._options, self._chosen, width, height, self.ink)
         room = max(1, min(12, height - 1))
-        lines = _listed(self._current(), self._chosen, width, room, self.ink) or [Text("  Nothing matches.")]
+        lines = _listed(self._current(), self._chosen, width, room, self.ink) or [
+            Text("  Nothing matches.")
+        ]
         prompt = Text.assemble((": ", self.ink.key), self._editor.line(width - 2, self.ink))
         return [prompt, *lines, *[Text()] * (room - len(lines))]
 
@@ -151,7 +182,12 @@ class Form(Dialog):
     """`y` is a letter while a field is being edited, so Enter leaves the field, and then `y` confirms."""
 
     def __init__(
-        self, title: str, fields: dict[str, str], ink: Ink, then: Callable[[dict[str, str]], None], edit: bool = False
+        self,
+        title: str,
+        fields: dict[str, str],
+        ink: Ink,
+        then: Callable[[dict[str, str]], None],
+        edit: bool = False,
     ) -> None:
         """`then` raises ValueError to have the form mended."""
         super().__init__(title, ink)
@@ -172,10 +208,15 @@ class Form(Dialog):
         for position, (label, editor) in enumerate(self._fields.items()):
             room, is_edited = width - labels - 4, editor is self.editor
             value = editor.line(room, ink) if is_edited else Text(ink.clip(editor.text, room))
-            head = Text.assemble("> " if is_edited else "  ", (ink.fit(label, labels), ink.dim), "  ")
+            head = Text.assemble(
+                "> " if is_edited else "  ", (ink.fit(label, labels), ink.dim), "  "
+            )
             lines.append(head + highlighted(value, room, ink.resting_cursor))
             lines[-1].stylize(clicks(f"option {position}"))
-        error = [Text(), *wrapped(Text.assemble((ink.clip(self._error, 200), ink.bad)), width)] * bool(self._error)
+        error = [
+            Text(),
+            *wrapped(Text.assemble((ink.clip(self._error, 200), ink.bad)), width),
+        ] * bool(self._error)
         room = max(1, height - len(error))
         return lines[max(0, self._at - room + 1) :][:room] + error
 
@@ -212,14 +253,18 @@ class Notice(Dialog):
         return lines[self._top : self._top + height]
 
     def press(self, key: str) -> bool:
-        self._top += 3 * (_LETTER_STEPS | {"pagedown": 5, " ": 5, "pageup": -5, "G": 999, "g": -999}).get(key, 0)
+        self._top += 3 * (
+            _LETTER_STEPS | {"pagedown": 5, " ": 5, "pageup": -5, "G": 999, "g": -999}
+        ).get(key, 0)
         return key in ("q", "enter", "?")
 
 
 class Prompt(Dialog):
     """A line in the footer's place, which leaves the screen in view."""
 
-    def __init__(self, title: str, text: str, ink: Ink, then: Callable[[str], None], live: bool = False) -> None:
+    def __init__(
+        self, title: str, text: str, ink: Ink, then: Callable[[str], None], live: bool = False
+    ) -> None:
         """If it is live, `then` is told of each change, and of an empty line at Esc."""
         super().__init__(title, ink)
         self._editor, self._then, self._live = Editor(text), then, live
@@ -229,7 +274,11 @@ class Prompt(Dialog):
         return self._editor
 
     def body(self, width: int, height: int) -> list[Text]:
-        return [Text.assemble((f" {self.title} /", self.ink.key), self._editor.line(width - 14, self.ink))]
+        return [
+            Text.assemble(
+                (f" {self.title} /", self.ink.key), self._editor.line(width - 14, self.ink)
+            )
+        ]
 
     def press(self, key: str) -> bool:
         self._editor.press(key)

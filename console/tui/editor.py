@@ -25,7 +25,14 @@ class Editor:
 
     def press(self, key: str) -> None:
         at, end = self._at, len(self.text)
-        places = {"left": at - 1, "right": at + 1, "home": 0, "ctrl+a": 0, "end": end, "ctrl+e": end}
+        places = {
+            "left": at - 1,
+            "right": at + 1,
+            "home": 0,
+            "ctrl+a": 0,
+            "end": end,
+            "ctrl+e": end,
+        }
         word = self.text[:at].rstrip().rfind(" ") + 1
         cuts = {"backspace": (at - 1, at), "delete": (at, at + 1), "ctrl+w": (word, at)}
         cuts |= {"ctrl+u": (0, at), "ctrl+k": (at, end)}
@@ -42,4 +49,6 @@ class Editor:
         while before and cell_len(before) > width - 2:
             before = before[1:]
         under = printable(self.text[self._at : self._at + 1]) or " "
-        return Text.assemble(before, (under, ink.reverse), printable(self.text[self._at + 1 :][:width]))
+        return Text.assemble(
+            before, (under, ink.reverse), printable(self.text[self._at + 1 :][:width])
+        )

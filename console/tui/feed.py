@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from textual.message import Message
 from textual.message_pump import MessagePump
 
-from console.reach import ask
+from console.connection import ask
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
 from engine.api.queries import GetBoard, GetGeneration, Query
 from engine.api.views import Board, GenerationView
-from engine.model.commands import Command, Outcome
+from engine.model.commands import Command, CommandResult
 from engine.model.errors import JobnetError
 
 T = TypeVar("T")
@@ -30,7 +30,9 @@ RECENT = 5  # generations of each jobnet
 @dataclass
 class Update(Message):
     board: Board
-    generations: dict[str, GenerationView] = field(default_factory=dict)  # by target, with changed units only
+    generations: dict[str, GenerationView] = field(
+        default_factory=dict
+    )  # by target, with changed units only
     kept: frozenset[str] = frozenset()  # the targets that later updates build on
 
 
@@ -54,14 +56,20 @@ class Feed:
         self._also: dict[str, int] = {}
         self._heard = time.monotonic()  # when the data was last known to be current
         self.error = ""
-        self.is_behind = False  # the screen has an update to take; on a frozen terminal more would only pile up
+        self.is_behind = (
+            False  # the screen has an update to take; on a frozen terminal more would only pile up
+        )
         self._asking_since: float | None = None
         self._sending: threading.Thread | None = None
         self._screen = screen
         self._client = Client(folders)
         self._wanted: dict[str, tuple[int, ...]] = {}
-        self._questions: dict[str, tuple[Query[Any], Callable[[Any], None], Callable[[str], None]]] = {}
-        self._known: dict[str, tuple[tuple[int, float, str], int]] = {}  # which generation, and up to which revision
+        self._questions: dict[
+            str, tuple[Query[Any], Callable[[Any], None], Callable[[str], None]]
+        ] = {}
+        self._known: dict[
+            str, tuple[tuple[int, float, str], int]
+        ] = {}  # which generation, and up to which revision
         self._board: Board | None = None
         self._query = GetBoard()  # that the board answers
         self._woken, self._closed = threading.Event(), False
@@ -71,7 +79,11 @@ class Feed:
     def stale_for(self) -> float:
         """How old the data are, once that matters."""
         now, asked = time.monotonic(), self._asking_since
-        is_stale = now - self._heard > 1 if self.error else asked is not None and now - asked > _STALE_AFTER
+        is_stale = (
+            now - self._heard > 1
+            if self.error
+            else asked is not None and now - asked > _STALE_AFTER
+        )
         return now - self._heard if is_stale else 0.0
 
     def start(self) -> None:
@@ -114,7 +126,11 @@ class Feed:
             self.refresh()
 
     def ask(
-        self, asker: str, query: Query[T], then: Callable[[T], None], otherwise: Callable[[str], None] = lambda _: None
+        self,
+        asker: str,
+        query: Query[T],
+        then: Callable[[T], None],
+        otherwise: Callable[[str], None] = lambda _: None,
     ) -> None:
         """A newer question of the same asker replaces one that has not been put yet."""
         self._questions[asker] = (query, then, otherwise)
@@ -124,13 +140,15 @@ class Feed:
         """For what takes too long between two keys."""
         self._spawn(lambda: self._post(Answered(partial(then, job()))))
 
-    def tell(self, commands: list[Command], then: Callable[[list[Outcome | JobnetError]], None]) -> None:
+    def tell(
+        self, commands: list[Command], then: Callable[[list[CommandResult | JobnetError]], None]
+    ) -> None:
         earlier = self._sending
 
         def send() -> None:
             if earlier:
                 earlier.join()
-            client, results = Client(self.folders), list[Outcome | JobnetError]()
+            client, results = Client(self.folders), list[CommandResult | JobnetError]()
             for command in commands:
                 try:
                     results.append(client.tell(command))
@@ -152,7 +170,11 @@ class Feed:
         """A console that has had an engine keeps what that last said, rather than go to the state."""
         self._asking_since = time.monotonic()
         try:
-            return self._client.ask(query) if self._board and self._board.pid else ask(self._client, query)
+            return (
+                self._client.ask(query)
+                if self._board and self._board.pid
+                else ask(self._client, query)
+            )
         finally:
             self._asking_since = None
 
@@ -160,7 +182,9 @@ class Feed:
         while not self._closed:
             self._woken.clear()
             if time.monotonic() >= self._due:
-                self._due = time.monotonic() + (PERIOD if not self._board or self._board.pid else _WITHOUT_ENGINE)
+                self._due = time.monotonic() + (
+                    PERIOD if not self._board or self._board.pid else _WITHOUT_ENGINE
+                )
                 try:
                     if not self.is_behind:
                         self._poll()
@@ -171,7 +195,9 @@ class Feed:
             self._woken.wait(max(0.0, self._due - time.monotonic()))
         self._client.close()
 
-    def _answer(self, query: Query[T], then: Callable[[T], None], otherwise: Callable[[str], None]) -> None:
+    def _answer(
+        self, query: Query[T], then: Callable[[T], None], otherwise: Callable[[str], None]
+    ) -> None:
         try:
             answer = self._ask(query)
         except JobnetError as error:
@@ -187,8 +213,14 @@ class Feed:
             GetBoard(RECENT, instance=instance, since=since, deeper=self.deeper, also=self._also),
             self._query,
         )
-        differences = (*(query.deeper.items() ^ before.deeper.items()), *(query.also.items() ^ before.also.items()))
-        board, self._query = self._ask(replace(query, anew=tuple(name for name, _ in differences))), query
+        differences = (
+            *(query.deeper.items() ^ before.deeper.items()),
+            *(query.also.items() ^ before.also.items()),
+        )
+        board, self._query = (
+            self._ask(replace(query, anew=tuple(name for name, _ in differences))),
+            query,
+        )
         quiet = (
             last is not None
             and board.pid is not None
@@ -201,7 +233,11 @@ class Feed:
         for target, visible in wanted.items():
             # Reasons and forecasts follow the clock too, so those in view are asked for each second.
             timely = bool(visible) and int(board.now) != int(last.now if last else 0)
-            if target not in self._known or timely or (not quiet and target.partition("@")[0] in changed):
+            if (
+                target not in self._known
+                or timely
+                or (not quiet and target.partition("@")[0] in changed)
+            ):
                 if view := self._generation(target, visible):
                     update.generations[target] = view
         self._board, self._heard, self.error = board, time.monotonic(), ""

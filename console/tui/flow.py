@@ -53,11 +53,16 @@ class FlowPane(Pane):
 
     def show(self, selection: Selection | None) -> None:
         outline = self._tree.outline
-        self.selection, self._key = selection, outline.generation_meant(selection.key) if selection else None
+        self.selection, self._key = (
+            selection,
+            outline.generation_meant(selection.key) if selection else None,
+        )
         view = outline.detailed(self._key) if self._key else None
         if self._key and view and view.units and view.definition != self._definition:
             self._definition, self._drawing, self._top = view.definition, None, 0
-            self.feed.ask(self.TITLE, GetEdges(self._key.target), partial(self._lay_out, view), self._forget)
+            self.feed.ask(
+                self.TITLE, GetEdges(self._key.target), partial(self._lay_out, view), self._forget
+            )
 
     def _forget(self, _: str) -> None:
         self._definition = ""
@@ -77,7 +82,11 @@ class FlowPane(Pane):
             self._forget("")
 
     def wanted(self) -> dict[str, list[int]]:
-        return {self._key.target: [0, *(line.unit for line in self.in_view if line.unit)]} if self._key else {}
+        return (
+            {self._key.target: [0, *(line.unit for line in self.in_view if line.unit)]}
+            if self._key
+            else {}
+        )
 
     @property
     def _cursor(self) -> int | None:
@@ -89,12 +98,17 @@ class FlowPane(Pane):
         if view is None or drawing is None:
             shown = self.selection.generation if self.selection else None
             is_void = self.selection and (self._key is None or (shown and shown.monitor))
-            return paragraphs("There is no generation to draw yet. S starts one." * bool(is_void), width, ink.dim)
+            return paragraphs(
+                "There is no generation to draw yet. S starts one." * bool(is_void), width, ink.dim
+            )
         cursor = self._cursor
         if cursor is not None and self._followed != (cursor, self.room):
             margin = min(2, (self.room - 1) // 2)
             self._top = max(cursor - self.room + 1 + margin, min(self._top, cursor - margin))
-        self._top, self._followed = max(0, min(self._top, len(drawing.lines) - self.room)), (cursor, self.room)
+        self._top, self._followed = (
+            max(0, min(self._top, len(drawing.lines) - self.room)),
+            (cursor, self.room),
+        )
         gutter = min(drawing.width, width // 3) + 1
         names = min(self._names, max(8, (width - gutter) * 2 // 5))
         rest, lines = width - gutter - names - 1, []
@@ -127,8 +141,14 @@ class FlowPane(Pane):
         assert self._drawing and self._tree.outline.board
         text = Text.assemble((f"{status:<10} ", ink.of(status)))
         for note, look in self._drawing.notes.get(unit.index, ()) if unit else ():
-            text.append(f"[{ink.clip(note, width)}] ", ink.caution if look == lanes.RECOVERY else ink.choice)
-        why = unit_why(unit) if unit else wording.generation_remark(view, self._tree.outline.board.now)
+            text.append(
+                f"[{ink.clip(note, width)}] ", ink.caution if look == lanes.RECOVERY else ink.choice
+            )
+        why = (
+            unit_why(unit)
+            if unit
+            else wording.generation_remark(view, self._tree.outline.board.now)
+        )
         text.append(ink.clip(why, width - text.cell_len), ink.dim)
         return text
 
@@ -136,8 +156,18 @@ class FlowPane(Pane):
         """From unit to unit."""
         if self._drawing:
             every, cursor = self._drawing.lines, self._cursor
-            at = max(0, min(self._top if cursor is None and abs(lines) == 1 else (cursor or 0) + lines, len(every) - 1))
-            onward = [*range(at, len(every))] if lines > 0 else [*range(at, -1, -1), *range(at, len(every))]
+            at = max(
+                0,
+                min(
+                    self._top if cursor is None and abs(lines) == 1 else (cursor or 0) + lines,
+                    len(every) - 1,
+                ),
+            )
+            onward = (
+                [*range(at, len(every))]
+                if lines > 0
+                else [*range(at, -1, -1), *range(at, len(every))]
+            )
             self._choose(next((every[one].unit for one in onward if every[one].unit), None))
 
     def scroll_by(self, lines: int) -> None:

@@ -14,14 +14,29 @@ from engine.model.status import Status
 from engine.model.text import printable
 
 # The greys are pure. Over SSH there are mostly 256 colours, among which tinted ones would all be black or cyan.
-DARK = Theme("dark", "#6cb6ff", foreground="#e6e6e6", background="#121212", surface="#1c1c1c", panel="#2c2c2c")
+DARK = Theme(
+    "dark",
+    "#6cb6ff",
+    foreground="#e6e6e6",
+    background="#121212",
+    surface="#1c1c1c",
+    panel="#2c2c2c",
+)
 LIGHT = Theme(
-    "light", "#0550ae", foreground="#1f2328", background="#ffffff", surface="#f6f6f6", panel="#e6e6e6", dark=False
+    "light",
+    "#0550ae",
+    foreground="#1f2328",
+    background="#ffffff",
+    surface="#f6f6f6",
+    panel="#e6e6e6",
+    dark=False,
 )
 
 
 def _palette(theme: Theme, colours: str) -> TerminalTheme:
-    ground, text, *eight = (Color.parse(str(one)).rgb for one in (theme.background, theme.foreground, *colours.split()))
+    ground, text, *eight = (
+        Color.parse(str(one)).rgb for one in (theme.background, theme.foreground, *colours.split())
+    )
     return TerminalTheme(ground, text, eight)
 
 
@@ -37,7 +52,11 @@ _ASCII = str.maketrans("▾▸─│…·┆╌║═╮╭╯╰├┤┬┴┼
 def prefers_light() -> bool:
     """Some terminals tell their background in COLORFGBG."""
     chosen = os.environ.get("JOBNET_THEME", "").lower()
-    return chosen == "light" if chosen else os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+    return (
+        chosen == "light"
+        if chosen
+        else os.environ.get("COLORFGBG", "").rpartition(";")[2] in ("7", "15")
+    )
 
 
 @cache
@@ -65,8 +84,12 @@ class Ink:
         self.caution = colour("#e3b341", "#8a5a00")
         self.choice = colour("#d2a8ff", "#8250df")
         self.match = self.caution + self.reverse
-        self.cursor = self.reverse if self.colourless else Style(bgcolor="#1c3f75" if dark else "#c0d8ff")
-        self.resting_cursor = self.bold if self.colourless else Style(bgcolor="#2c2c2c" if dark else "#ebebeb")
+        self.cursor = (
+            self.reverse if self.colourless else Style(bgcolor="#1c3f75" if dark else "#c0d8ff")
+        )
+        self.resting_cursor = (
+            self.bold if self.colourless else Style(bgcolor="#2c2c2c" if dark else "#ebebeb")
+        )
         self._by_name = {
             "bright_black": self.dim,
             "blue": self.accent,

@@ -16,11 +16,26 @@ NODE = "@"  # stands for the unit's symbol
 
 _FEW = 3
 _MAX_LANES = 12
-_LOOKS = {"then": CHOICE, "else": CHOICE, "on_code": CHOICE, "recovers": RECOVERY, "on_error": RECOVERY}
-_WORDS = {"then": "if true", "else": "if false", "on_code": "on code", "on_error": "on error", "recovers": "on failure"}
+_LOOKS = {
+    "then": CHOICE,
+    "else": CHOICE,
+    "on_code": CHOICE,
+    "recovers": RECOVERY,
+    "on_error": RECOVERY,
+}
+_WORDS = {
+    "then": "if true",
+    "else": "if false",
+    "on_code": "on code",
+    "on_error": "on error",
+    "recovers": "on failure",
+}
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _JOINTS = dict(zip((5, 6, 7, 9, 10, 11, 13, 14, 15), "╯╮┤╰╭├┴┬┼", strict=True))
-_VERTICAL, _HORIZONTAL = {PLAIN: "│", CHOICE: "┆", RECOVERY: "║"}, {PLAIN: "─", CHOICE: "╌", RECOVERY: "═"}
+_VERTICAL, _HORIZONTAL = (
+    {PLAIN: "│", CHOICE: "┆", RECOVERY: "║"},
+    {PLAIN: "─", CHOICE: "╌", RECOVERY: "═"},
+)
 
 Group = tuple[str, frozenset[int]]  # a look, and the units that are led to
 
@@ -46,21 +61,31 @@ class _Lane:
 def draw(paths: list[str], edges: list[Edge]) -> Drawing:
     """`paths` are by index, with the root's first."""
     index = {path: i for i, path in enumerate(paths)}
-    children, notes = defaultdict[int, list[int]](list), defaultdict[int, list[tuple[str, str]]](list)
+    children, notes = (
+        defaultdict[int, list[int]](list),
+        defaultdict[int, list[tuple[str, str]]](list),
+    )
     for i, path in enumerate(paths[1:], 1):
         children[index[path.rpartition("/")[0]]].append(i)
     forward = defaultdict[int, dict[int, str]](dict)
     for edge in edges:
-        look, words = _LOOKS.get(edge.kind, PLAIN), f"{_WORDS.get(edge.kind, '')} {edge.label}".strip()
+        look, words = (
+            _LOOKS.get(edge.kind, PLAIN),
+            f"{_WORDS.get(edge.kind, '')} {edge.label}".strip(),
+        )
         source, target = (paths[i].rpartition("/")[2] for i in (edge.source, edge.target))
         if edge.kind in ("next", "on_error", "on_code") and edge.target <= edge.source:
             notes[edge.source].append((f"{words or 'then'} back to {target}", look))
             continue
         forward[edge.source].setdefault(edge.target, look)
         if words and len(notes[edge.target]) < _FEW:
-            notes[edge.target].append((words if edge.kind in ("then", "else") else f"{words} of {source}", look))
+            notes[edge.target].append(
+                (words if edge.kind in ("then", "else") else f"{words} of {source}", look)
+            )
     order: list[tuple[int, list[Group]]] = []
-    _flatten(0, [], children, forward, {edge.target for edge in edges if edge.kind == "recovers"}, order)
+    _flatten(
+        0, [], children, forward, {edge.target for edge in edges if edge.kind == "recovers"}, order
+    )
     pen = _Pen(order)
     has_one_start = sum(len(units) for _, units in order[0][1]) == 1
     for unit, groups in order[has_one_start:]:
@@ -75,7 +100,11 @@ def _grouped(looks: dict[int, str]) -> list[Group]:
     groups: list[Group] = []
     for look in (PLAIN, CHOICE, RECOVERY):
         units = [unit for unit, own in looks.items() if own == look]
-        groups += [(look, frozenset(units))] if len(units) > _FEW else [(look, frozenset([unit])) for unit in units]
+        groups += (
+            [(look, frozenset(units))]
+            if len(units) > _FEW
+            else [(look, frozenset([unit])) for unit in units]
+        )
     return groups
 
 
@@ -121,7 +150,11 @@ class _Pen:
         self._dropped: set[Group] = set()
 
     def _free(self, first: int) -> int:
-        return next(column for column in range(first, first + len(self._lanes) + 1) if column not in self._lanes)
+        return next(
+            column
+            for column in range(first, first + len(self._lanes) + 1)
+            if column not in self._lanes
+        )
 
     def put(self, unit: int, groups: list[Group]) -> None:
         lanes = self._lanes
@@ -163,12 +196,20 @@ class _Pen:
     def _is_shared(self, group: Group) -> bool:
         return self._sources[group] > (_FEW if len(group[1]) == 1 else 1)
 
-    def _leave(self, column: int, groups: list[Group], is_tapped: bool, busy: set[int]) -> list[tuple[int, bool]]:
+    def _leave(
+        self, column: int, groups: list[Group], is_tapped: bool, busy: set[int]
+    ) -> list[tuple[int, bool]]:
         """Opens the lanes that leave a unit. Returns the other columns that it links to, and whether each is new."""
         lanes, forks = self._lanes, []
-        for group in sorted(groups, key=lambda group: (group[0] != PLAIN, self._rank[next(iter(group[1]))])):
+        for group in sorted(
+            groups, key=lambda group: (group[0] != PLAIN, self._rank[next(iter(group[1]))])
+        ):
             is_shared = self._is_shared(group)
-            same = [one for one, lane in lanes.items() if lane.group == group] if is_shared or is_tapped else []
+            same = (
+                [one for one, lane in lanes.items() if lane.group == group]
+                if is_shared or is_tapped
+                else []
+            )
             if same:
                 forks.append((same[0], False))
             elif len(lanes) >= _MAX_LANES:
@@ -182,7 +223,9 @@ class _Pen:
                 forks += [(one, True)] * (one != column)
         return forks
 
-    def _line(self, above: dict[int, _Lane], column: int, links: list[int], unit: int | None = None) -> None:
+    def _line(
+        self, above: dict[int, _Lane], column: int, links: list[int], unit: int | None = None
+    ) -> None:
         """From the lanes above to those below, with `column` linked sideways to others."""
         below, cells = self._lanes, []
         first, last = min([column, *links]), max([column, *links])

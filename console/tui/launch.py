@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from console.cli.output import print_plan, say
-from console.reach import JOBNET
+from console.connection import JOBNET
 from console.tui.signals import answer_signals
 from engine.api.client import Client
 from engine.api.folders import Folders
@@ -27,7 +27,9 @@ _HANDOVER = 30.0
 
 def require_terminal() -> None:
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
-        raise Misuse("the console needs a terminal; `jobnet --no-ui` runs the engine alone, and `jobnet status` looks")
+        raise Misuse(
+            "the console needs a terminal; `jobnet --no-ui` runs the engine alone, and `jobnet status` looks"
+        )
 
 
 def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
@@ -36,7 +38,9 @@ def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     from console.tui.app import Console
     from console.tui.feed import Answered
 
-    app = Console(folders, read_only, ascii_only, hosts_engine=lambda: engine is not None and engine.is_alive)
+    app = Console(
+        folders, read_only, ascii_only, hosts_engine=lambda: engine is not None and engine.is_alive
+    )
 
     ending = threading.Lock()  # whoever has it decides what becomes of the engine
 
@@ -65,7 +69,9 @@ def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
         stop_engine = app.run()
     finally:
         ending.acquire()
-        if engine and engine.is_alive:  # a console that has crashed must not take the schedule with it
+        if (
+            engine and engine.is_alive
+        ):  # a console that has crashed must not take the schedule with it
             engine.stop() if stop_engine else _keep_running(engine)
     if engine and engine.error:
         raise engine.error
@@ -88,13 +94,15 @@ def _host(folders: Folders) -> "EngineThread":
 
 def _ask_about_missed(folders: Folders) -> str:
     """Opening a console to have a look must not fire last night's payroll unasked."""
-    from engine.queries.desk import Desk
+    from engine.queries.dispatcher import QueryDispatcher
     from engine.service.server import user_name
 
-    missed = Desk.from_state(folders).ask(GetMissed())
+    missed = QueryDispatcher.from_state(folders).ask(GetMissed())
     if not missed:
         return ""
-    say(f"While no engine ran, these starts were missed{f' (the last {_LISTED} are shown)' * (len(missed) > _LISTED)}:")
+    say(
+        f"While no engine ran, these starts were missed{f' (the last {_LISTED} are shown)' * (len(missed) > _LISTED)}:"
+    )
     print_plan(missed[-_LISTED:])
     say("y  start the engine, and catch up as each jobnet's catch_up says")
     say("s  start the engine, and skip them")
@@ -124,7 +132,9 @@ def _keep_running(engine: "EngineThread") -> None:
 
     pid = _hand_over(engine)
     if pid is None:
-        raise Refusal(f"the engine did not come up in the background; see {engine.folders.state / ENGINE_LOG}")
+        raise Refusal(
+            f"the engine did not come up in the background; see {engine.folders.state / ENGINE_LOG}"
+        )
     with suppress(OSError):
         say(f"The engine goes on in the background (pid {pid}).")
         say("`jobnet` attaches to it, and `jobnet stop` ends it.")

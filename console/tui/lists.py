@@ -33,7 +33,11 @@ class EventsPane(ListPane):
 
     def show(self, selection: Selection | None) -> None:
         if self.is_due(None, 0.2):
-            self.feed.ask("events", GetAudit(after=self._rows[0].id if self._rows else 0, count=_EVENTS), self._take)
+            self.feed.ask(
+                "events",
+                GetAudit(after=self._rows[0].id if self._rows else 0, count=_EVENTS),
+                self._take,
+            )
 
     def _take(self, rows: list[AuditRow]) -> None:
         fresh = [row for row in reversed(rows) if not self._rows or row.id > self._rows[0].id]
@@ -42,7 +46,9 @@ class EventsPane(ListPane):
     def content(self) -> list[Text]:
         if not self._rows:
             return paragraphs(
-                "Nobody has done anything yet. Every action is listed here.", self.size.width, self.ink.dim
+                "Nobody has done anything yet. Every action is listed here.",
+                self.size.width,
+                self.ink.dim,
             )
         basis = (self._rows[0].id, self.ink.dark, local(time.time(), self.timezone).date())
         if basis != self._drawn[0]:
@@ -51,7 +57,10 @@ class EventsPane(ListPane):
 
     def _draw_rows(self) -> Iterator[Text]:
         ink, records = self.ink, [row.record for row in self._rows]
-        times = [f"{brief(one.time, time.time(), self.timezone)}:{int(one.time) % 60:02}" for one in records]
+        times = [
+            f"{brief(one.time, time.time(), self.timezone)}:{int(one.time) % 60:02}"
+            for one in records
+        ]
         moments, users = max(map(len, times)), min(12, max(cell_len(one.user) for one in records))
         actions = max(len(one.action) for one in records)
         for moment, record in zip(times, records, strict=True):
@@ -75,18 +84,30 @@ class PlanPane(ListPane):
         self.selection, name = selection, selection.key.jobnet if selection else ""
         if name and self.is_due((name, selection and selection.jobnet.coming), 5):
             for one, count in ((name, _OWN_STARTS), ("", _ALL_STARTS)):
-                self.feed.ask(f"plan {count}", GetPlan(one, count=count), partial(self._plans.__setitem__, one))
+                self.feed.ask(
+                    f"plan {count}",
+                    GetPlan(one, count=count),
+                    partial(self._plans.__setitem__, one),
+                )
 
     def content(self) -> list[Text]:
         """The cursor's jobnet first, so that one that runs each minute cannot bury it."""
-        ink, name, every = self.ink, self.selection.key.jobnet if self.selection else "", self._plans.get("", [])
+        ink, name, every = (
+            self.ink,
+            self.selection.key.jobnet if self.selection else "",
+            self._plans.get("", []),
+        )
         if not every:
             return paragraphs(
-                "No start is planned. A [[schedule]] in a jobnet's file plans them.", self.size.width, ink.dim
+                "No start is planned. A [[schedule]] in a jobnet's file plans them.",
+                self.size.width,
+                ink.dim,
             )
         own = self._plans.get(name, []) if any(row.jobnet != name for row in every) else []
         names = min(24, max(cell_len(row.jobnet) for row in (*own, *every)))
-        head = Text.assemble((f"{'START':<20}{'IN':<7}{'JOBNET':<{max(6, names) + 1}}FOR DATE", ink.dim))
+        head = Text.assemble(
+            (f"{'START':<20}{'IN':<7}{'JOBNET':<{max(6, names) + 1}}FOR DATE", ink.dim)
+        )
         rule = [Text.assemble((ink.draw("── all jobnets ──"), ink.dim))] * bool(own)
         line = partial(self._line, name=name, names=max(6, names))
         return [head, *map(line, own), *rule, *map(line, every)]

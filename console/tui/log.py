@@ -75,7 +75,9 @@ class LogPane(Pane):
             return max(0, self._top - _CHUNK // 2), _CHUNK
         if window.start and first < 2 * height and self._top - window.start < _CHUNK:
             return max(0, window.start - _CHUNK), min(window.start, _CHUNK)
-        return window.end, _CHUNK * (len(window.lines) - first < 3 * height and window.end - self._top < 4 * _CHUNK)
+        return window.end, _CHUNK * (
+            len(window.lines) - first < 3 * height and window.end - self._top < 4 * _CHUNK
+        )
 
     def _has(self, offset: int) -> bool:
         window = self._window
@@ -107,15 +109,23 @@ class LogPane(Pane):
             self._error = error
 
     def _is_no_job(self) -> bool:
-        return bool(self.selection and self.selection.unit and self.selection.unit.kind not in ("job", *NESTS))
+        return bool(
+            self.selection
+            and self.selection.unit
+            and self.selection.unit.kind not in ("job", *NESTS)
+        )
 
     def _rows(self, line: int) -> list[Text]:
         window = self._window
         text = to_text(window.lines[line])
         if self.sought:
-            is_current = self._match is not None and 0 <= self._match - window.offsets[line] < len(window.lines[line])
+            is_current = self._match is not None and 0 <= self._match - window.offsets[line] < len(
+                window.lines[line]
+            )
             text = text.copy()
-            text.highlight_regex(f"(?i){re.escape(self.sought)}", self.ink.match if is_current else self.ink.reverse)
+            text.highlight_regex(
+                f"(?i){re.escape(self.sought)}", self.ink.match if is_current else self.ink.reverse
+            )
         return folded(text, self.size.width) if self._wraps else [text[self._left :]]
 
     def _walk(self, place: Place, rows: int) -> Place:
@@ -138,15 +148,23 @@ class LogPane(Pane):
         place = (self._window.line_at(self._top), self._top_row)
         if self._centres and self._window.lines:
             into = self._top - self._window.offsets[place[0]]
-            place = self._walk((place[0], into // max(1, self.size.width) * self._wraps), -(self.room // 3))
+            place = self._walk(
+                (place[0], into // max(1, self.size.width) * self._wraps), -(self.room // 3)
+            )
         return min(self._last_page, place)
 
     def lines(self) -> list[Text]:
         selection, chunk, width, ink = self.selection, self._chunk, self.size.width, self.ink
-        if selection and selection.jobnet.error and (selection.key.extra == ERROR or not self._target):
+        if (
+            selection
+            and selection.jobnet.error
+            and (selection.key.extra == ERROR or not self._target)
+        ):
             return paragraphs(selection.jobnet.error, width, ink.plain)
         if selection and not self._target and not selection.key.extra:
-            return paragraphs(f"{selection.key.jobnet} has not run yet. S starts it.", width, ink.dim)
+            return paragraphs(
+                f"{selection.key.jobnet} has not run yet. S starts it.", width, ink.dim
+            )
         if chunk is None:
             return paragraphs(self._error, width, ink.dim)
         if not chunk.attempt or self._is_no_job():
@@ -156,13 +174,19 @@ class LogPane(Pane):
         line, skipped = self._first()
         rows = (row for one in range(line, len(self._window.lines)) for row in self._rows(one))
         body = list(islice(rows, skipped, skipped + self.room))
-        nothing = [Text.assemble(("No output yet." if chunk.growing else "No output.", ink.dim))] * (not chunk.size)
+        nothing = [
+            Text.assemble(("No output yet." if chunk.growing else "No output.", ink.dim))
+        ] * (not chunk.size)
         return [self._head(chunk), *body, *nothing, *self._ending()]
 
     def _ending(self) -> list[Text]:
         """How the attempt ended, below its last line, unless it simply succeeded."""
         result, ink = self._chunk.result if self._chunk else None, self.ink
-        if result is None or result.status is Status.SUCCEEDED or self._window.end < self._window.size:
+        if (
+            result is None
+            or result.status is Status.SUCCEEDED
+            or self._window.end < self._window.size
+        ):
             return []
         words = ink.label(result.status) + f": {result.reason}" * bool(result.reason)
         return paragraphs(words, self.size.width, ink.of(result.status) + ink.bold)[:3]
@@ -170,15 +194,33 @@ class LogPane(Pane):
     def _head(self, chunk: LogChunk) -> Text:
         ink, search = self.ink, self._search
         share = 100 * self._top // max(1, self._window.size)
-        states = ["no wrap" * (not self._wraps), "following" if self._following else f"paused, {share}%"]
+        states = [
+            "no wrap" * (not self._wraps),
+            "following" if self._following else f"paused, {share}%",
+        ]
         if search:
-            verdict = " not found" * (self._match is None) if search.is_over else f" searching, {search.percent}%"
+            verdict = (
+                " not found" * (self._match is None)
+                if search.is_over
+                else f" searching, {search.percent}%"
+            )
             states.insert(0, f"/{ink.clip(self.sought, 16)}{verdict}")
-        right, attempt = "  ".join(filter(None, states)), f"  attempt {chunk.attempt}/{chunk.attempts}"
-        left = Text.assemble((ink.clip(chunk.target, self.size.width - len(attempt + right) - 1), ink.accent))
-        left.append(attempt, (ink.caution if chunk.attempt < chunk.attempts else ink.accent) + clicks("["))
-        right_text = Text.assemble((right, (ink.dim if self._following else ink.caution) + clicks("f")))
-        return left + " " * max(1, self.size.width - left.cell_len - right_text.cell_len) + right_text
+        right, attempt = (
+            "  ".join(filter(None, states)),
+            f"  attempt {chunk.attempt}/{chunk.attempts}",
+        )
+        left = Text.assemble(
+            (ink.clip(chunk.target, self.size.width - len(attempt + right) - 1), ink.accent)
+        )
+        left.append(
+            attempt, (ink.caution if chunk.attempt < chunk.attempts else ink.accent) + clicks("[")
+        )
+        right_text = Text.assemble(
+            (right, (ink.dim if self._following else ink.caution) + clicks("f"))
+        )
+        return (
+            left + " " * max(1, self.size.width - left.cell_len - right_text.cell_len) + right_text
+        )
 
     def move(self, lines: int) -> None:
         window, last = self._window, self._last_page
@@ -232,5 +274,9 @@ class LogPane(Pane):
             return super().copied()
         first = self._first()
         is_whole = window.start == 0 and window.end >= window.size <= _CHUNK
-        lines = window.lines if is_whole else window.lines[first[0] : self._walk(first, self.room - 1)[0] + 1]
+        lines = (
+            window.lines
+            if is_whole
+            else window.lines[first[0] : self._walk(first, self.room - 1)[0] + 1]
+        )
         return [to_text(line).plain for line in lines]

@@ -20,12 +20,16 @@ class Search:
 
     def _ask(self, offset: int) -> None:
         self._offset = offset
-        self._feed.ask("search", replace(self._first, offset=offset), self._take, lambda _: self._end(None))
+        self._feed.ask(
+            "search", replace(self._first, offset=offset), self._take, lambda _: self._end(None)
+        )
 
     def _take(self, match: LogMatch) -> None:
         backwards, began = self._first.backwards, self._first.offset
         at_end = match.reached <= 0 if backwards else match.reached >= match.size
-        is_round = self._has_wrapped and (at_end or (match.reached <= began if backwards else match.reached >= began))
+        is_round = self._has_wrapped and (
+            at_end or (match.reached <= began if backwards else match.reached >= began)
+        )
         self._searched += abs(match.reached - self._offset)
         self.percent = min(99, 100 * self._searched // max(1, match.size))
         if self.is_over or match.offset is not None or is_round:

@@ -20,7 +20,9 @@ _LINE = re.compile(rb"[^\n]{0,%d}\n|[^\n]{1,%d}" % (_PIECE, _PIECE))
 @lru_cache(1024)
 def to_text(line: bytes) -> Text:
     """Colours are kept. No other control sequence survives, and nothing is markup."""
-    text = line.decode(errors="replace").rstrip("\r\n").rpartition("\r")[2]  # a progress bar's last state
+    text = (
+        line.decode(errors="replace").rstrip("\r\n").rpartition("\r")[2]
+    )  # a progress bar's last state
     decoded = AnsiDecoder().decode_line(with_colours_only(text))
     decoded.expand_tabs(8)
     return decoded

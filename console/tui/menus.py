@@ -41,15 +41,30 @@ def footer_hints(app: "Console") -> list[Hint]:
     """The most useful first, since a narrow screen drops the last."""
     helps = Hint("?", "help")
     if app.in_pane:
-        finding = [Hint("n N", "match", "n")] * (app.pane is app.log_pane and bool(app.log_pane.sought))
-        return [Hint("Esc", "back"), *finding, *app.pane.HINTS, Hint("z", "zoom"), Hint("Tab", "next pane"), helps]
+        finding = [Hint("n N", "match", "n")] * (
+            app.pane is app.log_pane and bool(app.log_pane.sought)
+        )
+        return [
+            Hint("Esc", "back"),
+            *finding,
+            *app.pane.HINTS,
+            Hint("z", "zoom"),
+            Hint("Tab", "next pane"),
+            helps,
+        ]
     if not app.outline.jobnets:
         return [Hint("q", "quit"), helps]
     rows = app.tree_view.chosen
     holding = (
         next(iter(asking.what_hold_does(rows))).lower() if rows else "hold"
     )  # it acts at once, so it must be plain
-    acting = [Hint("H", holding), Hint("R", "rerun"), Hint("X", "kill"), Hint("S", "start"), Hint("a", "actions")]
+    acting = [
+        Hint("H", holding),
+        Hint("R", "rerun"),
+        Hint("X", "kill"),
+        Hint("S", "start"),
+        Hint("a", "actions"),
+    ]
     if (row := app.tree_view.selection) and row.unit and row.unit.to_approve:
         acting.insert(0, Hint("A", "approve"))
     looking = [
@@ -66,7 +81,9 @@ def _option(app: "Console", action: "Action", label: str = "") -> Option:
     key = next((key for key in action.keys if len(key) == 1 and key != " "), "")
     if action.operation is operations.hold:  # here it asks, or a stray Enter would pause a schedule
         action = replace(action, run=lambda app: asking.offer(app, "", operations.hold))
-    return Option(label or action.name, partial(app.perform, action), "" if label else action.help, key)
+    return Option(
+        label or action.name, partial(app.perform, action), "" if label else action.help, key
+    )
 
 
 def show_actions(app: "Console", actions: Sequence["Action"]) -> None:
@@ -83,8 +100,16 @@ def show_actions(app: "Console", actions: Sequence["Action"]) -> None:
             )
             if action.changes and action.keys:
                 is_plain = action.name == "Rerun" or not labels
-                options.append(_option(app, action, action.name if is_plain else ", ".join(labels).capitalize()))
-    options.sort(key=lambda option: option.key != "R" or not any(row.subject and row.subject.problem for row in rows))
+                options.append(
+                    _option(
+                        app, action, action.name if is_plain else ", ".join(labels).capitalize()
+                    )
+                )
+    options.sort(
+        key=lambda option: (
+            option.key != "R" or not any(row.subject and row.subject.problem for row in rows)
+        )
+    )
     title = f"{len(rows)} marked rows" if len(rows) > 1 else rows[0].key.target
     app.open(Menu(title, options, app.ink))
 
@@ -96,17 +121,30 @@ def show_palette(app: "Console", actions: Sequence["Action"]) -> None:
         app.give_keys(to_pane=False)
 
     def places(text: str) -> Iterator[Option]:
-        if (found := re.fullmatch(r"([^@]+)@([0-9]{1,17})(?:/(.*))?", text)) and found[1] in app.outline.jobnets:
-            yield Option(text, partial(go_to, Key(found[1], int(found[2]), found[3] or "")), "go there")
-        yield from (Option(name, partial(go_to, Key(name)), "go to this jobnet") for name in app.outline.jobnets)
+        if (found := re.fullmatch(r"([^@]+)@([0-9]{1,17})(?:/(.*))?", text)) and found[
+            1
+        ] in app.outline.jobnets:
+            yield Option(
+                text, partial(go_to, Key(found[1], int(found[2]), found[3] or "")), "go there"
+            )
+        yield from (
+            Option(name, partial(go_to, Key(name)), "go to this jobnet")
+            for name in app.outline.jobnets
+        )
 
     def find(text: str) -> list[Option]:
         every, words = (
             [*(_option(app, one) for one in actions if one.name), *places(text.strip())],
             text.casefold().split(),
         )
-        fitting = [one for one in every if all(word in f"{one.label} {one.explanation}".casefold() for word in words)]
-        return sorted(fitting, key=lambda one: not one.label.casefold().startswith(text.strip().casefold()))
+        fitting = [
+            one
+            for one in every
+            if all(word in f"{one.label} {one.explanation}".casefold() for word in words)
+        ]
+        return sorted(
+            fitting, key=lambda one: not one.label.casefold().startswith(text.strip().casefold())
+        )
 
     app.open(Menu("Type a command, a jobnet, or JOBNET@NUMBER", find(""), app.ink, find))
 
@@ -116,10 +154,20 @@ def _help(ink: Ink, width: int) -> list[Text]:
         return Text.assemble((f"{keys:<{room}}", ink.key), f"{words:<29}")
 
     left, right = [entry(*row[:2], 11) for row in _HELP], [entry(*row[2:], 7) for row in _HELP]
-    lines = [one + other for one, other in zip(left, right, strict=True)] if width >= 70 else [*right, Text(), *left]
+    lines = (
+        [one + other for one, other in zip(left, right, strict=True)]
+        if width >= 70
+        else [*right, Text(), *left]
+    )
     rule = Text("Lower-case keys never change a job. H acts at once; the rest wait for y.")
-    statuses, across = [(f"{ink.label(status):<14}", ink.of(status)) for status in Status], max(1, width // 14)
-    legend = [Text.assemble(*statuses[first : first + across]) for first in range(0, len(statuses), across)]
+    statuses, across = (
+        [(f"{ink.label(status):<14}", ink.of(status)) for status in Status],
+        max(1, width // 14),
+    )
+    legend = [
+        Text.assemble(*statuses[first : first + across])
+        for first in range(0, len(statuses), across)
+    ]
     return [*lines, Text(), *wrapped(rule, width), Text(), *legend]
 
 

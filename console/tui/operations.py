@@ -9,7 +9,7 @@ from console.tui.rows import NESTS, Selection
 from engine.api.views import GenerationView, UnitView
 from engine.model import commands as c
 from engine.model.errors import Refusal
-from engine.model.status import DONE, ENDED, NOT_STARTED, PROBLEMS, Status
+from engine.model.status import ENDED, NOT_STARTED, PROBLEMS, SUCCESSFUL, Status
 
 Choices = dict[str, c.Command]  # by "Label: explanation", the usual one first
 Operation = Callable[[Selection], Choices]
@@ -49,9 +49,13 @@ def kill(selection: Selection) -> Choices:
 
 
 def interrupt(selection: Selection) -> Choices:
-    selection = selection.whole if selection.unit and selection.unit.kind not in NESTS else selection
+    selection = (
+        selection.whole if selection.unit and selection.unit.kind not in NESTS else selection
+    )
     _require_under_way(selection)
-    return {"Interrupt: running jobs finish, and nothing new starts": _order(c.Interrupt, selection)}
+    return {
+        "Interrupt: running jobs finish, and nothing new starts": _order(c.Interrupt, selection)
+    }
 
 
 def rerun(selection: Selection) -> Choices:
@@ -60,7 +64,9 @@ def rerun(selection: Selection) -> Choices:
     if generation is None or generation.monitor or not (generation.started or generation.has_ended):
         raise Refusal(f"{selection.target} has not run; S starts a generation")
 
-    def way(way: c.Way = c.Way.USUAL, aim: Selection = selection, **flags: bool) -> c.Command:
+    def way(
+        way: c.RerunMode = c.RerunMode.USUAL, aim: Selection = selection, **flags: bool
+    ) -> c.Command:
         return _order(c.Rerun, aim, way=way, **flags)
 
     repair = {"Failed jobs, and what they blocked": way(aim=selection.whole)}
@@ -69,19 +75,19 @@ def rerun(selection: Selection) -> Choices:
         "The same, with the job keys that the file has now": way(current=True),
     }
     if unit:
-        own = {"This and all that follows": way(), **variants, "Only this": way(c.Way.ONLY)}
-        own["Only what follows: a failure here becomes a warning"] = way(c.Way.NEXT)
+        own = {"This and all that follows": way(), **variants, "Only this": way(c.RerunMode.ONLY)}
+        own["Only what follows: a failure here becomes a warning"] = way(c.RerunMode.NEXT)
         # On what only suffers from a failure, `R y` must mend that, and repeat nothing that went well.
         suffers = status is Status.BLOCKED or (unit.kind in NESTS and status in PROBLEMS)
         return repair | own if suffers else own | (repair if generation.problem else {})
-    everything = {"Everything": way(c.Way.ALL)}
-    warned = {"Only the jobs that warned": way(c.Way.WARNINGS)}
-    if status in DONE:
+    everything = {"Everything": way(c.RerunMode.ALL)}
+    warned = {"Only the jobs that warned": way(c.RerunMode.WARNINGS)}
+    if status in SUCCESSFUL:
         return everything | (warned if status is Status.WARNING else {})
     ways = {
         "The same, and jobs whose result is unknown": way(unknown=True),
-        "Go on after the failed jobs, as warnings": way(c.Way.AFTER_FAILED),
-        "The whole jobnet around each failed job": way(c.Way.FAILED_JOBNET),
+        "Go on after the failed jobs, as warnings": way(c.RerunMode.AFTER_FAILED),
+        "The whole jobnet around each failed job": way(c.RerunMode.FAILED_JOBNET),
     }
     return repair | variants | ways | warned | everything
 
@@ -95,17 +101,25 @@ def mark(selection: Selection) -> Choices:
     choices: Choices = {}
     if (unit and unit.skipped) or subject.status is Status.SKIPPED:
         choices["Undo the skip"] = _order(c.Skip, selection, undo=True)
-    elif subject.status in (*NOT_STARTED, Status.BLOCKED) and not (unit and unit.kind == "approval"):
+    elif subject.status in (*NOT_STARTED, Status.BLOCKED) and not (
+        unit and unit.kind == "approval"
+    ):
         if subject.delayed:
             choices["Undo the delay"] = _order(c.Delay, selection, seconds=None)
-        choices["Skip: " + ("it is bypassed in its turn" if unit else "it does not run")] = _order(c.Skip, selection)
+        choices["Skip: " + ("it is bypassed in its turn" if unit else "it does not run")] = _order(
+            c.Skip, selection
+        )
         choices[DELAY] = _order(c.Delay, selection, seconds=None)
     if unit and unit.kind in ("job", "event", "send") and unit.status is not Status.BYPASSED:
         for status in (Status.SUCCEEDED, Status.WARNING, Status.FAILED):
-            if status is not unit.status and not (unit.kind == "job" and unit.status is Status.RUNNING):
+            if status is not unit.status and not (
+                unit.kind == "job" and unit.status is Status.RUNNING
+            ):
                 choices[f"Mark {status}"] = _order(c.Mark, selection, status=status)
     if not choices:
-        raise Refusal(f"{selection.target} is {subject.status}: there is nothing to mark, skip or delay")
+        raise Refusal(
+            f"{selection.target} is {subject.status}: there is nothing to mark, skip or delay"
+        )
     return choices
 
 
@@ -124,6 +138,12 @@ def answer(selection: Selection) -> Choices:
     elif selection.is_jobnet and view.missing and view.error:
         choices[label] = c.Ack(target=view.name)
     if not choices:
-        hint = "; n goes to the next problem" if view.problems else "; go to its row" if view.to_approve else ""
+        hint = (
+            "; n goes to the next problem"
+            if view.problems
+            else "; go to its row"
+            if view.to_approve
+            else ""
+        )
         raise Refusal(f"{selection.target} has nothing to acknowledge or approve{hint}")
     return choices

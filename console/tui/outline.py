@@ -19,10 +19,14 @@ class Outline:
         self.position: dict[Key, int] = {}
         self.sieve = Sieve()
         self._listed: dict[str, dict[Key, GenerationView]] = {}
-        self._detailed: dict[Key, GenerationView] = {}  # those that the feed keeps current, with all their units
+        self._detailed: dict[
+            Key, GenerationView
+        ] = {}  # those that the feed keeps current, with all their units
         self._folds: dict[Key, bool] = {}  # the operator's
         self._sifted_folds: dict[Key, bool] = {}  # the same, which last only as long as the sieve
-        self._offered: set[Key] = set()  # the generations that were unfolded for the operator, and their jobnets
+        self._offered: set[Key] = (
+            set()
+        )  # the generations that were unfolded for the operator, and their jobnets
         self._unit_rows: dict[Key, list[Row]] = {}
 
     def apply(self, update: Update, cursor: Key | None, is_calm: bool) -> None:
@@ -32,7 +36,9 @@ class Outline:
         for view in board.jobnets:
             reshaped |= self._take_jobnet(view, cursor)
         if board.names is not None and board.names != list(self.jobnets):
-            self.jobnets = {name: self.jobnets[name] for name in board.names if name in self.jobnets}
+            self.jobnets = {
+                name: self.jobnets[name] for name in board.names if name in self.jobnets
+            }
             reshaped = True
         for key in [key for key in self._detailed if key.target not in update.kept]:
             del self._detailed[key]
@@ -41,21 +47,38 @@ class Outline:
             name, _, which = target.partition("@")
             reshaped |= self._take_units(Key(name, NEXT if which == "next" else int(which)), fresh)
         self._withdraw(cursor, is_calm)
-        if reshaped or offered != self._offered or (self.sieve and board.jobnets and board.names is not None):
+        if (
+            reshaped
+            or offered != self._offered
+            or (self.sieve and board.jobnets and board.names is not None)
+        ):
             self._reshape()
 
     def _take_jobnet(self, view: JobnetView, cursor: Key | None) -> bool:
         name, coming, old = view.name, view.coming, self.jobnets.get(view.name)
         assert self.board
-        ahead = {Key(name, NEXT): coming} if coming and coming.scheduled and coming.planned > self.board.now else {}
+        ahead = (
+            {Key(name, NEXT): coming}
+            if coming and coming.scheduled and coming.planned > self.board.now
+            else {}
+        )
         rest = [one for one in view.generations if not (ahead and coming and one.id == coming.id)]
         before, self.jobnets[name] = list(self._listed.get(name, ())), view
         self._listed[name] = ahead | {Key(name, one.generation): one for one in rest}
         if (latest := view.latest) and (key := Key(name, latest.generation)) in self._listed[name]:
-            is_new = old is not None and key not in before and cursor is not None and cursor.jobnet == name
+            is_new = (
+                old is not None
+                and key not in before
+                and cursor is not None
+                and cursor.jobnet == name
+            )
             if latest.problem or not latest.has_ended or is_new:
                 self._offered |= {key, Key(name)}
-        return old is None or before != list(self._listed[name]) or (old.error, old.more) != (view.error, view.more)
+        return (
+            old is None
+            or before != list(self._listed[name])
+            or (old.error, old.more) != (view.error, view.more)
+        )
 
     def _take_units(self, key: Key, fresh: GenerationView) -> bool:
         known, is_new = self._detailed.get(key), False
@@ -81,7 +104,10 @@ class Outline:
             latest = self.jobnets[key.jobnet].latest if key.jobnet in self.jobnets else None
             is_near = cursor is not None and cursor.jobnet == key.jobnet
             if latest and latest.generation == key.generation:
-                is_over = not latest.problem and self.board.now - (latest.ended or self.board.now) > _LINGER
+                is_over = (
+                    not latest.problem
+                    and self.board.now - (latest.ended or self.board.now) > _LINGER
+                )
                 if is_over and is_calm and not is_near:
                     self._offered -= {key, Key(key.jobnet)}
             elif not (cursor and cursor.whole == key):
@@ -92,7 +118,9 @@ class Outline:
             return chosen
         if key.unit or (self.sieve and self._is_sought(key)):
             return True
-        usual = key in self._offered or (key.generation is None and bool(self.jobnets[key.jobnet].error))
+        usual = key in self._offered or (
+            key.generation is None and bool(self.jobnets[key.jobnet].error)
+        )
         return self._folds.get(key, usual)
 
     def _is_sought(self, key: Key) -> bool:
@@ -101,13 +129,19 @@ class Outline:
         if key.generation is None:
             return sieve.problems_only or not sieve.names(key.jobnet)
         if sieve.problems_only:
-            return key == next((one for one, view in listed.items() if view.problem or view.at_risk), None)
+            return key == next(
+                (one for one, view in listed.items() if view.problem or view.at_risk), None
+            )
         return not sieve.names(key.jobnet) and key == self.generation_meant(Key(key.jobnet))
 
     def generation_meant(self, key: Key) -> Key | None:
         """The row's own; for a jobnet, its latest, else its coming one."""
         listed, latest = self._listed[key.jobnet], self.jobnets[key.jobnet].latest
-        options = (key.whole, Key(key.jobnet, latest.generation if latest else NEXT), Key(key.jobnet, NEXT))
+        options = (
+            key.whole,
+            Key(key.jobnet, latest.generation if latest else NEXT),
+            Key(key.jobnet, NEXT),
+        )
         return next((one for one in options if one in listed), None)
 
     def fold(self, key: Key, is_open: bool) -> None:
@@ -139,7 +173,9 @@ class Outline:
         for one, generation in self._listed[name].items() if is_open or sieve else ():
             unfolded = None if generation.monitor else self.is_open(one)
             units = self._units_of(one) if unfolded and one in self._detailed else []
-            may_match = name in sieve.with_unit and one not in self._detailed and self._is_sought(one)
+            may_match = (
+                name in sieve.with_unit and one not in self._detailed and self._is_sought(one)
+            )
             if units or may_match or sieve.passes(name, generation):
                 inner += [Row(one, 1, unfolded), *units]
         is_named = not sieve.problems_only and (sieve.names(name) or name in sieve.with_unit)
@@ -153,7 +189,12 @@ class Outline:
         return self._unit_rows[generation]
 
     def _unfold_units(self, generation: Key) -> Iterator[Row]:
-        name, number, units, hidden = generation.jobnet, generation.generation, self.units(generation), "\0"
+        name, number, units, hidden = (
+            generation.jobnet,
+            generation.generation,
+            self.units(generation),
+            "\0",
+        )
         if self.sieve:
             kept = {unit.path for unit in units if self.sieve.passes(f"{name}/{unit.path}", unit)}
             for unit in reversed(units):  # with what holds them
@@ -188,7 +229,9 @@ class Outline:
             for nth, (key, generation) in enumerate(self._listed[name].items(), 2):
                 if generation.problem or generation.at_risk:
                     units = [unit for unit in self.units(key) if unit.problem]
-                    yield from (((at, nth, unit.index), key._replace(unit=unit.path)) for unit in units)
+                    yield from (
+                        ((at, nth, unit.index), key._replace(unit=unit.path)) for unit in units
+                    )
                     yield from [((at, nth, 0), key)] * (not units)
 
     def place(self, row: Row) -> tuple[int, int, int]:
@@ -202,7 +245,9 @@ class Outline:
         """What the feed must keep current: generations by target, with the units that are in view."""
         wanted = defaultdict[str, list[int]](list)
         for name in self.jobnets:
-            if self.is_open(Key(name)) and (Key(name) in self.position or Key(name) in self._offered):
+            if self.is_open(Key(name)) and (
+                Key(name) in self.position or Key(name) in self._offered
+            ):
                 wanted |= {key.target: [] for key in self._listed[name] if self.is_open(key)}
         for generation, rows in groupby(visible, lambda row: row.key.whole):
             if generation.generation is not None and generation.target in wanted:

@@ -21,7 +21,9 @@ class Key(NamedTuple):
 
     @property
     def target(self) -> str:
-        return str(Target(self.jobnet, "next" if self.generation == NEXT else self.generation, self.unit))
+        return str(
+            Target(self.jobnet, "next" if self.generation == NEXT else self.generation, self.unit)
+        )
 
     @property
     def whole(self) -> "Key":
@@ -76,7 +78,9 @@ class Sieve:
 
     text: str = ""  # part of a JOBNET/UNIT, or a status
     problems_only: bool = False
-    with_unit: frozenset[str] = frozenset()  # the jobnets that have a unit with that text, unfolded or not
+    with_unit: frozenset[str] = (
+        frozenset()
+    )  # the jobnets that have a unit with that text, unfolded or not
 
     def __bool__(self) -> bool:
         return bool(self.text or self.problems_only)

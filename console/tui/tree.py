@@ -44,7 +44,10 @@ class Tree(Canvas):
     def chosen(self) -> list[Selection]:
         """What an action is for: the marked rows, else the cursor's."""
         outline = self.outline
-        marked = [outline.select(outline.rows[at]) for at in sorted(map(outline.position.__getitem__, self.marks))]
+        marked = [
+            outline.select(outline.rows[at])
+            for at in sorted(map(outline.position.__getitem__, self.marks))
+        ]
         return marked or list(filter(None, [self.selection]))
 
     @property
@@ -58,12 +61,17 @@ class Tree(Canvas):
     def follow_cursor(self) -> None:
         """The cursor stays with its unit, on the same line of the screen; if that has gone, with what held it."""
         position = self.outline.position
-        self.marks = {key for key in self.marks if key in position}  # nothing unseen is ever acted on
+        self.marks = {
+            key for key in self.marks if key in position
+        }  # nothing unseen is ever acted on
         if self.sought and self._seeks_problem and (units := self.outline.units(self.sought)):
             paths = [unit.path for unit in units if unit.problem][:: self._seeks_problem]
             self.reveal(self.sought._replace(unit=paths[0]) if paths else self.sought)
             return
-        if self._seeks_match and (found := next(filter(self._matches, range(len(position))), None)) is not None:
+        if (
+            self._seeks_match
+            and (found := next(filter(self._matches, range(len(position))), None)) is not None
+        ):
             self._seeks_match, self.cursor = False, self.outline.rows[found].key
         key = self.sought or self.cursor
         if key in position and not self._seeks_problem:
@@ -95,7 +103,10 @@ class Tree(Canvas):
         if not outline.rows or not outline.board:
             return super().lines()
         margin = min(_MARGIN, (self.room - 1) // 2)
-        top = min(max(self._top, self._at + max(margin, self._unfolded()) - self.room + 1), self._at - margin)
+        top = min(
+            max(self._top, self._at + max(margin, self._unfolded()) - self.room + 1),
+            self._at - margin,
+        )
         self._top = max(0, min(top, len(outline.rows) - self.room))
         self._names = max(self._names, *map(name_width, self.in_view))
         columns = Columns(width, self._names, ink)
@@ -109,7 +120,11 @@ class Tree(Canvas):
         for position, row in enumerate(self.in_view, self._top):
             gutter = "*" if row.key in self.marks else ">" if position == self._at else " "
             cells = cells_of(outline.select(row), outline.board, bool(row.is_open))
-            cursor = (ink.cursor if self.has_keys else ink.resting_cursor) if position == self._at else None
+            cursor = (
+                (ink.cursor if self.has_keys else ink.resting_cursor)
+                if position == self._at
+                else None
+            )
             basis = (row, cells, gutter, cursor, width, self._names, ink.dark)
             if (line := known.get(basis)) is None:
                 line = columns.row(row, cells, gutter)
@@ -179,8 +194,18 @@ class Tree(Canvas):
         """The filter's next match, else the next problem; round the end if need be."""
         outline, sieve = self.outline, self.outline.sieve
         if sieve.text:
-            order = [*range(self._at + 1, len(outline.rows)), *range(min(self._at + 1, len(outline.rows)))]
-            at = next((at for at in (order if step > 0 else [*order[-2::-1], *order[-1:]]) if self._matches(at)), None)
+            order = [
+                *range(self._at + 1, len(outline.rows)),
+                *range(min(self._at + 1, len(outline.rows))),
+            ]
+            at = next(
+                (
+                    at
+                    for at in (order if step > 0 else [*order[-2::-1], *order[-1:]])
+                    if self._matches(at)
+                ),
+                None,
+            )
             if at is None:
                 raise Refusal(f'nothing matches "{sieve.text}"')
             self.move(at - self._at)
@@ -189,7 +214,10 @@ class Tree(Canvas):
         if not stops or not self.row:
             raise Refusal("there are no problems")
         here = outline.place(self.row)
-        key = next((key for place, key in stops if (place > here if step > 0 else place < here)), stops[0][1])
+        key = next(
+            (key for place, key in stops if (place > here if step > 0 else place < here)),
+            stops[0][1],
+        )
         self.reveal(key, step * (not key.unit and not key.extra))
 
     def _matches(self, at: int) -> bool:

@@ -35,7 +35,11 @@ def empty_tree(app: "Console", width: int) -> list[Text]:
     if outline.board is None:
         text = app.feed.error or "Asking the engine."
     elif outline.jobnets:
-        what = f'Nothing matches "{outline.sieve.text}".' if outline.sieve.text else "There are no problems."
+        what = (
+            f'Nothing matches "{outline.sieve.text}".'
+            if outline.sieve.text
+            else "There are no problems."
+        )
         text = f"{what}\n\nEsc shows everything again."
     else:
         offer = f"Enter writes a first one, {_FILE}. " * (not app.why_not_operate())
@@ -53,11 +57,19 @@ def offer_first(app: "Console") -> None:
         try:
             with path.open("x") as file:
                 file.write(_FIRST)
-            path.chmod(path.stat().st_mode & ~0o022)  # whoever can write a definition can run commands
+            path.chmod(
+                path.stat().st_mode & ~0o022
+            )  # whoever can write a definition can run commands
         except OSError as error:
             raise Refusal(f"cannot write {path}: {error.strerror}") from None
         app.tell([Reload()], f"wrote {_FILE}; S starts it")
 
     if why_not := app.why_not_operate():
         raise Refusal(why_not)
-    app.open(Choose(f"Write {_FILE}?", [Option("Two small jobs, which run only when you start them", write)], app.ink))
+    app.open(
+        Choose(
+            f"Write {_FILE}?",
+            [Option("Two small jobs, which run only when you start them", write)],
+            app.ink,
+        )
+    )

@@ -9,10 +9,19 @@ from typing import Any, BinaryIO, TypeVar
 import msgspec
 
 from engine.api.folders import Folders
-from engine.api.protocol import MAX_REQUEST, VERSION, GiveWay, Reply, Request, folder_address, peer_of, state_address
+from engine.api.protocol import (
+    MAX_REQUEST,
+    VERSION,
+    GiveWay,
+    Reply,
+    Request,
+    folder_address,
+    peer_of,
+    state_address,
+)
 from engine.api.queries import Query
 from engine.model.codec import decode, encode
-from engine.model.commands import Caller, Command, Outcome
+from engine.model.commands import Caller, Command, CommandResult
 from engine.model.errors import BadDefinition, Misuse, Refusal
 
 T = TypeVar("T")
@@ -29,7 +38,9 @@ class LostEngine(NoEngine):
 
 
 def caller() -> Caller | None:
-    name, number, unit = (os.environ.get(f"JOBNET_{key}", "") for key in ("NAME", "GENERATION", "UNIT"))
+    name, number, unit = (
+        os.environ.get(f"JOBNET_{key}", "") for key in ("NAME", "GENERATION", "UNIT")
+    )
     return Caller(name, int(number), unit) if name and number.isdecimal() else None
 
 
@@ -83,15 +94,25 @@ class Client:
                     return self._open_shared()
                 with self._open(folder_address(definitions)) as other:
                     who = f"the engine that serves {definitions} (pid {peer_of(other)[0]})"
-                raise NoEngine(f"{who} has another state than {state}; name its own with --state") from None
-        raise NoEngine(f"no engine is serving {definitions}; start one with `jobnet` or `jobnet --no-ui`")
+                raise NoEngine(
+                    f"{who} has another state than {state}; name its own with --state"
+                ) from None
+        raise NoEngine(
+            f"no engine is serving {definitions}; start one with `jobnet` or `jobnet --no-ui`"
+        )
 
     def _open_shared(self) -> socket.socket:
         link = self._open(folder_address(self.folders.definitions))
         owners = {os.stat(path).st_uid for path in self.folders[:2] if os.path.exists(path)}
-        if (uid := peer_of(link)[1]) not in {0, os.getuid(), *owners}:  # anyone can bind such an address
+        if (uid := peer_of(link)[1]) not in {
+            0,
+            os.getuid(),
+            *owners,
+        }:  # anyone can bind such an address
             link.close()
-            raise Refusal(f"user {uid} answers for this folder and does not own it; name its state with --state")
+            raise Refusal(
+                f"user {uid} answers for this folder and does not own it; name its state with --state"
+            )
         return link
 
     def _exchange(self, request: Request) -> Any:
@@ -123,7 +144,13 @@ class Client:
         return reply.answer
 
     def _request(self, body: Any, **fields: Any) -> Request:
-        return Request(VERSION, body, caller=caller(), caller_state=os.environ.get("JOBNET_STATE", ""), **fields)
+        return Request(
+            VERSION,
+            body,
+            caller=caller(),
+            caller_state=os.environ.get("JOBNET_STATE", ""),
+            **fields,
+        )
 
     def ask(self, query: Query[T]) -> T:
         try:
@@ -133,14 +160,18 @@ class Client:
         result: T = msgspec.convert(answer, query.answer_type(), str_keys=True)
         return result
 
-    def tell(self, command: Command, note: str = "", request_id: str = "", own_folder: bool = False) -> Outcome:
+    def tell(
+        self, command: Command, note: str = "", request_id: str = "", own_folder: bool = False
+    ) -> CommandResult:
         """If the reply is lost, the command is sent again with the same id, and so acts once."""
         folder = str(self.folders.definitions) if own_folder else ""
-        request = self._request(command, id=request_id or os.urandom(16).hex(), note=note, folder=folder)
+        request = self._request(
+            command, id=request_id or os.urandom(16).hex(), note=note, folder=folder
+        )
         give_up = None
         while True:
             try:
-                return msgspec.convert(self._exchange(request), Outcome)
+                return msgspec.convert(self._exchange(request), CommandResult)
             except NoEngine as error:
                 if give_up is None and (request_id or not isinstance(error, LostEngine)):
                     raise

@@ -8,7 +8,9 @@ from typing import NamedTuple
 from engine.model.codec import digest
 from engine.model.errors import Refusal
 
-_ATTRIBUTE = "user.jobnet.state"  # on the definitions folder: it travels with a move, and shows nowhere
+_ATTRIBUTE = (
+    "user.jobnet.state"  # on the definitions folder: it travels with a move, and shows nowhere
+)
 _OWNER_FILE = "folder"  # in a state folder: the definitions folder that it last served
 _LINK_FILE = "link"  # and the path that led there, if that was another
 
@@ -17,7 +19,9 @@ class Folders(NamedTuple):
     definitions: Path
     state: Path
     state_is_named: bool = True
-    link: Path | None = None  # the path as it was given, which a deployment may point at another folder
+    link: Path | None = (
+        None  # the path as it was given, which a deployment may point at another folder
+    )
 
     def arguments(self) -> list[str]:
         return [
@@ -29,13 +33,19 @@ class Folders(NamedTuple):
 
 def locate(definitions: str | os.PathLike[str] | None = None, state: str | None = None) -> Folders:
     environ = os.environ
-    given = os.path.expanduser(definitions or environ.get("JOBNET_DIR") or _platform_folder("user_config_path"))
+    given = os.path.expanduser(
+        definitions or environ.get("JOBNET_DIR") or _platform_folder("user_config_path")
+    )
     folder, spelled = _real(given), Path(os.path.abspath(given))
     link = spelled if spelled != folder and _real(spelled) == folder else None
     # A job's JOBNET_STATE is that of its own engine, and must not be used for another folder.
     elsewhere = "JOBNET_GENERATION" in environ and _real(environ.get("JOBNET_DIR", "")) != folder
-    named = state or (None if elsewhere else environ.get("JOBNET_STATE")) or _state_in_settings(folder)
-    return Folders(folder, _real(named) if named else _default_state(folder, link), bool(named), link)
+    named = (
+        state or (None if elsewhere else environ.get("JOBNET_STATE")) or _state_in_settings(folder)
+    )
+    return Folders(
+        folder, _real(named) if named else _default_state(folder, link), bool(named), link
+    )
 
 
 def _real(path: str | os.PathLike[str]) -> Path:
@@ -63,7 +73,9 @@ def _state_in_settings(folder: Path) -> Path | None:
                 try:
                     return Path(folder, os.path.expanduser(tomllib.loads(line)["state"]))
                 except (ValueError, TypeError):
-                    raise Refusal(f"{folder / '_settings.toml'}: state must be a path in quotes") from None
+                    raise Refusal(
+                        f"{folder / '_settings.toml'}: state must be a path in quotes"
+                    ) from None
     return None
 
 
@@ -95,7 +107,9 @@ def _default_state(folder: Path, link: Path | None) -> Path:
     for state in sorted(root.glob("*")):
         if _served(state) == folder:
             return state
-    return next(state for n in range(10**6) if not _served(state := root / (f"{stem}-{n}" if n else stem)))
+    return next(
+        state for n in range(10**6) if not _served(state := root / (f"{stem}-{n}" if n else stem))
+    )
 
 
 def remember(folders: Folders) -> None:

@@ -60,5 +60,7 @@ def folder_address(definitions: Path) -> str:
 
 def peer_of(connection: Any) -> tuple[int, int, int]:
     """Its pid, uid and gid."""
-    pid, uid, gid = struct.unpack("iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+    pid, uid, gid = struct.unpack(
+        "iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
+    )
     return pid, uid, gid

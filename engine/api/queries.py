@@ -123,5 +123,23 @@ class GetHostLoad(Query[v.HostLoad], frozen=True):
 
 
 AnyQuery = (
-    GetBoard | GetGeneration | GetDetail | GetEdges | GetTimeline | GetHistory | GetProblems | GetWhy | GetLog
-) | (GetAudit | GetPlan | GetMissed | PreviewRerun | PreviewBackfill | GetHealth | GetHostLoad | FindUnits | SearchLog)
+    GetBoard
+    | GetGeneration
+    | GetDetail
+    | GetEdges
+    | GetTimeline
+    | GetHistory
+    | GetProblems
+    | GetWhy
+    | GetLog
+) | (
+    GetAudit
+    | GetPlan
+    | GetMissed
+    | PreviewRerun
+    | PreviewBackfill
+    | GetHealth
+    | GetHostLoad
+    | FindUnits
+    | SearchLog
+)

@@ -32,7 +32,9 @@ class UnitView(View, kw_only=True):
     late: bool = False
     at_risk: bool = False
     recovery: bool = False
-    problem: bool = False  # it wants an operator: it has failed or is suspended, or is or will be late
+    problem: bool = (
+        False  # it wants an operator: it has failed or is suspended, or is or will be late
+    )
     has_order: bool = False  # it is the node where its chain's order stands
     to_approve: bool = False
     event: str = ""  # the id of an event that it waits for

@@ -48,7 +48,9 @@ def file(roster: Roster, flow: Flow) -> None:
             # Starts that no schedule made keep their order of arrival, even if the clock steps back.
             lane.latest = max(lane.latest, generation.created)
             rank = _RERUN if generation.started else _BACKFILL if generation.backfill else _USUAL
-            heapq.heappush(lane.line, (rank, start_time(flow) if generation.scheduled else lane.latest, key))
+            heapq.heappush(
+                lane.line, (rank, start_time(flow) if generation.scheduled else lane.latest, key)
+            )
 
 
 def create(roster: Roster, name: str, start: PlannedStart) -> Flow:
@@ -97,7 +99,11 @@ def arrive(roster: Roster, flow: Flow, may_queue: bool = False) -> None:
         lane.ahead.pop(generation.id, None)
         roster.world.opening.append(flow)
         return
-    elif jobnet.overlap == "skip" and not (may_queue or generation.backfill) and is_full(lane, jobnet.max_running):
+    elif (
+        jobnet.overlap == "skip"
+        and not (may_queue or generation.backfill)
+        and is_full(lane, jobnet.max_running)
+    ):
         skip(flow, f"{next(_in_the_way(lane)).target()} has not ended, and overlap is skip")
     elif generation.origin is Origin.SCHEDULE and jobnet.catch_up != "all":
         _supersede(roster, flow, lane)
@@ -106,7 +112,12 @@ def arrive(roster: Roster, flow: Flow, may_queue: bool = False) -> None:
 
 def _in_the_way(lane: Lane) -> Iterator[Flow]:
     """A backfill goes behind scheduled work, so it must not cost that its start."""
-    return (flow for place in (lane.running, lane.queued) for flow in place.values() if not flow.generation.backfill)
+    return (
+        flow
+        for place in (lane.running, lane.queued)
+        for flow in place.values()
+        if not flow.generation.backfill
+    )
 
 
 def is_full(lane: Lane, max_running: int) -> bool:
@@ -129,7 +140,9 @@ def _supersede(roster: Roster, flow: Flow, lane: Lane) -> None:
     for other in list(lane.queued.values()):
         theirs = other.generation
         if theirs.origin is Origin.SCHEDULE and not theirs.started and rivalry_of(theirs) == mine:
-            older, newer = (other, flow) if theirs.planned < flow.generation.planned else (flow, other)
+            older, newer = (
+                (other, flow) if theirs.planned < flow.generation.planned else (flow, other)
+            )
             if not older.generation.steered and not older.ended and not newer.ended:
                 skip(older, f"replaced by {newer.target()}, as catch_up is {policy}")
                 file(roster, older)
@@ -161,7 +174,9 @@ def _has_room(roster: Roster, lane: Lane, flow: Flow) -> bool:
     if generation.backfill and not generation.started:
         backfilling = sum(bool(other.generation.backfill) for other in lane.running.values())
         others = len(lane.running) - backfilling
-        return backfilling < generation.parallel and (len(lane.running) < max_running(roster, flow) or not others)
+        return backfilling < generation.parallel and (
+            len(lane.running) < max_running(roster, flow) or not others
+        )
     return len(lane.running) < max_running(roster, flow)
 
 

@@ -6,12 +6,12 @@ from engine.core import judgments, variables
 from engine.core.flow import Flow
 from engine.core.results import end, record_attempt, timed_out
 from engine.model.durations import DAY
-from engine.model.effects import Deliver, Exit, Launch, Probe, Watch
+from engine.model.effects import Deliver, Exit, Launch, Probe, StartMonitor
 from engine.model.events import Event, Sighting
 from engine.model.state import Process, Ruling
-from engine.model.status import DONE, Status
+from engine.model.status import SUCCESSFUL, Status
 from engine.model.units import Approval, End, EventJob, FileTest, Job, Judgment, SendEvent
-from engine.model.variables import STEP, Unusable, check_variable, expand, expand_pattern
+from engine.model.variables import STEP, UnusableValue, check_variable, expand, expand_pattern
 from engine.schedules.clock import limit_from
 
 _LONGEST_RETRY_DELAY = 365 * DAY
@@ -48,15 +48,24 @@ def carry_out(flow: Flow, i: int) -> None:
             case Judgment():
                 _decide(flow, i, judgments.verdict(flow, i))
             case EventJob():
-                effects.append(Watch(flow.key(i), kind, variables.visible(flow, i), began, state.cursor))
+                effects.append(
+                    StartMonitor(flow.key(i), kind, variables.visible(flow, i), began, state.cursor)
+                )
             case SendEvent():
                 effects.append(Deliver(flow.key(i), _event(flow, i, kind), kind.host))
             case Approval() if not state.reason:
-                flow.edit(i).reason = f"needs approval: {expand(kind.message, variables.visible(flow, i))}"
+                flow.edit(
+                    i
+                ).reason = f"needs approval: {expand(kind.message, variables.visible(flow, i))}"
                 flow.notify("approval", i, state.reason)
             case End():
-                end(flow, i, kind.status, "" if kind.status is Status.SUCCEEDED else "the order ended here")
-    except Unusable as error:
+                end(
+                    flow,
+                    i,
+                    kind.status,
+                    "" if kind.status is Status.SUCCEEDED else "the order ended here",
+                )
+    except UnusableValue as error:
         end(flow, i, Status.FAILED, str(error))
 
 
@@ -66,9 +75,11 @@ def _launch(flow: Flow, i: int, job: Job, timeout: float | None) -> Launch:
     assert state.process
     try:
         values = variables.inherited(flow, i)
-    except Unusable as fault:
+    except UnusableValue as fault:
         error = str(fault)
-    return Launch(flow.key(i), state.process, job, values, built_ins, timeout, bool(state.stop), error)
+    return Launch(
+        flow.key(i), state.process, job, values, built_ins, timeout, bool(state.stop), error
+    )
 
 
 def _event(flow: Flow, i: int, kind: SendEvent) -> Event:
@@ -108,7 +119,7 @@ def sighted(flow: Flow, i: int, sighting: Sighting) -> None:
         return
     try:
         state.writes = passed_values(kind, occurrence.information)
-    except Unusable as error:
+    except UnusableValue as error:
         end(flow, i, Status.FAILED, str(error))
     else:
         state.code, in_doubt = 0, state.expires is not None and occurrence.time > state.expires
@@ -144,10 +155,14 @@ def exited(flow: Flow, i: int, exit: Exit) -> None:
         return
     state.code = exit.code
     state.step = exit.writes.get(STEP, state.step)
-    state.writes = state.writes | {name: value for name, value in exit.writes.items() if name != STEP}
+    state.writes = state.writes | {
+        name: value for name, value in exit.writes.items() if name != STEP
+    }
     result = state.stop or _result_of(flow, i, job, exit)
-    ran_through = exit.code is not None and exit.code <= job.fail_above and not (exit.error or exit.signal)
-    state.took_effect = job.once and (ran_through or bool(exit.lost) or result.status in DONE)
+    ran_through = (
+        exit.code is not None and exit.code <= job.fail_above and not (exit.error or exit.signal)
+    )
+    state.took_effect = job.once and (ran_through or bool(exit.lost) or result.status in SUCCESSFUL)
     # A remote clock, or a step of ours, must not put the end before the start or in the future.
     time = min(max(exit.ended, state.attempt_started or 0.0), flow.world.now)
     if _may_retry(flow, i, job, exit, result.status):
@@ -180,7 +195,11 @@ def _result_of(flow: Flow, i: int, job: Job, exit: Exit) -> Ruling:
         return Ruling(Status.FAILED, exit.unmet)
     if job.warn_above is not None and code > job.warn_above and not routed:
         return Ruling(Status.WARNING, f"exit {code}")
-    return Ruling(Status.WARNING, exit.caveat) if exit.caveat else Ruling(Status.SUCCEEDED, exit.remark)
+    return (
+        Ruling(Status.WARNING, exit.caveat)
+        if exit.caveat
+        else Ruling(Status.SUCCEEDED, exit.remark)
+    )
 
 
 def _is_stopping(flow: Flow, i: int) -> bool:

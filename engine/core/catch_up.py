@@ -22,7 +22,11 @@ def taken(roster: Roster, name: str, since: float) -> set[StartKey]:
 
     One that was skipped ahead of its time, by a wrong clock or an edit, has its chance again.
     """
-    stored = roster.history.planned_between(name, since, float("inf")) if roster.entries[name].numbers else []
+    stored = (
+        roster.history.planned_between(name, since, float("inf"))
+        if roster.entries[name].numbers
+        else []
+    )
     return {
         start_key(one.planned, one.params)
         for one in (*stored, *(flow.generation for flow in roster.lanes[name].ahead.values()))
@@ -30,9 +34,14 @@ def taken(roster: Roster, name: str, since: float) -> set[StartKey]:
     }
 
 
-def settle(roster: Roster, name: str, starts: list[PlannedStart], former: Timing, skip_because: str) -> None:
+def settle(
+    roster: Roster, name: str, starts: list[PlannedStart], former: Timing, skip_because: str
+) -> None:
     """`starts` are by the `former` schedules. Each gets a generation, or a share in a skipped one."""
-    jobnet, paused = roster.graph(roster.entries[name].definition).jobnet, roster.entries[name].paused
+    jobnet, paused = (
+        roster.graph(roster.entries[name].definition).jobnet,
+        roster.entries[name].paused,
+    )
     known = taken(roster, name, starts[0].time)
     starts = [start for start in starts if start.key not in known]
     kept, skipped = _sift(jobnet, starts, former, roster.world.now)
@@ -44,14 +53,18 @@ def settle(roster: Roster, name: str, starts: list[PlannedStart], former: Timing
         until = f"{local(last.time, jobnet.timing.timezone):%Y-%m-%d %H:%M}"
         rows = [(skipped[0][0], f"{len(skipped)} starts, until {until}: {cause}")]
     flows = []
-    for start, cause in sorted([*rows, *((start, "") for start in kept)], key=lambda row: row[0].time):
+    for start, cause in sorted(
+        [*rows, *((start, "") for start in kept)], key=lambda row: row[0].time
+    ):
         flow = admission.create(roster, name, start)
         if cause:
             flow.generation.stands_for = len(skipped) // len(rows)
             admission.skip(flow, cause, notify=False)
             admission.file(roster, flow)
             if start is rows[-1][0] and not paused:  # one notice for them all
-                flow.notify("skipped", ROOT, cause + f" ({len(rows)} starts were skipped)" * (len(rows) > 1))
+                flow.notify(
+                    "skipped", ROOT, cause + f" ({len(rows)} starts were skipped)" * (len(rows) > 1)
+                )
         else:
             flows.append(flow)
     if len({start.date for start in kept}) > MAX_MISSED_DATES and not jobnet.start:
@@ -65,12 +78,20 @@ def _sift(
     """Those that are to run, and the others with their causes."""
     skipped = []
     if starts and former != jobnet.timing:
-        anew = takewhile(lambda start: start.time <= now, starts_after(jobnet.timing, starts[0].time - 1))
+        anew = takewhile(
+            lambda start: start.time <= now, starts_after(jobnet.timing, starts[0].time - 1)
+        )
         still = {start.key: start for start in anew}
-        skipped = [(one, "its schedule was changed before it could start") for one in starts if one.key not in still]
+        skipped = [
+            (one, "its schedule was changed before it could start")
+            for one in starts
+            if one.key not in still
+        ]
         starts = [still[start.key] for start in starts if start.key in still]
     policy = "latest" if jobnet.start else jobnet.catch_up
-    last = {admission.rivalry(policy, start.time, start.date, start.params): start for start in starts}
+    last = {
+        admission.rivalry(policy, start.time, start.date, start.params): start for start in starts
+    }
     replaced, kept = f"missed, and replaced by a later start, as catch_up is {policy}", []
     for start in starts:
         if last[admission.rivalry(policy, start.time, start.date, start.params)] is not start:
@@ -88,7 +109,11 @@ def _hold(flows: list[Flow]) -> None:
     for flow in flows:
         flow.root.hold = HoldFlag(f"held because {dates} dates were missed", group=True)
     first.root.late += ("schedule",)  # which puts it among the problems
-    first.notify("late", ROOT, f"{dates} dates were missed, and wait for `jobnet release {first.generation.jobnet}`")
+    first.notify(
+        "late",
+        ROOT,
+        f"{dates} dates were missed, and wait for `jobnet release {first.generation.jobnet}`",
+    )
 
 
 def _arrive(roster: Roster, name: str, max_running: int) -> None:

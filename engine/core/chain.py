@@ -22,7 +22,9 @@ def walk(flow: Flow, chain: int) -> None:
     elif flow.states[node].visits >= MAX_VISITS:
         reason = f"the order came to {flow.label(node)} more than the limit of {MAX_VISITS} times"
         _finish(flow, chain, Ruling(Status.FAILED, reason), "error", Status.BLOCKED)
-    elif flow.states[node].status in ENDED and (spent := next(filter(flow.is_spent, flow.graph.within(node)), None)):
+    elif flow.states[node].status in ENDED and (
+        spent := next(filter(flow.is_spent, flow.graph.within(node)), None)
+    ):
         reason = f"the order came back to {flow.label(spent)}, which must run only once; rerun it with --force"
         _finish(flow, chain, Ruling(Status.FAILED, reason), "error", Status.BLOCKED)
     else:
@@ -33,7 +35,9 @@ def upcoming(flow: Flow, chain: int) -> int | None:
     """The node that runs next, or None if there is no route."""
     graph, at = flow.graph, flow.states[chain].at
     if at is None:
-        return next(node for node in graph.children[chain] if not isinstance(graph.units[node].kind, End))
+        return next(
+            node for node in graph.children[chain] if not isinstance(graph.units[node].kind, End)
+        )
     state, route = flow.states[at], graph.units[at].route
     if state.status not in ENDED:
         return at
@@ -51,7 +55,9 @@ def carried_on(flow: Flow, chain: int) -> dict[str, str]:
     if at is None:
         return {}
     outside = flow.scopes.entering(chain)
-    return {name: value for name, value in flow.scopes.leaving(at).items() if outside.get(name) != value}
+    return {
+        name: value for name, value in flow.scopes.leaving(at).items() if outside.get(name) != value
+    }
 
 
 def put_order(flow: Flow, chain: int, node: int, carried: dict[str, str]) -> None:
@@ -90,7 +96,12 @@ def try_again(flow: Flow, node: int) -> None:
 
 def _suspends(flow: Flow, node: int) -> bool:
     state, route = flow.states[node], flow.graph.units[node].route
-    return route is not None and route.suspend and state.status in RECOVERABLE and not state.no_recovery
+    return (
+        route is not None
+        and route.suspend
+        and state.status in RECOVERABLE
+        and not state.no_recovery
+    )
 
 
 def _suspend(flow: Flow, node: int) -> None:
@@ -122,13 +133,17 @@ def _conclude(flow: Flow, chain: int) -> None:
     graph, at = flow.graph, flow.states[chain].at
     assert at is not None
     last = graph.units[at]
-    so_far = worst_of(flow, (n for n in graph.children[chain] if n != at and flow.states[n].status in ENDED))
+    so_far = worst_of(
+        flow, (n for n in graph.children[chain] if n != at and flow.states[n].status in ENDED)
+    )
     if isinstance(last.kind, End) and flow.states[at].attempts:
         cause = f" after {so_far.reason}" if so_far.reason else ""
         reason = "" if last.kind.status is Status.SUCCEEDED else f"ended at {last.name}{cause}"
         _finish(flow, chain, Ruling(last.kind.status, reason), last.name, Status.BYPASSED)
         return
-    result = worst_of(flow, (node for node in graph.children[chain] if flow.states[node].status in ENDED))
+    result = worst_of(
+        flow, (node for node in graph.children[chain] if flow.states[node].status in ENDED)
+    )
     if flow.states[at].overdue:
         result = Ruling(Status.FAILED, f"{last.path} ended outside its execution window")
     no_route = flow.states[at].status not in ENDED_WELL or flow.states[at].overdue
@@ -140,7 +155,12 @@ def _finish(flow: Flow, chain: int, result: Ruling, end_state: str, unvisited: S
     for node in flow.graph.children[chain]:
         if flow.states[node].status not in ENDED:
             flow.edit(node).solo = False
-            end(flow, node, unvisited, result.reason if unvisited is Status.BLOCKED else "not on the route")
+            end(
+                flow,
+                node,
+                unvisited,
+                result.reason if unvisited is Status.BLOCKED else "not on the route",
+            )
     flow.edit(chain).end_state = end_state
     end(flow, chain, result.status, result.reason)
 

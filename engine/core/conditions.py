@@ -15,17 +15,19 @@ from engine.core.graph import ROOT
 from engine.core.results import check_deadlines, deadlines, end
 from engine.core.roster import Roster
 from engine.model.codec import digest
-from engine.model.effects import ConditionKey, Unwatch, Watch
+from engine.model.effects import ConditionKey, StartMonitor, StopMonitor
 from engine.model.events import Files, Mail, Sighting, Source
 from engine.model.jobnet import StartCondition
 from engine.model.limits import MAX_BACKLOG
-from engine.model.state import Monitor, Origin, Unpaired, Watching
+from engine.model.state import Monitoring, MonitorState, Origin, Unpaired
 from engine.model.status import Status
 from engine.model.units import EventJob
-from engine.model.variables import Unusable
+from engine.model.variables import UnusableValue
 from engine.schedules.clock import limit_from
 
-_REFILL = 500  # a full queue is topped up in batches, as each start stores the jobnet's cursors anew
+_REFILL = (
+    500  # a full queue is topped up in batches, as each start stores the jobnet's cursors anew
+)
 _serials = count(1)
 
 
@@ -38,7 +40,9 @@ class Conditions:
     def __init__(self, roster: Roster) -> None:
         self._roster = roster
         self._world = roster.world
-        self.unpaired: defaultdict[str, defaultdict[str, deque[Unpaired]]] = defaultdict(lambda: defaultdict(deque))
+        self.unpaired: defaultdict[str, defaultdict[str, deque[Unpaired]]] = defaultdict(
+            lambda: defaultdict(deque)
+        )
         self._watches: defaultdict[str, dict[str, tuple[ConditionKey, object]]] = defaultdict(dict)
         self._alarms: dict[str, float] = {}
         for name, unpaired in roster.history.unpaired():
@@ -46,7 +50,11 @@ class Conditions:
 
     def open(self, flow: Flow) -> None:
         """Make a generation the one that monitors."""
-        roster, generation, condition = self._roster, flow.edit_generation(), flow.graph.jobnet.start
+        roster, generation, condition = (
+            self._roster,
+            flow.edit_generation(),
+            flow.graph.jobnet.start,
+        )
         assert condition
         if earlier := roster.lanes[generation.jobnet].monitor:
             self._close(earlier, f"{flow.target()} monitors from now on")
@@ -56,10 +64,12 @@ class Conditions:
                     watching.cursor = None
         roster.edit_entry(generation.jobnet).monitor_ended = ""
         start = admission.start_time(flow)
-        until = limit_from(start, condition.period, generation.timezone) if condition.period else None
+        until = (
+            limit_from(start, condition.period, generation.timezone) if condition.period else None
+        )
         for event in condition.events:
             self._watching(generation.jobnet, event, condition.events).since = start
-        generation.monitor, generation.due = Monitor(until=until), True
+        generation.monitor, generation.due = Monitoring(until=until), True
         flow.set_status(ROOT, Status.MONITORING)
         flow.root.started = start
         admission.file(roster, flow)
@@ -85,7 +95,10 @@ class Conditions:
             flow.edit_generation().remark = f"{key.event}: {sighting.gap}"
         watching.cursor, watching.trouble = sighting.cursor, sighting.trouble
         assert flow.generation.monitor and flow.graph.jobnet.start
-        until, stays = flow.generation.monitor.until, _stays(flow.graph.jobnet.start.events.get(key.event))
+        until, stays = (
+            flow.generation.monitor.until,
+            _stays(flow.graph.jobnet.start.events.get(key.event)),
+        )
         for occurrence in (one for one in sighting.occurrences if stays or one.may_be_by(until)):
             unpaired = Unpaired(self._roster.take_ids(1), key.event, occurrence)
             self.unpaired[key.jobnet][key.event].append(unpaired)
@@ -112,7 +125,10 @@ class Conditions:
         assert monitor
         self._drop_orphans(flow, condition)
         lines = [self.unpaired[name][event] for event in condition.events]
-        lane, stopped = self._roster.lanes[name], self._roster.entries[name].paused or flow.root.hold
+        lane, stopped = (
+            self._roster.lanes[name],
+            self._roster.entries[name].paused or flow.root.hold,
+        )
         is_full = len(lane.queued) > MAX_BACKLOG - _REFILL
         while True:
             self._drop_unwanted(flow, condition, lines)
@@ -131,7 +147,9 @@ class Conditions:
             self._start(flow, condition, [self._take(line) for line in chosen])
         closing = float("inf") if monitor.until is None else self._world.once_seen(monitor.until)
         if now >= closing:
-            check_deadlines(flow, ROOT, max(deadlines(flow, ROOT).values(), default=now))  # nothing will meet them now
+            check_deadlines(
+                flow, ROOT, max(deadlines(flow, ROOT).values(), default=now)
+            )  # nothing will meet them now
             self._close(flow, "its period is over" + ", and nothing started" * (not monitor.starts))
             return
         aging = [line[0].occurrence.time + condition.max_age for line in ready if condition.max_age]
@@ -154,7 +172,9 @@ class Conditions:
                 while line:
                     self._take(line)
 
-    def _drop_unwanted(self, flow: Flow, condition: StartCondition, lines: list[deque[Unpaired]]) -> None:
+    def _drop_unwanted(
+        self, flow: Flow, condition: StartCondition, lines: list[deque[Unpaired]]
+    ) -> None:
         monitor = flow.generation.monitor
         assert monitor
 
@@ -163,7 +183,9 @@ class Conditions:
                 return True
             if monitor.last_start is None or not condition.cooldown:
                 return False
-            kept_for_pairing = len(lines) > 1 and condition.when == "all" and time <= monitor.last_start
+            kept_for_pairing = (
+                len(lines) > 1 and condition.when == "all" and time <= monitor.last_start
+            )
             return time < monitor.last_start + condition.cooldown and not kept_for_pairing
 
         for line in lines:
@@ -178,13 +200,15 @@ class Conditions:
         watcher.monitor.starts += 1
         watcher.monitor.last_start = max(unpaired.occurrence.time for unpaired in pair)
         day = watcher.date if watcher.scheduled else None
-        started = roster.create(watcher.jobnet, Origin.CONDITION, roster.start_now(watcher.jobnet, watcher.params, day))
+        started = roster.create(
+            watcher.jobnet, Origin.CONDITION, roster.start_now(watcher.jobnet, watcher.params, day)
+        )
         started.generation.by = " and ".join(unpaired.event for unpaired in pair)
         try:
             for unpaired in pair:
                 job = condition.events[unpaired.event]
                 started.generation.passed |= passed_values(job, unpaired.occurrence.information)
-        except Unusable as error:
+        except UnusableValue as error:
             started.generation.due, started.generation.started = True, self._world.now
             end(started, ROOT, Status.FAILED, str(error))
         else:
@@ -197,26 +221,32 @@ class Conditions:
         wanted = {
             event: (job, params, flow and flow.generation.id)
             for event, job in events.items()
-            if len(self.unpaired[name][event]) < (MAX_BACKLOG if event in watches else MAX_BACKLOG // 2)
+            if len(self.unpaired[name][event])
+            < (MAX_BACKLOG if event in watches else MAX_BACKLOG // 2)
         }
         for event, (key, what) in list(watches.items()):
             if wanted.get(event) != what:
-                effects.append(Unwatch(key))
+                effects.append(StopMonitor(key))
                 del watches[event]
         for event, what in wanted.items():
             if flow and event not in watches:
                 key = ConditionKey(name, event, next(_serials))
                 watches[event] = (key, what)
-                watching, values = self._watching(name, event, events), variables.visible(flow, ROOT)
-                effects.append(Watch(key, events[event], values, watching.since, watching.cursor))
+                watching, values = (
+                    self._watching(name, event, events),
+                    variables.visible(flow, ROOT),
+                )
+                effects.append(
+                    StartMonitor(key, events[event], values, watching.since, watching.cursor)
+                )
         if not watches:
             del self._watches[name]
 
-    def _watching(self, name: str, event: str, events: dict[str, EventJob]) -> Watching:
+    def _watching(self, name: str, event: str, events: dict[str, EventJob]) -> MonitorState:
         entry, source = self._roster.edit_entry(name), events[event].source
         kind = f"{type(source).__name__}:{getattr(source, 'host', '')}"
         if event not in entry.watching or entry.watching[event].source != kind:
-            entry.watching[event] = Watching(kind, self._inherited_cursor(name, events, source))
+            entry.watching[event] = MonitorState(kind, self._inherited_cursor(name, events, source))
         if entry.watching.keys() >= events.keys():
             entry.watching = {known: entry.watching[known] for known in events}
         watching, keys = entry.watching[event], digest(source)
@@ -229,7 +259,14 @@ class Conditions:
         if not (isinstance(source, Files) and source.existing and "create" in source.on):
             return None
         entries, keys = self._roster.entries, digest(source)
-        departed = [watching for event, watching in entries[name].watching.items() if event not in events]
-        departed += (watching for other in entries.values() if other.missing for watching in other.watching.values())
+        departed = [
+            watching for event, watching in entries[name].watching.items() if event not in events
+        ]
+        departed += (
+            watching
+            for other in entries.values()
+            if other.missing
+            for watching in other.watching.values()
+        )
         same = [watching for watching in departed if watching.keys == keys]
         return max(same, key=lambda watching: watching.since).cursor if same else None

@@ -8,11 +8,13 @@ from engine.core.scopes import Scopes
 from engine.core.world import World
 from engine.model.effects import AttemptKey
 from engine.model.state import Generation, HoldFlag, UnitState
-from engine.model.status import DONE, ENDED, ENDED_WELL, RECOVERABLE, Status
+from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, SUCCESSFUL, Status
 from engine.model.target import Target
 from engine.model.units import Job
 
-UNTOUCHED = UnitState()  # stands for every unit that nothing has happened to; `edit` never returns it
+UNTOUCHED = (
+    UnitState()
+)  # stands for every unit that nothing has happened to; `edit` never returns it
 DEFINITION_HOLD = HoldFlag("held by its definition")
 
 
@@ -30,15 +32,23 @@ def bearing_of(state: UnitState) -> Bearing:
         return Bearing.OPEN
     if state.status in ENDED_WELL and not state.overdue:
         return Bearing.PASSES
-    return Bearing.CALLS_RECOVERY if state.status in RECOVERABLE and not state.no_recovery else Bearing.BLOCKS
+    return (
+        Bearing.CALLS_RECOVERY
+        if state.status in RECOVERABLE and not state.no_recovery
+        else Bearing.BLOCKS
+    )
 
 
 class Flow:
-    def __init__(self, world: World, generation: Generation, graph: Graph, stored: dict[int, UnitState]):
+    def __init__(
+        self, world: World, generation: Generation, graph: Graph, stored: dict[int, UnitState]
+    ):
         self.world = world
         self.generation = generation
         self.graph = graph
-        self.states = [generation.root] + [stored.get(i, UNTOUCHED) for i in range(1, len(graph.units))]
+        self.states = [generation.root] + [
+            stored.get(i, UNTOUCHED) for i in range(1, len(graph.units))
+        ]
         self.revision = max(state.revision for state in self.states)
         self.scopes = Scopes(graph, self.states)
         self.agenda: deque[int] = deque()  # the units to look at again
@@ -56,7 +66,11 @@ class Flow:
 
     def target(self, i: int = ROOT) -> str:
         generation = self.generation  # one that is only a sketch has no number
-        return str(Target(generation.jobnet, generation.number or generation.date, self.graph.units[i].path))
+        return str(
+            Target(
+                generation.jobnet, generation.number or generation.date, self.graph.units[i].path
+            )
+        )
 
     def label(self, i: int) -> str:
         return self.graph.units[i].path or self.target()
@@ -70,7 +84,11 @@ class Flow:
     def is_spent(self, i: int) -> bool:
         """Whether it is a `once` job that has, or may have, done its work."""
         state, kind = self.states[i], self.graph.units[i].kind
-        return isinstance(kind, Job) and kind.once and bool(state.took_effect or state.process or state.status in DONE)
+        return (
+            isinstance(kind, Job)
+            and kind.once
+            and bool(state.took_effect or state.process or state.status in SUCCESSFUL)
+        )
 
     def holder(self, i: int) -> int | None:
         """The unit itself, or the nearest jobnet around it, that has the hold flag."""
@@ -165,7 +183,9 @@ class Flow:
             agenda.append(follower)
         for recovery in graph.recoveries.get(i, ()):
             self.open_covers[recovery] += opened
-            self.failed_covers[recovery] += (new is Bearing.CALLS_RECOVERY) - (old is Bearing.CALLS_RECOVERY)
+            self.failed_covers[recovery] += (new is Bearing.CALLS_RECOVERY) - (
+                old is Bearing.CALLS_RECOVERY
+            )
             agenda.append(recovery)
         if i in graph.member_of:
             agenda.append(graph.member_of[i])

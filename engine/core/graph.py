@@ -15,8 +15,12 @@ class Graph:
         self.units = units = jobnet.units
         self.index = {unit.path: i for i, unit in enumerate(units)}
         self.parent = [-1] + [self.index[unit.path.rpartition("/")[0]] for unit in units[1:]]
-        self.children: dict[int, list[int]] = {i: [] for i, u in enumerate(units) if isinstance(u.kind, Nest)}
-        self.chains = {i for i, unit in enumerate(units) if isinstance(unit.kind, Nest) and unit.kind.chain}
+        self.children: dict[int, list[int]] = {
+            i: [] for i, u in enumerate(units) if isinstance(u.kind, Nest)
+        }
+        self.chains = {
+            i for i, unit in enumerate(units) if isinstance(unit.kind, Nest) and unit.kind.chain
+        }
         self._end = list(range(1, len(units) + 1))
         for i in range(len(units) - 1, ROOT, -1):
             self._end[self.parent[i]] = max(self._end[self.parent[i]], self._end[i])
@@ -30,7 +34,9 @@ class Graph:
             self._link_kind(i)
 
         self.needs = [self._needs_of(i) for i in range(len(units))]
-        self.covers = [tuple(self.sibling(i, name) for name in u.recovers) for i, u in enumerate(units)]
+        self.covers = [
+            tuple(self.sibling(i, name) for name in u.recovers) for i, u in enumerate(units)
+        ]
         self.followers = _reversed(self.needs)
         self.recoveries = _reversed(self.covers)
         self.with_deadline = [i for i, u in enumerate(units) if u.deadline or u.start_deadline]
@@ -73,13 +79,19 @@ class Graph:
     def onward(self, node: int) -> list[int]:
         """A chain's node, and those that the order then passes if all succeed."""
         route = {node: None}
-        while (way := self.units[node].route) and way.next and (node := self.sibling(node, way.next)) not in route:
+        while (
+            (way := self.units[node].route)
+            and way.next
+            and (node := self.sibling(node, way.next)) not in route
+        ):
             route[node] = None
         return list(route)
 
     def in_order(self, nest: int) -> list[int]:
         """A jobnet's own units, each after all that lead to it."""
-        return list(TopologicalSorter({i: self.before(i) for i in self.children[nest]}).static_order())
+        return list(
+            TopologicalSorter({i: self.before(i) for i in self.children[nest]}).static_order()
+        )
 
 
 def _reversed(edges: list[tuple[int, ...]]) -> dict[int, list[int]]:

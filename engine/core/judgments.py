@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from engine.core import variables
 from engine.core.flow import Flow
-from engine.model.status import DONE, Status
+from engine.model.status import SUCCESSFUL, Status
 from engine.model.units import CodeTest, Job, Judgment, Numbers, VariableTest
-from engine.model.variables import Unusable, expand
+from engine.model.variables import UnusableValue, expand
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]{1,4})?")
 _COMPARE = {
@@ -35,7 +35,7 @@ def _code_of(flow: Flow, i: int) -> int | None:
     state = flow.states[i]
     if isinstance(flow.graph.units[i].kind, Job):
         return None if state.status is Status.BYPASSED else state.code
-    return 0 if state.status in DONE else None
+    return 0 if state.status in SUCCESSFUL else None
 
 
 def _holds(numbers: Numbers, value: Decimal) -> bool:
@@ -49,10 +49,10 @@ def _test_variable(test: VariableTest, values: dict[str, str]) -> bool:
     if isinstance(test.operand, bool):
         return bool(value) == test.operand
     if value is None:
-        raise Unusable(f"{test.name} is not set")
+        raise UnusableValue(f"{test.name} is not set")
     if isinstance(test.operand, Numbers):
         if not _NUMBER.fullmatch(value.strip()):
-            raise Unusable(f'{test.name} is "{value[:60]}", which is not a number')
+            raise UnusableValue(f'{test.name} is "{value[:60]}", which is not a number')
         return _holds(test.operand, Decimal(value.strip()))
     operand = expand(test.operand, values)
     found = value == operand if test.how in ("equals", "differs") else operand in value

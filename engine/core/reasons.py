@@ -9,7 +9,7 @@ from engine.core.results import account_of
 from engine.core.scheduler import Scheduler
 from engine.model.status import ENDED, Status
 from engine.model.units import Approval, EventJob, Job
-from engine.model.variables import Unusable, expand
+from engine.model.variables import UnusableValue, expand
 from engine.schedules.clock import brief
 
 
@@ -24,7 +24,13 @@ def status_of(flow: Flow, i: int) -> Status:
     if i == ROOT and not generation.admitted:
         if state.hold or (generation.started and _stands_held(flow, ROOT)):
             return Status.HELD
-        return state.status if generation.monitor else Status.QUEUED if generation.due else Status.WAITING
+        return (
+            state.status
+            if generation.monitor
+            else Status.QUEUED
+            if generation.due
+            else Status.WAITING
+        )
     if state.status is Status.RUNNING:
         if i in flow.graph.children:
             return Status.HELD if _stands_held(flow, i) else Status.RUNNING
@@ -42,7 +48,9 @@ def _stands_held(flow: Flow, nest: int) -> bool:
         return at in graph.chains and _stands_held(flow, at)
     if flow.holder(nest) is None:
         return False
-    return not any(states[i].status is Status.RUNNING and i not in graph.children for i in graph.within(nest))
+    return not any(
+        states[i].status is Status.RUNNING and i not in graph.children for i in graph.within(nest)
+    )
 
 
 def reason_of(scheduler: Scheduler, flow: Flow, i: int) -> str:
@@ -50,11 +58,21 @@ def reason_of(scheduler: Scheduler, flow: Flow, i: int) -> str:
     if i != ROOT and flow.root.status is Status.SKIPPED:
         return "the generation was skipped"
     if state.status in ENDED:
-        return f"{state.reason or 'ended'}, outside its execution window" if state.overdue else state.reason
+        return (
+            f"{state.reason or 'ended'}, outside its execution window"
+            if state.overdue
+            else state.reason
+        )
     if state.stop:
-        return f"stopping: {state.stop.reason}" + (f"; {state.reason}" if state.process and state.reason else "")
+        return f"stopping: {state.stop.reason}" + (
+            f"; {state.reason}" if state.process and state.reason else ""
+        )
     if state.preset:
-        return state.preset.reason if i == ROOT else f"will be {state.preset.status}: {state.preset.reason}"
+        return (
+            state.preset.reason
+            if i == ROOT
+            else f"will be {state.preset.status}: {state.preset.reason}"
+        )
     if i in flow.frozen and state.status is not Status.RUNNING:
         return "waits for a stored rerun"
     if i == ROOT and flow.generation.monitor:
@@ -85,7 +103,11 @@ def _unadmitted(scheduler: Scheduler, flow: Flow) -> str:
         return f"{'delayed until' if flow.root.not_before else 'starts at'} {_time(flow, admission.start_time(flow))}"
     running = next(iter(scheduler.roster.lanes[flow.generation.jobnet].running.values()), None)
     limit = admission.max_running(scheduler.roster, flow)
-    return f"max_running ({limit}) is reached: {running.target()}" if running else "waits for an engine"
+    return (
+        f"max_running ({limit}) is reached: {running.target()}"
+        if running
+        else "waits for an engine"
+    )
 
 
 def _under_way(scheduler: Scheduler, flow: Flow, i: int) -> str:
@@ -97,17 +119,25 @@ def _under_way(scheduler: Scheduler, flow: Flow, i: int) -> str:
         if inner is None:
             return "in progress"
         running = flow.states[inner].process and not flow.states[inner].reason
-        return f"at {flow.label(inner)}" if running else f"{flow.label(inner)}: {reason_of(scheduler, flow, inner)}"
+        return (
+            f"at {flow.label(inner)}"
+            if running
+            else f"{flow.label(inner)}: {reason_of(scheduler, flow, inner)}"
+        )
     if isinstance(kind, EventJob):
         limit = f", until {_time(flow, state.expires)}" if state.expires else ""
         what = str(kind.source)
         if "${" in what:
-            with suppress(Unusable):  # the engine's own variables are not for showing
+            with suppress(UnusableValue):  # the engine's own variables are not for showing
                 what = expand(what, variables.inherited(flow, i) | variables.built_ins(flow, i))
         return f"waits for {what}{limit}" + (f": {state.reason}" if state.reason else "")
     if isinstance(kind, Job) and not state.reason:
         where = f" on {state.host}" if state.host else ""
-        return f"retry {state.retries} of {kind.retry.count}{where}" if state.retries else f"running{where}"
+        return (
+            f"retry {state.retries} of {kind.retry.count}{where}"
+            if state.retries
+            else f"running{where}"
+        )
     return state.reason or "running"
 
 
@@ -117,7 +147,11 @@ def front(flow: Flow, nest: int) -> int | None:
     stalled = None
     for i in graph.within(nest)[1:]:
         state = states[i]
-        if state.turn is None or state.status in ENDED or (i in graph.children and state.status is Status.RUNNING):
+        if (
+            state.turn is None
+            or state.status in ENDED
+            or (i in graph.children and state.status is Status.RUNNING)
+        ):
             continue
         if state.status is Status.RUNNING:
             return i
@@ -156,12 +190,20 @@ def _waiting(flow: Flow, i: int) -> str:
             return f"the order is at {names}"
         return f"runs if {names} fails" if graph.covers[i] else f"waits for {names}"
     if flow.states[parent].status is not Status.RUNNING or not flow.generation.admitted:
-        return "waits for the generation to start" if parent == ROOT else f"waits for {flow.label(parent)} to start"
+        return (
+            "waits for the generation to start"
+            if parent == ROOT
+            else f"waits for {flow.label(parent)} to start"
+        )
     return account_of(flow, i) if state.reason else "waits for an engine"
 
 
 def _monitoring(scheduler: Scheduler, flow: Flow) -> str:
-    name, monitor, condition = flow.generation.jobnet, flow.generation.monitor, flow.graph.jobnet.start
+    name, monitor, condition = (
+        flow.generation.jobnet,
+        flow.generation.monitor,
+        flow.graph.jobnet.start,
+    )
     if not condition or not monitor:
         return "its start condition has gone"
     entry, parts = scheduler.roster.entries[name], []
@@ -172,7 +214,9 @@ def _monitoring(scheduler: Scheduler, flow: Flow) -> str:
         parts.append(f"{job.source} ({note})" if note else str(job.source))
     facts = [
         (" and " if condition.when == "all" else " or ").join(parts),
-        f"{monitor.starts}{f' of {condition.count}' if condition.count else ''} started" if monitor.starts else "",
+        f"{monitor.starts}{f' of {condition.count}' if condition.count else ''} started"
+        if monitor.starts
+        else "",
         f"{monitor.ignored} only counted" if monitor.ignored else "",
         f"until {_time(flow, monitor.until)}" if monitor.until else "",
         flow.root.hold.reason if flow.root.hold else "",

@@ -17,11 +17,20 @@ from engine.core.scheduler import Scheduler
 from engine.core.turns import reconsider
 from engine.core.world import Changes
 from engine.model.commands import Operator
-from engine.model.effects import AttemptKey, Deliver, Effect, Exit, KillJob, Launch, Probe, Watch
+from engine.model.effects import (
+    AttemptKey,
+    Deliver,
+    Effect,
+    Exit,
+    KillJob,
+    Launch,
+    Probe,
+    StartMonitor,
+)
 from engine.model.errors import Refusal
-from engine.model.events import Interval, Occurrence, Place, Sighting
+from engine.model.events import Interval, Occurrence, PathSpec, Sighting
 from engine.model.jobnet import Jobnet
-from engine.model.state import Attempt, Entry, Generation, Shared, UnitState, Unpaired
+from engine.model.state import Attempt, EngineState, Generation, JobnetState, UnitState, Unpaired
 from engine.model.status import Status
 from engine.model.units import Approval, EventJob
 
@@ -32,11 +41,13 @@ _MAX_STEPS = 1_000_000
 class Script:
     """By unit path, and the same for every attempt."""
 
-    exists: Callable[[str, Place], bool]  # answers a judgment's file test
+    exists: Callable[[str, PathSpec], bool]  # answers a judgment's file test
     codes: dict[str, int] = field(default_factory=dict)
     takes: dict[str, float] = field(default_factory=dict)
     writes: dict[str, dict[str, str]] = field(default_factory=dict)
-    never: set[str] = field(default_factory=set)  # events that do not come, approvals that are not given
+    never: set[str] = field(
+        default_factory=set
+    )  # events that do not come, approvals that are not given
     lift_holds: bool = False
 
 
@@ -45,7 +56,9 @@ class Played:
     scheduler: Scheduler
     flow: Flow
     attempts: defaultdict[int, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
-    untimed: list[str] = field(default_factory=list)  # units that ran in no time, for want of a duration
+    untimed: list[str] = field(
+        default_factory=list
+    )  # units that ran in no time, for want of a duration
 
 
 class _OneGeneration:
@@ -54,11 +67,14 @@ class _OneGeneration:
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
 
-    def shared(self) -> Shared:
-        return Shared(settings=self._flow.world.settings, next_id=len(self._flow.states) + self._flow.generation.id)
+    def shared(self) -> EngineState:
+        return EngineState(
+            settings=self._flow.world.settings,
+            next_id=len(self._flow.states) + self._flow.generation.id,
+        )
 
-    def entries(self) -> list[Entry]:
-        return [Entry(self._flow.generation.jobnet, self._flow.generation.definition)]
+    def entries(self) -> list[JobnetState]:
+        return [JobnetState(self._flow.generation.jobnet, self._flow.generation.definition)]
 
     def definition(self, digest: str) -> Jobnet:
         return self._flow.graph.jobnet
@@ -111,7 +127,9 @@ class _Stage:
         self._coming: list[tuple[float, int, Callable[[], object]]] = []
         self._order = count()
         self._launched: dict[str, AttemptKey] = {}
-        self._approvals = [i for i, unit in enumerate(flow.graph.units) if isinstance(unit.kind, Approval)]
+        self._approvals = [
+            i for i, unit in enumerate(flow.graph.units) if isinstance(unit.kind, Approval)
+        ]
         self._asked: set[AttemptKey] = set()
 
     def run(self) -> Played:
@@ -142,7 +160,9 @@ class _Stage:
         elif (takes := self._script.takes.get(unit.path, -1.0)) < 0:
             takes = 0.0
             self._played.untimed.append(unit.path)
-        return max((self._flow.states[i].attempt_started or self._world.now) + takes, self._world.now)
+        return max(
+            (self._flow.states[i].attempt_started or self._world.now) + takes, self._world.now
+        )
 
     def _answer(self, changes: Changes) -> None:
         for _, i, attempt in changes.attempts:
@@ -150,7 +170,10 @@ class _Stage:
         for effect in changes.effects:
             self._perform(effect)
         for i in self._approvals:
-            pending = self._flow.states[i].status is Status.RUNNING and self._flow.key(i) not in self._asked
+            pending = (
+                self._flow.states[i].status is Status.RUNNING
+                and self._flow.key(i) not in self._asked
+            )
             if pending and self._flow.graph.units[i].path not in self._script.never:
                 self._asked.add(self._flow.key(i))
                 self._at(self._end_of(i), partial(self._approve, i))
@@ -159,7 +182,9 @@ class _Stage:
         kind = self._flow.graph.units[i].kind
         if isinstance(kind, Approval) and self._flow.states[i].status is Status.RUNNING:
             groups = frozenset(name[1:] for name in kind.by)
-            steering.decide(self._flow, i, True, Operator(kind.by[0] if kind.by else "the rehearsal", groups))
+            steering.decide(
+                self._flow, i, True, Operator(kind.by[0] if kind.by else "the rehearsal", groups)
+            )
             self._flow.stir()
 
     def _perform(self, effect: Effect) -> None:
@@ -168,17 +193,32 @@ class _Stage:
             case Launch(key=key):
                 self._launched[effect.process.token] = key
                 path, end = units[key.unit].path, self._end_of(key.unit)
-                exit = Exit(end, script.codes.get(path, 0), error=effect.error, writes=script.writes.get(path, {}))
+                exit = Exit(
+                    end,
+                    script.codes.get(path, 0),
+                    error=effect.error,
+                    writes=script.writes.get(path, {}),
+                )
                 if (expires := self._flow.states[key.unit].expires) is not None and expires < end:
                     exit = Exit(expires, timed_out=True)
-                self._at(self._world.now if effect.killed else exit.ended, partial(scheduler.exited, key, exit))
+                self._at(
+                    self._world.now if effect.killed else exit.ended,
+                    partial(scheduler.exited, key, exit),
+                )
             case KillJob(token=token):
                 killed = Exit(self._world.now, killed=True)
                 self._at(self._world.now, partial(scheduler.exited, self._launched[token], killed))
-            case Watch(key=AttemptKey() as key) if units[key.unit].path not in script.never:
+            case StartMonitor(key=AttemptKey() as key) if units[key.unit].path not in script.never:
                 end, written = self._end_of(key.unit), script.writes.get(units[key.unit].path, {})
-                information = {what: written.get(name, "") for name, what in effect.job.passes.items()}
-                self._at(end, partial(scheduler.sighted, key, Sighting(None, (Occurrence(end, information),))))
+                information = {
+                    what: written.get(name, "") for name, what in effect.job.passes.items()
+                }
+                self._at(
+                    end,
+                    partial(
+                        scheduler.sighted, key, Sighting(None, (Occurrence(end, information),))
+                    ),
+                )
             case Probe(key=key):
                 exists = script.exists(units[key.unit].path, effect.place)
                 self._at(self._world.now, partial(scheduler.probed, key, exists))

@@ -26,24 +26,35 @@ def check(flow: Flow, reset: Reset, caller: int | None, force: bool) -> bool:
     waits = caller is not None and caller in reset.units and states[caller].process is not None
     for i in reset.reopened:
         if (stop := states[i].stop) and states[i].status not in ENDED:
-            raise Refusal(f"{flow.target(i)} is still stopping ({stop.reason}); rerun once it has ended")
+            raise Refusal(
+                f"{flow.target(i)} is still stopping ({stop.reason}); rerun once it has ended"
+            )
     for i in reset.units:
         if states[i].process and not waits:
             raise Refusal(f"{flow.target(i)} is still running; kill it, or let it end")
         if flow.is_spent(i) and not force:
-            raise Refusal(f"{flow.target(i)} must run only once, and has or may have; --force repeats it")
+            raise Refusal(
+                f"{flow.target(i)} must run only once, and has or may have; --force repeats it"
+            )
     if flow.generation.deferred and not waits:
         raise Refusal(f"{flow.target()} has a stored rerun that waits for its jobs to end")
     if waits and flow.generation.self_reruns >= MAX_SELF_RERUNS:
-        raise Refusal(f"{flow.target()} has rerun itself {MAX_SELF_RERUNS} times, which is the limit")
+        raise Refusal(
+            f"{flow.target()} has rerun itself {MAX_SELF_RERUNS} times, which is the limit"
+        )
     return waits
 
 
 def defer(flow: Flow, reset: Reset) -> None:
     generation = flow.edit_generation()
     if earlier := generation.deferred:
-        lists = (field.name for field in fields(Reset) if isinstance(getattr(reset, field.name), list))
-        reset = replace(reset, **{name: sorted({*getattr(reset, name), *getattr(earlier, name)}) for name in lists})
+        lists = (
+            field.name for field in fields(Reset) if isinstance(getattr(reset, field.name), list)
+        )
+        reset = replace(
+            reset,
+            **{name: sorted({*getattr(reset, name), *getattr(earlier, name)}) for name in lists},
+        )
     else:
         generation.self_reruns += 1
     generation.deferred = reset
@@ -66,7 +77,10 @@ def apply(flow: Flow, reset: Reset) -> None:
     generation.due = True
     chosen = set(reset.units)
     places = {
-        node: (states[node].visit, states[node].carried if states[node].visit else chain.carried_on(flow, nest))
+        node: (
+            states[node].visit,
+            states[node].carried if states[node].visit else chain.carried_on(flow, nest),
+        )
         for nest, node in (*reset.orders, *((graph.parent[node], node) for node in reset.solo))
     }
     _spare_recoveries(flow, reset, chosen)
@@ -144,7 +158,9 @@ def _keep_order(flow: Flow, nest: int) -> None:
         state = flow.states[i]
         upstream = {unit for need in flow.graph.needs[i] for unit in open_upstream[need]}
         open_upstream[i] = upstream if state.status in ENDED else {i}
-        behind = () if state.status in ENDED else tuple(sorted(upstream.difference(flow.graph.needs[i])))
+        behind = (
+            () if state.status in ENDED else tuple(sorted(upstream.difference(flow.graph.needs[i])))
+        )
         if behind != state.behind:
             flow.edit(i).behind = behind
 
@@ -169,7 +185,9 @@ def _restart_points(flow: Flow, reset: Reset) -> list[int]:
 
 def scratch_copy(flow: Flow) -> Flow:
     """A flow on which the rules can be tried, to no effect."""
-    world = replace_world(flow.world, changes=Changes(), timers=[], queued=[], stirred=OrderedDict(), opening=[])
+    world = replace_world(
+        flow.world, changes=Changes(), timers=[], queued=[], stirred=OrderedDict(), opening=[]
+    )
     states = {i: copy(state) for i, state in enumerate(flow.states) if state is not UNTOUCHED}
     generation = replace(flow.generation, root=states.get(ROOT) or copy(flow.root))
     return Flow(world, generation, flow.graph, states)
@@ -188,7 +206,11 @@ def foresee(flow: Flow, reset: Reset) -> list[int]:
 
     def is_idle(i: int) -> bool:
         off_route = graph.parent[i] in routes and i not in routes[graph.parent[i]]
-        return off_route or bool(trial.states[i].preset) or (graph.units[i].recovery and not _is_called_for(trial, i))
+        return (
+            off_route
+            or bool(trial.states[i].preset)
+            or (graph.units[i].recovery and not _is_called_for(trial, i))
+        )
 
     idle = {unit for i in reset.units if is_idle(i) for unit in graph.within(i)}
     return [
@@ -225,7 +247,9 @@ def with_current_keys(own: Graph, current: Jobnet) -> Jobnet:
             change = f"{path or 'the jobnet'} has another kind or place"
         else:
             continue
-        raise Refusal(f"the flow in the file has changed ({change}), so start a new generation instead")
+        raise Refusal(
+            f"the flow in the file has changed ({change}), so start a new generation instead"
+        )
     units = tuple(by_path[unit.path] for unit in own.units)
     return replace(own.jobnet, units=units, params=current.params | own.jobnet.params)
 

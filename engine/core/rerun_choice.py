@@ -4,40 +4,45 @@ from engine.core import chain
 from engine.core.flow import Bearing, Flow, bearing_of
 from engine.core.graph import ROOT
 from engine.core.steering import refuse_passing_approval
-from engine.model.commands import Way
+from engine.model.commands import RerunMode
 from engine.model.errors import Misuse, Refusal
 from engine.model.state import Reset
 from engine.model.status import ENDED, ENDED_WELL, FAILURES, PROBLEMS, RECOVERABLE, Status
 from engine.model.units import AnyOf, End, Judgment
 
 
-def choose(flow: Flow, i: int, way: Way, unknown: bool) -> Reset:
+def choose(flow: Flow, i: int, way: RerunMode, unknown: bool) -> Reset:
     choice = _Choice(flow, FAILURES if unknown else RECOVERABLE)
-    if way in (Way.ONLY, Way.NEXT) and i == ROOT:
+    if way in (RerunMode.ONLY, RerunMode.NEXT) and i == ROOT:
         raise Misuse(f"--{way} needs a unit: {flow.target()}/UNIT")
-    if way in (Way.AFTER_FAILED, Way.FAILED_JOBNET, Way.WARNINGS) and i not in flow.graph.children:
-        raise Misuse(f"--{way} takes a generation or a nested jobnet, and {flow.target(i)} is neither")
+    if (
+        way in (RerunMode.AFTER_FAILED, RerunMode.FAILED_JOBNET, RerunMode.WARNINGS)
+        and i not in flow.graph.children
+    ):
+        raise Misuse(
+            f"--{way} takes a generation or a nested jobnet, and {flow.target(i)} is neither"
+        )
     match way:
-        case Way.USUAL if i == ROOT:
+        case RerunMode.USUAL if i == ROOT:
             choice.failures(ROOT, passing=False)
-        case Way.AFTER_FAILED:
+        case RerunMode.AFTER_FAILED:
             choice.failures(i, passing=True)
             choice.blocked_after(i)
-        case Way.FAILED_JOBNET:
+        case RerunMode.FAILED_JOBNET:
             choice.failed_jobnets(i)
-        case Way.WARNINGS:
+        case RerunMode.WARNINGS:
             choice.warnings(i)
-        case Way.NEXT:
+        case RerunMode.NEXT:
             choice.after(i)
         case _:
-            choice.unit(i, alone=way is Way.ONLY)
+            choice.unit(i, alone=way is RerunMode.ONLY)
     if not (choice.units or choice.passed or choice.reopened):
         raise Refusal(_why_nothing(flow, i, way))
     return choice.complete()
 
 
-def _why_nothing(flow: Flow, i: int, way: Way) -> str:
-    if way is Way.WARNINGS:
+def _why_nothing(flow: Flow, i: int, way: RerunMode) -> str:
+    if way is RerunMode.WARNINGS:
         return f"no job of {flow.target(i)} ended with a warning"
     lost = [unit for unit in flow.graph.within(i) if flow.states[unit].status is Status.UNKNOWN]
     if lost:
@@ -70,7 +75,9 @@ class _Choice:
     def _pass(self, i: int) -> None:
         refuse_passing_approval(self.flow, self.graph.within(i))
         if isinstance(self.graph.units[i].kind, Judgment):
-            raise Refusal(f"{self.flow.target(i)} reached no verdict, so nothing can follow it; rerun it")
+            raise Refusal(
+                f"{self.flow.target(i)} reached no verdict, so nothing can follow it; rerun it"
+            )
         self.passed.add(i)
 
     def _follow(self, first: int) -> None:
@@ -85,7 +92,11 @@ class _Choice:
             if i not in self._followed:
                 self._followed.add(i)
                 or_job = [graph.member_of[i]] if i in graph.member_of else []
-                for follower in (*graph.followers.get(i, ()), *graph.recoveries.get(i, ()), *or_job):
+                for follower in (
+                    *graph.followers.get(i, ()),
+                    *graph.recoveries.get(i, ()),
+                    *or_job,
+                ):
                     self._take(follower)
                     stack.append(follower)
 
@@ -132,7 +143,9 @@ class _Choice:
             elif order.at == node:
                 self.orders[parent] = node
             else:
-                raise Refusal(f"{self.flow.target(node)} can run alone only once its chain has passed it and ended")
+                raise Refusal(
+                    f"{self.flow.target(node)} can run alone only once its chain has passed it and ended"
+                )
 
     def failures(self, nest: int, passing: bool) -> bool:
         """Take failed and blocked units. Returns whether the jobnet can then still end well."""
@@ -140,9 +153,15 @@ class _Choice:
         if state.status in ENDED_WELL:
             return True
         before = len(self.units) + len(self.passed) + len(self.reopened)
-        hopeful = self._in_chain(nest, passing) if nest in self.graph.chains else self._in_flow(nest, passing)
+        hopeful = (
+            self._in_chain(nest, passing)
+            if nest in self.graph.chains
+            else self._in_flow(nest, passing)
+        )
         found = len(self.units) + len(self.passed) + len(self.reopened) > before
-        if found or (hopeful and state.status in ENDED and (state.stop or state.status is Status.BLOCKED)):
+        if found or (
+            hopeful and state.status in ENDED and (state.stop or state.status is Status.BLOCKED)
+        ):
             self.reopened.add(nest)
         return hopeful
 
@@ -181,9 +200,13 @@ class _Choice:
             if any(order.at in chosen for chosen in (self.units, self.passed, self.reopened)):
                 self.orders[nest] = order.at
             return hopeful
-        visited = sorted((node for node in nodes if self.states[node].visit), key=lambda n: self.states[n].visit)
+        visited = sorted(
+            (node for node in nodes if self.states[node].visit), key=lambda n: self.states[n].visit
+        )
         for node in visited:
-            if self.states[node].status not in ENDED_WELL and not isinstance(self.graph.units[node].kind, End):
+            if self.states[node].status not in ENDED_WELL and not isinstance(
+                self.graph.units[node].kind, End
+            ):
                 hopeful = self._revive(node, passing)
                 if any(node in chosen for chosen in (self.units, self.passed, self.reopened)):
                     self._put_order(node)
@@ -228,8 +251,14 @@ class _Choice:
             if unit in graph.judged_by:
                 judgment, verdict = graph.judged_by[unit]
                 if self.states[judgment].verdict is not verdict:
-                    raise Refusal(f"{flow.target(unit)} was not chosen; rerun {flow.target(judgment)} to judge afresh")
-        if self.states[i].turn is None and self.states[i].status not in ENDED and graph.parent[i] not in graph.chains:
+                    raise Refusal(
+                        f"{flow.target(unit)} was not chosen; rerun {flow.target(judgment)} to judge afresh"
+                    )
+        if (
+            self.states[i].turn is None
+            and self.states[i].status not in ENDED
+            and graph.parent[i] not in graph.chains
+        ):
             raise Refusal(f"{flow.target(i)} has not run yet")
 
     def unit(self, i: int, alone: bool) -> None:

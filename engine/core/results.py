@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from engine.core.flow import Flow
 from engine.core.graph import ROOT
 from engine.model.durations import Limit, format_limit
-from engine.model.effects import Unwatch
+from engine.model.effects import StopMonitor
 from engine.model.state import Attempt, Ruling
 from engine.model.status import ENDED, ENDED_WELL, FAILURES, PROBLEMS, Status
 from engine.model.units import EventJob, Job, SendEvent
@@ -33,8 +33,14 @@ def end(flow: Flow, i: int, status: Status, reason: str = "", time: float | None
 
 def _has_failed_anew(flow: Flow, nest: int) -> bool:
     jobnet = flow.states[nest]
-    touched = (flow.states[i] for i in flow.graph.within(nest)[1:] if flow.states[i].revision > jobnet.reopened)
-    return jobnet.stop is not None or any(state.status in PROBLEMS or state.overdue for state in touched)
+    touched = (
+        flow.states[i]
+        for i in flow.graph.within(nest)[1:]
+        if flow.states[i].revision > jobnet.reopened
+    )
+    return jobnet.stop is not None or any(
+        state.status in PROBLEMS or state.overdue for state in touched
+    )
 
 
 def note_failure(flow: Flow, i: int) -> None:
@@ -45,7 +51,7 @@ def note_failure(flow: Flow, i: int) -> None:
 def _close(flow: Flow, i: int, status: Status, reason: str, time: float) -> None:
     state, unit = flow.edit(i), flow.graph.units[i]
     if state.status is Status.RUNNING and isinstance(unit.kind, EventJob | SendEvent):
-        flow.world.changes.effects.append(Unwatch(flow.key(i)))
+        flow.world.changes.effects.append(StopMonitor(flow.key(i)))
     record_attempt(flow, i, status, reason, time)
     if state.started is not None or status not in (Status.BLOCKED, Status.BYPASSED) or i == ROOT:
         if (unit.deadline or unit.start_deadline) and status is not Status.SKIPPED:
@@ -61,7 +67,9 @@ def _close(flow: Flow, i: int, status: Status, reason: str, time: float) -> None
 def record_attempt(flow: Flow, i: int, status: Status, reason: str, time: float) -> None:
     state = flow.states[i]
     if state.attempt_started is not None:
-        attempt = Attempt(state.attempts, status, state.attempt_started, time, state.code, reason, state.host)
+        attempt = Attempt(
+            state.attempts, status, state.attempt_started, time, state.code, reason, state.host
+        )
         flow.world.changes.attempts.append((flow.generation.id, i, attempt))
         flow.edit(i).attempt_started = None
 
@@ -79,11 +87,19 @@ def worst_of(flow: Flow, units: Iterable[int]) -> Ruling:
             blocked = blocked or i
         else:
             return Ruling(Status.FAILED, account_of(flow, i))
-    if blocked and flow.needs(blocked) and not flow.blocking_needs[blocked]:  # its cause has been mended
-        return Ruling(Status.FAILED, f"{flow.label(blocked)} is still blocked, and goes on at a rerun")
+    if (
+        blocked and flow.needs(blocked) and not flow.blocking_needs[blocked]
+    ):  # its cause has been mended
+        return Ruling(
+            Status.FAILED, f"{flow.label(blocked)} is still blocked, and goes on at a rerun"
+        )
     if blocked:
-        return Ruling(Status.FAILED, f"{flow.label(blocked)} did not run: {flow.states[blocked].reason}")
-    return Ruling(Status.WARNING, account_of(flow, warned)) if warned else Ruling(Status.SUCCEEDED, "")
+        return Ruling(
+            Status.FAILED, f"{flow.label(blocked)} did not run: {flow.states[blocked].reason}"
+        )
+    return (
+        Ruling(Status.WARNING, account_of(flow, warned)) if warned else Ruling(Status.SUCCEEDED, "")
+    )
 
 
 def account_of(flow: Flow, i: int) -> str:
@@ -99,12 +115,20 @@ def timed_out(limit: Limit | None) -> str:
 def deadlines(flow: Flow, i: int) -> dict[str, float]:
     """A backfill has none: its planned times are all long past. A scheduled monitor has them until its first start."""
     unit, generation = flow.graph.units[i], flow.generation
-    day_off = unit.days and not falls_on(unit.days, generation.date, flow.graph.jobnet.timing.calendar)
-    monitor_is_free = generation.monitor and (i != ROOT or generation.monitor.starts or not generation.scheduled)
+    day_off = unit.days and not falls_on(
+        unit.days, generation.date, flow.graph.jobnet.timing.calendar
+    )
+    monitor_is_free = generation.monitor and (
+        i != ROOT or generation.monitor.starts or not generation.scheduled
+    )
     if generation.backfill or monitor_is_free or day_off:
         return {}
     limits = {"start_deadline": unit.start_deadline, "deadline": unit.deadline}
-    return {key: limit_from(generation.planned, at, generation.timezone) for key, at in limits.items() if at}
+    return {
+        key: limit_from(generation.planned, at, generation.timezone)
+        for key, at in limits.items()
+        if at
+    }
 
 
 def check_deadlines(flow: Flow, i: int, time: float) -> None:
@@ -120,4 +144,6 @@ def check_deadlines(flow: Flow, i: int, time: float) -> None:
             if i != ROOT:
                 flow.root.late += (flow.target(i),)
             verb = "started" if key == "start_deadline" or flow.generation.monitor else "ended well"
-            flow.notify("late", i, f"not {verb} by {brief(deadline, time, flow.generation.timezone)}")
+            flow.notify(
+                "late", i, f"not {verb} by {brief(deadline, time, flow.generation.timezone)}"
+            )

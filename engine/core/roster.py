@@ -13,7 +13,7 @@ from engine.model.codec import digest
 from engine.model.errors import Misuse, did_you_mean
 from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_AUTOMATIC_SET_ID
-from engine.model.state import Entry, Generation, JobSet, Origin, Shared, UnitState
+from engine.model.state import EngineState, Generation, JobnetState, JobSet, Origin, UnitState
 from engine.model.timing import PlannedStart
 from engine.schedules.clock import business_date
 
@@ -46,18 +46,18 @@ class Roster:
         self._graphs: WeakValueDictionary[str, Graph] = WeakValueDictionary()
         self._in_force: dict[str, Graph] = {}
 
-    def entry(self, name: str) -> Entry:
+    def entry(self, name: str) -> JobnetState:
         if name not in self.entries:
             raise Misuse(f'there is no jobnet "{name}"{did_you_mean(name, self.entries)}')
         return self.entries[name]
 
-    def edit_entry(self, name: str) -> Entry:
-        entry = self.entries.setdefault(name, Entry(name))
+    def edit_entry(self, name: str) -> JobnetState:
+        entry = self.entries.setdefault(name, JobnetState(name))
         self.world.changes.entries[name] = entry
         self.world.changes.touched.add(name)
         return entry
 
-    def edit_shared(self) -> Shared:
+    def edit_shared(self) -> EngineState:
         self.world.changes.shared = self.shared
         return self.shared
 
@@ -89,7 +89,12 @@ class Roster:
         """There is one flow for a generation, whether or not it has ended."""
         flow = self.flows.get(generation.id) or self._recent.get(generation.id)
         if flow is None:
-            flow = Flow(self.world, generation, self.graph(generation.definition), self.history.units(generation.id))
+            flow = Flow(
+                self.world,
+                generation,
+                self.graph(generation.definition),
+                self.history.units(generation.id),
+            )
             self.register(flow)
         return flow
 
@@ -112,7 +117,9 @@ class Roster:
 
     def start_now(self, name: str, params: dict[str, str], day: date | None = None) -> PlannedStart:
         """The plan of a start that no schedule made."""
-        day = day or business_date(self.world.now, self.graph(self.entries[name].definition).jobnet.timing)
+        day = day or business_date(
+            self.world.now, self.graph(self.entries[name].definition).jobnet.timing
+        )
         return PlannedStart(self.world.now, day, day, params)
 
     def sketch(self, name: str, origin: Origin, start: PlannedStart, world: World) -> Flow:
@@ -134,14 +141,20 @@ class Roster:
             params=dict(start.params),
         )
         generation.root.hold = DEFINITION_HOLD if ROOT in graph.held else None
-        return Flow(world, generation, graph, {i: UnitState(hold=DEFINITION_HOLD) for i in graph.held})
+        return Flow(
+            world, generation, graph, {i: UnitState(hold=DEFINITION_HOLD) for i in graph.held}
+        )
 
-    def create(self, name: str, origin: Origin, start: PlannedStart, job_set: JobSet | None = None) -> Flow:
+    def create(
+        self, name: str, origin: Origin, start: PlannedStart, job_set: JobSet | None = None
+    ) -> Flow:
         flow = self.sketch(name, origin, start, self.world)
         entry, generation = self.edit_entry(name), flow.generation
         entry.numbers += 1
         generation.number, generation.id = entry.numbers, self.take_ids(len(flow.states))
-        generation.set = job_set or JobSet(self._next_set_id(), generation.id, flow.graph.jobnet.tag)
+        generation.set = job_set or JobSet(
+            self._next_set_id(), generation.id, flow.graph.jobnet.tag
+        )
         for i in (ROOT, *flow.graph.held):
             flow.edit(i)
         self.register(flow)
@@ -164,14 +177,20 @@ class Roster:
         same_places = list(graph.index) == list(old.graph.index)
         if len(graph.units) > len(old.states):
             generation.entry = self.take_ids(len(graph.units))
-        kept = {graph.index[path]: old.states[i] for path, i in old.graph.index.items() if path in graph.index}
+        kept = {
+            graph.index[path]: old.states[i]
+            for path, i in old.graph.index.items()
+            if path in graph.index
+        }
         generation.definition, generation.timezone = key, graph.jobnet.timing.timezone
         flow = Flow(self.world, generation, graph, kept)
         flow.revision = old.revision
         if not same_places:
             changes = self.world.changes
             changes.cleared.append(generation.id)
-            changes.units = {place: state for place, state in changes.units.items() if place[0] != generation.id}
+            changes.units = {
+                place: state for place, state in changes.units.items() if place[0] != generation.id
+            }
             for i, state in kept.items():
                 if state.revision:
                     flow.edit(i)

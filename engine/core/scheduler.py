@@ -13,7 +13,7 @@ from engine.core.timetable import Timetable
 from engine.core.turns import advance, arm, wake
 from engine.core.world import Changes, History, World
 from engine.model.codec import digest
-from engine.model.effects import AttemptKey, ConditionKey, Exit, WatchKey
+from engine.model.effects import AttemptKey, ConditionKey, Exit, MonitorKey
 from engine.model.events import Event, Sighting
 from engine.model.jobnet import Jobnet, Settings
 from engine.model.state import Origin
@@ -28,7 +28,9 @@ class Scheduler:
     def __init__(self, history: History, world: World, triggers: bool = True) -> None:
         self.world = world
         self.triggers = triggers
-        self.warming_up = False  # no timer fires and no job starts: results from before are still coming in
+        self.warming_up = (
+            False  # no timer fires and no job starts: results from before are still coming in
+        )
         self.roster = Roster(history, world)
         self.slots = Slots(world)
         self.timetable = Timetable(self.roster)
@@ -100,7 +102,9 @@ class Scheduler:
     def _bring_up_to_date(self, old: Flow, key: str) -> None:
         flow = self.roster.redefine(old, key)
         for i, unit in enumerate(flow.graph.units):
-            if flow.states[i].hold in (None, DEFINITION_HOLD) and unit.hold != bool(flow.states[i].hold):
+            if flow.states[i].hold in (None, DEFINITION_HOLD) and unit.hold != bool(
+                flow.states[i].hold
+            ):
                 flow.edit(i).hold = DEFINITION_HOLD if unit.hold else None
         admission.file(self.roster, flow)
         arm(flow)
@@ -130,7 +134,11 @@ class Scheduler:
 
     def _running(self, key: AttemptKey) -> Flow | None:
         flow = self.roster.flows.get(key.generation)
-        if flow is None or flow.states[key.unit].status is not Status.RUNNING or flow.key(key.unit) != key:
+        if (
+            flow is None
+            or flow.states[key.unit].status is not Status.RUNNING
+            or flow.key(key.unit) != key
+        ):
             return None
         flow.stir()
         return flow
@@ -151,14 +159,16 @@ class Scheduler:
         if flow := self._running(key):
             attempts.probed(flow, key.unit, exists, error)
 
-    def concluded(self, key: AttemptKey, status: Status, reason: str = "", event: Event | None = None) -> None:
+    def concluded(
+        self, key: AttemptKey, status: Status, reason: str = "", event: Event | None = None
+    ) -> None:
         """The end of a `send_event`, or of an event job that cannot or need not wait."""
         if flow := self._running(key):
             if event:
                 self.world.changes.events.append(event)
             end(flow, key.unit, status, reason)
 
-    def sighted(self, key: WatchKey, sighting: Sighting) -> None:
+    def sighted(self, key: MonitorKey, sighting: Sighting) -> None:
         if isinstance(key, ConditionKey):
             self.conditions.sighted(key, sighting)
         elif flow := self._running(key):
@@ -198,7 +208,9 @@ class Scheduler:
                 wake(flow, i)
                 advance(flow)
                 flow.stir()
-        if len(world.timers) > 2 * self._timers_kept + 1000:  # long timeouts outlive their generations
+        if (
+            len(world.timers) > 2 * self._timers_kept + 1000
+        ):  # long timeouts outlive their generations
             world.timers[:] = sorted({timer for timer in world.timers if timer[1] in flows})
             self._timers_kept = len(world.timers)
 
@@ -248,10 +260,13 @@ def _report_failure(flow: Flow) -> None:
     for i in failures:
         state, around = flow.states[i], (i, *flow.graph.ancestors(i))
         may_not_count = i in flow.graph.member_of or any(
-            flow.graph.units[unit].recovery or flow.graph.parent[unit] in flow.graph.chains for unit in around
+            flow.graph.units[unit].recovery or flow.graph.parent[unit] in flow.graph.chains
+            for unit in around
         )
         if state.suspended or (state.status in FAILURES and not may_not_count):
             generation = flow.edit_generation()
             generation.failure, generation.acknowledged = account_of(flow, i), False
-            flow.notify("unknown" if state.status is Status.UNKNOWN else "failed", ROOT, generation.failure)
+            flow.notify(
+                "unknown" if state.status is Status.UNKNOWN else "failed", ROOT, generation.failure
+            )
             return

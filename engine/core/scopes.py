@@ -11,9 +11,11 @@ from dataclasses import dataclass
 
 from engine.core.graph import ROOT, Graph
 from engine.model.state import UnitState
-from engine.model.status import DONE, RECOVERABLE
+from engine.model.status import RECOVERABLE, SUCCESSFUL
 
-_REMEMBERED = 64  # enough for the branches in progress; keeping all would be quadratic in a long chain
+_REMEMBERED = (
+    64  # enough for the branches in progress; keeping all would be quadratic in a long chain
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -56,8 +58,10 @@ class Scopes:
         if i == ROOT:
             return []
         failed = (unit for unit in graph.covers[i] if states[unit].status in RECOVERABLE)
-        winner = (unit for unit in graph.members.get(i, ()) if states[unit].status in DONE)
-        return [(unit, True) for unit in (*graph.needs[i], *failed, *winner)] or [(graph.parent[i], False)]
+        winner = (unit for unit in graph.members.get(i, ()) if states[unit].status in SUCCESSFUL)
+        return [(unit, True) for unit in (*graph.needs[i], *failed, *winner)] or [
+            (graph.parent[i], False)
+        ]
 
     def _scope(self, wanted: _Side) -> _Scope:
         known = self._scopes
@@ -72,7 +76,9 @@ class Scopes:
                 stack.extend(missing)
                 continue
             state = self._states[side[0]]
-            known[side] = _join(state.writes if side[1] else state.carried, map(known.__getitem__, sources))
+            known[side] = _join(
+                state.writes if side[1] else state.carried, map(known.__getitem__, sources)
+            )
         return known[wanted]
 
     def _resolve(self, wanted: _Scope) -> dict[str, str]:

@@ -8,7 +8,7 @@ from engine.core.graph import ROOT
 from engine.core.roster import Roster
 from engine.model.durations import format_duration
 from engine.model.state import JobSet, Origin
-from engine.model.status import DONE, PROBLEMS, Status
+from engine.model.status import PROBLEMS, SUCCESSFUL, Status
 from engine.model.timing import PlannedStart
 from engine.model.variables import SET_PARAMETER
 
@@ -24,7 +24,7 @@ def on_end(roster: Roster, flow: Flow) -> None:
         return
     if generation.started:
         flow.edit_generation().set.handed_on = flow.scopes.leaving(ROOT).get(SET_PARAMETER)
-    if status in DONE:
+    if status in SUCCESSFUL:
         flow.notify(status, ROOT, flow.root.reason)
         if roster.entries[generation.jobnet].hold_next == flow.target():
             roster.edit_entry(generation.jobnet).hold_next = ""
@@ -33,7 +33,9 @@ def on_end(roster: Roster, flow: Flow) -> None:
     if generation.backfill and status in PROBLEMS:
         for other in list(roster.lanes[generation.jobnet].queued.values()):
             if other.generation.backfill == generation.backfill and not other.generation.started:
-                admission.skip(other, f"the backfill stopped, as {flow.target()} is {status}", notify=False)
+                admission.skip(
+                    other, f"the backfill stopped, as {flow.target()} is {status}", notify=False
+                )
                 admission.file(roster, other)
     _initiate(roster, flow)
 
@@ -47,17 +49,23 @@ def _initiate(roster: Roster, flow: Flow) -> None:
     }
     if not due or generation.no_initiates:
         return
-    elapsed = flow.world.now - (generation.created if generation.backfill else admission.start_time(flow))
+    elapsed = flow.world.now - (
+        generation.created if generation.backfill else admission.start_time(flow)
+    )
     if jobnet.execution_window is not None and elapsed > jobnet.execution_window:
         window = format_duration(jobnet.execution_window)
         cause = f"it ended {format_duration(elapsed)} after it was due, and its execution window is {window}"
         _remark(flow, "skipped", f"did not initiate {', '.join(due.values())}: {cause}")
         return
-    if generation.remark.startswith("did not initiate "):  # of an earlier end; a monitor's gap stays
+    if generation.remark.startswith(
+        "did not initiate "
+    ):  # of an earlier end; a monitor's gap stays
         flow.edit_generation().remark = ""
     for position, name in due.items():
         if roster.in_force(name) is None:
-            _remark(flow, "error", f"did not initiate {name}, whose file is missing or has a mistake")
+            _remark(
+                flow, "error", f"did not initiate {name}, whose file is missing or has a mistake"
+            )
             continue
         flow.edit_generation().initiated = [*generation.initiated, position]
         start = PlannedStart(flow.world.now, generation.date, generation.nominal_date)

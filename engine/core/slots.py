@@ -44,7 +44,10 @@ class Slots:
         self._last_used: dict[str, int] = {}
 
     def enqueue(self, flow: Flow, i: int) -> None:
-        queue, place = self._queues.setdefault(_demand(flow, i), OrderedDict()), (flow.generation.id, i)
+        queue, place = (
+            self._queues.setdefault(_demand(flow, i), OrderedDict()),
+            (flow.generation.id, i),
+        )
         queue[place] = (queue[place][0] if place in queue else next(self._tickets), flow)
 
     def occupy(self, flow: Flow, i: int) -> None:
@@ -64,7 +67,9 @@ class Slots:
         self._unreachable.update(dict.fromkeys(hosts, (self._world.now + _AVOID_FOR, reason)))
 
     def retry_hosts(self) -> None:
-        self._unreachable = {host: why for host, why in self._unreachable.items() if why[0] > self._world.now}
+        self._unreachable = {
+            host: why for host, why in self._unreachable.items() if why[0] > self._world.now
+        }
 
     def dispatch(self) -> None:
         reserved: Counter[str] = Counter()
@@ -109,7 +114,9 @@ class Slots:
             return [on]
         if group.mode == "none":
             return []
-        return [host for host in group.hosts if group.mode == "all" or host not in self._unreachable]
+        return [
+            host for host in group.hosts if group.mode == "all" or host not in self._unreachable
+        ]
 
     def _place(self, on: str) -> tuple[str, ...] | None:
         candidates = self._candidates(on)
@@ -122,7 +129,12 @@ class Slots:
         if group.mode == "round_robin":
             return (min(free, key=lambda host: self._last_used.get(host, -1)),)
         if group.mode == "least_busy":
-            return (min(free, key=lambda host: (len(self.on_host[host]) + 1) / group.weights.get(host, 1)),)
+            return (
+                min(
+                    free,
+                    key=lambda host: (len(self.on_host[host]) + 1) / group.weights.get(host, 1),
+                ),
+            )
         return tuple(free)
 
     def obstacle(self, flow: Flow, i: int) -> tuple[str, list[tuple[Flow, int]]]:
@@ -133,14 +145,23 @@ class Slots:
                 return f"pool {pool} is full", _some(self.in_pool[pool])
         candidates = self._candidates(demand.on)
         if not candidates:
-            causes = [self._unreachable[h][1] for h in settings.workgroups[demand.on].hosts if h in self._unreachable]
+            causes = [
+                self._unreachable[h][1]
+                for h in settings.workgroups[demand.on].hosts
+                if h in self._unreachable
+            ]
             cause = f"no member can be reached ({causes[0]})" if causes else "its mode is none"
             return f"workgroup {demand.on} takes no jobs: {cause}", []
         if self._place(demand.on) is None:
             full = next(host for host in candidates if not self._has_room(host))
             limit = settings.hosts[full].max_jobs if full else settings.max_jobs
-            return f"{f'{full}: ' if full else ''}max_jobs ({limit}) is reached", _some(self.on_host[full])
-        return f"an earlier job waits for pool {', '.join(demand.pools)}" if demand.pools else "", []
+            return f"{f'{full}: ' if full else ''}max_jobs ({limit}) is reached", _some(
+                self.on_host[full]
+            )
+        return (
+            f"an earlier job waits for pool {', '.join(demand.pools)}" if demand.pools else "",
+            [],
+        )
 
 
 def _some(holders: dict[_Place, Flow]) -> list[tuple[Flow, int]]:

@@ -9,13 +9,15 @@ from engine.core.turns import arm, reconsider
 from engine.model.commands import Operator
 from engine.model.errors import Misuse, Refusal
 from engine.model.state import HoldFlag, Ruling
-from engine.model.status import DONE, ENDED, NOT_STARTED, Status
+from engine.model.status import ENDED, NOT_STARTED, SUCCESSFUL, Status
 from engine.model.units import Approval, EventJob, Job, SendEvent
 from engine.schedules.clock import local
 
 
 def hold_by(flow: Flow, who: str, group: bool = False) -> HoldFlag:
-    return HoldFlag(f"held by {who}, {local(flow.world.now, flow.generation.timezone):%m-%d %H:%M}", group)
+    return HoldFlag(
+        f"held by {who}, {local(flow.world.now, flow.generation.timezone):%m-%d %H:%M}", group
+    )
 
 
 def hold(flow: Flow, i: int, who: str) -> None:
@@ -63,18 +65,23 @@ def _require_under_way(flow: Flow, i: int) -> None:
 def refuse_passing_approval(flow: Flow, units: range | list[int]) -> None:
     for i in units:
         state = flow.states[i]
-        if isinstance(flow.graph.units[i].kind, Approval) and state.status not in (*DONE, Status.BYPASSED):
+        if isinstance(flow.graph.units[i].kind, Approval) and state.status not in (
+            *SUCCESSFUL,
+            Status.BYPASSED,
+        ):
             raise Refusal(f"{flow.target(i)} is an approval, which only approve or reject can end")
 
 
 def mark(flow: Flow, i: int, status: Status, who: str) -> bool:
     """Returns whether the result holds now, rather than from the unit's turn."""
     state = flow.states[i]
-    if status not in (*DONE, Status.FAILED):
+    if status not in (*SUCCESSFUL, Status.FAILED):
         raise Misuse("a unit can be marked succeeded, warning or failed")
     refuse_passing_approval(flow, [i])
     if not isinstance(flow.graph.units[i].kind, Job | EventJob | SendEvent):
-        raise Refusal(f"{flow.target(i)} is not a job or an event job; mark the jobs in it, or rerun it")
+        raise Refusal(
+            f"{flow.target(i)} is not a job or an event job; mark the jobs in it, or rerun it"
+        )
     if state.process:
         raise Refusal(f"{flow.target(i)} is running; kill it first, or let it end")
     if state.status is Status.BYPASSED:
@@ -86,7 +93,7 @@ def mark(flow: Flow, i: int, status: Status, who: str) -> bool:
         return False
     if state.suspended:
         state.hold = None
-    state.no_recovery, state.took_effect, state.turn = True, status in DONE, flow.world.now
+    state.no_recovery, state.took_effect, state.turn = True, status in SUCCESSFUL, flow.world.now
     end(flow, i, status, ruling.reason, state.ended)
     _reassess(flow, i)
     flow.edit_generation()
@@ -97,13 +104,15 @@ def _reassess(flow: Flow, i: int) -> None:
     """The jobnets around a unit that have ended take its new result into account."""
     for nest in flow.graph.ancestors(i):
         state = flow.states[nest]
-        if state.status not in (*DONE, Status.FAILED) or state.stop:
+        if state.status not in (*SUCCESSFUL, Status.FAILED) or state.stop:
             return
         ended = state.ended
-        flow.edit(nest).no_recovery = state.no_recovery or state.status in DONE
+        flow.edit(nest).no_recovery = state.no_recovery or state.status in SUCCESSFUL
         if nest in flow.graph.chains:
             chain.reassess(flow, nest)
-        elif (result := worst_of(flow, flow.graph.children[nest])) != Ruling(state.status, state.reason):
+        elif (result := worst_of(flow, flow.graph.children[nest])) != Ruling(
+            state.status, state.reason
+        ):
             end(flow, nest, result.status, result.reason)
         state.ended = ended
 
@@ -117,7 +126,9 @@ def _require_not_started(flow: Flow, i: int) -> None:
     else:
         started = state.status not in (*NOT_STARTED, Status.BLOCKED)
     if started:
-        raise Refusal(f"{flow.target(i)} has already {'ended' if state.status in ENDED else 'started'}")
+        raise Refusal(
+            f"{flow.target(i)} has already {'ended' if state.status in ENDED else 'started'}"
+        )
 
 
 def skip(flow: Flow, i: int, who: str) -> None:
@@ -133,7 +144,9 @@ def skip(flow: Flow, i: int, who: str) -> None:
         return
     _require_not_started(flow, i)
     if state.started is not None:
-        raise Refusal(f"{flow.target(i)} has run and failed; to go on without it, mark it as a warning")
+        raise Refusal(
+            f"{flow.target(i)} has run and failed; to go on without it, mark it as a warning"
+        )
     for unit in (i, *flow.graph.dependents.get(i, ())):
         refuse_passing_approval(flow, flow.graph.within(unit))
     if state.status is Status.RUNNING:
@@ -179,7 +192,8 @@ def pending_approvals(flow: Flow, i: int) -> list[int]:
     return [
         unit
         for unit in flow.graph.within(i)
-        if isinstance(flow.graph.units[unit].kind, Approval) and flow.states[unit].status is Status.RUNNING
+        if isinstance(flow.graph.units[unit].kind, Approval)
+        and flow.states[unit].status is Status.RUNNING
     ]
 
 
@@ -192,7 +206,9 @@ def decide(flow: Flow, i: int, approved: bool, operator: Operator) -> int:
     kind = flow.graph.units[pending[0]].kind
     assert isinstance(kind, Approval)
     if kind.by and not operator.among(kind.by):
-        raise Refusal(f"only {', '.join(kind.by)} may decide {flow.target(pending[0])}, not {operator.name}")
+        raise Refusal(
+            f"only {', '.join(kind.by)} may decide {flow.target(pending[0])}, not {operator.name}"
+        )
     status, verb = (Status.SUCCEEDED, "approved") if approved else (Status.FAILED, "rejected")
     end(flow, pending[0], status, f"{verb} by {operator.name}")
     return pending[0]
@@ -210,7 +226,9 @@ def start_at(flow: Flow, i: int) -> None:
             refuse_passing_approval(flow, range(parent + 1, unit))
         elif unit != ROOT:
             if graph.units[unit].recovery or unit in graph.judged_by:
-                raise Misuse(f"{flow.label(unit)} runs only when another unit calls for it; start at that one")
+                raise Misuse(
+                    f"{flow.label(unit)} runs only when another unit calls for it; start at that one"
+                )
             following = {unit, *graph.members.get(unit, ())}
             for sibling in graph.in_order(parent):
                 if following.intersection(graph.before(sibling)):

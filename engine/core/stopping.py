@@ -23,7 +23,10 @@ def stop(flow: Flow, i: int, ruling: Ruling) -> None:
         if state.status in ENDED:
             continue
         if state.suspended:
-            flow.edit(unit).hold, state.no_recovery = None, True  # or its route would suspend it again
+            flow.edit(unit).hold, state.no_recovery = (
+                None,
+                True,
+            )  # or its route would suspend it again
             flow.edit_generation()  # a parked order needs its place again, to go on
         if state.process:
             if not gently:
@@ -39,8 +42,15 @@ def stop(flow: Flow, i: int, ruling: Ruling) -> None:
                 end(flow, unit, verdict.status, verdict.reason)
         elif gently and (state.retries or state.suspended):
             end(flow, unit, Status.FAILED, state.reason)
-        elif not gently and (unit == i or state.status is Status.RUNNING or state.retries or state.suspended):
+        elif not gently and (
+            unit == i or state.status is Status.RUNNING or state.retries or state.suspended
+        ):
             end(flow, unit, verdict.status, verdict.reason)
         else:
             where = "the generation" if i == ROOT else flow.label(i)
-            end(flow, unit, Status.BLOCKED, f"{where} {'timed out' if timeout else f'was {ruling.status}'}")
+            end(
+                flow,
+                unit,
+                Status.BLOCKED,
+                f"{where} {'timed out' if timeout else f'was {ruling.status}'}",
+            )

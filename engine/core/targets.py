@@ -34,7 +34,11 @@ def find_to_change(roster: Roster, target: Target, caller: Caller | None) -> tup
     """The same, but it does not guess among several that are running."""
     flow, i = find(roster, target, caller)
     if target.generation is None and not (caller and caller.jobnet == target.jobnet):
-        started = [other for other in roster.lanes[target.jobnet].active.values() if other.generation.started]
+        started = [
+            other
+            for other in roster.lanes[target.jobnet].active.values()
+            if other.generation.started
+        ]
         if len(started) > 1:
             names = ", ".join(other.target() for other in started[:5])
             raise Refusal(f"{len(started)} generations are running, so say which with @: {names}")
@@ -46,14 +50,19 @@ def caveat(roster: Roster, target: Target, flow: Flow) -> str:
     if not isinstance(target.generation, date):
         return ""
     others = sum(1 for _ in timetable.unmade_on(roster, target.jobnet, target.generation))
-    return f"only {flow.target()} was changed; {target.generation} has {others} more planned" * bool(others)
+    return (
+        f"only {flow.target()} was changed; {target.generation} has {others} more planned"
+        * bool(others)
+    )
 
 
 def make_real(roster: Roster, flow: Flow) -> Flow:
     generation = flow.generation
     if generation.number:
         return flow
-    start = PlannedStart(generation.planned, generation.date, generation.nominal_date, generation.params)
+    start = PlannedStart(
+        generation.planned, generation.date, generation.nominal_date, generation.params
+    )
     return admission.create(roster, generation.jobnet, start)
 
 
@@ -87,23 +96,37 @@ def _planned(found: Flow | PlannedStart) -> float:
 
 def _unstarted(roster: Roster, name: str) -> list[Flow]:
     lane = roster.lanes[name]
-    return [flow for flow in (*lane.queued.values(), *lane.ahead.values()) if not flow.generation.started]
+    return [
+        flow
+        for flow in (*lane.queued.values(), *lane.ahead.values())
+        if not flow.generation.started
+    ]
 
 
 def coming(roster: Roster, name: str) -> Flow | PlannedStart | None:
     """What `@next` means: the earliest planned of all that have not started."""
-    options: list[Flow | PlannedStart] = [f for f in _unstarted(roster, name) if not f.generation.backfill]
+    options: list[Flow | PlannedStart] = [
+        f for f in _unstarted(roster, name) if not f.generation.backfill
+    ]
     options += islice(timetable.unmade(roster, name), 1)
     return min(options, key=_planned, default=None)
 
 
 def _on_date(roster: Roster, name: str, day: date) -> Flow | PlannedStart:
     """The one under way; else the one still to come; else the newest that ran."""
-    stored = [generation for generation in roster.history.on_date(name, day) if not generation.monitor]
-    if active := [roster.flows[generation.id] for generation in stored if generation.id in roster.flows]:
-        return max(active, key=lambda flow: (flow.generation.started or 0, -flow.generation.planned))
+    stored = [
+        generation for generation in roster.history.on_date(name, day) if not generation.monitor
+    ]
+    if active := [
+        roster.flows[generation.id] for generation in stored if generation.id in roster.flows
+    ]:
+        return max(
+            active, key=lambda flow: (flow.generation.started or 0, -flow.generation.planned)
+        )
     if start := next(timetable.unmade_on(roster, name, day), None):
         return start
     if stored:
-        return roster.flow_of(max(stored, key=lambda one: (one.root.status is not Status.SKIPPED, one.number)))
+        return roster.flow_of(
+            max(stored, key=lambda one: (one.root.status is not Status.SKIPPED, one.number))
+        )
     raise Misuse(f"{name} has no generation and no planned start for {day}")

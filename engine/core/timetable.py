@@ -17,7 +17,7 @@ from engine.core.roster import Roster
 from engine.core.turns import arm
 from engine.model.durations import DAY
 from engine.model.jobnet import Jobnet
-from engine.model.state import Entry, Origin
+from engine.model.state import JobnetState, Origin
 from engine.model.timing import PlannedStart, Timing, start_key
 from engine.schedules.clock import local
 from engine.schedules.plan import starts_after, starts_between
@@ -69,7 +69,9 @@ def unmade(roster: Roster, name: str, after: float | None = None) -> Iterator[Pl
     if jobnet is None or not jobnet.timing.schedules:
         return iter(())
     taken = catch_up.taken(roster, name, now)
-    starts = starts_after(jobnet.timing, _accounted_until(roster.entries[name], now) if after is None else after)
+    starts = starts_after(
+        jobnet.timing, _accounted_until(roster.entries[name], now) if after is None else after
+    )
     return (start for start in starts if start.key not in taken)
 
 
@@ -78,10 +80,14 @@ def unmade_on(roster: Roster, name: str, day: date) -> Iterator[PlannedStart]:
     if jobnet is None or not 1970 < day.year < 9000:
         return iter(())
     taken, after = catch_up.taken(roster, name, now), _accounted_until(roster.entries[name], now)
-    return (start for start in starts_between(jobnet.timing, day, day) if start.time > after and start.key not in taken)
+    return (
+        start
+        for start in starts_between(jobnet.timing, day, day)
+        if start.time > after and start.key not in taken
+    )
 
 
-def missed(entry: Entry, timing: Timing, now: float) -> Iterator[PlannedStart]:
+def missed(entry: JobnetState, timing: Timing, now: float) -> Iterator[PlannedStart]:
     """The starts up to now that are still to be accounted for, unless the first is over a year old."""
     first = _first_missed(entry, timing, now)
     if first is None or first.time < now - _AGE:
@@ -102,7 +108,9 @@ def account(roster: Roster, name: str, skip_because: str = "") -> None:
         catch_up.settle(roster, name, starts, former, skip_because)
     elif first:
         until = f"{local(now, former.timezone):%Y-%m-%d %H:%M}"
-        reason = f"this and all starts until {until} were missed by over a year, or the clock is wrong"
+        reason = (
+            f"this and all starts until {until} were missed by over a year, or the clock is wrong"
+        )
         admission.skip(admission.create(roster, name, first), reason)
     _mark_accounted(entry, now, after_gap=first is not None and first.time < now - _GAP)
     if former != jobnet.timing:
@@ -112,21 +120,21 @@ def account(roster: Roster, name: str, skip_because: str = "") -> None:
         entry.accounted = []
 
 
-def _span_at(entry: Entry, now: float) -> tuple[float, float] | None:
+def _span_at(entry: JobnetState, now: float) -> tuple[float, float] | None:
     return max((span for span in entry.accounted if span[0] - _GAP <= now), default=None)
 
 
-def _accounted_until(entry: Entry, now: float) -> float:
+def _accounted_until(entry: JobnetState, now: float) -> float:
     return max(now, span[1]) if (span := _span_at(entry, now)) else now
 
 
-def _first_missed(entry: Entry, timing: Timing, now: float) -> PlannedStart | None:
+def _first_missed(entry: JobnetState, timing: Timing, now: float) -> PlannedStart | None:
     span = _span_at(entry, now)
     first = next(starts_after(timing, span[1]), None) if span and span[1] < now else None
     return first if first and first.time <= now else None
 
 
-def _mark_accounted(entry: Entry, now: float, after_gap: bool) -> None:
+def _mark_accounted(entry: JobnetState, now: float, after_gap: bool) -> None:
     spans = entry.accounted
     if after_gap or _span_at(entry, now) is None:
         spans.append((now, now))
@@ -137,13 +145,15 @@ def _mark_accounted(entry: Entry, now: float, after_gap: bool) -> None:
         spans[:2] = [(older[0], newer[1]) if older[1] <= newer[0] else newer]
 
 
-def _undo_wrong_clock(roster: Roster, entry: Entry) -> None:
+def _undo_wrong_clock(roster: Roster, entry: JobnetState) -> None:
     now = roster.world.now
     span = _span_at(entry, now)
     if span is None or span == entry.accounted[-1]:
         return
     position = entry.accounted.index(span)
-    if 0 < entry.accounted[position + 1][0] - span[1] <= _AGE:  # the leap has accounted for what is truly past
+    if (
+        0 < entry.accounted[position + 1][0] - span[1] <= _AGE
+    ):  # the leap has accounted for what is truly past
         span = (span[0], max(span[1], now))
     entry.accounted[position:] = [span]
     for flow in list(roster.lanes[entry.name].active.values()):
@@ -158,14 +168,22 @@ def _undo_wrong_clock(roster: Roster, entry: Entry) -> None:
 def _move_plans(roster: Roster, name: str, timing: Timing) -> None:
     """What an operator arranged for a coming start stays with its business date, at the nearest time."""
     now, ahead = roster.world.now, roster.lanes[name].ahead.values()
-    flows = [flow for flow in ahead if flow.generation.origin is Origin.SCHEDULE and flow.generation.planned > now]
+    flows = [
+        flow
+        for flow in ahead
+        if flow.generation.origin is Origin.SCHEDULE and flow.generation.planned > now
+    ]
     taken = catch_up.taken(roster, name, now)
     for flow in flows:
         generation = flow.generation
         own = start_key(generation.planned, generation.params)
         same_date = starts_between(timing, generation.date, generation.date)
         for start in sorted(same_date, key=lambda start: abs(start.time - generation.planned)):
-            if start.time > now and start.params == generation.params and (start.key == own or start.key not in taken):
+            if (
+                start.time > now
+                and start.params == generation.params
+                and (start.key == own or start.key not in taken)
+            ):
                 taken.add(start.key)
                 _replan(flow, start)
                 break
@@ -176,7 +194,11 @@ def _move_plans(roster: Roster, name: str, timing: Timing) -> None:
 
 def _replan(flow: Flow, start: PlannedStart) -> None:
     generation = flow.edit_generation()
-    generation.planned, generation.date, generation.nominal_date = start.time, start.date, start.nominal_date
+    generation.planned, generation.date, generation.nominal_date = (
+        start.time,
+        start.date,
+        start.nominal_date,
+    )
     if flow.root.not_before is not None and flow.root.not_before <= start.time:
         flow.root.not_before = None  # a delay must not make it early
     flow.wake_at(start.time, ROOT)
@@ -189,8 +211,14 @@ def _warn_of_calendar(roster: Roster, name: str, jobnet: Jobnet, coming: Planned
     last = calendar.listed_until
     if last is None or coming.date <= last or roster.entries[name].calendar_warned == last:
         return
-    warned = (roster.in_force(other.name) for other in roster.entries.values() if other.calendar_warned == last)
-    if jobnet.notify or not any(other and other.timing.calendar.name == calendar.name for other in warned):
+    warned = (
+        roster.in_force(other.name)
+        for other in roster.entries.values()
+        if other.calendar_warned == last
+    )
+    if jobnet.notify or not any(
+        other and other.timing.calendar.name == calendar.name for other in warned
+    ):
         reason = f"the closed_file of calendar {calendar.name} ends on {last}, and a start is planned for {coming.date}"
         roster.world.notify("error", name, reason, jobnet.notify)
     roster.edit_entry(name).calendar_warned = last

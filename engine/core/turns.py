@@ -14,7 +14,7 @@ from engine.core.graph import ROOT
 from engine.core.results import check_deadlines, deadlines, end, timed_out, worst_of
 from engine.core.stopping import stop
 from engine.model.state import Ruling
-from engine.model.status import DONE, ENDED, ENDED_WELL, RECOVERABLE, Status
+from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, SUCCESSFUL, Status
 from engine.model.units import EventJob, Job
 from engine.schedules.clock import limit_from
 from engine.schedules.days import falls_on
@@ -27,7 +27,9 @@ def advance(flow: Flow) -> None:
 
 
 def reconsider(flow: Flow, i: int) -> None:
-    flow.agenda.extend(unit for unit in flow.graph.within(i) if flow.states[unit].status not in ENDED)
+    flow.agenda.extend(
+        unit for unit in flow.graph.within(i) if flow.states[unit].status not in ENDED
+    )
 
 
 def arm(flow: Flow) -> None:
@@ -145,7 +147,8 @@ def _why_not_needed(flow: Flow, i: int) -> str:
     graph, states = flow.graph, flow.states
     unit = graph.units[i]
     if unit.recovery and (
-        (unit.recovers and not flow.failed_covers[i]) or any(states[need].unused for need in graph.needs[i])
+        (unit.recovers and not flow.failed_covers[i])
+        or any(states[need].unused for need in graph.needs[i])
     ):
         flow.edit(i).unused = True
         return "nothing to recover"
@@ -182,10 +185,12 @@ def _tend_jobnet(flow: Flow, i: int) -> None:
 
 def _tend_or_job(flow: Flow, i: int) -> None:
     states, members = flow.states, flow.graph.members[i]
-    if winners := [member for member in members if states[member].status in DONE]:
+    if winners := [member for member in members if states[member].status in SUCCESSFUL]:
         winner = min(winners, key=lambda member: states[member].ended or 0.0)
         is_sure_at = flow.world.once_seen(states[winner].ended or 0.0)
-        if flow.world.now < is_sure_at and any(states[member].status is Status.RUNNING for member in members):
+        if flow.world.now < is_sure_at and any(
+            states[member].status is Status.RUNNING for member in members
+        ):
             flow.wake_at(is_sure_at, i)
             return
         name = flow.graph.units[winner].name
@@ -193,7 +198,11 @@ def _tend_or_job(flow: Flow, i: int) -> None:
         state.writes, state.started = {"JOBNET_WINNER": name}, flow.world.now
         end(flow, i, Status.SUCCEEDED, f"{name} came first")
         for loser in members:
-            if loser != winner and states[loser].status in {Status.RUNNING, *RECOVERABLE, *DONE}:
+            if loser != winner and states[loser].status in {
+                Status.RUNNING,
+                *RECOVERABLE,
+                *SUCCESSFUL,
+            }:
                 end(flow, loser, Status.BYPASSED, f"{name} came first")
         flow.agenda.extend(members)
     elif all(states[member].status in ENDED for member in members):
@@ -201,4 +210,9 @@ def _tend_or_job(flow: Flow, i: int) -> None:
         if statuses == {Status.BYPASSED}:
             end(flow, i, Status.BYPASSED, "all of its event jobs were bypassed")
         else:
-            end(flow, i, Status.FAILED if statuses & RECOVERABLE else Status.BLOCKED, "no event came")
+            end(
+                flow,
+                i,
+                Status.FAILED if statuses & RECOVERABLE else Status.BLOCKED,
+                "no event came",
+            )

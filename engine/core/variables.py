@@ -7,12 +7,18 @@ from engine.schedules.clock import iso
 
 
 def inherited(flow: Flow, i: int) -> dict[str, str]:
-    """Parameters, those of nested jobnets, and then all that beats parameters. Raises `Unusable`."""
+    """Parameters, those of nested jobnets, and then all that beats parameters. Raises `UnusableValue`."""
     params, copies = flow.graph.jobnet.params | flow.generation.params, dict[str, str]()
 
     def seen_by(unit: int) -> dict[str, str]:
         # No write may change a copy's value, or two copies would do the same work.
-        return params | flow.generation.passed | flow.scopes.entering(unit) | flow.states[unit].writes | copies
+        return (
+            params
+            | flow.generation.passed
+            | flow.scopes.entering(unit)
+            | flow.states[unit].writes
+            | copies
+        )
 
     for unit in reversed([i, *flow.graph.ancestors(i)]):
         copies |= flow.graph.units[unit].each

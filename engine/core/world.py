@@ -8,8 +8,16 @@ from typing import TYPE_CHECKING, Protocol
 
 from engine.model.effects import Effect
 from engine.model.events import Event
-from engine.model.jobnet import Jobnet, Notify, Settings
-from engine.model.state import Attempt, Entry, Generation, Notice, Shared, UnitState, Unpaired
+from engine.model.jobnet import Jobnet, Receiver, Settings
+from engine.model.state import (
+    Attempt,
+    EngineState,
+    Generation,
+    JobnetState,
+    Notice,
+    UnitState,
+    Unpaired,
+)
 
 if TYPE_CHECKING:
     from engine.core.flow import Flow
@@ -21,8 +29,8 @@ _FIRST_LOOK = 5.0
 class Changes:
     """To be stored in one transaction. The effects happen only once it is committed."""
 
-    shared: Shared | None = None
-    entries: dict[str, Entry] = field(default_factory=dict)
+    shared: EngineState | None = None
+    entries: dict[str, JobnetState] = field(default_factory=dict)
     renamed: list[tuple[str, str]] = field(default_factory=list)
     definitions: dict[str, Jobnet] = field(default_factory=dict)
     generations: dict[int, Generation] = field(default_factory=dict)
@@ -39,8 +47,8 @@ class Changes:
 class History(Protocol):
     """The stored state, up to the last input. The core keeps in memory only what has not ended."""
 
-    def shared(self) -> Shared: ...
-    def entries(self) -> list[Entry]: ...
+    def shared(self) -> EngineState: ...
+    def entries(self) -> list[JobnetState]: ...
     def definition(self, digest: str) -> Jobnet: ...
     def active(self) -> list[Generation]: ...
     def unpaired(self) -> list[tuple[str, Unpaired]]: ...
@@ -77,10 +85,14 @@ class World:
     def wake_at(self, time: float, generation: int, unit: int) -> None:
         heapq.heappush(self.timers, (time, generation, unit))
 
-    def notify(self, word: str, target: str, reason: str, receivers: tuple[Notify, ...] = ()) -> None:
+    def notify(
+        self, word: str, target: str, reason: str, receivers: tuple[Receiver, ...] = ()
+    ) -> None:
         # An unknown result fails its generation, so it also concerns those who ask only for failures.
         words = (word, "failed") if word == "unknown" else (word,)
         peers = tuple(dict.fromkeys((*self.settings.notify, *receivers)))
         for receiver in peers:
             if wanted := next((one for one in words if one in receiver.on), None):
-                self.changes.notices.append(Notice(wanted, target, reason, self.now, receiver, peers))
+                self.changes.notices.append(
+                    Notice(wanted, target, reason, self.now, receiver, peers)
+                )

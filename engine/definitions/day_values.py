@@ -8,7 +8,8 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from engine.definitions.values import parse_date, reads, text
+from engine.definitions.values import reads, text
+from engine.model.dates import parse_date
 from engine.model.errors import did_you_mean
 from engine.model.timing import DayRule
 from engine.schedules.days import public_holidays
@@ -31,7 +32,9 @@ _DAY_FORMS = '"daily", "mon", 15, "last", "last-2", "2nd tue", "last fri", "3rd 
 
 
 def _position(word: str, names: tuple[str, ...]) -> int | None:
-    return next((i for i, name in enumerate(names) if len(word) >= 3 and name.startswith(word)), None)
+    return next(
+        (i for i, name in enumerate(names) if len(word) >= 3 and name.startswith(word)), None
+    )
 
 
 def _day_rule(value: object) -> DayRule:
@@ -42,10 +45,18 @@ def _day_rule(value: object) -> DayRule:
         return DayRule("days" if written == "daily" else "open" if written == "open" else "closed")
     if (weekday := _position(written, _WEEKDAYS)) is not None:
         return DayRule("weekday", weekday=weekday)
-    found = re.fullmatch(r"(?:([0-9]{1,3})(?:st|nd|rd|th)?|last)(?: ([a-z]+))?(?: ?- ?([0-9]{1,3}))?", written)
+    found = re.fullmatch(
+        r"(?:([0-9]{1,3})(?:st|nd|rd|th)?|last)(?: ([a-z]+))?(?: ?- ?([0-9]{1,3}))?", written
+    )
     weekday = _position(found[2] or "", _WEEKDAYS) if found else None
-    if not found or (found[1] and found[3]) or (weekday is None and found[2] not in (None, "open", "closed")):
-        hint = did_you_mean(written, [name[:3] for name in _WEEKDAYS] + ["daily", "last", "last open"])
+    if (
+        not found
+        or (found[1] and found[3])
+        or (weekday is None and found[2] not in (None, "open", "closed"))
+    ):
+        hint = did_you_mean(
+            written, [name[:3] for name in _WEEKDAYS] + ["daily", "last", "last open"]
+        )
         raise ValueError(f'"{value}" is not a day{hint or f"; write {_DAY_FORMS}"}')
     nth = int(found[1]) if found[1] else -1 - int(found[3] or 0)
     if not 1 <= abs(nth) <= (31 if weekday is None else 5):
@@ -63,7 +74,9 @@ def _calendar_day(value: object) -> int | tuple[int, int] | date:
     if found := re.fullmatch(r"([0-9]{1,2})-([0-9]{1,2})", written):
         month, day = int(found[1]), int(found[2])
         if not (1 <= month <= 12 and 1 <= day <= monthrange(2000, month)[1]):
-            raise ValueError(f'"{value}" is not a month and a day; write the month first, as in "12-31"')
+            raise ValueError(
+                f'"{value}" is not a month and a day; write the month first, as in "12-31"'
+            )
         return month, day
     if not re.match(r"[0-9]{4}", written):
         raise ValueError(f'"{value}" is not a day; write one like "sat", "12-31" or 2027-08-13')
@@ -82,9 +95,13 @@ def _month(value: object) -> int:
 def _every(value: object) -> tuple[int, str]:
     found = re.fullmatch(r"([1-9][0-9]{0,3}) ?(d|w|mo?|y)", text(value).strip().lower())
     if not found:
-        raise ValueError(f'"{value}" is not a cycle; write days, weeks, months or years: "3d", "2w", "6mo", "1y"')
+        raise ValueError(
+            f'"{value}" is not a cycle; write days, weeks, months or years: "3d", "2w", "6mo", "1y"'
+        )
     if found[2] == "m":
-        raise ValueError(f'"{value}" could be minutes or months; write "{found[1]}mo", or use cron for minutes')
+        raise ValueError(
+            f'"{value}" could be minutes or months; write "{found[1]}mo", or use cron for minutes'
+        )
     return int(found[1]), found[2][0]
 
 
@@ -92,7 +109,9 @@ def parse_cron(value: object) -> str:
     written = " ".join(text(value).split())
     expression = CRON_NICKNAMES.get(written.lower(), written)
     if expression.startswith("@"):
-        raise ValueError(f'"{value}" is not known; use five fields, or one of {", ".join(CRON_NICKNAMES)}')
+        raise ValueError(
+            f'"{value}" is not known; use five fields, or one of {", ".join(CRON_NICKNAMES)}'
+        )
     if (fields := len(expression.split())) != 5:
         raise ValueError(
             f'"{value}" has {fields} fields, and cron has five: minute, hour, day, month and weekday'
@@ -101,7 +120,9 @@ def parse_cron(value: object) -> str:
     try:
         CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC))
     except (CronSimError, ValueError) as error:
-        raise ValueError(f'"{value}" is not a cron expression that can fire: {str(error).lower()}') from None
+        raise ValueError(
+            f'"{value}" is not a cron expression that can fire: {str(error).lower()}'
+        ) from None
     return expression
 
 

@@ -47,7 +47,9 @@ def read_text(path: Path) -> str:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise BadDefinition([Mistake(str(path), line, "this is not UTF-8; save the file as UTF-8")]) from None
+        raise BadDefinition(
+            [Mistake(str(path), line, "this is not UTF-8; save the file as UTF-8")]
+        ) from None
 
 
 class Document:
@@ -59,18 +61,24 @@ class Document:
 
     def _parse(self) -> dict[str, Any]:
         try:
-            if ('"""' not in self.text and "'''" not in self.text) and _LONGEST_KEY.search(self.text):
+            if ('"""' not in self.text and "'''" not in self.text) and _LONGEST_KEY.search(
+                self.text
+            ):
                 raise RecursionError  # `tomllib` takes quadratic time over such a key
             return tomllib.loads(self.text, parse_float=Decimals)
         except RecursionError:
-            raise BadDefinition([Mistake(str(self.path), 0, "nested far past the limit of 30 deep")]) from None
+            raise BadDefinition(
+                [Mistake(str(self.path), 0, "nested far past the limit of 30 deep")]
+            ) from None
         except ValueError as error:
             raise BadDefinition([self._syntax_mistake(str(error))]) from None
 
     def _syntax_mistake(self, error: str) -> Mistake:
         cause, _, where = error.partition(" (at ")
         rows = self.text.rstrip().split("\n")
-        line = min(int(found[0]), len(rows)) if (found := re.search(r"[0-9]+", where)) else len(rows)
+        line = (
+            min(int(found[0]), len(rows)) if (found := re.search(r"[0-9]+", where)) else len(rows)
+        )
         hint, row = "", rows[line - 1]
         if "\r" in row.rstrip("\r"):
             hint = "; its lines end in CR alone, so save it with LF or CRLF"
@@ -93,7 +101,10 @@ class Document:
         return key_lines(self.text)
 
     def locate(self, where: KeyPath, message: str) -> Mistake:
-        line = next((self._lines[where[:n]] for n in range(len(where), 0, -1) if where[:n] in self._lines), 1)
+        line = next(
+            (self._lines[where[:n]] for n in range(len(where), 0, -1) if where[:n] in self._lines),
+            1,
+        )
         return Mistake(str(self.path), line, message)
 
     def complain(self, where: KeyPath, message: str) -> None:

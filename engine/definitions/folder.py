@@ -15,10 +15,20 @@ from engine.model.jobnet import Jobnet
 def jobnet_files(folder: Path) -> dict[str, Path]:
     try:
         with os.scandir(folder) as entries:
-            names = [entry.name for entry in entries if entry.name.lower().endswith(".toml") and not entry.is_dir()]
+            names = [
+                entry.name
+                for entry in entries
+                if entry.name.lower().endswith(".toml") and not entry.is_dir()
+            ]
     except OSError as error:
-        raise BadDefinition([Mistake(str(folder), 0, f"cannot be read: {error.strerror}")]) from None
-    return {name[: -len(".toml")]: folder / name for name in sorted(names) if not name.startswith(("_", "."))}
+        raise BadDefinition(
+            [Mistake(str(folder), 0, f"cannot be read: {error.strerror}")]
+        ) from None
+    return {
+        name[: -len(".toml")]: folder / name
+        for name in sorted(names)
+        if not name.startswith(("_", "."))
+    }
 
 
 def settings_text(folder: Path) -> str:
@@ -32,7 +42,9 @@ def load_settings(folder: Path) -> Common:
         return Common(files=[folder / SETTINGS_FILE], mistakes=error.mistakes)
 
 
-def cross_check(name: str, references: Iterable[Reference], others: Mapping[str, Jobnet | None]) -> list[Mistake]:
+def cross_check(
+    name: str, references: Iterable[Reference], others: Mapping[str, Jobnet | None]
+) -> list[Mistake]:
     """`others` has every jobnet in the folder, with None for one that has no good definition."""
     mistakes = []
     for reference in references:
@@ -41,7 +53,9 @@ def cross_check(name: str, references: Iterable[Reference], others: Mapping[str,
             message = f'there is no jobnet "{reference.jobnet}" in this folder{did_you_mean(reference.jobnet, others)}'
         elif reference.initiates:
             if ring := _way_back(reference.jobnet, name, others):
-                message = f"initiates form a ring, which would never end: {' -> '.join([name, *ring])}"
+                message = (
+                    f"initiates form a ring, which would never end: {' -> '.join([name, *ring])}"
+                )
         elif reference.jobnet == name and not reference.unit:
             message = "a jobnet cannot wait for its own end"
         elif other and reference.unit not in (paths := {unit.path for unit in other.units}):

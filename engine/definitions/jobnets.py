@@ -34,7 +34,9 @@ def read_jobnet(path: Path, common: Common) -> Loaded:
     try:
         check_name(path.stem)
     except ValueError as error:
-        loaded.mistakes.append(Mistake(str(path), 0, f"the file's name is the jobnet's, and {error}"))
+        loaded.mistakes.append(
+            Mistake(str(path), 0, f"the file's name is the jobnet's, and {error}")
+        )
     try:
         jobnet = _build(Document(path, read_text(path), loaded.mistakes), common, loaded)
         loaded.jobnet = None if loaded.mistakes or common.mistakes else jobnet
@@ -53,21 +55,38 @@ def _build(document: Document, common: Common, loaded: Loaded) -> Jobnet:
     passed = [name for job in start.events.values() for name in job.passes] if start else []
     params = dict.fromkeys(passed, "") | keys.get("params", {})
     timing = read_timing(document, keys, common, params)
-    builder = Builder(document.path.parent, common, timing.calendar, loaded.mistakes, loaded.files, loaded.references)
-    defaults = kinds.overlay(DefaultKeys(**given(common.keys, "max_log")), common.keys.get("defaults", {}))  # type: ignore[typeddict-item]
+    builder = Builder(
+        document.path.parent,
+        common,
+        timing.calendar,
+        loaded.mistakes,
+        loaded.files,
+        loaded.references,
+    )
+    defaults = kinds.overlay(
+        DefaultKeys(**given(common.keys, "max_log")),
+        common.keys.get("defaults", {}),  # type: ignore[typeddict-item]
+    )
     if "max_log" in keys:
         defaults["max_log"] = keys["max_log"]
     root_keys = given(keys, "description", "hold", "timeout", "deadline", "start_deadline")
     root = Unit("", Nest(keys.get("chain", False)), **root_keys)
     initiates: list[Initiation] = []
     for position, entry in enumerate(keys.get("initiates", ())):
-        loaded.references.append(Reference(document, ("initiates", position), entry["jobnet"], initiates=True))
+        loaded.references.append(
+            Reference(document, ("initiates", position), entry["jobnet"], initiates=True)
+        )
         on = {"on": tuple(map(Status, entry["on"]))} if "on" in entry else {}
         new = Initiation(entry["jobnet"], **on)
         if any(one.jobnet == new.jobnet and set(one.on) & set(new.on) for one in initiates):
-            document.complain(("initiates", position), f"initiates lists {new.jobnet} twice, so it would run twice")
+            document.complain(
+                ("initiates", position),
+                f"initiates lists {new.jobnet} twice, so it would run twice",
+            )
         initiates.append(new)
-    rules = given(keys, "max_running", "overlap", "catch_up", "startup_window", "hold_after_failure", "tag")
+    rules = given(
+        keys, "max_running", "overlap", "catch_up", "startup_window", "hold_after_failure", "tag"
+    )
     return Jobnet(
         (root, *builder.contents(document, (), keys, defaults, "")),
         params,

@@ -196,7 +196,7 @@ class StartKeys(Table, total=False):
 
 class ScheduleKeys(Table, _From, total=False):
     cron: d.Cron
-    at: Some[v.Clock]
+    at: Some[v.TimeOfDay]
     days: Some[d.Day]
     months: Some[d.Month]
     every: d.Every
@@ -249,7 +249,7 @@ class CalendarKeys(Table, total=False):
     holidays: Many[d.Holidays]
     closed_file: Many[v.Word]
     base_day: Annotated[StrictInt, Field(ge=1, le=31)]
-    base_time: v.Clock
+    base_time: v.TimeOfDay
 
 
 class AccessKeys(Table, total=False):

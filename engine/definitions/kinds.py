@@ -31,7 +31,18 @@ _PASSED = {
     e.Mail: ("sender", "subject", "body", "attachments"),
 }
 _PLAIN_JOB_KEYS = (
-    *("run", "shell", "cwd", "env", "stdin", "user", "fail_above", "warn_above", "require_file", "kill_grace"),
+    *(
+        "run",
+        "shell",
+        "cwd",
+        "env",
+        "stdin",
+        "user",
+        "fail_above",
+        "warn_above",
+        "require_file",
+        "kill_grace",
+    ),
     *("pre", "post", "capture", "once", "execution_window", "max_log", "on", "files"),
 )
 _BELOW_NOT_FOUND = 125  # 126 and up are the shell's "cannot run", "not found" and signals
@@ -55,7 +66,9 @@ def build_job(document: Document, where: KeyPath, keys: JobKeys) -> u.Job:
     if "warn_above" in keys and "fail_above" not in keys:
         fields["fail_above"] = _BELOW_NOT_FOUND
         if keys["warn_above"] >= _BELOW_NOT_FOUND:
-            document.complain(where, f"no code would warn, as those above {_BELOW_NOT_FOUND} fail; add fail_above")
+            document.complain(
+                where, f"no code would warn, as those above {_BELOW_NOT_FOUND} fail; add fail_above"
+            )
     if "retry" in keys:
         fields["retry"] = u.Retry(**keys["retry"])
     if "secrets" in keys:
@@ -63,9 +76,11 @@ def build_job(document: Document, where: KeyPath, keys: JobKeys) -> u.Job:
     if "pools" in keys:
         fields["pools"] = tuple(sorted(set(keys["pools"])))
     if document.folder:
-        fields.setdefault("cwd", e.Place("", document.folder))
+        fields.setdefault("cwd", e.PathSpec("", document.folder))
     if keys.get("user") and keys.get("on"):
-        document.complain(where, '"user" is for this machine; on another host, the user is the one in its ssh')
+        document.complain(
+            where, '"user" is for this machine; on another host, the user is the one in its ssh'
+        )
     return u.Job(**fields)
 
 
@@ -93,19 +108,32 @@ def _test(keys: JudgeKeys) -> u.CodeTest | u.FileTest | u.VariableTest | None:
     return u.VariableTest(keys["var"], cast(Any, how), operand)
 
 
-def build_event_job(document: Document, where: KeyPath, keys: EventKeys, common: Common) -> u.EventJob:
+def build_event_job(
+    document: Document, where: KeyPath, keys: EventKeys, common: Common
+) -> u.EventJob:
     source = _source(document, where, cast(UnitKeys, keys))
     if isinstance(source, e.Files | e.LogLines) and source.host:
         require(document, where, source.host, common, "hosts")
     passed = list(_PASSED.get(type(source), ()))
     if isinstance(source, e.LogLines):
-        passed += [name for group in source.match for text in group for name in compile_pattern(text).groupindex]
+        passed += [
+            name
+            for group in source.match
+            for text in group
+            for name in compile_pattern(text).groupindex
+        ]
     for name, what in keys.get("pass", {}).items():
-        if what not in passed and not isinstance(source, e.Events):  # any name may be an event's attribute
+        if what not in passed and not isinstance(
+            source, e.Events
+        ):  # any name may be an event's attribute
             hint = did_you_mean(what, passed) or f"; it passes {', '.join(passed) or 'nothing'}"
-            document.complain((*where, "pass", name), f'this event job has no "{what}" to pass{hint}')
+            document.complain(
+                (*where, "pass", name), f'this event job has no "{what}" to pass{hint}'
+            )
     if "interval" in keys and isinstance(source, e.Interval | e.Events | e.Prerequisite):
-        document.complain((*where, "interval"), "this event job does not poll, so it has no interval")
+        document.complain(
+            (*where, "interval"), "this event job does not poll, so it has no interval"
+        )
     on_timeout = Status(cast(UnitKeys, keys).get("on_timeout", Status.FAILED))
     return u.EventJob(source, keys.get("pass", {}), on_timeout, keys.get("interval"))
 
@@ -119,11 +147,21 @@ def _source(document: Document, where: KeyPath, keys: UnitKeys) -> e.Source:
         rest = given(log, "exclude", "encoding", "from_start", "host")
         return e.LogLines(log["path"], log.get("match") or (("",),), **rest)
     if "wait_event" in keys:
-        fields = given(keys["wait_event"], "message", "lookback", ids="id", hosts="host", severities="severity")
+        fields = given(
+            keys["wait_event"], "message", "lookback", ids="id", hosts="host", severities="severity"
+        )
         return e.Events(**fields)
     if "wait_journal" in keys:
         journal = keys["wait_journal"]
-        fields = given(journal, "log", "audit", "message", "directory", levels="level", identifiers="identifier")
+        fields = given(
+            journal,
+            "log",
+            "audit",
+            "message",
+            "directory",
+            levels="level",
+            identifiers="identifier",
+        )
         if journal.get("log", "").lower() in ("system", "security", "application"):
             fields["log"] = journal["log"].lower()
         return e.Journal(**fields)
@@ -140,13 +178,23 @@ def _check_mail(document: Document, where: KeyPath, mail: e.Mail) -> None:
     if not separator or scheme.lower() in ("maildir", "file"):
         return
     if scheme.lower() not in ("imap", "imaps"):
-        document.complain(where, "url must be imaps://USER@HOST/FOLDER, imap://…, or the path of a Maildir")
+        document.complain(
+            where, "url must be imaps://USER@HOST/FOLDER, imap://…, or the path of a Maildir"
+        )
     elif ":" in login:
-        document.complain(where, "a password in the url would be stored and shown; name it with password_env")
+        document.complain(
+            where, "a password in the url would be stored and shown; name it with password_env"
+        )
     elif not login or not mail.password_env:
-        document.complain(where, "IMAP needs a user in the url, as in imaps://USER@HOST/INBOX, and password_env")
-    elif "${" not in server and not re.fullmatch(r"(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+)(:[0-9]{1,5})?", server):
-        document.complain(where, f'"{server}" is not a host and port; write one like "mail.example.com:993"')
+        document.complain(
+            where, "IMAP needs a user in the url, as in imaps://USER@HOST/INBOX, and password_env"
+        )
+    elif "${" not in server and not re.fullmatch(
+        r"(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+)(:[0-9]{1,5})?", server
+    ):
+        document.complain(
+            where, f'"{server}" is not a host and port; write one like "mail.example.com:993"'
+        )
 
 
 def build_other(document: Document, where: KeyPath, keys: UnitKeys, common: Common) -> u.Kind:

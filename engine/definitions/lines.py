@@ -31,7 +31,9 @@ def key_lines(text: str) -> dict[KeyPath, int]:
     lines: dict[KeyPath, int] = {}
     lengths: dict[KeyPath, int] = {}  # of the arrays of tables
     table: KeyPath = ()
-    open_values: list[tuple[KeyPath, int | None]] = []  # inline tables, and arrays with their next index
+    open_values: list[
+        tuple[KeyPath, int | None]
+    ] = []  # inline tables, and arrays with their next index
     path: KeyPath = ()
     expects_key = True
     tokens = _tokens(text)
@@ -43,7 +45,9 @@ def key_lines(text: str) -> dict[KeyPath, int]:
                     break
                 is_array |= token == "["
                 if token not in "[].":
-                    table += (lengths[table] - 1, _key(token)) if table in lengths else (_key(token),)
+                    table += (
+                        (lengths[table] - 1, _key(token)) if table in lengths else (_key(token),)
+                    )
                     lines.setdefault(table, line)
             if is_array:
                 lengths[table] = lengths.get(table, 0) + 1

@@ -20,11 +20,15 @@ from engine.schedules.plan import starts_after
 _SOME_DAY = date(2025, 1, 1)  # whether a rule can fire must not depend on when it is checked
 
 
-def read_timing(document: Document, keys: JobnetKeys, common: Common, params: dict[str, str]) -> Timing:
+def read_timing(
+    document: Document, keys: JobnetKeys, common: Common, params: dict[str, str]
+) -> Timing:
     if "calendar" in keys:
         require(document, ("calendar",), keys["calendar"], common, "calendars")
     name = keys.get("calendar") or common.keys.get("calendar", "")
-    timing = Timing(keys.get("timezone", common.settings.timezone), common.calendars.get(name, Calendar(name)))
+    timing = Timing(
+        keys.get("timezone", common.settings.timezone), common.calendars.get(name, Calendar(name))
+    )
     schedules = []
     for position, table in enumerate(keys.get("schedule", ())):
         before, where = len(document.mistakes), ("schedule", position)
@@ -35,16 +39,35 @@ def read_timing(document: Document, keys: JobnetKeys, common: Common, params: di
     return replace(timing, schedules=tuple(schedules))
 
 
-def check_days(document: Document, where: KeyPath, rules: tuple[DayRule, ...], calendar: Calendar) -> None:
+def check_days(
+    document: Document, where: KeyPath, rules: tuple[DayRule, ...], calendar: Calendar
+) -> None:
     if not calendar.name and any(rule.among in ("open", "closed") for rule in rules):
-        document.complain((*where, "days"), 'open and closed days need a calendar: add calendar = "NAME" at the top')
+        document.complain(
+            (*where, "days"),
+            'open and closed days need a calendar: add calendar = "NAME" at the top',
+        )
 
 
 def _schedule(
-    document: Document, where: KeyPath, keys: ScheduleKeys, calendar: Calendar, params: dict[str, str]
+    document: Document,
+    where: KeyPath,
+    keys: ScheduleKeys,
+    calendar: Calendar,
+    params: dict[str, str],
 ) -> Schedule:
     fields: dict[str, Any] = given(
-        keys, "cron", "at", "days", "months", "every", "until", "if_closed", "max_shift", "offset", first="from"
+        keys,
+        "cron",
+        "at",
+        "days",
+        "months",
+        "every",
+        "until",
+        "if_closed",
+        "max_shift",
+        "offset",
+        first="from",
     )
     if ("cron" in keys) == ("at" in keys):
         document.complain(where, 'a [[schedule]] needs either "cron" or "at"')
@@ -58,7 +81,9 @@ def _schedule(
         hint = did_you_mean(name, params) or "; declare it under [params]"
         document.complain((*where, "params", name), f'there is no parameter "{name}"{hint}')
     # A value that equals the default makes no other start than leaving it out does.
-    fields["params"] = {name: value for name, value in keys.get("params", {}).items() if params.get(name) != value}
+    fields["params"] = {
+        name: value for name, value in keys.get("params", {}).items() if params.get(name) != value
+    }
     rules = fields.get("days", ())
     check_days(document, where, rules, calendar)
     if "if_closed" not in keys and rules:
@@ -70,9 +95,13 @@ def _schedule(
                 f'these days can be closed in calendar {calendar.name}, so add if_closed = "skip", "run", '
                 '"before" or "after"',
             )
-    if not calendar.name and (key := next((k for k in ("if_closed", "max_shift") if k in keys), None)):
+    if not calendar.name and (
+        key := next((k for k in ("if_closed", "max_shift") if k in keys), None)
+    ):
         if keys.get("if_closed") != "run":
-            document.complain((*where, key), f'"{key}" needs a calendar: add calendar = "NAME" at the top')
+            document.complain(
+                (*where, key), f'"{key}" needs a calendar: add calendar = "NAME" at the top'
+            )
     return Schedule(**fields)
 
 
@@ -82,7 +111,9 @@ def _same_day_of_each_cycle(keys: ScheduleKeys) -> dict[str, Any]:
         return {}
     if unit == "w":
         return {"days": (DayRule("weekday", weekday=first.weekday()),)}
-    return {"days": (DayRule("days", first.day),)} | ({"months": (first.month,)} if unit == "y" else {})
+    return {"days": (DayRule("days", first.day),)} | (
+        {"months": (first.month,)} if unit == "y" else {}
+    )
 
 
 def _may_fall_on_closed(rule: DayRule, calendar: Calendar) -> bool:
@@ -95,14 +126,28 @@ def _may_fall_on_closed(rule: DayRule, calendar: Calendar) -> bool:
     if rule.among == "open" or rule.nth is None:
         return False
     return by_date or (
-        rule.weekday in calendar.closed_weekdays if rule.among == "weekday" else bool(calendar.closed_weekdays)
+        rule.weekday in calendar.closed_weekdays
+        if rule.among == "weekday"
+        else bool(calendar.closed_weekdays)
     )
 
 
 def _check_fires(document: Document, where: KeyPath, timing: Timing) -> None:
     schedule = timing.schedules[0]
-    dated = [day for day in (schedule.first, schedule.until, *(rule.on for rule in schedule.days)) if day]
+    dated = [
+        day for day in (schedule.first, schedule.until, *(rule.on for rule in schedule.days)) if day
+    ]
     since = min([_SOME_DAY, *dated])
     room = 800 * DAY if dated or schedule.offset else 0
-    if next(starts_after(timing, instant_of(since, timing.calendar.base_time, timing.timezone) - room), None) is None:
-        document.complain(where, "this schedule never fires: no date fits all of its keys and the calendar")
+    if (
+        next(
+            starts_after(
+                timing, instant_of(since, timing.calendar.base_time, timing.timezone) - room
+            ),
+            None,
+        )
+        is None
+    ):
+        document.complain(
+            where, "this schedule never fires: no date fits all of its keys and the calendar"
+        )

@@ -12,7 +12,7 @@ from engine.definitions.lines import KeyPath
 from engine.definitions.tables import given, read_table
 from engine.model.durations import DAY
 from engine.model.errors import BadDefinition, Mistake, did_you_mean
-from engine.model.jobnet import Access, Cluster, Host, Notify, Settings, Workgroup
+from engine.model.jobnet import Access, Cluster, Host, Receiver, Settings, Workgroup
 from engine.model.patterns import compile_pattern
 from engine.model.timing import Calendar
 from engine.schedules.days import BusinessDays, days_between
@@ -71,7 +71,9 @@ def _machine_zone() -> str:
     """
     name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
     try:
-        return ZoneInfo((os.path.realpath(name) if name.startswith("/") else name).rpartition("zoneinfo/")[2]).key
+        return ZoneInfo(
+            (os.path.realpath(name) if name.startswith("/") else name).rpartition("zoneinfo/")[2]
+        ).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return ""
 
@@ -94,52 +96,70 @@ def check_job_keys(document: Document, where: KeyPath, keys: DefaultKeys, common
     if keys.get("on"):
         require(document, (*where, "on"), keys["on"], common, "hosts", "workgroups", "clusters")
     if keys.get("warn_above", -1) >= keys.get("fail_above", 256):
-        document.complain((*where, "warn_above"), "warn_above must be below fail_above, or no code would warn")
+        document.complain(
+            (*where, "warn_above"), "warn_above must be below fail_above, or no code would warn"
+        )
     for name, pattern in keys.get("capture", {}).items():
         if not compile_pattern(pattern).groups:
-            document.complain((*where, "capture", name), f"capture.{name} needs a (group) around the value")
+            document.complain(
+                (*where, "capture", name), f"capture.{name} needs a (group) around the value"
+            )
     for name, secret in keys.get("secrets", {}).items():
         if len(secret) != 1:
-            document.complain((*where, "secrets", name), f'secrets.{name} needs either "file" or "env"')
+            document.complain(
+                (*where, "secrets", name), f'secrets.{name} needs either "file" or "env"'
+            )
 
 
-def read_notify(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple[Notify, ...]:
+def read_notify(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple[Receiver, ...]:
     for position, keys in enumerate(tables):
         if ("run" in keys) == ("url_env" in keys):
             document.complain(("notify", position), 'a [[notify]] needs either "run" or "url_env"')
-    return tuple(Notify(**keys) for keys in tables)
+    return tuple(Receiver(**keys) for keys in tables)
 
 
 def _check_places(document: Document, common: Common) -> None:
     settings = common.settings
     for name, host in settings.hosts.items():
         if host.ssh.startswith("-") or len(host.ssh.split()) > 1:
-            document.complain(("hosts", name, "ssh"), "ssh is only the destination; put options in ssh_options")
+            document.complain(
+                ("hosts", name, "ssh"), "ssh is only the destination; put options in ssh_options"
+            )
     for name, group in settings.workgroups.items():
         for member in group.hosts:
             require(document, ("workgroups", name, "hosts"), member, common, "hosts")
         if len(set(group.hosts)) < len(group.hosts):
-            document.complain(("workgroups", name, "hosts"), "a host is listed twice; weights gives it more jobs")
+            document.complain(
+                ("workgroups", name, "hosts"), "a host is listed twice; weights gives it more jobs"
+            )
         for member in group.weights.keys() - group.hosts:
-            document.complain(("workgroups", name, "weights"), f'"{member}" is not a member of {name}')
+            document.complain(
+                ("workgroups", name, "weights"), f'"{member}" is not a member of {name}'
+            )
     for name, cluster in settings.clusters.items():
         if cluster.via:
             require(document, ("clusters", name, "via"), cluster.via, common, "hosts")
     taken = set(settings.hosts)
     for table, names in (("workgroups", settings.workgroups), ("clusters", settings.clusters)):
         for name in taken.intersection(names):
-            document.complain((table, name), f'the name "{name}" is taken, so `on` could not tell which is meant')
+            document.complain(
+                (table, name), f'the name "{name}" is taken, so `on` could not tell which is meant'
+            )
         taken.update(names)
 
 
 def _calendar(document: Document, name: str, keys: CalendarKeys, common: Common) -> Calendar:
     listed: list[date] = []
     for file in keys.get("closed_file", ()):
-        from engine.definitions.closed_file import read_closed_file  # its libraries are slow to import
+        from engine.definitions.closed_file import (
+            read_closed_file,  # its libraries are slow to import
+        )
 
         common.files.append(path := document.path.parent / Path(file).expanduser())
         if not path.exists():
-            document.complain(("calendars", name, "closed_file"), f'closed_file: there is no file "{file}"')
+            document.complain(
+                ("calendars", name, "closed_file"), f'closed_file: there is no file "{file}"'
+            )
             continue
         try:
             listed += read_closed_file(path)

@@ -42,8 +42,12 @@ def read_table(document: Document, where: KeyPath, raw: Mapping[str, Any], keys:
         table: T = adapter(kind).validate_python(raw, context=document.folder)
     except ValidationError as invalid:
         errors = invalid.errors(include_url=False)
-        inner = {error["loc"][:-1] for error in errors}  # a list is "too short" once its faulty items are gone
-        for error in (one for one in errors if not (one["type"] == "too_short" and one["loc"] in inner)):
+        inner = {
+            error["loc"][:-1] for error in errors
+        }  # a list is "too short" once its faulty items are gone
+        for error in (
+            one for one in errors if not (one["type"] == "too_short" and one["loc"] in inner)
+        ):
             document.complain((*where, *error["loc"]), _explain(error, keys))
         faulty = {error["loc"][0] for error in errors}
         sound = {key: value for key, value in raw.items() if key not in faulty}
@@ -62,16 +66,25 @@ def _explain(error: ErrorDetails, keys: type) -> str:
 
 
 def _hint(location: KeyPath, keys: type) -> str:
-    key, known = (str(location[-1]), _keys_at(keys, tuple(0 if isinstance(p, int) else p for p in location[:-1])))
+    key, known = (
+        str(location[-1]),
+        _keys_at(keys, tuple(0 if isinstance(p, int) else p for p in location[:-1])),
+    )
     if _OTHER_WORDS.get(key) in known:
         return f'; did you mean "{_OTHER_WORDS[key]}"?'
-    if keys is not SettingsKeys and key in _keys_at(JobnetKeys, ()) and (keys is UnitKeys or len(location) > 1):
+    if (
+        keys is not SettingsKeys
+        and key in _keys_at(JobnetKeys, ())
+        and (keys is UnitKeys or len(location) > 1)
+    ):
         return "; it belongs at the top of the file, before the first [table]"
     if keys is JobnetKeys and len(location) == 1 and key in _keys_at(UnitKeys, ()):
         return "; it belongs in a unit's table, [jobs.NAME]"
     if keys is JobnetKeys and len(location) == 1 and key in _keys_at(SettingsKeys, ()):
         return "; it belongs in _settings.toml"
-    return did_you_mean(key, known) or (f"; the keys here are {', '.join(known)}" if len(known) < 12 else "")
+    return did_you_mean(key, known) or (
+        f"; the keys here are {', '.join(known)}" if len(known) < 12 else ""
+    )
 
 
 @cache
@@ -85,7 +98,11 @@ def _keys_at(keys: type, location: KeyPath) -> list[str]:
     def table_in(node: dict[str, Any]) -> dict[str, Any]:
         while inner := node.get("$ref") or node.get("anyOf") or node.get("items"):
             node = (
-                whole["$defs"][inner.rpartition("/")[2]] if "$ref" in node else inner[0] if "anyOf" in node else inner
+                whole["$defs"][inner.rpartition("/")[2]]
+                if "$ref" in node
+                else inner[0]
+                if "anyOf" in node
+                else inner
             )
         return node
 
@@ -109,6 +126,9 @@ def json_schema(settings: bool) -> dict[str, Any]:
         unit = adapter(UnitKeys).json_schema()
         schema["$defs"] |= unit.pop("$defs") | {"Unit": unit}
         for holder in (schema, unit):
-            holder["properties"]["jobs"] = {"type": "object", "additionalProperties": {"$ref": "#/$defs/Unit"}}
+            holder["properties"]["jobs"] = {
+                "type": "object",
+                "additionalProperties": {"$ref": "#/$defs/Unit"},
+            }
     title = "jobnet settings" if settings else "jobnet"
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": title}

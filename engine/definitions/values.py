@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from datetime import date, datetime, time
+from datetime import date, time
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar
 
@@ -18,8 +18,9 @@ from pydantic import (
 
 from engine.definitions.document import Decimals
 from engine.model import durations
+from engine.model.dates import parse_date
 from engine.model.errors import did_you_mean
-from engine.model.events import Place, parse_severity
+from engine.model.events import PathSpec, parse_severity
 from engine.model.patterns import compile_pattern
 from engine.model.units import Numbers
 from engine.model.variables import BUILT_INS, check_template, check_variable
@@ -32,7 +33,9 @@ def reads(parse: Callable[..., Any], accepts: Any = str) -> PlainValidator:
 
 
 class _OneIsTakenToo:
-    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: Any, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
         many = handler(schema)
         return {"anyOf": [many, many["items"]]}
 
@@ -40,7 +43,9 @@ class _OneIsTakenToo:
 class Shorthand:
     """In the JSON Schema of a table that may be given as just its main value."""
 
-    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+    def __get_pydantic_json_schema__(
+        self, schema: Any, handler: GetJsonSchemaHandler
+    ) -> dict[str, Any]:
         return {"anyOf": [handler(schema), {"type": ["string", "integer"]}]}
 
 
@@ -94,8 +99,8 @@ def _template(value: object) -> str:
     return template
 
 
-def _place(value: object, info: ValidationInfo) -> Place:
-    return Place(_template(_word(value)), str(info.context))
+def _place(value: object, info: ValidationInfo) -> PathSpec:
+    return PathSpec(_template(_word(value)), str(info.context))
 
 
 def _duration(value: object) -> float:
@@ -110,31 +115,18 @@ def _span(value: object) -> float:
     return seconds
 
 
-def _clock(value: object) -> durations.Clock:
-    return durations.parse_clock(text(value))
+def _clock(value: object) -> durations.TimeOfDay:
+    return durations.parse_time_of_day(text(value))
 
 
 def _limit(value: object) -> durations.Limit:
     return _clock(value) if ":" in text(value) else _span(value)
 
 
-def parse_date(value: object) -> date:
-    if isinstance(value, date):
-        day = value.date() if isinstance(value, datetime) else value
-    elif found := re.fullmatch(r"([0-9]{4})[-/.]([0-9]{1,2})[-/.]([0-9]{1,2})", text(value).strip()):
-        try:
-            day = date(*map(int, found.groups()))
-        except ValueError:
-            raise ValueError(f'there is no date "{value}"') from None
-    else:
-        raise ValueError(f'"{value}" is not a date; write year, month and day, as in 2027-01-04')
-    if not 1900 <= day.year < 9000:
-        raise ValueError(f"{day} is outside the years 1900 to 8999")
-    return day
-
-
 def _size(value: object) -> int:
-    found = re.fullmatch(r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?", text(value).strip().lower())
+    found = re.fullmatch(
+        r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?", text(value).strip().lower()
+    )
     if not found:
         raise ValueError(f'"{value}" is not a size; write one like "500KB", "10MB" or "1GB"')
     size = int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
@@ -154,7 +146,9 @@ def parse_numbers(value: object) -> Numbers:
         if Decimal(found[2]) > Decimal(found[3]):
             raise ValueError(f'"{value}" is an empty range; write the lower end first')
         return Numbers("not in" if found[1] else "in", found[2], found[3])
-    raise ValueError(f'"{value}" is not a test; write one like 4, ">= 4", "!= 0", "2..5" or "not 2..5"')
+    raise ValueError(
+        f'"{value}" is not a test; write one like 4, ">= 4", "!= 0", "2..5" or "not 2..5"'
+    )
 
 
 def _command(value: object) -> str | tuple[str, ...]:
@@ -181,7 +175,8 @@ def _pattern(value: object) -> str:
 
 def _pattern_groups(value: object) -> tuple[tuple[str, ...], ...]:
     groups = [
-        group if isinstance(group, list) else [group] for group in (value if isinstance(value, list) else [value])
+        group if isinstance(group, list) else [group]
+        for group in (value if isinstance(value, list) else [value])
     ]
     if not all(groups):
         raise ValueError("an empty list of patterns would match every line")
@@ -208,7 +203,9 @@ def _encoding(value: object) -> str:
     try:
         b"a".decode(name := _word(value), "replace")
     except (LookupError, UnicodeError):
-        raise ValueError(f'"{value}" is not an encoding; write one like "utf-8", "cp932" or "utf-16"') from None
+        raise ValueError(
+            f'"{value}" is not an encoding; write one like "utf-8", "cp932" or "utf-16"'
+        ) from None
     return name
 
 
@@ -216,10 +213,10 @@ _Scalar = str | float | bool
 Text = Annotated[str, reads(text, _Scalar)]
 Word = Annotated[str, reads(_word, str | int)]
 Template = Annotated[str, reads(_template, _Scalar)]
-Path = Annotated[Place, reads(_place)]
+Path = Annotated[PathSpec, reads(_place)]
 Duration = Annotated[float, reads(_duration)]
 Span = Annotated[float, reads(_span)]
-Clock = Annotated[durations.Clock, reads(_clock)]
+TimeOfDay = Annotated[durations.TimeOfDay, reads(_clock)]
 Limit = Annotated[durations.Limit, reads(_limit)]
 Date = Annotated[date, reads(parse_date)]
 Size = Annotated[int, reads(_size, str | int)]
@@ -227,7 +224,9 @@ NumberTest = Annotated[Numbers, reads(parse_numbers, str | float)]
 Command = Annotated[str | tuple[str, ...], reads(_command, str | list[_Scalar])]
 Shell = Annotated[tuple[str, ...], reads(_shell, str | list[str])]
 Pattern = Annotated[str, reads(_pattern)]
-PatternGroups = Annotated[tuple[tuple[str, ...], ...], reads(_pattern_groups, str | list[str | list[str]])]
+PatternGroups = Annotated[
+    tuple[tuple[str, ...], ...], reads(_pattern_groups, str | list[str | list[str]])
+]
 VariableName = Annotated[str, reads(_variable_name)]
 Settable = Annotated[str, reads(_settable)]
 Params = dict[Settable, Annotated[Text, AfterValidator(_sized)]]

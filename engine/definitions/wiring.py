@@ -39,39 +39,58 @@ class _Siblings:
     def named(self, name: str, key: str) -> list[str]:
         """The siblings that a key names, less those that do not exist."""
         value: Any = self.units[name].keys.get(key, ())
-        others = [value] if isinstance(value, str) else value.values() if isinstance(value, dict) else value
+        others = (
+            [value]
+            if isinstance(value, str)
+            else value.values()
+            if isinstance(value, dict)
+            else value
+        )
         for other in others:
             if other not in self.units and (key, other.lower()) != ("on_error", "suspend"):
                 self._dangling += 1
                 hint = did_you_mean(other, self.units) if self._dangling <= _HINTS else ""
-                self.complain(name, key, f'{key} names "{other}", which is not a unit beside it{hint}')
+                self.complain(
+                    name, key, f'{key} names "{other}", which is not a unit beside it{hint}'
+                )
         return [other for other in dict.fromkeys(others) if other in self.units]
 
 
 def wire_flow(document: Document, units: dict[str, Sibling]) -> None:
     siblings = _Siblings(document, units)
     after, recovers, members = (
-        {name: siblings.named(name, key) for name in units} for key in ("after", "recovers", "any_of")
+        {name: siblings.named(name, key) for name in units}
+        for key in ("after", "recovers", "any_of")
     )
     judge_of = _dependents(siblings, after)
     _check_or_jobs(siblings, after, members)
     for name, unit in units.items():
         for key in unit.keys.keys() & {"next", "on_error", "on_code", "end"}:
-            siblings.complain(name, key, f'"{key}" belongs in a chain; add chain = true to the jobnet around it')
+            siblings.complain(
+                name, key, f'"{key}" belongs in a chain; add chain = true to the jobnet around it'
+            )
     before = {name: [*after[name], *members[name], *judge_of.get(name, ())] for name in units}
     try:
-        order = list(TopologicalSorter({name: before[name] + recovers[name] for name in units}).static_order())
+        order = list(
+            TopologicalSorter(
+                {name: before[name] + recovers[name] for name in units}
+            ).static_order()
+        )
     except CycleError as error:
         ring = error.args[1]
         shown = ring if len(ring) < 12 else [*ring[:5], f"({len(ring) - 7} more)", *ring[-2:]]
-        siblings.complain(ring[0], "after", f"these units form a ring, so none can start: {' -> '.join(shown)}")
+        siblings.complain(
+            ring[0], "after", f"these units form a ring, so none can start: {' -> '.join(shown)}"
+        )
         return
     subjects: dict[str, str] = {}
     for name in order:
         unit, kinds = units[name], {units[other].recovery for other in before[name]}
         unit.recovery = bool(recovers[name]) or True in kinds
         if unit.recovery and False in kinds:
-            siblings.complain(name, "after", "a unit cannot follow both recovery and ordinary units")
+            siblings.complain(
+                name, "after", "a unit cannot follow both recovery and ordinary units"
+            )
         if isinstance(unit.kind, Judgment):
             _find_subject(siblings, name, after[name] + recovers[name], subjects)
 
@@ -80,47 +99,73 @@ def _dependents(siblings: _Siblings, after: dict[str, list[str]]) -> dict[str, l
     judge_of: dict[str, list[str]] = {}
     for name, unit in siblings.units.items():
         if "judge" in unit.raw and "then" not in unit.raw:
-            siblings.complain(name, "judge", 'a judgment needs "then", the unit to run if it is true')
+            siblings.complain(
+                name, "judge", 'a judgment needs "then", the unit to run if it is true'
+            )
         for key in ("then", "else"):
             for dependent in siblings.named(name, key):
                 if dependent in judge_of:
-                    siblings.complain(name, key, f"{dependent} is already a dependent of {judge_of[dependent][0]}")
+                    siblings.complain(
+                        name, key, f"{dependent} is already a dependent of {judge_of[dependent][0]}"
+                    )
                 judge_of[dependent] = [name]
                 chosen = siblings.units[dependent]
                 for own in chosen.keys.keys() & {"after", "recovers"}:
-                    siblings.complain(dependent, own, f'a dependent runs when {name} chooses it, so it has no "{own}"')
+                    siblings.complain(
+                        dependent,
+                        own,
+                        f'a dependent runs when {name} chooses it, so it has no "{own}"',
+                    )
                 if isinstance(chosen.kind, Judgment | AnyOf):
-                    siblings.complain(name, key, f"{dependent} cannot be a dependent; put it in a nested jobnet")
+                    siblings.complain(
+                        name, key, f"{dependent} cannot be a dependent; put it in a nested jobnet"
+                    )
     for name, others in after.items():
         for other in judge_of.keys() & others:
             siblings.complain(
-                name, "after", f'{other} is a dependent; write after = "{judge_of[other][0]}" to follow it'
+                name,
+                "after",
+                f'{other} is a dependent; write after = "{judge_of[other][0]}" to follow it',
             )
     return judge_of
 
 
-def _check_or_jobs(siblings: _Siblings, after: dict[str, list[str]], members: dict[str, list[str]]) -> None:
+def _check_or_jobs(
+    siblings: _Siblings, after: dict[str, list[str]], members: dict[str, list[str]]
+) -> None:
     or_job_of = {member: name for name, group in members.items() for member in group}
     if not or_job_of:
         return
-    successors = Counter(other for edges in (after, members) for group in edges.values() for other in group)
+    successors = Counter(
+        other for edges in (after, members) for group in edges.values() for other in group
+    )
     for name, group in members.items():
         for member in group:
             if not isinstance(siblings.units[member].kind, EventJob | None):
-                siblings.complain(name, "any_of", f"any_of takes event jobs, and {member} is not one")
+                siblings.complain(
+                    name, "any_of", f"any_of takes event jobs, and {member} is not one"
+                )
             elif successors[member] > 1:
-                siblings.complain(name, "any_of", f"{member} can have no other successor than {name}")
+                siblings.complain(
+                    name, "any_of", f"{member} can have no other successor than {name}"
+                )
 
 
-def _find_subject(siblings: _Siblings, name: str, predecessors: list[str], subjects: dict[str, str]) -> None:
+def _find_subject(
+    siblings: _Siblings, name: str, predecessors: list[str], subjects: dict[str, str]
+) -> None:
     """Judgments in a row all test the code of the unit before the first of them."""
     unit = siblings.units[name]
     assert isinstance(unit.kind, Judgment)
-    subjects[name] = subjects.get(predecessors[0], predecessors[0]) if len(predecessors) == 1 else ""
+    subjects[name] = (
+        subjects.get(predecessors[0], predecessors[0]) if len(predecessors) == 1 else ""
+    )
     if isinstance(unit.kind.test, CodeTest):
         written = len(unit.keys.get("after", ())) + len(unit.keys.get("recovers", ()))
         if not subjects[name] and (written != 1 or predecessors):
-            siblings.complain(name, "judge", "a code test needs exactly one predecessor, whose code it tests")
+            siblings.complain(
+                name, "judge", "a code test needs exactly one predecessor, whose code it tests"
+            )
         unit.kind = replace(unit.kind, test=replace(unit.kind.test, subject=subjects[name]))
 
 
@@ -134,11 +179,19 @@ def wire_chain(document: Document, where: KeyPath, units: dict[str, Sibling]) ->
     routes: dict[str, list[str]] = {}
     for name, unit in units.items():
         for key in unit.keys.keys() & {"after", "recovers", "judge", "any_of"}:
-            siblings.complain(name, key, f'"{key}" does not belong in a chain; next, on_error and on_code route it')
-        routes[name] = [other for key in ("next", "on_error", "on_code") for other in siblings.named(name, key)]
+            siblings.complain(
+                name,
+                key,
+                f'"{key}" does not belong in a chain; next, on_error and on_code route it',
+            )
+        routes[name] = [
+            other for key in ("next", "on_error", "on_code") for other in siblings.named(name, key)
+        ]
         if isinstance(unit.kind, End):
             for key in unit.keys.keys() & {"next", "on_error", "on_code", "days"}:
-                siblings.complain(name, key, f'the order stops at an end node, so it has no "{key}"')
+                siblings.complain(
+                    name, key, f'the order stops at an end node, so it has no "{key}"'
+                )
             continue
         on_error = unit.keys.get("on_error", "")
         suspend = on_error.lower() == "suspend" and on_error not in units
@@ -150,14 +203,20 @@ def wire_chain(document: Document, where: KeyPath, units: dict[str, Sibling]) ->
         fresh = set(routes[stack.pop()]) - reached
         reached |= fresh
         stack += fresh
-    if not siblings._dangling and all(unit.keys.keys() == unit.raw.keys() for unit in units.values()):
+    if not siblings._dangling and all(
+        unit.keys.keys() == unit.raw.keys() for unit in units.values()
+    ):
         for name in (name for name in units if name not in reached):
-            document.complain(units[name].where, f"{name}: no next, on_error or on_code leads to this node")
+            document.complain(
+                units[name].where, f"{name}: no next, on_error or on_code leads to this node"
+            )
 
 
 def _on_code(siblings: _Siblings, name: str) -> tuple[tuple[int, int, str], ...]:
     unit, ranges = siblings.units[name], []
-    if "on_code" in unit.keys and (not isinstance(unit.kind, Job | None) or "for_each" in unit.keys):
+    if "on_code" in unit.keys and (
+        not isinstance(unit.kind, Job | None) or "for_each" in unit.keys
+    ):
         siblings.complain(name, "on_code", "only a single job has an exit code to route by")
     for codes, node in unit.keys.get("on_code", {}).items():
         try:
@@ -167,7 +226,11 @@ def _on_code(siblings: _Siblings, name: str) -> tuple[tuple[int, int, str], ...]
                 raise ValueError(codes)
             ranges.append((low, high, node))
         except ValueError:
-            siblings.complain(name, "on_code", f'"{codes}" is not a code or a range of codes, like "3" or "10..19"')
+            siblings.complain(
+                name,
+                "on_code",
+                f'"{codes}" is not a code or a range of codes, like "3" or "10..19"',
+            )
     for (_, high, _), (low, _, _) in pairwise(ranges := sorted(ranges)):
         if low <= high:
             siblings.complain(name, "on_code", f"code {low} has two routes")

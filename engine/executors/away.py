@@ -59,14 +59,21 @@ class Places:
         self.cleaning -= 1
         while not done:
             await trio.sleep(pause)
-            done, pause = await self._try_cleaning(ticket), min(2 * pause, _LONGEST_PAUSE_IN_CLEANING)
+            done, pause = (
+                await self._try_cleaning(ticket),
+                min(2 * pause, _LONGEST_PAUSE_IN_CLEANING),
+            )
 
     async def _try_cleaning(self, ticket: Ticket) -> bool:
         current = route_to(ticket.route.name, self.settings())
         for route in dict.fromkeys(filter(None, (ticket.route, current))):
             with suppress(HostError):
                 link = self.link(route)
-                call = (batch.clean_up, ticket.name, ticket.folder) if route.cluster else (job.clean_up, ticket.name)
+                call = (
+                    (batch.clean_up, ticket.name, ticket.folder)
+                    if route.cluster
+                    else (job.clean_up, ticket.name)
+                )
                 if not await link.call(*call):
                     return False
                 break
@@ -87,7 +94,9 @@ class Errand:
         self._misses = 0  # logins that have failed in a row
         self._pause = 0.0
         self._cause = f"{name} had not answered"
-        self._unstarted = trio.CancelScope()  # ends the tries at the timeout, until the host has the job
+        self._unstarted = (
+            trio.CancelScope()
+        )  # ends the tries at the timeout, until the host has the job
 
     @property
     def _is_sent(self) -> bool:
@@ -107,7 +116,9 @@ class Errand:
             async with trio.open_nursery() as nursery:
                 if not control.killed.is_set():
                     nursery.start_soon(_cancel_at, control.killed, nursery.cancel_scope)
-                with trio.move_on_after(time_left if surely_unstarted else math.inf) as self._unstarted:
+                with trio.move_on_after(
+                    time_left if surely_unstarted else math.inf
+                ) as self._unstarted:
                     result = await self._try(request, control)
                 nursery.cancel_scope.cancel()
         ended = time.time() - result.get("age", 0)  # the host's clock may differ from ours
@@ -119,10 +130,18 @@ class Errand:
         route = current
         if ticket and ticket.folder:
             # Where it was sent, and failing that where the settings now say that this host is.
-            route = replace(ticket.route, host=current.host) if current and self._misses % 3 == 2 else ticket.route
+            route = (
+                replace(ticket.route, host=current.host)
+                if current and self._misses % 3 == 2
+                else ticket.route
+            )
         if route is None:
             gone = f"{self._name} is no longer in the settings"
-            return {"error": gone, "never_started": bool(self._group)} if request.may_start else {"lost": gone}
+            return (
+                {"error": gone, "never_started": bool(self._group)}
+                if request.may_start
+                else {"lost": gone}
+            )
         began = trio.current_time()
         try:
             return await self._go(places.link(route), route, request, control)
@@ -132,11 +151,17 @@ class Errand:
                 if result := self._give_up(error):
                     return result
             elif current is None and (self._misses > 1 or isinstance(error, HostFault)):
-                return {"lost": f"{self._name} is no longer in the settings, and may still run it; {error}"}
+                return {
+                    "lost": f"{self._name} is no longer in the settings, and may still run it; {error}"
+                }
         except OSError as error:
             self._cause = f"cannot write to the engine's state folder: {error.strerror}"
         await control.report(self._cause)
-        self._pause = min(_LONGEST_PAUSE, self._pause + 0.25) if trio.current_time() - began < _LONGEST_PAUSE else 0
+        self._pause = (
+            min(_LONGEST_PAUSE, self._pause + 0.25)
+            if trio.current_time() - began < _LONGEST_PAUSE
+            else 0
+        )
         await trio.sleep(self._pause)
         return None
 
@@ -148,7 +173,9 @@ class Errand:
             return {"error": str(error), "never_started": True}
         return {"error": str(error)} if is_lasting else None
 
-    async def _go(self, link: Link, route: Route, request: Request, control: Control) -> dict[str, Any]:
+    async def _go(
+        self, link: Link, route: Route, request: Request, control: Control
+    ) -> dict[str, Any]:
         self._misses += 1
         login = await link.environ()
         self._misses = 0
@@ -177,7 +204,9 @@ class Errand:
             try:
                 archive = await upload(link, request.files, made["folder"], tickets.folder)
             except OSError as error:
-                return {"error": f"files: cannot copy {error.filename or 'them'}: {error.strerror or error}"}
+                return {
+                    "error": f"files: cannot copy {error.filename or 'them'}: {error.strerror or error}"
+                }
         sent = replace(ticket, folder=made["folder"], boot=made["boot"], archive=archive)
         tickets.write(sent)
         self._ticket = sent

@@ -38,7 +38,9 @@ class _Merger:
         whole = data[: data.rfind(b"\n") + 1] or (data if has_ended or len(data) == _BLOCK else b"")
         if not whole:
             return False
-        text = (b"" if host == self._last else b"\n" * bool(self._size) + f"==> {host} <==\n".encode()) + whole
+        text = (
+            b"" if host == self._last else b"\n" * bool(self._size) + f"==> {host} <==\n".encode()
+        ) + whole
         if size_of(self._log) > self._size:
             os.truncate(self._log, self._size)
         append(self._log, text)
@@ -55,8 +57,19 @@ class _Merger:
 
 
 def _account(exit: Exit) -> str:
-    stopped = "killed" if exit.killed else "timed out" if exit.timed_out else exit.signal and f"died of {exit.signal}"
-    return stopped or exit.lost or exit.error or "; ".join(filter(None, [f"exit {exit.code}", exit.unmet, exit.caveat]))
+    stopped = (
+        "killed"
+        if exit.killed
+        else "timed out"
+        if exit.timed_out
+        else exit.signal and f"died of {exit.signal}"
+    )
+    return (
+        stopped
+        or exit.lost
+        or exit.error
+        or "; ".join(filter(None, [f"exit {exit.code}", exit.unmet, exit.caveat]))
+    )
 
 
 def worst(exits: dict[str, Exit]) -> Exit:
@@ -64,10 +77,20 @@ def worst(exits: dict[str, Exit]) -> Exit:
 
     def badness(host: str) -> tuple[object, ...]:
         exit = exits[host]
-        return bool(exit.lost), exit.killed, exit.timed_out, bool(exit.error), bool(exit.signal), exit.code or 0
+        return (
+            bool(exit.lost),
+            exit.killed,
+            exit.timed_out,
+            bool(exit.error),
+            bool(exit.signal),
+            exit.code or 0,
+        )
 
     def first(field: str) -> str:
-        return next((f"{host}: {text}" for host, exit in exits.items() if (text := getattr(exit, field))), "")
+        return next(
+            (f"{host}: {text}" for host, exit in exits.items() if (text := getattr(exit, field))),
+            "",
+        )
 
     return replace(
         exits[max(exits, key=badness)],
@@ -82,10 +105,16 @@ class Everywhere:
         self._members, self._spool = members, spool
 
     def _parts(self, request: Request) -> dict[str, str]:
-        return {host: f"{self._spool}/{request.token}.{n}.log" for n, host in enumerate(self._members)}
+        return {
+            host: f"{self._spool}/{request.token}.{n}.log" for n, host in enumerate(self._members)
+        }
 
     async def run(self, request: Request, control: Control) -> Exit:
-        parts, reasons, exits = self._parts(request), dict.fromkeys(self._members, ""), dict[str, Exit]()
+        parts, reasons, exits = (
+            self._parts(request),
+            dict.fromkeys(self._members, ""),
+            dict[str, Exit](),
+        )
         merger = _Merger(request.log, parts, self._spool / f"{request.token}.merged")
         all_ended = trio.Event()
 

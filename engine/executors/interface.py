@@ -26,7 +26,9 @@ class Request(Struct, kw_only=True):
     cwd: str = "."
     stdin: str = ""
     require_file: str = ""
-    files: dict[str, str] = {}  # to be copied along: from the path under `cwd` to that on the engine's machine
+    files: dict[
+        str, str
+    ] = {}  # to be copied along: from the path under `cwd` to that on the engine's machine
     archive: str = ""  # where they have arrived
     user: tuple[int, int, list[int]] | None = None
     staged: bool = False  # `argv` is the wrapper for `pre` and `post`
@@ -46,7 +48,9 @@ class Control:
     """The engine's side of an attempt that is under way."""
 
     report: Callable[[str], Awaitable[None]]  # a reason to show while it runs; empty clears it
-    fill: Callable[[Request, Mapping[str, str]], Awaitable[None]]  # completes a request, given its host's variables
+    fill: Callable[
+        [Request, Mapping[str, str]], Awaitable[None]
+    ]  # completes a request, given its host's variables
     expires: float | None = None  # time spent in reaching a host, or in Slurm's queue, counts
     killed: trio.Event = field(default_factory=trio.Event)
 
@@ -65,7 +69,9 @@ class Executor(Protocol):
 def exit_of(result: dict[str, Any], secrets: tuple[str, ...]) -> Exit:
     """From a keeper's result."""
     output = result["output"]
-    writes, fault = parse_output(output or "", [part for part in telling_parts(secrets) if len(part) > 3])
+    writes, fault = parse_output(
+        output or "", [part for part in telling_parts(secrets) if len(part) > 3]
+    )
     if output is None:
         fault = f"$JOBNET_OUTPUT is over the limit of {MAX_OUTPUT_BYTES >> 20} MB"
     known = {key: value for key, value in result.items() if key in Exit.__struct_fields__}

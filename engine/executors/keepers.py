@@ -14,7 +14,9 @@ def serve_forks(link: socket.socket, open_files: int) -> None:
     sys.path.append(os.path.abspath(f"{__file__}/../../.."))
     from engine.executors.onhost.keeper import Keeper
 
-    resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    resource.setrlimit(
+        resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    )
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     os.chdir("/")
     gc.freeze()  # or each keeper's collector would copy the shared pages
@@ -22,7 +24,9 @@ def serve_forks(link: socket.socket, open_files: int) -> None:
         data, fds, _, _ = socket.recv_fds(link, 1, 1)
         if not data:
             return
-        with suppress(OSError):  # with no process to spare, the engine sees the socket close and asks again
+        with suppress(
+            OSError
+        ):  # with no process to spare, the engine sees the socket close and asks again
             if fds and os.fork() == 0:
                 link.close()
                 os.setsid()

@@ -30,8 +30,19 @@ _BETWEEN_LOGINS = 1.0  # after one that failed
 _IDLE = relay.SILENCE / 2
 
 # Of two values ssh takes the first, so `ssh_options` can change the defaults and not the others.
-_FIXED = ("BatchMode=yes", "RequestTTY=no", "RemoteCommand=none", "ControlMaster=no", "ClearAllForwardings=yes")
-_DEFAULTS = ("ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3", "LogLevel=ERROR")
+_FIXED = (
+    "BatchMode=yes",
+    "RequestTTY=no",
+    "RemoteCommand=none",
+    "ControlMaster=no",
+    "ClearAllForwardings=yes",
+)
+_DEFAULTS = (
+    "ConnectTimeout=10",
+    "ServerAliveInterval=5",
+    "ServerAliveCountMax=3",
+    "LogLevel=ERROR",
+)
 _LASTING = re.compile(
     "Host key verification failed|Permission denied \\(|Too many authentication failures|Unable to negotiate"
     "|[Bb]ad (configuration|owner|port)|Can't open user config|^command-line|^usage: ssh|invalid characters",
@@ -45,7 +56,9 @@ class HostError(Exception):
 
     def __init__(self, message: str, lasting: bool = False) -> None:
         super().__init__(message)
-        self.lasting = lasting  # a person must mend it: an unknown host key, a refused login, no python3
+        self.lasting = (
+            lasting  # a person must mend it: an unknown host key, a refused login, no python3
+        )
 
 
 class HostFault(HostError):
@@ -87,13 +100,19 @@ class _Session:
         self._heard = 0.0
         self._said = b""
 
-    async def run(self, argv: list[str], env: Mapping[str, str], cwd: Path, not_before: float) -> None:
+    async def run(
+        self, argv: list[str], env: Mapping[str, str], cwd: Path, not_before: float
+    ) -> None:
         await trio.sleep_until(not_before)
         pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         try:
-            process = await trio.lowlevel.open_process(argv, env=env, cwd=cwd, start_new_session=True, **pipes)
+            process = await trio.lowlevel.open_process(
+                argv, env=env, cwd=cwd, start_new_session=True, **pipes
+            )
         except (OSError, ValueError) as error:
-            self._end(f"cannot run {argv[0]}: {error}", isinstance(error, FileNotFoundError | ValueError))
+            self._end(
+                f"cannot run {argv[0]}: {error}", isinstance(error, FileNotFoundError | ValueError)
+            )
             return
         assert process.stdin and process.stdout and process.stderr
         self._outbox.send_nowait(relay.program(_source(relay.__name__), "relay.serve()"))
@@ -116,12 +135,16 @@ class _Session:
 
     def _cause(self, code: int | None) -> tuple[str, bool]:
         said = self._said.decode(errors="replace").replace("\r", "")
-        last = " ".join([line.strip() for line in said.splitlines() if line.strip()][-2:])[:400].removeprefix("ssh: ")
+        last = " ".join([line.strip() for line in said.splitlines() if line.strip()][-2:])[
+            :400
+        ].removeprefix("ssh: ")
         if code is None:
             return "it does not answer", False
         if self.environ is not None:
             return last or "the connection was lost", False
-        return last or f"the login ended with exit {code}", bool(_LASTING.search(said)) or 0 <= code < 128
+        return last or f"the login ended with exit {code}", bool(
+            _LASTING.search(said)
+        ) or 0 <= code < 128
 
     def _end(self, cause: str, lasting: bool) -> None:
         self.error = HostError(f"cannot reach {self._name}: {cause}", lasting)
@@ -147,7 +170,9 @@ class _Session:
                 for line in lines:
                     if match := re.match(relay.MARK + rb"(\d+) ", line):
                         self._take(int(match[1]), bytes(line[match.end() :]))
-                    elif line and self.environ is None:  # such as "This account is currently not available"
+                    elif (
+                        line and self.environ is None
+                    ):  # such as "This account is currently not available"
                         self._said = (self._said + line + b"\n")[-4096:]
 
     def _take(self, number: int, answer: bytes) -> None:
@@ -168,7 +193,9 @@ class _Session:
                 self._outbox.send_nowait(encode(["load", module, _source(module)]))
         number, began = next(self._numbers), trio.current_time()
         self._scope.deadline = began + _IDLE
-        self._outbox.send_nowait(encode(["call", number, function.__module__, function.__name__, arguments]))
+        self._outbox.send_nowait(
+            encode(["call", number, function.__module__, function.__name__, arguments])
+        )
         self._waiting[number] = answered = trio.Event()
         try:
             with trio.move_on_after(_PATIENCE):
@@ -180,7 +207,9 @@ class _Session:
         if line is None:
             if self._heard < began:
                 self._scope.cancel()
-            raise HostError(str(self.error or f"{self._name} has not answered for {_PATIENCE:.0f}s"))
+            raise HostError(
+                str(self.error or f"{self._name} has not answered for {_PATIENCE:.0f}s")
+            )
         answer = json.loads(line)
         if "error" in answer:
             raise HostFault(f"{self._name}: {answer['error']}")
@@ -198,16 +227,30 @@ class Link:
     def _command(self) -> tuple[list[str], dict[str, str]]:
         environ, host = self._links.environ(), self._host
         if host is None:
-            return [sys.executable, *relay.PYTHON], {name: environ[name] for name in _FOR_SLURM_HERE if name in environ}
+            return [sys.executable, *relay.PYTHON], {
+                name: environ[name] for name in _FOR_SLURM_HERE if name in environ
+            }
         fixed, defaults = ([f"-o{option}" for option in options] for options in (_FIXED, _DEFAULTS))
-        argv = ["ssh", *fixed, *host.ssh_options, *defaults, "--", host.ssh, shlex.join(("python3", *relay.PYTHON))]
+        argv = [
+            "ssh",
+            *fixed,
+            *host.ssh_options,
+            *defaults,
+            "--",
+            host.ssh,
+            shlex.join(("python3", *relay.PYTHON)),
+        ]
         # Most systems' ssh would pass the engine's locale on.
-        return argv, {name: value for name, value in environ.items() if not name.startswith(("LANG", "LC_"))}
+        return argv, {
+            name: value for name, value in environ.items() if not name.startswith(("LANG", "LC_"))
+        }
 
     async def _connect(self) -> _Session:
         if self._session is None or self._session.error:
             self._session = _Session(self._name)
-            self._links.nursery.start_soon(self._session.run, *self._command(), self._links.folder, self._not_before)
+            self._links.nursery.start_soon(
+                self._session.run, *self._command(), self._links.folder, self._not_before
+            )
         session = self._session
         await session.settled.wait()
         if session.error and session.environ is None:
@@ -231,7 +274,9 @@ class Link:
 class Links:
     """Paths in `ssh_options` start from `folder`."""
 
-    def __init__(self, nursery: trio.Nursery, folder: Path, environ: Callable[[], Mapping[str, str]]) -> None:
+    def __init__(
+        self, nursery: trio.Nursery, folder: Path, environ: Callable[[], Mapping[str, str]]
+    ) -> None:
         self.nursery, self.folder, self.environ = nursery, folder, environ
         self._links: dict[object, Link] = {}
 

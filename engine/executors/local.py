@@ -37,7 +37,9 @@ class Local:
 
     def _place(self, request: Request) -> None:
         request.claim = f"{self._spool}/{request.token}"
-        request.output = f"{_OTHER_USERS_OUTPUT if request.user else self._spool}/{request.token}.out"
+        request.output = (
+            f"{_OTHER_USERS_OUTPUT if request.user else self._spool}/{request.token}.out"
+        )
 
     def has_ended(self, token: str) -> bool:
         with suppress(OSError), open(self._spool / token, "rb") as claim:
@@ -138,12 +140,21 @@ def _start_server() -> tuple[subprocess.Popen[bytes], socket.socket]:
     ours, theirs = socket.socketpair()
     with theirs:
         process = subprocess.Popen(
-            [sys.executable, "-I", "-S", keepers.__file__, str(theirs.fileno()), str(_JOBS_OPEN_FILES)],
+            [
+                sys.executable,
+                "-I",
+                "-S",
+                keepers.__file__,
+                str(theirs.fileno()),
+                str(_JOBS_OPEN_FILES),
+            ],
             pass_fds=[theirs.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={"LC_ALL": "C.UTF-8"},  # a job can read its keeper's environment, so that holds no secret
+            env={
+                "LC_ALL": "C.UTF-8"
+            },  # a job can read its keeper's environment, so that holds no secret
             start_new_session=True,
         )
     ours.setblocking(False)

@@ -17,7 +17,10 @@ _BETWEEN_SURVEYS = 2.0
 _GATHERING = 0.2  # for the jobs that the last survey has woken to ask for the next
 _CAUSES = {  # Slurm's states that override the job's own code, with what it prints of each, and our words
     "TIMEOUT": ("DUE TO TIME LIMIT", "Slurm's time limit was reached"),
-    "OUT_OF_MEMORY": ("oom.kill event|Exceeded job memory limit", "it ran out of memory under Slurm"),
+    "OUT_OF_MEMORY": (
+        "oom.kill event|Exceeded job memory limit",
+        "it ran out of memory under Slurm",
+    ),
     "NODE_FAIL": ("DUE TO NODE FAILURE", "Slurm reports a node failure"),
     "PREEMPTED": ("DUE TO PREEMPTION", "Slurm preempted it"),
     "BOOT_FAIL": ("DUE TO BOOT FAILURE", "Slurm could not boot its node"),
@@ -47,7 +50,9 @@ class Queue:
     async def _survey(self, survey: _Survey) -> None:
         async with self._one_at_a_time:
             await trio.sleep_until(max(self._not_before, trio.current_time() + _GATHERING))
-            self._next = None  # a job that is submitted from now on might be missed, and taken for ended
+            self._next = (
+                None  # a job that is submitted from now on might be missed, and taken for ended
+            )
             try:
                 survey.answer = await self._link.call(batch.survey, sorted(survey.folders))
             except HostError as error:
@@ -74,12 +79,20 @@ class Queue:
         """As `ssh.follow`."""
         link, folder, cluster = self._link, ticket.folder, ticket.route.cluster
         assert cluster
-        options = [*([f"--partition={cluster.partition}"] if cluster.partition else []), *cluster.options]
+        options = [
+            *([f"--partition={cluster.partition}"] if cluster.partition else []),
+            *cluster.options,
+        ]
         result: dict[str, Any] | None
         async with self._submitting:
-            result = await link.call(batch.submit, folder, ticket.boot, as_of_now(request, ticket, control), options)
+            result = await link.call(
+                batch.submit, folder, ticket.boot, as_of_now(request, ticket, control), options
+            )
         while not result:
-            killed, overdue = control.killed.is_set(), time.time() > (control.expires or float("inf"))
+            killed, overdue = (
+                control.killed.is_set(),
+                time.time() > (control.expires or float("inf")),
+            )
             if (killed or overdue) and await link.call(batch.withdraw, folder):
                 return {"killed" if killed else "timed_out": True}
             if killed:
@@ -96,7 +109,9 @@ class Queue:
             else:
                 end = await link.call(batch.conclude, folder)
                 await self._fetch_log(folder, request.log)
-                result = verdict(rows[0]["state"] if rows else "", end["result"], end["said"], end["withdrawn"])
+                result = verdict(
+                    rows[0]["state"] if rows else "", end["result"], end["said"], end["withdrawn"]
+                )
                 append(request.log, end["said"].encode())
         return result
 
@@ -107,18 +122,26 @@ def _standing(row: dict[str, str]) -> str:
     return f"Slurm job {row['id']} is {row['state'].lower()}{where}{why}"
 
 
-def verdict(state: str, result: dict[str, Any] | None, said: str, never_started: bool) -> dict[str, Any]:
+def verdict(
+    state: str, result: dict[str, Any] | None, said: str, never_started: bool
+) -> dict[str, Any]:
     """A job may exit 0 when Slurm stops it. If Slurm has forgotten it, what it printed is the witness."""
     told = next((name for name, (words, _) in _CAUSES.items() if re.search(words, said)), "")
     state = told if state in ("", "FAILED", "CANCELLED") and told else state
     cause = _CAUSES[state][1] if state in _CAUSES else ""
     last_line = said.strip().rpartition("\n")[2][:300]
     if never_started:
-        hint = "its node needs python3, and the home folder of the host that submits" if state else "Slurm forgot it"
+        hint = (
+            "its node needs python3, and the home folder of the host that submits"
+            if state
+            else "Slurm forgot it"
+        )
         return {"error": f"it never started: {cause or last_line or hint}"}
     if result is None:
         if cause and state != "NODE_FAIL":
             return {"error": cause}
-        return {"lost": f"{cause or last_line or 'its keeper was killed'}, so its exit code is lost"}
+        return {
+            "lost": f"{cause or last_line or 'its keeper was killed'}, so its exit code is lost"
+        }
     ended_by_itself = state == "NODE_FAIL" and not told and not result.get("signal")
     return result | {"error": cause} if cause and not ended_by_itself else result

@@ -47,7 +47,9 @@ async def follow(link: Link, ticket: Ticket, request: Request, control: Control)
     patience = 0.0  # the first answer clears the reason, so it comes at once
     while True:
         now = as_of_now(request, ticket, control)
-        answer = await link.call(job.attend, ticket.folder, ticket.boot, now, size_of(request.log), patience)
+        answer = await link.call(
+            job.attend, ticket.folder, ticket.boot, now, size_of(request.log), patience
+        )
         if take_piece(request.log, answer["log"]) and answer["result"]:
             result: dict[str, Any] = answer["result"]
             return result

@@ -61,7 +61,9 @@ class Tickets:
         folder.mkdir(0o700, exist_ok=True)
 
     def _read(self, path: Path) -> Ticket | None:
-        with suppress(FileNotFoundError, ValueError, msgspec.ValidationError):  # cut short by a power loss
+        with suppress(
+            FileNotFoundError, ValueError, msgspec.ValidationError
+        ):  # cut short by a power loss
             return decode(path.read_bytes(), Ticket)
         return None
 

@@ -30,7 +30,9 @@ def _pack(sources: Mapping[str, str], scratch: Path, missing_ok: bool) -> IO[byt
     return packed
 
 
-async def upload(link: Link, sources: Mapping[str, str], folder: str, scratch: Path, missing_ok: bool = False) -> str:
+async def upload(
+    link: Link, sources: Mapping[str, str], folder: str, scratch: Path, missing_ok: bool = False
+) -> str:
     """Returns the archive's path there. Raises `OSError` for a file here, and `HostError`."""
     path = f"{folder}/upload-{os.urandom(6).hex()}.tar"  # a late piece of an earlier one must not land in it
     with await in_thread(_pack, sources, scratch, missing_ok) as packed:

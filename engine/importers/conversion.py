@@ -42,8 +42,12 @@ class Names:
         self._tries: Counter[str] = Counter()
 
     def claim(self, wanted: str) -> str:
-        stem = "".join(c if c not in "/@" and (c.isprintable() or c == "\u3000") else "_" for c in wanted)
-        if self._for_files:  # the engine passes over "_x" and ".x", and a command takes "-x" for an option
+        stem = "".join(
+            c if c not in "/@" and (c.isprintable() or c == "\u3000") else "_" for c in wanted
+        )
+        if (
+            self._for_files
+        ):  # the engine passes over "_x" and ".x", and a command takes "-x" for an option
             stem = stem.lstrip("_.- ")
         stem = name = stem.encode()[:_LONGEST_STEM].decode(errors="ignore").strip() or "unnamed"
         while name in self._taken:

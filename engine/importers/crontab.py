@@ -17,11 +17,19 @@ from engine.model.variables import BUILT_INS, check_variable, literal
 
 MAX_ENTRIES = 10_000
 _ENOUGH_MISTAKES = 50
-_AS_CRON_DOES = {"max_running": 1000, "catch_up": "latest", "startup_window": "1m"}  # overlap; no catching up
+_AS_CRON_DOES = {
+    "max_running": 1000,
+    "catch_up": "latest",
+    "startup_window": "1m",
+}  # overlap; no catching up
 _CRONS_OWN = {"SHELL": "/bin/sh", "PATH": "/usr/bin:/bin"}
-_ABOUT_MAIL = "output is kept in the job's log, and not mailed; add a [[notify]] to hear of failures"
+_ABOUT_MAIL = (
+    "output is kept in the job's log, and not mailed; add a [[notify]] to hear of failures"
+)
 _NOT_CARRIED = {
-    **dict.fromkeys(("MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING"), _ABOUT_MAIL),
+    **dict.fromkeys(
+        ("MAILTO", "MAILFROM", "CONTENT_TYPE", "CONTENT_TRANSFER_ENCODING"), _ABOUT_MAIL
+    ),
     "RANDOM_DELAY": "jobs start on time",
 }
 _ABOUT_ALL = (
@@ -35,8 +43,24 @@ _ZONE = TypeAdapter[str](Zone)
 
 _VARIABLE = re.compile(r"""("[^"=]*"|'[^'=]*'|[^\s=]+)\s*=(.*)""")
 # The heads of the columns, an entry that is switched off, and the last line that `crontab` puts on top.
-_ENDS_A_COMMENT = re.compile(r"(m|min|minute)\s+(h|hour)\s|([-0-9*,/]+\s+){3}|@\w+\s|\(Cron version", re.IGNORECASE)
-_PREPARES = {"cd", "source", ".", "[", "[[", "test", "export", "set", "sleep", "umask", "command", "if", "for"}
+_ENDS_A_COMMENT = re.compile(
+    r"(m|min|minute)\s+(h|hour)\s|([-0-9*,/]+\s+){3}|@\w+\s|\(Cron version", re.IGNORECASE
+)
+_PREPARES = {
+    "cd",
+    "source",
+    ".",
+    "[",
+    "[[",
+    "test",
+    "export",
+    "set",
+    "sleep",
+    "umask",
+    "command",
+    "if",
+    "for",
+}
 _RUNS_ANOTHER = re.compile(
     r"(ba|da|k|z)?sh|(python|php|perl|ruby)[0-9.]*|node|java|env|nice|ionice|nohup|flock|timeout|chronic|sudo|exec"
     r"|run-parts|then|do"
@@ -46,7 +70,9 @@ _RUNS_ANOTHER = re.compile(
 def convert(source: Source, system: bool = False) -> Conversion:
     """With `system`, a user's name stands between the times and the command."""
     if not system and re.search(r"/etc/(crontab|cron\.d/[^/]+)$", os.path.abspath(source.path)):
-        raise source.fault(0, "cron reads a user's name before each command of this file; import it with --system")
+        raise source.fault(
+            0, "cron reads a user's name before each command of this file; import it with --system"
+        )
     crontab, mistakes = _Crontab(system), []
     lines = source.text.split("\n")
     if sum(line.lstrip()[:1] not in "#" for line in lines) > MAX_ENTRIES:
@@ -89,7 +115,9 @@ class _Crontab:
             self._variable(number, _unquoted(found[1]), _unquoted(found[2].strip()))
             return
         if line:
-            self._entry(number, line.removeprefix("-"))  # the dash only keeps cronie from logging the start
+            self._entry(
+                number, line.removeprefix("-")
+            )  # the dash only keeps cronie from logging the start
         self._comment = []
 
     def _variable(self, number: int, name: str, value: str) -> None:
@@ -98,29 +126,43 @@ class _Crontab:
             if name in BUILT_INS:
                 raise ValueError("the engine sets it")
         except ValueError as error:
-            self.result.notes.append(Note(number, "", f"{shorten(name)} is not carried over: {error}", Concern.DROPPED))
+            self.result.notes.append(
+                Note(number, "", f"{shorten(name)} is not carried over: {error}", Concern.DROPPED)
+            )
             return
         self._variables[name] = value
         if name in _NOT_CARRIED and value:
-            self.result.notes.append(Note(number, "", f"{name}={shorten(value)} has no effect: {_NOT_CARRIED[name]}"))
+            self.result.notes.append(
+                Note(number, "", f"{name}={shorten(value)} has no effect: {_NOT_CARRIED[name]}")
+            )
         elif name == "CRON_TZ" and value:
-            self.result.notes.append(Note(number, "", "CRON_TZ is obeyed, as by cronie; Debian's cron ignores it"))
+            self.result.notes.append(
+                Note(number, "", "CRON_TZ is obeyed, as by cronie; Debian's cron ignores it")
+            )
 
     def _entry(self, number: int, line: str) -> None:
         width = 1 if line.startswith("@") else 5
         *head, rest = line.split(None, width + self._system) or [""]
         if len(head) < width + self._system:
             user = ", a user" * self._system
-            raise ValueError(f'"{shorten(line)}" is neither NAME=value nor five time fields{user} and a command')
-        self._copied += sum(len(name) + len(value) + len(' = ""\n') for name, value in self._variables.items())
+            raise ValueError(
+                f'"{shorten(line)}" is neither NAME=value nor five time fields{user} and a command'
+            )
+        self._copied += sum(
+            len(name) + len(value) + len(' = ""\n') for name, value in self._variables.items()
+        )
         if self._copied > MAX_FILE_BYTES:
-            raise ValueError(f"the variables, copied to each entry, pass the limit of {MAX_FILE_BYTES >> 20} MB")
+            raise ValueError(
+                f"the variables, copied to each entry, pass the limit of {MAX_FILE_BYTES >> 20} MB"
+            )
         remarks: list[str] = []
         timing, left_off = self._timing(head[:width])
         job = self._job(rest, head[width] if self._system else "", remarks)
         name = self._names.claim(_name_for(rest))
         description = {"description": " ".join(self._comment)} if self._comment else {}
-        self.result.jobnets[name] = description | _AS_CRON_DOES | timing | {"jobs": {"command": job}}
+        self.result.jobnets[name] = (
+            description | _AS_CRON_DOES | timing | {"jobs": {"command": job}}
+        )
         self.result.notes += (Note(number, name, remark) for remark in remarks)
         if left_off:
             self.result.notes.append(Note(number, name, left_off, Concern.MEND))
@@ -137,7 +179,10 @@ class _Crontab:
             except ValidationError:
                 cause = cause or f"CRON_TZ={shorten(name)} is not a time zone"
         if cause:
-            return zone, f'the schedule "{shorten(" ".join(fields))}" is left off, so it never starts: {cause}'
+            return (
+                zone,
+                f'the schedule "{shorten(" ".join(fields))}" is left off, so it never starts: {cause}',
+            )
         return zone | {"schedule": [{"cron": cron}]}, ""
 
     def _job(self, text: str, user: str, remarks: list[str]) -> Table:
@@ -149,18 +194,29 @@ class _Crontab:
         if not command.strip():
             raise ValueError("this entry has no command")
         if "\\\\" in command:
-            remarks.append("\\\\ is kept as two backslashes; some crons make one of them, so try the command")
+            remarks.append(
+                "\\\\ is kept as two backslashes; some crons make one of them, so try the command"
+            )
         if not user and command.split()[0] in ("root", "www-data", "nobody"):
-            remarks.append(f'the command begins with "{command.split()[0]}"; if that is a user, import with --system')
+            remarks.append(
+                f'the command begins with "{command.split()[0]}"; if that is a user, import with --system'
+            )
         shell = variables["SHELL"] or _CRONS_OWN["SHELL"]
         if stdin:
-            remarks.append("as in cron, the text after % is the command's input; a % that is meant needs \\%")
+            remarks.append(
+                "as in cron, the text after % is the command's input; a % that is meant needs \\%"
+            )
             command, shell = _with_input(command, stdin, shell)
-        job: Table = {"run": command, "shell": f"{shell} -c" if shell.split() == [shell] else [shell, "-c"]}
+        job: Table = {
+            "run": command,
+            "shell": f"{shell} -c" if shell.split() == [shell] else [shell, "-c"],
+        }
         job["cwd"] = literal(variables.get("HOME", "").strip() or f"~{user}")
         if user:
             job["user"] = user
-            remarks.append(f'user = "{shorten(user)}" needs an engine that runs as root, or as that user')
+            remarks.append(
+                f'user = "{shorten(user)}" needs an engine that runs as root, or as that user'
+            )
         return job | {"env": {name: literal(value) for name, value in variables.items()}}
 
 
@@ -185,7 +241,11 @@ def _expression(fields: list[str]) -> tuple[str, str]:
         ends = re.split(r"[-~,]", re.sub(r"/[1-9][0-9]?$", "", field))
         if not all(_is_field(end, position) if end else "~" in field for end in ends):
             raise ValueError(f'"{shorten(field)}" is not {_FIELDS[position]} that cron takes')
-        cause = "it has a random time" if "~" in field else "crons differ on a range that runs backwards"
+        cause = (
+            "it has a random time"
+            if "~" in field
+            else "crons differ on a range that runs backwards"
+        )
     if not cause and not _can_fire(" ".join(fields)):
         cause = "no date fits it"
     return " ".join(fields), cause
@@ -226,7 +286,11 @@ def _name_for(command: str) -> str:
         if words and words[0] not in _PREPARES:
             for word in words:
                 name = PurePosixPath(word).name
-                skipped = re.match(r"-|[0-9]+[smh]?$", word) or "=" in word or name.endswith((".lock", ".lockfile"))
+                skipped = (
+                    re.match(r"-|[0-9]+[smh]?$", word)
+                    or "=" in word
+                    or name.endswith((".lock", ".lockfile"))
+                )
                 if not skipped and not _RUNS_ANOTHER.fullmatch(name):
                     stem = re.sub(r"\.(sh|bash|py|pl|rb|php|js|jar)$", "", name)
                     if stem := re.sub(r"[^\w.]+", "-", stem).strip("-_.")[:40]:

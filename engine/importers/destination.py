@@ -17,12 +17,17 @@ def write(conversion: Conversion, folder: Path, mode: int = 0o666) -> list[Path]
     """Returns the files that it made."""
     tables = {SETTINGS_FILE: conversion.settings} if conversion.settings else {}
     tables |= {f"{name}.toml": table for name, table in conversion.jobnets.items()}
-    files = {folder / name: tomli_w.dumps(table, multiline_strings=True) for name, table in tables.items()}
+    files = {
+        folder / name: tomli_w.dumps(table, multiline_strings=True)
+        for name, table in tables.items()
+    }
     try:
         _refuse_if_served(folder)
         if taken := [path.name for path in files if os.path.lexists(path)]:
             more = f" and {len(taken) - 3} more" * (len(taken) > 3)
-            raise Misuse(f"{folder} already has {', '.join(taken[:3])}{more}; nothing was written: name a new folder")
+            raise Misuse(
+                f"{folder} already has {', '.join(taken[:3])}{more}; nothing was written: name a new folder"
+            )
         with ExitStack() as undo:
             for parent in reversed([folder, *folder.parents]):
                 if not parent.is_dir():
@@ -35,7 +40,9 @@ def write(conversion: Conversion, folder: Path, mode: int = 0o666) -> list[Path]
             _check(folder, [path for path in files if path.name != SETTINGS_FILE])
             undo.pop_all()
     except OSError as error:
-        raise Misuse(f"cannot write {error.filename or folder}: {error.strerror}; nothing was written") from None
+        raise Misuse(
+            f"cannot write {error.filename or folder}: {error.strerror}; nothing was written"
+        ) from None
     return list(files)
 
 
@@ -60,4 +67,6 @@ def _refuse_if_served(folder: Path) -> None:
 def _check(folder: Path, files: list[Path]) -> None:
     common, loaded = load(folder, files)
     if mistakes := [*common.mistakes, *(mistake for one in loaded for mistake in one.mistakes)]:
-        raise BadDefinition([*mistakes, Mistake(str(folder), 0, "the result fails `check`, so nothing was written")])
+        raise BadDefinition(
+            [*mistakes, Mistake(str(folder), 0, "the result fails `check`, so nothing was written")]
+        )

@@ -23,7 +23,9 @@ class Operator(Struct, frozen=True):
     caller: Caller | None = None
 
     def among(self, names: tuple[str, ...]) -> bool:
-        return any(name[1:] in self.groups if name.startswith("@") else name == self.name for name in names)
+        return any(
+            name[1:] in self.groups if name.startswith("@") else name == self.name for name in names
+        )
 
 
 class Command(Struct, frozen=True, omit_defaults=True, tag=str.lower, tag_field="do"):
@@ -65,7 +67,7 @@ class Interrupt(Targeted, frozen=True):
     pass
 
 
-class Way(StrEnum):
+class RerunMode(StrEnum):
     USUAL = "usual"
     AFTER_FAILED = "after-failed"
     FAILED_JOBNET = "failed-jobnet"
@@ -76,7 +78,7 @@ class Way(StrEnum):
 
 
 class Rerun(Targeted, frozen=True):
-    way: Way = Way.USUAL
+    way: RerunMode = RerunMode.USUAL
     unknown: bool = False
     hold: bool = False
     current: bool = False
@@ -157,12 +159,12 @@ class Stop(Command, frozen=True):
     pass
 
 
-AnyCommand = (Start | Hold | Release | Kill | Interrupt | Rerun | Mark | Skip | Delay | Approve | Reject | Ack) | (
-    Pause | Resume | Freeze | Thaw | Rename | Backfill | PostEvent | Reload | Backup | Stop
-)
+AnyCommand = (
+    Start | Hold | Release | Kill | Interrupt | Rerun | Mark | Skip | Delay | Approve | Reject | Ack
+) | (Pause | Resume | Freeze | Thaw | Rename | Backfill | PostEvent | Reload | Backup | Stop)
 
 
-class Outcome(Struct, frozen=True, omit_defaults=True):
+class CommandResult(Struct, frozen=True, omit_defaults=True):
     """The answer to a command that was carried out."""
 
     message: str

@@ -11,7 +11,7 @@ _CLOCK = re.compile(r"([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9]))?")
 _LONGEST = 100 * 365 * DAY
 
 
-class Clock(Struct, frozen=True):
+class TimeOfDay(Struct, frozen=True):
     """A time of day, in seconds after midnight. From 24:00 on it lies on the next day."""
 
     seconds: int
@@ -21,25 +21,27 @@ class Clock(Struct, frozen=True):
         return f"{minutes // 60:02}:{minutes % 60:02}" + (f":{seconds:02}" if seconds else "")
 
 
-Limit = float | Clock
+Limit = float | TimeOfDay
 """A duration in seconds, or the next such time of day."""
 
 
 def parse_duration(text: str) -> float:
     lowered = text.lower()
     if not lowered.strip() or _PART.sub("", lowered):
-        raise ValueError(f'"{text}" is not a duration; write one like "90s", "10m", "1h30m" or "2d"')
+        raise ValueError(
+            f'"{text}" is not a duration; write one like "90s", "10m", "1h30m" or "2d"'
+        )
     seconds = sum(float(number) * _SECONDS[unit] for number, unit in _PART.findall(lowered))
     if seconds > _LONGEST:
         raise ValueError(f'"{text}" is longer than the limit of 100 years')
     return float(seconds)
 
 
-def parse_clock(text: str) -> Clock:
+def parse_time_of_day(text: str) -> TimeOfDay:
     found = _CLOCK.fullmatch(text.strip())
     if not found or int(found[1]) > 47:
         raise ValueError(f'"{text}" is not a time of day; write one from "00:00" to "47:59"')
-    return Clock(int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3] or 0))
+    return TimeOfDay(int(found[1]) * 3600 + int(found[2]) * 60 + int(found[3] or 0))
 
 
 def format_duration(seconds: float) -> str:
@@ -56,4 +58,4 @@ def format_duration(seconds: float) -> str:
 
 
 def format_limit(limit: Limit) -> str:
-    return f"at {limit}" if isinstance(limit, Clock) else f"after {format_duration(limit)}"
+    return f"at {limit}" if isinstance(limit, TimeOfDay) else f"after {format_duration(limit)}"

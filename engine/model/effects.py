@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from engine.model.events import Event, Place
+from engine.model.events import Event, PathSpec
 from engine.model.state import Process
 from engine.model.units import EventJob, Job
 
@@ -23,7 +23,7 @@ class ConditionKey(NamedTuple):
     serial: int  # tells a watch from the one that it replaced
 
 
-WatchKey = AttemptKey | ConditionKey
+MonitorKey = AttemptKey | ConditionKey
 
 
 class Launch(Struct, frozen=True):
@@ -32,7 +32,9 @@ class Launch(Struct, frozen=True):
     key: AttemptKey
     process: Process
     job: Job
-    variables: dict[str, str]  # all below the job's `env` in precedence, less the engine's environment
+    variables: dict[
+        str, str
+    ]  # all below the job's `env` in precedence, less the engine's environment
     built_ins: dict[str, str]
     timeout: float | None
     killed: bool = False
@@ -43,23 +45,23 @@ class KillJob(Struct, frozen=True):
     token: str
 
 
-class Watch(Struct, frozen=True):
-    key: WatchKey
+class StartMonitor(Struct, frozen=True):
+    key: MonitorKey
     job: EventJob
     variables: dict[str, str]
     since: float  # when the wait began, which may be before this engine did
     cursor: Any
 
 
-class Unwatch(Struct, frozen=True):
-    key: WatchKey
+class StopMonitor(Struct, frozen=True):
+    key: MonitorKey
 
 
 class Probe(Struct, frozen=True):
     """Look whether a file exists, for a judgment."""
 
     key: AttemptKey
-    place: Place  # a pattern, already expanded
+    place: PathSpec  # a pattern, already expanded
 
 
 class Deliver(Struct, frozen=True):
@@ -70,7 +72,7 @@ class Deliver(Struct, frozen=True):
     host: str
 
 
-Effect = Launch | KillJob | Watch | Unwatch | Probe | Deliver
+Effect = Launch | KillJob | StartMonitor | StopMonitor | Probe | Deliver
 
 
 class Exit(Struct, frozen=True):
@@ -82,7 +84,9 @@ class Exit(Struct, frozen=True):
     killed: bool = False
     timed_out: bool = False
     lost: str = ""  # why the result is unknown
-    error: str = ""  # why it failed whatever its code: it could not start, `pre` failed, the node died
+    error: str = (
+        ""  # why it failed whatever its code: it could not start, `pre` failed, the node died
+    )
     unmet: str = ""  # why it cannot count as a success: `require_file`, `capture`, unusable output
     caveat: str = ""  # why it is a warning at best: `post` failed
     remark: str = ""  # worth saying, and no part of the result: the log is incomplete

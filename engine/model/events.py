@@ -7,7 +7,7 @@ from msgspec import Struct
 from engine.model.durations import format_duration
 
 
-class Place(Struct, frozen=True, omit_defaults=True):
+class PathSpec(Struct, frozen=True, omit_defaults=True):
     """A path as written. If it is relative once expanded, it starts from its file's `folder`,
     which is itself relative to the definitions folder, so that the whole can be moved."""
 
@@ -27,7 +27,7 @@ class Interval(_Source, frozen=True):
 
 
 class Files(_Source, frozen=True):
-    path: Place
+    path: PathSpec
     on: tuple[Literal["create", "delete", "size", "mtime"], ...] = ("create",)
     existing: bool = True
     settle: float | None = None
@@ -39,7 +39,7 @@ class Files(_Source, frozen=True):
 
 
 class LogLines(_Source, frozen=True):
-    paths: tuple[Place, ...]
+    paths: tuple[PathSpec, ...]
     match: tuple[tuple[str, ...], ...]  # any of the groups, and all patterns of that group
     exclude: tuple[tuple[str, ...], ...] = ()
     encoding: str = "utf-8"
@@ -69,19 +69,19 @@ class Journal(_Source, frozen=True):
     audit: Literal["", "success", "failure"] = ""
     identifiers: tuple[str, ...] = ()
     message: str = ""
-    directory: Place | None = None
+    directory: PathSpec | None = None
 
     def __str__(self) -> str:
         return f"a record in the {self.log} journal" if self.log else "a record in the journal"
 
 
 class Mail(_Source, frozen=True):
-    url: Place  # an imap:// or imaps:// URL, or a Maildir
+    url: PathSpec  # an imap:// or imaps:// URL, or a Maildir
     password_env: str = ""
     sender: str = ""
     subject: str = ""
     body: str = ""
-    save_to: Place | None = None
+    save_to: PathSpec | None = None
 
     def __str__(self) -> str:
         return f"mail at {self.url.text}"

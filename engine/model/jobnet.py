@@ -10,7 +10,7 @@ from engine.model.units import EventJob, Part, Unit
 DEFAULT_NOTICES = ("failed", "unknown", "late", "at_risk", "skipped", "approval", "error")
 
 
-class Notify(Part, frozen=True):
+class Receiver(Part, frozen=True):
     on: tuple[str, ...] = DEFAULT_NOTICES
     run: str | tuple[str, ...] = ""
     url_env: str = ""
@@ -46,7 +46,7 @@ class Jobnet(Part, frozen=True):
     tag: str = ""
     initiates: tuple[Initiation, ...] = ()
     execution_window: float | None = None
-    notify: tuple[Notify, ...] = ()
+    notify: tuple[Receiver, ...] = ()
 
 
 class Host(Part, frozen=True):
@@ -80,7 +80,7 @@ class Settings(Part, frozen=True):
     reload: Literal["auto", "manual"] = "auto"
     host_name: str = ""
     timezone: str = ""
-    notify: tuple[Notify, ...] = ()
+    notify: tuple[Receiver, ...] = ()
     access: Access = Access()
     hosts: dict[str, Host] = {}
     workgroups: dict[str, Workgroup] = {}

@@ -14,5 +14,9 @@ def compile_pattern(pattern: str) -> Any:
     try:
         return re2.compile(pattern, options)
     except re2.error as error:
-        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
+        cause = (
+            error.args[0].decode(errors="replace")
+            if isinstance(error.args[0], bytes)
+            else error.args[0]
+        )
         raise ValueError(f"not a regular expression (RE2 syntax): {cause}") from None

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from engine.model.events import Occurrence
-from engine.model.jobnet import Notify, Settings
+from engine.model.jobnet import Receiver, Settings
 from engine.model.status import ENDED, PROBLEMS, Status
 
 
@@ -124,7 +124,7 @@ class JobSet(Stored):
     handed_on: str | None = None  # the parameter as this member left it
 
 
-class Watching(Stored):
+class MonitorState(Stored):
     """One event of a start condition, in a monitoring generation."""
 
     source: str = ""  # the kind and host of what is watched: a cursor means nothing to another
@@ -134,7 +134,7 @@ class Watching(Stored):
     trouble: str = ""
 
 
-class Monitor(Stored):
+class Monitoring(Stored):
     starts: int = 0
     last_start: float | None = None
     ignored: int = 0  # occurrences within the cooldown, or past `max_age`
@@ -180,7 +180,7 @@ class Generation(Stored, kw_only=True):
     acknowledged: bool = False
     steered: bool = False  # an operator has changed it, so no later start replaces it
     stands_for: int = 1  # a skipped row may account for many planned times
-    monitor: Monitor | None = None
+    monitor: Monitoring | None = None
     backfill: int = 0  # the id of the first generation of its backfill
     parallel: int = 0  # how many of that backfill may run at once
 
@@ -191,7 +191,7 @@ class Generation(Stored, kw_only=True):
         return bool(self.failure or self.root.late) and not self.acknowledged
 
 
-class Entry(Stored):
+class JobnetState(Stored):
     """What is known of a root jobnet, whichever definition it has."""
 
     name: str
@@ -201,14 +201,16 @@ class Entry(Stored):
     paused: str = ""  # by whom
     numbers: int = 0  # the last generation number given
     hold_next: str = ""
-    accounted: list[tuple[float, float]] = []  # spans in which every scheduled time is accounted for
+    accounted: list[
+        tuple[float, float]
+    ] = []  # spans in which every scheduled time is accounted for
     planned_by: str = ""  # the digest of the definition whose schedules those are
     monitor_ended: str = ""  # the digest of a start condition that has had its count or period
     calendar_warned: Date | None = None
-    watching: dict[str, Watching] = {}
+    watching: dict[str, MonitorState] = {}
 
 
-class Shared(Stored):
+class EngineState(Stored):
     """What belongs to no jobnet."""
 
     next_id: int = 1
@@ -224,8 +226,10 @@ class Notice(Stored):
     target: str
     reason: str
     time: float
-    receiver: Notify
-    peers: tuple[Notify, ...] = ()  # all receivers that there were, so that an edit of this one can be recognised
+    receiver: Receiver
+    peers: tuple[
+        Receiver, ...
+    ] = ()  # all receivers that there were, so that an edit of this one can be recognised
 
 
 class AuditRecord(Struct):

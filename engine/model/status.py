@@ -22,8 +22,8 @@ class Status(StrEnum):
 
 NOT_STARTED = frozenset({Status.WAITING, Status.HELD, Status.QUEUED})
 ENDED = frozenset(Status) - NOT_STARTED - {Status.RUNNING, Status.MONITORING}
-DONE = frozenset({Status.SUCCEEDED, Status.WARNING})
-ENDED_WELL = DONE | {Status.BYPASSED}
+SUCCESSFUL = frozenset({Status.SUCCEEDED, Status.WARNING})
+ENDED_WELL = SUCCESSFUL | {Status.BYPASSED}
 RECOVERABLE = frozenset({Status.FAILED, Status.KILLED})
 FAILURES = RECOVERABLE | {Status.UNKNOWN}
 PROBLEMS = FAILURES | {Status.INTERRUPTED}

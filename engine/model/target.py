@@ -4,6 +4,7 @@ from datetime import date
 from typing import Literal, NamedTuple
 from unicodedata import category
 
+from engine.model.dates import parse_business_date
 from engine.model.errors import Misuse
 from engine.model.limits import MAX_NAME
 
@@ -40,7 +41,11 @@ def parse_target(text: str) -> Target:
     if which.lower() == "next":
         return Target(jobnet, "next", unit)
     try:
-        number_or_date = int(which) if which.isdecimal() and len(which) < 18 else date.fromisoformat(which)
+        number_or_date = (
+            int(which) if which.isdecimal() and len(which) < 18 else parse_business_date(which)
+        )
     except ValueError:
-        raise Misuse(f'"@{which}" names no generation; write a number, @next or @2027-01-05') from None
+        raise Misuse(
+            f'"@{which}" names no generation; write a number, @next or @2027-01-05'
+        ) from None
     return Target(jobnet, number_or_date, unit)

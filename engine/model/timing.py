@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from engine.model.durations import Clock
+from engine.model.durations import TimeOfDay
 
 
 class DayRule(Struct, frozen=True, omit_defaults=True):
@@ -28,12 +28,12 @@ class Calendar(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     holidays: tuple[str, ...] = ()
     listed_until: Date | None = None  # the last date in `closed_file`
     base_day: int = 1
-    base_time: Clock = Clock(0)
+    base_time: TimeOfDay = TimeOfDay(0)
 
 
 class Schedule(Struct, frozen=True, omit_defaults=True):
     cron: str = ""
-    at: tuple[Clock, ...] = ()
+    at: tuple[TimeOfDay, ...] = ()
     days: tuple[DayRule, ...] = ()
     months: tuple[int, ...] = ()
     every: tuple[int, Literal["d", "w", "m", "y"]] | None = None

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from engine.model.durations import Limit
-from engine.model.events import Place, Source
+from engine.model.events import PathSpec, Source
 from engine.model.status import Status
 from engine.model.timing import DayRule
 
@@ -37,20 +37,20 @@ class Retry(Part, frozen=True):
 
 
 class Secret(Part, frozen=True):
-    file: Place | None = None
+    file: PathSpec | None = None
     env: str = ""
 
 
 class Job(Part, frozen=True, tag=True):
     run: str | tuple[str, ...]
     shell: tuple[str, ...] = ("bash", "-e", "-o", "pipefail", "-c")
-    cwd: Place = Place("")
+    cwd: PathSpec = PathSpec("")
     env: dict[str, str] = {}
-    stdin: Place | None = None
+    stdin: PathSpec | None = None
     user: str = ""
     fail_above: int = 0
     warn_above: int | None = None
-    require_file: Place | None = None
+    require_file: PathSpec | None = None
     kill_grace: float = 10.0
     retry: Retry = Retry()
     pre: str = ""
@@ -62,7 +62,7 @@ class Job(Part, frozen=True, tag=True):
     execution_window: float | None = None
     max_log: int = 10**9
     on: str = ""
-    files: tuple[Place, ...] = ()
+    files: tuple[PathSpec, ...] = ()
 
 
 class Nest(Part, frozen=True, tag=True):
@@ -77,7 +77,7 @@ class CodeTest(Part, frozen=True, tag=True):
 
 
 class FileTest(Part, frozen=True, tag=True):
-    place: Place
+    place: PathSpec
     present: bool
 
 
@@ -130,7 +130,10 @@ class Route(Part, frozen=True):
     on_code: tuple[tuple[int, int, str], ...] = ()  # lowest code, highest code, node
 
     def by_code(self, code: int | None) -> str:
-        return next((node for low, high, node in self.on_code if code is not None and low <= code <= high), "")
+        return next(
+            (node for low, high, node in self.on_code if code is not None and low <= code <= high),
+            "",
+        )
 
 
 Kind = Job | Nest | Judgment | EventJob | AnyOf | SendEvent | Approval | End

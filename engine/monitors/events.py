@@ -21,7 +21,9 @@ class EventLog(Protocol):
     def mark(self, name: str) -> int | None: ...
 
 
-async def watch(source: Events, lookout: Lookout, log: EventLog, next_event: Callable[[], Awaitable[None]]) -> None:
+async def watch(
+    source: Events, lookout: Lookout, log: EventLog, next_event: Callable[[], Awaitable[None]]
+) -> None:
     ids = {expand(one, lookout.variables) for one in source.ids}
     hosts = {expand(one, lookout.variables).lower() for one in source.hosts}
 
@@ -30,7 +32,10 @@ async def watch(source: Events, lookout: Lookout, log: EventLog, next_event: Cal
             (not ids or event.id in ids)
             and (not hosts or event.host.lower() in hosts)
             and (not source.severities or event.severity in source.severities)
-            and compile_pattern(source.message).search(event.message.encode(errors="replace").decode()) is not None
+            and compile_pattern(source.message).search(
+                event.message.encode(errors="replace").decode()
+            )
+            is not None
         )
 
     position = reported = lookout.cursor
@@ -39,14 +44,18 @@ async def watch(source: Events, lookout: Lookout, log: EventLog, next_event: Cal
         await lookout.report(Sighting(position))
     elif position < (pruned := log.mark("events pruned") or 0):
         position = pruned
-        await lookout.report(Sighting(position, gap="events were pruned before they were looked at"))
+        await lookout.report(
+            Sighting(position, gap="events were pruned before they were looked at")
+        )
     while True:
         rows = log.events_after(position, _AT_ONCE)
         if not rows:
             await next_event()
             continue
         position = rows[-1][0]
-        occurrences = tuple(Occurrence(event.time, _information(event)) for _, event in rows if fits(event))
+        occurrences = tuple(
+            Occurrence(event.time, _information(event)) for _, event in rows if fits(event)
+        )
         # Events that do not fit can be looked at again, so they need no commit each.
         if occurrences or lookout.repeats or position - reported >= _AT_ONCE:
             reported = position

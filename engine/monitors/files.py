@@ -57,7 +57,9 @@ def _entry(stamp: Stamp) -> str:
 
 def _arrival(change: _Change) -> tuple[object, ...]:
     """Time stamps are coarse. Among equals, 9.csv is taken to have come before 10.csv."""
-    times = (change.stamp.ctime, change.stamp.birth) if change.stamp else (round(change.time * NANO), 0)
+    times = (
+        (change.stamp.ctime, change.stamp.birth) if change.stamp else (round(change.time * NANO), 0)
+    )
     return *times, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), change.name)
 
 
@@ -81,7 +83,9 @@ class _Monitor:
         self._source, self._lookout = source, lookout
         self.pattern = pattern_of(source.path, source.host, lookout)
         # Not the whole path, so that the definitions folder can be moved.
-        self._spelling = os.path.join(source.path.folder, expand(source.path.text, lookout.variables))
+        self._spelling = os.path.join(
+            source.path.folder, expand(source.path.text, lookout.variables)
+        )
         self._cursor = msgspec.convert(lookout.cursor or {}, _Cursor)
         self._changing: dict[str, _Stillness] = {}
         self._deleted_at: dict[str, float] = {}
@@ -165,30 +169,46 @@ class _Monitor:
     async def _check_wholeness(self, seen: Scan, differing: dict[str, Stamp]) -> float:
         before, clock, given = self._changing, time.monotonic(), self._source.settle
         self._changing = {
-            name: before[name] if name in before and before[name].stamp == stamp else _Stillness(stamp, clock)
+            name: before[name]
+            if name in before and before[name].stamp == stamp
+            else _Stillness(stamp, clock)
             for name, stamp in differing.items()
         }
 
         def settle(one: _Stillness) -> float:
-            return given if given is not None else SETTLE_UNSEEN if one.writers == "unseen" else SETTLE
+            return (
+                given if given is not None else SETTLE_UNSEEN if one.writers == "unseen" else SETTLE
+            )
 
         def left(one: _Stillness) -> float:
             # One measure for all, or a file that a scan has just missed would be overtaken. But a file
             # server's clock may be anything, so there only what was watched counts.
             age = seen.began - one.stamp.ctime / NANO
-            return settle(one) - (clock - one.since if one.writers == "unseen" or age < -_AHEAD else age)
+            return settle(one) - (
+                clock - one.since if one.writers == "unseen" or age < -_AHEAD else age
+            )
 
-        unsure = {os.path.join(seen.base, name): one for name, one in self._changing.items() if one.whole_at is None}
+        unsure = {
+            os.path.join(seen.base, name): one
+            for name, one in self._changing.items()
+            if one.whole_at is None
+        }
         if due := [path for path, one in unsure.items() if left(one) <= 0]:
-            for path, (writers, stamp) in (await self._lookout.look(self._source.host, looks.writers, due)).items():
+            for path, (writers, stamp) in (
+                await self._lookout.look(self._source.host, looks.writers, due)
+            ).items():
                 one, now = unsure[path], time.time()
                 one.writers = writers
                 if writers == "some":
                     one.open_at = now
                 elif Stamp(*stamp) == one.stamp and left(one) <= 0:
-                    one.whole_at = min(now, max(one.open_at, seen.time_of(one.stamp.ctime) + settle(one)))
+                    one.whole_at = min(
+                        now, max(one.open_at, seen.time_of(one.stamp.ctime) + settle(one))
+                    )
         waits = (left(one) for one in unsure.values() if one.whole_at is None)
-        return min((wait + 0.005 if wait > 0 else _WHILE_OPEN for wait in waits), default=float("inf"))
+        return min(
+            (wait + 0.005 if wait > 0 else _WHILE_OPEN for wait in waits), default=float("inf")
+        )
 
     def _kind(self, entry: str | None, stamp: Stamp) -> str:
         """Of a change, if it is one that is waited for. Whatever is written over a file is sent anew."""
@@ -219,6 +239,8 @@ def _occurrence(seen: Scan, change: _Change) -> Occurrence:
     path = os.path.join(seen.base, change.name)
     information = {"path": path, "name": os.path.basename(path), "change": change.kind}
     if change.stamp:
-        mtime = min(max(change.stamp.mtime / NANO, -(10**10)), 10**11)  # within the years that a date can have
+        mtime = min(
+            max(change.stamp.mtime / NANO, -(10**10)), 10**11
+        )  # within the years that a date can have
         information |= {"size": str(change.stamp.size), "mtime": iso(mtime, "")}
     return Occurrence(change.time, information)

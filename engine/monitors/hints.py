@@ -93,22 +93,33 @@ class Hints:
             finally:
                 stop.set()
 
-    def _watch(self, folders: list[str], stop: threading.Event, token: trio.lowlevel.TrioToken) -> None:
+    def _watch(
+        self, folders: list[str], stop: threading.Event, token: trio.lowlevel.TrioToken
+    ) -> None:
         from watchfiles import watch  # here, so that its import costs the engine's start nothing
 
         # It wakes at each step, which is most of an idle engine's work. The definitions alone can wait.
         step = 25 if self._listeners > 1 else 250
-        while not stop.is_set() and (present := [one for one in folders if os.access(one, os.R_OK)]):
+        while not stop.is_set() and (
+            present := [one for one in folders if os.access(one, os.R_OK)]
+        ):
             try:
                 token.run_sync_soon(self._ring, present)  # for what happened while nothing listened
                 for changes in watch(
-                    *present, watch_filter=None, recursive=False, debounce=4 * step, step=step, stop_event=stop
+                    *present,
+                    watch_filter=None,
+                    recursive=False,
+                    debounce=4 * step,
+                    step=step,
+                    stop_event=stop,
                 ):
                     paths = {path for _, path in changes}
                     token.run_sync_soon(self._ring, paths | set(map(os.path.dirname, paths)))
             except trio.RunFinishedError:
                 return
-            except Exception as error:  # a name that is not UTF-8, a folder that has gone, no watches left
+            except (
+                Exception
+            ) as error:  # a name that is not UTF-8, a folder that has gone, no watches left
                 log.debug("the file watcher starts again after: %s", error)
                 stop.wait(1)
 

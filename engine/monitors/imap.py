@@ -14,7 +14,7 @@ import msgspec
 from msgspec import Struct
 
 from engine.model.durations import DAY
-from engine.model.variables import Unusable
+from engine.model.variables import UnusableValue
 from engine.monitors.interface import Trouble
 from engine.monitors.letters import Letter
 
@@ -37,15 +37,21 @@ def is_loopback(address: str) -> bool:
 
 
 class Imap:
-    def __init__(self, url: str, password_env: str, environ: Mapping[str, str], position: Any, since: float) -> None:
+    def __init__(
+        self, url: str, password_env: str, environ: Mapping[str, str], position: Any, since: float
+    ) -> None:
         try:
             parts = urlsplit(url)
             self._host, self._port = parts.hostname or "", parts.port
         except ValueError as error:
-            raise Unusable(f"{url} is no URL: {error}") from None
+            raise UnusableValue(f"{url} is no URL: {error}") from None
         self._is_tls, self._user = parts.scheme == "imaps", unquote(parts.username or "")
         self._folder = unquote(parts.path.strip("/")) or "INBOX"
-        self._password_env, self._password, self._since = password_env, environ.get(password_env), since
+        self._password_env, self._password, self._since = (
+            password_env,
+            environ.get(password_env),
+            since,
+        )
         self._position = msgspec.convert(position, _Position | None)
         self._client: Any = None
         self.folders: list[str] = []
@@ -72,7 +78,9 @@ class Imap:
             yield
         except (OSError, IMAPClientError, UnicodeError, Trouble) as error:
             self.close()
-            cause = str(getattr(error, "verify_message", "") or getattr(error, "strerror", "") or error)
+            cause = str(
+                getattr(error, "verify_message", "") or getattr(error, "strerror", "") or error
+            )
             if isinstance(error, LoginError):
                 raise Refused(f"{self._host} refuses the login of {self._user}") from None
             raise Trouble(f"cannot read mail on {self._host}: {cause}") from None
@@ -89,7 +97,9 @@ class Imap:
         client.normalise_times = False
         if not self._is_tls and not is_loopback(client.socket().getpeername()[0]):
             if not client.has_capability("STARTTLS"):
-                raise Trouble("it offers no STARTTLS, and a password is not sent in clear text; try imaps://")
+                raise Trouble(
+                    "it offers no STARTTLS, and a password is not sent in clear text; try imaps://"
+                )
             client.starttls(context)
         # LOGIN carries only ASCII.
         log_in = client.login if (self._user + self._password).isascii() else client.plain_login
@@ -104,14 +114,20 @@ class Imap:
 
     def _headings(self, uids: list[int]) -> Iterator[tuple[int, float, int]]:
         for start in range(0, len(uids), _AT_ONCE):
-            rows = self._client.fetch(uids[start : start + _AT_ONCE], ["INTERNALDATE", "RFC822.SIZE"])
+            rows = self._client.fetch(
+                uids[start : start + _AT_ONCE], ["INTERNALDATE", "RFC822.SIZE"]
+            )
             for uid, row in sorted(rows.items()):
                 if b"INTERNALDATE" in row:
                     yield uid, row[b"INTERNALDATE"].timestamp(), row[b"RFC822.SIZE"]
 
     def _begin(self, folder: Any, since: float) -> _Position:
         """Just before the mail that has come since then. Servers tell that to the second."""
-        last = folder[b"UIDNEXT"] - 1 if b"UIDNEXT" in folder else max(self._client.search("ALL"), default=0)
+        last = (
+            folder[b"UIDNEXT"] - 1
+            if b"UIDNEXT" in folder
+            else max(self._client.search("ALL"), default=0)
+        )
         recent = self._client.search(["SINCE", datetime.fromtimestamp(since - DAY, UTC).date()])
         for uid, time, _ in reversed(list(self._headings(sorted(recent)))):
             if time < int(since):
@@ -134,11 +150,15 @@ class Imap:
             headings = list(self._headings(sorted(uids)))
         for uid, time, size in headings:
             key = f"{self._position.validity}/{uid}"
-            yield Letter(key, time, size, partial(self._load, uid), partial(self._pass_by, uid, time))
+            yield Letter(
+                key, time, size, partial(self._load, uid), partial(self._pass_by, uid, time)
+            )
 
     def _load(self, uid: int) -> bytes | None:
         with self._speaking():
-            data: bytes | None = self._client.fetch([uid], ["BODY.PEEK[]"]).get(uid, {}).get(b"BODY[]")
+            data: bytes | None = (
+                self._client.fetch([uid], ["BODY.PEEK[]"]).get(uid, {}).get(b"BODY[]")
+            )
             return data
 
     def _pass_by(self, uid: int, time: float) -> None:

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
-from engine.model.events import Place, Sighting
+from engine.model.events import PathSpec, Sighting
 from engine.model.variables import expand
 from engine.monitors.hints import Hints
 
@@ -40,13 +40,15 @@ class Lookout:
     hints: Hints
     report: Callable[[Sighting], Awaitable[None]]  # returns once the sighting is committed
     look: Look
-    glimpses: dict[str, Any] = field(default_factory=dict)  # scans made in the instant the wait began, by pattern
+    glimpses: dict[str, Any] = field(
+        default_factory=dict
+    )  # scans made in the instant the wait began, by pattern
 
-    def path(self, place: Place) -> str:
-        """Raises `Unusable`, which the monitor lets pass: it fails the unit."""
+    def path(self, place: PathSpec) -> str:
+        """Raises `UnusableValue`, which the monitor lets pass: it fails the unit."""
         return resolve(self.folder, place, self.variables)
 
 
-def resolve(folder: Path | str, place: Place, variables: Mapping[str, str]) -> str:
+def resolve(folder: Path | str, place: PathSpec, variables: Mapping[str, str]) -> str:
     # Only a ~ that was written is the home folder; one in a value is text.
     return os.path.join(folder, place.folder, expand(os.path.expanduser(place.text), variables))

@@ -34,7 +34,9 @@ _FAILURE = re.compile(
     r"^(failed|invalid user|illegal user)|authentication failure|incorrect password|not in sudoers|\bres=(fail|no|0)",
     re.IGNORECASE,
 )
-_SUCCESS = re.compile(r"^accepted |^(pam_\S+: )?session opened|^successful |\bres=(success|yes|1)", re.IGNORECASE)
+_SUCCESS = re.compile(
+    r"^accepted |^(pam_\S+: )?session opened|^successful |\bres=(success|yes|1)", re.IGNORECASE
+)
 
 
 class _Batch(NamedTuple):
@@ -45,7 +47,11 @@ class _Batch(NamedTuple):
 def _text(value: object) -> str:
     """A field may be text, a list of bytes, or a list of either."""
     if isinstance(value, list):
-        return bytes(value).decode(errors="replace") if not value or isinstance(value[0], int) else _text(value[0])
+        return (
+            bytes(value).decode(errors="replace")
+            if not value or isinstance(value[0], int)
+            else _text(value[0])
+        )
     return str(value or "")[:MAX_LINE_BYTES]
 
 
@@ -57,11 +63,19 @@ def _journalctl(directory: str, *options: str, count: int) -> _Batch:
     try:
         with (
             tempfile.TemporaryFile() as errors,
-            subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors) as child,
+            subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+            ) as child,
         ):
             assert child.stdout
-            rows = (json.loads(line.decode(errors="replace")) for line in child.stdout if line.startswith(b"{"))
-            records = [{name: _text(value) for name, value in row.items()} for row in islice(rows, count)]
+            rows = (
+                json.loads(line.decode(errors="replace"))
+                for line in child.stdout
+                if line.startswith(b"{")
+            )
+            records = [
+                {name: _text(value) for name, value in row.items()} for row in islice(rows, count)
+            ]
             if len(records) == count:
                 child.kill()
             code = child.wait()
@@ -84,7 +98,9 @@ def _nearest(folder: str) -> str:
 
 def _folders(directory: str) -> list[str]:
     roots = [directory] if directory else _SYSTEM_FOLDERS
-    below = [folder for root in roots for folder in glob.glob(os.path.join(glob.escape(root), "*", ""))]
+    below = [
+        folder for root in roots for folder in glob.glob(os.path.join(glob.escape(root), "*", ""))
+    ]
     return [os.path.normpath(folder) for folder in (*map(_nearest, roots), *below)]
 
 
@@ -94,14 +110,18 @@ def _log_of(record: Record) -> str:
         return "security"
     if transport in ("kernel", "driver") or record.get("_PID") == "1":
         return "system"
-    return "application" if transport == "stdout" or facility in _APPLICATION_FACILITIES else "system"
+    return (
+        "application" if transport == "stdout" or facility in _APPLICATION_FACILITIES else "system"
+    )
 
 
 def _is_in(log: str, record: Record) -> bool:
     if log in ("system", "security", "application"):
         return _log_of(record) == log
     units = [record[field] for field in _UNIT_FIELDS if field in record]
-    return log in units or any(fnmatch.fnmatchcase(unit, name) for unit in units for name in (log, f"{log}.service"))
+    return log in units or any(
+        fnmatch.fnmatchcase(unit, name) for unit in units for name in (log, f"{log}.service")
+    )
 
 
 def _audit_of(record: Record) -> str:
@@ -115,7 +135,10 @@ def _audit_of(record: Record) -> str:
 
 def _occurrence(source: Journal, record: Record) -> Occurrence | None:
     level = dict(zip("01234567", SEVERITIES, strict=True)).get(record.get("PRIORITY", ""), "info")
-    identifier, message = record.get("SYSLOG_IDENTIFIER") or record.get("_COMM", ""), record.get("MESSAGE", "")
+    identifier, message = (
+        record.get("SYSLOG_IDENTIFIER") or record.get("_COMM", ""),
+        record.get("MESSAGE", ""),
+    )
     fits = (
         (not source.log or _is_in(source.log, record))
         and (not source.levels or level in source.levels)
@@ -127,7 +150,12 @@ def _occurrence(source: Journal, record: Record) -> Occurrence | None:
         return None
     moment = int(record["__REALTIME_TIMESTAMP"]) / 10**6
     message = message[: MAX_VARIABLE_BYTES + 1].replace("\0", "\ufffd")
-    information = {"message": message, "level": level, "identifier": identifier, "host": record.get("_HOSTNAME", "")}
+    information = {
+        "message": message,
+        "level": level,
+        "identifier": identifier,
+        "host": record.get("_HOSTNAME", ""),
+    }
     return Occurrence(min(moment, time.time()), information | {"time": iso(moment, "")})
 
 
@@ -141,10 +169,16 @@ def _look(source: Journal, directory: str, cursor: str | None, since: float) -> 
         last = _journalctl(directory, "--reverse", f"--until=@{since:.6f}", count=1)
         cursor = last.records[0]["__CURSOR"] if last.records else _BEFORE_ALL if directory else None
     # Not --after-cursor, which cannot tell whether the cursor's own record is still there.
-    start = [f"--since=@{since:.6f}"] if cursor is None else [f"--cursor={cursor}"] if cursor else []
+    start = (
+        [f"--since=@{since:.6f}"] if cursor is None else [f"--cursor={cursor}"] if cursor else []
+    )
     batch, gap = _journalctl(directory, *start, count=_AT_ONCE), ""
     cursors = [record["__CURSOR"] for record in batch.records]
-    new = batch.records[cursors.index(cursor) + 1 :] if cursor and cursor in cursors else batch.records
+    new = (
+        batch.records[cursors.index(cursor) + 1 :]
+        if cursor and cursor in cursors
+        else batch.records
+    )
     if cursor and cursors and cursor not in cursors:
         gap = "the journal has lost the last record that was read, and perhaps later ones"
     occurrences = tuple(filter(None, (_occurrence(source, record) for record in new)))
@@ -154,8 +188,12 @@ def _look(source: Journal, directory: str, cursor: str | None, since: float) -> 
 
 async def watch(source: Journal, lookout: Lookout) -> None:
     directory = lookout.path(source.directory) if source.directory else ""
-    spelling = source.directory.text if source.directory else ""  # a cursor means nothing in another journal
-    cursor = lookout.cursor["after"] if lookout.cursor and lookout.cursor["in"] == spelling else None
+    spelling = (
+        source.directory.text if source.directory else ""
+    )  # a cursor means nothing in another journal
+    cursor = (
+        lookout.cursor["after"] if lookout.cursor and lookout.cursor["in"] == spelling else None
+    )
     last, reported_at = None, 0.0
     with lookout.hints.bell() as bell:
         while True:
@@ -165,11 +203,17 @@ async def watch(source: Journal, lookout: Lookout) -> None:
             except Trouble as trouble:
                 found, has_more = Sighting(cursor, trouble=str(trouble)), False
             cursor = found.cursor
-            is_news = last is None or found.occurrences or found.gap or found.trouble != last.trouble
-            if is_news or (last and cursor != last.cursor and time.monotonic() - reported_at > _QUIET_REPORTS):
+            is_news = (
+                last is None or found.occurrences or found.gap or found.trouble != last.trouble
+            )
+            if is_news or (
+                last and cursor != last.cursor and time.monotonic() - reported_at > _QUIET_REPORTS
+            ):
                 last, reported_at = found, time.monotonic()
                 position = {"in": spelling, "after": cursor}
-                await lookout.report(Sighting(position, found.occurrences, found.trouble, found.gap))
+                await lookout.report(
+                    Sighting(position, found.occurrences, found.trouble, found.gap)
+                )
             if not has_more:
                 await trio.sleep(min(0.25, lookout.interval or 0.25))  # each look costs a process
                 await bell.wait(lookout.interval or lookout.hints.rescan_period())

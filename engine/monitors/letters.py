@@ -42,7 +42,9 @@ def _body(message: EmailMessage) -> str:
     part = message.get_body(("plain", "html"))
     data = cast(bytes, part.get_payload(decode=True) if part else None) or b""
     try:
-        text = data[:MAX_LINE_BYTES].decode(part.get_content_charset("utf-8") if part else "utf-8", "replace")
+        text = data[:MAX_LINE_BYTES].decode(
+            part.get_content_charset("utf-8") if part else "utf-8", "replace"
+        )
     except LookupError:
         text = data[:MAX_LINE_BYTES].decode(errors="replace")
     return _clean(text).replace("\r\n", "\n").rstrip("\n")
@@ -54,16 +56,25 @@ def _attachments(part: Message) -> Iterator[tuple[str, bytes]]:
         for inner in payload:
             yield from _attachments(cast(Message, inner))
     elif part.get_filename() or part.get_content_disposition() == "attachment":
-        data = cast(Message, payload[0]).as_bytes() if isinstance(payload, list) else part.get_payload(decode=True)
+        data = (
+            cast(Message, payload[0]).as_bytes()
+            if isinstance(payload, list)
+            else part.get_payload(decode=True)
+        )
         yield _safe_name(part.get_filename("")), cast(bytes, data) or b""
 
 
 def _safe_name(name: str) -> str:
     """No folder, no control character, and no start that hides it or makes it an option."""
     name = re.split(r"[/\\]", _clean(name))[-1]
-    name = "".join(char if char.isprintable() else "_" for char in name).lstrip(".- ").rstrip() or "attachment"
+    name = (
+        "".join(char if char.isprintable() else "_" for char in name).lstrip(".- ").rstrip()
+        or "attachment"
+    )
     stem, suffix = os.path.splitext(name)
-    return stem.encode()[:_NAME_BYTES].decode(errors="ignore") + suffix.encode()[:20].decode(errors="ignore")
+    return stem.encode()[:_NAME_BYTES].decode(errors="ignore") + suffix.encode()[:20].decode(
+        errors="ignore"
+    )
 
 
 def _save(folder: Path, name: str, data: bytes, mtime: int) -> str:
@@ -95,7 +106,10 @@ def _save_all(folder: Path, letter: Letter, files: list[tuple[str, bytes]]) -> l
         folder.mkdir(parents=True, exist_ok=True)
         # The second of its arrival, and a fraction that tells this attachment from any other.
         fractions = (zlib.crc32(os.fsencode(f"{letter.key} {i}")) % 10**7 * 100 for i in count())
-        paths = [_save(folder, name, data, int(letter.time) * 10**9 + next(fractions)) for name, data in files]
+        paths = [
+            _save(folder, name, data, int(letter.time) * 10**9 + next(fractions))
+            for name, data in files
+        ]
         fd = os.open(folder, os.O_RDONLY)
         try:
             os.fsync(fd)
@@ -114,14 +128,21 @@ def information(source: Mail, letter: Letter, data: bytes, save_to: str) -> dict
         written = [value for name, value in message.raw_items() if name.lower() == "from"][:1]
         sender = _clean(next((address for _, address in getaddresses(written) if address), ""))
         subject = _clean(str(message.get("subject", "")))
-        if not (compile_pattern(f"(?i){source.sender}").search(sender) and _finds(source.subject, subject)):
+        if not (
+            compile_pattern(f"(?i){source.sender}").search(sender)
+            and _finds(source.subject, subject)
+        ):
             return None
         if not _finds(source.body, body := _body(message)):
             return None
         files = list(_attachments(message))
     except Exception as error:  # the standard parser raises all kinds on hostile input
         raise ValueError(type(error).__name__) from None
-    names = _save_all(Path(save_to), letter, files) if save_to and files else [name for name, _ in files]
+    names = (
+        _save_all(Path(save_to), letter, files)
+        if save_to and files
+        else [name for name, _ in files]
+    )
     return {
         "sender": sender,
         "subject": subject,

@@ -43,7 +43,8 @@ class Taken(NamedTuple):
 class Sieve:
     def __init__(self, source: LogLines) -> None:
         self._match, self._exclude = (
-            [[compile_pattern(text) for text in group] for group in groups] for groups in (source.match, source.exclude)
+            [[compile_pattern(text) for text in group] for group in groups]
+            for groups in (source.match, source.exclude)
         )
         firsts = [group[0] for group in source.match]
         usable = not any(map(_MINDS_TEXT_ENDS.search, firsts))
@@ -62,7 +63,9 @@ class Sieve:
                 at += (end - at - len(data[at:end].lstrip(b"\0"))) // code.width * code.width
                 continue
             limit = min(end, at + MAX_LINE_BYTES)
-            behind = code.after_last(data, at, min(end, at + _BLOCK)) or code.after_first(data, at, limit)
+            behind = code.after_last(data, at, min(end, at + _BLOCK)) or code.after_first(
+                data, at, limit
+            )
             if not behind:
                 in_long_line = limit - at == MAX_LINE_BYTES
                 if not (in_long_line or is_all):
@@ -73,18 +76,39 @@ class Sieve:
         return Taken(at, in_long_line, matches)
 
     def _matches(self, block: str) -> list[dict[str, str]]:
-        block = block.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\n").replace("\0", "\ufffd")
-        if self._in_block and "\r" not in block and not any(pattern.search(block) for pattern in self._in_block):
+        block = (
+            block.removeprefix("\ufeff")
+            .replace("\r\n", "\n")
+            .removesuffix("\n")
+            .replace("\0", "\ufffd")
+        )
+        if (
+            self._in_block
+            and "\r" not in block
+            and not any(pattern.search(block) for pattern in self._in_block)
+        ):
             return []
-        return [found for line in block.split("\n") if (found := self._information(line.rstrip("\r")))]
+        return [
+            found for line in block.split("\n") if (found := self._information(line.rstrip("\r")))
+        ]
 
     def _information(self, line: str) -> dict[str, str] | None:
-        texts = [line, *line.split("\r")] if "\r" in line else [line]  # a terminal shows each piece as a line
+        texts = (
+            [line, *line.split("\r")] if "\r" in line else [line]
+        )  # a terminal shows each piece as a line
         if (hits := _hits(self._match, texts)) is None or _hits(self._exclude, texts) is not None:
             return None
-        named = {name: value for hit in hits for name, value in hit.groupdict().items() if value is not None}
+        named = {
+            name: value
+            for hit in hits
+            for name, value in hit.groupdict().items()
+            if value is not None
+        }
         # What is too long for a variable stays too long, but is not stored whole.
-        return {name: value[: MAX_VARIABLE_BYTES + 1] for name, value in ({"line": line} | named).items()}
+        return {
+            name: value[: MAX_VARIABLE_BYTES + 1]
+            for name, value in ({"line": line} | named).items()
+        }
 
 
 def _hits(groups: list[list[Any]], texts: list[str]) -> list[Any] | None:

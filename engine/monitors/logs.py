@@ -27,7 +27,9 @@ _FOLLOW_ROTATED = 86400.0
 class _Cursor(Struct, omit_defaults=True):
     begun: list[str] = []  # the paths, as written, whose old lines have been set aside
     tracks: list[Track] = []
-    complete: int = 0  # whatever was written before this time, by the host's clock, has or had a track
+    complete: int = (
+        0  # whatever was written before this time, by the host's clock, has or had a track
+    )
 
 
 async def watch(source: LogLines, lookout: Lookout) -> None:
@@ -44,22 +46,31 @@ async def watch(source: LogLines, lookout: Lookout) -> None:
                 await monitor.report(str(trouble))
                 await pace.rest(())
             else:
-                await pace.rest(monitor.scans, _QUIET_REPORTS if monitor.owes_report else float("inf"))
+                await pace.rest(
+                    monitor.scans, _QUIET_REPORTS if monitor.owes_report else float("inf")
+                )
 
 
 class _Monitor:
     def __init__(self, source: LogLines, lookout: Lookout) -> None:
         self._source, self._lookout, self._sieve = source, lookout, Sieve(source)
-        self._patterns = {os.path.join(p.folder, p.text): pattern_of(p, source.host, lookout) for p in source.paths}
+        self._patterns = {
+            os.path.join(p.folder, p.text): pattern_of(p, source.host, lookout)
+            for p in source.paths
+        }
         self._cursor = msgspec.convert(lookout.cursor or {}, _Cursor)
         self.scans: list[Scan] = []
-        self.read_through: dict[Track, Stamp] = {}  # their files, as they were when nothing was left to read
+        self.read_through: dict[
+            Track, Stamp
+        ] = {}  # their files, as they were when nothing was left to read
         self.owes_report = False
         self._trouble: str | None = None
         self._gaps: list[str] = []
         self._reported_at = 0.0
 
-    async def report(self, trouble: str | None = None, occurrences: tuple[Occurrence, ...] = ()) -> None:
+    async def report(
+        self, trouble: str | None = None, occurrences: tuple[Occurrence, ...] = ()
+    ) -> None:
         trouble = (self._trouble or "") if trouble is None else trouble
         cursor = msgspec.to_builtins(self._cursor) if self._cursor.begun else None
         self.owes_report = cursor != self._lookout.cursor
@@ -71,7 +82,9 @@ class _Monitor:
 
     async def look(self) -> None:
         cursor, host = self._cursor, self._source.host
-        self.scans = [await scan(pattern, host, self._lookout) for pattern in self._patterns.values()]
+        self.scans = [
+            await scan(pattern, host, self._lookout) for pattern in self._patterns.values()
+        ]
         logs = {path: stamp for one in self.scans for path, stamp in one.files.items()}
         trouble = next((one.trouble for one in self.scans if one.trouble), "")
         if cursor.begun != list(self._patterns):
@@ -82,7 +95,9 @@ class _Monitor:
         trouble = await self._follow_all(search, self._add_new_logs()) or trouble
         if self.read_through != before:
             if not trouble:
-                cursor.complete = max(cursor.complete, round((self.scans[0].began - _COARSE) * NANO))
+                cursor.complete = max(
+                    cursor.complete, round((self.scans[0].began - _COARSE) * NANO)
+                )
             if self.read_through.keys() != before.keys():
                 self._reported_at = 0.0
         await self.report(trouble)
@@ -100,18 +115,27 @@ class _Monitor:
                 begun.append(written)
                 cursor.complete, self._reported_at = round(seen.began * NANO), 0.0
                 for path, stamp in {} if self._source.from_start else seen.files.items():
-                    came, is_written = (since < seen.time_of(at) <= time.time() for at in (stamp.birth, stamp.mtime))
+                    came, is_written = (
+                        since < seen.time_of(at) <= time.time() for at in (stamp.birth, stamp.mtime)
+                    )
                     if came or stamp.identity in known:
                         continue
                     if is_written and time.time() - since > _LATE:
-                        self._gaps.append(f"lines written to {path} before it could first be read may be missed")
+                        self._gaps.append(
+                            f"lines written to {path} before it could first be read may be missed"
+                        )
                     known.add(stamp.identity)
                     # If it has been written to since then, at least its last line is new.
-                    cursor.tracks.append(Track(path, path, stamp.identity, stamp.size, back=1 + is_written))
+                    cursor.tracks.append(
+                        Track(path, path, stamp.identity, stamp.size, back=1 + is_written)
+                    )
         cursor.begun = begun
 
     def _add_new_logs(self) -> list[Track]:
-        known, new = {track.identity for track in self._cursor.tracks}, dict[tuple[int, int], Track]()
+        known, new = (
+            {track.identity for track in self._cursor.tracks},
+            dict[tuple[int, int], Track](),
+        )
         for written, seen in zip(self._patterns, self.scans, strict=True):
             for path, stamp in sorted(seen.files.items(), key=lambda file: file[1].mtime):
                 if stamp.identity not in known and written in self._cursor.begun:
@@ -126,7 +150,12 @@ class _Monitor:
             track = waiting.popleft()
             try:
                 stamp = await search.locate(track)
-                if stamp and stamp != self.read_through.get(track) and search.is_log(track) and not track.offset:
+                if (
+                    stamp
+                    and stamp != self.read_through.get(track)
+                    and search.is_log(track)
+                    and not track.offset
+                ):
                     if earlier := await search.unseen_rotations(track, cursor.complete):
                         at = cursor.tracks.index(track)
                         cursor.tracks[at:at] = earlier
@@ -149,12 +178,16 @@ class _Monitor:
 
     def _drop(self, track: Track) -> None:
         self._cursor.tracks.remove(track)
-        self._cursor.complete = max(self._cursor.complete, track.mtime)  # an older copy holds nothing new
+        self._cursor.complete = max(
+            self._cursor.complete, track.mtime
+        )  # an older copy holds nothing new
         self.read_through.pop(track, None)
 
     def _lose(self, track: Track, how: str) -> None:
         if track.path == track.log and track not in self.read_through:
-            self._gaps.append(f"{track.log} {how} while it was not being read; lines may have been missed")
+            self._gaps.append(
+                f"{track.log} {how} while it was not being read; lines may have been missed"
+            )
         self._drop(track)
 
     async def _go_back(self, search: Search, track: Track) -> None:
@@ -184,18 +217,37 @@ class _Monitor:
             if not reading.continues(track):
                 return False
             code, is_end = Code(self._source.encoding, reading.head), len(reading.data) < wanted
-            taken = await aside(self._sieve.take, reading.data, code, track.in_long_line, is_all and is_end, enough)
-            track.marks, track.mtime = reading.marks(track.offset, taken.length), reading.stamp.mtime
+            taken = await aside(
+                self._sieve.take, reading.data, code, track.in_long_line, is_all and is_end, enough
+            )
+            track.marks, track.mtime = (
+                reading.marks(track.offset, taken.length),
+                reading.stamp.mtime,
+            )
             track.offset, track.in_long_line = track.offset + taken.length, taken.in_long_line
             # A line has no time of its own, but it is no later than its file's last change.
-            moment = min(time.time(), max(self._lookout.since, self.scans[0].time_of(reading.stamp.ctime)))
-            is_last = is_end and code.after_first(reading.data, 0, len(reading.data)) == len(reading.data)
-            earliest = None if was_watched or is_last else min(moment, max(self._lookout.since, last_read))
-            found = tuple(Occurrence(moment, {"path": track.log} | one, earliest) for one in taken.matches)
+            moment = min(
+                time.time(), max(self._lookout.since, self.scans[0].time_of(reading.stamp.ctime))
+            )
+            is_last = is_end and code.after_first(reading.data, 0, len(reading.data)) == len(
+                reading.data
+            )
+            earliest = (
+                None if was_watched or is_last else min(moment, max(self._lookout.since, last_read))
+            )
+            found = tuple(
+                Occurrence(moment, {"path": track.log} | one, earliest) for one in taken.matches
+            )
             await self.report(None, found)
-            if len(taken.matches) < enough and (is_end or (taken.length and track.offset >= stamp.size)):
-                self.read_through[track] = stamp  # what came since the scan is for the next look: others wait too
+            if len(taken.matches) < enough and (
+                is_end or (taken.length and track.offset >= stamp.size)
+            ):
+                self.read_through[track] = (
+                    stamp  # what came since the scan is for the next look: others wait too
+                )
                 return True
             if not is_end:
                 self.read_through.pop(track, None)
-            wanted = min(_MOST_READ, max(_LEAST_READ, 2 * taken.length if taken.length else 4 * wanted))
+            wanted = min(
+                _MOST_READ, max(_LEAST_READ, 2 * taken.length if taken.length else 4 * wanted)
+            )

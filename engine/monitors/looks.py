@@ -19,7 +19,21 @@ from contextlib import suppress
 from typing import Any
 
 # Their writers may be on other machines, and their times come from other clocks.
-_SHARED = ("nfs", "cifs", "smb", "fuse.", "9p", "virtiofs", "vboxsf", "afs", "ceph", "lustre", "gpfs", "gfs", "ocfs")
+_SHARED = (
+    "nfs",
+    "cifs",
+    "smb",
+    "fuse.",
+    "9p",
+    "virtiofs",
+    "vboxsf",
+    "afs",
+    "ceph",
+    "lustre",
+    "gpfs",
+    "gfs",
+    "ocfs",
+)
 _statx = getattr(ctypes.CDLL(None), "statx", None)
 _AT_FDCWD, _AT_EMPTY_PATH, _STATX_BTIME, _STATX_SIZE, _BTIME_AT = -100, 0x1000, 0x800, 256, 80
 
@@ -33,7 +47,11 @@ def _birth(path: str, fd: int = _AT_FDCWD) -> int:
     def number(start: int, size: int) -> int:
         return int.from_bytes(answer.raw[start : start + size], sys.byteorder)
 
-    return number(_BTIME_AT, 8) * 10**9 + number(_BTIME_AT + 8, 4) if number(0, 4) & _STATX_BTIME else 0
+    return (
+        number(_BTIME_AT, 8) * 10**9 + number(_BTIME_AT + 8, 4)
+        if number(0, 4) & _STATX_BTIME
+        else 0
+    )
 
 
 def _stamp(status: os.stat_result, birth: int) -> list[int]:
@@ -100,7 +118,9 @@ def _walk(folder: str, parts: list[str], found: dict[str, Any]) -> None:
     else:
         try:
             # As in a shell, no wildcard stands for a leading dot: uploads in progress hide behind one.
-            names = fnmatch.filter([name for name in os.listdir(folder) if name[0] != "." or part[0] == "."], part)
+            names = fnmatch.filter(
+                [name for name in os.listdir(folder) if name[0] != "." or part[0] == "."], part
+            )
         except FileNotFoundError:
             return
         except OSError as error:
@@ -160,7 +180,13 @@ def writers(paths: list[str]) -> dict[str, list[Any]]:
             if is_open is None:
                 written = _open_for_writing() if written is None else written
                 sees_all = os.geteuid() == 0 and not is_shared
-                is_open = True if (status.st_dev, status.st_ino) in written else False if sees_all else None
+                is_open = (
+                    True
+                    if (status.st_dev, status.st_ino) in written
+                    else False
+                    if sees_all
+                    else None
+                )
             answer = "unseen" if is_open is None else "some" if is_open else "none"
             answers[path] = [answer, _stamp(os.stat(path), _birth(path))]
     return answers
@@ -173,7 +199,9 @@ def lease_says_written(path: str) -> bool | None:
     except OSError:
         return None
     try:
-        fcntl.fcntl(fd, fcntl.F_SETSIG, signal.SIGURG)  # a broken lease sends SIGIO, which would kill us
+        fcntl.fcntl(
+            fd, fcntl.F_SETSIG, signal.SIGURG
+        )  # a broken lease sends SIGIO, which would kill us
         fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_RDLCK)
         fcntl.fcntl(fd, fcntl.F_SETLEASE, fcntl.F_UNLCK)  # a child forked just now would keep it
     except BlockingIOError:
@@ -187,7 +215,9 @@ def lease_says_written(path: str) -> bool | None:
 
 def _shared_devices() -> set[int]:
     with open("/proc/self/mountinfo", encoding="latin-1") as mounts:
-        shared = [line.split()[2] for line in mounts if line.partition(" - ")[2].startswith(_SHARED)]
+        shared = [
+            line.split()[2] for line in mounts if line.partition(" - ")[2].startswith(_SHARED)
+        ]
     return {os.makedev(*map(int, device.split(":"))) for device in shared}
 
 

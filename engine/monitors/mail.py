@@ -7,7 +7,7 @@ from contextlib import closing
 
 import trio
 
-from engine.model.events import Mail, Occurrence, Place, Sighting
+from engine.model.events import Mail, Occurrence, PathSpec, Sighting
 from engine.model.variables import expand
 from engine.monitors.imap import Imap, Refused
 from engine.monitors.interface import Lookout, Trouble
@@ -26,7 +26,9 @@ def _mailbox(source: Mail, lookout: Lookout, spelling: str) -> Imap | Maildir:
     if rest and scheme.lower() in ("imap", "imaps"):
         url = expand(source.url.text, lookout.variables)
         return Imap(url, source.password_env, lookout.environ, position, lookout.since)
-    return Maildir(lookout.path(Place(rest or scheme, source.url.folder)), position, lookout.since)
+    return Maildir(
+        lookout.path(PathSpec(rest or scheme, source.url.folder)), position, lookout.since
+    )
 
 
 async def watch(source: Mail, lookout: Lookout) -> None:
@@ -59,19 +61,28 @@ async def watch(source: Mail, lookout: Lookout) -> None:
 
 
 def _read(
-    source: Mail, save_to: str, letters: Iterator[Letter], lookout: Lookout, found: list[Occurrence], gaps: list[str]
+    source: Mail,
+    save_to: str,
+    letters: Iterator[Letter],
+    lookout: Lookout,
+    found: list[Occurrence],
+    gaps: list[str],
 ) -> bool:
     """Adds to the lists, which stay true if it raises. Returns whether there may be more."""
     began = time.monotonic()
     for letter in letters:
         if letter.size > MAX_MAIL_BYTES:
-            gaps.append(f"message {letter.key} was passed over: it is past the limit of {MAX_MAIL_BYTES >> 20} MB")
+            gaps.append(
+                f"message {letter.key} was passed over: it is past the limit of {MAX_MAIL_BYTES >> 20} MB"
+            )
         elif (data := letter.load()) is None:
             continue
         else:
             try:
                 if passed := information(source, letter, data, save_to):
-                    found.append(Occurrence(min(max(letter.time, lookout.since), time.time()), passed))
+                    found.append(
+                        Occurrence(min(max(letter.time, lookout.since), time.time()), passed)
+                    )
             except ValueError as error:
                 gaps.append(f"message {letter.key} was passed over: it is malformed ({error})")
         letter.pass_by()

@@ -36,7 +36,11 @@ class Maildir:
         for folder in (os.path.join(self._path, name) for name in ("new", "cur")):
             with suppress(FileNotFoundError):
                 names, is_there = os.listdir(folder), True
-                paths |= {name.partition(":")[0]: os.path.join(folder, name) for name in names if name[0] != "."}
+                paths |= {
+                    name.partition(":")[0]: os.path.join(folder, name)
+                    for name in names
+                    if name[0] != "."
+                }
         return paths if is_there else None
 
     def letters(self) -> Iterator[Letter]:
@@ -48,11 +52,23 @@ class Maildir:
                 with suppress(FileNotFoundError):
                     status = os.stat(path := paths[key])
                     # Delivery is a rename, which sets the ctime; but in cur/ so does each flag.
-                    time = status.st_ctime if os.path.dirname(path).endswith("new") else status.st_mtime
+                    time = (
+                        status.st_ctime
+                        if os.path.dirname(path).endswith("new")
+                        else status.st_mtime
+                    )
                     if is_first and time < self._since:
                         seen.add(key)
                     else:
-                        new.append(Letter(key, time, status.st_size, partial(_load, path), partial(seen.add, key)))
+                        new.append(
+                            Letter(
+                                key,
+                                time,
+                                status.st_size,
+                                partial(_load, path),
+                                partial(seen.add, key),
+                            )
+                        )
                     continue
                 if is_first:
                     return  # it was moved just now, so its age is unknown

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import trio
 
-from engine.model.events import Place
+from engine.model.events import PathSpec
 from engine.model.variables import expand_pattern
 from engine.monitors import looks
 from engine.monitors.hints import Bell
@@ -43,15 +43,22 @@ class Scan:
         return nanoseconds / NANO - self.lead
 
 
-def pattern_of(place: Place, host: str, lookout: Lookout) -> str:
+def pattern_of(place: PathSpec, host: str, lookout: Lookout) -> str:
     pattern = expand_pattern(place.text, lookout.variables)
-    pattern = pattern if place.text.startswith("~") or not pattern.startswith("~") else f"./{pattern}"
+    pattern = (
+        pattern if place.text.startswith("~") or not pattern.startswith("~") else f"./{pattern}"
+    )
     return pattern if host else looks.under(os.path.join(lookout.folder, place.folder), pattern)
 
 
 async def scan(pattern: str, host: str, lookout: Lookout) -> Scan:
-    found: dict[str, Any] = lookout.glimpses.pop(pattern, None) or await lookout.look(host, looks.scan, pattern)
-    files, folders = ({path: Stamp(*stamp) for path, stamp in found[kind].items()} for kind in ("files", "folders"))
+    found: dict[str, Any] = lookout.glimpses.pop(pattern, None) or await lookout.look(
+        host, looks.scan, pattern
+    )
+    files, folders = (
+        {path: Stamp(*stamp) for path, stamp in found[kind].items()}
+        for kind in ("files", "folders")
+    )
     lead = found["ended"] - time.time() if host else 0.0
     return Scan(found["base"], files, folders, found["trouble"], found["now"], lead)
 
@@ -65,7 +72,9 @@ class Pace:
     async def rest(self, scans: Iterable[Scan], at_most: float = float("inf")) -> None:
         seen = list(scans)
         if not self._host:
-            self._bell.listen_to({path: stamp.identity for one in seen for path, stamp in one.folders.items()})
+            self._bell.listen_to(
+                {path: stamp.identity for one in seen for path, stamp in one.folders.items()}
+            )
         least = sum(len(one.files) + len(one.folders) for one in seen) / 20_000
         usual = self._lookout.interval or max(self._lookout.hints.rescan_period(), 40 * least)
         if least > 0.005:

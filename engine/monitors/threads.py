@@ -37,7 +37,9 @@ _turns = trio.lowlevel.RunVar[Any]("turns", None)
 async def aside(function: Callable[..., T], *arguments: Any) -> T:
     if _turns.get() is None:
         _turns.set(_Turns())
-    return await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=_turns.get())
+    return await trio.to_thread.run_sync(
+        function, *arguments, abandon_on_cancel=True, limiter=_turns.get()
+    )
 
 
 class Glimpses:
@@ -49,7 +51,9 @@ class Glimpses:
     def take(self, patterns: list[str]) -> dict[str, Any]:
         scans: dict[str, Any] = {}
         if time.monotonic() >= self._spared_until:
-            thread = threading.Thread(target=lambda: scans.update({one: looks.scan(one) for one in patterns}))
+            thread = threading.Thread(
+                target=lambda: scans.update({one: looks.scan(one) for one in patterns})
+            )
             thread.daemon = True
             thread.start()
             thread.join(_QUICK)

@@ -60,14 +60,21 @@ def _is_rotation(path: str, log: str) -> bool:
 class Search:
     """Lasts for one look. `logs` are the files that the user's paths name now."""
 
-    def __init__(self, host: str, lookout: Lookout, logs: dict[str, Stamp], tracks: list[Track]) -> None:
+    def __init__(
+        self, host: str, lookout: Lookout, logs: dict[str, Stamp], tracks: list[Track]
+    ) -> None:
         self._host, self._lookout, self._logs, self._tracks = host, lookout, logs, tracks
         self._names = {stamp.identity: path for path, stamp in logs.items()}
         self._folders: dict[str, dict[str, Stamp]] = {}
 
-    async def read(self, path: str, identity: tuple[int, int], offset: int, length: int = 0) -> Reading:
+    async def read(
+        self, path: str, identity: tuple[int, int], offset: int, length: int = 0
+    ) -> Reading:
         before = min(offset, _MARK)
-        ranges = [[offset - before, before + length], [0, _MARK]]  # the head last, as the log may grow meanwhile
+        ranges = [
+            [offset - before, before + length],
+            [0, _MARK],
+        ]  # the head last, as the log may grow meanwhile
         answer = await self._lookout.look(self._host, looks.read, path, ranges)
         if "trouble" in answer:
             raise Trouble(answer["trouble"])
@@ -92,7 +99,11 @@ class Search:
     async def _untracked_beside(self, log: str) -> list[tuple[str, Stamp]]:
         """The oldest first."""
         known = {track.identity for track in self._tracks}
-        files = [(path, stamp) for path, stamp in (await self._beside(log)).items() if stamp.identity not in known]
+        files = [
+            (path, stamp)
+            for path, stamp in (await self._beside(log)).items()
+            if stamp.identity not in known
+        ]
         return sorted(files, key=lambda file: (file[1].mtime, file[1].birth))
 
     def is_log(self, track: Track) -> bool:
@@ -104,7 +115,9 @@ class Search:
             track.log = track.path = name
             return self._logs[name]
         for attempt in range(3):  # a file that is renamed during a scan may be missing from it
-            files = await (self._beside(track.path) if attempt else self._scan(glob.escape(track.path)))
+            files = await (
+                self._beside(track.path) if attempt else self._scan(glob.escape(track.path))
+            )
             for path, stamp in files.items():
                 if stamp.identity == track.identity:
                     track.path = path
@@ -115,8 +128,14 @@ class Search:
     async def move_to_copy(self, track: Track) -> bool:
         """For a track whose file has gone, or holds something else now."""
         stem = os.path.splitext(track.log)[0]
-        for path, stamp in await self._untracked_beside(track.log) if track.offset and track.marks else ():
-            if path.startswith(stem) and stamp.mtime >= track.mtime and await self._holds(path, stamp, track):
+        for path, stamp in (
+            await self._untracked_beside(track.log) if track.offset and track.marks else ()
+        ):
+            if (
+                path.startswith(stem)
+                and stamp.mtime >= track.mtime
+                and await self._holds(path, stamp, track)
+            ):
                 track.path, track.identity = path, stamp.identity
                 return True
         return False
@@ -133,7 +152,13 @@ class Search:
             if stamp.mtime > since and path not in self._logs and _is_rotation(path, new.log):
                 whole = await self.read(path, stamp.identity, stamp.size)
                 as_read = Track(path, path, stamp.identity, stamp.size, whole.marks(stamp.size))
-                is_copy = await self._holds(new.path, self._logs[new.path], as_read)  # not yet truncated
-                if stamp.size and not is_copy and not any([await self._holds(path, stamp, t) for t in relatives]):
+                is_copy = await self._holds(
+                    new.path, self._logs[new.path], as_read
+                )  # not yet truncated
+                if (
+                    stamp.size
+                    and not is_copy
+                    and not any([await self._holds(path, stamp, t) for t in relatives])
+                ):
                     found.append(Track(new.log, path, stamp.identity))
         return found

@@ -6,13 +6,19 @@ from collections.abc import Iterator
 from engine.api.views import Edge
 from engine.core.graph import ROOT, Graph
 from engine.model import units as u
-from engine.model.durations import Clock, Limit, format_duration
+from engine.model.durations import Limit, TimeOfDay, format_duration
 
 Fact = tuple[str, str]
 
 
 def _limit(limit: Limit | None) -> str:
-    return "" if limit is None else str(limit) if isinstance(limit, Clock) else format_duration(limit)
+    return (
+        ""
+        if limit is None
+        else str(limit)
+        if isinstance(limit, TimeOfDay)
+        else format_duration(limit)
+    )
 
 
 def test_in_words(test: u.CodeTest | u.FileTest | u.VariableTest) -> str:
@@ -22,7 +28,11 @@ def test_in_words(test: u.CodeTest | u.FileTest | u.VariableTest) -> str:
         return f"{test.place.text} {'exists' if test.present else 'does not exist'}"
     if isinstance(test.operand, bool):
         return f"{test.name} is {'set' if test.operand else 'not set'}"
-    return f"{test.name} {test.operand}" if test.how == "number" else f'{test.name} {test.how} "{test.operand}"'
+    return (
+        f"{test.name} {test.operand}"
+        if test.how == "number"
+        else f'{test.name} {test.how} "{test.operand}"'
+    )
 
 
 def _job(job: u.Job) -> Iterator[Fact]:
@@ -31,11 +41,20 @@ def _job(job: u.Job) -> Iterator[Fact]:
     yield "cwd", "/".join(filter(None, [job.cwd.folder, job.cwd.text]))
     yield from ((f"env.{name}", value) for name, value in job.env.items())
     yield from ((f"capture.{name}", pattern) for name, pattern in job.capture.items())
-    yield from (("secrets", ", ".join(job.secrets)), ("pools", ", ".join(job.pools)), ("once", "true" * job.once))
+    yield from (
+        ("secrets", ", ".join(job.secrets)),
+        ("pools", ", ".join(job.pools)),
+        ("once", "true" * job.once),
+    )
     yield "warn_above", "" if job.warn_above is None else str(job.warn_above)
     yield "fail_above", str(job.fail_above or "")
     yield "require_file", job.require_file.text if job.require_file else ""
-    yield "retry", f"up to {job.retry.count}, after {format_duration(job.retry.delay)}" if job.retry.count else ""
+    yield (
+        "retry",
+        f"up to {job.retry.count}, after {format_duration(job.retry.delay)}"
+        if job.retry.count
+        else "",
+    )
     yield "execution_window", _limit(job.execution_window)
 
 
@@ -44,7 +63,11 @@ def _kind(kind: u.Kind) -> Iterator[Fact]:
         case u.Job():
             yield from _job(kind)
         case u.Judgment():
-            yield from (("judge", test_in_words(kind.test)), ("then", kind.then), ("else", kind.otherwise))
+            yield from (
+                ("judge", test_in_words(kind.test)),
+                ("then", kind.then),
+                ("else", kind.otherwise),
+            )
         case u.EventJob():
             yield "waits for", str(kind.source)
             yield from ((f"pass.{name}", what) for name, what in kind.passes.items())
@@ -63,7 +86,10 @@ def _kind(kind: u.Kind) -> Iterator[Fact]:
 def _root(graph: Graph) -> Iterator[Fact]:
     jobnet = graph.jobnet
     for schedule in jobnet.timing.schedules:
-        yield ("schedule", f"cron {schedule.cron}" if schedule.cron else f"at {', '.join(map(str, schedule.at))}")
+        yield (
+            "schedule",
+            f"cron {schedule.cron}" if schedule.cron else f"at {', '.join(map(str, schedule.at))}",
+        )
     yield from (("timezone", jobnet.timing.timezone), ("calendar", jobnet.timing.calendar.name))
     for name, job in jobnet.start.events.items() if jobnet.start else ():
         yield f"start.{name}", str(job.source)
@@ -99,12 +125,19 @@ def edges(graph: Graph) -> list[Edge]:
     found: list[Edge] = []
     for i, unit in enumerate(graph.units):
         needs = graph.needs[i] if unit.after else ()
-        found += (Edge(need, i, "after") for need in needs if len(graph.dependents.get(need, ())) < 2)
+        found += (
+            Edge(need, i, "after") for need in needs if len(graph.dependents.get(need, ())) < 2
+        )
         found += (Edge(covered, i, "recovers") for covered in graph.covers[i])
         found += (Edge(member, i, "any_of") for member in graph.members.get(i, ()))
-        found += (Edge(i, one, "then" if graph.judged_by[one][1] else "else") for one in graph.dependents.get(i, ()))
+        found += (
+            Edge(i, one, "then" if graph.judged_by[one][1] else "else")
+            for one in graph.dependents.get(i, ())
+        )
         if route := unit.route:
             routes = [("next", route.next, ""), ("on_error", route.on_error, "")]
             routes += (("on_code", node, _codes(low, high)) for low, high, node in route.on_code)
-            found += (Edge(i, graph.sibling(i, node), kind, label) for kind, node, label in routes if node)
+            found += (
+                Edge(i, graph.sibling(i, node), kind, label) for kind, node, label in routes if node
+            )
     return found

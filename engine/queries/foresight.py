@@ -12,13 +12,15 @@ from engine.core.results import deadlines
 from engine.core.roster import Roster
 from engine.model.errors import Refusal
 from engine.model.state import Attempt, UnitState
-from engine.model.status import DONE, ENDED
+from engine.model.status import ENDED, SUCCESSFUL
 from engine.model.units import FileTest, Job, Judgment
 from engine.schedules.clock import brief
 from engine.store.reader import Reader
 
 _SAMPLES = 5
-_MAX_PLAYED = 2000  # units; playing more would hold up the engine, so then only the whole is forecast
+_MAX_PLAYED = (
+    2000  # units; playing more would hold up the engine, so then only the whole is forecast
+)
 _KEPT = 64
 
 
@@ -44,18 +46,24 @@ class Foresight:
         self._forecasts: OrderedDict[object, tuple[float, int, Forecast]] = OrderedDict()
 
     def usual(self, name: str) -> Usual:
-        ended = [one for one in self._reader.last_started(name, 3 * _SAMPLES) if one.root.status in ENDED][:_SAMPLES]
+        ended = [
+            one for one in self._reader.last_started(name, 3 * _SAMPLES) if one.root.status in ENDED
+        ][:_SAMPLES]
         basis = [(generation.id, generation.root.revision) for generation in ended]
         if name not in self._usual or self._usual[name][0] != basis:
             usual, samples = Usual(), defaultdict(list)
             for generation in ended:
                 graph = self._roster.graph(generation.definition)
                 states = {ROOT: generation.root}
-                states |= self._reader.units(generation.id) if len(graph.units) <= _MAX_PLAYED else {}
+                states |= (
+                    self._reader.units(generation.id) if len(graph.units) <= _MAX_PLAYED else {}
+                )
                 for i, state in states.items():
                     # The time that a failure waited for its rerun, or for a mark, is no duration.
-                    whole = not (generation.reruns and i in graph.children) and not state.no_recovery
-                    if state.status in DONE and state.started and state.ended and whole:
+                    whole = (
+                        not (generation.reruns and i in graph.children) and not state.no_recovery
+                    )
+                    if state.status in SUCCESSFUL and state.started and state.ended and whole:
                         samples[graph.units[i].path].append(state.ended - state.started)
                         usual.last.setdefault(graph.units[i].path, state)
             usual.takes = {path: median(times) for path, times in samples.items()}
@@ -111,12 +119,23 @@ class Foresight:
             if state.at_risk or state.late or state.status in ENDED:
                 continue
             forecast = self.forecast(flow)
-            future = forecast.played.flow.states[i] if forecast.played else UnitState(ended=None if i else forecast.end)
+            future = (
+                forecast.played.flow.states[i]
+                if forecast.played
+                else UnitState(ended=None if i else forecast.end)
+            )
             for key, deadline in deadlines(flow, i).items():
-                verb, time = ("start", future.started) if key == "start_deadline" else ("end", future.ended)
+                verb, time = (
+                    ("start", future.started) if key == "start_deadline" else ("end", future.ended)
+                )
                 if time is not None and now < deadline < time:
                     expected, limit = brief(time, now, zone), brief(deadline, now, zone)
-                    found.append((i, f"by past durations it will {verb} about {expected}; its {key} is {limit}"))
+                    found.append(
+                        (
+                            i,
+                            f"by past durations it will {verb} about {expected}; its {key} is {limit}",
+                        )
+                    )
         return found
 
     def timeline(self, flow: Flow, units: tuple[int, ...] | None = None) -> Timeline:
@@ -134,7 +153,9 @@ class Foresight:
             forecast={
                 i: (state.started, state.ended)
                 for i in shown
-                if flow.states[i].status not in ENDED and (state := final.states[i]).started and state.ended
+                if flow.states[i].status not in ENDED
+                and (state := final.states[i]).started
+                and state.ended
             },
             critical=[i for i in critical_path(final) if i in shown],
             note=forecast.note,
@@ -168,7 +189,11 @@ def _came_before(flow: Flow, i: int) -> list[int]:
     if parent not in flow.graph.chains:
         return list(flow.graph.before(i))
     visit = flow.states[i].visit
-    if i - 1 > parent and flow.graph.parent[i - 1] == parent and flow.states[i - 1].visit == visit - 1 > 0:
+    if (
+        i - 1 > parent
+        and flow.graph.parent[i - 1] == parent
+        and flow.states[i - 1].visit == visit - 1 > 0
+    ):
         return [i - 1]
     return [node for node in flow.graph.children[parent] if 0 < flow.states[node].visit < visit]
 

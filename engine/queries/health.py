@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from engine.api.views import Health
 from engine.core.scheduler import Scheduler
-from engine.model.status import DONE, ENDED
+from engine.model.status import ENDED, SUCCESSFUL
 from engine.queries.board import is_listed
 from engine.queries.plan import next_start
 from engine.store.reader import Reader
@@ -30,7 +30,9 @@ _HELP = {
 _Sample = tuple[str, dict[str, str], float]
 
 
-def health(scheduler: Scheduler, reader: Reader, is_up: bool, trouble: list[str], metrics: bool) -> Health:
+def health(
+    scheduler: Scheduler, reader: Reader, is_up: bool, trouble: list[str], metrics: bool
+) -> Health:
     roster, faults = scheduler.roster, list(trouble)
     if not is_up:
         faults.append("no engine is serving")
@@ -40,11 +42,19 @@ def health(scheduler: Scheduler, reader: Reader, is_up: bool, trouble: list[str]
         if entry.error:
             faults.append(f"{name}: {entry.error.splitlines()[0]}")
         if roster.lanes[name].monitor:
-            faults += (f"{name}: {event}: {one.trouble}" for event, one in entry.watching.items() if one.trouble)
+            faults += (
+                f"{name}: {event}: {one.trouble}"
+                for event, one in entry.watching.items()
+                if one.trouble
+            )
     if not metrics:
         return Health(faults=faults, metrics="")
     grouped: dict[str, list[str]] = {name: [] for name in _HELP}
-    for name, labels, value in (("up", {}, is_up), ("healthy", {}, not faults), *_samples(scheduler, reader)):
+    for name, labels, value in (
+        ("up", {}, is_up),
+        ("healthy", {}, not faults),
+        *_samples(scheduler, reader),
+    ):
         pairs = ",".join(f'{key}="{_escaped(text)}"' for key, text in labels.items())
         grouped[name].append(f"jobnet_{name}{f'{{{pairs}}}' if pairs else ''} {round(value, 3)}\n")
     blocks = (
@@ -78,8 +88,8 @@ def _samples(scheduler: Scheduler, reader: Reader) -> Iterator[_Sample]:
             yield "next_start_timestamp_seconds", labels, time
         ended = [one for one in reader.last_started(name, 10) if one.root.status in ENDED]
         for last in ended[:1]:
-            yield "last_succeeded", labels, last.root.status in DONE
+            yield "last_succeeded", labels, last.root.status in SUCCESSFUL
             yield "last_end_timestamp_seconds", labels, last.root.ended or 0
             yield "last_duration_seconds", labels, (last.root.ended or 0) - (last.started or 0)
-        for good in [one for one in ended if one.root.status in DONE][:1]:
+        for good in [one for one in ended if one.root.status in SUCCESSFUL][:1]:
             yield "last_success_timestamp_seconds", labels, good.root.ended or 0

@@ -60,7 +60,9 @@ def search(state_folder: Path, flow: Flow, i: int, query: q.SearchLog) -> v.LogM
     offset = max(0, query.offset)
     first = max(0, offset - _SEARCHED) if query.backwards else offset
     span = offset - first if query.backwards else _SEARCHED
-    first, data, size = _piece(log_path(state_folder, flow.generation.id, i, query.attempt), first, span + _OVERLAP)
+    first, data, size = _piece(
+        log_path(state_folder, flow.generation.id, i, query.attempt), first, span + _OVERLAP
+    )
     data, letters = data.lower(), [letter.encode(errors="replace").lower() for letter in query.text]
     if b"\x1b" in data:  # a change of colour within the words must not hide them
         pattern = re.compile(_COLOURS.lower().join(map(re.escape, letters)))
@@ -78,7 +80,11 @@ def _job_for_log(flow: Flow, i: int) -> int:
     if i not in flow.graph.children:
         return i
     units, states = flow.graph.units, flow.states
-    tried = [unit for unit in flow.graph.within(i) if states[unit].attempts and isinstance(units[unit].kind, Job)]
+    tried = [
+        unit
+        for unit in flow.graph.within(i)
+        if states[unit].attempts and isinstance(units[unit].kind, Job)
+    ]
 
     def interest(unit: int) -> tuple[bool, bool, float]:
         state = states[unit]

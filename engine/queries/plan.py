@@ -34,7 +34,9 @@ def row_of(name: str, start: PlannedStart, timezone: str, change: str = "") -> P
 
 def _arranged(flow: Flow) -> PlanRow:
     generation, root = flow.generation, flow.root
-    start = PlannedStart(admission.start_time(flow), generation.date, generation.nominal_date, generation.params)
+    start = PlannedStart(
+        admission.start_time(flow), generation.date, generation.nominal_date, generation.params
+    )
     changes = [
         root.preset.reason if root.preset else "",
         "delayed" if root.not_before else "",
@@ -55,8 +57,13 @@ def coming_starts(roster: Roster, name: str, after: float | None = None) -> Iter
         return iter(())
     paused = f"paused by {who}" if (who := roster.entries[name].paused) else ""
     since = roster.world.now if after is None else after
-    arranged = [row for flow in roster.lanes[name].ahead.values() if (row := _arranged(flow)).time > since]
-    planned = (row_of(name, start, jobnet.timing.timezone, paused) for start in timetable.unmade(roster, name, after))
+    arranged = [
+        row for flow in roster.lanes[name].ahead.values() if (row := _arranged(flow)).time > since
+    ]
+    planned = (
+        row_of(name, start, jobnet.timing.timezone, paused)
+        for start in timetable.unmade(roster, name, after)
+    )
     return heapq.merge(sorted(arranged, key=_time), planned, key=_time)
 
 
@@ -76,8 +83,15 @@ def plan(roster: Roster, query: GetPlan) -> list[PlanRow]:
     definition = roster.in_force(roster.entry(jobnet).name) if jobnet else None
     zone = definition.timing.timezone if definition else roster.world.settings.timezone
     start = parse_time(after, roster.world.now, zone) if after else None
-    streams = [coming_starts(roster, name, start) for name in ([jobnet] if jobnet else sorted(roster.entries))]
-    rows = (row for row in heapq.merge(*streams, key=_time) if query.with_skipped or not _is_skipped(row))
+    streams = [
+        coming_starts(roster, name, start)
+        for name in ([jobnet] if jobnet else sorted(roster.entries))
+    ]
+    rows = (
+        row
+        for row in heapq.merge(*streams, key=_time)
+        if query.with_skipped or not _is_skipped(row)
+    )
     return list(islice(rows, query.count))
 
 

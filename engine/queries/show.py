@@ -26,12 +26,16 @@ _KINDS = {
 
 
 def event_of(kind: u.Kind) -> str:
-    ids = kind.source.ids if isinstance(kind, u.EventJob) and isinstance(kind.source, Events) else ()
+    ids = (
+        kind.source.ids if isinstance(kind, u.EventJob) and isinstance(kind.source, Events) else ()
+    )
     return ids[0] if ids else ""
 
 
 def is_to_approve(flow: Flow, i: int) -> bool:
-    return flow.states[i].status is Status.RUNNING and isinstance(flow.graph.units[i].kind, u.Approval)
+    return flow.states[i].status is Status.RUNNING and isinstance(
+        flow.graph.units[i].kind, u.Approval
+    )
 
 
 def unit_view(scheduler: Scheduler, flow: Flow, i: int, usual: float | None = None) -> UnitView:
@@ -66,7 +70,9 @@ def unit_view(scheduler: Scheduler, flow: Flow, i: int, usual: float | None = No
     )
 
 
-def summary(scheduler: Scheduler, generation: Generation, flow: Flow | None = None) -> GenerationView:
+def summary(
+    scheduler: Scheduler, generation: Generation, flow: Flow | None = None
+) -> GenerationView:
     """Without its units, which for a generation that has ended need not even be loaded."""
     flow = flow or scheduler.roster.flows.get(generation.id)
     generation = flow.generation if flow else generation
@@ -92,7 +98,9 @@ def summary(scheduler: Scheduler, generation: Generation, flow: Flow | None = No
         held=root.hold is not None,
         delayed=root.not_before is not None and not generation.due,
         late=bool(root.late),
-        at_risk=bool(flow and not ended and any(_is_at_risk(flow, i) for i in flow.graph.with_deadline)),
+        at_risk=bool(
+            flow and not ended and any(_is_at_risk(flow, i) for i in flow.graph.with_deadline)
+        ),
         problem=generation.is_problem,
         failing=bool(generation.failure) and not ended,
         monitor=generation.monitor is not None,
@@ -112,10 +120,14 @@ def _is_at_risk(flow: Flow, i: int) -> bool:
     return state.at_risk and not state.late and state.status not in ENDED
 
 
-def with_units(scheduler: Scheduler, flow: Flow, indexes: Iterable[int], usual: dict[str, float]) -> GenerationView:
+def with_units(
+    scheduler: Scheduler, flow: Flow, indexes: Iterable[int], usual: dict[str, float]
+) -> GenerationView:
     view = summary(scheduler, flow.generation, flow)
     view.params = flow.graph.jobnet.params | view.params
     if not flow.generation.monitor:
         view.size = len(flow.states) - 1
-        view.units = [unit_view(scheduler, flow, i, usual.get(flow.graph.units[i].path)) for i in indexes]
+        view.units = [
+            unit_view(scheduler, flow, i, usual.get(flow.graph.units[i].path)) for i in indexes
+        ]
     return view

@@ -35,8 +35,14 @@ def why(scheduler: Scheduler, reader: Reader, flow: Flow, i: int) -> Why:
         if shown:
             status, reason = status_of(flow, i), reason_of(scheduler, flow, i)
             reason = "; ".join(filter(None, [reason, flow.generation.remark * (i == ROOT)]))
-            result.causes.append(Cause(target=flow.target(i), status=status, reason=reason, depth=depth))
-        result.advice += (advice for advice in _advice(scheduler, flow, i, bool(causes)) if advice not in result.advice)
+            result.causes.append(
+                Cause(target=flow.target(i), status=status, reason=reason, depth=depth)
+            )
+        result.advice += (
+            advice
+            for advice in _advice(scheduler, flow, i, bool(causes))
+            if advice not in result.advice
+        )
         stack += ((*cause, depth + shown) for cause in reversed(causes))
     return result
 
@@ -48,9 +54,21 @@ def _causes(scheduler: Scheduler, reader: Reader, flow: Flow, i: int) -> list[_A
         return [] if roster.shared.frozen else scheduler.slots.obstacle(flow, i)[1]
     if i == ROOT and status_of(flow, i) is Status.QUEUED:
         return [(other, ROOT) for other in roster.lanes[flow.generation.jobnet].running.values()]
-    if i in graph.children and state.status not in (Status.WAITING, Status.BLOCKED, Status.BYPASSED):
-        return list(islice(((flow, one) for one in graph.children[i] if _explains_parent(flow, one)), _BRANCHES))
-    if isinstance(kind, EventJob) and isinstance(kind.source, Prerequisite) and state.status is Status.RUNNING:
+    if i in graph.children and state.status not in (
+        Status.WAITING,
+        Status.BLOCKED,
+        Status.BYPASSED,
+    ):
+        return list(
+            islice(
+                ((flow, one) for one in graph.children[i] if _explains_parent(flow, one)), _BRANCHES
+            )
+        )
+    if (
+        isinstance(kind, EventJob)
+        and isinstance(kind.source, Prerequisite)
+        and state.status is Status.RUNNING
+    ):
         if other := candidate(reader, kind.source, flow.generation):
             theirs = roster.flow_of(other)
             return [(theirs, theirs.graph.index.get(kind.source.unit, ROOT))]
@@ -72,7 +90,11 @@ def _explains_parent(flow: Flow, i: int) -> bool:
 def _advice(scheduler: Scheduler, flow: Flow, i: int, has_causes: bool) -> list[tuple[str, str]]:
     state, kind, status = flow.states[i], flow.graph.units[i].kind, status_of(flow, i)
     unit, generation = shlex.quote(flow.target(i)), shlex.quote(flow.target(ROOT))
-    log = [(f"jobnet log {unit}", "shows its output")] if isinstance(kind, Job) and state.attempts else []
+    log = (
+        [(f"jobnet log {unit}", "shows its output")]
+        if isinstance(kind, Job) and state.attempts
+        else []
+    )
     if status is Status.HELD and (holder := flow.holder(i)) is not None:
         return [*log, (f"jobnet release {shlex.quote(flow.target(holder))}", "lets it go on")]
     if status is Status.QUEUED and scheduler.roster.shared.frozen and i != ROOT:
@@ -83,7 +105,10 @@ def _advice(scheduler: Scheduler, flow: Flow, i: int, has_causes: bool) -> list[
         return [
             *log,
             (f"jobnet rerun {generation} --unknown", "runs it again, if that is safe"),
-            (f"jobnet mark {unit} succeeded", "if you know that it did its work; then rerun the generation"),
+            (
+                f"jobnet mark {unit} succeeded",
+                "if you know that it did its work; then rerun the generation",
+            ),
         ]
     if status in RECOVERABLE and not isinstance(kind, Approval) and i not in flow.graph.children:
         return [
@@ -103,7 +128,10 @@ def _advice(scheduler: Scheduler, flow: Flow, i: int, has_causes: bool) -> list[
             start = f"jobnet start {shlex.quote(kind.source.jobnet)} --date {flow.generation.date}"
             return [(start, "runs what it waits for"), *passes]
         ids = kind.source.ids if isinstance(kind.source, Events) else ()
-        return [*((f"jobnet event {shlex.quote(one)}", "sends that event") for one in ids[:1]), *passes]
+        return [
+            *((f"jobnet event {shlex.quote(one)}", "sends that event") for one in ids[:1]),
+            *passes,
+        ]
     if state.not_before and status is Status.WAITING:
         return [*log, (f"jobnet delay {unit} --undo", "takes the delay away")]
     return [(f"jobnet log {unit} -f", "follows its output")] if state.process else []

@@ -10,7 +10,9 @@ from cronsim import CronSim
 def cron_days(cron: str, first: date) -> Iterator[date]:
     """From `first` on."""
     midnights = " ".join(["0", "0", *cron.split()[2:]])
-    return map(datetime.date, CronSim(midnights, datetime.combine(first, time()) - timedelta(seconds=1)))
+    return map(
+        datetime.date, CronSim(midnights, datetime.combine(first, time()) - timedelta(seconds=1))
+    )
 
 
 def cron_clocks(cron: str) -> list[int]:
@@ -27,4 +29,8 @@ def is_periodic(cron: str) -> bool:
 @lru_cache(maxsize=8192)
 def _clocks(minutes: str, hours: str) -> list[int]:
     parsed = CronSim(f"{minutes} {hours} * * *", datetime.combine(date.min, time()))
-    return [hour * 3600 + minute * 60 for hour in sorted(parsed.hours) for minute in sorted(parsed.minutes)]
+    return [
+        hour * 3600 + minute * 60
+        for hour in sorted(parsed.hours)
+        for minute in sorted(parsed.minutes)
+    ]

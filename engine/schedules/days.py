@@ -29,7 +29,11 @@ class BusinessDays:
     def why_closed(self, day: date) -> str:
         """Empty for an open day."""
         calendar, yearly = self.calendar, (day.month, day.day)
-        if day in self._open or yearly in calendar.open_yearly or day.weekday() in calendar.open_weekdays:
+        if (
+            day in self._open
+            or yearly in calendar.open_yearly
+            or day.weekday() in calendar.open_weekdays
+        ):
             return ""
         for code in calendar.holidays:
             if name := public_holidays(code, day.year).get(day):

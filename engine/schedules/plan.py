@@ -16,7 +16,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from engine.model.codec import decode, encode
-from engine.model.durations import DAY, Clock
+from engine.model.durations import DAY, TimeOfDay
 from engine.model.timing import PlannedStart, Schedule, StartKey, Timing
 from engine.schedules.clock import instant_of, instants_on, local
 from engine.schedules.cron import cron_clocks, cron_days, is_periodic
@@ -40,7 +40,9 @@ def starts_after(timing: Timing, instant: float, last: date = _LAST_DAY) -> Iter
 def starts_between(timing: Timing, first: date, last: date) -> Iterator[PlannedStart]:
     """Those whose business date lies in the range."""
     # A day more, as a start at 25:00 is one with the next day's at 01:00.
-    near = starts_after(timing, instant_of(first, Clock(0), timing.timezone) - 1, min(last, _LAST_DAY) + ONE_DAY)
+    near = starts_after(
+        timing, instant_of(first, TimeOfDay(0), timing.timezone) - 1, min(last, _LAST_DAY) + ONE_DAY
+    )
     return (start for start in near if first <= start.date <= last)
 
 
@@ -56,7 +58,11 @@ class _Part(NamedTuple):
 def _parts(timing: Timing) -> Iterator[_Part]:
     days, base = business_days(timing.calendar), timing.calendar.base_time.seconds
     for schedule in timing.schedules:
-        clocks = cron_clocks(schedule.cron) if schedule.cron else sorted(clock.seconds for clock in schedule.at)
+        clocks = (
+            cron_clocks(schedule.cron)
+            if schedule.cron
+            else sorted(clock.seconds for clock in schedule.at)
+        )
         begin, midnight = bisect_left(clocks, base), bisect_left(clocks, DAY)
         next_day = sorted({*clocks[:begin], *(seconds - DAY for seconds in clocks[midnight:])})
         for lag, some in enumerate((clocks[begin:midnight], next_day)):
@@ -68,7 +74,9 @@ def _starts(part: _Part, timezone: str, after: float, last: date) -> Iterator[Pl
     schedule, lag = part.schedule, part.lag * ONE_DAY
     periodic = is_periodic(schedule.cron)
     # An hour early, since a time just before midnight may be left out, and then lies on the next day.
-    for nominal, day, moved in _remembered_dates(part, local(after - 3600, timezone).date() - lag, last):
+    for nominal, day, moved in _remembered_dates(
+        part, local(after - 3600, timezone).date() - lag, last
+    ):
         for time in instants_on(day + lag, part.clocks, timezone, periodic, after):
             yield PlannedStart(time, day, nominal, schedule.params, moved)
 
@@ -85,7 +93,9 @@ def _remembered_dates(part: _Part, first: date, last: date) -> Iterator[tuple[da
 
 
 @lru_cache(maxsize=8192)
-def _first_date(rule: str, days: BusinessDays, lag: int, first: date, last: date) -> tuple[date, date, str] | None:
+def _first_date(
+    rule: str, days: BusinessDays, lag: int, first: date, last: date
+) -> tuple[date, date, str] | None:
     return next(_dates(_Part(decode(rule, Schedule), days, lag, ()), first, last), None)
 
 
@@ -100,10 +110,15 @@ def _dates(part: _Part, first: date, last: date) -> Iterator[tuple[date, date, s
     for nominal in _candidates(part, since, until):
         if nominal - _HORIZON > reached:
             return
-        if not _fits(schedule, days, nominal) or (shifted := _shift(schedule, days, nominal)) is None:
+        if (
+            not _fits(schedule, days, nominal)
+            or (shifted := _shift(schedule, days, nominal)) is None
+        ):
             continue
         # Of dates that land together, one that did not have to move is the truer nominal date.
-        if shifted != nominal and any(_fits(schedule, days, own) for own in _candidates(part, shifted, shifted)):
+        if shifted != nominal and any(
+            _fits(schedule, days, own) for own in _candidates(part, shifted, shifted)
+        ):
             continue
         day = days.offset(shifted, schedule.offset)
         if day is None or day == previous:
@@ -117,7 +132,9 @@ def _dates(part: _Part, first: date, last: date) -> Iterator[tuple[date, date, s
 
 def _earliest_nominal(schedule: Schedule, days: BusinessDays, day: date) -> date:
     """No earlier nominal date can be moved to this day or past it."""
-    if schedule.offset:  # even a negative one, as a closed day lands where the open day after it does
+    if (
+        schedule.offset
+    ):  # even a negative one, as a closed day lands where the open day after it does
         day = days.offset(day, -max(schedule.offset, 0) - 1) or day
     if schedule.if_closed == "after":
         day = days.nearest_open(day, -1, schedule.max_shift) or day - schedule.max_shift * ONE_DAY
@@ -161,11 +178,15 @@ def _shift(schedule: Schedule, days: BusinessDays, nominal: date) -> date | None
         return nominal
     if schedule.if_closed == "skip":
         return None
-    return days.nearest_open(nominal, 1 if schedule.if_closed == "after" else -1, schedule.max_shift)
+    return days.nearest_open(
+        nominal, 1 if schedule.if_closed == "after" else -1, schedule.max_shift
+    )
 
 
 def _why_moved(schedule: Schedule, days: BusinessDays, nominal: date, shifted: date) -> str:
-    reasons = [f"{nominal:%m-%d} is closed ({days.why_closed(nominal)})"] if shifted != nominal else []
+    reasons = (
+        [f"{nominal:%m-%d} is closed ({days.why_closed(nominal)})"] if shifted != nominal else []
+    )
     if count := abs(schedule.offset):
         way = "after" if schedule.offset > 0 else "before"
         reasons.append(f"{count} open day{'s' * (count > 1)} {way} {shifted:%m-%d}")

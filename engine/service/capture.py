@@ -8,14 +8,18 @@ from msgspec.structs import replace
 from engine.model.effects import Exit
 from engine.model.limits import MAX_LINE_BYTES
 from engine.model.patterns import compile_pattern
-from engine.model.variables import Unusable, check_variable
+from engine.model.variables import UnusableValue, check_variable
 
 
 def _blocks(log: str) -> Iterator[str]:
     """Whole lines, about a megabyte at a time, so that memory stays flat."""
     with suppress(FileNotFoundError), open(log, "rb") as file:
         while block := file.read(MAX_LINE_BYTES):
-            yield (block + file.readline(MAX_LINE_BYTES)).decode(errors="replace").replace("\r\n", "\n")
+            yield (
+                (block + file.readline(MAX_LINE_BYTES))
+                .decode(errors="replace")
+                .replace("\r\n", "\n")
+            )
 
 
 def with_captured(exit: Exit, patterns: dict[str, str], log: str) -> Exit:
@@ -29,9 +33,9 @@ def with_captured(exit: Exit, patterns: dict[str, str], log: str) -> Exit:
     for name, pattern in patterns.items():
         try:
             if name not in found:
-                raise Unusable(f"nothing in the output matches {pattern} for {name}")
+                raise UnusableValue(f"nothing in the output matches {pattern} for {name}")
             check_variable(name, found[name])
-        except Unusable as error:
+        except UnusableValue as error:
             found.pop(name, None)
             unmet = unmet or f"capture: {error}"
     return replace(exit, writes=exit.writes | found, unmet=unmet)

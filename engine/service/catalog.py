@@ -58,7 +58,9 @@ class Catalog:
         self._settings_read: _Signatures = {}
         self._settings_mistakes: list[Mistake] = []
         self._loaded: dict[str, tuple[Loaded, _Signatures]] = {}
-        self._seen: dict[Path, tuple[_Signature, float]] = {}  # of changed files: since when they are so
+        self._seen: dict[
+            Path, tuple[_Signature, float]
+        ] = {}  # of changed files: since when they are so
         self._present: set[str] = set()
         self._possible_secrets: set[str] = set()
         self._mistakes: dict[str, list[Mistake]] = {}
@@ -67,9 +69,14 @@ class Catalog:
         with self._hints.bell() as bell:
             unsettled = False
             while True:
-                files = [*self._settings_read, *(path for _, read in self._loaded.values() for path in read)]
+                files = [
+                    *self._settings_read,
+                    *(path for _, read in self._loaded.values() for path in read),
+                ]
                 bell.listen({str(self._folder), *map(os.path.dirname, files)})
-                await trio.sleep(0.25 + len(files) / 5000)  # jobs may write to the folder all the time
+                await trio.sleep(
+                    0.25 + len(files) / 5000
+                )  # jobs may write to the folder all the time
                 if not unsettled:
                     await bell.wait(4 + len(files) / 100)
                 if self._loop.scheduler.world.settings.reload == "auto":
@@ -85,7 +92,12 @@ class Catalog:
                 return False
             roster = self._loop.scheduler.roster
             known = {name for name, entry in roster.entries.items() if not entry.missing}
-            look = partial(self._look, None if at_once is None else set(at_once), known, roster.shared.settings_text)
+            look = partial(
+                self._look,
+                None if at_once is None else set(at_once),
+                known,
+                roster.shared.settings_text,
+            )
             reading = await trio.to_thread.run_sync(look, abandon_on_cancel=True)
             self._loop.serving.trouble.pop("folder", None)
             if reading.unreadable:
@@ -96,18 +108,29 @@ class Catalog:
 
     def mistakes(self, names: Iterable[str] | None = None) -> list[Mistake]:
         chosen = sorted(self._mistakes) if names is None else names
-        return [*self._settings_mistakes, *(mistake for name in chosen for mistake in self._mistakes.get(name, ()))]
+        return [
+            *self._settings_mistakes,
+            *(mistake for name in chosen for mistake in self._mistakes.get(name, ())),
+        ]
 
     def is_pending(self, name: str) -> bool:
         """Whether a jobnet's files have changed since they were read, or its file is new."""
         if name not in self._loaded:
-            return "/" not in name and not name.startswith(("_", ".")) and os.path.isfile(f"{self._folder}/{name}.toml")
-        return any(_signature(path) != signature for path, signature in self._loaded[name][1].items())
+            return (
+                "/" not in name
+                and not name.startswith(("_", "."))
+                and os.path.isfile(f"{self._folder}/{name}.toml")
+            )
+        return any(
+            _signature(path) != signature for path, signature in self._loaded[name][1].items()
+        )
 
     def forget(self, name: str) -> None:
         self._loaded.pop(name, None)
 
-    def _look(self, at_once: set[str] | None, known: set[str], last_good_text: str | None) -> _Reading:
+    def _look(
+        self, at_once: set[str] | None, known: set[str], last_good_text: str | None
+    ) -> _Reading:
         reading = _Reading()
         try:
             files = {_printable(name): path for name, path in jobnet_files(self._folder).items()}
@@ -133,7 +156,9 @@ class Catalog:
             urgent = at_once is None or name in at_once
             read: _Signatures = self._loaded[name][1] if name in self._loaded else {path: ()}
             outdated = reading.settings is not None and not is_due(read, True)
-            if (outdated or is_due(read, urgent)) and (loaded := self._read_jobnet(name, path, urgent)):
+            if (outdated or is_due(read, urgent)) and (
+                loaded := self._read_jobnet(name, path, urgent)
+            ):
                 reading.jobnets[name] = loaded
         for name in known - files.keys():
             if is_due({self._folder / f"{name}.toml": ()}, at_once is None or name in at_once):
@@ -142,14 +167,23 @@ class Catalog:
         if not reading.unsettled:
             self._seen.clear()
         if reading.jobnets or reading.gone or reading.settings_mistakes is not None:
-            broken = [file for loaded, _ in self._loaded.values() if loaded.mistakes for file in loaded.files]
+            broken = [
+                file
+                for loaded, _ in self._loaded.values()
+                if loaded.mistakes
+                for file in loaded.files
+            ]
             broken += self._settings_read if self._settings_mistakes else ()
             self._possible_secrets = possible_secrets(broken)
         return reading
 
     def _is_still(self, path: Path) -> bool:
         signature, now = _signature(path), time.monotonic()
-        if path not in self._seen or self._seen[path][0] != signature or lease_says_written(str(path)):
+        if (
+            path not in self._seen
+            or self._seen[path][0] != signature
+            or lease_says_written(str(path))
+        ):
             self._seen[path] = signature, now
         return now - self._seen[path][1] >= _STILL
 
@@ -179,7 +213,11 @@ class Catalog:
         if untrusted := _untrusted(self._folder, loaded.files):
             loaded.jobnet, loaded.mistakes = None, untrusted
         read = {file: _signature(file) for file in loaded.files}
-        young = [one for one in read.values() if one and 0 <= began - one[3] < _STILL * 1e9 / 2 and one != before]
+        young = [
+            one
+            for one in read.values()
+            if one and 0 <= began - one[3] < _STILL * 1e9 / 2 and one != before
+        ]
         if not urgent and (read[path] != before or young):
             return None
         self._loaded[name] = loaded, read | {path: before}
@@ -197,13 +235,21 @@ class Catalog:
         # A name or a ring may have been made right, or wrong, by another file than its own.
         linked = {name: loaded for name, (loaded, _) in self._loaded.items() if loaded.references}
         others = {name: roster.in_force(name) for name in self._present} if linked else {}
-        others |= {name: loaded.jobnet for name, (loaded, _) in self._loaded.items() if linked and loaded.jobnet}
+        others |= {
+            name: loaded.jobnet
+            for name, (loaded, _) in self._loaded.items()
+            if linked and loaded.jobnet
+        }
         for name, loaded in (linked | reading.jobnets).items():
-            self._mistakes[name] = mistakes = loaded.mistakes + cross_check(name, loaded.references, others)
+            self._mistakes[name] = mistakes = loaded.mistakes + cross_check(
+                name, loaded.references, others
+            )
             if mistakes:
                 scheduler.broken(name, _summary(mistakes))
                 self._possible_secrets |= set(secret_names(loaded.jobnet) if loaded.jobnet else ())
-            elif loaded.jobnet and scheduler.define(name, loaded.jobnet) and not scheduler.warming_up:
+            elif (
+                loaded.jobnet and scheduler.define(name, loaded.jobnet) and not scheduler.warming_up
+            ):
                 scheduler.trigger(name)
         scheduler.world.environ = shared_environ(roster, self._common, self._possible_secrets)
         scheduler.world.host_name = scheduler.world.settings.host_name or gethostname()
@@ -231,6 +277,10 @@ def _untrusted(folder: Path, files: list[Path]) -> list[Mistake]:
             sticky = stat.S_ISDIR(status.st_mode) and status.st_mode & stat.S_ISVTX
             if status.st_uid not in owners or (status.st_mode & others and not sticky):
                 fix = "chown it to root" if status.st_uid not in owners else "chmod go-w it"
-                mistakes.append(Mistake(str(file), 0, f"the engine runs as root, and others can write {path}; {fix}"))
+                mistakes.append(
+                    Mistake(
+                        str(file), 0, f"the engine runs as root, and others can write {path}; {fix}"
+                    )
+                )
                 break
     return mistakes

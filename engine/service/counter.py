@@ -26,10 +26,12 @@ from engine.service.loop import Loop, Signal
 GIVING_WAY = "a real engine takes over"
 _LONGEST_PATIENCE = 60.0
 _NEW_FILE = 4.0
-_ONLY_RECORDED: dict[type, c.Outcome] = {
-    c.Reload: c.Outcome("the files have been read"),
-    c.Backup: c.Outcome("the state is backed up"),
-    c.Stop: c.Outcome("the engine has stopped; running jobs go on, and the next engine adopts them"),
+_ONLY_RECORDED: dict[type, c.CommandResult] = {
+    c.Reload: c.CommandResult("the files have been read"),
+    c.Backup: c.CommandResult("the state is backed up"),
+    c.Stop: c.CommandResult(
+        "the engine has stopped; running jobs go on, and the next engine adopts them"
+    ),
 }
 
 
@@ -54,9 +56,13 @@ class Counter:
         may_operate = is_owner or operator.among(access.operate)
         if not (may_operate or (isinstance(body, q.Query) and operator.among(access.read))):
             needed = "read" if isinstance(body, q.Query) else "operate"
-            raise Refusal(f"{operator.name} is not under [access] {needed} in this engine's settings")
+            raise Refusal(
+                f"{operator.name} is not under [access] {needed} in this engine's settings"
+            )
         if request.folder not in ("", str(folders.definitions)):
-            raise Refusal(f"the engine of that state serves {folders.definitions}, not {request.folder}")
+            raise Refusal(
+                f"the engine of that state serves {folders.definitions}, not {request.folder}"
+            )
         if request.caller and request.caller_state == str(folders.state):
             operator = replace(operator, caller=request.caller)
         if isinstance(body, GiveWay):
@@ -76,19 +82,25 @@ class Counter:
         flow, i = self._loop.desk.find(query.target, operator)
         generation = flow.generation
         if not flow.ended:
-            with trio.move_on_after(min(query.patience, _LONGEST_PATIENCE if generation.number else 0.5)):
+            with trio.move_on_after(
+                min(query.patience, _LONGEST_PATIENCE if generation.number else 0.5)
+            ):
                 await self._endings.setdefault(generation.id, Signal()).wait()
         same = Target(generation.jobnet, generation.number, flow.graph.units[i].path)
         return replace(query, target=str(same)) if generation.number else query
 
-    async def _command(self, command: c.Command, request: Request, operator: c.Operator) -> c.Outcome:
+    async def _command(
+        self, command: c.Command, request: Request, operator: c.Operator
+    ) -> c.CommandResult:
         catalog, stalled = self._catalog, self._loop.stalled
         if isinstance(command, c.Stop) and stalled:
             self._stop(f"stopped by {operator.name}")
             return _ONLY_RECORDED[c.Stop]
         if not stalled:
             await self._read_files_for(command)
-        outcome = await self._loop.submit(partial(self._obey, command, request, operator), is_command=True)
+        outcome = await self._loop.submit(
+            partial(self._obey, command, request, operator), is_command=True
+        )
         match command:
             case c.Stop():
                 self._stop(f"stopped by {operator.name}")
@@ -98,7 +110,7 @@ class Counter:
                 raise BadDefinition(mistakes)
         return replace(outcome, warning=outcome.warning or self._caveat(command, outcome))
 
-    def _caveat(self, command: c.Command, outcome: c.Outcome) -> str:
+    def _caveat(self, command: c.Command, outcome: c.CommandResult) -> str:
         if isinstance(command, c.Start) and not command.fresh and not self._loop.scheduler.triggers:
             return "only a `jobnet run` is serving; when it ends, this waits for an engine"
         if isinstance(command, c.Start | c.Rerun) and self._catalog.is_pending(outcome.jobnet):
@@ -116,16 +128,24 @@ class Counter:
                 if mistakes := catalog.mistakes([name]):
                     raise BadDefinition(mistakes)
             case c.Start(jobnet=name) if automatic:
-                with trio.move_on_after(_NEW_FILE):  # it has just been written, and is about to go live
+                with trio.move_on_after(
+                    _NEW_FILE
+                ):  # it has just been written, and is about to go live
                     while roster.in_force(name) is None and catalog.is_pending(name):
                         await trio.sleep(0.1)
-            case c.Rerun(current=True) if catalog.is_pending(name := parse_target(command.target).jobnet):
+            case c.Rerun(current=True) if catalog.is_pending(
+                name := parse_target(command.target).jobnet
+            ):
                 # Whoever asks for the current file has just saved it, and must not get the one before.
                 if not automatic:
-                    raise Refusal("the file has changed, and reload is manual; `jobnet reload` puts it in force")
+                    raise Refusal(
+                        "the file has changed, and reload is manual; `jobnet reload` puts it in force"
+                    )
                 await catalog.refresh([name])
 
-    def _obey(self, command: c.Command, request: Request, operator: c.Operator, scheduler: Scheduler) -> c.Outcome:
+    def _obey(
+        self, command: c.Command, request: Request, operator: c.Operator, scheduler: Scheduler
+    ) -> c.CommandResult:
         store = self._loop.store
         if request.id and (earlier := store.outcome_of(request.id)):
             return earlier
@@ -133,18 +153,24 @@ class Counter:
             self._rename_file(command)
         outcome = _ONLY_RECORDED.get(type(command)) or orders.obey(scheduler, command, operator)
         if not self._loop.stalled:
-            store.record(_audit_record(command, outcome, operator, request.note), request.id or None, outcome)
+            store.record(
+                _audit_record(command, outcome, operator, request.note), request.id or None, outcome
+            )
         return outcome
 
     def _rename_file(self, command: c.Rename) -> None:
         """Unless the user has done that."""
         loop = self._loop
         orders.check_rename(loop.scheduler.roster, command.jobnet, command.new_name)
-        old, new = (loop.folders.definitions / f"{name}.toml" for name in (command.jobnet, command.new_name))
+        old, new = (
+            loop.folders.definitions / f"{name}.toml" for name in (command.jobnet, command.new_name)
+        )
         if loop.stalled:
             raise Refusal(loop.stalled)
         if old.exists() and new.exists():
-            raise Refusal(f"both {old.name} and {new.name} exist; remove the one that is not wanted")
+            raise Refusal(
+                f"both {old.name} and {new.name} exist; remove the one that is not wanted"
+            )
         if not new.exists():
             try:
                 os.rename(old, new)
@@ -155,12 +181,25 @@ class Counter:
         loop.reload_after_this()
 
 
-def _audit_record(command: c.Command, outcome: c.Outcome, operator: c.Operator, note: str) -> AuditRecord:
+def _audit_record(
+    command: c.Command, outcome: c.CommandResult, operator: c.Operator, note: str
+) -> AuditRecord:
     fields = msgspec.to_builtins(command)
     action = fields.pop("do")
-    for implied in ("target", "seen", "fresh", "new_name" if isinstance(command, c.Rename) else "jobnet"):
+    for implied in (
+        "target",
+        "seen",
+        "fresh",
+        "new_name" if isinstance(command, c.Rename) else "jobnet",
+    ):
         fields.pop(implied, None)
-    detail = " ".join("undo" if value is None else f"{key}={value}" for key, value in fields.items())
+    detail = " ".join(
+        "undo" if value is None else f"{key}={value}" for key, value in fields.items()
+    )
     # The outcome of a rerun is its generation, whichever unit was named.
-    unit = outcome.unit or parse_target(command.target).unit if isinstance(command, c.Targeted) else ""
-    return AuditRecord(time.time(), operator.name, action, replace(outcome, unit=unit).target, detail, note)
+    unit = (
+        outcome.unit or parse_target(command.target).unit if isinstance(command, c.Targeted) else ""
+    )
+    return AuditRecord(
+        time.time(), operator.name, action, replace(outcome, unit=unit).target, detail, note
+    )

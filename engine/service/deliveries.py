@@ -30,10 +30,18 @@ async def deliver(loop: Loop, delivery: Deliver, remote: Remote) -> None:
         await loop.submit(partial(Scheduler.reported, key=delivery.key, reason=f"frozen by {who}"))
         await trio.sleep(_WHILE_FROZEN)
     if not delivery.host:
-        await loop.submit(partial(conclude, status=Status.SUCCEEDED, event=replace(delivery.event, time=time.time())))
+        await loop.submit(
+            partial(
+                conclude, status=Status.SUCCEEDED, event=replace(delivery.event, time=time.time())
+            )
+        )
     elif flow := loop.scheduler.roster.flows.get(delivery.key.generation):
-        refusal = await _send(loop, delivery, remote, flow.states[delivery.key.unit].attempt_started or 0.0)
-        await loop.submit(partial(conclude, status=Status.FAILED if refusal else Status.SUCCEEDED, reason=refusal))
+        refusal = await _send(
+            loop, delivery, remote, flow.states[delivery.key.unit].attempt_started or 0.0
+        )
+        await loop.submit(
+            partial(conclude, status=Status.FAILED if refusal else Status.SUCCEEDED, reason=refusal)
+        )
 
 
 async def _send(loop: Loop, delivery: Deliver, remote: Remote, began: float) -> str:

@@ -39,7 +39,9 @@ _LAST_WORDS = 3.0  # for replies and notices, once the engine is to stop
 class Engine:
     """A `transient` one is that of a `jobnet run`: it fires nothing, and gives way to a real one."""
 
-    def __init__(self, folders: Folders, transient: bool = False, skip_missed_because: str = "") -> None:
+    def __init__(
+        self, folders: Folders, transient: bool = False, skip_missed_because: str = ""
+    ) -> None:
         self.folders = folders
         self._transient, self._skip_missed_because = transient, skip_missed_because
         self._stopping = trio.Event()
@@ -54,7 +56,9 @@ class Engine:
 
     async def serve(self, ready: Callable[[], None] = lambda: None) -> None:
         """Raises `Refusal` or `Misuse` if it cannot start."""
-        with trio.socket.socket(trio.socket.AF_UNIX) as self._door:  # open between two terms, so clients only wait
+        with trio.socket.socket(
+            trio.socket.AF_UNIX
+        ) as self._door:  # open between two terms, so clients only wait
             while not self._stopping.is_set():
                 with trio.CancelScope() as self._term:
                     await self._serve_folder(ready)
@@ -70,7 +74,9 @@ class Engine:
         with suppress(OSError):  # the catalog says so if the folder has gone
             if not os.path.samestat(status := folder.stat(), served):
                 if status.st_uid not in (served.st_uid, os.geteuid()) or not locks.is_free(folder):
-                    loop.serving.trouble["swap"] = f"the new {folder} is another user's or engine's, and is not read"
+                    loop.serving.trouble["swap"] = (
+                        f"the new {folder} is another user's or engine's, and is not read"
+                    )
                     return False
                 log.info("the definitions are now those in %s", folder)
                 self.folders = self.folders._replace(definitions=folder)
@@ -85,7 +91,10 @@ class Engine:
             connection = stack.enter_context(closing(open_for_engine(folders.state)))
             now = time.time()
             world = World(now, epoch=os.urandom(6).hex(), boot=boot_id(), began=now)
-            world.constants = {"JOBNET_DIR": str(folders.definitions), "JOBNET_STATE": str(folders.state)}
+            world.constants = {
+                "JOBNET_DIR": str(folders.definitions),
+                "JOBNET_STATE": str(folders.state),
+            }
             loop = Loop(Store(connection), folders, world, triggers=not self._transient)
             async with trio.open_nursery() as nursery:
                 with closing(Jobs(loop, nursery)) as jobs:
@@ -94,10 +103,17 @@ class Engine:
                     nursery.cancel_scope.cancel()
 
     async def _run(
-        self, loop: Loop, jobs: Jobs, state_fd: int, nursery: trio.Nursery, ready: Callable[[], None]
+        self,
+        loop: Loop,
+        jobs: Jobs,
+        state_fd: int,
+        nursery: trio.Nursery,
+        ready: Callable[[], None],
     ) -> None:
         hints = Hints()
-        catalog = Catalog(loop, hints, partial(self._follow_folder, loop, loop.folders.definitions.stat()))
+        catalog = Catalog(
+            loop, hints, partial(self._follow_folder, loop, loop.folders.definitions.stat())
+        )
         watches, notices = Watches(loop, hints, nursery), Notices(loop, nursery)
         counter = Counter(loop, catalog, self.stop)
         server, retention, narrator = Server(counter.handle), Retention(loop), Narrator(loop)
@@ -122,7 +138,9 @@ class Engine:
                 nursery.start_soon(_look_ahead, loop)
 
         nursery.start_soon(start)
-        while not (started.is_set() or loop.stalled):  # with a full disk it must still answer, and say so
+        while not (
+            started.is_set() or loop.stalled
+        ):  # with a full disk it must still answer, and say so
             with trio.move_on_after(0.1):
                 await started.wait()
         await self._listen(server, state_fd, nursery)
@@ -182,5 +200,7 @@ async def _look_ahead(loop: Loop) -> None:
         flows = [flow for flow in loop.scheduler.roster.flows.values() if flow.graph.with_deadline]
         for flow in [flow for flow in flows if flow.generation.due][:200]:
             for i, reason in loop.desk.foresight.risks(flow):
-                await loop.submit(partial(Scheduler.at_risk, generation=flow.generation.id, i=i, reason=reason))
+                await loop.submit(
+                    partial(Scheduler.at_risk, generation=flow.generation.id, i=i, reason=reason)
+                )
             await trio.lowlevel.checkpoint()

@@ -17,11 +17,19 @@ from engine.model.jobnet import Jobnet
 from engine.model.units import EventJob, Job
 from engine.model.variables import BUILT_INS
 
-_NOT_INHERITED = BUILT_INS | {"JOBNET_WINNER", "JOBNET_NOTICE", "JOBNET_TARGET", "JOBNET_REASON", "OLDPWD"}
+_NOT_INHERITED = BUILT_INS | {
+    "JOBNET_WINNER",
+    "JOBNET_NOTICE",
+    "JOBNET_TARGET",
+    "JOBNET_REASON",
+    "OLDPWD",
+}
 _secrets_of: WeakKeyDictionary[Graph, frozenset[str]] = WeakKeyDictionary()
 
 
-def shared_environ(roster: Roster, common: Common | None, in_doubt: Iterable[str] = ()) -> dict[str, str]:
+def shared_environ(
+    roster: Roster, common: Common | None, in_doubt: Iterable[str] = ()
+) -> dict[str, str]:
     """A variable that anything names as a secret reaches only the units that ask for it."""
     hidden = {*_NOT_INHERITED, *in_doubt}
     hidden.update(receiver.url_env for receiver in roster.world.settings.notify)
@@ -42,13 +50,20 @@ def possible_secrets(broken_files: Iterable[Path]) -> set[str]:
     names = set()
     for file in broken_files:
         with suppress(BadDefinition):
-            names.update(re.findall(r"env\W?\s*=\s*[\"']?(\w+)", read_bytes(file).decode("latin-1"), re.ASCII))
+            names.update(
+                re.findall(
+                    r"env\W?\s*=\s*[\"']?(\w+)", read_bytes(file).decode("latin-1"), re.ASCII
+                )
+            )
     return names
 
 
 def secret_names(jobnet: Jobnet) -> Iterator[str]:
     yield from (receiver.url_env for receiver in jobnet.notify)
-    for kind in (*(unit.kind for unit in jobnet.units), *(jobnet.start.events.values() if jobnet.start else ())):
+    for kind in (
+        *(unit.kind for unit in jobnet.units),
+        *(jobnet.start.events.values() if jobnet.start else ()),
+    ):
         if isinstance(kind, Job):
             yield from (secret.env for secret in kind.secrets.values())
         elif isinstance(kind, EventJob) and isinstance(kind.source, Mail):

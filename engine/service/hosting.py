@@ -29,7 +29,10 @@ def run_headless(folders: Folders) -> None:
     async def main() -> None:
         task = trio.lowlevel.current_trio_token()
         for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda got, _: task.run_sync_soon(engine.stop, f"got {signal.Signals(got).name}"))
+            signal.signal(
+                number,
+                lambda got, _: task.run_sync_soon(engine.stop, f"got {signal.Signals(got).name}"),
+            )
         signal.signal(signal.SIGHUP, lambda *_: None)  # a dropped link is not the engine's end
         await engine.serve()
 
@@ -55,7 +58,9 @@ def open_engine_log(state: Path) -> int:
 class EngineThread:
     """The engine never waits for the thread that hosts it, and never writes to its terminal."""
 
-    def __init__(self, folders: Folders, transient: bool = False, skip_missed_because: str = "") -> None:
+    def __init__(
+        self, folders: Folders, transient: bool = False, skip_missed_because: str = ""
+    ) -> None:
         self.folders = folders
         self._engine = Engine(folders, transient, skip_missed_because)
         self._ready = threading.Event()

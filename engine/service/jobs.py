@@ -28,7 +28,9 @@ class Jobs:
         self._loop, self._nursery = loop, nursery
         state, remote = loop.folders.state, Remote(loop, nursery)
         self._local = Local(state / "spool", self._cannot_launch)
-        self._places = Places(remote.links, state / "tickets", lambda: loop.scheduler.world.settings)
+        self._places = Places(
+            remote.links, state / "tickets", lambda: loop.scheduler.world.settings
+        )
         self._controls: dict[str, Control] = {}
         self._done: dict[str, trio.Event] = {}
         self._unheard: set[str] = set()  # the attempts whose hosts have not been heard from
@@ -63,7 +65,9 @@ class Jobs:
         self._local.sweep(set(self._controls))
         self._places.sweep(set(self._controls))
         with trio.move_on_after(10):
-            for done in [done for token, done in self._done.items() if self._local.has_ended(token)]:
+            for done in [
+                done for token, done in self._done.items() if self._local.has_ended(token)
+            ]:
                 await done.wait()
         with trio.move_on_after(_FOR_HOSTS_TO_ANSWER):
             while self._unheard:
@@ -87,15 +91,26 @@ class Jobs:
 
     async def _fill(self, launch: Launch, request: Request, login: Mapping[str, str]) -> None:
         loop = self._loop
-        fill = partial(fill_request, request, launch, loop.folders.definitions, loop.scheduler.world.environ, login)
-        if launch.job.secrets or launch.job.user:  # a secret's file or a user's entry may be on a slow server
+        fill = partial(
+            fill_request,
+            request,
+            launch,
+            loop.folders.definitions,
+            loop.scheduler.world.environ,
+            login,
+        )
+        if (
+            launch.job.secrets or launch.job.user
+        ):  # a secret's file or a user's entry may be on a slow server
             await in_thread(fill)
         else:
             fill()
 
     async def _attend(self, launch: Launch) -> None:
         loop, token = self._loop, launch.process.token
-        request = blank_request(launch, log_path(loop.folders.state, *launch.key), loop.scheduler.world.boot)
+        request = blank_request(
+            launch, log_path(loop.folders.state, *launch.key), loop.scheduler.world.boot
+        )
         executor = self._executor_for(launch)
         if not launch.process.hosts:
             await self._fill(launch, request, {})
@@ -113,7 +128,9 @@ class Jobs:
 
         hosts, places = launch.process.hosts, self._places
         if len(hosts) > 1:
-            return Everywhere({host: on(Errand(places, host)) for host in hosts}, places.tickets.folder)
+            return Everywhere(
+                {host: on(Errand(places, host)) for host in hosts}, places.tickets.folder
+            )
         if not hosts:
             return on(self._local)
         group = places.settings().workgroups.get(launch.job.on)
@@ -126,7 +143,11 @@ class _Capturing:
 
     async def run(self, request: Request, control: Control) -> Exit:
         exit = await self._executor.run(request, control)
-        return exit if exit.code is None else await in_thread(with_captured, exit, self._patterns, request.log)
+        return (
+            exit
+            if exit.code is None
+            else await in_thread(with_captured, exit, self._patterns, request.log)
+        )
 
     async def forget(self, request: Request) -> None:
         await self._executor.forget(request)

@@ -23,7 +23,9 @@ class Busy(Refusal):
     """Another engine has the folders, or is about to."""
 
 
-def _try_lock(stack: ExitStack, path: Path, flags: int = 0, kind: int = fcntl.LOCK_EX) -> int | None:
+def _try_lock(
+    stack: ExitStack, path: Path, flags: int = 0, kind: int = fcntl.LOCK_EX
+) -> int | None:
     fd = os.open(path, os.O_RDONLY | flags, 0o600)
     try:
         fcntl.flock(fd, kind | fcntl.LOCK_NB)
@@ -54,7 +56,9 @@ def _prepare(folders: Folders) -> None:
     if status.st_mode & 0o077:
         names = set(os.listdir(state)) - {"lost+found"}
         if status.st_mode & stat.S_ISVTX or (names and names.isdisjoint((DATABASE, _CLAIM))):
-            raise Misuse(f"{state} has other uses, and state is for its owner alone; give it a folder of its own")
+            raise Misuse(
+                f"{state} has other uses, and state is for its owner alone; give it a folder of its own"
+            )
         state.chmod(0o700)
 
 
@@ -64,10 +68,14 @@ def hold(folders: Folders, transient: bool) -> Iterator[int]:
     with ExitStack() as stack:
         try:
             _prepare(folders)
-            state_fd = _lock_as_transient(stack, folders) if transient else _lock_as_real(stack, folders)
+            state_fd = (
+                _lock_as_transient(stack, folders) if transient else _lock_as_real(stack, folders)
+            )
             remember(folders)
         except OSError as error:
-            raise Refusal(f"cannot use {error.filename or folders.state}: {error.strerror}") from None
+            raise Refusal(
+                f"cannot use {error.filename or folders.state}: {error.strerror}"
+            ) from None
         yield state_fd
 
 
@@ -115,4 +123,6 @@ def _lock_as_real(stack: ExitStack, folders: Folders) -> int:
 
 def _busy(folders: Folders, pid: int | None) -> Busy:
     who = f"an engine (pid {pid})" if pid else "another engine"
-    return Busy(f"{who} is already serving {folders.definitions} or its state; `jobnet stop` ends it")
+    return Busy(
+        f"{who} is already serving {folders.definitions} or its state; `jobnet stop` ends it"
+    )

@@ -15,7 +15,7 @@ from engine.core.scheduler import Scheduler
 from engine.core.world import Changes, World
 from engine.model.effects import KillJob
 from engine.model.errors import JobnetError, Refusal
-from engine.queries.desk import Desk, Serving
+from engine.queries.dispatcher import QueryDispatcher, Serving
 from engine.store.writer import Store
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ class Loop:
 
     def _load(self, world: World, triggers: bool) -> None:
         self.scheduler = Scheduler(self.store, world, triggers)
-        self.desk = Desk(self.scheduler, self.store, self.folders, self.serving)
+        self.desk = QueryDispatcher(self.scheduler, self.store, self.folders, self.serving)
 
     async def submit(self, apply: Callable[[Scheduler], T], is_command: bool = False) -> T:
         """Returns once what the input changed is committed and its effects are under way."""
@@ -94,7 +94,9 @@ class Loop:
                 if not self.stalled or self._try_to_recover():
                     self._step()
                 if not self.stalled and (due := self.scheduler.next_time()) is not None:
-                    self._alarm.deadline = min(self._alarm.deadline, trio.current_time() + due - time.time())
+                    self._alarm.deadline = min(
+                        self._alarm.deadline, trio.current_time() + due - time.time()
+                    )
 
     async def _keep_time(self) -> None:
         while True:
@@ -151,7 +153,13 @@ class Loop:
     def _publish(self, all_changes: list[Changes]) -> None:
         serving = self.serving
         for changes in all_changes:
-            if changes.touched or changes.shared or changes.effects or changes.events or changes.notices:
+            if (
+                changes.touched
+                or changes.shared
+                or changes.effects
+                or changes.events
+                or changes.notices
+            ):
                 serving.revision += 1
                 serving.changed_at.update(dict.fromkeys(changes.touched, serving.revision))
                 for listener in self.on_commit:
@@ -161,7 +169,9 @@ class Loop:
         """No command may take the engine down. The state is as it was before."""
         log.exception("a command met a bug, and was undone")
         culprit = batch.pop()
-        culprit.error = Refusal("this met a bug in jobnet, and changed nothing; the engine's log has the traceback")
+        culprit.error = Refusal(
+            "this met a bug in jobnet, and changed nothing; the engine's log has the traceback"
+        )
         culprit.done.set()
         self._inbox.extendleft(reversed(batch))
         self._reload()
@@ -172,7 +182,10 @@ class Loop:
         self.store.roll_back()
         self._reload_wanted, old = False, self.scheduler
         fresh = World(time.time())
-        left_behind = {name: getattr(fresh, name) for name in ("changes", "timers", "queued", "stirred", "opening")}
+        left_behind = {
+            name: getattr(fresh, name)
+            for name in ("changes", "timers", "queued", "stirred", "opening")
+        }
         self._load(replace(old.world, now=fresh.now, began=fresh.now, **left_behind), old.triggers)
         self.scheduler.warming_up = old.warming_up
         self.serving.instance += "+"
@@ -192,7 +205,9 @@ class Loop:
         """Start nothing until the state can be written again."""
         self._reload()
         if not self.stalled:
-            self.serving.trouble["disk"] = self.stalled = f"{cause}; nothing starts until there is room"
+            self.serving.trouble["disk"] = self.stalled = (
+                f"{cause}; nothing starts until there is room"
+            )
             log.error("%s", self.stalled)
             for listener in self.on_stall:
                 listener(self.stalled)
@@ -208,7 +223,11 @@ class Loop:
                 self._apply(item)
             except sqlite3.OperationalError:
                 item.error = None
-            kills = [effect for effect in self.scheduler.world.changes.effects if isinstance(effect, KillJob)]
+            kills = [
+                effect
+                for effect in self.scheduler.world.changes.effects
+                if isinstance(effect, KillJob)
+            ]
             self._reload()
             self._publish([Changes(effects=list(kills))])
             item.error = item.error or (None if kills else Refusal(self.stalled))

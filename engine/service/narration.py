@@ -41,10 +41,17 @@ class Narrator:
         if not log.isEnabledFor(logging.INFO):
             return
         errors = {name: entry.error for name, entry in changes.entries.items()}
-        for name, error in (errors | ({"": changes.shared.settings_error} if changes.shared else {})).items():
+        for name, error in (
+            errors | ({"": changes.shared.settings_error} if changes.shared else {})
+        ).items():
             if error != self._errors.get(name, ""):
                 self._errors[name] = error
-                log.log(logging.ERROR if error else logging.INFO, "%s: %s", name or "settings", error or "good again")
+                log.log(
+                    logging.ERROR if error else logging.INFO,
+                    "%s: %s",
+                    name or "settings",
+                    error or "good again",
+                )
         for generation_id, unit, attempt in changes.attempts:
             self._say(changes, generation_id, unit, attempt.status, attempt.reason)
         for key, generation in changes.generations.items():
@@ -58,7 +65,9 @@ class Narrator:
             if isinstance(effect, Launch):
                 self._say(changes, *effect.key[:2], Status.RUNNING, "")
 
-    def _say(self, changes: Changes, generation_id: int, unit: int, status: Status, reason: str) -> None:
+    def _say(
+        self, changes: Changes, generation_id: int, unit: int, status: Status, reason: str
+    ) -> None:
         roster = self._loop.scheduler.roster
         flow = roster.flows.get(generation_id)
         if generation := flow.generation if flow else changes.generations.get(generation_id):
@@ -82,7 +91,9 @@ class LineHandler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         lost = f"({self._dropped} lines were dropped here)\n" if self._dropped else ""
         try:
-            self._lines.put_nowait(lost + "".join(f"{printable(line)}\n" for line in self.format(record).split("\n")))
+            self._lines.put_nowait(
+                lost + "".join(f"{printable(line)}\n" for line in self.format(record).split("\n"))
+            )
             self._dropped = 0
         except queue.Full:
             self._dropped += 1

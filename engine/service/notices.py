@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from engine.core.world import Changes
 from engine.model.codec import digest
-from engine.model.jobnet import Notify
+from engine.model.jobnet import Receiver
 from engine.model.state import AuditRecord, Notice
 from engine.model.text import printable
 from engine.model.units import Job
-from engine.model.variables import Unusable, expand
+from engine.model.variables import UnusableValue, expand
 from engine.schedules.clock import local
 from engine.service.loop import Loop
 
@@ -36,14 +36,16 @@ _LONGEST_REASON = 4000
 class _Letter:
     key: int | None  # None if it could not be stored
     notice: Notice
-    reached: set[str] = field(default_factory=set)  # of a `url_env` with several URLs, those that have it
+    reached: set[str] = field(
+        default_factory=set
+    )  # of a `url_env` with several URLs, those that have it
 
 
 class Notices:
     def __init__(self, loop: Loop, nursery: trio.Nursery) -> None:
         self._loop, self._nursery = loop, nursery
-        self._outboxes: dict[Notify, deque[_Letter]] = {}
-        self._failing: set[Notify] = set()
+        self._outboxes: dict[Receiver, deque[_Letter]] = {}
+        self._failing: set[Receiver] = set()
         self._taken = self._unstruck = 0
         loop.on_commit.append(self._committed)
         loop.on_stall.append(self._stalled)
@@ -59,10 +61,15 @@ class Notices:
 
     def _stalled(self, cause: str) -> None:
         """This one cannot be stored, and matters most."""
-        receivers, target = self._loop.scheduler.world.settings.notify, str(self._loop.folders.state)
+        receivers, target = (
+            self._loop.scheduler.world.settings.notify,
+            str(self._loop.folders.state),
+        )
         for receiver in receivers:
             if "error" in receiver.on:
-                self._queue(_Letter(None, Notice("error", target, cause, time.time(), receiver, receivers)))
+                self._queue(
+                    _Letter(None, Notice("error", target, cause, time.time(), receiver, receivers))
+                )
 
     def _queue(self, letter: _Letter) -> None:
         receiver = letter.notice.receiver
@@ -76,8 +83,12 @@ class Notices:
         while self._outboxes.keys() - self._failing or self._unstruck:
             await trio.sleep(0.01)
 
-    async def _serve(self, receiver: Notify) -> None:
-        outbox, trouble, name = (self._outboxes[receiver], self._loop.serving.trouble, f"notify {digest(receiver)}")
+    async def _serve(self, receiver: Receiver) -> None:
+        outbox, trouble, name = (
+            self._outboxes[receiver],
+            self._loop.serving.trouble,
+            f"notify {digest(receiver)}",
+        )
         pause = _FIRST_PAUSE
         while outbox:
             letter = outbox[0]
@@ -93,14 +104,16 @@ class Notices:
                 await trio.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
                 continue
-            self._unstruck += 1  # in a task of its own, as a full disk must not keep back the notice of it
+            self._unstruck += (
+                1  # in a task of its own, as a full disk must not keep back the notice of it
+            )
             self._nursery.start_soon(self._strike_off, outbox.popleft(), error)
             self._failing.discard(receiver)
             trouble.pop(name, None)
             pause = _FIRST_PAUSE
         del self._outboxes[receiver]
 
-    def _heir(self, notice: Notice) -> Notify | None:
+    def _heir(self, notice: Notice) -> Receiver | None:
         """Its receiver, or the one that an edit has put in that one's place. None if it was removed."""
         roster = self._loop.scheduler.roster
         entry = roster.entries.get(notice.target.partition("@")[0])
@@ -119,7 +132,11 @@ class Notices:
 
         def strike_off(_: object) -> None:
             if error:
-                store.record(AuditRecord(time.time(), "jobnet", "drop notice", notice.target, lost, ""), None, None)
+                store.record(
+                    AuditRecord(time.time(), "jobnet", "drop notice", notice.target, lost, ""),
+                    None,
+                    None,
+                )
             if letter.key is not None:
                 store.delivered(letter.key)
 
@@ -128,7 +145,7 @@ class Notices:
         await self._loop.submit(strike_off)
         self._unstruck -= 1
 
-    async def _deliver(self, receiver: Notify, letter: _Letter) -> str:
+    async def _deliver(self, receiver: Receiver, letter: _Letter) -> str:
         """Returns what went wrong."""
         notice = letter.notice
         reason = notice.reason[:_LONGEST_REASON].replace("\0", "")
@@ -144,12 +161,20 @@ class Notices:
                 return await self._run(receiver, notice, said)
         return f"no answer in {_TIMEOUT:.0f}s"
 
-    async def _run(self, receiver: Notify, notice: Notice, said: BinaryIO) -> str:
+    async def _run(self, receiver: Receiver, notice: Notice, said: BinaryIO) -> str:
         world = self._loop.scheduler.world
-        told = {"JOBNET_NOTICE": notice.word, "JOBNET_TARGET": notice.target, "JOBNET_REASON": notice.reason}
+        told = {
+            "JOBNET_NOTICE": notice.word,
+            "JOBNET_TARGET": notice.target,
+            "JOBNET_REASON": notice.reason,
+        }
         env, run = world.environ | world.constants | told, receiver.run
         try:
-            argv = [*Job(run).shell, run] if isinstance(run, str) else [expand(word, env) for word in run]
+            argv = (
+                [*Job(run).shell, run]
+                if isinstance(run, str)
+                else [expand(word, env) for word in run]
+            )
             process = await trio.lowlevel.open_process(
                 argv,
                 cwd=self._loop.folders.definitions,
@@ -159,7 +184,7 @@ class Notices:
                 stderr=said,
                 start_new_session=True,
             )
-        except (OSError, Unusable) as error:
+        except (OSError, UnusableValue) as error:
             return f"{run}: {error}"
         try:
             code = await process.wait()
@@ -180,7 +205,9 @@ def _apprise(url_env: str, notice: Notice, reached: set[str]) -> str:
         return "url_env needs the notify extra of jobnet, which is not installed"
     logging.getLogger("apprise").disabled = True
     kind = {"succeeded": "success", "failed": "failure", "unknown": "failure", "error": "failure"}
-    title = printable(" ".join(f"{notice.target} {notice.word}".split()))  # it becomes a mail header
+    title = printable(
+        " ".join(f"{notice.target} {notice.word}".split())
+    )  # it becomes a mail header
     body = f"{title}: {notice.reason}" if notice.reason else title
     body, title = (text.encode(errors="replace").decode() for text in (body, title))
     try:
@@ -189,7 +216,9 @@ def _apprise(url_env: str, notice: Notice, reached: set[str]) -> str:
             return f"the engine's {url_env} is not set to a URL that Apprise knows"
         urls = {service.url(): apprise.Apprise(service) for service in services}
         for url in urls.keys() - reached:
-            if urls[url].notify(body, title, kind.get(notice.word, "warning"), body_format=apprise.NotifyFormat.TEXT):
+            if urls[url].notify(
+                body, title, kind.get(notice.word, "warning"), body_format=apprise.NotifyFormat.TEXT
+            ):
                 reached.add(url)
     except Exception as error:  # a hundred plug-ins, and none may take the engine down
         return f"Apprise cannot use {url_env}: {type(error).__name__}"

@@ -17,7 +17,7 @@ from engine.executors.link import HostError
 from engine.executors.onhost import replica
 from engine.executors.upload import in_thread, upload
 from engine.model.errors import Refusal
-from engine.model.events import Place
+from engine.model.events import PathSpec
 from engine.model.units import Job
 from engine.service.loop import Loop
 from engine.service.remote import Remote
@@ -26,7 +26,9 @@ from engine.store.archive import back_up
 log = logging.getLogger("jobnet")
 
 _LEAST_PAUSE = 2.0
-_REST = 20  # times as long as the snapshot took, so that a large state does not keep the engine busy
+_REST = (
+    20  # times as long as the snapshot took, so that a large state does not keep the engine busy
+)
 _EVEN_IF_UNCHANGED = 60.0  # a member may have lost its copy, or taken over
 
 
@@ -49,9 +51,16 @@ class Replicas:
         async with trio.open_nursery() as nursery:
             while True:
                 groups = self._loop.scheduler.world.settings.workgroups.values()
-                copies = {(host, group.replicate) for group in groups if group.replicate for host in group.hosts}
+                copies = {
+                    (host, group.replicate)
+                    for group in groups
+                    if group.replicate
+                    for host in group.hosts
+                }
                 trouble, began = self._loop.serving.trouble, trio.current_time()
-                for key in {key for key in trouble if key.startswith("replicate ")} - set(map(_key, copies)):
+                for key in {key for key in trouble if key.startswith("replicate ")} - set(
+                    map(_key, copies)
+                ):
                     del trouble[key]
                 try:
                     snapshot = await self._snapshot() if copies - self._busy else None
@@ -72,22 +81,29 @@ class Replicas:
             log.warning("%s", text)
         trouble[_key(copy)] = text
 
-    def _secret_files(self) -> Iterator[Place]:
+    def _secret_files(self) -> Iterator[PathSpec]:
         roster = self._loop.scheduler.roster
         jobnets = [roster.in_force(name) for name in roster.entries]
-        for jobnet in {id(one): one for one in (*jobnets, *(f.graph.jobnet for f in roster.flows.values()))}.values():
+        for jobnet in {
+            id(one): one for one in (*jobnets, *(f.graph.jobnet for f in roster.flows.values()))
+        }.values():
             for unit in jobnet.units if jobnet else ():
                 if isinstance(unit.kind, Job):
                     yield from (secret.file for secret in unit.kind.secrets.values() if secret.file)
 
     async def _snapshot(self) -> _Snapshot:
         loop, backup = self._loop, self._scratch / replica.STATE
-        revision, generations = (loop.serving.instance, loop.serving.revision), loop.scheduler.roster.shared.next_id
+        revision, generations = (
+            (loop.serving.instance, loop.serving.revision),
+            loop.scheduler.roster.shared.next_id,
+        )
         if revision != self._backed_up:
             self._scratch.mkdir(0o700, exist_ok=True)
             await in_thread(partial(back_up, loop.folders.state, backup, logs=False))
             self._backed_up = revision
-        files = await in_thread(_definitions, loop.folders.definitions, loop.folders.state, set(self._secret_files()))
+        files = await in_thread(
+            _definitions, loop.folders.definitions, loop.folders.state, set(self._secret_files())
+        )
         files[replica.STATE] = str(backup)
         return _Snapshot(files, await in_thread(_marks, files), generations)
 
@@ -95,11 +111,19 @@ class Replicas:
         host, folder = copy
         try:
             link = self._remote.link(host)
-            if there := await link.call(replica.inspect, folder, replica.identity(str(self._loop.folders.definitions))):
+            if there := await link.call(
+                replica.inspect, folder, replica.identity(str(self._loop.folders.definitions))
+            ):
                 held, marks = there["files"], snapshot.marks
                 if held != marks:
-                    changed = {name: snapshot.files[name] for name in marks if held.get(name) != marks[name]}
-                    archive = await upload(link, changed, there["folder"], self._scratch, missing_ok=True)
+                    changed = {
+                        name: snapshot.files[name]
+                        for name in marks
+                        if held.get(name) != marks[name]
+                    }
+                    archive = await upload(
+                        link, changed, there["folder"], self._scratch, missing_ok=True
+                    )
                     manifest = {"files": marks, "generations": snapshot.generations}
                     await link.call(replica.update, there["folder"], archive, manifest)
         except (HostError, OSError) as error:
@@ -115,15 +139,19 @@ def _key(copy: tuple[str, str]) -> str:
     return f"replicate {copy}"
 
 
-def _definitions(folder: Path, state: Path, secrets: set[Place]) -> dict[str, str]:
+def _definitions(folder: Path, state: Path, secrets: set[PathSpec]) -> dict[str, str]:
     """Scripts and calendars too, but no hidden file, no secret and nothing of the state."""
     left_out = {str(state)}
     for place in secrets:
         text = os.path.expanduser(place.text.replace("${JOBNET_DIR}", str(folder)))
         # Any value may stand for a variable, and one at the start may be a whole path.
         text = re.sub(r"^\$\{[^}]*\}", "\0\0", text)
-        pattern = glob.escape(re.sub(r"\$\{[^}]*\}", "\0", os.path.join(folder, place.folder, text)))
-        left_out.update(map(os.path.realpath, glob.glob(pattern.replace("\0", "*"), recursive=True)))
+        pattern = glob.escape(
+            re.sub(r"\$\{[^}]*\}", "\0", os.path.join(folder, place.folder, text))
+        )
+        left_out.update(
+            map(os.path.realpath, glob.glob(pattern.replace("\0", "*"), recursive=True))
+        )
     found = {}
     os.stat(folder)  # if it is missing, the copy is all there is
     for parent, folders, names in os.walk(folder, onerror=_unless_gone, followlinks=True):

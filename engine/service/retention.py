@@ -60,13 +60,19 @@ class Retention:
     def _tidy(self, now: float, scheduler: Scheduler) -> bool:
         store, entries = self._store, scheduler.roster.entries.values()
         store.set_mark("retention clock", self._clock[0])
-        pruning.drop_unused_definitions(store, {key for one in entries for key in (one.definition, one.planned_by)})
+        pruning.drop_unused_definitions(
+            store, {key for one in entries for key in (one.definition, one.planned_by)}
+        )
         more_events = pruning.drop_records(store, "events", now - _EVENTS_KEPT)
         return pruning.drop_records(store, "audit", now - _AUDIT_KEPT) or more_events
 
     async def _prune(self, name: str, now: float) -> None:
         after = 0
-        while (entry := self._loop.scheduler.roster.entries.get(name)) and entry.definition and entry.numbers > 10:
+        while (
+            (entry := self._loop.scheduler.roster.entries.get(name))
+            and entry.definition
+            and entry.numbers > 10
+        ):
             keep = self._loop.scheduler.roster.graph(entry.definition).jobnet.keep
             rows = pruning.oldest(self._store, name, after, _STEP)
             expired = [row for row in rows if row.ended + keep <= now]
@@ -78,7 +84,9 @@ class Retention:
             await self._remove_remains()
             after = rows[-1].number
 
-    def _drop(self, name: str, expired: list[pruning.Old], now: float, keep: float, scheduler: Scheduler) -> None:
+    def _drop(
+        self, name: str, expired: list[pruning.Old], now: float, keep: float, scheduler: Scheduler
+    ) -> None:
         flows = scheduler.roster.flows.values()
         waits = {
             graph: any(

@@ -68,7 +68,9 @@ class Server:
         """Looked up again every few seconds, so that leaving a group takes effect."""
         until, operator = self._operators.get((uid, gid), (0.0, Operator("")))
         if not operator.name or trio.current_time() > until:
-            operator = await trio.to_thread.run_sync(partial(_identify, uid, gid), abandon_on_cancel=True)
+            operator = await trio.to_thread.run_sync(
+                partial(_identify, uid, gid), abandon_on_cancel=True
+            )
             self._operators[uid, gid] = trio.current_time() + 5, operator
         return operator
 
@@ -83,19 +85,25 @@ class Server:
         finally:
             self._guests[uid] -= 1
 
-    async def _converse(self, stream: trio.SocketStream, uid: int, gid: int, is_owner: bool) -> None:
+    async def _converse(
+        self, stream: trio.SocketStream, uid: int, gid: int, is_owner: bool
+    ) -> None:
         unread = bytearray()
         async for data in stream:
             unread += data
             if len(unread) > MAX_REQUEST:
-                await _send(stream, Reply(error="the request is too large", exit_code=Misuse.exit_code))
+                await _send(
+                    stream, Reply(error="the request is too large", exit_code=Misuse.exit_code)
+                )
                 return
             while b"\n" in data and (end := unread.find(b"\n")) >= 0:
                 line = bytes(unread[:end])
                 del unread[: end + 1]
                 self.replying += 1
                 try:
-                    await _send(stream, await self._reply(line, await self._operator(uid, gid), is_owner))
+                    await _send(
+                        stream, await self._reply(line, await self._operator(uid, gid), is_owner)
+                    )
                 finally:
                     self.replying -= 1
 
@@ -108,7 +116,9 @@ class Server:
             return Reply(error=str(error), exit_code=error.exit_code)
         except Exception as error:
             log.exception("a request met a bug")
-            return Reply(error=f"this met a bug in jobnet ({error!r}); see the engine's log", exit_code=3)
+            return Reply(
+                error=f"this met a bug in jobnet ({error!r}); see the engine's log", exit_code=3
+            )
 
 
 def _parse(line: bytes) -> Request:
@@ -123,7 +133,9 @@ def _parse(line: bytes) -> Request:
                 return request
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise Misuse(f"the request is malformed: {error}") from None
-    raise Misuse("the engine is of another release of jobnet; restart it (running jobs are adopted)")
+    raise Misuse(
+        "the engine is of another release of jobnet; restart it (running jobs are adopted)"
+    )
 
 
 async def _send(stream: trio.SocketStream, reply: Reply) -> None:

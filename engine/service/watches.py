@@ -14,9 +14,17 @@ from engine.core.scheduler import Scheduler
 from engine.core.world import Changes
 from engine.executors.link import HostError
 from engine.model import events as e
-from engine.model.effects import AttemptKey, ConditionKey, Deliver, Probe, Unwatch, Watch, WatchKey
+from engine.model.effects import (
+    AttemptKey,
+    ConditionKey,
+    Deliver,
+    MonitorKey,
+    Probe,
+    StartMonitor,
+    StopMonitor,
+)
 from engine.model.status import Status
-from engine.model.variables import Unusable
+from engine.model.variables import UnusableValue
 from engine.monitors import events, files, interval, journal, logs, looks, mail, threads
 from engine.monitors.hints import Hints
 from engine.monitors.interface import Lookout, Trouble
@@ -34,7 +42,7 @@ _AFTER_A_BUG = 30.0
 class Watches:
     def __init__(self, loop: Loop, hints: Hints, nursery: trio.Nursery) -> None:
         self._loop, self._hints, self._nursery = loop, hints, nursery
-        self._scopes: dict[WatchKey, trio.CancelScope] = {}
+        self._scopes: dict[MonitorKey, trio.CancelScope] = {}
         self._new_event = Signal()
         self._remote = Remote(loop, nursery)
         self._glimpses = threads.Glimpses()
@@ -53,18 +61,18 @@ class Watches:
         for key in list(self._scopes):
             self._scopes.pop(key).cancel()
 
-    def perform(self, effect: Watch | Unwatch | Probe | Deliver) -> None:
+    def perform(self, effect: StartMonitor | StopMonitor | Probe | Deliver) -> None:
         if scope := self._scopes.pop(effect.key, None):
             scope.cancel()
         match effect:
-            case Watch():
+            case StartMonitor():
                 self._start(effect.key, partial(self._watch, effect, self._lookout(effect)))
             case Probe():
                 self._start(effect.key, partial(self._probe, effect))
             case Deliver():
                 self._start(effect.key, partial(deliver, self._loop, effect, self._remote))
 
-    def _start(self, key: WatchKey, task: Callable[[], Awaitable[None]]) -> None:
+    def _start(self, key: MonitorKey, task: Callable[[], Awaitable[None]]) -> None:
         scope = self._scopes[key] = trio.CancelScope()
 
         async def run() -> None:
@@ -78,7 +86,7 @@ class Watches:
     async def _conclude(self, key: AttemptKey, status: Status, reason: str) -> None:
         await self._loop.submit(partial(Scheduler.concluded, key=key, status=status, reason=reason))
 
-    def _lookout(self, watch: Watch) -> Lookout:
+    def _lookout(self, watch: StartMonitor) -> Lookout:
         key, loop = watch.key, self._loop
 
         async def report(sighting: e.Sighting) -> None:
@@ -100,8 +108,10 @@ class Watches:
         source = watch.job.source
         if watch.cursor is None and isinstance(source, e.Files | e.LogLines) and not source.host:
             places = source.paths if isinstance(source, e.LogLines) else (source.path,)
-            with suppress(Unusable):  # the monitor meets it too
-                lookout.glimpses = self._glimpses.take([pattern_of(place, "", lookout) for place in places])
+            with suppress(UnusableValue):  # the monitor meets it too
+                lookout.glimpses = self._glimpses.take(
+                    [pattern_of(place, "", lookout) for place in places]
+                )
         return lookout
 
     async def _look(self, host: str, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -112,13 +122,13 @@ class Watches:
         except HostError as error:
             raise Trouble(str(error)) from None
 
-    async def _watch(self, watch: Watch, lookout: Lookout) -> None:
+    async def _watch(self, watch: StartMonitor, lookout: Lookout) -> None:
         key, report = watch.key, lookout.report
         while True:
             try:
                 await self._monitor(watch, lookout)
                 return
-            except Unusable as error:
+            except UnusableValue as error:
                 if isinstance(key, AttemptKey):
                     await self._conclude(key, Status.FAILED, str(error))
                 else:
@@ -126,10 +136,14 @@ class Watches:
                 return
             except Exception as error:  # one monitor must never take down the engine, or the others
                 log.exception("a monitor met a bug")
-                await report(e.Sighting(lookout.cursor, trouble=f"the monitor met a bug in jobnet: {error!r}"))
+                await report(
+                    e.Sighting(
+                        lookout.cursor, trouble=f"the monitor met a bug in jobnet: {error!r}"
+                    )
+                )
                 await trio.sleep(_AFTER_A_BUG)
 
-    async def _monitor(self, watch: Watch, lookout: Lookout) -> None:
+    async def _monitor(self, watch: StartMonitor, lookout: Lookout) -> None:
         match source := watch.job.source:
             case e.Interval():
                 await interval.watch(source, lookout)
@@ -165,9 +179,15 @@ class Watches:
             await trio.sleep(0.05)  # a busy jobnet changes with every job
 
     async def _probe(self, probe: Probe) -> None:
-        folder, exists, error = os.path.join(self._loop.folders.definitions, probe.place.folder), False, ""
+        folder, exists, error = (
+            os.path.join(self._loop.folders.definitions, probe.place.folder),
+            False,
+            "",
+        )
         try:
             exists = await threads.aside(looks.exists, folder, probe.place.text)
         except OSError as fault:
             error = f"cannot tell whether {probe.place.text} exists: {fault.strerror}"
-        await self._loop.submit(partial(Scheduler.probed, key=probe.key, exists=exists, error=error))
+        await self._loop.submit(
+            partial(Scheduler.probed, key=probe.key, exists=exists, error=error)
+        )

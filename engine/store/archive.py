@@ -21,11 +21,16 @@ def back_up(state: Path, file: Path, logs: bool = True) -> None:
     if not os.path.exists(state / DATABASE):
         raise Refusal(f"there is no state in {state} that can be read")
     try:
-        if file.exists() and not (file.is_file() and (not file.stat().st_size or tarfile.is_tarfile(file))):
+        if file.exists() and not (
+            file.is_file() and (not file.stat().st_size or tarfile.is_tarfile(file))
+        ):
             raise Misuse(f"{file} exists and is no backup; name another file")
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".jobnet-") as scratch:
             copy, partial = Path(scratch, DATABASE), Path(scratch, "backup")
-            with closing(open_for_reading(state)) as source, closing(sqlite3.connect(copy)) as target:
+            with (
+                closing(open_for_reading(state)) as source,
+                closing(sqlite3.connect(copy)) as target,
+            ):
                 source.backup(target)
             partial.touch(0o600)
             with partial.open("wb") as stream:
@@ -47,7 +52,11 @@ def restore(file: Path, state: Path, record: AuditRecord) -> Path | None:
         _unpack(file, Path(scratch))
         with closing(open_for_engine(Path(scratch))) as connection:
             _make_safe(Store(connection), state, record)
-        present = [path for path in state.iterdir() if path.name.startswith(DATABASE) or path.name == "logs"]
+        present = [
+            path
+            for path in state.iterdir()
+            if path.name.startswith(DATABASE) or path.name == "logs"
+        ]
         aside = Path(tempfile.mkdtemp(dir=state, prefix="before-restore-")) if present else None
         for path in present:
             path.rename(aside / path.name if aside else path)
@@ -70,7 +79,11 @@ def _unpack(file: Path, folder: Path) -> None:
                         shutil.copyfileobj(content, target)
                         os.fsync(target.fileno())
     except (OSError, EOFError, tarfile.TarError) as error:
-        cause = error.strerror if isinstance(error, OSError) and error.strerror else "it is not a whole backup"
+        cause = (
+            error.strerror
+            if isinstance(error, OSError) and error.strerror
+            else "it is not a whole backup"
+        )
         raise Misuse(f"cannot restore {file}: {cause}") from None
     if not (folder / DATABASE).exists():
         raise Misuse(f"cannot restore {file}: it is not a backup of jobnet")

@@ -8,7 +8,19 @@ from engine.model.errors import Refusal
 from engine.store import schema
 
 DATABASE = "state.db"
-_NETWORK = {"nfs", "nfs4", "cifs", "smb3", "smbfs", "afs", "ceph", "lustre", "9p", "fuse.sshfs", "fuse.glusterfs"}
+_NETWORK = {
+    "nfs",
+    "nfs4",
+    "cifs",
+    "smb3",
+    "smbfs",
+    "afs",
+    "ceph",
+    "lustre",
+    "9p",
+    "fuse.sshfs",
+    "fuse.glusterfs",
+}
 
 
 def log_folder(state: Path, generation: int) -> str:
@@ -23,7 +35,10 @@ def log_path(state: Path, generation: int, unit: int, attempt: int) -> str:
 def file_system_of(path: Path) -> str:
     device = path.stat().st_dev
     wanted = f"{os.major(device)}:{os.minor(device)}"
-    mounts = (line.split() for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines())
+    mounts = (
+        line.split()
+        for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
+    )
     return next((fields[fields.index("-") + 1] for fields in mounts if fields[2] == wanted), "")
 
 
@@ -33,11 +48,17 @@ def is_on_network(path: Path) -> bool:
 
 def open_for_engine(state: Path) -> sqlite3.Connection:
     if is_on_network(state):
-        raise Refusal(f"{state} is on a network file system, where SQLite is not safe; name a local one with --state")
+        raise Refusal(
+            f"{state} is on a network file system, where SQLite is not safe; name a local one with --state"
+        )
     try:
-        os.close(os.open(state / DATABASE, os.O_CREAT | os.O_RDONLY, 0o600))  # its journal gets the same mode
+        os.close(
+            os.open(state / DATABASE, os.O_CREAT | os.O_RDONLY, 0o600)
+        )  # its journal gets the same mode
         connection = sqlite3.connect(state / DATABASE, isolation_level=None, timeout=2)
-        connection.execute("PRAGMA page_size = 2048")  # a commit changes a few small rows, and syncs their whole pages
+        connection.execute(
+            "PRAGMA page_size = 2048"
+        )  # a commit changes a few small rows, and syncs their whole pages
         schema.version_of(connection)
         connection.execute("PRAGMA journal_mode = WAL")
         connection.execute("PRAGMA synchronous = FULL")  # NORMAL can forget a start on power loss
@@ -55,13 +76,17 @@ def open_for_reading(state: Path) -> sqlite3.Connection:
             (state / DATABASE).stat()
         except FileNotFoundError:
             return in_memory()
-        connection = sqlite3.connect(f"{(state / DATABASE).as_uri()}?mode=ro", uri=True, isolation_level=None)
+        connection = sqlite3.connect(
+            f"{(state / DATABASE).as_uri()}?mode=ro", uri=True, isolation_level=None
+        )
         connection.execute("BEGIN")
         if schema.version_of(connection) == len(schema.MIGRATIONS):
             return connection
         return in_memory(connection)
     except (OSError, sqlite3.Error) as error:
-        raise Refusal(f"no engine answers, and the state in {state} cannot be read: {error}") from None
+        raise Refusal(
+            f"no engine answers, and the state in {state} cannot be read: {error}"
+        ) from None
 
 
 def in_memory(source: sqlite3.Connection | None = None) -> sqlite3.Connection:

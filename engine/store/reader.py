@@ -5,10 +5,19 @@ from datetime import date
 from typing import Any, TypeVar
 
 from engine.model.codec import decode
-from engine.model.commands import Outcome
+from engine.model.commands import CommandResult
 from engine.model.events import Event
 from engine.model.jobnet import Jobnet
-from engine.model.state import Attempt, AuditRecord, Entry, Generation, Notice, Shared, UnitState, Unpaired
+from engine.model.state import (
+    Attempt,
+    AuditRecord,
+    EngineState,
+    Generation,
+    JobnetState,
+    Notice,
+    UnitState,
+    Unpaired,
+)
 
 T = TypeVar("T")
 
@@ -32,11 +41,11 @@ class Reader:
         row = self.connection.execute(sql, values).fetchone()
         return row and row[0]
 
-    def shared(self) -> Shared:
-        return next(iter(self._all(Shared, "SELECT body FROM shared")), Shared())
+    def shared(self) -> EngineState:
+        return next(iter(self._all(EngineState, "SELECT body FROM shared")), EngineState())
 
-    def entries(self) -> list[Entry]:
-        return self._all(Entry, "SELECT body FROM jobnets ORDER BY name")
+    def entries(self) -> list[JobnetState]:
+        return self._all(JobnetState, "SELECT body FROM jobnets ORDER BY name")
 
     def definition(self, digest: str) -> Jobnet:
         return self._all(Jobnet, "SELECT body FROM definitions WHERE digest = ?", digest)[0]
@@ -48,7 +57,9 @@ class Reader:
         return self._keyed(Unpaired, "SELECT jobnet, body FROM unpaired ORDER BY id")
 
     def units(self, generation: int) -> dict[int, UnitState]:
-        return dict(self._keyed(UnitState, "SELECT unit, body FROM units WHERE generation = ?", generation))
+        return dict(
+            self._keyed(UnitState, "SELECT unit, body FROM units WHERE generation = ?", generation)
+        )
 
     def attempts(self, generation: int, first: int, last: int) -> list[tuple[int, Attempt]]:
         sql = "SELECT unit, body FROM attempts WHERE generation = ? AND unit BETWEEN ? AND ? ORDER BY unit, number"
@@ -59,7 +70,9 @@ class Reader:
 
     def last_started(self, jobnet: str, count: int) -> list[Generation]:
         """Newest first."""
-        return self._generations("jobnet = ? AND started IS NOT NULL ORDER BY number DESC LIMIT ?", jobnet, count)
+        return self._generations(
+            "jobnet = ? AND started IS NOT NULL ORDER BY number DESC LIMIT ?", jobnet, count
+        )
 
     def newest_started(self, jobnet: str) -> Generation | None:
         return next(iter(self.last_started(jobnet, 1)), None)
@@ -76,13 +89,17 @@ class Reader:
     def newest_in_set(self, set_id: int) -> Generation | None:
         return next(iter(self._generations("set_id = ? ORDER BY id DESC LIMIT 1", set_id)), None)
 
-    def newest(self, jobnet: str, count: int, before: int = 2**62, since: float | None = None) -> list[Generation]:
+    def newest(
+        self, jobnet: str, count: int, before: int = 2**62, since: float | None = None
+    ) -> list[Generation]:
         """Newest first, by number for one jobnet and by id for all; `before` is such a number or id."""
         recent = "(?1 IS NULL OR ended IS NULL OR ended >= ?1 OR planned >= ?1)"
         if jobnet:
             sql = f"{recent} AND number < ?2 AND jobnet = ?4 ORDER BY number DESC LIMIT ?3"
             return self._generations(sql, since, before, count, jobnet)
-        return self._generations(f"{recent} AND id < ?2 ORDER BY id DESC LIMIT ?3", since, before, count)
+        return self._generations(
+            f"{recent} AND id < ?2 ORDER BY id DESC LIMIT ?3", since, before, count
+        )
 
     def problems(self, jobnet: str = "", count: int = -1) -> list[Generation]:
         """Oldest first; with a count, the newest so many."""
@@ -91,22 +108,31 @@ class Reader:
         return self._all(Generation, sql, count, jobnet)[::-1]
 
     def count_problems(self, jobnet: str) -> int:
-        return int(self._value("SELECT count(*) FROM generations WHERE problem AND jobnet = ?", jobnet))
+        return int(
+            self._value("SELECT count(*) FROM generations WHERE problem AND jobnet = ?", jobnet)
+        )
 
     def audit(self, jobnet: str, after: int, count: int) -> list[tuple[int, AuditRecord]]:
         """The newest so many, oldest first."""
         sql = "SELECT id, body FROM audit WHERE id > ?1 AND (?2 = '' OR jobnet = ?2) ORDER BY id DESC LIMIT ?3"
         return self._keyed(AuditRecord, sql, after, jobnet, count)[::-1]
 
-    def outcome_of(self, request: str) -> Outcome | None:
-        return next(iter(self._all(Outcome, "SELECT outcome FROM audit WHERE request = ?", request)), None)
+    def outcome_of(self, request: str) -> CommandResult | None:
+        return next(
+            iter(self._all(CommandResult, "SELECT outcome FROM audit WHERE request = ?", request)),
+            None,
+        )
 
     def events_after(self, position: int, count: int) -> list[tuple[int, Event]]:
-        return self._keyed(Event, "SELECT id, body FROM events WHERE id > ? ORDER BY id LIMIT ?", position, count)
+        return self._keyed(
+            Event, "SELECT id, body FROM events WHERE id > ? ORDER BY id LIMIT ?", position, count
+        )
 
     def event_position(self, time: float) -> int:
         """The position just before the first event at or after that time."""
-        last_before = self._value("SELECT id FROM events WHERE time < ? ORDER BY id DESC LIMIT 1", time)
+        last_before = self._value(
+            "SELECT id FROM events WHERE time < ? ORDER BY id DESC LIMIT 1", time
+        )
         return int(last_before or self.mark("events pruned") or 0)
 
     def notices(self, after: int = 0) -> list[tuple[int, Notice]]:

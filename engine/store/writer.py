@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.core.world import Changes
 from engine.model.codec import encode
-from engine.model.commands import Outcome
+from engine.model.commands import CommandResult
 from engine.model.state import AuditRecord, Generation
 from engine.model.status import ENDED
 from engine.store.reader import Reader
@@ -50,10 +50,18 @@ class Store(Reader):
         for place, state in changes.units.items():
             execute("REPLACE INTO units VALUES (?, ?, ?)", *place, encode(state))
         for generation_id, unit, attempt in changes.attempts:
-            execute("REPLACE INTO attempts VALUES (?, ?, ?, ?)", generation_id, unit, attempt.number, encode(attempt))
+            execute(
+                "REPLACE INTO attempts VALUES (?, ?, ?, ?)",
+                generation_id,
+                unit,
+                attempt.number,
+                encode(attempt),
+            )
         for key, unpaired in changes.unpaired.items():
             if unpaired:
-                execute("INSERT INTO unpaired VALUES (?, ?, ?)", key, unpaired[0], encode(unpaired[1]))
+                execute(
+                    "INSERT INTO unpaired VALUES (?, ?, ?)", key, unpaired[0], encode(unpaired[1])
+                )
             else:
                 execute("DELETE FROM unpaired WHERE id = ?", key)
         for event in changes.events:
@@ -72,9 +80,19 @@ class Store(Reader):
         for table in ("unpaired", "audit"):
             self.execute(f"UPDATE {table} SET jobnet = ? WHERE jobnet = ?", new, old)
 
-    def record(self, record: AuditRecord, request: str | None, outcome: Outcome | None) -> None:
-        row = (record.time, outcome.jobnet if outcome else "", request, outcome and encode(outcome), encode(record))
-        self.execute("INSERT INTO audit (time, jobnet, request, outcome, body) VALUES (?, ?, ?, ?, ?)", *row)
+    def record(
+        self, record: AuditRecord, request: str | None, outcome: CommandResult | None
+    ) -> None:
+        row = (
+            record.time,
+            outcome.jobnet if outcome else "",
+            request,
+            outcome and encode(outcome),
+            encode(record),
+        )
+        self.execute(
+            "INSERT INTO audit (time, jobnet, request, outcome, body) VALUES (?, ?, ?, ?, ?)", *row
+        )
 
     def delivered(self, notice: int) -> None:
         self.execute("DELETE FROM notices WHERE id = ?", notice)
@@ -87,4 +105,13 @@ def _row(generation: Generation) -> tuple[Any, ...]:
     g = generation
     ended = (g.root.ended or g.planned) if g.root.status in ENDED else None
     identity = (g.id, g.jobnet, g.number, g.definition)
-    return *identity, g.date.isoformat(), g.planned, g.set.id, g.started, ended, g.is_problem, encode(g)
+    return (
+        *identity,
+        g.date.isoformat(),
+        g.planned,
+        g.set.id,
+        g.started,
+        ended,
+        g.is_problem,
+        encode(g),
+    )

@@ -8,7 +8,9 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-names = sys.argv[1:] or sorted(path.stem for path in Path(__file__).parent.glob("[!_]*.py") if path.stem != "figures")
+names = sys.argv[1:] or sorted(
+    path.stem for path in Path(__file__).parent.glob("[!_]*.py") if path.stem != "figures"
+)
 print(f"| {'Work':<72} | {'Measured':<40} |\n|{'-' * 74}|{'-' * 42}|")
 for name in names:
     with tempfile.TemporaryDirectory(prefix="jobnet-bench-") as scratch:

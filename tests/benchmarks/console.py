@@ -24,7 +24,9 @@ def arrival(terminal, text, keys="", began=None):
     searched, began = 0 if began else len(terminal.output), began or time.perf_counter()
     terminal.type(keys)
     while terminal.output.find(text.encode(), searched) < 0:
-        assert time.perf_counter() < began + 60, f"{text!r} did not come to this screen:\n{terminal.text}"
+        assert time.perf_counter() < began + 60, (
+            f"{text!r} did not come to this screen:\n{terminal.text}"
+        )
         time.sleep(0.0005)
     return time.perf_counter() - began
 
@@ -66,7 +68,9 @@ def work_at(site, how):
         site.tell(c.Hold(target="big@1"))
         seconds, done = time.perf_counter() - began, succeeded(site)
         assert done < UNITS, "the jobs ran out before the keys did"
-        yield Figure(f"Console {how}: the same, at {(done - before) / seconds:.0f} jobs a second", figure)
+        yield Figure(
+            f"Console {how}: the same, at {(done - before) / seconds:.0f} jobs a second", figure
+        )
 
         terminal.press("G")
         terminal.wait_for("big@1 is held")
@@ -83,7 +87,10 @@ def idle(site):
         time.sleep(2)
         written = len(terminal.output)
         time.sleep(60)
-        yield Figure("Console, idle for a minute", f"{(len(terminal.output) - written) / 60:.0f} bytes a second")
+        yield Figure(
+            "Console, idle for a minute",
+            f"{(len(terminal.output) - written) / 60:.0f} bytes a second",
+        )
 
 
 def measure(scratch):

@@ -7,8 +7,8 @@ from engine.api.client import Client
 from engine.api.queries import GetBoard
 from engine.model.commands import PostEvent
 from tests.benchmarks.figures import Figure, cpu_percent, megabytes, percentile, timed
-from tests.events.rigs import append, has_looked, monitor
 from tests.harness import Site, until
+from tests.monitors.rigs import append, has_looked, monitor
 
 FLOOD = 10_000
 _NOTE = """jobs.note = { shell = "sh", run = 'echo "$V" >> runs' }"""
@@ -23,9 +23,15 @@ def latency(site):
         append(site.folder / "logs/app.log", f"{time.time()}\n")
         until(lambda count=count: len(site.lines("runs")) == count)
         time.sleep(0.1 + count % 7 / 100)
-    delays = [1000 * (float(start) - float(written)) for written, start in map(str.split, site.lines("runs"))]
+    delays = [
+        1000 * (float(start) - float(written))
+        for written, start in map(str.split, site.lines("runs"))
+    ]
     median, slow = percentile(delays, 0.5), percentile(delays, 0.95)
-    yield Figure("From a log line to its job's first command, 50 times", f"median {median:.0f} ms, p95 {slow:.0f} ms")
+    yield Figure(
+        "From a log line to its job's first command, 50 times",
+        f"median {median:.0f} ms, p95 {slow:.0f} ms",
+    )
 
 
 def _flood(site, what, send):
@@ -36,7 +42,8 @@ def _flood(site, what, send):
     seconds = time.perf_counter() - began
     assert site.lines("runs") == expected, "not once each, in order"
     return Figure(
-        f"{FLOOD:,} {what}, each a generation of one job, in order", f"{seconds:.1f} s, {FLOOD / seconds:.0f}/s"
+        f"{FLOOD:,} {what}, each a generation of one job, in order",
+        f"{seconds:.1f} s, {FLOOD / seconds:.0f}/s",
     )
 
 
@@ -67,12 +74,20 @@ def idle(site):
     has_looked(site.serve())
     time.sleep(5)
     # Long enough to hold a whole round of rescans.
-    yield Figure("1,000 jobnets that each watch a folder, idle", f"{cpu_percent(site.engine.pid, 100):.1f}% of a core")
+    yield Figure(
+        "1,000 jobnets that each watch a folder, idle",
+        f"{cpu_percent(site.engine.pid, 100):.1f}% of a core",
+    )
 
 
 def huge_log(site):
-    site.write("net", 'jobs.it.wait_log = { path = "app.log", match = "ERROR.*disk", from_start = true }')
-    block = b"2027-01-04 09:00:00 INFO order 1234567 was accepted from the east store, in 12 ms\n" * 10_000
+    site.write(
+        "net", 'jobs.it.wait_log = { path = "app.log", match = "ERROR.*disk", from_start = true }'
+    )
+    block = (
+        b"2027-01-04 09:00:00 INFO order 1234567 was accepted from the east store, in 12 ms\n"
+        * 10_000
+    )
     with open(site.folder / "app.log", "wb") as log:
         while log.tell() < 10**9:
             log.write(block)
@@ -85,7 +100,9 @@ def huge_log(site):
         time.sleep(0.05)
     assert site.view(target).status == "succeeded"
     seconds = time.perf_counter() - began
-    yield Figure("A 1 GB log searched to its last line", f"{seconds:.1f} s, memory +{peak - before:.0f} MB")
+    yield Figure(
+        "A 1 GB log searched to its last line", f"{seconds:.1f} s, memory +{peak - before:.0f} MB"
+    )
     yield Figure("The slowest answer to a query meanwhile", f"{1000 * max(answers):.0f} ms")
 
 

@@ -42,12 +42,17 @@ def status(site):
     site.serve()
     time.sleep(5)
     floor = [sys.executable, "-c", "import click, msgspec"]
-    rounds = [[timed(partial(site.jobnet, "status")), timed(partial(subprocess.run, floor))] for _ in range(51)]
+    rounds = [
+        [timed(partial(site.jobnet, "status")), timed(partial(subprocess.run, floor))]
+        for _ in range(51)
+    ]
     ours, python = (median(times) * 1000 for times in zip(*rounds, strict=True))
     yield Figure("`jobnet status`, 100,000 generations stored", f"{ours:.0f} ms")
     yield Figure("Python importing click and msgspec, in turn with that", f"{python:.0f} ms")
     idle = cpu_percent(site.engine.pid, 60)
-    yield Figure("That engine, idle for a minute", f"{megabytes(site.engine.pid):.0f} MB, {idle:.2f}% CPU")
+    yield Figure(
+        "That engine, idle for a minute", f"{megabytes(site.engine.pid):.0f} MB, {idle:.2f}% CPU"
+    )
 
 
 def memory(site):

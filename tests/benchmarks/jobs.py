@@ -31,7 +31,9 @@ class All(luigi.WrapperTask):
 
 
 def make(site, jobs, chain):
-    rules = "".join(f"j{n}:{f' j{n - 1}' * (chain and n > 0)}\n\t@sh -c true\n" for n in range(jobs))
+    rules = "".join(
+        f"j{n}:{f' j{n - 1}' * (chain and n > 0)}\n\t@sh -c true\n" for n in range(jobs)
+    )
     (site.root / "Makefile").write_text(f"all: {' '.join(f'j{n}' for n in range(jobs))}\n{rules}")
     return ["make", "-r", f"-j{AT_ONCE}"]
 
@@ -44,11 +46,17 @@ def jobnet(site, jobs, chain):
 
 
 def dagu(site, jobs, chain):
-    site.env |= {"DAGU_HOME": str(site.root / "dagu"), "DAGU_CHECK_UPDATES": "false", "DAGU_SKIP_EXAMPLES": "true"}
+    site.env |= {
+        "DAGU_HOME": str(site.root / "dagu"),
+        "DAGU_CHECK_UPDATES": "false",
+        "DAGU_SKIP_EXAMPLES": "true",
+    }
     after = [f"    depends: [j{n - 1}]\n" * (chain and n > 0) for n in range(jobs)]
     steps = "".join(f"  - name: j{n}\n    command: sh -c true\n{after[n]}" for n in range(jobs))
     (site.root / "dagu/dags").mkdir(parents=True)
-    (site.root / "dagu/dags/net.yaml").write_text(f"type: graph\nmaxActiveSteps: {AT_ONCE}\nsteps:\n{steps}")
+    (site.root / "dagu/dags/net.yaml").write_text(
+        f"type: graph\nmaxActiveSteps: {AT_ONCE}\nsteps:\n{steps}"
+    )
     return ["dagu", "start", "-q", "net"]
 
 
@@ -56,7 +64,15 @@ def luigi(site, jobs, chain):
     site.env["PYTHONPATH"] = str(site.root)
     (site.root / "net.py").write_text(_LUIGI.format(jobs=jobs, chain=chain))
     options = ["--local-scheduler", "--log-level=ERROR", f"--workers={1 if chain else AT_ONCE}"]
-    return ["luigi", "--module", "net", "All", *options, "--retcode-task-failed=1", "--retcode-not-run=1"]
+    return [
+        "luigi",
+        "--module",
+        "net",
+        "All",
+        *options,
+        "--retcode-task-failed=1",
+        "--retcode-not-run=1",
+    ]
 
 
 def measure(scratch):
@@ -65,25 +81,41 @@ def measure(scratch):
     def seconds(tool, jobs, chain):
         """In fresh folders, so with no state from before."""
         with closing(Site(next(folders))) as site:
-            options = {"env": site.env, "cwd": site.root, "stdout": subprocess.DEVNULL, "timeout": PEER_LIMIT}
+            options = {
+                "env": site.env,
+                "cwd": site.root,
+                "stdout": subprocess.DEVNULL,
+                "timeout": PEER_LIMIT,
+            }
             command = tool(site, jobs, chain)
-            taken = timed(lambda: subprocess.run(command, check=True, **options | {"env": site.env}))
+            taken = timed(
+                lambda: subprocess.run(command, check=True, **options | {"env": site.env})
+            )
         shutil.rmtree(site.root)
         return taken
 
-    for chain, shape in ((True, "Chain of {:,}"), (False, f"Fan-out of {{:,}}, {AT_ONCE} at a time")):
+    for chain, shape in (
+        (True, "Chain of {:,}"),
+        (False, f"Fan-out of {{:,}}, {AT_ONCE} at a time"),
+    ):
         rounds = [[seconds(tool, 2000, chain) for tool in (make, jobnet)] for _ in range(ROUNDS)]
         floor, ours = map(median, zip(*rounds, strict=True))
         yield Figure(f"{shape.format(2000)}: GNU make", f"{floor:.2f} s")
-        yield Figure(f"{shape.format(2000)}: `jobnet run`", f"{ours:.2f} s, {ours / floor:.1f}× make")
+        yield Figure(
+            f"{shape.format(2000)}: `jobnet run`", f"{ours:.2f} s, {ours / floor:.1f}× make"
+        )
         for peer in (peer for peer in (luigi, dagu) if shutil.which(peer.__name__)):
             try:
-                measured = f"{(theirs := seconds(peer, 2000, chain)):.1f} s, {theirs / floor:.0f}× make"
+                measured = (
+                    f"{(theirs := seconds(peer, 2000, chain)):.1f} s, {theirs / floor:.0f}× make"
+                )
             except subprocess.TimeoutExpired:
                 measured = f"over {PEER_LIMIT} s"
             yield Figure(f"{shape.format(2000)}: {peer.__name__.title()}", measured)
         large = seconds(jobnet, 20_000, chain)
-        yield Figure(f"{shape.format(20_000)}: cost per job, against 2,000", f"{large / 10 / ours:.2f}×")
+        yield Figure(
+            f"{shape.format(20_000)}: cost per job, against 2,000", f"{large / 10 / ours:.2f}×"
+        )
     with closing(Site(next(folders))) as site:
         yield crowd(site)
 
@@ -97,11 +129,18 @@ def crowd(site, jobs=1000):
     resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
     before = megabytes(site.engine.pid, "Pss")
     site.start("net")
-    sleepers = until(lambda: len(pids := [p for p in site.processes() if p != site.engine.pid]) == jobs and pids)
-    keepers = {int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]) for pid in sleepers}
+    sleepers = until(
+        lambda: len(pids := [p for p in site.processes() if p != site.engine.pid]) == jobs and pids
+    )
+    keepers = {
+        int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]) for pid in sleepers
+    }
     total = sum(megabytes(pid, "Pss") for pid in (site.engine.pid, *keepers)) - before
     for pid in sleepers:
         with suppress(ProcessLookupError):
             os.kill(pid, 15)
     assert {unit.code for unit in site.ended("net").units} == {143}
-    return Figure(f"{jobs:,} jobs at once, under a soft limit of 1,024 open files", f"{total / jobs:.2f} MB a job")
+    return Figure(
+        f"{jobs:,} jobs at once, under a soft limit of 1,024 open files",
+        f"{total / jobs:.2f} MB a job",
+    )

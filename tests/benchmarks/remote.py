@@ -20,15 +20,25 @@ def measure(scratch):
         return
     with closing(lab), lab.entered(), closing(Site(scratch)) as site:
         hosts = [lab.host(name) for name in ("db1", "db2", "db3")]
-        site.write("_settings", 'workgroups.etl.hosts = ["db1", "db2", "db3"]\n' + lab.settings(*hosts))
+        site.write(
+            "_settings", 'workgroups.etl.hosts = ["db1", "db2", "db3"]\n' + lab.settings(*hosts)
+        )
         job = 'run = ["sh", "-c", "true"]'
-        chain = (f'jobs.j{n} = {{ on = "db1", {job}, after = {[f"j{n - 1}"] if n else []} }}\n' for n in range(JOBS))
+        chain = (
+            f'jobs.j{n} = {{ on = "db1", {job}, after = {[f"j{n - 1}"] if n else []} }}\n'
+            for n in range(JOBS)
+        )
         site.write("chain", "".join(chain))
         site.write("spread", "".join(f'jobs.j{n} = {{ on = "etl", {job} }}\n' for n in range(JOBS)))
         site.serve()
 
         with _multiplexed(lab, hosts[0], scratch) as ssh:
-            bare = timed(lambda: [subprocess.check_call([*ssh, "true"], stdin=subprocess.DEVNULL) for _ in range(JOBS)])
+            bare = timed(
+                lambda: [
+                    subprocess.check_call([*ssh, "true"], stdin=subprocess.DEVNULL)
+                    for _ in range(JOBS)
+                ]
+            )
         yield Figure("A bare multiplexed `ssh host true`", f"{1000 * bare / JOBS:.1f} ms")
         works = {
             "spread": f"{JOBS} jobs spread over three hosts, with the logins",
@@ -36,7 +46,9 @@ def measure(scratch):
         }
         for name, work in works.items():
             took = timed(lambda name=name: site.jobnet("start", name, "--wait"))
-            yield Figure(work, f"{took:.1f} s, {1000 * took / JOBS:.1f} ms a job, {took / bare:.1f}x ssh")
+            yield Figure(
+                work, f"{took:.1f} s, {1000 * took / JOBS:.1f} ms a job, {took / bare:.1f}x ssh"
+            )
         assert {unit.host for unit in site.view("spread").units} == {host.name for host in hosts}
 
 

@@ -12,11 +12,18 @@ from engine.core.flow import Flow
 from engine.core.world import World
 from engine.model import commands as c
 from engine.model.errors import JobnetError
-from engine.model.status import DONE, ENDED, ENDED_WELL, RECOVERABLE, Status
+from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, SUCCESSFUL, Status
 from tests.random_jobnets import SETTINGS, random_jobnet
 from tests.sim import Sim
 
-TALLIES = ("open_needs", "blocking_needs", "open_covers", "failed_covers", "open_children", "frozen")
+TALLIES = (
+    "open_needs",
+    "blocking_needs",
+    "open_covers",
+    "failed_covers",
+    "open_children",
+    "frozen",
+)
 
 
 class Night:
@@ -43,13 +50,17 @@ class Night:
 
     def is_recovery(self, path):
         table, prefix = self.table(path), path[: path.rfind("/") + 1]
-        return "recovers" in table or any(self.is_recovery(prefix + name) for name in table.get("after", ()))
+        return "recovers" in table or any(
+            self.is_recovery(prefix + name) for name in table.get("after", ())
+        )
 
     def step(self):
         sim, random = self.sim, self.random
         roll = random.random()
         if roll < 0.5 and sim.running:
-            self.end_a_job(random.choice(list(sim.running)), random.choice([0, 0, 0, 0, 1, 2, 7, None]))
+            self.end_a_job(
+                random.choice(list(sim.running)), random.choice([0, 0, 0, 0, 1, 2, 7, None])
+            )
         elif roll < 0.58 and sim.watching:
             key = random.choice(list(sim.watching))
             self.story.append(("occur", sim.target_of(key)))
@@ -68,7 +79,9 @@ class Night:
         target = self.sim.target_of(key)
         self.story.append(("exit", target, code))
         writes = {"X": target} if self.random.random() < 0.3 else {}
-        self.sim.exit(key, **({"lost": "lost"} if code is None else {"code": code, "writes": writes}))
+        self.sim.exit(
+            key, **({"lost": "lost"} if code is None else {"code": code, "writes": writes})
+        )
 
     def operate(self):
         random, generation = self.random, self.random.choice(self.targets)
@@ -76,22 +89,34 @@ class Night:
         target, operator = f"{generation}/{path}", c.Operator("op")
         command = random.choice(
             [
-                *(kind(target=target) for kind in (c.Hold, c.Release, c.Release, c.Kill, c.Interrupt, c.Skip)),
+                *(
+                    kind(target=target)
+                    for kind in (c.Hold, c.Release, c.Release, c.Kill, c.Interrupt, c.Skip)
+                ),
                 *(kind(target=target) for kind in (c.Approve, c.Reject, c.Rerun)),
                 c.Skip(True, target=target),
                 c.Delay(random.choice([10.0, None]), target=target),
-                c.Mark(random.choice([Status.SUCCEEDED, Status.WARNING, Status.FAILED]), target=target),
-                *(c.Rerun(way, random.random() < 0.5, random.random() < 0.2, target=target) for way in c.Way),
+                c.Mark(
+                    random.choice([Status.SUCCEEDED, Status.WARNING, Status.FAILED]), target=target
+                ),
+                *(
+                    c.Rerun(way, random.random() < 0.5, random.random() < 0.2, target=target)
+                    for way in c.RerunMode
+                ),
             ]
         )
         if isinstance(command, c.Rerun) and self.sim.running and random.random() < 0.3:
             own = random.choice(list(self.sim.running.values())).built_ins
-            operator = c.Operator("job", caller=c.Caller("net", int(own["JOBNET_GENERATION"]), own["JOBNET_UNIT"]))
+            operator = c.Operator(
+                "job", caller=c.Caller("net", int(own["JOBNET_GENERATION"]), own["JOBNET_UNIT"])
+            )
         before = [self.sim.view(one) for one in self.targets]
         try:
             self.sim.do(command, operator)
         except JobnetError:
-            assert [self.sim.view(one) for one in self.targets] == before, f"{command} was refused, and changed things"
+            assert [self.sim.view(one) for one in self.targets] == before, (
+                f"{command} was refused, and changed things"
+            )
             return
         self.story.append((command, operator.caller))
         if isinstance(command, c.Rerun | c.Mark):
@@ -118,7 +143,9 @@ class Night:
             stored = sim.store.numbered("net", flow.generation.number)
             reloaded = Flow(World(0), stored, flow.graph, sim.store.units(stored.id))
             assert (stored, reloaded.states) == (flow.generation, flow.states)
-            assert [getattr(reloaded, name) for name in TALLIES] == [getattr(flow, name) for name in TALLIES]
+            assert [getattr(reloaded, name) for name in TALLIES] == [
+                getattr(flow, name) for name in TALLIES
+            ]
 
     def check_launch(self, target):
         generation, _, path = target.partition("/")
@@ -126,13 +153,17 @@ class Night:
         units = {unit.path: unit for unit in view.units}
         in_chain = any(self.table(outer).get("chain") for outer in self.around(path))
         assert in_chain or target not in self.finished, f"{target} ran twice"
-        assert not view.held and not any(units[one].held for one in (*self.around(path)[1:], path)), f"{target} is held"
+        assert not view.held and not any(
+            units[one].held for one in (*self.around(path)[1:], path)
+        ), f"{target} is held"
         # A jobnet that is already running goes on when something before it is rerun alone, or marked.
         for one in (path, *(() if generation in self.seen else self.around(path)[1:])):
             table, prefix = self.table(one), one[: one.rfind("/") + 1]
             for name in table.get("after", ()):
                 before = [name, *(self.table(prefix + name).get(key) for key in ("then", "else"))]
-                assert all(units[prefix + x].status in ENDED_WELL for x in before if x), f"{target} overtook {name}"
+                assert all(units[prefix + x].status in ENDED_WELL for x in before if x), (
+                    f"{target} overtook {name}"
+                )
             if "recovers" in table and units[path].attempts == 1:
                 assert any(units[prefix + name].status in RECOVERABLE for name in table["recovers"])
 
@@ -140,17 +171,27 @@ class Night:
         view = self.sim.view(target)
         units = {unit.path: unit for unit in view.units}
         for path, unit in (("", view), *units.items()):
-            assert unit.status in ENDED_WELL or unit.reason, f"{target}/{path} is {unit.status} for no reason"
+            assert unit.status in ENDED_WELL or unit.reason, (
+                f"{target}/{path} is {unit.status} for no reason"
+            )
             assert "waits for an engine" not in unit.reason, f"{target}/{path} is stuck"
             table, prefix = self.table(path), f"{path}/" if path else ""
             inside = [units[prefix + name] for name in table.get("jobs", ())]
             if unit.status in ENDED and (path or view.has_ended):
-                assert all(one.status in ENDED for one in inside), f"{target}/{path} ended before its contents"
-            if unit.status in DONE and inside and "passed over" not in unit.reason:
+                assert all(one.status in ENDED for one in inside), (
+                    f"{target}/{path} ended before its contents"
+                )
+            if unit.status in SUCCESSFUL and inside and "passed over" not in unit.reason:
                 ordinary = [one for one in inside if not self.is_recovery(one.path)]
                 reached_end = unit.end_state not in (None, "success")
-                assert reached_end or all(one.status in ENDED_WELL for one in ordinary), f"{target}/{path} hides work"
-            if "run" in table and unit.status in DONE and not self.sim.desk.find(target, c.Operator(""))[0].frozen:
+                assert reached_end or all(one.status in ENDED_WELL for one in ordinary), (
+                    f"{target}/{path} hides work"
+                )
+            if (
+                "run" in table
+                and unit.status in SUCCESSFUL
+                and not self.sim.desk.find(target, c.Operator(""))[0].frozen
+            ):
                 assert unit.attempts or "marked" in unit.reason or "passed over" in unit.reason
                 self.finished.add(f"{target}/{path}")
 
@@ -162,7 +203,9 @@ class Night:
             for target in self.targets:
                 view = sim.view(target)
                 for path, unit in (("", view), *((one.path, one) for one in view.units)):
-                    for kind in (c.Release,) * unit.held + (c.Approve,) * unit.reason.startswith("needs approval"):
+                    for kind in (c.Release,) * unit.held + (c.Approve,) * unit.reason.startswith(
+                        "needs approval"
+                    ):
                         with suppress(JobnetError):
                             sim.do(kind(target=f"{target}/{path}"))
                         self.check()
@@ -185,5 +228,10 @@ def test_rules_hold_through_any_night(tmp_path_factory, seed):
             night.step()
         night.let_all_end()
     except BaseException:
-        print(night.text, *night.story, *(night.sim.statuses(target) for target in night.targets), sep="\n")
+        print(
+            night.text,
+            *night.story,
+            *(night.sim.statuses(target) for target in night.targets),
+            sep="\n",
+        )
         raise

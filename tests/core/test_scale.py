@@ -38,7 +38,11 @@ def test_hundreds_of_predecessors_to_one_job(sim, monkeypatch):
     random, count = Random(1), 1000
     after = {n: random.sample(range(n), min(n, 400 if n % 100 == 99 else 2)) for n in range(count)}
     sim.define(
-        "net", "\n".join(f'jobs.j{n} = {{ run = "x", after = {[f"j{m}" for m in ms]} }}' for n, ms in after.items())
+        "net",
+        "\n".join(
+            f'jobs.j{n} = {{ run = "x", after = {[f"j{m}" for m in ms]} }}'
+            for n, ms in after.items()
+        ),
     )
     steps = count_steps(monkeypatch)
     sim.start("net")

@@ -20,7 +20,9 @@ JOB = '[jobs.a]\nrun = "x"\n'
 
 def mistakes(folder, **files):
     for name, text in files.items():
-        (folder / f"{name}.toml").write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).encode())
+        (folder / f"{name}.toml").write_bytes(
+            text if isinstance(text, bytes) else textwrap.dedent(text).encode()
+        )
     common, loaded = load(folder)
     found = [*common.mistakes, *(mistake for one in loaded for mistake in one.mistakes)]
     return [str(mistake).removeprefix(f"{folder}/") for mistake in found]
@@ -95,14 +97,30 @@ def test_every_mistake_is_reported_at_once(tmp_path):
         (JOB + '[jobs.j]\njudge.file = "f"', 4, 'needs "then"'),
         (JOB + '[jobs.j]\njudge = { file = "f", code = 1 }\nthen = "a"', 4, "is one test"),
         (JOB + '[jobs.j]\njudge.code = "5..2"\nthen = "a"', 4, "empty range"),
-        (JOB + '[jobs.j]\njudge.file = "f"\nthen = "a"\n[jobs.z]\nrun = "x"\nafter = "a"', 8, 'write after = "j"'),
-        (JOB + '[jobs.r]\nrun = "x"\nrecovers = "a"\n[jobs.z]\nrun = "x"\nafter = ["a", "r"]', 8, "both recovery and"),
+        (
+            JOB + '[jobs.j]\njudge.file = "f"\nthen = "a"\n[jobs.z]\nrun = "x"\nafter = "a"',
+            8,
+            'write after = "j"',
+        ),
+        (
+            JOB + '[jobs.r]\nrun = "x"\nrecovers = "a"\n[jobs.z]\nrun = "x"\nafter = ["a", "r"]',
+            8,
+            "both recovery and",
+        ),
         (JOB + '[jobs.o]\nany_of = "a"', 4, "takes event jobs"),
         (JOB + 'next = "a"', 3, "belongs in a chain"),
         ("chain = true\n" + JOB + 'after = "a"', 4, "does not belong in a chain"),
         ("chain = true\n" + JOB + 'on_error = "nowhere"', 4, '"nowhere", which is not a unit'),
-        ("chain = true\n" + JOB + '[jobs.e]\nend = "failed"', 4, "no next, on_error or on_code leads"),
-        ("chain = true\n" + JOB + 'on_code = { "1..5" = "a", 5 = "a" }', 4, "code 5 has two routes"),
+        (
+            "chain = true\n" + JOB + '[jobs.e]\nend = "failed"',
+            4,
+            "no next, on_error or on_code leads",
+        ),
+        (
+            "chain = true\n" + JOB + 'on_code = { "1..5" = "a", 5 = "a" }',
+            4,
+            "code 5 has two routes",
+        ),
         ('initiates = "nett"\n' + JOB, 1, 'did you mean "net"'),
         ('initiates = "net"\n' + JOB, 1, "ring, which would never end"),
         ('[jobs.w]\nwait_jobnet = "net/b"', 2, 'has no unit "b"'),
@@ -131,7 +149,11 @@ def test_a_mistake_in_the_settings_or_an_included_file_is_reported_once_where_it
         _lib='[params]\nTABLE = ""\n' + JOB + "retri = 1",
         net='jobs.i = { include = "_lib.toml", params.TABEL = "x" }\njobs.k.include = "_lib.toml"',
     )
-    assert [one.partition(" ")[0] for one in found] == ["_settings.toml:2:", "net.toml:1:", "_lib.toml:5:"]
+    assert [one.partition(" ")[0] for one in found] == [
+        "_settings.toml:2:",
+        "net.toml:1:",
+        "_lib.toml:5:",
+    ]
 
 
 def test_what_is_too_large_or_no_file_is_refused_unread(tmp_path):
@@ -145,7 +167,10 @@ def test_what_is_too_large_or_no_file_is_refused_unread(tmp_path):
 
 
 def test_includes_that_double_at_each_level_meet_the_limit(tmp_path):
-    levels = {f"_l{n}": f'jobs.a.include = "_l{n + 1}.toml"\njobs.a.for_each.X = [1, 2, 3]' for n in range(12)}
+    levels = {
+        f"_l{n}": f'jobs.a.include = "_l{n + 1}.toml"\njobs.a.for_each.X = [1, 2, 3]'
+        for n in range(12)
+    }
     (found,) = mistakes(tmp_path, net='jobs.a.include = "_l0.toml"', _l12=JOB, **levels)
     assert "100,000 units" in found
 
@@ -166,7 +191,12 @@ d.e = 1
 f = 1
 '''
     lines = key_lines(text)
-    wanted = {("a",): 1, ("t.1", "u", "list", 1, "k"): 5, ("t.1", "u", "list", 2, "k"): 6, ("s", 1, "d", "e"): 10}
+    wanted = {
+        ("a",): 1,
+        ("t.1", "u", "list", 1, "k"): 5,
+        ("t.1", "u", "list", 2, "k"): 6,
+        ("s", 1, "d", "e"): 10,
+    }
     assert lines.items() >= (wanted | {("s", 1): 9, ("s", 1, "sub", "f"): 12}).items()
     assert ("b",) not in lines and ("not",) not in lines
 
@@ -197,7 +227,9 @@ TEXTS = [path.read_text() for path in sorted((REPOSITORY / "sample_jobnets").glo
 def tables_in(value):
     if isinstance(value, dict):
         yield value
-    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+    for inner in (
+        value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    ):
         yield from tables_in(inner)
 
 
@@ -206,8 +238,13 @@ def test_any_value_under_any_key_gives_a_jobnet_or_mistakes(tmp_path_factory, se
     from engine.definitions import keys
 
     random, folder = Random(seed), tmp_path_factory.mktemp("odd")
-    names = sorted({name for table in vars(keys).values() for name in getattr(table, "__optional_keys__", ())})
-    files = {"net": random.choice([random_jobnet(random)[0], random.choice(TEXTS)]), "_settings": SETTINGS}
+    names = sorted(
+        {name for table in vars(keys).values() for name in getattr(table, "__optional_keys__", ())}
+    )
+    files = {
+        "net": random.choice([random_jobnet(random)[0], random.choice(TEXTS)]),
+        "_settings": SETTINGS,
+    }
     for name in ("net", "net", "net", "_settings")[: random.randint(1, 4)]:
         data = tomllib.loads(files[name])
         table = random.choice(list(tables_in(data)))

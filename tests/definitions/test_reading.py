@@ -11,8 +11,8 @@ import pytest
 from engine.definitions.folder import jobnet_files, load_one
 from engine.definitions.tables import json_schema
 from engine.model.durations import format_duration, parse_duration
-from engine.model.events import Place
-from engine.model.variables import Unusable, expand, parse_output
+from engine.model.events import PathSpec
+from engine.model.variables import UnusableValue, expand, parse_output
 from tests.harness import REPOSITORY, require_program
 
 SAMPLES = sorted((REPOSITORY / "sample_jobnets").glob("*.toml"))
@@ -69,7 +69,11 @@ def test_paths_start_from_the_file_that_gives_them(tmp_path):
         net='defaults.stdin = "in"\njobs.i.include = "lib/load.toml"',
     )
     job = found["i/a"].kind
-    assert (job.cwd, job.require_file, job.stdin) == (Place("", "lib"), Place("out", "lib"), Place("in"))
+    assert (job.cwd, job.require_file, job.stdin) == (
+        PathSpec("", "lib"),
+        PathSpec("out", "lib"),
+        PathSpec("in"),
+    )
 
 
 def test_for_each_makes_a_copy_for_each_value(tmp_path):
@@ -86,7 +90,9 @@ def test_for_each_makes_a_copy_for_each_value(tmp_path):
     assert (copy.after, copy.hold, copy.timeout, copy.each) == ((), False, 60, {"STORE": "001"})
 
 
-@pytest.mark.parametrize(("text", "seconds"), [("500ms", 0.5), ("1m30s", 90), ("1h30m", 5400), ("2d", 172800)])
+@pytest.mark.parametrize(
+    ("text", "seconds"), [("500ms", 0.5), ("1m30s", 90), ("1h30m", 5400), ("2d", 172800)]
+)
 def test_durations(text, seconds):
     assert (parse_duration(text), format_duration(seconds)) == (seconds, text)
 
@@ -94,7 +100,7 @@ def test_durations(text, seconds):
 def test_a_value_is_put_in_as_it_is():
     values = {"V": "${V} $(x) \\1", "D": "2027-01-04"}
     assert expand("${V}|$${V}|$V|${D:%Y%m%d}", values) == "${V} $(x) \\1|${V}|$V|20270104"
-    with pytest.raises(Unusable, match=r"\$\{NONE\} is not set"):
+    with pytest.raises(UnusableValue, match=r"\$\{NONE\} is not set"):
         expand("${NONE}", values)
 
 
@@ -106,7 +112,10 @@ def test_job_output_keeps_its_good_lines_and_names_the_first_bad_one():
 
 
 def test_the_json_schema_takes_the_samples_and_refuses_an_unknown_key():
-    validators = {settings: jsonschema.Draft202012Validator(json_schema(settings)) for settings in (True, False)}
+    validators = {
+        settings: jsonschema.Draft202012Validator(json_schema(settings))
+        for settings in (True, False)
+    }
     for path in SAMPLES:
         data = json.loads(json.dumps(tomllib.loads(path.read_text()), default=str))
         validators[path.name == "_settings.toml"].validate(data)
@@ -125,5 +134,9 @@ def test_graphs_keep_names_as_text(site):
     mermaid = site.jobnet("graph", file).stdout
     assert 'subgraph u2["#60;n#62;"]' in mermaid and 'u2 -.->|"recovers"| u4' in mermaid
     dot = site.jobnet("graph", file, "--format", "dot").stdout
-    drawn = subprocess.run([require_program("dot"), "-Tsvg"], input=dot, capture_output=True, text=True, check=True)
-    assert not drawn.stderr and "&lt;n&gt;" in drawn.stdout and "a &quot;b&quot; \\\\" in drawn.stdout
+    drawn = subprocess.run(
+        [require_program("dot"), "-Tsvg"], input=dot, capture_output=True, text=True, check=True
+    )
+    assert (
+        not drawn.stderr and "&lt;n&gt;" in drawn.stdout and "a &quot;b&quot; \\\\" in drawn.stdout
+    )

@@ -24,8 +24,12 @@ class Imported:
         self.folder, self.jobnets, self.settings = folder, conversion.jobnets, conversion.settings
         self.name, self.root = next(iter(conversion.jobnets.items()))
         self.jobs, self.file = self.root["jobs"], folder / f"{self.name}.toml"
-        self.to_mend = "\n".join(note.message for note in conversion.notes if note.concern == "mend")
-        self.report = "\n".join(f"{note.line} {note.unit}: {note.message}" for note in conversion.notes)
+        self.to_mend = "\n".join(
+            note.message for note in conversion.notes if note.concern == "mend"
+        )
+        self.report = "\n".join(
+            f"{note.line} {note.unit}: {note.message}" for note in conversion.notes
+        )
 
     def starts(self, how_many):
         starts = starts_after(load_one(self.file)[1].timing, at("2027-01-01 00:00"))
@@ -40,7 +44,9 @@ def folders(tmp_path):
 @pytest.fixture
 def jp1(folders):
     def convert(text, folder=None):
-        return Imported(jobnets.convert(Source("in", text), date(2027, 1, 1)), folder or next(folders))
+        return Imported(
+            jobnets.convert(Source("in", text), date(2027, 1, 1)), folder or next(folders)
+        )
 
     return convert
 
@@ -50,7 +56,10 @@ def net(jp1):
     """A root jobnet with these parameters, and a unit for each keyword."""
 
     def convert(params="", group="", folder=None, **units):
-        inside = "".join(f"unit={name},,,;{{{body}}}\n" for name, body in (units or {"a": 'ty=j;te="true";'}).items())
+        inside = "".join(
+            f"unit={name},,,;{{{body}}}\n"
+            for name, body in (units or {"a": 'ty=j;te="true";'}).items()
+        )
         return jp1(f"unit=g,,,;{{ty=g;{group}\nunit=net,,,;{{ty=n;{params}\n{inside}}}}}", folder)
 
     return convert

@@ -23,7 +23,12 @@ def test_entries_get_names_descriptions_and_the_variables_above_them(cron):
         "run": "cd /srv && /usr/bin/python3 backup.py --day $(date +%F) >>backup.log 2>&1",
         "shell": "/bin/bash -c",
         "cwd": "~",
-        "env": {"SHELL": "/bin/bash", "PATH": "/usr/bin:/bin", "MAILTO": "ops", "GREETING": "hello world"},
+        "env": {
+            "SHELL": "/bin/bash",
+            "PATH": "/usr/bin:/bin",
+            "MAILTO": "ops",
+            "GREETING": "hello world",
+        },
     }
     assert "timezone" not in result.root and result.jobnets["invoice"]["timezone"] == "Asia/Tokyo"
     assert "2 : MAILTO=ops has no effect" in result.report
@@ -77,7 +82,9 @@ def test_a_comment_about_something_else_is_no_description(cron, above):
     assert cron(f"{above}\n# ----\n# Mine\n@daily x").root["description"] == "Mine"
 
 
-@pytest.mark.parametrize(("above", "was_mailed"), [("", True), ("MAILTO=ops", True), ('MAILTO=""', False)])
+@pytest.mark.parametrize(
+    ("above", "was_mailed"), [("", True), ("MAILTO=ops", True), ('MAILTO=""', False)]
+)
 def test_the_end_of_mail_is_reported_wherever_cron_sent_it(cron, above, was_mailed):
     assert ("not mailed" in cron(f"{above}\n@daily x").report) == was_mailed
 
@@ -96,12 +103,17 @@ def test_every_bad_line_is_named(cron):
 
 
 def test_names_are_distinct_and_stay_in_the_folder(cron):
-    result = cron("@daily a.sh\n@hourly /x/a.sh\n@daily ../../_settings\n@daily ..\n@daily flock -n /x.lock php b.php")
+    result = cron(
+        "@daily a.sh\n@hourly /x/a.sh\n@daily ../../_settings\n@daily ..\n@daily flock -n /x.lock php b.php"
+    )
     assert list(result.jobnets) == ["a", "a-2", "settings", "entry", "b"]
 
 
 def test_blanks_at_the_end_go_unless_one_is_escaped(cron):
-    assert [cron(f"@daily {text}").jobs["command"]["run"] for text in ("x \t", "x a\\ ")] == ["x", "x a\\ "]
+    assert [cron(f"@daily {text}").jobs["command"]["run"] for text in ("x \t", "x a\\ ")] == [
+        "x",
+        "x a\\ ",
+    ]
 
 
 def test_the_user_column(cron):
@@ -126,7 +138,14 @@ def test_a_command_runs_as_under_cron(cron, home):
     entry = "@daily false; { pwd; echo \"$V\" 5\\% '${W}'; cat; } >said%it's $HOME%END%%1\\%"
     result = cron(f"V='${{HOME}} $x '\n{entry}")
     home.jobnet("run", result.file)
-    assert home.lines("said") == [str(home.folder), "${HOME} $x  5% ${W}", "it's $HOME", "END", "", "1%"]
+    assert home.lines("said") == [
+        str(home.folder),
+        "${HOME} $x  5% ${W}",
+        "it's $HOME",
+        "END",
+        "",
+        "1%",
+    ]
 
 
 def test_input_reaches_a_shell_of_another_family(cron, home):

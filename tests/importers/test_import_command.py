@@ -15,7 +15,9 @@ MONTH_END, CRONTAB = HERE / "jp1/month_end.def", HERE / "sample.crontab"
 def test_the_report_says_what_to_see_to_and_how_to_try_it(site):
     report = site.jobnet("import", "jp1", MONTH_END, "--out", "new folder/deep").stdout
     assert "line 93: /経理/月次/帳票/印刷: pr=3 is not carried over" in report
-    plan, rehearse = (shlex.split(line)[1:] for line in report.splitlines() if line.startswith("  jobnet "))
+    plan, rehearse = (
+        shlex.split(line)[1:] for line in report.splitlines() if line.startswith("  jobnet ")
+    )
     assert "日次" in site.jobnet(*plan).stdout
     assert "集計" in site.jobnet(*rehearse, code=None).stdout
 
@@ -34,27 +36,40 @@ def test_json_the_definitions_folder_and_a_private_crontab(site):
 
 def test_the_report_puts_what_will_not_run_first_and_ends_with_the_counts(site):
     (site.root / "in").write_text("unit=n,,,;{ty=n;pr=1;\nunit=a,,,;{ty=pwlj;}}")
-    _, mend, check, dropped, ending = site.jobnet("import", "jp1", "in", "--out", "out").stdout.split("\n\n")
+    _, mend, check, dropped, ending = site.jobnet(
+        "import", "jp1", "in", "--out", "out"
+    ).stdout.split("\n\n")
     assert "line 2: /n/a: NOT IMPORTED" in mend and "no schedule" in check and "pr=1" in dropped
     assert ending.startswith("1 to mend, 4 to check, 1 not carried over.")
 
 
 def test_a_crontab_is_utf_8_unless_told_and_recoding_is_reported(site):
     (site.root / "in").write_bytes("@daily /home/Müller/run\n".encode("latin-1"))
-    assert "in:1: this is not utf-8" in site.jobnet("import", "crontab", "in", "--out", "out", code=2).stderr
-    assert "now in UTF-8" in site.jobnet("import", "crontab", "in", "--out", "out", "--encoding", "latin-1").stdout
+    assert (
+        "in:1: this is not utf-8"
+        in site.jobnet("import", "crontab", "in", "--out", "out", code=2).stderr
+    )
+    assert (
+        "now in UTF-8"
+        in site.jobnet("import", "crontab", "in", "--out", "out", "--encoding", "latin-1").stdout
+    )
     assert "/home/Müller/run" in (site.root / "out/run.toml").read_text()
 
 
 def test_a_folder_that_is_being_served_is_refused(site):
     site.serve()
-    refusal = site.jobnet("import", "crontab", CRONTAB, "--out", site.folder, "--state", site.root / "other", code=3)
+    refusal = site.jobnet(
+        "import", "crontab", CRONTAB, "--out", site.folder, "--state", site.root / "other", code=3
+    )
     assert "an engine is serving" in refusal.stderr and not list(site.folder.iterdir())
 
 
 def test_bad_input_leaves_nothing(site):
     (site.root / "bad").write_text("unit=a,,,;\n{\nty=n\n}")
-    assert site.jobnet("import", "jp1", "bad", "--out", "out", code=2).stderr == 'bad:3: ty lacks its ";"\n'
+    assert (
+        site.jobnet("import", "jp1", "bad", "--out", "out", code=2).stderr
+        == 'bad:3: ty lacks its ";"\n'
+    )
     assert not (site.root / "out").exists()
 
 
@@ -73,7 +88,9 @@ def test_a_result_that_fails_check_is_taken_back(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp932", "euc-jp", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize("sample", [MONTH_END, HERE / "jp1/stock_check.def"], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "sample", [MONTH_END, HERE / "jp1/stock_check.def"], ids=lambda path: path.name
+)
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, sample, encoding, newline):
     text = sample.read_text()
     (tmp_path / "in").write_bytes(text.replace("\n", newline).encode(encoding))

@@ -59,16 +59,27 @@ def test_an_and_condition_pairs_as_one_written_by_hand(home):
     expected = ["a b.csv by Ann's $(team)", "c.csv by second"]
     for number, name in enumerate(("a b.csv", "c.csv"), 1):
         home.write(f"in/{name}", "x")
-        until(lambda lines=expected[:number]: home.lines("loaded") == home.lines("loaded_by_hand") == lines)
+        until(
+            lambda lines=expected[:number]: (
+                home.lines("loaded") == home.lines("loaded_by_hand") == lines
+            )
+        )
 
 
 def test_a_start_event_without_counterpart_never_occurs(net, home):
     condition = "ty=rc;unit=log,,,;{ty=ntwj;}unit=e,,,;{ty=evwj;evwid=1;}"
-    assert "never occurs" in net("wc=un;wt=un;", folder=home.folder, c=condition, a='ty=j;te="true";').to_mend
+    assert (
+        "never occurs"
+        in net("wc=un;wt=un;", folder=home.folder, c=condition, a='ty=j;te="true";').to_mend
+    )
     home.serve()
     until(home.history)
     home.jobnet("event", "1")
-    until(lambda: all(words in home.history()[0].reason for words in ("1 unpaired", "ntwj} is not set")))
+    until(
+        lambda: all(
+            words in home.history()[0].reason for words in ("1 unpaired", "ntwj} is not set")
+        )
+    )
     assert [one.status for one in home.history()] == ["monitoring"]
 
 
@@ -91,7 +102,12 @@ def test_end_judgments_and_units_without_counterpart(net, home):
     home.touch("old.txt")
     units = {name: f"ty=j;{params}" for name, (params, _) in cases.items()}
     result = net(
-        "ar=(f=log,t=either);", folder=home.folder, power="ty=pwlj;", log="ty=ntwj;", either="ty=orj;", **units
+        "ar=(f=log,t=either);",
+        folder=home.folder,
+        power="ty=pwlj;",
+        log="ty=ntwj;",
+        either="ty=orj;",
+        **units,
     )
     generation = home.json("run", result.file, code=1)
     failing = dict.fromkeys(("power", "log", "either"), "failed")
@@ -121,7 +137,9 @@ def test_streams_variables_passed_information_and_mail(net, home):
     home.jobnet("run", result.file)
     said = "one two|${a}|b $x|input"
     assert (home.lines("out.txt"), home.lines("err.txt")) == (["earlier", said], ["oops"])
-    mail = email.message_from_bytes((home.folder / "mail.eml").read_bytes(), policy=email.policy.default)
+    mail = email.message_from_bytes(
+        (home.folder / "mail.eml").read_bytes(), policy=email.policy.default
+    )
     assert (mail["To"], mail["Cc"], mail["Bcc"]) == ("a@example.com", "b@example.com", None)
     assert mail["Subject"].startswith("件名") and mail.get_content() == f"本文 {said}\n"
 
@@ -135,7 +153,10 @@ def test_a_jobs_files_are_found_from_its_working_folder(net, home):
 
 
 def test_a_wait_condition_keeps_a_job_behind_another(net, home):
-    units = {"late": 'ty=j;te="echo late >>order";eun=/g/net/early;', "early": 'ty=j;te="echo early >>order";ha=y;'}
+    units = {
+        "late": 'ty=j;te="echo late >>order";eun=/g/net/early;',
+        "early": 'ty=j;te="echo early >>order";ha=y;',
+    }
     net(folder=home.folder, **units)
     target = home.serve().start("net")
     home.reaches(f"{target}/late waits", "running")

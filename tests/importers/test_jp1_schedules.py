@@ -22,7 +22,10 @@ def days(result, how_many=3):
         ("sd=2027/02/03;", "27-02-03"),
         ("sd=25;cy=(1,m);", "27-02-25 27-03-25 27-05-25"),
         ("sd=25;cy=(1,m);sh=af;", "27-01-26 27-02-25 27-03-25"),
-        ("sd=25;cy=(1,m);sh=be;", "27-02-25 27-03-25 27-04-23"),  # the 22nd is beyond the default of two days
+        (
+            "sd=25;cy=(1,m);sh=be;",
+            "27-02-25 27-03-25 27-04-23",
+        ),  # the 22nd is beyond the default of two days
         ("sd=25;cy=(1,m);sh=be;shd=3;", "27-01-22 27-02-25 27-03-25"),
         ("sd=25;cy=(1,m);sh=af;cftd=be,2;", "27-01-21 27-02-23 27-03-23"),
         ("sd=*b;cy=(1,m);", "27-01-30 27-02-26 27-03-31"),
@@ -59,8 +62,15 @@ def test_base_day(net, group, rule, expected):
 
 
 def test_a_late_start_goes_by_the_earlier_days_calendar(net):
-    assert net("cy=(1,d);st=25:00;", BANK).starts(3) == ["27-01-01 01:00", "27-01-02 01:00", "27-01-05 01:00"]
-    assert net("cy=(1,d);st=+17:00;", BANK + "stt=08:00;").starts(3)[1:] == ["27-01-02 01:00", "27-01-05 01:00"]
+    assert net("cy=(1,d);st=25:00;", BANK).starts(3) == [
+        "27-01-01 01:00",
+        "27-01-02 01:00",
+        "27-01-05 01:00",
+    ]
+    assert net("cy=(1,d);st=+17:00;", BANK + "stt=08:00;").starts(3)[1:] == [
+        "27-01-02 01:00",
+        "27-01-05 01:00",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +127,11 @@ def test_jp1s_defaults_are_written_out(net):
     plain, given = net().root, net("ms=mlt;mp=y;ha=a;cy=(1,d);sy=M10;ey=26:00;").root
     assert (plain["overlap"], plain["defaults"]) == ("skip", {"shell": "bash -c"})
     assert given["max_running"] > 1 and given["hold_after_failure"]
-    assert [given[key] for key in ("overlap", "start_deadline", "deadline")] == ["queue", "10m", "26:00"]
+    assert [given[key] for key in ("overlap", "start_deadline", "deadline")] == [
+        "queue",
+        "10m",
+        "26:00",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,18 @@ def test_a_little_of_everything(jp1):
     result = jp1((FIXTURES / "month_end.def").read_text())
     jobs = result.jobs
     assert list(result.jobnets) == ["月次", "日次"]
-    assert result.settings["hosts"] == {"batch1": {"ssh": "batch1"}, "batch1-batch": {"ssh": "batch@batch1"}}
+    assert result.settings["hosts"] == {
+        "batch1": {"ssh": "batch1"},
+        "batch1-batch": {"ssh": "batch@batch1"},
+    }
     assert result.starts(3) == ["27-01-21 09:00", "27-01-30 01:30", "27-02-27 01:30"]
     assert jobs["到着"] == {
-        "wait_file": {"path": "/data/in/*.csv", "on": ["create", "mtime"], "existing": False, "host": "batch1"},
+        "wait_file": {
+            "path": "/data/in/*.csv",
+            "on": ["create", "mtime"],
+            "existing": False,
+            "host": "batch1",
+        },
         "interval": "30s",
         "pass": {"AJS2FILE": "path"},
         "timeout": "60m",
@@ -27,10 +35,21 @@ def test_a_little_of_everything(jp1):
     assert (log["match"], log["exclude"]) == ([["abc", "def"], "ghi"], ["test"])
     assert jobs["どちらか"] == {"any_of": ["到着", "ログ"]}
     assert jobs["集計"]["retry"] == {"count": 3, "delay": "2m", "codes": [10, 11, 12]}
-    assert (jobs["集計"]["on"], jobs["集計"]["capture"]) == ("batch1-batch", {"AJS2ROWS": "rows: ([0-9]+)"})
-    assert jobs["判定"] == {"after": "件数", "then": "帳票", "judge": {"var": "AJS2ROWS", "number": "1..100"}}
+    assert (jobs["集計"]["on"], jobs["集計"]["capture"]) == (
+        "batch1-batch",
+        {"AJS2ROWS": "rows: ([0-9]+)"},
+    )
+    assert jobs["判定"] == {
+        "after": "件数",
+        "then": "帳票",
+        "judge": {"var": "AJS2ROWS", "number": "1..100"},
+    }
     assert jobs["帳票"]["jobs"]["印刷 waits"] == {"wait_jobnet": "日次/取込"}
-    assert jobs["通知"]["send_event"] == {"id": "100", "severity": "info", "message": "rows ${AJS2ROWS}"}
+    assert jobs["通知"]["send_event"] == {
+        "id": "100",
+        "severity": "info",
+        "message": "rows ${AJS2ROWS}",
+    }
     assert jobs["連絡"]["recovers"] == "集計"
     assert "93 /経理/月次/帳票/印刷: pr=3 is not carried over" in result.report
 
@@ -60,9 +79,20 @@ def test_events_and_mail(net):
         e='ty=evwj;evwid=0000010a:00000002;evhst="^db1$";evwsv=er:wr;evwms="^x";evesc=5;jpoif=?AJS2K?:EV:KEY;',
         m='ty=mlwj;mladr="a@x.jp";mladr="b@x.jp";mlsbj="(go)";mlsfd="/in";jpoif=?AJS2S?:MLRCVSUBJECT;',
     ).jobs
-    wanted = {"id": "10A:2", "host": "db1", "severity": ["error", "warning"], "message": "^x", "lookback": "5m"}
+    wanted = {
+        "id": "10A:2",
+        "host": "db1",
+        "severity": ["error", "warning"],
+        "message": "^x",
+        "lookback": "5m",
+    }
     assert jobs["e"] == {"wait_event": wanted, "pass": {"AJS2K": "KEY"}}
-    mail = {"url": "~/Maildir", "sender": r"a@x\.jp|b@x\.jp", "subject": r"\(go\)", "save_to": "/in"}
+    mail = {
+        "url": "~/Maildir",
+        "sender": r"a@x\.jp|b@x\.jp",
+        "subject": r"\(go\)",
+        "save_to": "/in",
+    }
     assert jobs["m"] == {"wait_mail": mail, "pass": {"AJS2S": "subject"}}
 
 
@@ -88,7 +118,9 @@ def test_events_and_mail(net):
 def test_a_unit_without_counterpart_keeps_its_place(net, body, cause):
     result = net("ar=(f=u,t=next);", u=body, next=JOB)
     assert cause in result.jobs["u"]["run"][-1] and result.jobs["next"]["after"] == "u"
-    assert cause in next(line for line in result.report.splitlines() if line.startswith("3 /g/net/u: NOT IMPORTED"))
+    assert cause in next(
+        line for line in result.report.splitlines() if line.startswith("3 /g/net/u: NOT IMPORTED")
+    )
     for param in body.split(";")[1:-1]:
         assert f"{param} is not carried over" in result.report
 
@@ -105,7 +137,9 @@ def test_a_unit_in_a_place_where_none_can_be_is_reported(net, body):
 
 
 def test_a_windows_programs_arguments_do_not_become_shell_text(net):
-    arguments = r'C:\in\*.csv ##1 a&b;c #"two  words#" #"#" it\'s $HOME x?AJS2V?'.replace("\\'", "'")
+    arguments = r'C:\in\*.csv ##1 a&b;c #"two  words#" #"#" it\'s $HOME x?AJS2V?'.replace(
+        "\\'", "'"
+    )
     run = net(a=f'ty=pj;sc="printf";prm="[%s] {arguments}";').jobs["a"]["run"]
     done = subprocess.run(["bash", "-c", run], env={"AJS2V": "1 2"}, capture_output=True, text=True)
     assert done.stdout == r"[C:\in\*.csv][#1][a&b;c][two  words][][it's][$HOME][x1 2]"
@@ -128,7 +162,9 @@ def test_wait_conditions(net):
     )
     jobs = result.jobs
     assert jobs["both waits-2"] == {"wait_jobnet": "net/b", "after": "both waits"}
-    assert jobs["both waits"] == {"wait_jobnet": "net/a"} and jobs["both"]["after"] == "both waits-2"
+    assert (
+        jobs["both waits"] == {"wait_jobnet": "net/a"} and jobs["both"]["after"] == "both waits-2"
+    )
     assert jobs[jobs["either"]["after"]] == {"any_of": ["either waits", "either waits-2"]}
     assert jobs[jobs["r"]["after"]] == {"wait_jobnet": "net/b", "recovers": "a"}
     assert "no job or jobnet in this file" in jobs[jobs["lost"]["after"]]["run"][-1]
@@ -143,9 +179,13 @@ def test_names_are_valid_distinct_and_stay_in_the_folder(jp1):
 
 
 def test_strings_and_comments(jp1):
-    result = jp1('/* a;{ */unit=n,,,;{TY=N;/**/cm="#"q#" ## # c:\\ /* };\nx";cm2=1;\nunit=a,,,;{ty=j;te="x";te="y";}}')
+    result = jp1(
+        '/* a;{ */unit=n,,,;{TY=N;/**/cm="#"q#" ## # c:\\ /* };\nx";cm2=1;\nunit=a,,,;{ty=j;te="x";te="y";}}'
+    )
     assert result.root["description"] == '"q" # # c:\\ /* };\nx' and result.jobs["a"]["run"] == "y"
-    assert all(text in result.report for text in ("lone #", "2 /n: cm2=1 is not", '3 /n/a: te="x" is not'))
+    assert all(
+        text in result.report for text in ("lone #", "2 /n: cm2=1 is not", '3 /n/a: te="x" is not')
+    )
 
 
 @pytest.mark.parametrize(
@@ -170,20 +210,30 @@ def test_strings_and_comments(jp1):
 def test_a_fault_is_named_with_its_line(jp1, text, line, cause):
     with pytest.raises(BadDefinition) as refusal:
         jp1(text)
-    assert [(mistake.line, cause in mistake.message) for mistake in refusal.value.mistakes] == [(line, True)]
+    assert [(mistake.line, cause in mistake.message) for mistake in refusal.value.mistakes] == [
+        (line, True)
+    ]
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("printf '[%s]' ?AJS2V.1? a?AJS2V.1?b", "[{0}][a{0}b]"),
-        ("printf '[%s]' \"it's ?AJS2V.1?\" 'a \"?AJS2V.1?' \\'?AJS2V.1?", "[it's {0}][a \"{0}]['{0}]"),
-        ('printf \'[%s]\' "$(printf %s ?AJS2V.1?) ?AJS2V.1?" "`printf %s ?AJS2V.1?`"', "[{0} {0}][{0}]"),
+        (
+            "printf '[%s]' \"it's ?AJS2V.1?\" 'a \"?AJS2V.1?' \\'?AJS2V.1?",
+            "[it's {0}][a \"{0}]['{0}]",
+        ),
+        (
+            'printf \'[%s]\' "$(printf %s ?AJS2V.1?) ?AJS2V.1?" "`printf %s ?AJS2V.1?`"',
+            "[{0} {0}][{0}]",
+        ),
         ("# it's ?AJS2V.1?\nprintf '[%s]' a#?AJS2V.1? '\\' ?AJS2V.1?", "[a#{0}][\\][{0}]"),
         ("cat <<END\nit's ?AJS2V.1?\nEND\nprintf '[%s]' ?AJS2V.1?", "it's {0}\n[{0}]"),
     ],
 )
 def test_a_macros_value_stays_one_literal_word(text, expected):
     value = "a  b * 'c' \"d\" $(echo no)\n;e"
-    done = subprocess.run(["bash", "-c", shell_text(text)], env={"AJS2V_1": value}, capture_output=True, text=True)
+    done = subprocess.run(
+        ["bash", "-c", shell_text(text)], env={"AJS2V_1": value}, capture_output=True, text=True
+    )
     assert done.stdout == expected.format(value)

@@ -17,10 +17,64 @@ from engine.model.errors import BadDefinition
 
 HERE = Path(__file__).parent
 ODD = [
-    *("", '"', "#", ";", "{", "}", "\n", "\0", "\x1b", "%", "\\", "${", "?AJS2X?", "/", "@", "..", "*", "-", "~", ","),
-    *("0", "-1", "31", "99", "9" * 5000, "²", "b", "y", "n", "un", "ud", "con", "47:59", "9999/12/31", "x" * 300),
+    *(
+        "",
+        '"',
+        "#",
+        ";",
+        "{",
+        "}",
+        "\n",
+        "\0",
+        "\x1b",
+        "%",
+        "\\",
+        "${",
+        "?AJS2X?",
+        "/",
+        "@",
+        "..",
+        "*",
+        "-",
+        "~",
+        ",",
+    ),
+    *(
+        "0",
+        "-1",
+        "31",
+        "99",
+        "9" * 5000,
+        "²",
+        "b",
+        "y",
+        "n",
+        "un",
+        "ud",
+        "con",
+        "47:59",
+        "9999/12/31",
+        "x" * 300,
+    ),
 ]
-TYPES = ["n", "rn", "rm", "g", "rc", "j", "rj", "pj", "jdj", "rjdj", "orj", "rorj", "tmwj", "rflwj", "ntwj", "cpj"]
+TYPES = [
+    "n",
+    "rn",
+    "rm",
+    "g",
+    "rc",
+    "j",
+    "rj",
+    "pj",
+    "jdj",
+    "rjdj",
+    "orj",
+    "rorj",
+    "tmwj",
+    "rflwj",
+    "ntwj",
+    "cpj",
+]
 
 
 def imports_or_refuses(convert, content):
@@ -41,7 +95,11 @@ def jp1(source):
 
 @pytest.mark.parametrize(
     ("convert", "name"),
-    [(jp1, "jp1/month_end.def"), (jp1, "jp1/and_condition.def"), (crontab.convert, "sample.crontab")],
+    [
+        (jp1, "jp1/month_end.def"),
+        (jp1, "jp1/and_condition.def"),
+        (crontab.convert, "sample.crontab"),
+    ],
 )
 @given(random=st.randoms(use_true_random=True))
 def test_mutated_files(convert, name, random):
@@ -69,7 +127,9 @@ def test_any_units_in_any_relations(random):
                 chosen.add(earlier)
                 break
     for number, kind in enumerate(types):
-        waits = "".join(f"eun=u{random.randrange(size)};" for _ in range(random.choice([0, 0, 0, 1, 2])))
+        waits = "".join(
+            f"eun=u{random.randrange(size)};" for _ in range(random.choice([0, 0, 0, 1, 2]))
+        )
         passing = 'cty="AJSVAR";prm="-o A";env="AJS2SO_RE_A=a";'
         text += f'unit=u{number},,,;{{ty={kind};te="x";flwf="f";{passing}{waits}mm={random.choice(["and", "or"])};}}'
     imports_or_refuses(jp1, f"{text}}}".encode())

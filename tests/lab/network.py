@@ -38,15 +38,22 @@ read -r
 
 
 def run(*argv, **options):
-    options = {"env": {"PATH": _PATH}, "stdin": None if "input" in options else subprocess.DEVNULL} | options
-    done = subprocess.run(list(map(str, argv)), capture_output=True, text=True, timeout=60, **options)
+    options = {
+        "env": {"PATH": _PATH},
+        "stdin": None if "input" in options else subprocess.DEVNULL,
+    } | options
+    done = subprocess.run(
+        list(map(str, argv)), capture_output=True, text=True, timeout=60, **options
+    )
     assert done.returncode == 0, f"{argv}: {done.stderr}"
     return done.stdout
 
 
 def files_holding(text, *folders):
     """grep does not mind the files that go while it looks."""
-    return subprocess.run(["grep", "-rlsF", text, *folders], capture_output=True, text=True).stdout.splitlines()
+    return subprocess.run(
+        ["grep", "-rlsF", text, *folders], capture_output=True, text=True
+    ).stdout.splitlines()
 
 
 def open_to_others(*folders):
@@ -68,7 +75,10 @@ class Host:
         self.home_there = str(home or f"/home/{USER}")
         (self.disk / "home").mkdir(parents=True)
         self.wipe_home()
-        users = "".join(f"{user}:*:{UID}:{UID}::{self.home_there}:/bin/bash\n" for user in (USER, WITHOUT_PYTHON))
+        users = "".join(
+            f"{user}:*:{UID}:{UID}::{self.home_there}:/bin/bash\n"
+            for user in (USER, WITHOUT_PYTHON)
+        )
         (self.disk / "passwd").write_text(Path("/etc/passwd").read_text() + users)
         self._unshare, self._is_cut, self._daemons = None, False, []
 
@@ -80,14 +90,30 @@ class Host:
 
     def boot(self):
         (self.disk / "boot_id").write_text(f"{uuid.uuid4()}\n")
-        env = {"PATH": _PATH, "NAME": self.name, "DISK": self.disk, "HIDDEN": self.lab.hidden, "ADDRESS": self.address}
+        env = {
+            "PATH": _PATH,
+            "NAME": self.name,
+            "DISK": self.disk,
+            "HIDDEN": self.lab.hidden,
+            "ADDRESS": self.address,
+        }
         spaces = ("--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc")
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
-        self._unshare = subprocess.Popen(["unshare", *spaces, "bash", "-ec", _BOOT], env=env, cwd="/", **pipes)
+        self._unshare = subprocess.Popen(
+            ["unshare", *spaces, "bash", "-ec", _BOOT], env=env, cwd="/", **pipes
+        )
         assert self._unshare.stdout.readline() == b"up\n"
         self._boots += 1
-        self._cable, peer = f"{self.name}-{self._boots}", f"eth0 address {self._mac} netns {self._unshare.pid}"
-        run("ip", "-batch", "-", input=f"link add {self._cable} master switch up type veth peer name {peer}\n")
+        self._cable, peer = (
+            f"{self.name}-{self._boots}",
+            f"eth0 address {self._mac} netns {self._unshare.pid}",
+        )
+        run(
+            "ip",
+            "-batch",
+            "-",
+            input=f"link add {self._cable} master switch up type veth peer name {peer}\n",
+        )
         self._unshare.stdin.write(b"\n")
         until(self._listens, f"sshd on {self.name}")
         return self
@@ -109,7 +135,13 @@ class Host:
     def _entering(self):
         spaces = f"/proc/{self._unshare.pid}/ns"
         pids = f"--pid={spaces}/pid_for_children"
-        return ["nsenter", f"--net={spaces}/net", f"--mount={spaces}/mnt", f"--uts={spaces}/uts", pids]
+        return [
+            "nsenter",
+            f"--net={spaces}/net",
+            f"--mount={spaces}/mnt",
+            f"--uts={spaces}/uts",
+            pids,
+        ]
 
     def run(self, *argv, **options):
         """As root."""
@@ -119,13 +151,22 @@ class Host:
         """It runs until the host is powered off, at the latest."""
         with (self.disk / f"{Path(argv[0]).name}.log").open("ab") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self._daemons.append(subprocess.Popen([*self._entering(), *argv], env={"PATH": _PATH} | env, **streams))
+            self._daemons.append(
+                subprocess.Popen([*self._entering(), *argv], env={"PATH": _PATH} | env, **streams)
+            )
         return self._daemons[-1]
 
     def commands(self):
         """The command lines of the user's processes, by their pid on this host."""
-        rows = (line.split(None, 2) for line in self.run("ps", "-eww", "-o", "uid=,pid=,args=").splitlines())
-        return {int(pid): command for uid, pid, command in rows if int(uid) == UID and "<defunct>" not in command}
+        rows = (
+            line.split(None, 2)
+            for line in self.run("ps", "-eww", "-o", "uid=,pid=,args=").splitlines()
+        )
+        return {
+            int(pid): command
+            for uid, pid, command in rows
+            if int(uid) == UID and "<defunct>" not in command
+        }
 
     def signal(self, name, *pids):
         self.run("bash", "-c", f"kill -{name} {' '.join(map(str, pids))} || true")
@@ -133,9 +174,7 @@ class Host:
     def cut(self, silently=False, after_bytes=0):
         """Of ssh alone. A cut that is not silent answers each packet with a reset."""
         quota = f"quota over {after_bytes} bytes" if after_bytes else ""
-        rules = (
-            f"type filter hook input priority 0; tcp dport 22 {quota} {'drop' if silently else 'reject with tcp reset'}"
-        )
+        rules = f"type filter hook input priority 0; tcp dport 22 {quota} {'drop' if silently else 'reject with tcp reset'}"
         out = "" if after_bytes else "tcp sport 22 tcp flags & rst == 0 drop"
         chains = f"chain i {{ {rules}; }}\nchain o {{ type filter hook output priority 0; {out}\n}}"
         self.run("nft", "-f", "-", input=f"table ip cut {{\n{chains}\n}}\n")
@@ -217,12 +256,21 @@ class Lab:
         return self.hosts[name]
 
     def ssh_options(self, *more):
-        return [*more, "-F", f"{self.root}/ssh_config", "-oServerAliveInterval=1", "-oServerAliveCountMax=8"]
+        return [
+            *more,
+            "-F",
+            f"{self.root}/ssh_config",
+            "-oServerAliveInterval=1",
+            "-oServerAliveCountMax=8",
+        ]
 
     def settings(self, *hosts, keys=""):
         """Their tables for `_settings.toml`."""
         options = self.ssh_options()
-        return "".join(f'[hosts.{one.name}]\nssh = "{one.address}"\nssh_options = {options}\n{keys}\n' for one in hosts)
+        return "".join(
+            f'[hosts.{one.name}]\nssh = "{one.address}"\nssh_options = {options}\n{keys}\n'
+            for one in hosts
+        )
 
     def close(self):
         with self.entered():

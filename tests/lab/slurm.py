@@ -44,10 +44,16 @@ class Slurm:
         (root / "controller").mkdir(parents=True)
         self.login, self.node = (lab.host(name, home=root / "home") for name in ("login", "node"))
         self.home, self.conf = root / "home", root / "slurm.conf"
-        self.conf.write_text(_CONFIGURATION.format(root=root, login=self.login.address, node=self.node.address))
+        self.conf.write_text(
+            _CONFIGURATION.format(root=root, login=self.login.address, node=self.node.address)
+        )
         run("mungekey", f"--keyfile={root}/munge.key")
-        paths = [f"--{option}={root}/munge.{option}" for option in ("socket", "pid-file", "seed-file")]
-        self.login.spawn("munged", "--foreground", "--force", f"--key-file={root}/munge.key", *paths)
+        paths = [
+            f"--{option}={root}/munge.{option}" for option in ("socket", "pid-file", "seed-file")
+        ]
+        self.login.spawn(
+            "munged", "--foreground", "--force", f"--key-file={root}/munge.key", *paths
+        )
         until((root / "munge.socket").exists, "munged")
         self.login.run("mount", "--bind", root, "/etc/slurm")
         self.start_controller()

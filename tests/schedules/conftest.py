@@ -39,35 +39,3 @@ def starts(read):
         return [local(start.time, timing.timezone).strftime(form) for start in found]
 
     return starts
-
-
-@pytest.fixture
-def net(sim):
-    """The simulated engine, with ways to define and to watch one jobnet of one job."""
-
-    class Net:
-        def define(self, keys, now=None, name="net"):
-            if now:
-                sim.set_clock(at(now))
-            sim.define(name, textwrap.dedent(keys) + '\n[jobs.work]\nrun = "true"\n')
-
-        def listen(self, settings=""):
-            sim.define("_settings", f'{settings}\n[[notify]]\nrun = "true"')
-
-        def work_until(self, end):
-            sim.finish_all()
-            sim.run_until(at(end), sim.finish_all)
-            sim.finish_all()
-
-        def rows(self, name="net"):
-            return [(f"{local(one.scheduled, 'UTC'):%m-%d %H:%M}", one.status) for one in sim.history(name)]
-
-        def ran(self, name="net"):
-            """The planned times, in the order in which they were started."""
-            targets = [target.partition("/")[0] for target in sim.launched if target.startswith(f"{name}@")]
-            return [f"{local(sim.view(target).scheduled, 'UTC'):%m-%d %H:%M}" for target in targets]
-
-        def told(self):
-            return [(notice.word, notice.target) for notice in sim.notices]
-
-    return Net()

@@ -26,7 +26,9 @@ def zoned(zone, rule):
     return f'timezone = "{zone}"\n[[schedule]]\n{rule}'
 
 
-@pytest.mark.parametrize("rule", ['cron = "30 2 * * *"', 'at = "02:30"', 'at = "26:30"', 'at = ["02:30", "26:30"]'])
+@pytest.mark.parametrize(
+    "rule", ['cron = "30 2 * * *"', 'at = "02:30"', 'at = "26:30"', 'at = ["02:30", "26:30"]']
+)
 def test_a_time_that_is_left_out_runs_when_the_clocks_jump(starts, rule):
     found = starts(zoned("America/New_York", rule), "2026-03-07", 3, FORM)
     assert found == ["07 02:30 EST", "08 03:00 EDT", "09 02:30 EDT"]
@@ -43,7 +45,9 @@ def test_a_time_that_comes_twice_runs_once_though_the_engine_restarts_between(si
 
 
 def test_a_periodic_rule_keeps_its_rhythm_through_the_repeated_hour(starts):
-    found = starts(zoned("Australia/Sydney", 'cron = "*/15 * * * *"'), "2018-04-01 01:50+11:00", 9, "%H:%M %Z")
+    found = starts(
+        zoned("Australia/Sydney", 'cron = "*/15 * * * *"'), "2018-04-01 01:50+11:00", 9, "%H:%M %Z"
+    )
     quarters = [f"02:{minute:02} {name}" for name in ("AEDT", "AEST") for minute in (0, 15, 30, 45)]
     assert found == [*quarters, "03:00 AEST"]
 
@@ -51,9 +55,13 @@ def test_a_periodic_rule_keeps_its_rhythm_through_the_repeated_hour(starts):
 def test_times_rise_through_the_hour_that_is_left_out(starts):
     dublin = starts(zoned("Europe/Dublin", 'cron = "@hourly"'), "2025-03-29 23:30", 3, "%H:%M%z")
     assert dublin == ["00:00+0000", "02:00+0100", "03:00+0100"]
-    sydney = starts(zoned("Australia/Sydney", 'cron = "30 2-22/4 * * *"'), "2019-10-06 00:00+10:00", 3, "%H:%M")
+    sydney = starts(
+        zoned("Australia/Sydney", 'cron = "30 2-22/4 * * *"'), "2019-10-06 00:00+10:00", 3, "%H:%M"
+    )
     assert sydney == ["03:00", "06:30", "10:30"]
-    santiago = starts(zoned("America/Santiago", 'cron = "*/20 * * * sun"'), "2026-09-05", 2, "%H:%M")
+    santiago = starts(
+        zoned("America/Santiago", 'cron = "*/20 * * * sun"'), "2026-09-05", 2, "%H:%M"
+    )
     assert santiago == ["01:00", "01:20"]
 
 
@@ -90,10 +98,15 @@ def machine_zone():
 
 
 @pytest.mark.parametrize("rule", ['cron = "30 2 * * *"', 'at = "02:30"'])
-@pytest.mark.parametrize("zone", ["America/New_York", ":America/New_York", "EST5EDT,M3.2.0,M11.1.0"])
+@pytest.mark.parametrize(
+    "zone", ["America/New_York", ":America/New_York", "EST5EDT,M3.2.0,M11.1.0"]
+)
 def test_the_default_zone_is_the_machines(starts, machine_zone, zone, rule):
     machine_zone(zone)
-    assert starts(f"[[schedule]]\n{rule}", "2026-03-07 00:00Z", 2, FORM) == ["07 02:30 EST", "08 03:00 EDT"]
+    assert starts(f"[[schedule]]\n{rule}", "2026-03-07 00:00Z", 2, FORM) == [
+        "07 02:30 EST",
+        "08 03:00 EDT",
+    ]
 
 
 def test_an_engine_under_another_zone_does_not_fire_for_the_past(sim, net, machine_zone):
@@ -113,7 +126,11 @@ def test_a_step_back_repeats_nothing(sim, net, back, restart):
     net.define(DAILY)
     net.work_until("2027-01-06 05:00:10")
     (sim.restart if restart else sim.set_clock)(sim.now - back)
-    assert sim.ask(GetPlan("net", count=1))[0].time == sim.view("net@next").planned == at("2027-01-07 05:00")
+    assert (
+        sim.ask(GetPlan("net", count=1))[0].time
+        == sim.view("net@next").planned
+        == at("2027-01-07 05:00")
+    )
     net.work_until("2027-01-07 06:00")
     assert net.rows() == [(f"01-0{day} 05:00", "succeeded") for day in (5, 6, 7)]
 
@@ -147,7 +164,9 @@ def test_a_short_leap_forward_suppresses_no_later_start(sim, net):
     sim.finish_all()
     sim.set_clock(at("2027-01-04 09:01"))
     net.work_until("2027-01-04 09:35")
-    assert sim.do(Hold(target="net@next")) and sim.view("net@next").planned == at("2027-01-04 09:50")
+    assert sim.do(Hold(target="net@next")) and sim.view("net@next").planned == at(
+        "2027-01-04 09:50"
+    )
     net.work_until("2027-01-04 09:45")
     assert net.ran() == [f"01-04 09:{minute}" for minute in (40, 10, 20, 30)]
 

@@ -9,7 +9,9 @@ from engine.model.errors import BadDefinition
 from tests.sim import at
 
 DAYS = [date(2027, 1, 4), date(2027, 3, 22)]
-JAPANESE = "国民の祝日・休日月日,国民の祝日・休日名称\r\n2027/1/4,仕事始めの日\r\n2027/3/22,振替休日\r\n"
+JAPANESE = (
+    "国民の祝日・休日月日,国民の祝日・休日名称\r\n2027/1/4,仕事始めの日\r\n2027/3/22,振替休日\r\n"
+)
 
 
 @pytest.fixture
@@ -73,7 +75,10 @@ def test_what_is_in_doubt_gets_a_message(listed, text, line, cause):
     with pytest.raises(BadDefinition) as caught:
         listed(text)
     mistake = caught.value.mistakes[0]
-    assert (mistake.file.endswith("closed.csv"), mistake.line) == (True, line) and cause in mistake.message
+    assert (mistake.file.endswith("closed.csv"), mistake.line) == (
+        True,
+        line,
+    ) and cause in mistake.message
 
 
 def test_a_list_closes_days_and_is_reported_once_when_it_runs_out(sim, net):

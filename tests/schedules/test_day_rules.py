@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
 from engine.definitions.day_values import Day
-from engine.model.durations import Clock
+from engine.model.durations import TimeOfDay
 from engine.model.timing import Calendar, Schedule, Timing
 from engine.schedules.plan import starts_after, starts_between
 from tests.sim import at
@@ -42,7 +42,10 @@ ONE = timedelta(1)
     ],
 )
 def test_examples(starts, keys, after, expected):
-    assert starts(f'calendar = "bank"\n[[schedule]]\nat = "05:00"\n{keys}', after, 2, "%m-%d") == expected.split()
+    assert (
+        starts(f'calendar = "bank"\n[[schedule]]\nat = "05:00"\n{keys}', after, 2, "%m-%d")
+        == expected.split()
+    )
 
 
 def test_late_times_keep_their_business_date(read):
@@ -56,13 +59,23 @@ def test_cron_speaks_of_the_wall_calendar_and_the_business_day_begins_at_base_ti
     settings = '[calendars.shop]\nclosed = "sun"\nbase_time = "08:00"'
     timing, _ = read('calendar = "shop"\n[[schedule]]\ncron = "0 2,10 * * sun,mon"', settings)
     found = starts_between(timing, date(2027, 1, 9), date(2027, 1, 11))
-    assert [(one.time, one.date.day) for one in found] == [(at("2027-01-10 02:00"), 9), (at("2027-01-11 10:00"), 11)]
+    assert [(one.time, one.date.day) for one in found] == [
+        (at("2027-01-10 02:00"), 9),
+        (at("2027-01-11 10:00"), 11),
+    ]
 
 
 def test_starts_with_the_same_time_and_parameters_are_one(read):
-    tables = ['cron = "@daily"', 'at = "00:00"', 'at = "24:00"', 'at = "00:00"\nparams = { R = "east" }']
+    tables = [
+        'cron = "@daily"',
+        'at = "00:00"',
+        'at = "24:00"',
+        'at = "00:00"\nparams = { R = "east" }',
+    ]
     tables.append('at = "00:00"\nparams = { R = "west" }')
-    timing, _ = read('params = { R = "east" }\n' + "".join(f"[[schedule]]\n{table}\n" for table in tables))
+    timing, _ = read(
+        'params = { R = "east" }\n' + "".join(f"[[schedule]]\n{table}\n" for table in tables)
+    )
     day = date(2027, 1, 5)
     assert [start.params for start in starts_between(timing, day, day)] == [{}, {"R": "west"}]
 
@@ -83,9 +96,19 @@ def naive_picks(word, day, is_open, base_day):
     word, _, back = word.partition("-")
     nth, _, kind = word.partition(" ")
     base = base_day if kind in ("open", "closed") else 1
-    month = [day + n * ONE for n in range(-31, 32) if month_of(day + n * ONE, base) == month_of(day, base)]
-    alike = [one for one in month if kind in ("", WEEKDAYS[one.weekday()], "open" if is_open(one) else "closed")]
-    chosen = alike[::-1][int(back or 0) :] if nth == "last" else alike[int(nth.removesuffix("th")) - 1 :]
+    month = [
+        day + n * ONE
+        for n in range(-31, 32)
+        if month_of(day + n * ONE, base) == month_of(day, base)
+    ]
+    alike = [
+        one
+        for one in month
+        if kind in ("", WEEKDAYS[one.weekday()], "open" if is_open(one) else "closed")
+    ]
+    chosen = (
+        alike[::-1][int(back or 0) :] if nth == "last" else alike[int(nth.removesuffix("th")) - 1 :]
+    )
     return chosen[:1] == [day]
 
 
@@ -115,8 +138,13 @@ def naive_plan(schedule, words, calendar):
         ):
             continue
         if schedule.every:
-            (count, unit), since = schedule.every, [one for one in EVERY_DAY if schedule.first < one <= day]
-            if {"d": len(since), "w": len(since) // 7, "m": sum(one.day == 1 for one in since)}[unit] % count:
+            (count, unit), since = (
+                schedule.every,
+                [one for one in EVERY_DAY if schedule.first < one <= day],
+            )
+            if {"d": len(since), "w": len(since) // 7, "m": sum(one.day == 1 for one in since)}[
+                unit
+            ] % count:
                 continue
         if any(naive_picks(word, day, is_open, calendar.base_day) for word in words):
             if (moved := naive_move(schedule, day, is_open)) and FIRST <= moved <= LAST:
@@ -133,21 +161,25 @@ day_words = st.one_of(
     st.integers(1, 31).map(str),
     st.builds("{}th {}".format, st.integers(1, 5), st.sampled_from(WEEKDAYS)),
     st.builds("{}th {}".format, st.integers(1, 12), st.sampled_from(["open", "closed"])),
-    st.builds("last{}-{}".format, st.sampled_from(["", " open", " closed", " fri"]), st.integers(0, 3)),
+    st.builds(
+        "last{}-{}".format, st.sampled_from(["", " open", " closed", " fri"]), st.integers(0, 3)
+    ),
     dates,
 )
 holiday_runs = st.lists(st.tuples(dates, st.integers(1, 10)), max_size=5)
 calendars = st.builds(
     Calendar,
     closed_weekdays=st.sets(st.integers(0, 6), max_size=4).map(tuple),
-    closed_dates=holiday_runs.map(lambda runs: tuple(day + n * ONE for day, length in runs for n in range(length))),
+    closed_dates=holiday_runs.map(
+        lambda runs: tuple(day + n * ONE for day, length in runs for n in range(length))
+    ),
     open_dates=st.lists(dates, max_size=3).map(tuple),
     base_day=st.sampled_from([1, 1, 16, 26]),
-    base_time=st.sampled_from([Clock(0), Clock(8 * 3600)]),
+    base_time=st.sampled_from([TimeOfDay(0), TimeOfDay(8 * 3600)]),
 )
 schedule_keys = st.fixed_dictionaries(
     {
-        "at": st.integers(0, 47).map(lambda hour: (Clock(hour * 3600),)),
+        "at": st.integers(0, 47).map(lambda hour: (TimeOfDay(hour * 3600),)),
         "if_closed": st.sampled_from(["skip", "run", "before", "after"]),
         "max_shift": st.sampled_from([1, 3, 31]),
         "offset": st.integers(-4, 4),
@@ -161,7 +193,9 @@ schedule_keys = st.fixed_dictionaries(
 )
 
 
-@given(st.lists(day_words, min_size=1, max_size=2), schedule_keys, calendars, st.integers(0, 24 * 150))
+@given(
+    st.lists(day_words, min_size=1, max_size=2), schedule_keys, calendars, st.integers(0, 24 * 150)
+)
 def test_any_rule_agrees_with_a_day_by_day_reading(words, keys, calendar, hours):
     schedule = Schedule(days=tuple(map(TypeAdapter(Day).validate_python, words)), **keys)
     timing, expected = Timing("UTC", calendar, (schedule,)), naive_plan(schedule, words, calendar)

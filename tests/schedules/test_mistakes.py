@@ -71,11 +71,19 @@ def test_jobnets(read, keys, cause):
 )
 def test_calendars(read, keys, line, cause):
     _, (mistake,) = read(f'calendar = "bank"\n[[schedule]]\n{AT}', f"[calendars.bank]\n{keys}")
-    assert mistake.file.endswith("_settings.toml") and mistake.line == line and cause in mistake.message
+    assert (
+        mistake.file.endswith("_settings.toml")
+        and mistake.line == line
+        and cause in mistake.message
+    )
 
 
-@pytest.mark.parametrize(("code", "closed"), [("jp", "01-11"), ("gb-sct", "01-04"), ("nyse", "01-18")])
+@pytest.mark.parametrize(
+    ("code", "closed"), [("jp", "01-11"), ("gb-sct", "01-04"), ("nyse", "01-18")]
+)
 def test_holidays_of_a_country_a_subdivision_or_a_market(starts, code, closed):
     settings = f'calendar = "own"\n[calendars.own]\nholidays = "{code}"'
-    found = starts(f'timezone = "utc"\n[[schedule]]\n{AT}days = "MON"', "2027-01-01", 3, "%m-%d", settings)
+    found = starts(
+        f'timezone = "utc"\n[[schedule]]\n{AT}days = "MON"', "2027-01-01", 3, "%m-%d", settings
+    )
     assert found == [day for day in ("01-04", "01-11", "01-18", "01-25") if day != closed]

@@ -20,4 +20,7 @@ def test_month_end(samples):
     file = samples.folder / "month_end.toml"
     assert samples.json("run", file)["status"] == "succeeded"
     for day, status in (("2027-07-29", "bypassed"), ("2027-07-30", "succeeded")):
-        assert samples.json("rehearse", file, "--date", day)["units"]["close/lock_period"]["status"] == status
+        assert (
+            samples.json("rehearse", file, "--date", day)["units"]["close/lock_period"]["status"]
+            == status
+        )

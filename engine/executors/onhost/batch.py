@@ -24,15 +24,26 @@ _PASSING = re.compile(
     "|Communication connection failure|Connection re(set|fused)|Transport endpoint|Unexpected (missing socket|message)",
     re.IGNORECASE,
 )
-_ROW = re.compile(r"(?P<name>jobnet-\w+)\|(?P<id>\d+)\|(?P<state>\w+)\|(?P<nodes>[^|]*)\|(?P<reason>.*)")
+_ROW = re.compile(
+    r"(?P<name>jobnet-\w+)\|(?P<id>\d+)\|(?P<state>\w+)\|(?P<nodes>[^|]*)\|(?P<reason>.*)"
+)
 
 
 def _slurm(*argv: str, script: str = "", lock: tuple[int, ...] = ()) -> str:
     # The user's own defaults for these could hide our jobs.
-    env = {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))}
-    done = subprocess.run(argv, input=script, capture_output=True, errors="replace", env=env, pass_fds=lock)
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(("SQUEUE_", "SCANCEL_", "SINFO_"))
+    }
+    done = subprocess.run(
+        argv, input=script, capture_output=True, errors="replace", env=env, pass_fds=lock
+    )
     if done.returncode:
-        said = [line.replace(f"{argv[0]}: error: ", "") for line in done.stderr.strip().splitlines()[-2:]]
+        said = [
+            line.replace(f"{argv[0]}: error: ", "")
+            for line in done.stderr.strip().splitlines()[-2:]
+        ]
         raise OSError(f"{argv[0]}: {'; '.join(said)[:400] or f'exit {done.returncode}'}")
     return done.stdout
 
@@ -40,7 +51,15 @@ def _slurm(*argv: str, script: str = "", lock: tuple[int, ...] = ()) -> str:
 def _queue() -> dict[str, list[dict[str, str]]]:
     """By name. Slurm keeps ended jobs for a few minutes."""
     found: dict[str, list[dict[str, str]]] = {}
-    listing = _slurm("squeue", "--noheader", "--all", "--states=all", f"--user={os.getuid()}", "-o", "%j|%A|%T|%N|%r")
+    listing = _slurm(
+        "squeue",
+        "--noheader",
+        "--all",
+        "--states=all",
+        f"--user={os.getuid()}",
+        "-o",
+        "%j|%A|%T|%N|%r",
+    )
     for line in listing.splitlines():
         if row := _ROW.fullmatch(line):
             found.setdefault(row["name"], []).append(row.groupdict())
@@ -74,7 +93,9 @@ def withdraw(folder: str) -> bool:
 
 def _script(folder: str) -> str:
     loads = "".join(f"relay.load({name!r}, {text!r})\n" for name, text in relay.sources.items())
-    program = relay.program(relay.sources[relay.__name__], f"{loads}sys.modules[{__name__!r}].run({folder!r})")
+    program = relay.program(
+        relay.sources[relay.__name__], f"{loads}sys.modules[{__name__!r}].run({folder!r})"
+    )
     return f"#!/bin/bash\nexec {shlex.join(('python3', *relay.PYTHON))} <<'END'\n{program}\nEND\n"
 
 
@@ -111,9 +132,17 @@ def submit(folder: str, boot: str, request: keeper.Json, options: list[str]) -> 
 
 
 def _sbatch(folder: str, options: list[str], lock: int) -> keeper.Json:
-    ours = (f"--job-name={_name(folder)}", "--no-requeue", f"--chdir={folder}", "--output=said", "--error=said")
+    ours = (
+        f"--job-name={_name(folder)}",
+        "--no-requeue",
+        f"--chdir={folder}",
+        "--output=said",
+        "--error=said",
+    )
     try:
-        _slurm("sbatch", *options, *ours, "--open-mode=append", script=_script(folder), lock=(lock,))
+        _slurm(
+            "sbatch", *options, *ours, "--open-mode=append", script=_script(folder), lock=(lock,)
+        )
     except FileNotFoundError:
         return {"error": "there is no sbatch on the PATH of the host that submits"}
     except OSError as error:
@@ -147,12 +176,18 @@ def survey(folders: list[str]) -> dict[str, Any]:
 
 def signal_keeper(folder: str) -> None:
     """A plain scancel would give Slurm's grace and not the job's."""
-    _slurm("scancel", f"--user={os.getuid()}", f"--name={_name(folder)}", "--batch", "--signal=USR1")
+    _slurm(
+        "scancel", f"--user={os.getuid()}", f"--name={_name(folder)}", "--batch", "--signal=USR1"
+    )
 
 
 def conclude(folder: str) -> dict[str, Any]:
     """For a job that Slurm has done with."""
-    return {"withdrawn": withdraw(folder), "result": job.result_in(folder), "said": _read(f"{folder}/said") or ""}
+    return {
+        "withdrawn": withdraw(folder),
+        "result": job.result_in(folder),
+        "said": _read(f"{folder}/said") or "",
+    }
 
 
 def clean_up(name: str, folder: str) -> bool:
@@ -163,7 +198,9 @@ def clean_up(name: str, folder: str) -> bool:
 
 
 def standing(partition: str) -> dict[str, Any]:
-    counts = _slurm("sinfo", "--noheader", "-o", "%C", *([f"--partition={partition}"] if partition else [])).split()
+    counts = _slurm(
+        "sinfo", "--noheader", "-o", "%C", *([f"--partition={partition}"] if partition else [])
+    ).split()
     if not counts:
         raise OSError(f'Slurm has no partition "{partition}"')
     allocated, idle = map(int, counts[0].split("/")[:2])

@@ -29,7 +29,9 @@ def unpack(archive: str, folder: str, durable: bool = False) -> None:
                 continue
             partial = os.path.join(os.path.dirname(path), f".jobnet-{os.urandom(6).hex()}")
             try:
-                with open(os.open(partial, os.O_WRONLY | os.O_CREAT, member.mode & 0o777), "wb") as file:
+                with open(
+                    os.open(partial, os.O_WRONLY | os.O_CREAT, member.mode & 0o777), "wb"
+                ) as file:
                     shutil.copyfileobj(content, file)
                     file.flush()
                     if durable:

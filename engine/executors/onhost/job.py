@@ -81,7 +81,9 @@ class Guest(keeper.Keeper):
     def keep(self, request: keeper.Json) -> keeper.Json:
         for key in ("cwd", "stdin", "require_file"):
             request[key] = os.path.expanduser(request[key])
-        request["cwd"] = request["env"]["PWD"] = os.path.abspath(os.path.join(os.path.expanduser("~"), request["cwd"]))
+        request["cwd"] = request["env"]["PWD"] = os.path.abspath(
+            os.path.join(os.path.expanduser("~"), request["cwd"])
+        )
         try:
             # By its descriptor, or the output of a daemon that outlives the job would make the folder again.
             self._log = os.open(request["log"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
@@ -136,12 +138,16 @@ def result_in(folder: str) -> keeper.Json | None:
             result = keeper.read_result(claim.fileno())
     except FileNotFoundError:
         result = {"lost": GONE, "ended": time.time()}
-    return result and dict(result, output=keeper.read_output(f"{folder}/output"), age=time.time() - result["ended"])
+    return result and dict(
+        result, output=keeper.read_output(f"{folder}/output"), age=time.time() - result["ended"]
+    )
 
 
 def log_size(folder: str) -> int:
     try:
-        with open(f"{folder}/log", "rb") as log:  # over NFS, only an open brings the size up to date
+        with open(
+            f"{folder}/log", "rb"
+        ) as log:  # over NFS, only an open brings the size up to date
             return os.fstat(log.fileno()).st_size
     except FileNotFoundError:
         return 0
@@ -154,7 +160,9 @@ def read_log(folder: str, offset: int) -> str:
     return ""
 
 
-def attend(folder: str, boot: str, request: keeper.Json, offset: int, patience: float) -> dict[str, Any]:
+def attend(
+    folder: str, boot: str, request: keeper.Json, offset: int, patience: float
+) -> dict[str, Any]:
     """Launch, adopt or kill. Answers once there is a result or more of the log, or `patience` has run out."""
     localize(request, folder, boot)
     began, link = time.monotonic(), None

@@ -25,7 +25,14 @@ from contextlib import suppress
 from typing import Any, Dict
 
 from engine.executors.onhost.log import Log
-from engine.executors.onhost.processes import boot_id, descendants, send, signal_name, start_time, with_variable
+from engine.executors.onhost.processes import (
+    boot_id,
+    descendants,
+    send,
+    signal_name,
+    start_time,
+    with_variable,
+)
 from engine.executors.onhost.spawning import apply_stages, spawn, why_not_started
 
 Json = Dict[str, Any]
@@ -67,13 +74,24 @@ class Keeper:
     def __init__(self, link: socket.socket | None) -> None:
         self.link, self._unread = link, b""
         self._token, self._kill_asked = "", False
-        self._identity = {"version": VERSION, "boot": boot_id(), "pid": os.getpid(), "start": start_time(os.getpid())}
+        self._identity = {
+            "version": VERSION,
+            "boot": boot_id(),
+            "pid": os.getpid(),
+            "start": start_time(os.getpid()),
+        }
         self._draining: tuple[int, Log] | None = None
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         self._signals, writer = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         # Handlers, since a job would inherit SIG_IGN. A shutdown's TERM is for the job, whose end we record.
-        for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        for number in (
+            signal.SIGCHLD,
+            signal.SIGTERM,
+            signal.SIGHUP,
+            signal.SIGINT,
+            signal.SIGQUIT,
+        ):
             signal.signal(number, lambda *_: None)
         signal.signal(signal.SIGUSR1, lambda *_: setattr(self, "_kill_asked", True))
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
@@ -92,7 +110,11 @@ class Keeper:
 
     def _wait(self, seconds: float | None, pipe: int = -1) -> bool:
         """Until a signal, a message or output comes. Returns whether the pipe can be read."""
-        watched = [self._signals, *([self.link.fileno()] if self.link else []), *([pipe] if pipe >= 0 else [])]
+        watched = [
+            self._signals,
+            *([self.link.fileno()] if self.link else []),
+            *([pipe] if pipe >= 0 else []),
+        ]
         ready = select.select(watched, [], [], 0 if self._unread else seconds)[0]
         if self._signals in ready:
             os.read(self._signals, 4096)
@@ -159,7 +181,10 @@ class Keeper:
             header = dict(self._identity, began=time.monotonic())
             try:
                 # The whole file is written now, so that a full disk cannot refuse the result later.
-                if not status.st_nlink or os.pwrite(claim, json.dumps(header).encode().ljust(_CLAIM), 0) < _CLAIM:
+                if (
+                    not status.st_nlink
+                    or os.pwrite(claim, json.dumps(header).encode().ljust(_CLAIM), 0) < _CLAIM
+                ):
                     raise OSError(0, "the claim could not be written")
             except OSError as error:
                 os.ftruncate(claim, 0)
@@ -167,7 +192,10 @@ class Keeper:
             result = self._run_if_allowed(request, claim, header)
         result["ended"] = time.time()
         with suppress(OSError):
-            short = {key: value[:200] if isinstance(value, str) else value for key, value in result.items()}
+            short = {
+                key: value[:200] if isinstance(value, str) else value
+                for key, value in result.items()
+            }
             os.pwrite(claim, json.dumps(short).encode(), _HEADER)
             if not self.link:  # no engine is about to commit it
                 os.fsync(claim)
@@ -194,12 +222,16 @@ class Keeper:
             for fd in (writer, *(stages or ())[1:]):
                 os.close(fd)
         with suppress(OSError):
-            os.pwrite(claim, json.dumps(dict(header, job=pid, job_start=start_time(pid))).encode(), 0)
+            os.pwrite(
+                claim, json.dumps(dict(header, job=pid, job_start=start_time(pid))).encode(), 0
+            )
         result = self._supervise(request, pid, pipe)
         if stages:
             apply_stages(result, stages[0])
         if request["require_file"] and _fingerprint(required) in (None, before):
-            result["unmet"] = f"{request['require_file']} was not {'changed' if before else 'made'} by this attempt"
+            result["unmet"] = (
+                f"{request['require_file']} was not {'changed' if before else 'made'} by this attempt"
+            )
         return result
 
     def _reap(self, job: int) -> tuple[int | None, bool]:
@@ -218,7 +250,11 @@ class Keeper:
         due = time.monotonic() + request["timeout"] if request["timeout"] else None
         status, stopping = None, False
         while True:
-            wait = None if due is None else min(3600, max(0.01 if stopping else 0, due - time.monotonic()))
+            wait = (
+                None
+                if due is None
+                else min(3600, max(0.01 if stopping else 0, due - time.monotonic()))
+            )
             if self._wait(wait, pipe):
                 data = os.read(pipe, 65536)
                 log.write(data)
@@ -240,7 +276,9 @@ class Keeper:
         if log.fault:
             result["remark"] = log.fault
         if os.WIFSIGNALED(status):
-            return dict(result, code=128 + os.WTERMSIG(status), signal=signal_name(os.WTERMSIG(status)))
+            return dict(
+                result, code=128 + os.WTERMSIG(status), signal=signal_name(os.WTERMSIG(status))
+            )
         return dict(result, code=os.WEXITSTATUS(status))
 
     def _finish_log(self, log: Log, pipe: int) -> None:
@@ -299,7 +337,9 @@ def read_output(path: str) -> str | None:
     try:
         if not os.lstat(path).st_size:  # as for most jobs
             return ""
-        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0) as file:
+        with open(
+            os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb", buffering=0
+        ) as file:
             size = os.fstat(file.fileno()).st_size
             return None if size > _MAX_OUTPUT else os.fsdecode(file.read(size) or b"")
     except OSError:

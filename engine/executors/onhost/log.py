@@ -17,7 +17,12 @@ def make_private_folder(path: str) -> None:
 
 def telling_parts(secrets: Sequence[str]) -> set[str]:
     """A tool may print one line of a key on its own."""
-    return {part for secret in secrets for part in (secret, *(x for x in secret.splitlines() if len(x) > 7)) if part}
+    return {
+        part
+        for secret in secrets
+        for part in (secret, *(x for x in secret.splitlines() if len(x) > 7))
+        if part
+    }
 
 
 class Log:
@@ -74,7 +79,10 @@ class Log:
                 make_private_folder(os.path.dirname(self._path))
                 self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
             if self._cut:
-                os.write(self._fd, f"\n[jobnet: {self._cut} bytes cut here, as {cause_of_cut}]\n".encode())
+                os.write(
+                    self._fd,
+                    f"\n[jobnet: {self._cut} bytes cut here, as {cause_of_cut}]\n".encode(),
+                )
                 self._cut = 0
             while data:
                 data = data[os.write(self._fd, data) :]
@@ -86,7 +94,9 @@ class Log:
         self._keep(self._masked(self._pending))
         self._pending = b""
         if self._tail or self._cut:
-            self._append(bytes(self._tail), "the log passed max_log" if self._tail else "the disk was full")
+            self._append(
+                bytes(self._tail), "the log passed max_log" if self._tail else "the disk was full"
+            )
             self._tail.clear()
 
     def close(self) -> None:

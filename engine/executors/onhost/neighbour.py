@@ -27,13 +27,23 @@ def tell(definitions: str, line: str) -> dict[str, str]:
     try:
         link = connect(definitions)
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-        return {"refused": f"{definitions}: {error.strerror}; dir must name the definitions folder of its engine"}
+        return {
+            "refused": f"{definitions}: {error.strerror}; dir must name the definitions folder of its engine"
+        }
     if link is None:
         return {"absent": f"no engine is serving {definitions}"}
     with link, link.makefile("r") as replies:
         uid = struct.unpack("iII", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1]
-        if uid not in (0, os.getuid(), os.stat(definitions).st_uid):  # anyone can bind such an address
+        if uid not in (
+            0,
+            os.getuid(),
+            os.stat(definitions).st_uid,
+        ):  # anyone can bind such an address
             return {"refused": f"user {uid} answers for {definitions} and does not own it"}
         link.sendall(line.encode() + b"\n")
         reply = replies.readline()
-    return {"reply": reply} if reply.endswith("\n") else {"absent": "its engine went away before it answered"}
+    return (
+        {"reply": reply}
+        if reply.endswith("\n")
+        else {"absent": "its engine went away before it answered"}
+    )

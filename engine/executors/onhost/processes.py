@@ -16,7 +16,9 @@ def _read(path: str) -> bytes:
     """Empty if the process that the file describes has gone."""
     data = b""
     try:
-        fd = os.open(path, os.O_RDONLY)  # `open` costs several times as much, and this is done for every job
+        fd = os.open(
+            path, os.O_RDONLY
+        )  # `open` costs several times as much, and this is done for every job
         try:
             while piece := os.read(fd, 65536):
                 data += piece

@@ -20,7 +20,14 @@ MARK = b"jobnet:"  # begins each answer, since a login script may print as it li
 SILENCE = 600.0  # after which the engine must be gone, whatever the connection believes
 
 # It has no character that any login shell would take up inside single quotes.
-PYTHON = ("-I", "-S", "-X", "utf8", "-c", "import json,sys;exec(json.loads(sys.stdin.buffer.readline()))")
+PYTHON = (
+    "-I",
+    "-S",
+    "-X",
+    "utf8",
+    "-c",
+    "import json,sys;exec(json.loads(sys.stdin.buffer.readline()))",
+)
 
 sources: dict[str, str] = {}
 
@@ -42,7 +49,9 @@ def restore_environment() -> None:
         entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
     os.environb.clear()
     os.environb.update({name: value for name, _, value in entries if name})
-    os.environ["SHLVL"] = "1"  # or a job's bash takes itself for sshd's, and lays .bashrc over the job's variables
+    os.environ["SHLVL"] = (
+        "1"  # or a job's bash takes itself for sshd's, and lays .bashrc over the job's variables
+    )
 
 
 def standing() -> dict[str, Any]:
@@ -71,7 +80,9 @@ class _Relay:
                         self._take(data)
                     else:
                         return
-                self._unreaped = [pid for pid in self._unreaped if not os.waitpid(pid, os.WNOHANG)[0]]
+                self._unreaped = [
+                    pid for pid in self._unreaped if not os.waitpid(pid, os.WNOHANG)[0]
+                ]
         finally:
             for pid in self._calls.values():
                 os.kill(pid, signal.SIGKILL)
@@ -114,7 +125,12 @@ class _Relay:
             self._selector.unregister(key.fd)
             os.close(key.fd)
             self._unreaped.append(self._calls.pop(number))
-            _answer(number, answer[:-1] if answer.endswith(b"\n") else b'{"error": "a process of jobnet was killed"}')
+            _answer(
+                number,
+                answer[:-1]
+                if answer.endswith(b"\n")
+                else b'{"error": "a process of jobnet was killed"}',
+            )
 
 
 def _perform(pipe: int, function: Any, arguments: list[Any]) -> None:
@@ -124,7 +140,9 @@ def _perform(pipe: int, function: Any, arguments: list[Any]) -> None:
     try:
         answer = json.dumps({"value": function(*arguments)})
     except OSError as error:
-        answer = json.dumps({"error": ": ".join(filter(None, [error.filename, error.strerror])) or str(error)})
+        answer = json.dumps(
+            {"error": ": ".join(filter(None, [error.filename, error.strerror])) or str(error)}
+        )
     except Exception as error:
         answer = json.dumps({"error": f"{function.__name__} met a bug in jobnet: {error!r}"})
     with open(pipe, "w") as file:

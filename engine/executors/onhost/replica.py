@@ -38,16 +38,24 @@ def inspect(folder: str, original: list[Any]) -> dict[str, Any] | None:
         raise OSError(f"another engine has taken over from {folder}; stop one of the two")
     for unfinished in glob.glob(f"{glob.escape(folder)}/upload-*.tar"):
         os.unlink(unfinished)
-    held = {name: mark for name, mark in _manifest(folder)["files"].items() if os.path.exists(f"{folder}/{name}")}
+    held = {
+        name: mark
+        for name, mark in _manifest(folder)["files"].items()
+        if os.path.exists(f"{folder}/{name}")
+    }
     return {"folder": folder, "files": held}
 
 
 def update(folder: str, archive: str, manifest: dict[str, Any]) -> None:
     """Only files that an earlier update brought are removed."""
     before = _manifest(folder)
-    if manifest["generations"] < before["generations"]:  # its engine has lost its state, and this may be all there is
+    if (
+        manifest["generations"] < before["generations"]
+    ):  # its engine has lost its state, and this may be all there is
         with suppress(FileNotFoundError):
-            os.rename(f"{folder}/{STATE}", f"{folder}/state-until-{time.strftime('%Y%m%dT%H%M%S')}.tar.gz")
+            os.rename(
+                f"{folder}/{STATE}", f"{folder}/state-until-{time.strftime('%Y%m%dT%H%M%S')}.tar.gz"
+            )
     for name in before["files"].keys() - manifest["files"].keys():
         with suppress(FileNotFoundError):
             os.unlink(f"{folder}/{name}")

@@ -14,12 +14,17 @@ _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 def spawn(request: dict[str, Any], writer: int, stages: int | None) -> int:
     """In a group of its own, so that its `kill 0` cannot reach the keeper. Portable Pythons lack `setsid` here."""
-    argv, env = request["argv"], dict(os.environ, **request["env"]) if request["inherit_env"] else request["env"]
+    argv, env = (
+        request["argv"],
+        dict(os.environ, **request["env"]) if request["inherit_env"] else request["env"],
+    )
     env["JOBNET_OUTPUT"] = request["output"]
     if stages is not None:
         env["JOBNET_STAGES"] = str(stages)
         os.set_inheritable(stages, True)
-    stdin = os.open(os.path.join(request["cwd"], request["stdin"] or os.devnull), os.O_RDONLY | os.O_NONBLOCK)
+    stdin = os.open(
+        os.path.join(request["cwd"], request["stdin"] or os.devnull), os.O_RDONLY | os.O_NONBLOCK
+    )
     try:
         if stat.S_ISFIFO(os.fstat(stdin).st_mode):  # without a writer, it would read as empty
             raise ValueError("stdin is a named pipe; redirect from it in `run`")
@@ -28,20 +33,31 @@ def spawn(request: dict[str, Any], writer: int, stages: int | None) -> int:
         if request["user"]:
             return _spawn_as(request["user"], argv, env, stdin, writer)
         os.putenv("PATH", env.get("PATH", os.defpath))  # which `posix_spawnp` searches
-        streams = [(os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, writer, writer))]
-        return os.posix_spawnp(argv[0], argv, env, file_actions=streams, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON)
+        streams = [
+            (os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, writer, writer))
+        ]
+        return os.posix_spawnp(
+            argv[0], argv, env, file_actions=streams, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
+        )
     finally:
         os.close(stdin)
         os.chdir("/")
 
 
-def _spawn_as(user: list[Any], argv: list[str], env: dict[str, str], stdin: int, writer: int) -> int:
+def _spawn_as(
+    user: list[Any], argv: list[str], env: dict[str, str], stdin: int, writer: int
+) -> int:
     """`posix_spawn` is quicker, and cannot change the user."""
     import subprocess
 
     uid, gid, groups = user
     os.fchown(writer, uid, gid)  # or it could not open /dev/stderr
-    streams: dict[str, Any] = {"stdin": stdin, "stdout": writer, "stderr": writer, "close_fds": False}
+    streams: dict[str, Any] = {
+        "stdin": stdin,
+        "stdout": writer,
+        "stderr": writer,
+        "close_fds": False,
+    }
     process = subprocess.Popen(
         argv, env=env, user=uid, group=gid, extra_groups=groups, start_new_session=True, **streams
     )
@@ -54,7 +70,11 @@ def why_not_started(request: dict[str, Any], error: Exception) -> str:
         return f"could not start: {error}"
     what = "cwd " if error.filename == request["cwd"] else ""
     name = error.filename or request["argv"][0]
-    if isinstance(error, FileNotFoundError) and "/" in name and os.path.isfile(os.path.join(request["cwd"], name)):
+    if (
+        isinstance(error, FileNotFoundError)
+        and "/" in name
+        and os.path.isfile(os.path.join(request["cwd"], name))
+    ):
         return f"could not start: the #! line of {name} names no program, or ends in CRLF"
     return f"could not start: {what}{name}: {error.strerror}"
 

@@ -17,7 +17,9 @@ class Agents:
         """The agent that runs or watches for a unit; empty for this machine."""
         for around in unit.lineage():
             key = "da" if around.kind == "fxj" and around.peek("da") else "ex"
-            if agent := around.text(key).strip() or (around.kind == "rm" and around.text("rh").strip()):
+            if agent := around.text(key).strip() or (
+                around.kind == "rm" and around.text("rh").strip()
+            ):
                 return "" if agent.lower() == "localhost" else agent
         return ""
 
@@ -27,7 +29,9 @@ class Agents:
         if destination not in self._by_destination:
             if not re.fullmatch(r"(\w[\w.-]*@)?\w[\w.:-]*", destination):
                 raise NoCounterpart(f'"{shorten(destination)}" cannot be a destination for ssh')
-            self._by_destination[destination] = name = self._names.claim(f"{agent}-{user}" if user else agent)
+            self._by_destination[destination] = name = self._names.claim(
+                f"{agent}-{user}" if user else agent
+            )
             self.hosts[name] = {"ssh": destination}
             advice = f'agent {agent} is now [hosts.{name}]; see that "ssh {destination}" reaches it'
             self.notes.append(Note(unit.line, unit.path, advice))

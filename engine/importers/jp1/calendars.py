@@ -9,13 +9,21 @@ from pathlib import Path
 import tomli_w
 
 from engine.definitions.settings import Common, read_settings
-from engine.definitions.values import parse_date
 from engine.importers.conversion import Names, Table
 from engine.importers.jp1.units import NoCounterpart, Param, Unit
-from engine.model.durations import parse_clock
+from engine.model.dates import parse_date
+from engine.model.durations import parse_time_of_day
 from engine.model.timing import Calendar
 
-WEEKDAYS = {"mo": "mon", "tu": "tue", "we": "wed", "th": "thu", "fr": "fri", "sa": "sat", "su": "sun"}
+WEEKDAYS = {
+    "mo": "mon",
+    "tu": "tue",
+    "we": "wed",
+    "th": "thu",
+    "fr": "fri",
+    "sa": "sat",
+    "su": "sun",
+}
 _KEYS = {"op", "cl", "sdd", "md", "stt"}
 _LAST_SAFE_BASE_DAY = 28
 
@@ -65,16 +73,23 @@ class Calendars:
     def _make(self, wanted: str, groups: list[Unit]) -> GroupCalendar:
         table = _days(groups)
         base_day, month, base_time = (
-            next(filter(None, (group.take(key) for group in groups)), None) for key in ("sdd", "md", "stt")
+            next(filter(None, (group.take(key) for group in groups)), None)
+            for key in ("sdd", "md", "stt")
         )
-        day = int(base_day.text) if base_day and re.fullmatch(r"[0-9]{1,2}", base_day.text) else 0 if base_day else 1
+        day = (
+            int(base_day.text)
+            if base_day and re.fullmatch(r"[0-9]{1,2}", base_day.text)
+            else 0
+            if base_day
+            else 1
+        )
         has_months = 1 <= day <= _LAST_SAFE_BASE_DAY
         if base_day:
             base_day.carried = has_months
         if has_months and day > 1:
             table["base_day"] = day
         try:
-            if base_time and parse_clock(base_time.text).seconds:
+            if base_time and parse_time_of_day(base_time.text).seconds:
                 table["base_time"] = base_time.text
         except ValueError:
             raise NoCounterpart(f"{base_time} is not a time of day") from None
@@ -94,10 +109,16 @@ def _days(groups: list[Unit]) -> Table:
     """Dates beat weekdays, and the nearest group wins."""
     is_open: dict[str | date, bool] = {}
     for group in reversed(groups):
-        for param in sorted([*group.take_all("op"), *group.take_all("cl")], key=lambda param: param.line):
+        for param in sorted(
+            [*group.take_all("op"), *group.take_all("cl")], key=lambda param: param.line
+        ):
             is_open[WEEKDAYS.get(param.text.strip().lower()) or day_of(param)] = param.key == "op"
     dates = sorted(day for day in is_open if isinstance(day, date))
     # No open weekday is listed: in jobnet it would win over a closed date.
     in_order: list[str | date] = [*WEEKDAYS.values(), *dates]
     closed = [day for day in in_order if is_open.get(day) is False]
-    return {key: days for key, days in (("closed", closed), ("open", [d for d in dates if is_open[d]])) if days}
+    return {
+        key: days
+        for key, days in (("closed", closed), ("open", [d for d in dates if is_open[d]]))
+        if days
+    }

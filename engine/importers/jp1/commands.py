@@ -17,9 +17,7 @@ _ANY_CODE = 255
 _NOT_FOUND = 126
 _LARGEST = 2**32
 _TEMPORARY_OUTPUT = "$JP1AJS2_JPQSTDOUTTEMP$"
-_READ_VARIABLES = (
-    'while IFS= read -r line || [ "$line" ]; do case $line in [A-Za-z_]*=*) export "${line%$\'\\r\'}";; esac; done <'
-)
+_READ_VARIABLES = 'while IFS= read -r line || [ "$line" ]; do case $line in [A-Za-z_]*=*) export "${line%$\'\\r\'}";; esac; done <'
 _SEND_MAIL = """\
 printf '%s\\n' {headers} \\
   "Subject: =?UTF-8?B?$(printf %s "$SUBJECT" | base64 -w0)?=" \\
@@ -71,7 +69,10 @@ def _arguments(unit: Unit) -> str:
         words = re.findall(r'(?:"[^"]*"?|[^" \t\n])+', text)
         return " ".join(macros.shell_word(word.replace('"', "")) or "''" for word in words)
     if re.search(r"[;&|<>`#\n]|\$\(", text):
-        unit.note(f"{unit.peek('prm')} is read as shell text, which is not confirmed for JP1", unit.peek("prm"))
+        unit.note(
+            f"{unit.peek('prm')} is read as shell text, which is not confirmed for JP1",
+            unit.peek("prm"),
+        )
     return macros.shell_text(text)
 
 
@@ -88,9 +89,14 @@ def _program(unit: Unit) -> str:
         unit.needs_mending(f"{param} was for Windows, and is now started on Linux", param)
         return macros.shell_word(program)
     if "/" not in program and "." in program:
-        unit.note(f"{param} is looked up in PATH; write ./ before it if it lies in the working folder", param)
+        unit.note(
+            f"{param} is looked up in PATH; write ./ before it if it lies in the working folder",
+            param,
+        )
     first_word, *others = program.split()
-    is_one_path = "$" not in program and not program.startswith("~") and ("/" in first_word or not others)
+    is_one_path = (
+        "$" not in program and not program.startswith("~") and ("/" in first_word or not others)
+    )
     if is_one_path and others:
         unit.note(f"{param} is taken as one file's name, spaces and all", param)
     return macros.shell_word(program) if is_one_path else macros.shell_text(program)
@@ -106,7 +112,9 @@ def _place(unit: Unit, agents: Agents) -> Table:
     if agent:
         return {"on": agents.host(unit, agent, user)} | ({"cwd": folder} if folder else {})
     if user:
-        unit.note(f'user = "{user}" needs an engine that runs as root, or as that user', unit.peek("un"))
+        unit.note(
+            f'user = "{user}" needs an engine that runs as root, or as that user', unit.peek("un")
+        )
     return ({"user": user} if user else {}) | {"cwd": folder or f"~{user}"}
 
 
@@ -122,13 +130,19 @@ def _environment(unit: Unit) -> Table:
 
 def _preparations(unit: Unit) -> list[str]:
     steps = []
-    texts = [param.text for key in ("te", "sc", "prm", "so", "se", "ev", "jdf") if (param := unit.peek(key))]
+    texts = [
+        param.text
+        for key in ("te", "sc", "prm", "so", "se", "ev", "jdf")
+        if (param := unit.peek(key))
+    ]
     if names := macros.variables_in(" ".join(texts)):  # the shell would take an unset one for empty
         steps.append(": " + " ".join(f'"${{{name}?is not set}}"' for name in names))
     if file := unit.text("ev"):
         steps.append(_READ_VARIABLES + macros.shell_word(file))
         if unit.peek("env"):
-            unit.note("where ev's file and env set the same variable, the file wins", unit.peek("ev"))
+            unit.note(
+                "where ev's file and env set the same variable, the file wins", unit.peek("ev")
+            )
     return steps
 
 
@@ -156,9 +170,14 @@ def _end_judgment(unit: Unit, job: Table, after: list[str]) -> None:
         case "nm":
             job["fail_above"] = _ANY_CODE
         case "mdf":
-            job |= {"fail_above": _ANY_CODE, "require_file": _in_working_folder(unit.required("jdf").text, job)}
+            job |= {
+                "fail_above": _ANY_CODE,
+                "require_file": _in_working_folder(unit.required("jdf").text, job),
+            }
         case "exf":  # by way of `capture`, so that a judgment still sees the command's own code
-            after.append(f"if [ -e {macros.shell_word(unit.required('jdf').text)} ]; then echo jdf exists; fi")
+            after.append(
+                f"if [ -e {macros.shell_word(unit.required('jdf').text)} ]; then echo jdf exists; fi"
+            )
             job |= {"fail_above": _ANY_CODE, "capture": {"END_JUDGMENT": "(jdf exists)$"}}
 
 
@@ -168,9 +187,15 @@ def _thresholds(unit: Unit) -> Table:
         return {"fail_above": fail} if fail else {}
     if not unit.peek("tho"):
         fail = max(warn, _NOT_FOUND - 1)
-        unit.note(f"wth without tho is taken as no abnormal threshold, but codes above {fail} fail", unit.peek("wth"))
+        unit.note(
+            f"wth without tho is taken as no abnormal threshold, but codes above {fail} fail",
+            unit.peek("wth"),
+        )
     if warn >= fail:
-        unit.note(f"{unit.peek('wth')} has no effect: no code is above it without being abnormal", unit.peek("wth"))
+        unit.note(
+            f"{unit.peek('wth')} has no effect: no code is above it without being abnormal",
+            unit.peek("wth"),
+        )
         return {"fail_above": fail}
     return {"warn_above": warn, "fail_above": fail}
 
@@ -178,7 +203,10 @@ def _thresholds(unit: Unit) -> Table:
 def _retry(unit: Unit, fail_above: int) -> Table:
     if not unit.flag("abr"):
         return {}
-    retry: Table = {"count": unit.number("rec", 1, 1, 12), "delay": f"{unit.number('rei', 1, 1, 10)}m"}
+    retry: Table = {
+        "count": unit.number("rec", 1, 1, 12),
+        "delay": f"{unit.number('rei', 1, 1, 10)}m",
+    }
     failing = range(fail_above + 1, _ANY_CODE + 1)
     low, high = unit.number("rjs", 1, 0, _LARGEST), unit.number("rje", _LARGEST, 0, _LARGEST)
     if not (codes := [code for code in failing if low <= code <= high]):
@@ -193,14 +221,23 @@ def send_mail(unit: Unit) -> Table:
     unit.refuse("only plain text can be mailed", "mlatf", "mlafl", "mlftx")
     receivers: dict[str, list[str]] = {}
     for param in unit.take_all("mladr"):
-        if not (found := re.fullmatch(r"(?:(to|cc|bcc):)?([\w.+=-]+(?:@[\w.-]+)?)", param.text, re.IGNORECASE)):
+        if not (
+            found := re.fullmatch(
+                r"(?:(to|cc|bcc):)?([\w.+=-]+(?:@[\w.-]+)?)", param.text, re.IGNORECASE
+            )
+        ):
             raise NoCounterpart(f"{param} is not a plain mail address")
         receivers.setdefault((found[1] or "to").title(), []).append(found[2])
     if not receivers:
         raise NoCounterpart("it has no address (mladr)")
     unit.note("the mail goes through `sendmail` on the engine's machine")
-    headers = shlex.join(f"{header}: {', '.join(addresses)}" for header, addresses in receivers.items())
-    env = {"SUBJECT": macros.template(unit.text("mlsbj")), "TEXT": macros.template(unit.text("mltxt"))}
+    headers = shlex.join(
+        f"{header}: {', '.join(addresses)}" for header, addresses in receivers.items()
+    )
+    env = {
+        "SUBJECT": macros.template(unit.text("mlsbj")),
+        "TEXT": macros.template(unit.text("mltxt")),
+    }
     return {"run": _SEND_MAIL.format(headers=headers), "env": env}
 
 
@@ -222,7 +259,9 @@ def pass_information(unit: Unit, source: Table | None) -> Table:
         if not (param := patterns.pop(f"AJS2SO_RE_{name}", None)):
             raise NoCounterpart(f"it has no pattern AJS2SO_RE_{name}")
         pattern = pattern_of(unit, param, param.text.partition("=")[2])
-        capture[macros.variable(f"?AJS2{name}?")] = pattern if compile_pattern(pattern).groups else f"({pattern})"
+        capture[macros.variable(f"?AJS2{name}?")] = (
+            pattern if compile_pattern(pattern).groups else f"({pattern})"
+        )
     if not capture:
         raise NoCounterpart("it names no variable (prm)")
     for param in patterns.values():
@@ -230,5 +269,7 @@ def pass_information(unit: Unit, source: Table | None) -> Table:
     for key in ("cty", "prm", "sc"):
         unit.take(key)
     source["capture"] = source.get("capture", {}) | capture
-    unit.note("the job before it now has `capture`: it takes the last match in its log, and fails if there is none")
+    unit.note(
+        "the job before it now has `capture`: it takes the last match in its log, and fails if there is none"
+    )
     return {"run": ["echo", *(f"{name}=${{{name}}}" for name in capture)]}

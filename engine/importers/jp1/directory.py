@@ -13,7 +13,9 @@ def members(jobnet: Unit) -> list[Unit]:
 
 
 def start_condition(root: Unit) -> Unit | None:
-    return next((unit for unit in root.children.values() if unit.kind == "rc" and unit.children), None)
+    return next(
+        (unit for unit in root.children.values() if unit.kind == "rc" and unit.children), None
+    )
 
 
 def _roots(units: list[Unit]) -> Iterator[Unit]:
@@ -23,7 +25,9 @@ def _roots(units: list[Unit]) -> Iterator[Unit]:
         elif unit.kind == "g":
             yield from _roots(list(unit.children.values()))
         else:
-            unit.needs_mending("NOT IMPORTED: it is neither a group nor a jobnet, and lies in no jobnet")
+            unit.needs_mending(
+                "NOT IMPORTED: it is neither a group nor a jobnet, and lies in no jobnet"
+            )
 
 
 class Directory:
@@ -35,7 +39,12 @@ class Directory:
         self._inside: dict[Unit, Names] = {}
         files, namesakes = Names(for_files=True), Counter(root.name for root in self.roots)
         for root in self.roots:
-            self._name(root, files.claim(root.name if namesakes[root.name] == 1 else root.path[1:].replace("/", ".")))
+            self._name(
+                root,
+                files.claim(
+                    root.name if namesakes[root.name] == 1 else root.path[1:].replace("/", ".")
+                ),
+            )
 
     def _name(self, unit: Unit, name: str) -> None:
         self._names[unit] = name
@@ -50,7 +59,9 @@ class Directory:
             if not unit.is_jobnet:
                 child.needs_mending("NOT IMPORTED: the unit around it is no jobnet")
             elif child.kind == "rc" and child.children and child is not usable:
-                child.needs_mending("NOT IMPORTED: only a root jobnet has a start condition, and only one")
+                child.needs_mending(
+                    "NOT IMPORTED: only a root jobnet has a start condition, and only one"
+                )
 
     def name_of(self, unit: Unit) -> str:
         return self._names[unit]
@@ -63,7 +74,9 @@ class Directory:
         """Empty for one that is not carried over."""
         if unit not in self._names:
             return ""
-        return "/".join(reversed([self._names[one] for one in unit.lineage() if one in self._names]))
+        return "/".join(
+            reversed([self._names[one] for one in unit.lineage() if one in self._names])
+        )
 
     def find(self, path: str, beside: Unit) -> Unit | None:
         """A full name starts at JP1's root, which may lie above all that was exported."""

@@ -11,7 +11,9 @@ from engine.model.events import SEVERITIES
 from engine.model.patterns import compile_pattern
 
 EVENT_TYPES = ("evwj", "flwj", "lfwj", "tmwj", "mlwj", "ntwj", "mqwj", "mswj")
-_SEVERITIES = {"no": "notice"} | dict(zip(("em", "al", "cr", "er", "wr", "no", "in", "db"), SEVERITIES, strict=True))
+_SEVERITIES = {"no": "notice"} | dict(
+    zip(("em", "al", "cr", "er", "wr", "no", "in", "db"), SEVERITIES, strict=True)
+)
 _CHANGES = {"c": "create", "d": "delete", "s": "size", "m": "mtime"}
 _PASSED = {
     "flwj": {"FLFNAME": "path", "FLCOND": "change", "FLCTIME": "mtime", "FLSIZE": "size"},
@@ -39,12 +41,16 @@ def is_windows_path(text: str) -> bool:
 
 def is_relative(text: str) -> bool:
     """A macro variable at the start is taken to hold a full path, as those that JP1 passes do."""
-    return bool(text) and not (text.startswith(("/", "~")) or macros.MACRO.match(text) or is_windows_path(text))
+    return bool(text) and not (
+        text.startswith(("/", "~")) or macros.MACRO.match(text) or is_windows_path(text)
+    )
 
 
 def see_to_path(unit: Unit, param: Param) -> None:
     if re.search(r"\$\w+\$", param.text):
-        raise NoCounterpart(f"{param} uses a variable that is defined on the agent, not in this file")
+        raise NoCounterpart(
+            f"{param} uses a variable that is defined on the agent, not in this file"
+        )
     if is_windows_path(param.text):
         unit.needs_mending(f"{param} is a Windows path, which means nothing here", param)
 
@@ -52,7 +58,9 @@ def see_to_path(unit: Unit, param: Param) -> None:
 def _path(unit: Unit, param: Param) -> str:
     see_to_path(unit, param)
     if is_relative(param.text):
-        unit.note(f"{param} now starts from the jobnet's folder, or on a host from the home folder", param)
+        unit.note(
+            f"{param} now starts from the jobnet's folder, or on a host from the home folder", param
+        )
     return macros.template(param.text)
 
 
@@ -64,7 +72,9 @@ def pattern_of(unit: Unit, param: Param, pattern: str) -> str:
     except ValueError as error:
         raise NoCounterpart(f"{param} is {error}") from None
     if re.search(r"\\[({<]", pattern):
-        unit.note(f"{param} is now read as RE2, where \\(, \\{{ and \\< are plain characters", param)
+        unit.note(
+            f"{param} is now read as RE2, where \\(, \\{{ and \\< are plain characters", param
+        )
     return pattern
 
 
@@ -110,8 +120,12 @@ def _traps(unit: Unit, param: Param) -> tuple[list[str], list[str]]:
     """The patterns that a line must match, and those that it must not."""
     if not re.fullmatch(rf"{_TRAP}(?::{_TRAP})*", param.raw):
         raise NoCounterpart(f"{param} is not a list of patterns in quotes")
-    found = [(sign, pattern_of(unit, param, unquote(raw))) for sign, raw in re.findall(_TRAP, param.raw)]
-    return [pattern for sign, pattern in found if not sign], sorted(pattern for sign, pattern in found if sign)
+    found = [
+        (sign, pattern_of(unit, param, unquote(raw))) for sign, raw in re.findall(_TRAP, param.raw)
+    ]
+    return [pattern for sign, pattern in found if not sign], sorted(
+        pattern for sign, pattern in found if sign
+    )
 
 
 def _wait_log(unit: Unit, agents: Agents) -> Table:
@@ -120,7 +134,9 @@ def _wait_log(unit: Unit, agents: Agents) -> Table:
         unit.refuse("a log that wraps around cannot be watched", "lfdft")
     traps = [_traps(unit, param) for param in unit.take_all("lftpd")]
     if any(unwanted != traps[0][1] for _, unwanted in traps):
-        unit.refuse("`exclude` holds for all alternatives, and these negate different patterns", "lftpd")
+        unit.refuse(
+            "`exclude` holds for all alternatives, and these negate different patterns", "lftpd"
+        )
     exclude: list[str | list[str]] = list(traps[0][1]) if traps else []
     for wanted, unwanted in (_traps(unit, param) for param in unit.take_all("lfmks")):
         if unwanted:
@@ -130,10 +146,20 @@ def _wait_log(unit: Unit, agents: Agents) -> Table:
     if traps and all(wanted for wanted, _ in traps):
         watch["match"] = [wanted[0] if len(wanted) == 1 else wanted for wanted, _ in traps]
     if not all(param.raw.isascii() for param in unit.take_all("lftpd")):
-        unit.note("the log is read as UTF-8; add `encoding` if it is written otherwise", unit.peek("lftpd"))
-    watch |= {key: value for key, value in (("exclude", exclude), ("from_start", unit.flag("lfsrc"))) if value}
+        unit.note(
+            "the log is read as UTF-8; add `encoding` if it is written otherwise",
+            unit.peek("lftpd"),
+        )
+    watch |= {
+        key: value
+        for key, value in (("exclude", exclude), ("from_start", unit.flag("lfsrc")))
+        if value
+    }
     if unit.peek("lfcre") and not unit.flag("lfcre"):
-        unit.note("lfcre=n is not carried over: a log that does not exist yet is waited for", unit.peek("lfcre"))
+        unit.note(
+            "lfcre=n is not carried over: a log that does not exist yet is waited for",
+            unit.peek("lfcre"),
+        )
     return {"wait_log": watch | _watched_host(unit, agents)} | _interval(unit, "lfsiv")
 
 
@@ -166,10 +192,14 @@ def _wait_mail(unit: Unit, _: Agents) -> Table:
         if params := unit.take_all(key):
             if any(macros.MACRO.search(param.text) for param in params):
                 unit.refuse("a pattern cannot hold a variable", key)
-            mail[ours] = "|".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", param.text) for param in params)
+            mail[ours] = "|".join(
+                re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", param.text) for param in params
+            )
     if folder := path_of(unit, "mlsfd"):
         mail["save_to"] = folder
-    unit.needs_mending("JP1 names no mailbox, so it watches ~/Maildir; set `url` to the right Maildir or IMAP folder")
+    unit.needs_mending(
+        "JP1 names no mailbox, so it watches ~/Maildir; set `url` to the right Maildir or IMAP folder"
+    )
     return {"wait_mail": mail}
 
 
@@ -187,7 +217,11 @@ def event_job(unit: Unit, agents: Agents) -> Table:
     for param in unit.params.get("jpoif", ()):
         macro, _, what = param.text.partition(":")
         is_attribute = unit.kind == "evwj" and what.startswith("EV:")
-        if ours := what[3:] if is_attribute else _PASSED.get(unit.kind, {}).get(what.strip().upper()):
+        if (
+            ours := what[3:]
+            if is_attribute
+            else _PASSED.get(unit.kind, {}).get(what.strip().upper())
+        ):
             passes[macros.variable(macro)], param.carried = ours, True
             if ours in _SPELLED_OTHERWISE:
                 unit.note(f"{param} now passes {_SPELLED_OTHERWISE[ours]}", param)
@@ -200,7 +234,10 @@ def on_timeout(unit: Unit) -> Table:
 
 
 def send_event(unit: Unit, agents: Agents) -> Table:
-    event: Table = {"id": _event_id(unit.required("evsid")), "severity": unit.choice("evssv", _SEVERITIES)}
+    event: Table = {
+        "id": _event_id(unit.required("evsid")),
+        "severity": unit.choice("evssv", _SEVERITIES),
+    }
     if message := unit.text("evsms"):
         event["message"] = macros.template(message)
     for param in unit.take_all("evsfr"):
@@ -208,7 +245,10 @@ def send_event(unit: Unit, agents: Agents) -> Table:
         event.setdefault("attributes", {})[name] = macros.template(value)
     if (host := unit.text("evhst").strip()) and host.lower() != "localhost":
         event["host"] = agents.host(unit, host)
-        unit.note(f"the event goes to an engine on {host}; name its folder with `dir` in [hosts]", unit.peek("evhst"))
+        unit.note(
+            f"the event goes to an engine on {host}; name its folder with `dir` in [hosts]",
+            unit.peek("evhst"),
+        )
     elif agent := agents.of(unit):
         unit.note(f"the event now comes from this engine and stays here, not on {agent}")
     return {"send_event": event}

@@ -31,7 +31,9 @@ _WITHOUT_COUNTERPART = {
 
 
 def _failing(cause: str) -> Table:
-    return {"run": ["sh", "-c", 'echo "$0" >&2; exit 1', literal(f"not imported from JP1: {cause}")]}
+    return {
+        "run": ["sh", "-c", 'echo "$0" >&2; exit 1', literal(f"not imported from JP1: {cause}")]
+    }
 
 
 def _stand_in(unit: Unit, cause: str, as_event: bool) -> Table:
@@ -41,7 +43,9 @@ def _stand_in(unit: Unit, cause: str, as_event: bool) -> Table:
     unit.needs_mending(f"NOT IMPORTED, so it {outcome}: {cause}")
     variable = "NOT_IMPORTED_FROM_JP1_" + re.sub(r"[^a-z]", "", unit.type)[:10]
     description = "; ".join(filter(None, [f"NOT IMPORTED: {cause}", unit.text("cm")]))
-    return {"description": description} | ({"wait_event": f"${{{variable}}}"} if as_event else _failing(cause))
+    return {"description": description} | (
+        {"wait_event": f"${{{variable}}}"} if as_event else _failing(cause)
+    )
 
 
 def _checked(table: Table) -> Table:
@@ -138,7 +142,9 @@ class Flows:
                 unit.refuse("a judgment cannot wait for another unit", "eun")
                 test = judge(unit)
                 if len(dependents := links.dependents) != 1:
-                    raise NoCounterpart(f"a judgment needs one dependent (con), and it has {len(dependents)}")
+                    raise NoCounterpart(
+                        f"a judgment needs one dependent (con), and it has {len(dependents)}"
+                    )
                 if "code" in test and not links.subject:
                     raise NoCounterpart("a test of a code needs exactly one predecessor")
                 return {"then": name(dependents[0]), "judge": test}
@@ -149,8 +155,15 @@ class Flows:
         name, table = self.directory.name_of(unit), tables[unit]
         chosen = links.judgment is not None and "judge" in tables[links.judgment]
         after = [links.judgment] if links.judgment and not chosen else links.after
-        keys = {"after": [*after, *(() if "any_of" in table else links.any_of)], "recovers": links.recovers}
-        linked = {key: one_or_many(list(map(self.directory.name_of, units))) for key, units in keys.items() if units}
+        keys = {
+            "after": [*after, *(() if "any_of" in table else links.any_of)],
+            "recovers": links.recovers,
+        }
+        linked = {
+            key: one_or_many(list(map(self.directory.name_of, units)))
+            for key, units in keys.items()
+            if units
+        }
         gates = {} if unit.is_jobnet and links.judgment else self._gates(unit, names)
         if not gates:
             return {name: linked | table}
@@ -173,7 +186,9 @@ class Flows:
             message = f"its wait condition is NOT IMPORTED, so a unit before it fails: {error}"
             unit.needs_mending(message, unit.peek("eun"))
             return {names.claim(label): _failing(str(error))}
-        unit.note("it waits for the same business date, and not at all on a date when the other jobnet has no plan")
+        unit.note(
+            "it waits for the same business date, and not at all on a date when the other jobnet has no plan"
+        )
         gates: Table = {names.claim(label): {"wait_jobnet": target} for target in targets}
         if either and len(gates) > 1:
             return gates | {names.claim(label): {"any_of": list(gates)}}

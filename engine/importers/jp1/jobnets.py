@@ -28,8 +28,13 @@ _REASONS = {
     **dict.fromkeys(("pr", "ni"), "jobs have no priority"),
     **dict.fromkeys(("qu", "qm", "req", "jty"), "there are no queues; see `on` and `pools`"),
     **{f"{key}{n}": "see `files`" for key in ("ts", "td", "top") for n in range(1, 5)},
-    **dict.fromkeys(("sy", "ey"), "a unit has one `deadline` and one `start_deadline`, whatever the rule"),
-    **dict.fromkeys(("nmg", "uem", "ega"), "a wait goes on until the other has ended well on the same business date"),
+    **dict.fromkeys(
+        ("sy", "ey"), "a unit has one `deadline` and one `start_deadline`, whatever the rule"
+    ),
+    **dict.fromkeys(
+        ("nmg", "uem", "ega"),
+        "a wait goes on until the other has ended well on the same business date",
+    ),
     "fd": "a `deadline` counts from the generation's planned start",
     "rg": "history is kept by age; see `keep`",
     "cd": "see `startup_window` and `catch_up`",
@@ -52,8 +57,13 @@ def convert(source: Source, today: date) -> Conversion:
     for unit in (unit for top in tops for unit in top.walk()):
         _note_what_is_left(unit)
         notes += unit.notes
-    settings = {"hosts": agents.hosts, "calendars": flows.planner.calendars.worth_keeping(jobnets.values())}
-    return Conversion(jobnets, {key: tables for key, tables in settings.items() if tables}, notes + agents.notes)
+    settings = {
+        "hosts": agents.hosts,
+        "calendars": flows.planner.calendars.worth_keeping(jobnets.values()),
+    }
+    return Conversion(
+        jobnets, {key: tables for key, tables in settings.items() if tables}, notes + agents.notes
+    )
 
 
 def _root(root: Unit, flows: Flows) -> Table:
@@ -68,13 +78,23 @@ def _root(root: Unit, flows: Flows) -> Table:
     try:
         policies = _policies(root, condition)
         if condition:
-            start = {"when": condition.choice("cond", {"and": "all", "or": "any"}), **(plan.monitoring or {})}
+            start = {
+                "when": condition.choice("cond", {"and": "all", "or": "any"}),
+                **(plan.monitoring or {}),
+            }
     except NoCounterpart as error:
         raise flows.source.fault(root.line, f"{root.name}: {error}") from None
     if condition:
         names = Names()
-        start["events"] = {names.claim(unit.name): flows.start_event(unit) for unit in condition.children.values()}
-    elif "deadline" not in plan.keys and (late := root.peek("fd")) and late.text.isascii() and late.text.isdecimal():
+        start["events"] = {
+            names.claim(unit.name): flows.start_event(unit) for unit in condition.children.values()
+        }
+    elif (
+        "deadline" not in plan.keys
+        and (late := root.peek("fd"))
+        and late.text.isascii()
+        and late.text.isdecimal()
+    ):
         if len(late.text) < 5 and int(late.text):
             policies["deadline"], late.carried = f"{int(late.text)}m", True
             root.note(f"{late} now counts from the planned start, not from the actual one", late)
@@ -87,13 +107,25 @@ def _policies(root: Unit, condition: Unit | None) -> Table:
     table: Table = {"max_running": _SIDE_BY_SIDE} if root.flag("mp") else {}
     keeps_all = root.choice("ms", {"sch": False, "mlt": True})
     queues = condition.choice("cgs", {"y": True, "n": False}) if condition else keeps_all
-    table |= {"overlap": "queue" if queues else "skip", "catch_up": "all" if keeps_all else "latest"}
+    table |= {
+        "overlap": "queue" if queues else "skip",
+        "catch_up": "all" if keeps_all else "latest",
+    }
     hold = root.choice("ha", {word: word for word in ("n", "y", "a", "w")})
-    after_failure = condition.choice("ab", {word: word for word in ("exec", "hold", "stop")}) if condition else "exec"
+    after_failure = (
+        condition.choice("ab", {word: word for word in ("exec", "hold", "stop")})
+        if condition
+        else "exec"
+    )
     if hold == "w":
-        root.note("ha=w now holds the next generation after a failure, but not after a warning", root.peek("ha"))
+        root.note(
+            "ha=w now holds the next generation after a failure, but not after a warning",
+            root.peek("ha"),
+        )
     if condition and after_failure == "stop":
-        condition.note("ab=stop now holds the next generation after a failure, and goes on watching")
+        condition.note(
+            "ab=stop now holds the next generation after a failure, and goes on watching"
+        )
     if hold in ("a", "w") or after_failure != "exec":
         table["hold_after_failure"] = True
     return table | ({"hold": True} if hold == "y" else {})
@@ -102,11 +134,17 @@ def _policies(root: Unit, condition: Unit | None) -> Table:
 def _note_unset_macros(root: Unit) -> None:
     known: set[str] = set()
     for unit in root.walk():
-        known.update(name for param in unit.params.get("jpoif", ()) for name in macros.variables_in(param.raw))
+        known.update(
+            name
+            for param in unit.params.get("jpoif", ())
+            for name in macros.variables_in(param.raw)
+        )
         if commands.passes_information(unit):
             known.update(macros.variable(f"?AJS2{name}?") for name in commands.passed_names(unit))
     for unit in root.walk():
-        for param in (param for key, params in unit.params.items() if key != "cm" for param in params):
+        for param in (
+            param for key, params in unit.params.items() if key != "cm" for param in params
+        ):
             for name in macros.variables_in(param.raw) if "?AJS2" in param.raw else ():
                 if name not in known:
                     known.add(name)

@@ -31,7 +31,10 @@ def judge(unit: Unit) -> Table:
             result["set"] = test == "snn"
     if test in _UNCONFIRMED:
         key, value = list(result.items())[-1]
-        unit.note(f'ej={test} is read as {key} = "{value}", which is not confirmed for JP1', unit.peek("ej"))
+        unit.note(
+            f'ej={test} is read as {key} = "{value}", which is not confirmed for JP1',
+            unit.peek("ej"),
+        )
     return result
 
 

@@ -75,7 +75,9 @@ def shell_text(text: str) -> str:
             body = _here_document(text[position:], documents[0])
             position += len(body)
             if documents.pop(0)["quote"] and MACRO.search(body):
-                raise NoCounterpart("a macro variable stands in a quoted here-document, where no variable is read")
+                raise NoCounterpart(
+                    "a macro variable stands in a quoted here-document, where no variable is read"
+                )
             pieces.append(MACRO.sub(lambda macro: f"${{{variable(macro[0])}}}", body))
     return "".join(pieces) + text[position:]
 

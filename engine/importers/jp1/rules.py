@@ -12,7 +12,7 @@ from engine.definitions.day_values import Day
 from engine.importers.conversion import Table
 from engine.importers.jp1.calendars import WEEKDAYS, GroupCalendar
 from engine.importers.jp1.units import NoCounterpart, Param, Unit
-from engine.model.durations import Clock, parse_clock
+from engine.model.durations import TimeOfDay, parse_time_of_day
 from engine.model.timing import DayRule
 from engine.schedules.days import business_days, days_between
 
@@ -54,7 +54,9 @@ def rules_of(unit: Unit) -> dict[int, Rule]:
     for key in RULE_KEYS:
         for param in unit.params.get(key, ()):
             value = "".join(param.text.lower().split())
-            number, value = (int(found[1]), found[2]) if (found := _NUMBERED.fullmatch(value)) else (1, value)
+            number, value = (
+                (int(found[1]), found[2]) if (found := _NUMBERED.fullmatch(value)) else (1, value)
+            )
             rule = rules.setdefault(number, Rule(number))
             rule.params[key], rule.values[key] = param, value
     return dict(sorted(rules.items()))
@@ -88,10 +90,18 @@ def _first_day(rule: Rule, calendar: GroupCalendar) -> _FirstDay:
         if counting in ("*", "@"):
             raise rule.bad("sd")
         weekday = WEEKDAYS[weekday]
-        days = "" if not week or base > 1 else f"{'last' if week == 'b' else _ordinal(int(week))} {weekday}"
+        days = (
+            ""
+            if not week or base > 1
+            else f"{'last' if week == 'b' else _ordinal(int(week))} {weekday}"
+        )
     elif counting in ("*", "@"):
         among = "open" if counting == "*" else "closed"
-        days = f"{_ordinal(int(nth))} {among}" if nth else f"last {among}" + f"-{int(back or 0)}" * bool(int(back or 0))
+        days = (
+            f"{_ordinal(int(nth))} {among}"
+            if nth
+            else f"last {among}" + f"-{int(back or 0)}" * bool(int(back or 0))
+        )
     elif base > 1:
         days = base + int(nth) - 1 if nth else base - 1 - int(back or 0)
         if not 1 <= days <= 28:
@@ -102,14 +112,22 @@ def _first_day(rule: Rule, calendar: GroupCalendar) -> _FirstDay:
 
 
 def _month_begins(first: _FirstDay, calendar: GroupCalendar, later: int = 0) -> date:
-    months = first.year * 12 + first.month - 1 + later - bool(first.counting and calendar.named_for_next_month)
+    months = (
+        first.year * 12
+        + first.month
+        - 1
+        + later
+        - bool(first.counting and calendar.named_for_next_month)
+    )
     return date(months // 12, months % 12 + 1, calendar.model.base_day if first.counting else 1)
 
 
 def _date_of(first: _FirstDay, calendar: GroupCalendar) -> date:
     if not (first.year and first.days != ""):
         raise NoCounterpart(_BY_REGISTRATION)
-    month = days_between(_month_begins(first, calendar), _month_begins(first, calendar, 1) - timedelta(days=1))
+    month = days_between(
+        _month_begins(first, calendar), _month_begins(first, calendar, 1) - timedelta(days=1)
+    )
     with suppress(ValidationError, StopIteration):
         day_rule = _DAY.validate_python(first.days)
         return next(day for day in month if business_days(calendar.model).picks(day_rule, day))
@@ -134,7 +152,11 @@ def _days(rule: Rule, first: _FirstDay, calendar: GroupCalendar) -> Table:
         return {"days": first.weekday, "from": _month_begins(first, calendar)}
     day = _date_of(first, calendar)
     every = {"every": f"{count}{period}"} if count > 1 else {}
-    return {"days": "daily" if period == "d" else list(WEEKDAYS.values())[day.weekday()], **every, "from": day}
+    return {
+        "days": "daily" if period == "d" else list(WEEKDAYS.values())[day.weekday()],
+        **every,
+        "from": day,
+    }
 
 
 def _monthly(first: _FirstDay, months: int, calendar: GroupCalendar) -> Table:
@@ -151,29 +173,37 @@ def _monthly(first: _FirstDay, months: int, calendar: GroupCalendar) -> Table:
     return table | ({"from": _month_begins(first, calendar)} if first.year else {})
 
 
-def start_time(rule: Rule, calendar: GroupCalendar) -> Clock:
+def start_time(rule: Rule, calendar: GroupCalendar) -> TimeOfDay:
     written = rule.get("st", "+00:00")
     try:
-        clock = parse_clock(written.removeprefix("+"))
+        clock = parse_time_of_day(written.removeprefix("+"))
     except ValueError:
         raise rule.bad("st") from None
-    return Clock(clock.seconds + calendar.model.base_time.seconds * written.startswith("+"))
+    return TimeOfDay(clock.seconds + calendar.model.base_time.seconds * written.startswith("+"))
 
 
 def _moves(rule: Rule, first: _FirstDay) -> Table:
     if (how := rule.get("sh", "no" if first.counting == "@" else "ca")) not in _IF_CLOSED:
         raise rule.bad("sh")
     if first.counting == "@" and how != "no":
-        raise NoCounterpart("it is not known how JP1 moves or cancels a run that is planned for a closed day")
+        raise NoCounterpart(
+            "it is not known how JP1 moves or cancels a run that is planned for a closed day"
+        )
     table: Table = {"if_closed": _IF_CLOSED[how]}
     if how in ("be", "af"):
-        table["max_shift"] = rule.params["shd"].number(1, 31, rule.get("shd")) if "shd" in rule.values else 2
+        table["max_shift"] = (
+            rule.params["shd"].number(1, 31, rule.get("shd")) if "shd" in rule.values else 2
+        )
     return table | ({"offset": offset} if (offset := offset_of(rule)[0]) else {})
 
 
 def offset_of(rule: Rule) -> tuple[int, int]:
     """Open days to move by, and the most calendar days that this may come to."""
-    if not (found := re.fullmatch(r"(no|be|af|db|da)(?:,([0-9]{1,2})(?:,([0-9]{1,2}))?)?", rule.get("cftd", "no"))):
+    if not (
+        found := re.fullmatch(
+            r"(no|be|af|db|da)(?:,([0-9]{1,2})(?:,([0-9]{1,2}))?)?", rule.get("cftd", "no")
+        )
+    ):
         raise rule.bad("cftd")
     if found[1] in ("db", "da"):
         raise NoCounterpart("jobnet's offset counts open days, and this one calendar days")
@@ -182,4 +212,6 @@ def offset_of(rule: Rule) -> tuple[int, int]:
 
 def schedule_of(rule: Rule, calendar: GroupCalendar) -> Table:
     first = _first_day(rule, calendar)
-    return {"at": str(start_time(rule, calendar))} | _days(rule, first, calendar) | _moves(rule, first)
+    return (
+        {"at": str(start_time(rule, calendar))} | _days(rule, first, calendar) | _moves(rule, first)
+    )

@@ -18,7 +18,7 @@ from engine.importers.jp1.calendars import Calendars, GroupCalendar, day_of
 from engine.importers.jp1.directory import Directory
 from engine.importers.jp1.rules import Rule, offset_of, rules_of, schedule_of, start_time
 from engine.importers.jp1.units import NoCounterpart, Unit
-from engine.model.durations import DAY, Clock, parse_clock
+from engine.model.durations import DAY, TimeOfDay, parse_time_of_day
 from engine.model.timing import Timing
 from engine.schedules.clock import instant_of
 from engine.schedules.days import business_days
@@ -52,13 +52,15 @@ def _monitoring(rule: Rule) -> Table | None:
         return None
     limits: Table = {} if count == "un" else {"count": rule.params["wc"].number(1, 999, count)}
     if period != "un":
-        limits["period"] = _clock(rule, "wt") if ":" in period else f"{rule.params['wt'].number(1, 2879, period)}m"
+        limits["period"] = (
+            _clock(rule, "wt") if ":" in period else f"{rule.params['wt'].number(1, 2879, period)}m"
+        )
     return limits
 
 
 def _clock(rule: Rule, key: str) -> str:
     try:
-        return str(parse_clock(rule.get(key)))
+        return str(parse_time_of_day(rule.get(key)))
     except ValueError:
         raise rule.bad(key) from None
 
@@ -77,7 +79,9 @@ def _deadlines(rules: list[Rule], counted_from: str) -> Table:
 
 
 def _left_off(unit: Unit, rule: Rule, cause: object) -> None:
-    written = "; ".join(str(rule.params[key]) for key in _OF_DAYS if key in rule.params) or "the default"
+    written = (
+        "; ".join(str(rule.params[key]) for key in _OF_DAYS if key in rule.params) or "the default"
+    )
     first = next(iter(rule.params.values()), None)
     unit.needs_mending(f"schedule rule {rule.number} ({written}) is LEFT OFF: {cause}", first)
 
@@ -94,13 +98,17 @@ class Planner:
         numbered = rules_of(unit)
         rules = [] if _is_undefined(numbered) else _defined(numbered) or [numbered.get(1, Rule(1))]
         watching = [
-            rule for rule in rules if has_condition and "no" not in (rule.get("wc", "no"), rule.get("wt", "no"))
+            rule
+            for rule in rules
+            if has_condition and "no" not in (rule.get("wc", "no"), rule.get("wt", "no"))
         ]
         plan = RootPlan(monitoring={} if watching else None)
         kept: list[Rule] = []
         schedules = []
         self._root = rules, None
-        with suppress(NoCounterpart):  # also where no rule is kept, for the schedule that a person will write
+        with suppress(
+            NoCounterpart
+        ):  # also where no rule is kept, for the schedule that a person will write
             if (calendar := self._calendar(unit)).has_closed_days:
                 plan.keys["calendar"] = calendar.name
         for rule in rules:
@@ -114,14 +122,18 @@ class Planner:
             schedules.append(schedule)
             rule.carry(*_OF_DAYS, *(("wc", "wt") if watching or not _says_it_watches(rule) else ()))
         if watching and not kept:
-            unit.needs_mending("it is HELD: without its schedule, its start condition would be watched at all times")
+            unit.needs_mending(
+                "it is HELD: without its schedule, its start condition would be watched at all times"
+            )
             plan.keys["hold"] = True
         elif not kept:
             unit.note("it has no schedule, so it runs only by `jobnet start`")
         if schedules and all(schedules):
             plan.keys["schedule"] = schedules
         elif schedules:
-            unit.note("its start condition is watched as soon as an engine serves it, which `plan` does not show")
+            unit.note(
+                "its start condition is watched as soon as an engine serves it, which `plan` does not show"
+            )
         plan.keys = (_deadlines(kept, "muc") if not watching else {}) | plan.keys
         return plan
 
@@ -133,16 +145,25 @@ class Planner:
             group = found
         return self.calendars.of(group)
 
-    def _schedule(self, unit: Unit, rule: Rule, plan: RootPlan, watching: list[Rule], first: bool) -> Table:
+    def _schedule(
+        self, unit: Unit, rule: Rule, plan: RootPlan, watching: list[Rule], first: bool
+    ) -> Table:
         """Empty where the start condition is watched from the beginning, and needs no schedule."""
         unit.refuse("a jobnet cannot keep clear of another's days", "ejn")
-        if any(one.kind == "g" and (kind := one.peek("gty")) and kind.text == "p" for one in unit.lineage()):
-            raise NoCounterpart("it is one version in a planning group, and only one may be in force")
+        if any(
+            one.kind == "g" and (kind := one.peek("gty")) and kind.text == "p"
+            for one in unit.lineage()
+        ):
+            raise NoCounterpart(
+                "it is one version in a planning group, and only one may be in force"
+            )
         if unit.flag("ncl"):
             raise NoCounterpart("a jobnet connector controls its start (ncl)")
         monitoring = _monitoring(rule) if watching else None
         if watching and (monitoring is None or (not first and monitoring != plan.monitoring)):
-            raise NoCounterpart("all of a jobnet's schedules share one start condition, with one count and period")
+            raise NoCounterpart(
+                "all of a jobnet's schedules share one start condition, with one count and period"
+            )
         if watching and rule.is_once_at_registration and len(watching) == 1 and not unit.peek("ed"):
             plan.monitoring = monitoring
             return {}
@@ -157,17 +178,24 @@ class Planner:
         if isinstance(day := schedule["days"], date) and day < self._today:
             if monitoring == {} and len(watching) == 1 and not last:
                 return {}  # it began then, and has no end
-            unit.note(f"schedule rule {rule.number} was for one day, {day}, which is past", rule.params["sd"])
+            unit.note(
+                f"schedule rule {rule.number} was for one day, {day}, which is past",
+                rule.params["sd"],
+            )
         if last and day_of(last) < self._today:
             unit.note(f"{last} is past, so it has no more starts", last)
         elif last and schedule.keys() & {"max_shift", "offset"}:
-            unit.note(f"{last} now limits the day before any move, so a run may be moved past it", last)
+            unit.note(
+                f"{last} now limits the day before any move, so a run may be moved past it", last
+            )
         if not calendar.has_closed_days and _needs_closed_days(schedule):
             unit.needs_mending(
                 f"schedule rule {rule.number} goes by closed days, and calendar {calendar.name} has none: add them"
             )
         if "@" in rule.get("sd") and "sh" not in rule.values:
-            unit.note(f"schedule rule {rule.number} runs on its closed day, which is not confirmed for JP1")
+            unit.note(
+                f"schedule rule {rule.number} runs on its closed day, which is not confirmed for JP1"
+            )
         return schedule
 
     def _objection(self, schedule: Table, calendar: GroupCalendar, furthest: int) -> str:
@@ -175,9 +203,13 @@ class Planner:
         text = tomli_w.dumps({"calendar": calendar.name, "schedule": [schedule]})
         if (key := (calendar, text, furthest)) not in self._objections:
             document = Document(Path(), text, [])
-            timing = read_timing(document, read_table(document, (), document.data, JobnetKeys), calendar.common, {})
+            timing = read_timing(
+                document, read_table(document, (), document.data, JobnetKeys), calendar.common, {}
+            )
             self._objections[key] = (
-                document.mistakes[0].message if document.mistakes else self._too_far(timing, furthest)
+                document.mistakes[0].message
+                if document.mistakes
+                else self._too_far(timing, furthest)
             )
         return self._objections[key]
 
@@ -185,11 +217,18 @@ class Planner:
         """JP1 drops a run that its offset would move further than this; jobnet has no such limit."""
         schedule, days = timing.schedules[0], business_days(timing.calendar)
         if schedule.offset:
-            last_year = max([self._today, schedule.first or date.min, *timing.calendar.closed_dates]).year + 7
-            starts = islice(starts_after(timing, instant_of(self._today, Clock(0), "")), _STARTS_TRIED)
+            last_year = (
+                max([self._today, schedule.first or date.min, *timing.calendar.closed_dates]).year
+                + 7
+            )
+            starts = islice(
+                starts_after(timing, instant_of(self._today, TimeOfDay(0), "")), _STARTS_TRIED
+            )
             for start in takewhile(lambda start: start.date.year <= last_year, starts):
                 origin = (
-                    start.nominal_date if schedule.if_closed == "run" else days.offset(start.date, -schedule.offset)
+                    start.nominal_date
+                    if schedule.if_closed == "run"
+                    else days.offset(start.date, -schedule.offset)
                 )
                 if origin and abs((start.date - origin).days) > furthest:
                     return f"it would run on {start.date}, which is further than cftd allows"
@@ -201,34 +240,50 @@ class Planner:
         table: Table = {}
         try:
             if unit.choice("ha", {"n": False, "y": True, "a": None, "w": None}) is None:
-                unit.note(f"{unit.peek('ha')} is not carried over: only a root jobnet holds after a failure")
+                unit.note(
+                    f"{unit.peek('ha')} is not carried over: only a root jobnet holds after a failure"
+                )
             elif unit.flag("ha"):
                 table["hold"] = True
             own = [rule for rule in _defined(rules) if rule.get("sd") != "ud"]
             if unit.choice("de", {"y": True, "n": False}) and (unit.peek("de") or not own):
                 if _is_undefined(rules) and not unit.peek("de"):
-                    unit.note("sd=0,ud is taken to mean that it follows the jobnet around it", unit.peek("sd"))
+                    unit.note(
+                        "sd=0,ud is taken to mean that it follows the jobnet around it",
+                        unit.peek("sd"),
+                    )
                 return table | _deadlines(list(rules.values()), "m")
             if not own or _is_undefined(rules):
                 raise NoCounterpart("JP1 had no plan for it")
             unit.refuse("a nested jobnet has no such limit", "ejn", "ed", "jc")
             days = list(dict.fromkeys(self._nested_days(rule) for rule in own))
         except NoCounterpart as error:
-            unit.needs_mending(f"its own schedule is LEFT OFF, and it is HELD so that it runs on no wrong day: {error}")
+            unit.needs_mending(
+                f"its own schedule is LEFT OFF, and it is HELD so that it runs on no wrong day: {error}"
+            )
             return {"hold": True}
         for rule in own:
             rule.carry(*_OF_DAYS, "ln")
-        return table | ({} if "daily" in days else {"days": one_or_many(days)}) | _deadlines(own, "m")
+        return (
+            table | ({} if "daily" in days else {"days": one_or_many(days)}) | _deadlines(own, "m")
+        )
 
     def _nested_days(self, rule: Rule) -> object:
         roots, calendar = self._root
-        if calendar is None or len(roots) != 1 or rule.get("ln", str(roots[0].number)) != str(roots[0].number):
+        if (
+            calendar is None
+            or len(roots) != 1
+            or rule.get("ln", str(roots[0].number)) != str(roots[0].number)
+        ):
             raise NoCounterpart("it can only be tied to the root's one schedule rule")
         base, schedule = calendar.model.base_time.seconds, schedule_of(rule, calendar)
         mine, roots_own = (start_time(one, calendar).seconds for one in (rule, roots[0]))
         if mine + DAY * (mine < base) > roots_own + DAY * (roots_own < base):
             raise NoCounterpart("a nested jobnet has no start time of its own")
-        if schedule.keys() & {"every", "months", "offset"} or schedule.get("from", date.min) > self._today:
+        if (
+            schedule.keys() & {"every", "months", "offset"}
+            or schedule.get("from", date.min) > self._today
+        ):
             raise NoCounterpart("a unit's `days` has no cycle, first day or offset")
         if cause := self._objection(schedule, calendar, 0):
             raise NoCounterpart(cause)

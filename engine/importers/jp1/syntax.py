@@ -14,7 +14,9 @@ _WINDOW = 2 * MAX_VARIABLE_BYTES  # a match takes memory by its length
 _GAP = re.compile(r"\s+|/\*.*?\*/", re.DOTALL)
 # A value goes on in the next line only inside a string or after a separator, so a lost ";" is noticed.
 # (?>(?:x)*) stands for (?:x)*+, which Python before 3.11.5 gets wrong.
-_STATEMENT = re.compile(rf'([A-Za-z]\w*+)[ \t]*=((?>(?:[^";\n{{}}]++|{STRING}|(?<=[,:])\n)*))\s*+(;?)')
+_STATEMENT = re.compile(
+    rf'([A-Za-z]\w*+)[ \t]*=((?>(?:[^";\n{{}}]++|{STRING}|(?<=[,:])\n)*))\s*+(;?)'
+)
 _LONE_HASH = re.compile(r'"(?>(?:[^"#]++|#["#])*)#')
 
 
@@ -49,9 +51,13 @@ def parse(source: Source) -> list[Unit]:
             elif opened:
                 _add(opened[-1], param)
             else:
-                raise source.fault(line, f'{param} is outside any unit; a definition begins with "unit=NAME,,,;"')
+                raise source.fault(
+                    line, f'{param} is outside any unit; a definition begins with "unit=NAME,,,;"'
+                )
     if unclosed := announced or (opened[-1] if opened else None):
-        raise source.fault(unclosed.line, f'the file ends before the "}}" of unit={shorten(unclosed.name)}')
+        raise source.fault(
+            unclosed.line, f'the file ends before the "}}" of unit={shorten(unclosed.name)}'
+        )
     return list(tops.values())
 
 
@@ -61,20 +67,34 @@ def _statement(source: Source, position: int, line: int) -> tuple[Param, int]:
         shown = shorten(text[position : position + 100].partition("\n")[0], 40)
         if shown.startswith("/*"):
             raise source.fault(line, 'this comment has no "*/"')
-        raise source.fault(line, '"}" closes no unit' if shown[0] == "}" else f'"{shown}" is not key=value;')
+        raise source.fault(
+            line, '"}" closes no unit' if shown[0] == "}" else f'"{shown}" is not key=value;'
+        )
     param = Param(found[1].lower(), found[2].strip(), line)
     if not found[3]:
-        lacks = "has a string without its closing quote" if text.startswith('"', found.end(2)) else 'lacks its ";"'
-        is_cut = position + _WINDOW < len(text) and (found.end() == position + _WINDOW or "string" in lacks)
+        lacks = (
+            "has a string without its closing quote"
+            if text.startswith('"', found.end(2))
+            else 'lacks its ";"'
+        )
+        is_cut = position + _WINDOW < len(text) and (
+            found.end() == position + _WINDOW or "string" in lacks
+        )
         limit = f", or passes the limit of {MAX_VARIABLE_BYTES >> 10} KB for a value" * is_cut
         raise source.fault(line, f"{shorten(param.key)} {lacks}{limit}")
     if len(param.raw) > MAX_VARIABLE_BYTES:
-        raise source.fault(line, f"{shorten(param.key)} passes the limit of {MAX_VARIABLE_BYTES >> 10} KB for a value")
+        raise source.fault(
+            line,
+            f"{shorten(param.key)} passes the limit of {MAX_VARIABLE_BYTES >> 10} KB for a value",
+        )
     return param, found.end()
 
 
 def _open(source: Source, param: Param, opened: list[Unit], tops: dict[str, Unit]) -> Unit:
-    name, siblings = unquote(param.raw).partition(",")[0].strip(), opened[-1].children if opened else tops
+    name, siblings = (
+        unquote(param.raw).partition(",")[0].strip(),
+        opened[-1].children if opened else tops,
+    )
     if not name:
         raise source.fault(param.line, "this unit has no name")
     if len(name) > 255:
@@ -82,7 +102,9 @@ def _open(source: Source, param: Param, opened: list[Unit], tops: dict[str, Unit
     if len(opened) >= MAX_DEPTH:
         raise source.fault(param.line, f"this passes the limit of nesting {MAX_DEPTH} deep")
     if name in siblings:
-        raise source.fault(param.line, f"there is already a unit {name} here, at line {siblings[name].line}")
+        raise source.fault(
+            param.line, f"there is already a unit {name} here, at line {siblings[name].line}"
+        )
     siblings[name] = Unit(name, param.line, opened[-1] if opened else None)
     return siblings[name]
 
@@ -96,5 +118,7 @@ def _add(unit: Unit, param: Param) -> None:
 def _close(source: Source, unit: Unit) -> None:
     types = {param.text.lower() for param in unit.take_all("ty")}
     if len(types) != 1:
-        raise source.fault(unit.line, f"{unit.name} needs one type (ty), and has {len(types) or 'none'}")
+        raise source.fault(
+            unit.line, f"{unit.name} needs one type (ty), and has {len(types) or 'none'}"
+        )
     unit.type = types.pop()

@@ -12,10 +12,27 @@ T = TypeVar("T")
 STRING = r'"(?>(?:[^"#]++|#["#]?+)*)"'
 _STRING = re.compile(STRING)
 _WITH_RECOVERY_FORM = (
-    *("n", "j", "fxj", "htpj", "cj", "cpj", "jdj", "orj", "evwj", "flwj", "lfwj", "tmwj", "mlwj", "ntwj"),
+    *(
+        "n",
+        "j",
+        "fxj",
+        "htpj",
+        "cj",
+        "cpj",
+        "jdj",
+        "orj",
+        "evwj",
+        "flwj",
+        "lfwj",
+        "tmwj",
+        "mlwj",
+        "ntwj",
+    ),
     *("mqwj", "mswj", "evsj", "mlsj", "mqsj", "mssj", "cmsj", "pwlj", "pwrj"),
 )
-_RECOVERY_FORMS = {"rp": "pj", "rq": "qj", "rr": "rm"} | {f"r{kind}": kind for kind in _WITH_RECOVERY_FORM}
+_RECOVERY_FORMS = {"rp": "pj", "rq": "qj", "rr": "rm"} | {
+    f"r{kind}": kind for kind in _WITH_RECOVERY_FORM
+}
 
 
 class NoCounterpart(Exception):
@@ -84,7 +101,9 @@ class Unit:
         for child in self.children.values():
             yield from child.walk()
 
-    def note(self, message: str, about: Param | None = None, concern: Concern = Concern.CHECK) -> None:
+    def note(
+        self, message: str, about: Param | None = None, concern: Concern = Concern.CHECK
+    ) -> None:
         self.notes.append(Note(about.line if about else self.line, self.path, message, concern))
 
     def needs_mending(self, message: str, about: Param | None = None) -> None:

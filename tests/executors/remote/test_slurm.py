@@ -1,0 +1,204 @@
+"""Jobs under a real Slurm. Each test runs several at once, since every one takes seconds."""
+
+import time
+
+import pytest
+
+from engine.executors.slurm import verdict
+from engine.model.commands import Kill
+from tests.harness import gate, until
+from tests.lab.network import files_holding
+
+
+@pytest.fixture
+def site(site, lab, slurm):
+    site.write(
+        "_settings",
+        f"""
+        clusters.hpc = {{ via = "login", partition = "batch", options = ["--comment=it's $(touch x)"] }}
+        clusters.small = {{ via = "login", options = ["--mem=40M"] }}
+        clusters.closed = {{ via = "login", partition = "closed" }}
+        clusters.wrong = {{ via = "login", partition = "nonesuch" }}
+        hosts.login = {{ ssh = "{slurm.login.address}", ssh_options = {lab.ssh_options()} }}
+        """,
+    )
+    return site
+
+
+def slurm_id(site, target, state="running"):
+    def seen():
+        words = site.view(target).reason.replace(":", "").split()
+        return words[:2] == ["Slurm", "job"] and words[4] == state and words[2]
+
+    return until(seen, lambda: site.view(target))
+
+
+def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slurm):
+    patient = f"trap 'exit 0' TERM; touch $JOBNET_UNIT; {gate('$JOBNET_UNIT.go')} & wait"
+    site.write(
+        "copied.sh", f'echo "$HOSTNAME $PWD $WORD $TOKEN"; {gate("go")}; echo A=1 >> $JOBNET_OUTPUT'
+    )
+    site.write(
+        "net",
+        f"""
+        params.WORD = "it's $(touch x)"
+        defaults = {{ on = "hpc", kill_grace = "0.2s" }}
+        jobs.fine = {{ run = "bash copied.sh", files = "copied.sh", secrets.TOKEN.env = "ENGINE_TOKEN" }}
+        jobs.next = {{ after = ["fine", "step"], run = "echo $A $B; exit 255" }}
+        jobs.step = {{ run = "srun hostname | tee made", capture.B = "^(no.*)$", require_file = "made" }}
+        jobs.slow = {{ run = "trap 'exit 0' TERM; sleep 300 & wait", timeout = "5s" }}
+        jobs.killed.run = "trap '' TERM; setsid sleep 301 & sleep 302"
+        jobs.cancelled.run = "{patient}"
+        jobs.time_limit.run = "{patient}"
+        jobs.greedy = {{ on = "small", run = ["python3", "-c", "import time; x = b'x' * 10**8; time.sleep(300)"] }}
+        jobs.pending = {{ on = "closed", run = "touch ran" }}
+        jobs.overdue = {{ on = "closed", run = "touch ran", timeout = "3s" }}
+        jobs.refused = {{ on = "wrong", run = "touch ran" }}
+        """,
+    )
+    site.serve(ENGINE_TOKEN="hunter2-secret").start("net")
+    until(lambda: (slurm.home / "time_limit").exists() and (slurm.home / "cancelled").exists())
+    limit = slurm.shorten(slurm_id(site, "net/time_limit"))
+    slurm.ask("scancel", slurm_id(site, "net/cancelled"))
+
+    until(lambda: site.log("net/fine") == f"node {slurm.home} it's $(touch x) ***\n".encode())
+    assert not files_holding("hunter2-secret", slurm.root, site.state)
+    shown = [
+        *slurm.login.commands().values(),
+        *slurm.node.commands().values(),
+        slurm.ask("scontrol", "show", "job"),
+    ]
+    assert "hunter2-secret" not in "".join(shown)
+    slurm.login.touch("go")
+    slurm_id(site, "net/pending", "pending")
+    assert site.view("net/pending").reason.endswith("is pending: PartitionDown")
+    listed = {row["name"]: row for row in site.json("hosts")}
+    assert (listed["hpc"]["cpus"], listed["wrong"]["reachable"]) == (16, False) and listed["hpc"][
+        "running"
+    ] > 0
+    for unit in ("pending", "killed"):
+        site.tell(Kill(target=f"net/{unit}"))
+    # Slurm looks for overdue jobs only twice a minute, but also gives TIMEOUT to one that ends past its limit.
+    until(lambda: time.time() > limit + 1)
+    slurm.login.touch("time_limit.go")
+
+    ends = {unit.path: (unit.status, unit.reason) for unit in site.ended("net").units}
+    assert ends == {
+        "fine": ("succeeded", ""),
+        "next": ("failed", "exit 255"),
+        "step": ("succeeded", ""),
+        "slow": ("failed", "timed out after 5s"),
+        "killed": ("killed", "killed by root"),
+        "cancelled": ("failed", "it was cancelled in Slurm"),
+        "time_limit": ("failed", "Slurm's time limit was reached"),
+        "greedy": ("failed", "it ran out of memory under Slurm"),
+        "pending": ("killed", "killed by root"),
+        "overdue": ("failed", "timed out after 3s"),
+        "refused": ("failed", ends["refused"][1]),
+    }
+    assert ends["refused"][1].startswith("sbatch: invalid partition specified: nonesuch; ")
+    assert (site.log("net/next"), site.view("net/next").host) == (b"1 node\n", "hpc")
+    until(lambda: not slurm.active() and not slurm.login.scratch(), slurm.login.scratch)
+    assert not slurm.node.commands() and not {"ran", "x"} & {
+        path.name for path in slurm.home.iterdir()
+    }
+
+
+def test_jobs_are_found_again_after_the_engine_and_the_controller_restart(site, slurm):
+    run = f"echo $JOBNET_NAME >> runs; echo before; {gate('go')}; echo after; exit 7"
+    for name in ("early", "late"):
+        site.write(name, f'jobs.a = {{ on = "hpc", run = "{run}" }}')
+    site.serve().start("early")
+    slurm_id(site, "early/a")
+    slurm.stop_controller()
+    try:
+        site.start("late")
+        until(lambda: "Slurm does not answer" in site.view("early/a").reason)
+        until(lambda: "Unable to contact slurm controller" in site.view("late/a").reason)
+        site.crash()
+        for submitted in slurm.home.glob(".jobnet/*/*/submitted"):  # as if sbatch had not come back
+            submitted.unlink()
+        slurm.login.touch("go")
+    finally:
+        slurm.start_controller()
+    site.serve()
+    for name in ("early", "late"):
+        assert (site.reaches(f"{name}/a", "failed").code, site.log(f"{name}/a")) == (
+            7,
+            b"before\nafter\n",
+        )
+    assert slurm.login.lines("runs") == ["early", "late"]
+
+
+def test_pending_jobs_share_each_question_to_slurm_and_outlast_a_cut_and_the_engine(site, slurm):
+    names = [f"j{n}" for n in range(8)]
+    run = "echo $JOBNET_UNIT | tee -a runs"
+    site.write(
+        "net", "".join(f'jobs.{name} = {{ on = "closed", run = "{run}" }}\n' for name in names)
+    )
+    site.serve().start("net")
+    ids = [slurm_id(site, f"net/{name}", "pending") for name in names]
+    assert (
+        slurm.time_for_questions(3) > 3.5
+    )  # two seconds apart; eight jobs that each asked would take under two
+
+    slurm.login.cut()
+    until(lambda: "cannot reach login" in site.view("net/j0").reason)
+    site.crash()
+    slurm.ask("scontrol", "update", f"JobId={','.join(ids)}", "Partition=batch")
+    until(lambda: not slurm.active())
+    slurm.login.mend()
+    site.serve().reaches("net", "succeeded")
+    assert (
+        sorted(slurm.login.lines("runs"))
+        == names
+        == [site.log(f"net/{name}").decode().strip() for name in names]
+    )
+
+
+def test_a_job_whose_node_restarts_is_unknown_and_is_not_requeued(site, slurm):
+    site.write("net", 'jobs.a = { on = "hpc", run = "echo >> runs; echo before; sleep 300" }')
+    site.serve().start("net")
+    until(lambda: site.log("net/a") == b"before\n")
+    slurm.restart_node()
+    assert "Slurm reports a node failure" in site.reaches("net/a", "unknown").reason
+    assert slurm.login.lines("runs") == [""] and not slurm.active()
+
+
+def test_without_via_this_machine_submits_and_keeps_its_environment(site, slurm):
+    site.write("_settings", "[clusters.hpc]")
+    path = site.write("net", 'jobs.a = { on = "hpc", run = "echo $HOSTNAME ${ONLY_HERE-unset}" }')
+    site.env |= {"SLURM_CONF": str(slurm.conf), "ONLY_HERE": "1"}
+    site.jobnet("run", path, env=site.env | {"HOME": str(slurm.home)})
+    assert site.jobnet("log", "net/a").stdout == "node unset\n"
+    assert not slurm.login.scratch()
+
+    unshared = site.root / "home"
+    unshared.mkdir()
+    site.jobnet("run", path, env=site.env | {"HOME": str(unshared)}, code=1)
+    assert (
+        "the home folder of the host that submits"
+        in site.json("status", "net")["units"]["a"]["reason"]
+    )
+
+
+@pytest.mark.parametrize(
+    ("state", "said", "error"),
+    [
+        ("", "", None),
+        (
+            "",
+            "slurmstepd: error: *** JOB 5 ON n CANCELLED AT 2027-01-05T03:00:00 DUE TO TIME LIMIT ***",
+            "time limit",
+        ),
+        ("", "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=5.batch.", "out of memory"),
+        ("OUT_OF_MEMORY", "", "out of memory"),
+        ("PREEMPTED", "", "preempted"),
+        ("NODE_FAIL", "", None),
+    ],
+)
+def test_an_exit_0_counts_unless_slurm_stopped_the_job_even_if_slurm_has_forgotten(
+    state, said, error
+):
+    result = verdict(state, {"code": 0}, said, never_started=False)
+    assert error in result["error"] if error else result == {"code": 0}

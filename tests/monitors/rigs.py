@@ -1,0 +1,165 @@
+"""Two ways to drive monitors: inside a real engine, and alone, one look at a time."""
+
+import json
+import os
+import queue
+import threading
+import time
+from contextlib import closing, contextmanager
+
+import trio
+
+from engine.model.codec import encode
+from engine.monitors.hints import Bell, Hints
+from engine.monitors.interface import Lookout, Trouble
+from engine.store.database import open_for_reading
+from engine.store.reader import Reader
+from tests.harness import until
+
+RECORD = """jobs.record.run = 'printf "%s\\0" "$V" >> runs'"""
+
+
+def append(path, data):
+    with open(path, "ab") as file:
+        file.write(data if isinstance(data, bytes) else data.encode())
+
+
+def runs(site):
+    """The value of $V in each run of `RECORD`."""
+    path = site.folder / "runs"
+    return os.fsdecode(path.read_bytes()).split("\0")[:-1] if path.exists() else []
+
+
+def expect_runs(site, *values):
+    """Occurrences keep their order, so the last value proves that nothing came twice before it."""
+    until(lambda: len(runs(site)) >= len(values), lambda: f"{values} (there are {runs(site)})")
+    assert runs(site) == list(values)
+
+
+def has_looked(site, target=None):
+    """Waits until each monitor of a start condition, or else the one of this event job, has stored a cursor."""
+
+    def cursors():
+        with closing(open_for_reading(site.state)) as connection:
+            if target:
+                return [
+                    Reader(connection)
+                    .units(site.view(target.partition("/")[0]).id)[site.view(target).index]
+                    .cursor
+                ]
+            return [
+                one.cursor
+                for entry in Reader(connection).entries()
+                for one in entry.watching.values()
+            ]
+
+    until(lambda: (found := cursors()) and None not in found, "a first look")
+
+
+def monitor(site, event, passed, jobs=RECORD):
+    site.write("net", f'{jobs}\n[start.events.it]\n{event}\npass = {{ V = "{passed}" }}\n')
+    has_looked(site.serve())
+
+
+def monitor_row(site, name="net"):
+    return next(view for view in site.history(name)[::-1] if view.monitor)
+
+
+@contextmanager
+def outage(site, killed=True):
+    """The engine is dead for the block."""
+    if killed:
+        site.crash()
+    yield
+    if killed:
+        site.serve()
+
+
+def next_tick():
+    """Waits until files get later time stamps than now, as those follow a coarse clock."""
+    now = time.time()
+    until(lambda: time.clock_gettime(5) > now + 0.02)  # CLOCK_REALTIME_COARSE
+
+
+class Stepper:
+    """A real monitor that looks only when told to. With `restarts`, each look is from its stored cursor."""
+
+    def __init__(self, watch, source, folder, restarts, repeats=True, environ=None, **variables):
+        self.watch, self.source, self.restarts = watch, source, restarts
+        self.cursor, self.trouble, self.gaps, self.sightings = None, "", [], []
+        self.unreachable = False
+        self._keys = {
+            "repeats": repeats,
+            "interval": 0.001,
+            "variables": variables,
+            "environ": environ or {},
+        }
+        self._folder, self._thread = folder, None
+        next_tick()
+        self.since = time.time()
+
+    def look(self, what=None):
+        """The occurrences of this look, or one piece of information of each."""
+        self.sightings = []
+        if self.restarts:
+            self.stop()
+        if self._thread:
+            self._orders.put("look")
+        else:
+            self._orders, self._idle = queue.Queue(), queue.Queue()
+            self._thread = threading.Thread(target=trio.run, args=(self._run,), daemon=True)
+            self._thread.start()
+        if error := self._idle.get(timeout=60):
+            raise error
+        found = [occurrence for sighting in self.sightings for occurrence in sighting.occurrences]
+        return [one.information[what] for one in found] if what else found
+
+    def stop(self):
+        if self._thread:
+            self._orders.put("stop")
+            self._thread.join()
+            self._thread = None
+
+    async def _run(self):
+        scope, hints = trio.CancelScope(), Hints()
+
+        async def rest(seconds):
+            self._idle.put(None)
+            if await trio.to_thread.run_sync(self._orders.get) == "stop":
+                scope.cancel()
+                await trio.lowlevel.checkpoint()
+
+        @contextmanager
+        def bell():
+            (held := Bell(hints)).wait = rest
+            yield held
+
+        async def report(sighting):
+            self.cursor = lookout.cursor = sighting.cursor
+            self.trouble, self.gaps = (
+                sighting.trouble,
+                self.gaps + [sighting.gap] * bool(sighting.gap),
+            )
+            self.sightings.append(sighting)
+
+        async def look(host, function, *arguments):
+            if self.unreachable:
+                raise Trouble("cannot reach it")
+            return json.loads(json.dumps(function(*arguments)))
+
+        hints.bell, stored = bell, json.loads(encode(self.cursor))
+        lookout = Lookout(
+            stored,
+            self.since,
+            folder=self._folder,
+            hints=hints,
+            report=report,
+            look=look,
+            **self._keys,
+        )
+        try:
+            with scope:
+                await self.watch(self.source, lookout)
+                self._idle.put(None)
+        except Exception as error:
+            self._idle.put(error)

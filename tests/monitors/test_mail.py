@@ -1,0 +1,209 @@
+"""Mail in a Maildir, and on a real Dovecot."""
+
+import mailbox
+import sys
+from email.message import EmailMessage
+from pathlib import Path
+
+import pytest
+
+from engine.model.events import Mail, PathSpec
+from engine.monitors import imap, mail
+from tests.monitors.dovecot import PASSWORD, Dovecot
+from tests.monitors.rigs import expect_runs, monitor, outage
+
+live = pytest.mark.parametrize("killed", [False])
+
+
+def letter(subject, sender="Ann <ann@example.com>", body="hello", files=()):
+    message = EmailMessage()
+    message["From"], message["Subject"] = sender, subject
+    message.set_content(body)
+    for name, data in files:
+        message.add_attachment(data, "application", "octet-stream", filename=name)
+    return message.as_bytes()
+
+
+@pytest.fixture
+def maildir(tmp_path):
+    return mailbox.Maildir(tmp_path / "Maildir")
+
+
+@pytest.fixture
+def watch(stepper):
+    def make(url="Maildir", repeats=True, password=PASSWORD, **keys):
+        return stepper(
+            mail.watch, Mail(PathSpec(url), "P", **keys), repeats=repeats, environ={"P": password}
+        )
+
+    return make
+
+
+@pytest.fixture
+def server(open_folder):
+    server = Dovecot(open_folder)
+    yield server
+    server.stop()
+
+
+def test_only_mail_that_arrives_counts_and_once_although_it_is_read(watch, maildir, tmp_path):
+    maildir.add(letter("old"))
+    monitor = watch()
+    key = maildir.add(letter("請求書", body="本文\n"))
+    [found] = monitor.look()
+    assert found.information == {
+        "sender": "ann@example.com",
+        "subject": "請求書",
+        "body": "本文",
+        "attachments": "",
+    }
+    (tmp_path / "Maildir/new" / key).rename(tmp_path / "Maildir/cur" / f"{key}:2,S")
+    assert (monitor.look(), monitor.look()) == ([], [])
+
+
+@live
+def test_what_fits(watch, maildir):
+    monitor = watch(sender=r"^ann@example\.com$", subject="^pay", body="now")
+    maildir.add(letter("pay 1", '"ann@example.com" <eve@example.org>', "now"))
+    maildir.add(letter("pay 2", body="later"))
+    maildir.add(letter("no", body="now"))
+    maildir.add(letter("pay 3", "ANN@example.com", "now"))
+    assert monitor.look("subject") == ["pay 3"]
+
+
+@live
+def test_malformed_mail_stops_nothing(watch, maildir):
+    monitor = watch()
+    maildir.add(
+        b"From: <<@\xff\nSubject: \xe8\xab\x8b\xff\nContent-Type: text/plain; charset=nonesuch\n\n\0\xff"
+    )
+    maildir.add(
+        b"".join(
+            b"Content-Type: multipart/mixed; boundary=%d\n\n--%d\n" % (n, n) for n in range(1100)
+        )
+    )
+    maildir.add(letter("good"))
+    assert sorted(monitor.look("subject")) == ["good", "請\ufffd"]
+    assert ["is malformed" in gap for gap in monitor.gaps] == [True]
+
+
+def test_attachments_stay_under_save_to_overwrite_nothing_and_are_saved_once(
+    watch, maildir, tmp_path
+):
+    (saved := tmp_path / "saved").mkdir()
+    (saved / "a.csv").write_text("mine")
+    monitor = watch(save_to=PathSpec("saved"))
+    monitor.look()
+    before, names = (
+        monitor.cursor,
+        ["../x", "/tmp/y", "..", "-rf", "a.csv", "a.csv", "長" * 200 + ".txt"],
+    )
+    maildir.add(letter("files", files=[(name, b"data") for name in names]))
+    [paths] = monitor.look("attachments")
+    expected = ["x", "y", "attachment", "rf", "a-2.csv", "a-3.csv", "長" * 66 + ".txt"]
+    assert paths.split("\n") == [str(saved / name) for name in expected]
+    monitor.stop()
+    monitor.cursor = before  # as after a crash just before the commit
+    assert monitor.look("attachments") == [paths]
+    contents = {path.name: path.read_text() for path in saved.iterdir()}
+    assert contents == dict.fromkeys(expected, "data") | {"a.csv": "mine"}
+
+
+def test_mail_waits_while_its_attachments_cannot_be_saved(watch, maildir, tmp_path):
+    (tmp_path / "saved").touch()
+    monitor = watch(save_to=PathSpec("saved"))
+    maildir.add(letter("files", files=[("a", b"1")]))
+    assert (monitor.look(), monitor.trouble) == (
+        [],
+        f"cannot save attachments in {tmp_path}/saved: File exists",
+    )
+    (tmp_path / "saved").unlink()
+    assert monitor.look("subject") == ["files"]
+
+
+@live
+def test_an_event_job_saves_only_the_first_message(watch, maildir, tmp_path):
+    monitor = watch(f"maildir://{tmp_path}/Maildir", repeats=False, save_to=PathSpec("saved"))
+    for name in "ab":
+        maildir.add(letter(name, files=[(name, b"1")]))
+    assert list(map(Path, monitor.look("attachments"))) == list((tmp_path / "saved").iterdir())
+
+
+def test_imaps_starts_one_generation_a_message_and_marks_none_as_read(site, server):
+    server.deliver("op", letter("old"), age=60)
+    site.env |= {"P": PASSWORD, "SSL_CERT_FILE": server.certificate}
+    url = f"imaps://op@localhost:{server.tls_port}/INBOX"
+    monitor(
+        site, f'wait_mail = {{ url = "{url}", password_env = "P" }}\ninterval = "50ms"', "subject"
+    )
+    server.deliver("op", letter("1"))
+    expect_runs(site, "1")
+    with outage(site):
+        server.deliver("op", letter("2"), letter("3"))
+    expect_runs(site, "1", "2", "3")
+    with server.session("op") as session:
+        session.select(readonly=True)
+        assert session.search(None, "UNSEEN")[1] == [b"1 2 3 4"]
+    assert not any(
+        PASSWORD.encode() in path.read_bytes() for path in site.state.rglob("*") if path.is_file()
+    )
+
+
+def test_a_server_that_vanishes_is_trouble_and_loses_nothing(watch, server):
+    monitor = watch(f"imap://op@127.0.0.1:{server.port}")
+    server.deliver("op", letter("before the first look"))
+    assert monitor.look("subject") == ["before the first look"]
+    server.deliver("op", letter("2"))
+    server.stop()
+    assert (monitor.look(), monitor.trouble) == (
+        [],
+        "cannot read mail on 127.0.0.1: Connection refused",
+    )
+    server.start()
+    assert (monitor.look("subject"), monitor.trouble) == (["2"], "")
+
+
+@live
+def test_a_renumbered_folder_is_a_gap_and_repeats_nothing(watch, server):
+    with server.session("op") as session:
+        session.create("orders")
+        monitor = watch(f"imap://op@127.0.0.1:{server.port}/orders")
+        server.deliver("op", letter("1"), folder="orders")
+        assert monitor.look("subject") == ["1"]
+        monitor.stop()
+        session.delete("orders")
+        session.create("orders")
+    server.deliver("op", letter("1"), age=60, folder="orders")
+    server.deliver("op", letter("2"), age=-60, folder="orders")
+    assert (monitor.look("subject"), len(monitor.gaps)) == (["2"], 1)
+
+
+@live
+def test_the_password_goes_only_to_a_verified_server(watch, server, monkeypatch):
+    def trouble(url, **options):
+        (monitor := watch(url, **options)).look()
+        monitor.stop()
+        return monitor.trouble
+
+    plain = f"imap://op@localhost:{server.port}"
+    monkeypatch.setattr(imap, "is_loopback", lambda address: False)  # as if it stood elsewhere
+    assert "self-signed certificate" in trouble(f"imaps://op@localhost:{server.tls_port}")
+    assert "self-signed certificate" in trouble(plain)
+    monkeypatch.setenv("SSL_CERT_FILE", server.certificate)
+    assert "not valid for '127.0.0.1'" in trouble(f"imaps://op@127.0.0.1:{server.tls_port}")
+    assert trouble(plain) == ""
+    assert trouble(plain, password="wrong") == "localhost refuses the login of op"
+    assert "P is not set" in trouble(plain, password=None)
+    server.stop()
+    server.start(ssl="no")
+    assert "offers no STARTTLS" in trouble(plain)
+
+
+@live
+def test_without_the_extra_the_trouble_says_what_to_install(watch, server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imapclient.exceptions", None)
+    monitor = watch(f"imap://op@127.0.0.1:{server.port}")
+    assert (monitor.look(), monitor.trouble) == (
+        [],
+        "IMAP needs the mail extra: pip install 'jobnet[mail]'",
+    )

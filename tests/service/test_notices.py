@@ -1,0 +1,178 @@
+"""Notices reach real receivers, through their outages and the engine's."""
+
+import email
+import email.policy
+import json
+import socketserver
+import threading
+from http.server import BaseHTTPRequestHandler
+
+import pytest
+
+from engine.api.queries import GetAudit, GetHealth
+from engine.store.database import open_for_reading
+from engine.store.reader import Reader
+from tests.harness import gate, until
+
+FAILS = 'jobs.work.run = "exit 7"'
+
+
+class Http(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.server.received.append(
+            json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        )
+        self.send_response(200)
+        self.end_headers()
+
+
+class Smtp(socketserver.StreamRequestHandler):
+    def handle(self):
+        self.wfile.write(b"220 ready\r\n")
+        for line in self.rfile:
+            if line.upper().startswith(b"DATA"):
+                self.wfile.write(b"354 go on\r\n")
+                text = b"".join(iter(self.rfile.readline, b".\r\n"))
+                self.server.received.append(
+                    email.message_from_bytes(text, policy=email.policy.default)
+                )
+            self.wfile.write(b"221 bye\r\n" if line.upper().startswith(b"QUIT") else b"250 ok\r\n")
+
+
+class Receiver(socketserver.ThreadingTCPServer):
+    """It has its port from the start, and refuses connections until it comes up."""
+
+    daemon_threads = True
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler, bind_and_activate=False)
+        self.server_bind()
+        self.received, self.is_up, self.address = [], False, "{}:{}".format(*self.server_address)
+
+    def come_up(self):
+        self.server_activate()
+        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        self.is_up = True
+        return self
+
+
+@pytest.fixture
+def receiver(site):
+    site.env |= {"no_proxy": "127.0.0.1"}
+    made = []
+    yield lambda handler: made.append(Receiver(handler)) or made[-1]
+    for server in made:
+        if server.is_up:
+            server.shutdown()
+        server.server_close()
+
+
+def outbox(site):
+    return Reader(open_for_reading(site.state)).count_notices()
+
+
+def trouble(site):
+    return [line for line in site.ask(GetHealth()).faults if "notice" in line]
+
+
+def appends(file):
+    return f"""[[notify]]\nrun = 'echo "$JOBNET_NOTICE $JOBNET_TARGET" >> {file}'\n"""
+
+
+def test_http_through_its_outage_and_a_restart(site, receiver):
+    steady, flaky = receiver(Http).come_up(), receiver(Http)
+    site.env["PAGER_URL"] = f"json://user:hunter2@{flaky.address}/ json://{steady.address}/"
+    site.write("_settings", '[[notify]]\nurl_env = "PAGER_URL"')
+    site.write("net", """jobs.work.run = 'echo "${PAGER_URL-unset}"; exit 7'""")
+    site.serve()
+    site.ended(site.start("net"))
+    site.ended(site.start("net"))
+    until(lambda: trouble(site))
+    site.restart()
+    until(lambda: trouble(site))
+    steady.received.clear()
+    flaky.come_up()
+    until(lambda: not outbox(site) and not trouble(site))
+    assert [one["message"] for one in flaky.received] == [
+        f"net@{n} failed: work: exit 7" for n in (1, 2)
+    ]
+    assert [one["title"] for one in steady.received] == ["net@2 failed"]
+    assert site.log("net@1/work") == b"unset\n" and "hunter2" not in site.engine_log()
+    assert not any(
+        b"hunter2" in path.read_bytes() for path in site.state.rglob("*") if path.is_file()
+    )
+
+
+def test_users_text_stays_text_in_a_mail(site, receiver):
+    server = receiver(Smtp).come_up()
+    site.env["MAIL_URL"] = f"mailto://{server.address}?from=batch@example.org&to=ops@example.org"
+    units = 'jobs."承認 <b>".approval = "Pay?\\r\\nBcc: other@example.org\\r\\n.\\r\\n<script>"'
+    site.write("給与", f'{units}\n[[notify]]\nurl_env = "MAIL_URL"')
+    site.serve().start("給与")
+    (mail,) = until(lambda: server.received)
+    assert (mail["Subject"], mail["To"], mail["Bcc"]) == (
+        "給与@1/承認 <b> approval",
+        "ops@example.org",
+        None,
+    )
+    assert "Bcc: other@example.org" in mail.get_body(["plain"]).get_content()
+    assert not any(
+        "<script>" in part.get_content()
+        for part in mail.walk()
+        if part.get_content_subtype() == "html"
+    )
+
+
+def test_a_command_gets_the_words_it_asks_for_as_variables(site):
+    site.write("_settings", appends("all"))
+    told = """[[notify]]\non = ["succeeded", "approval"]\nrun = 'echo "$JOBNET_NOTICE|$JOBNET_REASON" >> own'"""
+    site.write("net", f'jobs.ask.approval = "$(touch pwned)"\n{told}')
+    site.serve().start("net")
+    site.jobnet("approve", "net@1/ask")
+    until(
+        lambda: site.lines("own") == ["approval|needs approval: $(touch pwned)", "succeeded|"],
+        lambda: site.lines("own"),
+    )
+    until(lambda: not outbox(site))
+    assert site.lines("all") == ["approval net@1/ask"] and not (site.folder / "pwned").exists()
+
+
+def test_a_receiver_that_hangs_delays_no_job_and_no_other_receiver(site):
+    site.write(
+        "_settings", f'[[notify]]\nrun = "{gate("go")}; echo told >> slow"\n{appends("quick")}'
+    )
+    site.write("net", FAILS)
+    site.serve()
+    for _ in range(2):
+        site.ended(site.start("net"))
+    until(lambda: site.lines("quick") == ["failed net@1", "failed net@2"])
+    site.touch("go")
+    until(lambda: site.lines("slow") == ["told", "told"])
+
+
+def test_edited_receivers_each_inherit_their_own_notices(site):
+    broken = '[[notify]]\nrun = "exit 1"\n[[notify]]\nrun = ["./nowhere"]\n'
+    site.write("_settings", appends("steady") + broken)
+    site.write("net", FAILS)
+    site.serve().start("net")
+    until(lambda: len(trouble(site)) == 2)
+    site.define("_settings", appends("steady") + appends("first") + appends("second"))
+    until(lambda: not outbox(site) and not trouble(site))
+    assert site.lines("steady") == site.lines("first") == site.lines("second") == ["failed net@1"]
+
+
+def test_the_notice_of_a_removed_receiver_is_dropped_on_the_record(site):
+    site.write("_settings", appends("steady"))
+    site.write("net", f'{FAILS}\n[[notify]]\nurl_env = "NOT_SET"')
+    site.serve().start("net")
+    assert "NOT_SET" in until(lambda: trouble(site))[0]
+    site.define("net", FAILS)
+    until(lambda: not outbox(site) and not trouble(site))
+    (dropped,) = (row.record for row in site.ask(GetAudit()) if row.record.action == "drop notice")
+    assert dropped.target == "net@1" and "exit 7" in dropped.detail
+    assert site.lines("steady") == ["failed net@1"]
+
+
+def test_a_run_tells_of_its_failure_before_it_ends(site):
+    site.jobnet("run", site.write("net", f"{FAILS}\n{appends('told')}"), code=1)
+    assert site.lines("told") == ["failed net@1"] and not outbox(site)
