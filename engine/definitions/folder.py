@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from engine.definitions.document import read_text
-from engine.definitions.jobnets import Loaded, read_jobnet
-from engine.definitions.settings import SETTINGS_FILE, Common, read_settings
+from engine.definitions.jobnets import LoadedJobnet, read_jobnet
+from engine.definitions.settings import SETTINGS_FILE, LoadedSettings, read_settings
 from engine.definitions.units import Reference
 from engine.model.errors import BadDefinition, Mistake, did_you_mean
 from engine.model.jobnet import Jobnet
@@ -35,11 +35,11 @@ def settings_text(folder: Path) -> str:
     return read_text(folder / SETTINGS_FILE) if os.path.lexists(folder / SETTINGS_FILE) else ""
 
 
-def load_settings(folder: Path) -> Common:
+def load_settings(folder: Path) -> LoadedSettings:
     try:
         return read_settings(folder, settings_text(folder))
     except BadDefinition as error:
-        return Common(files=[folder / SETTINGS_FILE], mistakes=error.mistakes)
+        return LoadedSettings(files=[folder / SETTINGS_FILE], mistakes=error.mistakes)
 
 
 def cross_check(
@@ -82,7 +82,9 @@ def _way_back(first: str, goal: str, jobnets: Mapping[str, Jobnet | None]) -> li
     return way[::-1]
 
 
-def load(folder: Path, files: Iterable[Path] | None = None) -> tuple[Common, list[Loaded]]:
+def load(
+    folder: Path, files: Iterable[Path] | None = None
+) -> tuple[LoadedSettings, list[LoadedJobnet]]:
     """These files, or all of the folder's, as they are now. Other files are read only if these name them."""
     common, present = load_settings(folder), jobnet_files(folder)
     wanted = [read_jobnet(path, common) for path in (present.values() if files is None else files)]
@@ -99,7 +101,7 @@ def load(folder: Path, files: Iterable[Path] | None = None) -> tuple[Common, lis
     return common, wanted
 
 
-def load_one(path: Path) -> tuple[Common, Jobnet]:
+def load_one(path: Path) -> tuple[LoadedSettings, Jobnet]:
     common, (loaded,) = load(path.parent, [path])
     if loaded.jobnet is None:
         raise BadDefinition([*common.mistakes, *loaded.mistakes])

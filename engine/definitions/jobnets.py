@@ -7,7 +7,7 @@ from engine.definitions import kinds
 from engine.definitions.document import Document, read_text
 from engine.definitions.keys import DefaultKeys, JobnetKeys, StartKeys
 from engine.definitions.schedules import read_timing
-from engine.definitions.settings import Common, read_notify
+from engine.definitions.settings import LoadedSettings, read_notify
 from engine.definitions.tables import given, read_table
 from engine.definitions.units import Builder, Reference, require_units
 from engine.model.errors import BadDefinition, Mistake
@@ -21,7 +21,7 @@ _SHORTEST_REPEAT = 0.1
 
 
 @dataclass
-class Loaded:
+class LoadedJobnet:
     path: Path
     jobnet: Jobnet | None = None  # None if there are mistakes
     mistakes: list[Mistake] = field(default_factory=list)
@@ -29,8 +29,8 @@ class Loaded:
     references: list[Reference] = field(default_factory=list)
 
 
-def read_jobnet(path: Path, common: Common) -> Loaded:
-    loaded = Loaded(path, files=[path])
+def read_jobnet(path: Path, common: LoadedSettings) -> LoadedJobnet:
+    loaded = LoadedJobnet(path, files=[path])
     try:
         check_name(path.stem)
     except ValueError as error:
@@ -48,7 +48,7 @@ def read_jobnet(path: Path, common: Common) -> Loaded:
     return loaded
 
 
-def _build(document: Document, common: Common, loaded: Loaded) -> Jobnet:
+def _build(document: Document, common: LoadedSettings, loaded: LoadedJobnet) -> Jobnet:
     keys = read_table(document, (), document.data, JobnetKeys)
     require_units(document)
     start = _start_condition(document, keys["start"], common) if "start" in keys else None
@@ -98,7 +98,7 @@ def _build(document: Document, common: Common, loaded: Loaded) -> Jobnet:
     )
 
 
-def _start_condition(document: Document, keys: StartKeys, common: Common) -> StartCondition:
+def _start_condition(document: Document, keys: StartKeys, common: LoadedSettings) -> StartCondition:
     events = {}
     if not keys["events"]:
         document.complain(("start",), "a start condition needs an event: add [start.events.NAME]")

@@ -6,7 +6,7 @@ from typing import Any, cast
 from engine.definitions.document import Document
 from engine.definitions.keys import DefaultKeys, EventKeys, JobKeys, JudgeKeys, UnitKeys
 from engine.definitions.lines import KeyPath
-from engine.definitions.settings import Common, require
+from engine.definitions.settings import LoadedSettings, require
 from engine.definitions.tables import given
 from engine.model import events as e
 from engine.model import units as u
@@ -55,7 +55,7 @@ def overlay(lower: DefaultKeys, upper: DefaultKeys) -> JobKeys:
     return merged
 
 
-def job_keys(keys: UnitKeys, defaults: DefaultKeys, common: Common) -> JobKeys:
+def job_keys(keys: UnitKeys, defaults: DefaultKeys, common: LoadedSettings) -> JobKeys:
     """A job's own keys beat its template's, which beat any defaults."""
     template = common.keys.get("templates", {}).get(keys.get("use") or defaults.get("use", ""))
     return overlay(overlay(defaults, template) if template else defaults, keys)
@@ -109,7 +109,7 @@ def _test(keys: JudgeKeys) -> u.CodeTest | u.FileTest | u.VariableTest | None:
 
 
 def build_event_job(
-    document: Document, where: KeyPath, keys: EventKeys, common: Common
+    document: Document, where: KeyPath, keys: EventKeys, common: LoadedSettings
 ) -> u.EventJob:
     source = _source(document, where, cast(UnitKeys, keys))
     if isinstance(source, e.Files | e.LogLines) and source.host:
@@ -197,7 +197,9 @@ def _check_mail(document: Document, where: KeyPath, mail: e.Mail) -> None:
         )
 
 
-def build_other(document: Document, where: KeyPath, keys: UnitKeys, common: Common) -> u.Kind:
+def build_other(
+    document: Document, where: KeyPath, keys: UnitKeys, common: LoadedSettings
+) -> u.Kind:
     if "any_of" in keys:
         return u.AnyOf(tuple(dict.fromkeys(keys["any_of"])))
     if "end" in keys:

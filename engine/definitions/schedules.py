@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.definitions.document import Document
 from engine.definitions.keys import JobnetKeys, ScheduleKeys
 from engine.definitions.lines import KeyPath
-from engine.definitions.settings import Common, require
+from engine.definitions.settings import LoadedSettings, require
 from engine.definitions.tables import given
 from engine.model.durations import DAY
 from engine.model.errors import did_you_mean
@@ -21,7 +21,7 @@ _SOME_DAY = date(2025, 1, 1)  # whether a rule can fire must not depend on when 
 
 
 def read_timing(
-    document: Document, keys: JobnetKeys, common: Common, params: dict[str, str]
+    document: Document, keys: JobnetKeys, common: LoadedSettings, params: dict[str, str]
 ) -> Timing:
     if "calendar" in keys:
         require(document, ("calendar",), keys["calendar"], common, "calendars")

@@ -21,7 +21,7 @@ SETTINGS_FILE = "_settings.toml"
 
 
 @dataclass
-class Common:
+class LoadedSettings:
     """The settings as the engine needs them, and as the jobnets' files draw on them."""
 
     settings: Settings = field(default_factory=Settings)
@@ -32,8 +32,8 @@ class Common:
     unread: set[str] = field(default_factory=set)  # keys that a mistake has made unusable
 
 
-def read_settings(folder: Path, text: str) -> Common:
-    common = Common(files=[folder / SETTINGS_FILE])
+def read_settings(folder: Path, text: str) -> LoadedSettings:
+    common = LoadedSettings(files=[folder / SETTINGS_FILE])
     try:
         document = Document(folder / SETTINGS_FILE, text, common.mistakes)
     except BadDefinition as error:
@@ -78,7 +78,9 @@ def _machine_zone() -> str:
         return ""
 
 
-def require(document: Document, where: KeyPath, name: str, common: Common, *tables: str) -> None:
+def require(
+    document: Document, where: KeyPath, name: str, common: LoadedSettings, *tables: str
+) -> None:
     """A name must be one of those that the settings define in these tables."""
     known = [one for table in tables for one in common.keys.get(table, ())]  # type: ignore[attr-defined]
     if name not in known and common.unread.isdisjoint(tables):
@@ -87,7 +89,9 @@ def require(document: Document, where: KeyPath, name: str, common: Common, *tabl
         document.complain(where, f'there is no {what} "{name}"{hint}')
 
 
-def check_job_keys(document: Document, where: KeyPath, keys: DefaultKeys, common: Common) -> None:
+def check_job_keys(
+    document: Document, where: KeyPath, keys: DefaultKeys, common: LoadedSettings
+) -> None:
     """Where they are written, so that a default's mistake is reported once and at its own line."""
     for pool in keys.get("pools", ()):
         require(document, (*where, "pools"), pool, common, "pools")
@@ -118,7 +122,7 @@ def read_notify(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple[Rec
     return tuple(Receiver(**keys) for keys in tables)
 
 
-def _check_places(document: Document, common: Common) -> None:
+def _check_places(document: Document, common: LoadedSettings) -> None:
     settings = common.settings
     for name, host in settings.hosts.items():
         if host.ssh.startswith("-") or len(host.ssh.split()) > 1:
@@ -148,7 +152,9 @@ def _check_places(document: Document, common: Common) -> None:
         taken.update(names)
 
 
-def _calendar(document: Document, name: str, keys: CalendarKeys, common: Common) -> Calendar:
+def _calendar(
+    document: Document, name: str, keys: CalendarKeys, common: LoadedSettings
+) -> Calendar:
     listed: list[date] = []
     for file in keys.get("closed_file", ()):
         from engine.definitions.closed_file import (

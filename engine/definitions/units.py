@@ -12,7 +12,7 @@ from engine.definitions.document import Document, read_text
 from engine.definitions.keys import DefaultKeys, JobnetKeys, NestKeys, UnitKeys
 from engine.definitions.lines import KeyPath
 from engine.definitions.schedules import check_days
-from engine.definitions.settings import Common, check_job_keys
+from engine.definitions.settings import LoadedSettings, check_job_keys
 from engine.definitions.tables import given, read_table
 from engine.definitions.wiring import Sibling, wire_chain, wire_flow
 from engine.model.errors import BadDefinition, Mistake, did_you_mean
@@ -45,7 +45,7 @@ class Reference:
 @dataclass
 class Builder:
     folder: Path
-    common: Common
+    common: LoadedSettings
     calendar: Calendar
     mistakes: list[Mistake]
     files: list[Path]

@@ -14,8 +14,8 @@ import trio
 
 from engine.core.scheduler import Scheduler
 from engine.definitions.folder import cross_check, jobnet_files, settings_text
-from engine.definitions.jobnets import Loaded, read_jobnet
-from engine.definitions.settings import SETTINGS_FILE, Common, read_settings
+from engine.definitions.jobnets import LoadedJobnet, read_jobnet
+from engine.definitions.settings import SETTINGS_FILE, LoadedSettings, read_settings
 from engine.model.errors import BadDefinition, Mistake
 from engine.monitors.hints import Hints
 from engine.monitors.looks import lease_says_written
@@ -41,9 +41,9 @@ def _signature(path: Path) -> _Signature:
 class _Reading:
     """What one look at the folder has found."""
 
-    settings: tuple[Common, str] | None = None  # if they are good and new
+    settings: tuple[LoadedSettings, str] | None = None  # if they are good and new
     settings_mistakes: list[Mistake] | None = None
-    jobnets: dict[str, Loaded] = field(default_factory=dict)
+    jobnets: dict[str, LoadedJobnet] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)
     unreadable: str = ""
     unsettled: bool = False
@@ -54,10 +54,10 @@ class Catalog:
         self._loop, self._hints, self._folder = loop, hints, loop.folders.definitions
         self._may_look = may_look
         self._turn = trio.Lock()
-        self._common: Common | None = None  # the last good settings
+        self._common: LoadedSettings | None = None  # the last good settings
         self._settings_read: _Signatures = {}
         self._settings_mistakes: list[Mistake] = []
-        self._loaded: dict[str, tuple[Loaded, _Signatures]] = {}
+        self._loaded: dict[str, tuple[LoadedJobnet, _Signatures]] = {}
         self._seen: dict[
             Path, tuple[_Signature, float]
         ] = {}  # of changed files: since when they are so
@@ -193,7 +193,7 @@ class Catalog:
         try:
             common = read_settings(self._folder, text := settings_text(self._folder))
         except BadDefinition as error:
-            common, text = Common(files=[path], mistakes=error.mistakes), ""
+            common, text = LoadedSettings(files=[path], mistakes=error.mistakes), ""
         common.mistakes += _untrusted(self._folder, common.files)
         self._settings_read = {file: _signature(file) for file in common.files} | {path: before}
         self._settings_mistakes = reading.settings_mistakes = common.mistakes
@@ -203,11 +203,11 @@ class Catalog:
             last_good = read_settings(self._folder, last_good_text)
             self._common = None if last_good.mistakes else last_good
 
-    def _read_jobnet(self, name: str, path: Path, urgent: bool) -> Loaded | None:
+    def _read_jobnet(self, name: str, path: Path, urgent: bool) -> LoadedJobnet | None:
         """None if one of its files changed while it was read."""
         began = time.time_ns()
         before = _signature(path)
-        loaded = read_jobnet(path, self._common or Common(mistakes=self._settings_mistakes))
+        loaded = read_jobnet(path, self._common or LoadedSettings(mistakes=self._settings_mistakes))
         if self._common is None:
             loaded.mistakes = [Mistake(str(path), 0, f"it waits for a good {SETTINGS_FILE}")]
         if untrusted := _untrusted(self._folder, loaded.files):

@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 from engine.core.graph import Graph
 from engine.core.roster import Roster
 from engine.definitions.document import read_bytes
-from engine.definitions.settings import Common
+from engine.definitions.settings import LoadedSettings
 from engine.model.errors import BadDefinition
 from engine.model.events import Mail
 from engine.model.jobnet import Jobnet
@@ -28,7 +28,7 @@ _secrets_of: WeakKeyDictionary[Graph, frozenset[str]] = WeakKeyDictionary()
 
 
 def shared_environ(
-    roster: Roster, common: Common | None, in_doubt: Iterable[str] = ()
+    roster: Roster, common: LoadedSettings | None, in_doubt: Iterable[str] = ()
 ) -> dict[str, str]:
     """A variable that anything names as a secret reaches only the units that ask for it."""
     hidden = {*_NOT_INHERITED, *in_doubt}

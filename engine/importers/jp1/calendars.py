@@ -8,7 +8,7 @@ from pathlib import Path
 
 import tomli_w
 
-from engine.definitions.settings import Common, read_settings
+from engine.definitions.settings import LoadedSettings, read_settings
 from engine.importers.conversion import Names, Table
 from engine.importers.jp1.units import NoCounterpart, Param, Unit
 from engine.model.dates import parse_date
@@ -31,7 +31,7 @@ _LAST_SAFE_BASE_DAY = 28
 @dataclass(eq=False)
 class GroupCalendar:
     name: str
-    common: Common  # settings with this calendar alone, to try schedules against
+    common: LoadedSettings  # settings with this calendar alone, to try schedules against
     has_months: bool  # false for a base day that jobnet cannot express
     named_for_next_month: bool
 
