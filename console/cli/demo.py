@@ -53,7 +53,6 @@ def demo(ascii_only: bool) -> None:
     """Open the console on a scratch copy of the samples. It leaves nothing behind."""
     from console.tui.app import Console
     from console.tui.launch import require_terminal
-    from console.tui.rows import Key
     from console.tui.signals import answer_signals
     from engine.service.hosting import EngineThread
 
@@ -96,7 +95,7 @@ def demo(ascii_only: bool) -> None:
             engine.start()
             demo_story.begin(folders)
             story.start()
-        app.tree_view.open_at(Key("nightly"))
+        app.open_at("nightly")
         app.run()
     finally:
         clean_up()

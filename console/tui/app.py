@@ -268,6 +268,10 @@ class Console(App[bool], inherit_bindings=False):
         style = (ink.bad + ink.bold if warnings else ink.accent) + ink.reverse
         return [Text.assemble((ink.fit(f" {warnings or self._caption}", width), style))]
 
+    def open_at(self, jobnet: str) -> None:
+        """Put the cursor on this jobnet once its row has come."""
+        self.tree_view.open_at(Key(jobnet))
+
     def narrate(self, caption: str) -> None:
         """A line in the banner's place, from any thread."""
         self._caption = caption
