@@ -69,9 +69,9 @@ def _cells(row: dict[str, Any]) -> tuple[str, ...]:
 def _try_all(folders: Folders, settings: Settings) -> dict[str, dict[str, Any]]:
     import trio
 
-    from engine.executors.link import HostError, Links
-    from engine.executors.onhost import batch, relay
-    from engine.executors.tickets import route_to
+    from engine.executors.agent import batch, relay
+    from engine.executors.remote.tickets import route_to
+    from engine.executors.ssh.link import HostError, Links
 
     names = (*settings.hosts, *settings.clusters)
     answers: dict[str, dict[str, Any]] = {

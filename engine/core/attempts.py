@@ -146,7 +146,7 @@ def exited(flow: Flow, i: int, exit: Exit) -> None:
     state, job = flow.edit(i), flow.graph.units[i].kind
     assert isinstance(job, Job)
     state.process = state.expires = None
-    if exit.never_started and not state.stop and not _is_stopping(flow, i):
+    if exit.host_unreached and not state.stop and not _is_stopping(flow, i):
         # Nothing ran, so this was no attempt: the job goes back to the queue, for another host.
         state.attempts -= 1
         state.attempt_started, state.host = None, ""

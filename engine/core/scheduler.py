@@ -146,7 +146,7 @@ class Scheduler:
     def exited(self, key: AttemptKey, exit: Exit) -> None:
         if (flow := self._running(key)) and (process := flow.states[key.unit].process):
             self.slots.vacate(flow, key.unit)
-            if exit.never_started:
+            if exit.host_unreached:
                 self.slots.avoid(process.hosts, exit.error)
             attempts.exited(flow, key.unit, exit)
 

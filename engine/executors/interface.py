@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import trio
 from msgspec import Struct
 
-from engine.executors.onhost.log import telling_parts
+from engine.executors.agent.log import telling_parts
 from engine.model.effects import Exit
 from engine.model.limits import MAX_OUTPUT_BYTES
 from engine.model.variables import parse_output

@@ -1,5 +1,6 @@
 """What the core asks the world to do once its state is committed, and how a job's end comes back."""
 
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -32,13 +33,13 @@ class Launch(Struct, frozen=True):
     key: AttemptKey
     process: Process
     job: Job
-    variables: dict[
-        str, str
-    ]  # all below the job's `env` in precedence, less the engine's environment
+    # All that is below the job's `env` in precedence, less the engine's environment.
+    variables: dict[str, str]
     built_ins: dict[str, str]
     timeout: float | None
     killed: bool = False
     error: str = ""  # why it cannot start
+    folder: str = ""  # where its relative paths start; empty for the engine's definitions folder
 
 
 class KillJob(Struct, frozen=True):
@@ -84,11 +85,28 @@ class Exit(Struct, frozen=True):
     killed: bool = False
     timed_out: bool = False
     lost: str = ""  # why the result is unknown
-    error: str = (
-        ""  # why it failed whatever its code: it could not start, `pre` failed, the node died
-    )
+    error: str = ""  # why it failed whatever its code: no start, `pre` failed, the node died
     unmet: str = ""  # why it cannot count as a success: `require_file`, `capture`, unusable output
     caveat: str = ""  # why it is a warning at best: `post` failed
     remark: str = ""  # worth saying, and no part of the result: the log is incomplete
-    never_started: bool = False  # its host was surely not reached, so another may take it
+    host_unreached: bool = False  # its host surely never got it, so another may take it
     writes: dict[str, str] = {}
+    never_ran: bool = False  # its `run` surely never began, so a `once` job is not spent
+    bad_output: bool = False  # `unmet` refuses its $JOBNET_OUTPUT, which no retry would mend
+
+
+class ReportKind(StrEnum):
+    """Why there is something to say of an attempt that has not ended."""
+
+    HOST_SILENT = "host_silent"  # its host, or Slurm's controller, gives no usable answer
+    KILL_STUCK = "kill_stuck"  # a kill or a timeout cannot end one of its processes
+    PENDING = "pending"  # it waits in Slurm's queue, or is suspended there
+    NO_RESOURCES = "no_resources"  # it waits for a process, a descriptor, memory or disk space
+    PROGRESS = "progress"  # nothing is wrong: Slurm runs it, on the nodes that the text names
+
+
+class Report(Struct, frozen=True):
+    """What an executor says of an attempt that goes on. The text is for people only."""
+
+    kind: ReportKind
+    text: str

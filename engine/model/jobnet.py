@@ -50,10 +50,13 @@ class Jobnet(Part, frozen=True):
 
 
 class Host(Part, frozen=True):
+    """Another machine, which the engine reaches with its user's own ssh."""
+
     ssh: str
     ssh_options: tuple[str, ...] = ()
     max_jobs: int = 8
-    dir: str = ""
+    dir: str = ""  # the definitions folder of that machine's own engine, for `send_event`
+    python: str = "python3"  # the program that runs the agent there
 
 
 class Workgroup(Part, frozen=True):
@@ -64,9 +67,11 @@ class Workgroup(Part, frozen=True):
 
 
 class Cluster(Part, frozen=True):
+    """A Slurm cluster."""
+
     partition: str = ""
-    via: str = ""
-    options: tuple[str, ...] = ()
+    via: str = ""  # the host that submits; empty for the engine's machine
+    options: tuple[str, ...] = ()  # for sbatch
 
 
 class Access(Part, frozen=True):

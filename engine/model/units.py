@@ -42,8 +42,10 @@ class Secret(Part, frozen=True):
 
 
 class Job(Part, frozen=True, tag=True):
+    """A unit that runs a command. The fields are the job's keys, which the manual explains."""
+
     run: str | tuple[str, ...]
-    shell: tuple[str, ...] = ("bash", "-e", "-o", "pipefail", "-c")
+    shell: tuple[str, ...] = ("bash", "-e", "-u", "-o", "pipefail", "-c")
     cwd: PathSpec = PathSpec("")
     env: dict[str, str] = {}
     stdin: PathSpec | None = None
@@ -63,6 +65,9 @@ class Job(Part, frozen=True, tag=True):
     max_log: int = 10**9
     on: str = ""
     files: tuple[PathSpec, ...] = ()
+    sets: tuple[str, ...] = ()  # the guarded names that it may write to $JOBNET_OUTPUT
+    # Only in definitions stored in format 1, whose output file keeps the meaning that it had then.
+    any_output: bool = False
 
 
 class Nest(Part, frozen=True, tag=True):

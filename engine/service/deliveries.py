@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from engine.api.protocol import VERSION, Reply, Request
 from engine.core.scheduler import Scheduler
-from engine.executors.link import HostError
-from engine.executors.onhost import neighbour
+from engine.executors.agent import neighbour
+from engine.executors.ssh.link import HostError
 from engine.model.codec import decode, digest, encode
 from engine.model.commands import PostEvent
 from engine.model.effects import Deliver

@@ -14,7 +14,7 @@ from engine.api.folders import Folders
 from engine.api.protocol import SOCKET, folder_address, state_address
 from engine.core.scheduler import Scheduler
 from engine.core.world import Changes, World
-from engine.executors.onhost.processes import boot_id
+from engine.executors.agent.processes import boot_id
 from engine.model.effects import KillJob, Launch
 from engine.monitors.hints import Hints
 from engine.service import locks

@@ -1,6 +1,5 @@
 """The part of the engine's environment that every job gets."""
 
-import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,6 +10,7 @@ from engine.core.graph import Graph
 from engine.core.roster import Roster
 from engine.definitions.document import read_bytes
 from engine.definitions.settings import LoadedSettings
+from engine.executors.environment import original_environ
 from engine.model.errors import BadDefinition
 from engine.model.events import Mail
 from engine.model.jobnet import Jobnet
@@ -42,7 +42,7 @@ def shared_environ(
         if graph not in _secrets_of:
             _secrets_of[graph] = frozenset(secret_names(graph.jobnet))
         hidden |= _secrets_of[graph]
-    return {name: value for name, value in os.environ.items() if name not in hidden}
+    return {name: value for name, value in original_environ().items() if name not in hidden}
 
 
 def possible_secrets(broken_files: Iterable[Path]) -> set[str]:

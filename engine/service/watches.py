@@ -12,7 +12,7 @@ import trio
 
 from engine.core.scheduler import Scheduler
 from engine.core.world import Changes
-from engine.executors.link import HostError
+from engine.executors.ssh.link import HostError
 from engine.model import events as e
 from engine.model.effects import (
     AttemptKey,

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import trio
 
+from engine.executors.agent import job
 from engine.executors.interface import Request
-from engine.executors.link import Links
-from engine.executors.onhost import job
+from engine.executors.ssh.link import Links
 from engine.model.commands import Kill, Thaw
 from engine.model.jobnet import Host
 from tests.harness import gate, until

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from engine.executors.slurm import verdict
+from engine.executors.slurm.adapter import verdict
 from engine.model.commands import Kill
 from tests.harness import gate, until
 from tests.lab.network import files_holding

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from engine.executors.everywhere import worst
+from engine.executors.remote.broadcast import worst
 from engine.model.commands import Kill
 from engine.model.effects import Exit
 from tests.harness import gate, until

@@ -19,7 +19,7 @@ from contextlib import suppress
 from random import Random
 
 from engine.api.client import NoEngine
-from engine.executors import local
+from engine.executors.local import executor as local
 from engine.model.commands import Start
 from engine.service.hosting import run_headless
 from engine.service.jobs import Jobs

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.executors.onhost import processes
+from engine.executors.agent import processes
 from engine.model.commands import Hold, Kill, Reload, Rerun
 from tests.harness import gate, is_alive, until
 

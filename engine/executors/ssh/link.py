@@ -20,7 +20,7 @@ from typing import Any
 
 import trio
 
-from engine.executors.onhost import relay
+from engine.executors.agent import relay
 from engine.model.codec import encode
 from engine.model.jobnet import Host
 

@@ -12,7 +12,6 @@ from engine.model.events import PathSpec
 from engine.model.limits import MAX_VARIABLE_BYTES
 from engine.model.units import Job, Secret
 from engine.model.variables import UnusableValue, check_variable, expand, names_in
-from engine.monitors.interface import resolve
 
 # $1 is `pre`, $2 is `post`, and the rest is `run`. It tells the keeper of each stage that it passes.
 _WRAPPER = """\
@@ -124,7 +123,19 @@ def _fill_argv(request: Request, job: Job, values: dict[str, str], secrets: dict
     else:
         request.argv = tuple(expand(word, values) for word in job.run)
     if job.pre or job.post:
-        wrapper = ("bash", "-e", "-o", "pipefail", "-c", _WRAPPER, "jobnet", job.pre, job.post)
+        wrapper = (
+            "bash",
+            "-e",
+            "-u",
+            "-u",
+            "-o",
+            "pipefail",
+            "-c",
+            _WRAPPER,
+            "jobnet",
+            job.pre,
+            job.post,
+        )
         request.argv, request.staged = (*wrapper, *request.argv), True
 
 
@@ -168,3 +179,7 @@ def _read_secret(
     value = value.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
     check_variable(name, value)
     return value
+
+
+def resolve(folder: Path, path: PathSpec, variables: Mapping[str, str]) -> str:
+    return os.path.join(folder, path.folder, expand(os.path.expanduser(path.text), variables))

@@ -24,8 +24,8 @@ import time
 from contextlib import suppress
 from typing import Any, Dict
 
-from engine.executors.onhost.log import Log
-from engine.executors.onhost.processes import (
+from engine.executors.agent.log import Log
+from engine.executors.agent.processes import (
     boot_id,
     descendants,
     send,
@@ -33,7 +33,7 @@ from engine.executors.onhost.processes import (
     start_time,
     with_variable,
 )
-from engine.executors.onhost.spawning import apply_stages, spawn, why_not_started
+from engine.executors.agent.spawning import apply_stages, spawn, why_not_started
 
 Json = Dict[str, Any]
 

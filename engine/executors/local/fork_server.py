@@ -11,8 +11,8 @@ from contextlib import suppress
 
 def serve_forks(link: socket.socket, open_files: int) -> None:
     """Fork a keeper for each socket that arrives: a fresh Python would cost twenty times as much."""
-    sys.path.append(os.path.abspath(f"{__file__}/../../.."))
-    from engine.executors.onhost.keeper import Keeper
+    sys.path.append(os.path.abspath(f"{__file__}/../../../.."))
+    from engine.executors.agent.keeper import Keeper
 
     resource.setrlimit(
         resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1])

@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from engine.executors.onhost import files, neighbour, processes
+from engine.executors.agent import files, neighbour, processes
 
 DEFINITIONS, STATE, _MANIFEST = "jobnets", "state.tar.gz", ".manifest"
 

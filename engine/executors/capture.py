@@ -5,6 +5,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from engine.executors.interface import Control, Executor, Request
+from engine.executors.ssh.upload import in_thread
 from engine.model.effects import Exit
 from engine.model.limits import MAX_LINE_BYTES
 from engine.model.patterns import compile_pattern
@@ -39,3 +41,19 @@ def with_captured(exit: Exit, patterns: dict[str, str], log: str) -> Exit:
             found.pop(name, None)
             unmet = unmet or f"capture: {error}"
     return replace(exit, writes=exit.writes | found, unmet=unmet)
+
+
+class Capturing:
+    def __init__(self, executor: Executor, patterns: dict[str, str]) -> None:
+        self._executor, self._patterns = executor, patterns
+
+    async def run(self, request: Request, control: Control) -> Exit:
+        exit = await self._executor.run(request, control)
+        return (
+            exit
+            if exit.code is None
+            else await in_thread(with_captured, exit, self._patterns, request.log)
+        )
+
+    async def forget(self, request: Request) -> None:
+        await self._executor.forget(request)

@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from engine.executors.agent import files, job
+from engine.executors.agent.log import make_private_folder
 from engine.executors.interface import Control, Request
-from engine.executors.link import Link
-from engine.executors.onhost import files, job
-from engine.executors.onhost.log import make_private_folder
-from engine.executors.tickets import Ticket
+from engine.executors.remote.tickets import Ticket
+from engine.executors.ssh.link import Link
 
 _LONG_POLL = 30.0
 

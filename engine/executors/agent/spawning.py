@@ -7,7 +7,7 @@ import signal
 import stat
 from typing import Any
 
-from engine.executors.onhost.processes import signal_name
+from engine.executors.agent.processes import signal_name
 
 _IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 

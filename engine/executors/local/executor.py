@@ -12,9 +12,9 @@ from typing import Any
 
 import trio
 
-from engine.executors import keepers
+from engine.executors.agent import keeper
 from engine.executors.interface import Control, Request, exit_of
-from engine.executors.onhost import keeper
+from engine.executors.local import fork_server as keepers
 from engine.model.codec import decode, encode
 from engine.model.effects import Exit
 

@@ -17,7 +17,7 @@ import sys
 from contextlib import suppress
 from typing import Any
 
-from engine.executors.onhost import job, keeper, relay
+from engine.executors.agent import job, keeper, relay
 
 _PASSING = re.compile(
     "Unable to contact slurm controller|Socket timed out|Zero Bytes were|temporarily un|in standby mode"

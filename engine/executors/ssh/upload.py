@@ -11,8 +11,8 @@ from typing import IO
 
 import trio
 
-from engine.executors.link import Link
-from engine.executors.onhost import files
+from engine.executors.agent import files
+from engine.executors.ssh.link import Link
 
 in_thread = partial(trio.to_thread.run_sync, abandon_on_cancel=True)
 

@@ -14,13 +14,13 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
-from engine.executors import ssh
+from engine.executors.agent import batch, job
 from engine.executors.interface import Control, Request, exit_of
-from engine.executors.link import HostError, HostFault, Link, Links
-from engine.executors.onhost import batch, job
-from engine.executors.slurm import Queue
-from engine.executors.tickets import Route, Ticket, Tickets, route_to
-from engine.executors.upload import upload
+from engine.executors.remote.tickets import Route, Ticket, Tickets, route_to
+from engine.executors.slurm.adapter import Queue
+from engine.executors.ssh import adapter as ssh
+from engine.executors.ssh.link import HostError, HostFault, Link, Links
+from engine.executors.ssh.upload import upload
 from engine.model.effects import Exit
 from engine.model.jobnet import Settings
 
@@ -138,7 +138,7 @@ class Errand:
         if route is None:
             gone = f"{self._name} is no longer in the settings"
             return (
-                {"error": gone, "never_started": bool(self._group)}
+                {"error": gone, "host_unreached": bool(self._group)}
                 if request.may_start
                 else {"lost": gone}
             )
@@ -170,7 +170,7 @@ class Errand:
         refusing, is_lasting = self._places.refusing, error.lasting or isinstance(error, HostFault)
         (refusing.add if is_lasting else refusing.discard)(self._name)
         if not refusing.issuperset(self._group):
-            return {"error": str(error), "never_started": True}
+            return {"error": str(error), "host_unreached": True}
         return {"error": str(error)} if is_lasting else None
 
     async def _go(

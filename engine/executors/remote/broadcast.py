@@ -11,8 +11,8 @@ import trio
 from msgspec.structs import replace
 
 from engine.executors.interface import Control, Executor, Request
-from engine.executors.ssh import append, size_of
-from engine.executors.tickets import write_note
+from engine.executors.remote.tickets import write_note
+from engine.executors.ssh.adapter import append, size_of
 from engine.model.effects import Exit
 
 _BLOCK = 2**20

@@ -7,11 +7,11 @@ from typing import Any
 
 import trio
 
+from engine.executors.agent import batch, job
 from engine.executors.interface import Control, Request
-from engine.executors.link import HostError, HostFault, Link
-from engine.executors.onhost import batch, job
-from engine.executors.ssh import append, as_of_now, size_of, take_piece
-from engine.executors.tickets import Ticket
+from engine.executors.remote.tickets import Ticket
+from engine.executors.ssh.adapter import append, as_of_now, size_of, take_piece
+from engine.executors.ssh.link import HostError, HostFault, Link
 
 _BETWEEN_SURVEYS = 2.0
 _GATHERING = 0.2  # for the jobs that the last survey has woken to ask for the next

@@ -19,7 +19,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
-from engine.executors.onhost import files, keeper, processes
+from engine.executors.agent import files, keeper, processes
 
 GONE = "its scratch files on the host are gone, so its result is lost"
 

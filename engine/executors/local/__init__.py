@@ -1,0 +1,1 @@
+"""The back end for jobs on the engine's own machine."""

@@ -1,0 +1,1 @@
+"""What is common to attempts away from this machine, whether on a host or on a cluster."""
