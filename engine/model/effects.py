@@ -52,6 +52,8 @@ class StartMonitor(Struct, frozen=True):
     variables: dict[str, str]
     since: float  # when the wait began, which may be before this engine did
     cursor: Any
+    # The fingerprints of the files that this event job took for other business dates.
+    taken: frozenset[str] = frozenset()
 
 
 class StopMonitor(Struct, frozen=True):

@@ -29,10 +29,13 @@ class Interval(_Source, frozen=True):
 class Files(_Source, frozen=True):
     path: PathSpec
     on: tuple[Literal["create", "delete", "size", "mtime"], ...] = ("create",)
-    existing: bool = True
+    # Whether a file that is there when the wait begins counts as created. With "always" it does
+    # so even if this event job took it for another business date, as a standing marker needs.
+    existing: bool | Literal["always"] = True
     settle: float | None = None
     count: int = 1
     host: str = ""
+    exclude: tuple[str, ...] = ()  # wildcard patterns for names, or for the ends of paths
 
     def __str__(self) -> str:
         return f"{self.host}:{self.path.text}" if self.host else self.path.text
@@ -82,6 +85,9 @@ class Mail(_Source, frozen=True):
     subject: str = ""
     body: str = ""
     save_to: PathSpec | None = None
+    # Shell text or an argument list. It runs in the definitions folder, and prints an OAuth2
+    # access token, which takes the place of the password.
+    token_command: str | tuple[str, ...] = ""
 
     def __str__(self) -> str:
         return f"mail at {self.url.text}"
@@ -99,10 +105,26 @@ class Prerequisite(_Source, frozen=True):
 Source = Interval | Files | LogLines | Events | Journal | Mail | Prerequisite
 
 
+class CountedFile(Struct, frozen=True, omit_defaults=True):
+    """One file, as it was when `wait_file` counted it. A deletion has no such record."""
+
+    # Its lasting name: the path, relative to the definitions folder if it lies inside, and with
+    # "HOST:" in front if it is on another host.
+    subject: str
+    # Stands for this file with this content. It survives a rename, and a move or `cp -a` of the
+    # folder. It differs once the file is changed, or has left and returned.
+    fingerprint: str
+    # When this content came to be under this name, by the engine's clock.
+    changed_at: float
+    # Whether it was counted before, and has since been appended to in place.
+    grew: bool = False
+
+
 class Occurrence(Struct, frozen=True, omit_defaults=True):
     time: float
     information: dict[str, str] = {}  # what `pass` can name
     earliest: float | None = None  # if all that is known is that it lay between this and `time`
+    files: tuple[CountedFile, ...] = ()  # of `wait_file`: all N files of a `count = N`
 
     def may_be_by(self, time: float | None) -> bool:
         return time is None or (self.earliest or self.time) <= time
@@ -115,6 +137,7 @@ class Sighting(Struct, frozen=True):
     occurrences: tuple[Occurrence, ...] = ()
     trouble: str = ""  # why it cannot look now; empty once it can
     gap: str = ""  # says that occurrences may have been lost, and why
+    note: str = ""  # for the unit's row, and no trouble; like `trouble`, it holds until the next
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

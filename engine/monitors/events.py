@@ -1,6 +1,5 @@
 """`wait_event`: the events that this engine has stored. The cursor is a position among them."""
 
-from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 import trio
@@ -8,24 +7,40 @@ import trio
 from engine.model.events import Event, Events, Occurrence, Sighting
 from engine.model.patterns import compile_pattern
 from engine.model.variables import expand
-from engine.monitors.interface import Lookout
+from engine.monitors.context import MonitorContext
 from engine.schedules.clock import iso
 
 _AT_ONCE = 200
 _GATHERING = 0.02  # so that the events of a flood share their commits
 
 
-class EventLog(Protocol):
-    def events_after(self, position: int, count: int) -> list[tuple[int, Event]]: ...
-    def event_position(self, time: float) -> int: ...
-    def mark(self, name: str) -> int | None: ...
+class StoredEvents(Protocol):
+    """Reads the events that are committed. Each has a position, and later ones have higher ones."""
+
+    def events_after(self, position: int, count: int) -> list[tuple[int, Event]]:
+        """The next so many events with their positions, oldest first."""
+
+    def event_position(self, time: float) -> int:
+        """The position just before the first event at or after that time."""
+
+    def last_pruned_event(self) -> int:
+        """The position of the newest event that has been removed for its age, or 0."""
 
 
-async def watch(
-    source: Events, lookout: Lookout, log: EventLog, next_event: Callable[[], Awaitable[None]]
-) -> None:
-    ids = {expand(one, lookout.variables) for one in source.ids}
-    hosts = {expand(one, lookout.variables).lower() for one in source.hosts}
+class EventFeed:
+    def __init__(self, stored: StoredEvents) -> None:
+        self.stored = stored
+        self.grown = trio.Event()
+
+    def wake(self) -> None:
+        self.grown.set()
+        self.grown = trio.Event()
+
+
+async def monitor_events(source: Events, context: MonitorContext, feed: EventFeed) -> None:
+    log = feed.stored
+    ids = {expand(one, context.variables) for one in source.ids}
+    hosts = {expand(one, context.variables).lower() for one in source.hosts}
 
     def fits(event: Event) -> bool:
         return (
@@ -38,28 +53,28 @@ async def watch(
             is not None
         )
 
-    position = reported = lookout.cursor
+    position = reported = context.cursor
     if position is None:
-        position = reported = log.event_position(lookout.since - source.lookback)
-        await lookout.report(Sighting(position))
-    elif position < (pruned := log.mark("events pruned") or 0):
+        position = reported = log.event_position(context.since - source.lookback)
+        await context.report(Sighting(position))
+    elif position < (pruned := log.last_pruned_event()):
         position = pruned
-        await lookout.report(
+        await context.report(
             Sighting(position, gap="events were pruned before they were looked at")
         )
     while True:
         rows = log.events_after(position, _AT_ONCE)
         if not rows:
-            await next_event()
+            await feed.grown.wait()
             continue
         position = rows[-1][0]
         occurrences = tuple(
             Occurrence(event.time, _information(event)) for _, event in rows if fits(event)
         )
         # Events that do not fit can be looked at again, so they need no commit each.
-        if occurrences or lookout.repeats or position - reported >= _AT_ONCE:
+        if occurrences or context.repeats or position - reported >= _AT_ONCE:
             reported = position
-            await lookout.report(Sighting(position, occurrences))
+            await context.report(Sighting(position, occurrences))
             await trio.sleep(_GATHERING)
 
 

@@ -16,8 +16,8 @@ import trio
 from engine.model.events import SEVERITIES, Journal, Occurrence, Sighting
 from engine.model.limits import MAX_LINE_BYTES, MAX_VARIABLE_BYTES
 from engine.model.patterns import compile_pattern
-from engine.monitors.interface import Lookout, Trouble
-from engine.monitors.threads import aside
+from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.threads import in_thread
 from engine.schedules.clock import iso
 
 Record = dict[str, str]
@@ -186,20 +186,20 @@ def _look(source: Journal, directory: str, cursor: str | None, since: float) -> 
     return _Found(sighting, len(cursors) == _AT_ONCE)
 
 
-async def watch(source: Journal, lookout: Lookout) -> None:
-    directory = lookout.path(source.directory) if source.directory else ""
+async def monitor_journal(source: Journal, context: MonitorContext) -> None:
+    directory = context.path(source.directory) if source.directory else ""
     spelling = (
         source.directory.text if source.directory else ""
     )  # a cursor means nothing in another journal
     cursor = (
-        lookout.cursor["after"] if lookout.cursor and lookout.cursor["in"] == spelling else None
+        context.cursor["after"] if context.cursor and context.cursor["in"] == spelling else None
     )
     last, reported_at = None, 0.0
-    with lookout.hints.bell() as bell:
+    with context.notifier.subscribe() as bell:
         while True:
-            bell.listen(await aside(_folders, directory))
+            bell.listen(await in_thread(_folders, directory))
             try:
-                found, has_more = await aside(_look, source, directory, cursor, lookout.since)
+                found, has_more = await in_thread(_look, source, directory, cursor, context.since)
             except Trouble as trouble:
                 found, has_more = Sighting(cursor, trouble=str(trouble)), False
             cursor = found.cursor
@@ -211,9 +211,9 @@ async def watch(source: Journal, lookout: Lookout) -> None:
             ):
                 last, reported_at = found, time.monotonic()
                 position = {"in": spelling, "after": cursor}
-                await lookout.report(
+                await context.report(
                     Sighting(position, found.occurrences, found.trouble, found.gap)
                 )
             if not has_more:
-                await trio.sleep(min(0.25, lookout.interval or 0.25))  # each look costs a process
-                await bell.wait(lookout.interval or lookout.hints.rescan_period())
+                await trio.sleep(min(0.25, context.interval or 0.25))  # each look costs a process
+                await bell.wait(context.interval or context.notifier.rescan_period())

@@ -15,7 +15,7 @@ from engine.model.events import PathSpec
 from engine.model.state import Origin
 from engine.model.timing import PlannedStart
 from engine.model.units import Approval, EventJob, Job, Judgment
-from engine.monitors import looks
+from engine.monitors.agent import file_probe
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.foresight import critical_path
 from engine.queries.show import with_units
@@ -70,7 +70,7 @@ def rehearse(desk: QueryDispatcher, name: str, choices: Choices, folder: str) ->
         if path in choices.files:
             return choices.files[path]
         try:
-            return looks.exists(os.path.join(folder, place.folder), place.text)
+            return file_probe.exists(os.path.join(folder, place.folder), place.text)
         except OSError as error:
             raise Misuse(f"{path}: {error.strerror}; answer its test with --file") from None
 

@@ -17,8 +17,8 @@ from engine.definitions.folder import cross_check, jobnet_files, settings_text
 from engine.definitions.jobnets import LoadedJobnet, read_jobnet
 from engine.definitions.settings import SETTINGS_FILE, LoadedSettings, read_settings
 from engine.model.errors import BadDefinition, Mistake
-from engine.monitors.hints import Hints
-from engine.monitors.looks import lease_says_written
+from engine.monitors.agent.writer_probe import lease_says_written
+from engine.monitors.file_notify import FileNotifier
 from engine.service.environment import possible_secrets, secret_names, shared_environ
 from engine.service.loop import Loop
 
@@ -50,7 +50,9 @@ class _Reading:
 
 
 class Catalog:
-    def __init__(self, loop: Loop, hints: Hints, may_look: Callable[[], Awaitable[bool]]) -> None:
+    def __init__(
+        self, loop: Loop, hints: FileNotifier, may_look: Callable[[], Awaitable[bool]]
+    ) -> None:
         self._loop, self._hints, self._folder = loop, hints, loop.folders.definitions
         self._may_look = may_look
         self._turn = trio.Lock()
@@ -66,7 +68,7 @@ class Catalog:
         self._mistakes: dict[str, list[Mistake]] = {}
 
     async def run(self) -> None:
-        with self._hints.bell() as bell:
+        with self._hints.subscribe() as bell:
             unsettled = False
             while True:
                 files = [

@@ -16,7 +16,7 @@ from engine.core.scheduler import Scheduler
 from engine.core.world import Changes, World
 from engine.executors.agent.processes import boot_id
 from engine.model.effects import KillJob, Launch
-from engine.monitors.hints import Hints
+from engine.monitors.file_notify import FileNotifier
 from engine.service import locks
 from engine.service.catalog import Catalog
 from engine.service.counter import Counter
@@ -110,7 +110,7 @@ class Engine:
         nursery: trio.Nursery,
         ready: Callable[[], None],
     ) -> None:
-        hints = Hints()
+        hints = FileNotifier()
         catalog = Catalog(
             loop, hints, partial(self._follow_folder, loop, loop.folders.definitions.stat())
         )

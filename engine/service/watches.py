@@ -1,10 +1,7 @@
 """The effects that look at the outside or speak to it: monitors, file tests and sent events."""
 
-import logging
-import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -16,7 +13,6 @@ from engine.executors.ssh.link import HostError
 from engine.model import events as e
 from engine.model.effects import (
     AttemptKey,
-    ConditionKey,
     Deliver,
     MonitorKey,
     Probe,
@@ -25,34 +21,50 @@ from engine.model.effects import (
 )
 from engine.model.status import Status
 from engine.model.variables import UnusableValue
-from engine.monitors import events, files, interval, journal, logs, looks, mail, threads
-from engine.monitors.hints import Hints
-from engine.monitors.interface import Lookout, Trouble
-from engine.monitors.scans import pattern_of
+from engine.monitors.context import Trouble
+from engine.monitors.file_notify import FileNotifier
+from engine.monitors.runner import Monitor, MonitorRunner
 from engine.queries.prerequisites import verdict
 from engine.service.deliveries import deliver
 from engine.service.loop import Loop, Signal
 from engine.service.remote import Remote
+from engine.store.database import DATABASE
 
-log = logging.getLogger("jobnet")
 
-_AFTER_A_BUG = 30.0
+class _StoredEvents:
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+
+    def events_after(self, position: int, count: int) -> list[tuple[int, e.Event]]:
+        return self._loop.store.events_after(position, count)
+
+    def event_position(self, time: float) -> int:
+        return self._loop.store.event_position(time)
+
+    def last_pruned_event(self) -> int:
+        return int(self._loop.store.mark("events pruned") or 0)
 
 
 class Watches:
-    def __init__(self, loop: Loop, hints: Hints, nursery: trio.Nursery) -> None:
-        self._loop, self._hints, self._nursery = loop, hints, nursery
+    def __init__(self, loop: Loop, notifier: FileNotifier, nursery: trio.Nursery) -> None:
+        self._loop = loop
+        self._nursery = nursery
         self._scopes: dict[MonitorKey, trio.CancelScope] = {}
-        self._new_event = Signal()
         self._remote = Remote(loop, nursery)
-        self._glimpses = threads.Glimpses()
+        self._monitors = MonitorRunner(
+            definitions=loop.folders.definitions,
+            database=loop.folders.state / DATABASE,
+            notifier=notifier,
+            call_on_host=self._call_on_host,
+            stored_events=_StoredEvents(loop),
+        )
         self._changed: defaultdict[str, Signal] = defaultdict(Signal)
         loop.on_commit.append(self._committed)
         loop.on_reload.append(self._cancel_all)
 
     def _committed(self, changes: Changes) -> None:
         if changes.events:
-            self._new_event.give()
+            self._monitors.events_were_stored()
         for name in changes.touched & self._changed.keys():
             self._changed.pop(name).give()
 
@@ -66,7 +78,7 @@ class Watches:
             scope.cancel()
         match effect:
             case StartMonitor():
-                self._start(effect.key, partial(self._watch, effect, self._lookout(effect)))
+                self._start(effect.key, self._prepare(effect))
             case Probe():
                 self._start(effect.key, partial(self._probe, effect))
             case Deliver():
@@ -86,80 +98,31 @@ class Watches:
     async def _conclude(self, key: AttemptKey, status: Status, reason: str) -> None:
         await self._loop.submit(partial(Scheduler.concluded, key=key, status=status, reason=reason))
 
-    def _lookout(self, watch: StartMonitor) -> Lookout:
-        key, loop = watch.key, self._loop
+    def _prepare(self, effect: StartMonitor) -> Monitor:
+        key = effect.key
+        if isinstance(effect.job.source, e.Prerequisite):
+            assert isinstance(key, AttemptKey)
+            return partial(self._await_prerequisite, key, effect.job.source)
 
         async def report(sighting: e.Sighting) -> None:
-            await loop.submit(partial(Scheduler.sighted, key=key, sighting=sighting))
-            lookout.cursor = sighting.cursor
+            await self._loop.submit(partial(Scheduler.sighted, key=key, sighting=sighting))
 
-        lookout = Lookout(
-            cursor=watch.cursor,
-            since=watch.since,
-            repeats=isinstance(key, ConditionKey),
-            interval=watch.job.interval,
-            variables=watch.variables,
-            environ=os.environ,
-            folder=loop.folders.definitions,
-            hints=self._hints,
-            report=report,
-            look=self._look,
-        )
-        source = watch.job.source
-        if watch.cursor is None and isinstance(source, e.Files | e.LogLines) and not source.host:
-            places = source.paths if isinstance(source, e.LogLines) else (source.path,)
-            with suppress(UnusableValue):  # the monitor meets it too
-                lookout.glimpses = self._glimpses.take(
-                    [pattern_of(place, "", lookout) for place in places]
-                )
-        return lookout
+        monitor = self._monitors.prepare(effect, report)
 
-    async def _look(self, host: str, function: Callable[..., Any], *arguments: Any) -> Any:
-        if not host:
-            return await threads.aside(function, *arguments)
+        async def run() -> None:
+            try:
+                await monitor()
+            except UnusableValue as error:
+                assert isinstance(key, AttemptKey)
+                await self._conclude(key, Status.FAILED, str(error))
+
+        return run
+
+    async def _call_on_host(self, host: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
             return await self._remote.call(host, function, *arguments)
         except HostError as error:
             raise Trouble(str(error)) from None
-
-    async def _watch(self, watch: StartMonitor, lookout: Lookout) -> None:
-        key, report = watch.key, lookout.report
-        while True:
-            try:
-                await self._monitor(watch, lookout)
-                return
-            except UnusableValue as error:
-                if isinstance(key, AttemptKey):
-                    await self._conclude(key, Status.FAILED, str(error))
-                else:
-                    await report(e.Sighting(lookout.cursor, trouble=str(error)))
-                return
-            except Exception as error:  # one monitor must never take down the engine, or the others
-                log.exception("a monitor met a bug")
-                await report(
-                    e.Sighting(
-                        lookout.cursor, trouble=f"the monitor met a bug in jobnet: {error!r}"
-                    )
-                )
-                await trio.sleep(_AFTER_A_BUG)
-
-    async def _monitor(self, watch: StartMonitor, lookout: Lookout) -> None:
-        match source := watch.job.source:
-            case e.Interval():
-                await interval.watch(source, lookout)
-            case e.Files():
-                await files.watch(source, lookout)
-            case e.LogLines():
-                await logs.watch(source, lookout)
-            case e.Journal():
-                await journal.watch(source, lookout)
-            case e.Mail():
-                await mail.watch(source, lookout)
-            case e.Events():
-                await events.watch(source, lookout, self._loop.store, self._new_event.wait)
-            case e.Prerequisite():
-                assert isinstance(watch.key, AttemptKey)
-                await self._await_prerequisite(watch.key, source)
 
     async def _await_prerequisite(self, key: AttemptKey, wanted: e.Prerequisite) -> None:
         def look(scheduler: Scheduler) -> None:
@@ -179,15 +142,7 @@ class Watches:
             await trio.sleep(0.05)  # a busy jobnet changes with every job
 
     async def _probe(self, probe: Probe) -> None:
-        folder, exists, error = (
-            os.path.join(self._loop.folders.definitions, probe.place.folder),
-            False,
-            "",
-        )
-        try:
-            exists = await threads.aside(looks.exists, folder, probe.place.text)
-        except OSError as fault:
-            error = f"cannot tell whether {probe.place.text} exists: {fault.strerror}"
+        exists, error = await self._monitors.test_file(probe.place)
         await self._loop.submit(
             partial(Scheduler.probed, key=probe.key, exists=exists, error=error)
         )

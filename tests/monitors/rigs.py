@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager
 import trio
 
 from engine.model.codec import encode
-from engine.monitors.hints import Bell, Hints
-from engine.monitors.interface import Lookout, Trouble
+from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.file_notify import FileNotifier, Subscription
 from engine.store.database import open_for_reading
 from engine.store.reader import Reader
 from tests.harness import until
@@ -121,7 +121,7 @@ class Stepper:
             self._thread = None
 
     async def _run(self):
-        scope, hints = trio.CancelScope(), Hints()
+        scope, hints = trio.CancelScope(), FileNotifier()
 
         async def rest(seconds):
             self._idle.put(None)
@@ -131,11 +131,11 @@ class Stepper:
 
         @contextmanager
         def bell():
-            (held := Bell(hints)).wait = rest
+            (held := Subscription(hints)).wait = rest
             yield held
 
         async def report(sighting):
-            self.cursor = lookout.cursor = sighting.cursor
+            self.cursor = context.cursor = sighting.cursor
             self.trouble, self.gaps = (
                 sighting.trouble,
                 self.gaps + [sighting.gap] * bool(sighting.gap),
@@ -147,19 +147,19 @@ class Stepper:
                 raise Trouble("cannot reach it")
             return json.loads(json.dumps(function(*arguments)))
 
-        hints.bell, stored = bell, json.loads(encode(self.cursor))
-        lookout = Lookout(
+        hints.subscribe, stored = bell, json.loads(encode(self.cursor))
+        context = MonitorContext(
             stored,
             self.since,
             folder=self._folder,
-            hints=hints,
+            notifier=hints,
             report=report,
-            look=look,
+            probe=look,
             **self._keys,
         )
         try:
             with scope:
-                await self.watch(self.source, lookout)
+                await self.watch(self.source, context)
                 self._idle.put(None)
         except Exception as error:
             self._idle.put(error)

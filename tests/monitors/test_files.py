@@ -7,7 +7,8 @@ import time
 import pytest
 
 from engine.model.events import Files, PathSpec
-from engine.monitors import files, looks
+from engine.monitors.agent import file_probe, mounts, writer_probe
+from engine.monitors.files import monitor as files
 from tests.harness import until
 from tests.monitors.rigs import append, next_tick
 
@@ -22,7 +23,10 @@ def inbox(tmp_path):
 def watch(stepper, tmp_path):
     def make(path="in/*", folder=tmp_path, variables=None, settle=0.0, **keys):
         return stepper(
-            files.watch, Files(PathSpec(path), settle=settle, **keys), folder, **variables or {}
+            files.monitor_files,
+            Files(PathSpec(path), settle=settle, **keys),
+            folder,
+            **variables or {},
         )
 
     return make
@@ -133,7 +137,7 @@ def test_where_writers_cannot_be_seen_the_default_settle_is_long(watch, inbox, m
     (inbox / "a").touch()
     monitor = watch(settle=None)
     with monkeypatch.context() as patch:
-        patch.setattr(looks, "_shared_devices", lambda: {inbox.stat().st_dev})
+        patch.setattr(mounts, "network_devices", lambda: {inbox.stat().st_dev})
         assert monitor.look() == []
     monitor.stop()
     assert monitor.look("name") == ["a"]
@@ -141,17 +145,17 @@ def test_where_writers_cannot_be_seen_the_default_settle_is_long(watch, inbox, m
 
 def test_another_users_writers_cannot_be_seen(open_folder, as_nobody):
     (file := open_folder / "a").touch()
-    assert looks.writers([str(file)])[str(file)][0] == "none"
+    assert writer_probe.writers([str(file)])[str(file)][0] == "none"
     with as_nobody():
-        assert looks.writers([str(file)])[str(file)][0] == "unseen"
+        assert writer_probe.writers([str(file)])[str(file)][0] == "unseen"
 
 
 def test_without_leases_writers_are_found_among_the_processes(inbox, monkeypatch):
-    monkeypatch.setattr(looks, "lease_says_written", lambda path: None)
+    monkeypatch.setattr(writer_probe, "lease_says_written", lambda path: None)
     with open(file := str(inbox / "a"), "w"):
-        assert looks.writers([file])[file][0] == "some"
+        assert writer_probe.writers([file])[file][0] == "some"
     with open(file):
-        assert looks.writers([file])[file][0] != "some"
+        assert writer_probe.writers([file])[file][0] != "some"
 
 
 def test_count_makes_one_occurrence_of_so_many_files(watch, inbox):
@@ -246,7 +250,7 @@ def test_a_file_that_a_scan_has_missed_is_not_overtaken(stepper, tmp_path, inbox
     for name in ("first", "second"):
         (inbox / name).touch()
         next_tick()
-    arrived, scan, scans = (inbox / "first").stat().st_ctime, looks.scan, []
+    arrived, scan, scans = (inbox / "first").stat().st_ctime, file_probe.scan, []
 
     def slow_scan(pattern):
         """Each begins just after the files came. The first misses one, as a listing may."""
@@ -256,6 +260,6 @@ def test_a_file_that_a_scan_has_missed_is_not_overtaken(stepper, tmp_path, inbox
         time.sleep(0.06)
         return found
 
-    monkeypatch.setattr(looks, "scan", slow_scan)
-    monitor = stepper(files.watch, Files(PathSpec("in/*"), settle=0.05), tmp_path)
+    monkeypatch.setattr(file_probe, "scan", slow_scan)
+    monitor = stepper(files.monitor_files, Files(PathSpec("in/*"), settle=0.05), tmp_path)
     assert [name for _ in range(3) for name in monitor.look("name")] == ["first", "second"]

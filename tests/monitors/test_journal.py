@@ -43,7 +43,7 @@ def write(site):
 @pytest.fixture
 def watch(stepper, site):
     return lambda **keys: stepper(
-        journal.watch, Journal(directory=PathSpec("journal"), **keys), site.folder
+        journal.monitor_journal, Journal(directory=PathSpec("journal"), **keys), site.folder
     )
 
 

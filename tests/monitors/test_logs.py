@@ -10,7 +10,7 @@ import pytest
 
 from engine.model.events import LogLines, PathSpec
 from engine.model.limits import MAX_LINE_BYTES
-from engine.monitors import logs
+from engine.monitors.logs import monitor as logs
 from tests.monitors.rigs import append, next_tick
 
 
@@ -24,7 +24,9 @@ def log(tmp_path):
 def watch(stepper, tmp_path):
     def make(*paths, match=(("E",),), folder=tmp_path, first_look=True, **keys):
         monitor = stepper(
-            logs.watch, LogLines(tuple(map(PathSpec, paths or ["app.log"])), match, **keys), folder
+            logs.monitor_logs,
+            LogLines(tuple(map(PathSpec, paths or ["app.log"])), match, **keys),
+            folder,
         )
         assert not first_look or monitor.look() == []
         return monitor

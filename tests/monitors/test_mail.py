@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from engine.model.events import Mail, PathSpec
-from engine.monitors import imap, mail
+from engine.monitors.mail import imap
+from engine.monitors.mail import monitor as mail
 from tests.monitors.dovecot import PASSWORD, Dovecot
 from tests.monitors.rigs import expect_runs, monitor, outage
 
@@ -33,7 +34,10 @@ def maildir(tmp_path):
 def watch(stepper):
     def make(url="Maildir", repeats=True, password=PASSWORD, **keys):
         return stepper(
-            mail.watch, Mail(PathSpec(url), "P", **keys), repeats=repeats, environ={"P": password}
+            mail.monitor_mail,
+            Mail(PathSpec(url), "P", **keys),
+            repeats=repeats,
+            environ={"P": password},
         )
 
     return make

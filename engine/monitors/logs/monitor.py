@@ -9,11 +9,11 @@ from msgspec import Struct
 
 from engine.model.events import LogLines, Occurrence, Sighting
 from engine.model.limits import MAX_LINE_BYTES
-from engine.monitors.interface import Lookout, Trouble
-from engine.monitors.lines import Code, Sieve
-from engine.monitors.scans import NANO, Pace, Scan, Stamp, pattern_of, scan
-from engine.monitors.threads import aside
-from engine.monitors.tracks import Moved, Search, Track
+from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.logs.lines import Code, Sieve
+from engine.monitors.logs.tracks import Moved, Search, Track
+from engine.monitors.scanning import NANO, Pace, Scan, Stamp, pattern_of, scan
+from engine.monitors.threads import in_thread
 
 _LEAST_READ, _MOST_READ = 2**16, 2 * MAX_LINE_BYTES
 _AT_ONCE = 500
@@ -32,10 +32,10 @@ class _Cursor(Struct, omit_defaults=True):
     )
 
 
-async def watch(source: LogLines, lookout: Lookout) -> None:
-    monitor = _Monitor(source, lookout)
-    with lookout.hints.bell() as bell:
-        pace = Pace(bell, source.host, lookout)
+async def monitor_logs(source: LogLines, context: MonitorContext) -> None:
+    monitor = _Monitor(source, context)
+    with context.notifier.subscribe() as bell:
+        pace = Pace(bell, source.host, context)
         while True:
             try:
                 await monitor.look()
@@ -52,13 +52,13 @@ async def watch(source: LogLines, lookout: Lookout) -> None:
 
 
 class _Monitor:
-    def __init__(self, source: LogLines, lookout: Lookout) -> None:
-        self._source, self._lookout, self._sieve = source, lookout, Sieve(source)
+    def __init__(self, source: LogLines, context: MonitorContext) -> None:
+        self._source, self._context, self._sieve = source, context, Sieve(source)
         self._patterns = {
-            os.path.join(p.folder, p.text): pattern_of(p, source.host, lookout)
+            os.path.join(p.folder, p.text): pattern_of(p, source.host, context)
             for p in source.paths
         }
-        self._cursor = msgspec.convert(lookout.cursor or {}, _Cursor)
+        self._cursor = msgspec.convert(context.cursor or {}, _Cursor)
         self.scans: list[Scan] = []
         self.read_through: dict[
             Track, Stamp
@@ -73,24 +73,24 @@ class _Monitor:
     ) -> None:
         trouble = (self._trouble or "") if trouble is None else trouble
         cursor = msgspec.to_builtins(self._cursor) if self._cursor.begun else None
-        self.owes_report = cursor != self._lookout.cursor
+        self.owes_report = cursor != self._context.cursor
         is_due = self.owes_report and time.monotonic() - self._reported_at >= _QUIET_REPORTS
         if is_due or occurrences or self._gaps or trouble != self._trouble:
             gap, self._gaps, self.owes_report = "; ".join(self._gaps), [], False
             self._trouble, self._reported_at = trouble, time.monotonic()
-            await self._lookout.report(Sighting(cursor, occurrences, trouble, gap))
+            await self._context.report(Sighting(cursor, occurrences, trouble, gap))
 
     async def look(self) -> None:
         cursor, host = self._cursor, self._source.host
         self.scans = [
-            await scan(pattern, host, self._lookout) for pattern in self._patterns.values()
+            await scan(pattern, host, self._context) for pattern in self._patterns.values()
         ]
         logs = {path: stamp for one in self.scans for path, stamp in one.files.items()}
         trouble = next((one.trouble for one in self.scans if one.trouble), "")
         if cursor.begun != list(self._patterns):
             self._begin(logs)
             await self.report(trouble)
-        before, search = dict(self.read_through), Search(host, self._lookout, logs, cursor.tracks)
+        before, search = dict(self.read_through), Search(host, self._context, logs, cursor.tracks)
         trouble = await self._follow_all(search, list(cursor.tracks)) or trouble
         trouble = await self._follow_all(search, self._add_new_logs()) or trouble
         if self.read_through != before:
@@ -104,7 +104,7 @@ class _Monitor:
 
     def _begin(self, logs: dict[str, Stamp]) -> None:
         """Sets aside what stood in the logs when the wait began."""
-        cursor, since = self._cursor, self._lookout.since
+        cursor, since = self._cursor, self._context.since
         if set(cursor.begun) - self._patterns.keys():
             cursor.tracks[:] = [track for track in cursor.tracks if track.log in logs]
         known, begun = {track.identity for track in cursor.tracks}, []
@@ -211,13 +211,13 @@ class _Monitor:
         was_watched, last_read = track in self.read_through, self.scans[0].time_of(track.mtime)
         if track.back:
             await self._go_back(search, track)
-        wanted, enough = _LEAST_READ, _AT_ONCE if self._lookout.repeats else 1
+        wanted, enough = _LEAST_READ, _AT_ONCE if self._context.repeats else 1
         while True:
             reading = await search.read(track.path, track.identity, track.offset, wanted)
             if not reading.continues(track):
                 return False
             code, is_end = Code(self._source.encoding, reading.head), len(reading.data) < wanted
-            taken = await aside(
+            taken = await in_thread(
                 self._sieve.take, reading.data, code, track.in_long_line, is_all and is_end, enough
             )
             track.marks, track.mtime = (
@@ -227,13 +227,13 @@ class _Monitor:
             track.offset, track.in_long_line = track.offset + taken.length, taken.in_long_line
             # A line has no time of its own, but it is no later than its file's last change.
             moment = min(
-                time.time(), max(self._lookout.since, self.scans[0].time_of(reading.stamp.ctime))
+                time.time(), max(self._context.since, self.scans[0].time_of(reading.stamp.ctime))
             )
             is_last = is_end and code.after_first(reading.data, 0, len(reading.data)) == len(
                 reading.data
             )
             earliest = (
-                None if was_watched or is_last else min(moment, max(self._lookout.since, last_read))
+                None if was_watched or is_last else min(moment, max(self._context.since, last_read))
             )
             found = tuple(
                 Occurrence(moment, {"path": track.log} | one, earliest) for one in taken.matches

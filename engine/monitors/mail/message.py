@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, cast
 from engine.model.events import Mail
 from engine.model.limits import MAX_LINE_BYTES, MAX_VARIABLE_BYTES
 from engine.model.patterns import compile_pattern
-from engine.monitors.interface import Trouble
+from engine.monitors.context import Trouble
 
 _NAME_BYTES = 200
 _HEADER_CHARACTERS = 8192  # the standard parser takes more than linear time on a header

@@ -9,50 +9,53 @@ import trio
 
 from engine.model.events import Mail, Occurrence, PathSpec, Sighting
 from engine.model.variables import expand
-from engine.monitors.imap import Imap, Refused
-from engine.monitors.interface import Lookout, Trouble
-from engine.monitors.letters import Letter, information
-from engine.monitors.maildir import Maildir
-from engine.monitors.threads import aside
+from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.mail.imap import Imap, Refused
+from engine.monitors.mail.maildir import Maildir
+from engine.monitors.mail.message import Letter, information
+from engine.monitors.threads import in_thread
 
 MAX_MAIL_BYTES = 100 * 2**20
 _AT_ONCE = 100
 _POLL, _AFTER_REFUSAL = 5.0, 120.0
 
 
-def _mailbox(source: Mail, lookout: Lookout, spelling: str) -> Imap | Maildir:
-    position = lookout.cursor["at"] if lookout.cursor and lookout.cursor["in"] == spelling else None
+def _mailbox(source: Mail, context: MonitorContext, spelling: str) -> Imap | Maildir:
+    position = context.cursor["at"] if context.cursor and context.cursor["in"] == spelling else None
     scheme, _, rest = source.url.text.partition("://")
     if rest and scheme.lower() in ("imap", "imaps"):
-        url = expand(source.url.text, lookout.variables)
-        return Imap(url, source.password_env, lookout.environ, position, lookout.since)
+        url = expand(source.url.text, context.variables)
+        return Imap(url, source.password_env, context.environ, position, context.since)
     return Maildir(
-        lookout.path(PathSpec(rest or scheme, source.url.folder)), position, lookout.since
+        context.path(PathSpec(rest or scheme, source.url.folder)), position, context.since
     )
 
 
-async def watch(source: Mail, lookout: Lookout) -> None:
-    spelling = os.path.join(source.url.folder, expand(source.url.text, lookout.variables))
-    save_to = os.path.normpath(lookout.path(source.save_to)) if source.save_to else ""
+async def monitor_mail(source: Mail, context: MonitorContext) -> None:
+    spelling = os.path.join(source.url.folder, expand(source.url.text, context.variables))
+    save_to = os.path.normpath(context.path(source.save_to)) if source.save_to else ""
     last_trouble = None
-    with closing(_mailbox(source, lookout, spelling)) as mailbox, lookout.hints.bell() as bell:
+    with (
+        closing(_mailbox(source, context, spelling)) as mailbox,
+        context.notifier.subscribe() as bell,
+    ):
         letters: Iterator[Letter] | None = None
         while True:
             occurrences: list[Occurrence] = []
             gaps: list[str] = []
-            letters, trouble, pause = letters or mailbox.letters(), "", lookout.interval or _POLL
+            letters, trouble, pause = letters or mailbox.letters(), "", context.interval or _POLL
             try:
-                if not await aside(_read, source, save_to, letters, lookout, occurrences, gaps):
+                if not await in_thread(_read, source, save_to, letters, context, occurrences, gaps):
                     letters = None
             except Trouble as error:
                 letters, trouble = None, str(error)
                 pause = max(pause, _AFTER_REFUSAL) if isinstance(error, Refused) else pause
             gap, mailbox.gap = "; ".join(filter(None, [mailbox.gap, *gaps])), ""
             cursor = {"in": spelling, "at": mailbox.position()}
-            if occurrences or gap or trouble != last_trouble or cursor != lookout.cursor:
+            if occurrences or gap or trouble != last_trouble or cursor != context.cursor:
                 last_trouble = trouble
-                await lookout.report(Sighting(cursor, tuple(occurrences), trouble, gap))
-            if occurrences and not lookout.repeats:
+                await context.report(Sighting(cursor, tuple(occurrences), trouble, gap))
+            if occurrences and not context.repeats:
                 return  # so that no other message's attachments are saved
             if letters is None:
                 bell.listen(mailbox.folders)
@@ -64,7 +67,7 @@ def _read(
     source: Mail,
     save_to: str,
     letters: Iterator[Letter],
-    lookout: Lookout,
+    context: MonitorContext,
     found: list[Occurrence],
     gaps: list[str],
 ) -> bool:
@@ -81,11 +84,11 @@ def _read(
             try:
                 if passed := information(source, letter, data, save_to):
                     found.append(
-                        Occurrence(min(max(letter.time, lookout.since), time.time()), passed)
+                        Occurrence(min(max(letter.time, context.since), time.time()), passed)
                     )
             except ValueError as error:
                 gaps.append(f"message {letter.key} was passed over: it is malformed ({error})")
         letter.pass_by()
-        if len(found) >= (_AT_ONCE if lookout.repeats else 1) or time.monotonic() - began > 1:
+        if len(found) >= (_AT_ONCE if context.repeats else 1) or time.monotonic() - began > 1:
             return True
     return False

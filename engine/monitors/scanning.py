@@ -10,9 +10,9 @@ import trio
 
 from engine.model.events import PathSpec
 from engine.model.variables import expand_pattern
-from engine.monitors import looks
-from engine.monitors.hints import Bell
-from engine.monitors.interface import Lookout
+from engine.monitors.agent import file_probe
+from engine.monitors.context import MonitorContext
+from engine.monitors.file_notify import Subscription
 
 NANO = 10**9
 
@@ -43,17 +43,19 @@ class Scan:
         return nanoseconds / NANO - self.lead
 
 
-def pattern_of(place: PathSpec, host: str, lookout: Lookout) -> str:
-    pattern = expand_pattern(place.text, lookout.variables)
+def pattern_of(place: PathSpec, host: str, context: MonitorContext) -> str:
+    pattern = expand_pattern(place.text, context.variables)
     pattern = (
         pattern if place.text.startswith("~") or not pattern.startswith("~") else f"./{pattern}"
     )
-    return pattern if host else looks.under(os.path.join(lookout.folder, place.folder), pattern)
+    return (
+        pattern if host else file_probe.under(os.path.join(context.folder, place.folder), pattern)
+    )
 
 
-async def scan(pattern: str, host: str, lookout: Lookout) -> Scan:
-    found: dict[str, Any] = lookout.glimpses.pop(pattern, None) or await lookout.look(
-        host, looks.scan, pattern
+async def scan(pattern: str, host: str, context: MonitorContext) -> Scan:
+    found: dict[str, Any] = context.first_scans.pop(pattern, None) or await context.probe(
+        host, file_probe.scan, pattern
     )
     files, folders = (
         {path: Stamp(*stamp) for path, stamp in found[kind].items()}
@@ -66,17 +68,17 @@ async def scan(pattern: str, host: str, lookout: Lookout) -> Scan:
 class Pace:
     """Rests between looks. A long look is followed by a long rest, so that no folder takes all of a core."""
 
-    def __init__(self, bell: Bell, host: str, lookout: Lookout) -> None:
-        self._bell, self._host, self._lookout = bell, host, lookout
+    def __init__(self, bell: Subscription, host: str, context: MonitorContext) -> None:
+        self._bell, self._host, self._context = bell, host, context
 
     async def rest(self, scans: Iterable[Scan], at_most: float = float("inf")) -> None:
         seen = list(scans)
         if not self._host:
-            self._bell.listen_to(
+            self._bell.listen_to_known(
                 {path: stamp.identity for one in seen for path, stamp in one.folders.items()}
             )
         least = sum(len(one.files) + len(one.folders) for one in seen) / 20_000
-        usual = self._lookout.interval or max(self._lookout.hints.rescan_period(), 40 * least)
+        usual = self._context.interval or max(self._context.notifier.rescan_period(), 40 * least)
         if least > 0.005:
             await trio.sleep(least)
         await self._bell.wait(max(0.0, min(usual, at_most) - least))

@@ -10,8 +10,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from engine.monitors.interface import Trouble
-from engine.monitors.letters import Letter
+from engine.monitors.context import Trouble
+from engine.monitors.mail.message import Letter
 
 _COARSE = 0.01  # by how much a file's time stamp may lag the clock
 

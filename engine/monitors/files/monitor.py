@@ -15,9 +15,9 @@ from msgspec import Struct
 
 from engine.model.events import Files, Occurrence, Sighting
 from engine.model.variables import expand
-from engine.monitors import looks
-from engine.monitors.interface import Lookout, Trouble
-from engine.monitors.scans import NANO, Pace, Scan, Stamp, pattern_of, scan
+from engine.monitors.agent import writer_probe
+from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.scanning import NANO, Pace, Scan, Stamp, pattern_of, scan
 from engine.schedules.clock import iso
 
 SETTLE, SETTLE_UNSEEN = 1.0, 30.0
@@ -45,7 +45,7 @@ class _Change(NamedTuple):
 class _Stillness:
     stamp: Stamp
     since: float  # when it was first seen like this, by the monotonic clock
-    writers: str = ""  # as `looks.writers` last said
+    writers: str = ""  # as `writer_probe.writers` last said
     open_at: float = 0.0
     whole_at: float | None = None
 
@@ -63,13 +63,13 @@ def _arrival(change: _Change) -> tuple[object, ...]:
     return *times, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), change.name)
 
 
-async def watch(source: Files, lookout: Lookout) -> None:
-    monitor = _Monitor(source, lookout)
-    with lookout.hints.bell() as bell:
-        pace = Pace(bell, source.host, lookout)
+async def monitor_files(source: Files, context: MonitorContext) -> None:
+    monitor = _Monitor(source, context)
+    with context.notifier.subscribe() as bell:
+        pace = Pace(bell, source.host, context)
         while True:
             try:
-                seen = await scan(monitor.pattern, source.host, lookout)
+                seen = await scan(monitor.pattern, source.host, context)
                 soonest = await monitor.account_for(seen)
             except Trouble as trouble:
                 await monitor.report(str(trouble))
@@ -79,23 +79,23 @@ async def watch(source: Files, lookout: Lookout) -> None:
 
 
 class _Monitor:
-    def __init__(self, source: Files, lookout: Lookout) -> None:
-        self._source, self._lookout = source, lookout
-        self.pattern = pattern_of(source.path, source.host, lookout)
+    def __init__(self, source: Files, context: MonitorContext) -> None:
+        self._source, self._context = source, context
+        self.pattern = pattern_of(source.path, source.host, context)
         # Not the whole path, so that the definitions folder can be moved.
         self._spelling = os.path.join(
-            source.path.folder, expand(source.path.text, lookout.variables)
+            source.path.folder, expand(source.path.text, context.variables)
         )
-        self._cursor = msgspec.convert(lookout.cursor or {}, _Cursor)
+        self._cursor = msgspec.convert(context.cursor or {}, _Cursor)
         self._changing: dict[str, _Stillness] = {}
         self._deleted_at: dict[str, float] = {}
         self._trouble: str | None = None
 
     async def report(self, trouble: str, occurrences: tuple[Occurrence, ...] = ()) -> None:
         cursor = msgspec.to_builtins(self._cursor) if self._cursor.pattern else None
-        if occurrences or trouble != self._trouble or cursor != self._lookout.cursor:
+        if occurrences or trouble != self._trouble or cursor != self._context.cursor:
             self._trouble = trouble
-            await self._lookout.report(Sighting(cursor, occurrences, trouble))
+            await self._context.report(Sighting(cursor, occurrences, trouble))
 
     async def account_for(self, seen: Scan) -> float:
         """Returns how soon another look is needed."""
@@ -126,7 +126,7 @@ class _Monitor:
         source, counted, files = self._source, set(self._cursor.files.values()), {}
         for name, stamp in present.items():
             came, changed, written = (
-                self._lookout.since < seen.time_of(moment) <= time.time()
+                self._context.since < seen.time_of(moment) <= time.time()
                 for moment in (stamp.birth, stamp.ctime, stamp.mtime)
             )
             if _entry(stamp) in counted:
@@ -195,7 +195,7 @@ class _Monitor:
         }
         if due := [path for path, one in unsure.items() if left(one) <= 0]:
             for path, (writers, stamp) in (
-                await self._lookout.look(self._source.host, looks.writers, due)
+                await self._context.probe(self._source.host, writer_probe.writers, due)
             ).items():
                 one, now = unsure[path], time.time()
                 one.writers = writers
@@ -229,7 +229,7 @@ class _Monitor:
                 else:
                     del self._cursor.files[change.name], self._deleted_at[change.name]
             occurrences.append(_occurrence(seen, changes[end - 1]))
-            if len(occurrences) >= (_AT_ONCE if self._lookout.repeats else 1):
+            if len(occurrences) >= (_AT_ONCE if self._context.repeats else 1):
                 await self.report(seen.trouble, tuple(occurrences))
                 occurrences = []
         await self.report(seen.trouble, tuple(occurrences))

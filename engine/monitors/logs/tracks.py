@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from engine.monitors import looks
-from engine.monitors.interface import Lookout, Trouble
-from engine.monitors.scans import Stamp, scan
+from engine.monitors.agent import file_probe
+from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.scanning import Stamp, scan
 
 _MARK = 1024  # so many bytes at a file's start, and before the offset, must stay the same
 
@@ -61,9 +61,9 @@ class Search:
     """Lasts for one look. `logs` are the files that the user's paths name now."""
 
     def __init__(
-        self, host: str, lookout: Lookout, logs: dict[str, Stamp], tracks: list[Track]
+        self, host: str, context: MonitorContext, logs: dict[str, Stamp], tracks: list[Track]
     ) -> None:
-        self._host, self._lookout, self._logs, self._tracks = host, lookout, logs, tracks
+        self._host, self._context, self._logs, self._tracks = host, context, logs, tracks
         self._names = {stamp.identity: path for path, stamp in logs.items()}
         self._folders: dict[str, dict[str, Stamp]] = {}
 
@@ -75,7 +75,7 @@ class Search:
             [offset - before, before + length],
             [0, _MARK],
         ]  # the head last, as the log may grow meanwhile
-        answer = await self._lookout.look(self._host, looks.read, path, ranges)
+        answer = await self._context.probe(self._host, file_probe.read, path, ranges)
         if "trouble" in answer:
             raise Trouble(answer["trouble"])
         if not answer or (stamp := Stamp(*answer["stamp"])).identity != identity:
@@ -84,7 +84,7 @@ class Search:
         return Reading(stamp, head, rest[:before], rest[before:])
 
     async def _scan(self, pattern: str) -> dict[str, Stamp]:
-        seen = await scan(pattern, self._host, self._lookout)
+        seen = await scan(pattern, self._host, self._context)
         if seen.trouble:
             raise Trouble(seen.trouble)
         return seen.files

@@ -15,8 +15,8 @@ from msgspec import Struct
 
 from engine.model.durations import DAY
 from engine.model.variables import UnusableValue
-from engine.monitors.interface import Trouble
-from engine.monitors.letters import Letter
+from engine.monitors.context import Trouble
+from engine.monitors.mail.message import Letter
 
 _TIMEOUT = 30.0
 _AT_ONCE = 500

@@ -1,0 +1,64 @@
+"""What every monitor is given, and what it promises.
+
+A monitor is a coroutine, `monitor(source, context)`, that runs until it is cancelled. It reports
+sightings. A sighting holds the occurrences that were found, and a cursor from which the monitor
+would go on just behind them. The engine stores the cursor in the same transaction as whatever the
+occurrences cause, so each occurrence counts exactly once, whenever the engine may crash.
+
+A monitor does not raise for a fault of the outside world: it reports the trouble, and keeps
+trying. It never blocks the event loop, so whatever may be slow runs in a thread.
+
+A cursor is stored JSON. It may have been written by an earlier release, or for a source of the
+same kind whose keys have since been edited.
+"""
+
+import os
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from engine.model.events import PathSpec, Sighting
+from engine.model.variables import expand
+from engine.monitors.file_notify import FileNotifier
+
+
+class Trouble(Exception):
+    """Says, in words for the operator, why a monitor cannot do its work just now."""
+
+
+class CallProbe(Protocol):
+    async def __call__(self, host: str, function: Callable[..., Any], /, *arguments: Any) -> Any:
+        """Call a function of `engine.monitors.agent` on a host. Raises `Trouble`."""
+
+
+Report = Callable[[Sighting], Awaitable[None]]
+
+
+@dataclass
+class MonitorContext:
+    """Everything that one running monitor knows of the engine."""
+
+    cursor: Any  # the last one that was stored, or None before the first sighting
+    since: float  # when the wait began, which may be long before this monitor started
+    repeats: bool  # true for a start condition; an event job takes only the first occurrence
+    interval: float | None  # how often the user wants it to poll
+    variables: Mapping[str, str]
+    environ: Mapping[str, str]  # the engine's, with its secrets
+    folder: Path  # the definitions folder
+    notifier: FileNotifier
+    report: Report  # returns once the sighting is committed
+    probe: CallProbe  # the empty host name means this machine
+    taken: frozenset[str] = frozenset()  # see `StartMonitor.taken`
+    first_scans: dict[str, Any] = field(default_factory=dict)  # see `threads.FirstScans`
+
+    def path(self, spec: PathSpec) -> str:
+        """Raises `UnusableValue`, which a monitor lets pass, since it fails the unit."""
+        return resolve(self.folder, spec, self.variables)
+
+
+def resolve(folder: Path | str, spec: PathSpec, variables: Mapping[str, str]) -> str:
+    """The absolute path that a definition means. `folder` is the definitions folder."""
+    # Only a ~ that was written is the home folder. One in a variable's value is text.
+    written = os.path.expanduser(spec.text)
+    return os.path.join(folder, spec.folder, expand(written, variables))

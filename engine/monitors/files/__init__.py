@@ -1,0 +1,1 @@
+"""`wait_file`: waits for files to be made, changed or deleted."""

@@ -1,0 +1,1 @@
+"""`wait_mail`: waits for messages, on an IMAP server or in a Maildir."""
