@@ -11,7 +11,7 @@ from engine.model.commands import Caller
 from engine.model.errors import Misuse, Refusal, did_you_mean
 from engine.model.state import Origin
 from engine.model.status import Status
-from engine.model.target import Target
+from engine.model.target import DatedStart, Target
 from engine.model.timing import PlannedStart
 
 
@@ -47,6 +47,8 @@ def find_to_change(roster: Roster, target: Target, caller: Caller | None) -> tup
 
 def caveat(roster: Roster, target: Target, flow: Flow) -> str:
     """A date stands for one generation, and an operator may have meant all of that day's."""
+    if isinstance(target.generation, DatedStart):
+        target = target._replace(generation=target.generation.date)
     if not isinstance(target.generation, date):
         return ""
     others = sum(1 for _ in timetable.unmade_on(roster, target.jobnet, target.generation))
@@ -69,6 +71,8 @@ def make_real(roster: Roster, flow: Flow) -> Flow:
 def _generation(roster: Roster, target: Target, caller: Caller | None) -> Flow | PlannedStart:
     name, which = target.jobnet, target.generation
     entry = roster.entry(name)
+    if isinstance(which, DatedStart):
+        which = which.date
     if which is None and caller and caller.jobnet == name:
         which = caller.generation
     if isinstance(which, int):

@@ -1,7 +1,8 @@
 """The one encoding of stored state and of the socket's messages: ASCII JSON.
 
-msgspec is several times quicker, but only the standard `json` keeps lone surrogates, which stand
-for the bytes of file names and values that are not UTF-8.
+msgspec is several times quicker than the standard `json`, but only the latter keeps lone
+surrogates, which stand for the bytes of file names and values that are not UTF-8. So msgspec is
+tried first, and the standard library takes whatever is not plain ASCII.
 """
 
 import json
@@ -11,19 +12,23 @@ import msgspec
 
 T = TypeVar("T")
 
+_DIGEST_LENGTH = 32
+
 
 def encode(value: Any) -> str:
+    """Return the JSON of a struct, or of plain values that may hold structs."""
     try:
         return msgspec.json.encode(value).decode("ascii")
     except UnicodeError:
-        return _encode_slowly(value)
+        return _encode_with_standard_library(value)
 
 
-def _encode_slowly(value: Any) -> str:
+def _encode_with_standard_library(value: Any) -> str:
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 
 def decode(text: str | bytes, kind: type[T]) -> T:
+    """Read JSON as a value of that type. Raises ValueError or msgspec.ValidationError."""
     try:
         return msgspec.json.decode(text, type=kind)
     except msgspec.DecodeError:
@@ -31,7 +36,12 @@ def decode(text: str | bytes, kind: type[T]) -> T:
 
 
 def digest(value: Any) -> str:
-    """By the standard encoder alone, since digests are stored, and must not change with a library."""
-    import hashlib  # which a client starts faster without
+    """Return a short name for a value's content.
 
-    return hashlib.sha256(_encode_slowly(value).encode()).hexdigest()[:32]
+    Digests are stored, and must not change with a library's release, so only the standard
+    encoder is used here.
+    """
+    import hashlib  # A client starts faster without it.
+
+    text = _encode_with_standard_library(value)
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]

@@ -1,8 +1,14 @@
-"""The errors that a user can cause, split by what the user should do. Anything else is a bug."""
+"""The errors that a user can cause, split by what the user should do about them.
+
+Each is shown as a message, without a traceback, and carries the command's exit code. Any other
+exception is a bug in jobnet.
+"""
 
 from collections.abc import Iterable
 
 from msgspec import Struct
+
+_LONGEST_COMPARED = 200  # comparing costs the square of a word's length
 
 
 class Mistake(Struct, frozen=True):
@@ -13,14 +19,14 @@ class Mistake(Struct, frozen=True):
     message: str
 
     def __str__(self) -> str:
-        return (
-            f"{self.file}:{self.line}: {self.message}"
-            if self.line
-            else f"{self.file}: {self.message}"
-        )
+        if not self.line:
+            return f"{self.file}: {self.message}"
+        return f"{self.file}:{self.line}: {self.message}"
 
 
 class JobnetError(Exception):
+    """The base of all errors whose message is meant for the user."""
+
     exit_code = 3
 
 
@@ -35,15 +41,20 @@ class Misuse(JobnetError):
 
 
 class BadDefinition(Misuse):
+    """Files have mistakes. It carries all of them, so that they can be mended in one go."""
+
     def __init__(self, mistakes: Iterable[Mistake]) -> None:
         self.mistakes = list(mistakes)
         super().__init__("\n".join(map(str, self.mistakes)))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """A hint to append to a message, or nothing."""
-    from difflib import get_close_matches  # every command imports this module, and few need a hint
+    """Return a hint to append to a message about a mistyped word, or "" if nothing is close."""
+    # Every command imports this module, and few need a hint.
+    from difflib import get_close_matches
 
-    by_lower = {name.lower(): name for name in known}
-    close = get_close_matches(word[:200].lower(), by_lower, n=1)
-    return f'; did you mean "{by_lower[close[0]]}"?' if close else ""
+    by_lower_case = {name.lower(): name for name in known}
+    close = get_close_matches(word[:_LONGEST_COMPARED].lower(), by_lower_case, n=1)
+    if not close:
+        return ""
+    return f'; did you mean "{by_lower_case[close[0]]}"?'
