@@ -10,7 +10,7 @@ from engine.model.state import Attempt, Ruling
 from engine.model.status import ENDED, ENDED_WELL, FAILURES, PROBLEMS, Status
 from engine.model.units import EventJob, Job, SendEvent
 from engine.schedules.clock import brief, limit_from
-from engine.schedules.days import falls_on
+from engine.schedules.unit_days import runs_on
 
 
 def end(flow: Flow, i: int, status: Status, reason: str = "", time: float | None = None) -> None:
@@ -115,9 +115,7 @@ def timed_out(limit: Limit | None) -> str:
 def deadlines(flow: Flow, i: int) -> dict[str, float]:
     """A backfill has none: its planned times are all long past. A scheduled monitor has them until its first start."""
     unit, generation = flow.graph.units[i], flow.generation
-    day_off = unit.days and not falls_on(
-        unit.days, generation.date, flow.graph.jobnet.timing.calendar
-    )
+    day_off = not runs_on(unit, generation.date, flow.graph.jobnet.timing)
     monitor_is_free = generation.monitor and (
         i != ROOT or generation.monitor.starts or not generation.scheduled
     )

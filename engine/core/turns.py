@@ -17,7 +17,7 @@ from engine.model.state import Ruling
 from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, SUCCESSFUL, Status
 from engine.model.units import EventJob, Job
 from engine.schedules.clock import limit_from
-from engine.schedules.days import falls_on
+from engine.schedules.unit_days import runs_on
 
 
 def advance(flow: Flow) -> None:
@@ -158,7 +158,7 @@ def _why_not_needed(flow: Flow, i: int) -> str:
             return f"not chosen by {graph.units[judgment].name}"
     if i in graph.member_of and states[graph.member_of[i]].status in ENDED_WELL:
         return f"{graph.units[graph.member_of[i]].name} went on without it"
-    if unit.days and not falls_on(unit.days, flow.generation.date, graph.jobnet.timing.calendar):
+    if not runs_on(unit, flow.generation.date, graph.jobnet.timing):
         return f"does not run on {flow.generation.date}"
     return ""
 

@@ -12,7 +12,7 @@ from engine.definitions.values import reads, text
 from engine.model.dates import parse_date
 from engine.model.errors import did_you_mean
 from engine.model.timing import DayRule
-from engine.schedules.days import public_holidays
+from engine.schedules.public_holidays import public_holidays
 
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = (
@@ -155,6 +155,19 @@ def _holidays(value: object) -> str:
     return code
 
 
+def _prerequisite_dates(value: object) -> str | int:
+    written = text(value).strip().lower()
+    if written in ("same", "previous", "month"):
+        return written
+    found = re.fullmatch(r"([0-9]{1,3}) ?d", written)
+    if found and 1 <= int(found[1]) <= 400:
+        return int(found[1])
+    raise ValueError(
+        f'"{value}" is not known here; write "same", "previous", "month", or "1d" to "400d"'
+    )
+
+
+PrerequisiteDates = Annotated[str | int, reads(_prerequisite_dates)]
 Day = Annotated[DayRule, reads(_day_rule, str | int)]
 CalendarDay = Annotated[int | tuple[int, int] | date, reads(_calendar_day)]
 Month = Annotated[int, reads(_month, str | int)]

@@ -56,7 +56,7 @@ def cross_check(
                 message = (
                     f"initiates form a ring, which would never end: {' -> '.join([name, *ring])}"
                 )
-        elif reference.jobnet == name and not reference.unit:
+        elif reference.jobnet == name and not reference.unit and not reference.earlier:
             message = "a jobnet cannot wait for its own end"
         elif other and reference.unit not in (paths := {unit.path for unit in other.units}):
             message = f'{reference.jobnet} has no unit "{reference.unit}"{did_you_mean(reference.unit, paths)}'

@@ -64,8 +64,8 @@ def _build(document: Document, common: LoadedSettings, loaded: LoadedJobnet) -> 
         loaded.references,
     )
     defaults = kinds.overlay(
-        DefaultKeys(**given(common.keys, "max_log")),
-        common.keys.get("defaults", {}),  # type: ignore[typeddict-item]
+        DefaultKeys(**given(common.keys, "max_log")),  # type: ignore[typeddict-item]
+        common.keys.get("defaults", {}),
     )
     if "max_log" in keys:
         defaults["max_log"] = keys["max_log"]
@@ -85,7 +85,14 @@ def _build(document: Document, common: LoadedSettings, loaded: LoadedJobnet) -> 
             )
         initiates.append(new)
     rules = given(
-        keys, "max_running", "overlap", "catch_up", "startup_window", "hold_after_failure", "tag"
+        keys,
+        "max_running",
+        "overlap",
+        "catch_up",
+        "startup_window",
+        "hold_after_failure",
+        "tag",
+        "stall_after",
     )
     return Jobnet(
         (root, *builder.contents(document, (), keys, defaults, "")),
@@ -93,6 +100,7 @@ def _build(document: Document, common: LoadedSettings, loaded: LoadedJobnet) -> 
         timing,
         start,
         initiates=tuple(initiates),
+        written=tuple(given(keys, "catch_up", "overlap", "startup_window")),
         notify=read_notify(document, keys.get("notify", ())),
         **given(common.keys, "keep") | given(keys, "keep", "execution_window") | rules,
     )

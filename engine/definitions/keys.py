@@ -121,6 +121,8 @@ class WaitMailKeys(Table, total=False):
 class WaitJobnetKeys(Table, total=False):
     target: Required[v.Word]
     match: Annotated[Any, keyword("date", "set")]
+    dates: d.PrerequisiteDates
+    starts: Annotated[Any, keyword("all", "last")]
 
 
 class SendEventKeys(Table, total=False):
@@ -134,6 +136,7 @@ class SendEventKeys(Table, total=False):
 class ApprovalKeys(Table, total=False):
     message: v.Template
     by: Many[v.Word]
+    not_starter: StrictBool
 
 
 # Python's keywords cannot be the names of fields.
@@ -170,6 +173,8 @@ class UnitKeys(AnyUnitKeys, JobKeys, NestKeys, EventKeys, _Else, total=False):
     after: Many[v.Word]
     recovers: Many[v.Word]
     days: Some[d.Day]
+    if_closed: Annotated[Any, keyword("skip", "before", "after")]
+    if_short: Annotated[Any, keyword("last", "skip")]
     include: v.Word
     for_each: dict[v.Settable, Some[v.Word]]
     judge: JudgeKeys
@@ -202,6 +207,7 @@ class ScheduleKeys(Table, _From, total=False):
     every: d.Every
     until: v.Date
     if_closed: Annotated[Any, keyword("skip", "run", "before", "after")]
+    if_short: Annotated[Any, keyword("last", "skip")]
     max_shift: Annotated[StrictInt, Field(ge=1, le=366)]
     offset: Annotated[StrictInt, Field(ge=-366, le=366)]
     params: v.Params
@@ -211,6 +217,7 @@ class NotifyKeys(Table, total=False):
     on: Some[Annotated[str, keyword(*DEFAULT_NOTICES, "succeeded", "warning")]]
     run: v.Command
     url_env: v.VariableName
+    repeat: v.Span
 
 
 class InitiateKeys(Table, total=False):
@@ -224,6 +231,7 @@ class InheritedKeys(Table, total=False):
     timezone: d.Zone
     calendar: v.Word
     keep: v.Span
+    stall_after: v.Span
     max_log: v.Size
 
 

@@ -169,7 +169,7 @@ def _source(document: Document, where: KeyPath, keys: UnitKeys) -> e.Source:
         _check_mail(document, (*where, "wait_mail"), mail := e.Mail(**keys["wait_mail"]))
         return mail
     jobnet, _, unit = keys["wait_jobnet"]["target"].partition("/")
-    return e.Prerequisite(jobnet, unit, **given(keys["wait_jobnet"], "match"))
+    return e.Prerequisite(jobnet, unit, **given(keys["wait_jobnet"], "match", "dates", "starts"))
 
 
 def _check_mail(document: Document, where: KeyPath, mail: e.Mail) -> None:
@@ -205,7 +205,9 @@ def build_other(
     if "end" in keys:
         return u.End(Status(keys["end"]))
     if "approval" in keys:
-        return u.Approval(keys["approval"].get("message", ""), keys["approval"].get("by", ()))
+        return u.Approval(
+            keys["approval"].get("message", ""), **given(keys["approval"], "by", "not_starter")
+        )
     event = u.SendEvent(**keys["send_event"])
     if event.host:
         require(document, (*where, "send_event"), event.host, common, "hosts")

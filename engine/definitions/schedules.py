@@ -65,6 +65,7 @@ def _schedule(
         "every",
         "until",
         "if_closed",
+        "if_short",
         "max_shift",
         "offset",
         first="from",

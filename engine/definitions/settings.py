@@ -51,7 +51,7 @@ def read_settings(folder: Path, text: str) -> LoadedSettings:
         workgroups={name: Workgroup(**group) for name, group in keys.get("workgroups", {}).items()},
         clusters={name: Cluster(**cluster) for name, cluster in keys.get("clusters", {}).items()},
         timezone=keys.get("timezone") or _machine_zone(),
-        **given(keys, "max_jobs", "pools", "reload", "host_name"),
+        **given(keys, "max_jobs", "pools", "reload", "host_name", "stall_after"),
     )
     _check_places(document, common)
     if "calendar" in keys:

@@ -25,7 +25,7 @@ from engine.model.variables import UnusableValue, check_template, literal, names
 
 _ANY_UNIT = {
     *("description", "after", "recovers", "hold", "timeout", "deadline", "start_deadline", "days"),
-    *("for_each", "next", "on_error", "on_code"),
+    *("for_each", "next", "on_error", "on_code", "if_closed", "if_short"),
 }
 _INCLUDED = {"description", "params", "defaults", "chain", "jobs"}
 _ENOUGH_MISTAKES = 500
@@ -40,6 +40,7 @@ class Reference:
     jobnet: str
     unit: str = ""
     initiates: bool = False
+    earlier: bool = False
 
 
 @dataclass
@@ -170,7 +171,13 @@ class Builder:
             kind = kinds.build_other(document, where, keys, self.common)
         if isinstance(kind, EventJob) and isinstance(kind.source, Prerequisite):
             self.references.append(
-                Reference(document, (*where, kind_key), kind.source.jobnet, kind.source.unit)
+                Reference(
+                    document,
+                    (*where, kind_key),
+                    kind.source.jobnet,
+                    kind.source.unit,
+                    earlier=kind.source.dates == "previous",
+                )
             )
         sibling.kind = kind
         if kind is None:
@@ -296,7 +303,16 @@ def _wired(units: list[Unit], sibling: Sibling) -> list[Unit]:
             key: tuple(dict.fromkeys(names))
             for key, names in given(keys, "after", "recovers").items()
         }
-        own = given(keys, "description", "hold", "deadline", "start_deadline", "days")
+        own = given(
+            keys,
+            "description",
+            "hold",
+            "deadline",
+            "start_deadline",
+            "days",
+            "if_closed",
+            "if_short",
+        )
         units[0] = replace(
             units[0],
             kind=sibling.kind,

@@ -97,6 +97,8 @@ class Prerequisite(_Source, frozen=True):
     jobnet: str
     unit: str = ""
     match: Literal["date", "set"] = "date"
+    dates: Literal["same", "previous", "month"] | int = "same"  # a number is so many days
+    starts: Literal["all", "last"] = "all"
 
     def __str__(self) -> str:
         return f"{self.jobnet}/{self.unit}" if self.unit else self.jobnet

@@ -1,27 +1,48 @@
-"""A root jobnet and the shared settings, as definitions give them."""
+"""A root jobnet and the shared settings, as definitions give them.
+
+Most fields are named after the key that sets them, and docs/reference.md says what those mean.
+All of this is stored, so a field's name, position and default are part of the state format.
+"""
 
 from typing import Literal
 
-from engine.model.durations import DAY, Limit
+from engine.model.durations import DAY, HOUR, MINUTE, Limit
 from engine.model.status import Status
 from engine.model.timing import Timing
 from engine.model.units import EventJob, Part, Unit
 
-DEFAULT_NOTICES = ("failed", "unknown", "late", "at_risk", "skipped", "approval", "error")
+DEFAULT_NOTICES = (
+    "failed",
+    "unknown",
+    "late",
+    "at_risk",
+    "skipped",
+    "approval",
+    "error",
+    "stalled",
+    "recovered",
+)
 
 
 class Receiver(Part, frozen=True):
+    """Where notices go: to a command, or to the URL in an environment variable."""
+
     on: tuple[str, ...] = DEFAULT_NOTICES
     run: str | tuple[str, ...] = ""
     url_env: str = ""
+    repeat: float = 1.0 * HOUR  # repeats of one cause are sent at most this often, as a count
 
 
 class Initiation(Part, frozen=True):
+    """Starts another jobnet, in the same set, when this one ends with one of these statuses."""
+
     jobnet: str
     on: tuple[Status, ...] = (Status.SUCCEEDED, Status.WARNING)
 
 
 class StartCondition(Part, frozen=True):
+    """Starts a generation each time that all of its events, or any of them, have occurred."""
+
     events: dict[str, EventJob]
     when: Literal["all", "any"] = "all"
     count: int | None = None
@@ -47,6 +68,10 @@ class Jobnet(Part, frozen=True):
     initiates: tuple[Initiation, ...] = ()
     execution_window: float | None = None
     notify: tuple[Receiver, ...] = ()
+    stall_after: float | None = None  # None for that of the settings
+    # Those of `catch_up`, `overlap` and `startup_window` that the file writes out. A start that
+    # such a key drops was meant to be dropped, while one that a default drops is a problem.
+    written: tuple[str, ...] = ()
 
 
 class Host(Part, frozen=True):
@@ -60,6 +85,8 @@ class Host(Part, frozen=True):
 
 
 class Workgroup(Part, frozen=True):
+    """Hosts that share jobs. `mode` decides which of them gets each."""
+
     hosts: tuple[str, ...]
     mode: Literal["least_busy", "first", "round_robin", "all", "none"] = "least_busy"
     weights: dict[str, float] = {}
@@ -75,11 +102,15 @@ class Cluster(Part, frozen=True):
 
 
 class Access(Part, frozen=True):
+    """The users and `@groups` who may use the engine besides its owner."""
+
     read: tuple[str, ...] = ()
     operate: tuple[str, ...] = ()
 
 
 class Settings(Part, frozen=True):
+    """What the engine needs of `_settings.toml`. Its other keys are built into each jobnet."""
+
     max_jobs: int = 16
     pools: dict[str, int] = {}
     reload: Literal["auto", "manual"] = "auto"
@@ -90,3 +121,4 @@ class Settings(Part, frozen=True):
     hosts: dict[str, Host] = {}
     workgroups: dict[str, Workgroup] = {}
     clusters: dict[str, Cluster] = {}
+    stall_after: float = 15.0 * MINUTE

@@ -1,4 +1,8 @@
-"""Schedules and calendars, as definitions give them."""
+"""Schedules and calendars as definitions give them, and the starts that they plan.
+
+These are plain data; `engine.schedules` computes with them. They are stored with each definition,
+so a field's name, position and default are part of the state format.
+"""
 
 from datetime import date as Date
 from typing import Literal
@@ -7,9 +11,19 @@ from msgspec import Struct
 
 from engine.model.durations import TimeOfDay
 
+IfClosed = Literal["skip", "run", "before", "after"]
+"""What a schedule does with a date that its calendar closes."""
+
+IfShort = Literal["skip", "last"]
+"""What becomes of a day from 29 to 31 in a month that lacks it."""
+
+CycleUnit = Literal["d", "w", "m", "y"]
+
+StartKey = tuple[float, frozenset[tuple[str, str]]]
+
 
 class DayRule(Struct, frozen=True, omit_defaults=True):
-    """One item of `days`: every day of a kind, or the nth such day of the month."""
+    """One item of `days`: every day of a kind, the nth such day of the month, or one date."""
 
     among: Literal["days", "weekday", "open", "closed", "date"]
     nth: int | None = None  # 1 is the first, -1 the last, -3 is "last-2"; None is every one
@@ -18,6 +32,12 @@ class DayRule(Struct, frozen=True, omit_defaults=True):
 
 
 class Calendar(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """Which days are closed, and where a business day and a business month begin.
+
+    A day is open unless something closes it, and the `open_…` fields beat all that closes. A
+    jobnet without a calendar has this one's defaults, under which every day is open.
+    """
+
     name: str = ""
     closed_weekdays: tuple[int, ...] = ()
     closed_yearly: tuple[tuple[int, int], ...] = ()  # month and day
@@ -25,24 +45,27 @@ class Calendar(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     open_weekdays: tuple[int, ...] = ()
     open_yearly: tuple[tuple[int, int], ...] = ()
     open_dates: tuple[Date, ...] = ()
-    holidays: tuple[str, ...] = ()
+    holidays: tuple[str, ...] = ()  # codes of the holidays package, such as "GB-SCT"
     listed_until: Date | None = None  # the last date in `closed_file`
     base_day: int = 1
     base_time: TimeOfDay = TimeOfDay(0)
 
 
 class Schedule(Struct, frozen=True, omit_defaults=True):
+    """One `[[schedule]]` table. It has either `cron` or `at`."""
+
     cron: str = ""
     at: tuple[TimeOfDay, ...] = ()
     days: tuple[DayRule, ...] = ()
     months: tuple[int, ...] = ()
-    every: tuple[int, Literal["d", "w", "m", "y"]] | None = None
-    first: Date | None = None
+    every: tuple[int, CycleUnit] | None = None
+    first: Date | None = None  # the key `from`
     until: Date | None = None
-    if_closed: Literal["skip", "run", "before", "after"] = "skip"
+    if_closed: IfClosed = "skip"
     max_shift: int = 31
     offset: int = 0
     params: dict[str, str] = {}
+    if_short: IfShort = "skip"
 
 
 class Timing(Struct, frozen=True, omit_defaults=True):
@@ -54,20 +77,21 @@ class Timing(Struct, frozen=True, omit_defaults=True):
 
 
 class PlannedStart(Struct, frozen=True, omit_defaults=True):
+    """One start of a root jobnet: when it is due, and which date it works for."""
+
     time: float
     date: Date  # the business date
     nominal_date: Date  # before any shift or offset
     params: dict[str, str] = {}
     moved: str = ""  # why the date is not the nominal one
+    listed: bool = False  # its time is written in `at`, and not made by a cron rule
+    polling: bool = False  # only cron rules that fire more often than hourly plan it
 
     @property
-    def key(self) -> "StartKey":
+    def key(self) -> StartKey:
         return start_key(self.time, self.params)
 
 
-StartKey = tuple[float, frozenset[tuple[str, str]]]
-
-
 def start_key(time: float, params: dict[str, str]) -> StartKey:
-    """Starts of a jobnet with the same time and parameters are one."""
+    """Identify a start. Starts of a jobnet with the same time and parameters are one."""
     return time, frozenset(params.items())

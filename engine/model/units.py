@@ -1,6 +1,9 @@
-"""The kinds of unit, as definitions give them: defaults, templates and includes are already applied.
+"""The units of a jobnet, and the kinds that a unit can be of.
 
-These are stored with each generation, so a field's name and default are part of the state format.
+Defaults, templates, includes and `for_each` have been applied by the time these are made, so each
+unit is complete in itself. Most fields are named after the key that sets them, and
+docs/reference.md says what those mean. Units are stored with each generation, so a field's name,
+position and default are part of the state format.
 """
 
 from typing import Literal
@@ -10,25 +13,32 @@ from msgspec import Struct
 from engine.model.durations import Limit
 from engine.model.events import PathSpec, Source
 from engine.model.status import Status
-from engine.model.timing import DayRule
+from engine.model.timing import DayRule, IfShort
 
 
 class Part(Struct, frozen=True, omit_defaults=True):
-    pass
+    """Any part of a definition. Defaults are not stored, so a new field changes no digest."""
+
+
+Comparison = Literal["==", "!=", ">", ">=", "<", "<=", "in", "not in"]
 
 
 class Numbers(Part, frozen=True):
     """A test of a number: a comparison with `low`, or the range from `low` to `high`."""
 
-    op: Literal["==", "!=", ">", ">=", "<", "<=", "in", "not in"]
+    op: Comparison
     low: str  # decimal text, so that no digit is lost
     high: str = ""
 
     def __str__(self) -> str:
-        return f"{self.op} {self.low}..{self.high}" if self.high else f"{self.op} {self.low}"
+        if self.high:
+            return f"{self.op} {self.low}..{self.high}"
+        return f"{self.op} {self.low}"
 
 
 class Retry(Part, frozen=True):
+    """When a failed job is tried again by itself. No `codes` means after any code."""
+
     count: int = 0
     delay: float = 10.0
     backoff: float = 1.0
@@ -37,6 +47,8 @@ class Retry(Part, frozen=True):
 
 
 class Secret(Part, frozen=True):
+    """Where a secret is found at launch. Its value is never part of a definition."""
+
     file: PathSpec | None = None
     env: str = ""
 
@@ -77,28 +89,38 @@ class Nest(Part, frozen=True, tag=True):
 
 
 class CodeTest(Part, frozen=True, tag=True):
+    """Tests the exit code of the unit before the judgment."""
+
     subject: str  # the sibling whose code is tested
     numbers: Numbers
 
 
 class FileTest(Part, frozen=True, tag=True):
+    """Tests whether a file is there."""
+
     place: PathSpec
     present: bool
 
 
 class VariableTest(Part, frozen=True, tag=True):
+    """Tests a variable. The type of `operand` follows from `how`."""
+
     name: str
     how: Literal["number", "equals", "differs", "contains", "lacks", "set"]
     operand: Numbers | str | bool
 
 
 class Judgment(Part, frozen=True, tag=True):
+    """Chooses between its dependents: `then` runs if the test holds, or else `otherwise`."""
+
     test: CodeTest | FileTest | VariableTest
     then: str
     otherwise: str = ""
 
 
 class EventJob(Part, frozen=True, tag=True):
+    """Waits for something to happen. A start condition is made of these too."""
+
     source: Source
     passes: dict[str, str] = {}  # variable name to the name of what is passed
     on_timeout: Status = Status.FAILED
@@ -106,10 +128,14 @@ class EventJob(Part, frozen=True, tag=True):
 
 
 class AnyOf(Part, frozen=True, tag=True):
+    """An OR job: it ends with the first of these event jobs, and the others are called off."""
+
     members: tuple[str, ...]
 
 
 class SendEvent(Part, frozen=True, tag=True):
+    """Stores an event with this engine, or with the engine of another host."""
+
     id: str
     severity: str = "notice"
     message: str = ""
@@ -118,11 +144,16 @@ class SendEvent(Part, frozen=True, tag=True):
 
 
 class Approval(Part, frozen=True, tag=True):
+    """Waits for a person to approve or reject. With no `by`, any operator may."""
+
     message: str
     by: tuple[str, ...] = ()
+    not_starter: bool = False  # whoever started the generation may not decide
 
 
 class End(Part, frozen=True, tag=True):
+    """An end node: an order that arrives here ends its chain with this status."""
+
     status: Status
 
 
@@ -135,16 +166,21 @@ class Route(Part, frozen=True):
     on_code: tuple[tuple[int, int, str], ...] = ()  # lowest code, highest code, node
 
     def by_code(self, code: int | None) -> str:
-        return next(
-            (node for low, high, node in self.on_code if code is not None and low <= code <= high),
-            "",
-        )
+        """Find the node that `on_code` names for this exit code; empty if it names none."""
+        if code is None:
+            return ""
+        for lowest, highest, node in self.on_code:
+            if lowest <= code <= highest:
+                return node
+        return ""
 
 
 Kind = Job | Nest | Judgment | EventJob | AnyOf | SendEvent | Approval | End
 
 
 class Unit(Part, frozen=True):
+    """One node of a jobnet's tree, with what all kinds share. Siblings go by their names."""
+
     path: str  # empty for the root jobnet
     kind: Kind
     description: str = ""
@@ -159,6 +195,9 @@ class Unit(Part, frozen=True):
     route: Route | None = None
     params: dict[str, str] = {}  # of a nested jobnet, for all inside it; they may hold `${NAME}`
     each: dict[str, str] = {}  # what makes it one copy of a `for_each`
+    # What becomes of one of its `days` on which the jobnet is not planned, or which a month lacks.
+    if_closed: Literal["skip", "before", "after"] = "skip"
+    if_short: IfShort = "skip"
 
     @property
     def name(self) -> str:

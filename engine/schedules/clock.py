@@ -1,4 +1,9 @@
-"""Instants in a jobnet's time zone."""
+"""Converts between instants and the wall clock of a jobnet's time zone.
+
+An instant is a Unix time. A zone is given by its name, and the empty name stands for a machine's
+zone that has none. Twice a year a wall clock leaves a time out or shows it twice. Those cases
+follow Debian's cron, whose rules operators already know.
+"""
 
 import re
 from bisect import bisect_right
@@ -7,17 +12,41 @@ from datetime import UTC, date, datetime, timedelta, tzinfo
 from itertools import islice
 from zoneinfo import ZoneInfo
 
-from engine.model.durations import DAY, Limit, TimeOfDay, parse_duration, parse_time_of_day
+from engine.model.durations import (
+    DAY,
+    MINUTE,
+    Limit,
+    TimeOfDay,
+    parse_duration,
+    parse_time_of_day,
+)
 from engine.model.errors import Misuse
 from engine.model.timing import Timing
 
+_HALF_A_YEAR = 180 * DAY
+_YEARS_OF_INSTANTS = range(1970, 9001)
+_ONLY_A_TIME_OF_DAY = re.compile(r"[0-9]{1,2}:[0-9:]+")
+_BEGINS_WITH_A_YEAR = re.compile(r"[0-9]{4}[-/]")
+_LONE_DIGIT = re.compile(r"(?<![0-9.])([0-9])(?![0-9])")
+
 
 def zone(name: str) -> tzinfo | None:
-    """None stands for the machine's zone, as it does throughout `datetime`."""
-    return ZoneInfo(name) if name else None
+    """Look up a zone. None stands for the machine's, as it does throughout `datetime`."""
+    if not name:
+        return None
+    return ZoneInfo(name)
+
+
+def forget_zone_data() -> None:
+    """Have every zone read again from its file, as after an update of tzdata.
+
+    This is the only cache of zone data: all others in this package hold dates, never instants.
+    """
+    ZoneInfo.clear_cache()
 
 
 def local(instant: float, timezone: str) -> datetime:
+    """Tell what the zone's wall clock shows at an instant."""
     return datetime.fromtimestamp(instant, UTC).astimezone(zone(timezone))
 
 
@@ -26,85 +55,113 @@ def iso(instant: float, timezone: str) -> str:
 
 
 def brief(instant: float, now: float, timezone: str) -> str:
-    """A time as short as it can be without doubt: "02:14" today, else "01-25 02:14"."""
-    then, today = local(instant, timezone), local(now, timezone)
-    if then.date() == today.date():
+    """Show a time as briefly as leaves no doubt: "02:14" today, and else "01-25 02:14"."""
+    then = local(instant, timezone)
+    if then.date() == local(now, timezone).date():
         return then.strftime("%H:%M")
-    return then.strftime("%m-%d %H:%M" if abs(instant - now) < 180 * DAY else "%Y-%m-%d %H:%M")
+    if abs(instant - now) < _HALF_A_YEAR:
+        return then.strftime("%m-%d %H:%M")
+    return then.strftime("%Y-%m-%d %H:%M")
 
 
-def instant_of(day: date, clock: TimeOfDay, timezone: str) -> float:
-    """By Debian cron's rules: a time that comes twice is the first, and one that is left out is
-    the moment when the clocks jump."""
-    seconds = clock.seconds
-    while not (found := _occurrences(day, seconds, timezone)):
-        seconds += 60 - seconds % 60
-    return found[0]
+def instant_of(day: date, time_of_day: TimeOfDay, timezone: str) -> float:
+    """Find the one instant that stands for a time on a day.
+
+    For a time that comes twice it is the first. For one that is left out, it is the moment at
+    which the clocks jump.
+    """
+    seconds = time_of_day.seconds
+    while True:
+        instants = _instants_showing(day, seconds, timezone)
+        if instants:
+            return instants[0]
+        seconds += MINUTE - seconds % MINUTE
 
 
 def instants_on(
-    day: date, clocks: Sequence[int], timezone: str, periodic: bool, after: float
+    day: date, times: Sequence[int], timezone: str, *, periodic: bool, after: float
 ) -> Iterable[float]:
-    """Those of these times of day, in seconds and in order, that are later than `after`.
+    """Turn sorted times of day, in seconds, into those of their instants that lie past `after`.
 
-    `periodic` ones keep their rhythm through a clock change: they come twice, or not at all.
+    `periodic` times keep their rhythm through a clock change, so they come twice or not at all.
+    Others come exactly once.
     """
-    midnight, next_midnight = (
-        instant_of(day, TimeOfDay(seconds), timezone) for seconds in (0, DAY)
-    )
+    midnight = instant_of(day, TimeOfDay(0), timezone)
+    next_midnight = instant_of(day, TimeOfDay(DAY), timezone)
     if next_midnight - midnight == DAY:
-        return (
-            midnight + seconds
-            for seconds in islice(clocks, bisect_right(clocks, after - midnight), None)
-        )
-    if periodic:
-        instants = {
-            instant for seconds in clocks for instant in _occurrences(day, seconds, timezone)
-        }
-    else:
-        instants = {instant_of(day, TimeOfDay(seconds), timezone) for seconds in clocks}
+        # No clock change, so adding will do. It is lazy, as a rule may fire 1,440 times a day.
+        first_to_come = bisect_right(times, after - midnight)
+        return (midnight + seconds for seconds in islice(times, first_to_come, None))
+
+    instants: set[float] = set()
+    for seconds in times:
+        if periodic:
+            instants.update(_instants_showing(day, seconds, timezone))
+        else:
+            instants.add(instant_of(day, TimeOfDay(seconds), timezone))
     return sorted(instant for instant in instants if instant > after)
 
 
-def _occurrences(day: date, seconds: int, timezone: str) -> tuple[float, ...]:
-    """When a wall clock shows this time: once, twice or never."""
-    wall = datetime(day.year, day.month, day.day, tzinfo=zone(timezone)) + timedelta(
-        seconds=seconds
-    )
-    first, second = wall.timestamp(), wall.replace(fold=1).timestamp()
-    return (first,) if first == second else (first, second) if first < second else ()
+def _instants_showing(day: date, seconds: int, timezone: str) -> tuple[float, ...]:
+    """Find when the wall clock shows this time: once, twice or never."""
+    midnight = datetime(day.year, day.month, day.day, tzinfo=zone(timezone))
+    wall_time = midnight + timedelta(seconds=seconds)
+    first = wall_time.timestamp()
+    second = wall_time.replace(fold=1).timestamp()
+    if first == second:
+        return (first,)
+    if first < second:
+        return (first, second)
+    return ()  # by PEP 495, the two folds of a time that is left out are in reverse order
 
 
 def limit_from(start: float, limit: Limit, timezone: str) -> float:
-    """A duration after `start`, or the first such time of day after it."""
+    """Find when a limit is reached: a duration after `start`, or the first such time of day."""
     if not isinstance(limit, TimeOfDay):
         return start + limit
     today = local(start, timezone).date()
-    instants = (instant_of(today + timedelta(days), limit, timezone) for days in (-1, 0, 1, 2))
+    # Yesterday counts too, since its "26:00" may be still to come.
+    nearby_days = (today + timedelta(days=distance) for distance in (-1, 0, 1, 2))
+    instants = (instant_of(day, limit, timezone) for day in nearby_days)
     return next(instant for instant in instants if instant > start)
 
 
 def business_date(instant: float, timing: Timing) -> date:
-    return (
-        local(instant, timing.timezone) - timedelta(seconds=timing.calendar.base_time.seconds)
-    ).date()
+    """Tell which business date an instant lies in. That begins at the calendar's `base_time`."""
+    base_time = timedelta(seconds=timing.calendar.base_time.seconds)
+    return (local(instant, timing.timezone) - base_time).date()
 
 
 def parse_time(text: str, now: float, timezone: str, past: bool = False) -> float:
-    """A time from a command line: a date and time, a time of day, or a duration from now."""
+    """Read a time from a command line: a date and time, a time of day, or a duration from now.
+
+    The last two lie ahead, unless `past` is set.
+    """
     text = text.strip()
     try:
-        if re.fullmatch(r"[0-9]{1,2}:[0-9:]+", text):
-            return limit_from(now - DAY if past else now, parse_time_of_day(text), timezone)
-        if re.match(r"[0-9]{4}[-/]", text):
-            padded = re.sub(r"(?<![0-9.])([0-9])(?![0-9])", r"0\1", text.replace("/", "-").upper())
-            moment = datetime.fromisoformat(padded)
-            if not 1970 <= moment.year <= 9000:
-                raise ValueError(text)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=zone(timezone))).timestamp()
-        seconds = 0 if text.lower() == "now" else parse_duration(text.removeprefix("+"))
+        if _BEGINS_WITH_A_YEAR.match(text):
+            return _parse_date_and_time(text, timezone)
+        if _ONLY_A_TIME_OF_DAY.fullmatch(text):
+            since = now - DAY if past else now
+            return limit_from(since, parse_time_of_day(text), timezone)
+        if text.lower() == "now":
+            return now
+        seconds = parse_duration(text.removeprefix("+"))
     except ValueError:
         raise Misuse(
             f'"{text}" is not a time; write one like "2027-01-05 02:00", "02:00" or "2h"'
         ) from None
-    return now - seconds if past else now + seconds
+    if past:
+        return now - seconds
+    return now + seconds
+
+
+def _parse_date_and_time(text: str, timezone: str) -> float:
+    """Read ISO 8601, but also with slashes and without leading zeros."""
+    padded = _LONE_DIGIT.sub(r"0\1", text.replace("/", "-").upper())
+    moment = datetime.fromisoformat(padded)
+    if moment.year not in _YEARS_OF_INSTANTS:
+        raise ValueError(text)
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=zone(timezone))
+    return moment.timestamp()

@@ -1,0 +1,194 @@
+"""Finds the rules that would lose a rare run without a word.
+
+A daily job that skips a holiday is what anybody expects. A payday that vanishes because the 28th
+is a Sunday, or because February has no 30th, is not. A file with such a rule must say what it
+wants, and the functions here decide which files those are.
+
+They try a rule on real dates, through the same code that plans it, so that no form of rule is
+overlooked and none is refused that can never lose a run. The trial spans one whole cycle of the
+calendar from a fixed date: whether a file is good must not depend on the day it is checked.
+Thousands of jobnets share a few rules, so each verdict is remembered.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import date, timedelta
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from engine.model.codec import decode, encode
+from engine.model.durations import TimeOfDay
+from engine.model.timing import Calendar, DayRule, IfShort, Schedule, Timing
+from engine.schedules.dates import CALENDAR_CYCLE, LAST_DAY, DateRule, without_times
+from engine.schedules.days import LONGEST_YEAR, ONE_DAY, business_days, days_between
+from engine.schedules.plan import planned_dates
+from engine.schedules.unit_days import is_in_season
+
+_TRIAL_BEGINS = date(2025, 1, 1)
+_ONE_YEAR = timedelta(days=LONGEST_YEAR)
+_LONGEST_MOVE = timedelta(days=800)  # `max_shift` and `offset` together, with room to spare
+_MOST_RUNS_OF_A_WEEKLY_RULE_IN_A_MONTH = 5
+_DAYS_IN_EVERY_MONTH = 28
+
+
+def never_fires(schedule: Schedule, calendar: Calendar) -> bool:
+    """Tell whether no date at all, past or future, fits the schedule."""
+    named = [schedule.first, schedule.until, *(rule.on for rule in schedule.days)]
+    since = min([_TRIAL_BEGINS, *(day for day in named if day)])
+    if any(named) or schedule.offset:
+        since -= _LONGEST_MOVE
+    timing = Timing(calendar=calendar, schedules=(schedule,))
+    return next(planned_dates(timing, since, LAST_DAY), None) is None
+
+
+def loses_rare_run_to_closed_day(schedule: Schedule, calendar: Calendar) -> bool:
+    """Tell whether a date that comes weekly or more rarely can be closed."""
+    if not calendar.name:
+        return False
+    if calendar.base_time.seconds and schedule.cron:
+        unmoved = replace(schedule, params={})  # its times decide which date it belongs to
+    else:
+        unmoved = without_times(schedule)
+    return _loses_to_closed_day(encode(replace(unmoved, if_closed="run", offset=0)), calendar)
+
+
+@lru_cache(maxsize=4096)
+def _loses_to_closed_day(encoded_schedule: str, calendar: Calendar) -> bool:
+    schedule = decode(encoded_schedule, Schedule)
+    if any(rule.among == "closed" for rule in schedule.days):
+        return True
+    if _fires_more_often_than_weekly(schedule, calendar):
+        # It may still have a rare day among its frequent ones, as in ["mon", "thu", 28].
+        schedule = replace(schedule, days=_monthly_or_dated(schedule.days))
+        if not schedule.days:
+            return False
+
+    days = business_days(calendar)
+    if any(rule.on and not days.is_open(rule.on) for rule in schedule.days):
+        return True
+    if schedule.days and not _may_be_any_day(schedule.days):
+        return False
+    if calendar.listed_until:
+        return True  # next year's list may close any day
+    if not schedule.cron:
+        schedule = replace(schedule, at=(calendar.base_time,))
+    nominal_dates = planned_dates(Timing("", calendar, (schedule,)), *_trial_range([schedule]))
+    return not all(map(days.is_open, nominal_dates))
+
+
+def _fires_more_often_than_weekly(schedule: Schedule, calendar: Calendar) -> bool:
+    first, _ = _trial_range([schedule])
+    endless = DateRule(replace(schedule, until=None), business_days(calendar), lag=timedelta(0))
+    runs_by_month: Counter[tuple[int, int]] = Counter()
+    for planned in endless.dates(first, first + _ONE_YEAR):
+        month = (planned.nominal.year, planned.nominal.month)
+        runs_by_month[month] += 1
+        if runs_by_month[month] > _MOST_RUNS_OF_A_WEEKLY_RULE_IN_A_MONTH:
+            return True
+    return False
+
+
+def _monthly_or_dated(rules: tuple[DayRule, ...]) -> tuple[DayRule, ...]:
+    return tuple(rule for rule in rules if rule.nth or rule.on)
+
+
+def _may_be_any_day(rules: tuple[DayRule, ...]) -> bool:
+    """Tell whether some rule picks its days with no regard to the calendar, again and again."""
+    return any(rule.among in ("days", "weekday") for rule in rules)
+
+
+def _trial_range(schedules: Iterable[Schedule]) -> tuple[date, date]:
+    beginnings = [schedule.first or _TRIAL_BEGINS for schedule in schedules]
+    first = max(_TRIAL_BEGINS, min(beginnings, default=_TRIAL_BEGINS))
+    return first, min(first + CALENDAR_CYCLE, LAST_DAY)
+
+
+def has_day_past_28(rules: tuple[DayRule, ...]) -> bool:
+    return any(rule.among == "days" and (rule.nth or 0) > _DAYS_IN_EVERY_MONTH for rule in rules)
+
+
+def loses_run_to_short_month(schedule: Schedule, calendar: Calendar) -> bool:
+    """Tell whether `if_short` makes a difference to the schedule."""
+    if not has_day_past_28(schedule.days):
+        return False
+    unmoved = replace(without_times(schedule), if_closed="run", offset=0)
+    return _loses_to_short_month(encode(unmoved), calendar)
+
+
+@lru_cache(maxsize=4096)
+def _loses_to_short_month(encoded_schedule: str, calendar: Calendar) -> bool:
+    schedule = decode(encoded_schedule, Schedule)
+
+    def nominal_dates(if_short: IfShort) -> Iterator[date]:
+        rule = DateRule(replace(schedule, if_short=if_short), business_days(calendar), timedelta(0))
+        return (planned.nominal for planned in rule.dates(*_trial_range([schedule])))
+
+    return _lacks_any(nominal_dates("skip"), wanted=nominal_dates("last"))
+
+
+def unit_loses_run_to_short_month(rules: tuple[DayRule, ...], timing: Timing) -> bool:
+    """Tell whether `if_short` makes a difference to a unit with these `days`."""
+    if not has_day_past_28(rules):
+        return False
+    return _unit_loses_to_short_month(rules, encode(timing.schedules), timing.calendar)
+
+
+@lru_cache(maxsize=4096)
+def _unit_loses_to_short_month(
+    rules: tuple[DayRule, ...], encoded_schedules: str, calendar: Calendar
+) -> bool:
+    timing = Timing("", calendar, decode(encoded_schedules, tuple[Schedule, ...]))
+    return _lacks_any(_unit_dates(rules, "skip", timing), wanted=_unit_dates(rules, "last", timing))
+
+
+def jobnet_misses_rare_day(rules: tuple[DayRule, ...], if_short: IfShort, timing: Timing) -> bool:
+    """Tell whether a unit has a weekly or rarer day on which its jobnet may not be planned."""
+    if not timing.schedules:
+        return False
+    # Only their dates matter, and without `base_time` the times of day have no bearing on those.
+    schedules = timing.schedules
+    if not timing.calendar.base_time.seconds:
+        schedules = tuple(_at_midnight(schedule) for schedule in schedules)
+    return _misses_rare_day(rules, if_short, encode(schedules), timing.calendar)
+
+
+def _at_midnight(schedule: Schedule) -> Schedule:
+    return replace(without_times(schedule), at=(TimeOfDay(0),))
+
+
+@lru_cache(maxsize=4096)
+def _misses_rare_day(
+    rules: tuple[DayRule, ...], if_short: IfShort, encoded_schedules: str, calendar: Calendar
+) -> bool:
+    timing = Timing("", calendar, decode(encoded_schedules, tuple[Schedule, ...]))
+    if _fires_more_often_than_weekly(Schedule(days=rules, if_closed="run"), calendar):
+        rules = _monthly_or_dated(rules)
+    if any(rule.on and rule.on not in planned_dates(timing, rule.on, rule.on) for rule in rules):
+        return True
+    repeating = tuple(rule for rule in rules if not rule.on)
+    if not repeating:
+        return False
+    heeds_the_list = all(schedule.if_closed != "run" for schedule in timing.schedules)
+    if calendar.listed_until and heeds_the_list and _may_be_any_day(repeating):
+        return True  # next year's list may close any day
+    planned = planned_dates(timing, *_trial_range(timing.schedules))
+    return _lacks_any(planned, wanted=_unit_dates(repeating, if_short, timing))
+
+
+def _unit_dates(rules: tuple[DayRule, ...], if_short: IfShort, timing: Timing) -> Iterator[date]:
+    days = business_days(timing.calendar)
+    for day in days_between(*_trial_range(timing.schedules)):
+        if any(days.picks(rule, day, if_short) for rule in rules) and is_in_season(timing, day):
+            yield day
+
+
+def _lacks_any(dates: Iterator[date], wanted: Iterable[date]) -> bool:
+    """Tell whether a wanted date is missing. Both are in order, and are read only that far."""
+    reached = date.min
+    for day in wanted:
+        while reached < day:
+            reached = next(dates, LAST_DAY + ONE_DAY)
+        if reached != day:
+            return True
+    return False
