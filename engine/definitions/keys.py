@@ -55,6 +55,7 @@ class DefaultKeys(Table, total=False):
     use: v.Word
     on: v.Text
     files: Many[v.Path]
+    sets: Many[v.VariableName]
 
 
 class JobKeys(DefaultKeys, total=False):
@@ -77,7 +78,8 @@ class JudgeKeys(Table, total=False):
 class WaitFileKeys(Table, total=False):
     path: Required[v.Path]
     on: Some[Annotated[Any, keyword("create", "delete", "size", "mtime")]]
-    existing: StrictBool
+    exclude: Many[v.Template]
+    existing: v.Existing
     settle: v.Duration
     count: v.Positive
     host: v.Word
@@ -112,6 +114,7 @@ class WaitJournalKeys(Table, total=False):
 class WaitMailKeys(Table, total=False):
     url: Required[v.Path]
     password_env: v.VariableName
+    token_command: v.Command
     sender: v.Pattern
     subject: v.Pattern
     body: v.Pattern
@@ -270,6 +273,7 @@ class HostKeys(Table, total=False):
     ssh_options: Many[v.Text]
     max_jobs: v.Positive
     dir: v.Word
+    python: v.Word
 
 
 class WorkgroupKeys(Table, total=False):

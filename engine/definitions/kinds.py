@@ -43,7 +43,7 @@ _PLAIN_JOB_KEYS = (
         "require_file",
         "kill_grace",
     ),
-    *("pre", "post", "capture", "once", "execution_window", "max_log", "on", "files"),
+    *("pre", "post", "capture", "once", "execution_window", "max_log", "on", "files", "sets"),
 )
 _BELOW_NOT_FOUND = 125  # 126 and up are the shell's "cannot run", "not found" and signals
 
@@ -185,9 +185,10 @@ def _check_mail(document: Document, where: KeyPath, mail: e.Mail) -> None:
         document.complain(
             where, "a password in the url would be stored and shown; name it with password_env"
         )
-    elif not login or not mail.password_env:
+    elif not login or bool(mail.password_env) == bool(mail.token_command):
         document.complain(
-            where, "IMAP needs a user in the url, as in imaps://USER@HOST/INBOX, and password_env"
+            where,
+            "IMAP needs a user in the url, as in imaps://USER@HOST/INBOX, and either password_env or token_command",
         )
     elif "${" not in server and not re.fullmatch(
         r"(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+)(:[0-9]{1,5})?", server

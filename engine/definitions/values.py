@@ -209,6 +209,15 @@ def _encoding(value: object) -> str:
     return name
 
 
+def _existing(value: object) -> bool | str:
+    if isinstance(value, bool):
+        return value
+    if text(value).lower() != "always":
+        raise ValueError('must be true or false, without quotes, or "always"')
+    return "always"
+
+
+Existing = Annotated[bool | str, reads(_existing, bool | str)]
 _Scalar = str | float | bool
 Text = Annotated[str, reads(text, _Scalar)]
 Word = Annotated[str, reads(_word, str | int)]
