@@ -1,24 +1,28 @@
 """What an importer makes: the tables of the files to write, and notes for a person."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, NamedTuple
 
 Table = dict[str, Any]
-_LONGEST_STEM = 180  # bytes: with a number and ".toml" it fits a file system, and a name's limit
+"""A TOML table, with the keys that a person would write."""
+
+UNLIMITED_GENERATIONS = 1000
+"""The `max_running` that stands for "starts may overlap", since that key needs a number."""
+
+_ELLIPSIS = "..."
 
 
 class Concern(StrEnum):
-    """The gravest first."""
+    """How much a note matters, the gravest first. The values appear in the JSON report."""
 
-    MEND = "mend"  # it fails, is held or does not start until a person has seen to it
-    CHECK = "check"  # it runs, but otherwise than it did, or on an assumption
-    DROPPED = "dropped"  # a parameter that has no effect here
+    MEND = "mend"  # It fails, is held or does not start until a person has seen to it.
+    CHECK = "check"  # It runs, but otherwise than it did, or on an assumption.
+    DROPPED = "dropped"  # A parameter has no effect here.
 
 
 class Note(NamedTuple):
-    """The line is 0, and the unit empty, where the whole file is meant."""
+    """One line of the report, about a line and a unit of the input."""
 
     line: int
     unit: str
@@ -26,41 +30,34 @@ class Note(NamedTuple):
     concern: Concern = Concern.CHECK
 
 
+def general_note(message: str, concern: Concern = Concern.CHECK) -> Note:
+    """Make a note about the import as a whole, which has neither a line nor a unit."""
+    return Note(0, "", message, concern)
+
+
 @dataclass
 class Conversion:
-    jobnets: dict[str, Table] = field(default_factory=dict)
+    """The result of an importer, before anything is written."""
+
+    jobnets: dict[str, Table] = field(default_factory=dict)  # by the file's name, less ".toml"
     settings: Table = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
 
 
-class Names:
-    """Gives out names that are valid and distinct, as close to the wanted ones as can be."""
-
-    def __init__(self, for_files: bool = False) -> None:
-        self._for_files = for_files
-        self._taken: set[str] = set()
-        self._tries: Counter[str] = Counter()
-
-    def claim(self, wanted: str) -> str:
-        stem = "".join(
-            c if c not in "/@" and (c.isprintable() or c == "\u3000") else "_" for c in wanted
-        )
-        if (
-            self._for_files
-        ):  # the engine passes over "_x" and ".x", and a command takes "-x" for an option
-            stem = stem.lstrip("_.- ")
-        stem = name = stem.encode()[:_LONGEST_STEM].decode(errors="ignore").strip() or "unnamed"
-        while name in self._taken:
-            self._tries[stem] += 1
-            name = f"{stem}-{self._tries[stem] + 1}"
-        self._taken.add(name)
-        return name
-
-
 def one_or_many(items: list[Any]) -> Any:
-    """One item needs no list, and takes one line of the file instead of three."""
-    return items[0] if len(items) == 1 else items
+    """Unwrap a list of one item, which then takes one line of the file instead of three."""
+    if len(items) == 1:
+        return items[0]
+    return items
+
+
+def without_empty(table: Table) -> Table:
+    """Leave out the keys whose values are empty, zero or false."""
+    return {key: value for key, value in table.items() if value}
 
 
 def shorten(text: str, length: int = 80) -> str:
-    return text if len(text) <= length else f"{text[: length - 3]}..."
+    """Cut a piece of the input to a length that a message can quote."""
+    if len(text) <= length:
+        return text
+    return text[: length - len(_ELLIPSIS)] + _ELLIPSIS

@@ -1,7 +1,12 @@
-"""Putting a conversion into its folder: all of it, checked, or nothing."""
+"""Puts a conversion into its folder: all of it, checked, or nothing.
+
+The files are checked where they are meant to stay, because the folder's own settings and jobnets
+bear on them. Each step registers how it is undone, so a failure leaves the folder as it was.
+"""
 
 import fcntl
 import os
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -10,63 +15,101 @@ import tomli_w
 from engine.definitions.folder import load
 from engine.definitions.settings import SETTINGS_FILE
 from engine.importers.conversion import Conversion
+from engine.importers.source import WHOLE_FILE
 from engine.model.errors import BadDefinition, Mistake, Misuse, Refusal
+
+_OWNER_READS_AND_WRITES = 0o600
+_OTHERS_READ = 0o044
+_NAMES_SHOWN = 3
+
+
+def mode_like(original: Path) -> int:
+    """Return a mode that lets nobody read the result who cannot read the original.
+
+    Commands and variables may hold passwords.
+    """
+    return _OWNER_READS_AND_WRITES | (original.stat().st_mode & _OTHERS_READ)
 
 
 def write(conversion: Conversion, folder: Path, mode: int = 0o666) -> list[Path]:
-    """Returns the files that it made."""
-    tables = {SETTINGS_FILE: conversion.settings} if conversion.settings else {}
-    tables |= {f"{name}.toml": table for name, table in conversion.jobnets.items()}
-    files = {
-        folder / name: tomli_w.dumps(table, multiline_strings=True)
-        for name, table in tables.items()
-    }
+    """Write a conversion's files, and return their paths. No file is ever overwritten."""
+    texts = _texts_by_path(conversion, folder)
     try:
         _refuse_if_served(folder)
-        if taken := [path.name for path in files if os.path.lexists(path)]:
-            more = f" and {len(taken) - 3} more" * (len(taken) > 3)
-            raise Misuse(
-                f"{folder} already has {', '.join(taken[:3])}{more}; nothing was written: name a new folder"
-            )
+        _refuse_if_taken(folder, texts)
         with ExitStack() as undo:
-            for parent in reversed([folder, *folder.parents]):
-                if not parent.is_dir():
-                    parent.mkdir()
-                    undo.callback(_remove, parent)
-            for path, text in files.items():
-                with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-                    undo.callback(_remove, path)
-                    file.write(text.encode())
-            _check(folder, [path for path in files if path.name != SETTINGS_FILE])
+            _make_folder(folder, undo)
+            for path, text in texts.items():
+                _make_file(path, text, mode, undo)
+            _check(folder, [path for path in texts if path.name != SETTINGS_FILE])
             undo.pop_all()
     except OSError as error:
         raise Misuse(
             f"cannot write {error.filename or folder}: {error.strerror}; nothing was written"
         ) from None
-    return list(files)
+    return list(texts)
 
 
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        path.rmdir() if path.is_dir() else path.unlink()
+def _texts_by_path(conversion: Conversion, folder: Path) -> dict[Path, str]:
+    tables = {}
+    if conversion.settings:
+        tables[folder / SETTINGS_FILE] = conversion.settings
+    for name, table in conversion.jobnets.items():
+        tables[folder / f"{name}.toml"] = table
+    return {path: tomli_w.dumps(table, multiline_strings=True) for path, table in tables.items()}
 
 
 def _refuse_if_served(folder: Path) -> None:
     """An engine holds a lock on the folder that it serves, whatever its state folder is."""
     with ExitStack() as stack, suppress(OSError):
-        stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        stack.callback(os.close, descriptor)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             raise Refusal(
-                f"an engine is serving {folder}, and would start these jobnets beside the old scheduler; "
-                "import into a new folder, and move each file over when it is ready"
+                f"an engine is serving {folder}, and would start these jobnets beside the old "
+                "scheduler; import into a new folder, and move each file over when it is ready"
             ) from None
 
 
+def _refuse_if_taken(folder: Path, paths: Iterable[Path]) -> None:
+    taken = [path.name for path in paths if os.path.lexists(path)]
+    if not taken:
+        return
+    shown = ", ".join(taken[:_NAMES_SHOWN])
+    if len(taken) > _NAMES_SHOWN:
+        shown += f" and {len(taken) - _NAMES_SHOWN} more"
+    raise Misuse(f"{folder} already has {shown}; nothing was written: name a new folder")
+
+
+def _make_folder(folder: Path, undo: ExitStack) -> None:
+    for level in reversed([folder, *folder.parents]):
+        if not level.is_dir():
+            level.mkdir()
+            undo.callback(_remove, level)
+
+
+def _make_file(path: Path, text: str, mode: int, undo: ExitStack) -> None:
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    undo.callback(_remove, path)
+    with open(descriptor, "wb") as file:
+        file.write(text.encode())
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        if path.is_dir():
+            path.rmdir()
+        else:
+            path.unlink()
+
+
 def _check(folder: Path, files: list[Path]) -> None:
-    common, loaded = load(folder, files)
-    if mistakes := [*common.mistakes, *(mistake for one in loaded for mistake in one.mistakes)]:
-        raise BadDefinition(
-            [*mistakes, Mistake(str(folder), 0, "the result fails `check`, so nothing was written")]
-        )
+    settings, jobnet_files = load(folder, files)
+    mistakes = list(settings.mistakes)
+    for jobnet_file in jobnet_files:
+        mistakes += jobnet_file.mistakes
+    if mistakes:
+        verdict = "the result fails `check`, so nothing was written"
+        raise BadDefinition([*mistakes, Mistake(str(folder), WHOLE_FILE, verdict)])

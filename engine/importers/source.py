@@ -1,57 +1,72 @@
-"""The file to import, as text."""
+"""Reads the file to import as text, in whatever way it was saved."""
 
+import codecs
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-
+from engine.definitions.decoding import Reading, UnclearEncoding, decode
 from engine.definitions.document import read_bytes
 from engine.model.errors import BadDefinition, Mistake, Misuse
 
-_ENCODINGS = [
-    "utf_8",
-    "euc_jp",
-    "cp932",
-    "utf_16",
-]  # strictest first: most EUC-JP is also valid CP932
+WHOLE_FILE = 0
+"""The line of a mistake that is not on any one line."""
+
+_BYTE_ORDER_MARK = "\ufeff"
+_DOS_END_OF_FILE = "\x1a"
 
 
 class Source(NamedTuple):
+    """The input of an importer. Every line of its text ends in a plain line feed."""
+
     path: str
-    text: str  # with plain line feeds
+    text: str
     encoding: str = "utf_8"
 
-    def fault(self, line: int, cause: str) -> BadDefinition:
-        return BadDefinition([Mistake(self.path, line, cause)])
+    def error_at(self, line: int, cause: str) -> BadDefinition:
+        """Make the error that refuses the whole import for a mistake in this file."""
+        return _error_at(self.path, line, cause)
+
+    @property
+    def is_recoded(self) -> bool:
+        """Whether its names have other bytes in the result, which is always in UTF-8."""
+        was_utf_8 = codecs.lookup(self.encoding).name.startswith("utf-8")
+        return not was_utf_8 and not self.text.isascii()
 
 
 def read_source(path: Path, encoding: str = "") -> Source:
-    content, unread = read_bytes(path), Source(str(path), "")
-    if not encoding:
-        fitting = [match.encoding for match in from_bytes(content, cp_isolation=_ENCODINGS)]
-        if not fitting:
-            raise unread.fault(
-                0, "this is not text in UTF-8, CP932, EUC-JP or UTF-16; name its --encoding"
-            )
-        encoding = min(fitting, key=_ENCODINGS.index)
+    """Read a file in the given encoding. Without one, its bytes must allow only one reading."""
+    content = read_bytes(path)
+    reading = _read_as(path, content, encoding) if encoding else _only_reading(path, content)
+    text = reading.text.removeprefix(_BYTE_ORDER_MARK).removesuffix(_DOS_END_OF_FILE)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        cause = "there is a NUL character, so this is no text, or needs another --encoding"
+        raise _error_at(path, line, cause)
+    return Source(str(path), text, reading.encoding)
+
+
+def _only_reading(path: Path, content: bytes) -> Reading:
+    try:
+        return decode(content)
+    except UnclearEncoding as error:
+        raise _error_at(path, WHOLE_FILE, f"{error}; name its --encoding") from None
+
+
+def _read_as(path: Path, content: bytes, encoding: str) -> Reading:
     try:
         text = content.decode(encoding)
-        text.encode()
+        text.encode()  # Some codecs let lone surrogates through, which no file could hold.
     except UnicodeError as error:
         line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise unread.fault(
-            line, f"this is not {encoding}; name the right --encoding, such as cp932 or latin-1"
-        ) from None
+        cause = f"this is not {encoding}; name the right --encoding, such as cp932 or latin-1"
+        raise _error_at(path, line, cause) from None
     except (LookupError, ValueError):
         raise Misuse(
             f'"{encoding}" is not an encoding; write one like utf-8, cp932 or euc-jp'
         ) from None
-    text = (
-        text.removeprefix("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-    )
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise unread.fault(
-            line, "there is a NUL character, so this is no text, or needs another --encoding"
-        )
-    return Source(str(path), text, encoding)
+    return Reading(encoding, text)
+
+
+def _error_at(path: Path | str, line: int, cause: str) -> BadDefinition:
+    return BadDefinition([Mistake(str(path), line, cause)])

@@ -9,7 +9,7 @@ MONTH_END = REPOSITORY / "tests/importers/jp1/month_end.def"
 
 
 def departments(units):
-    """Groups with a little of everything in each, and a calendar of their own, to at least this many units."""
+    """Return at least this many units, in groups with a calendar and a little of everything."""
     text = MONTH_END.read_text()
     copies = -(-units // text.count("unit="))
     return "".join(

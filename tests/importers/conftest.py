@@ -5,7 +5,7 @@ from itertools import count, islice
 import pytest
 
 from engine.definitions.folder import load_one
-from engine.importers import crontab
+from engine.importers.crontab import jobnets as crontab
 from engine.importers.destination import write
 from engine.importers.jp1 import jobnets
 from engine.importers.source import Source
@@ -13,7 +13,7 @@ from engine.schedules.clock import local
 from engine.schedules.plan import starts_after
 from tests.sim import at
 
-collect_ignore = [] if os.environ.get("JOBNET_JP1_SAMPLES") else ["test_real_exports.py"]
+collect_ignore = [] if os.environ.get("JOBNET_JP1_SAMPLES") else ["jp1/test_real_exports.py"]
 
 
 class Imported:
@@ -21,9 +21,14 @@ class Imported:
 
     def __init__(self, conversion, folder):
         write(conversion, folder)
-        self.folder, self.jobnets, self.settings = folder, conversion.jobnets, conversion.settings
-        self.name, self.root = next(iter(conversion.jobnets.items()))
-        self.jobs, self.file = self.root["jobs"], folder / f"{self.name}.toml"
+        self.folder = folder
+        self.jobnets = conversion.jobnets
+        self.settings = conversion.settings
+        # Most tests import one jobnet, so these are of the first.
+        self.name = next(iter(conversion.jobnets))
+        self.root = conversion.jobnets[self.name]
+        self.jobs = self.root["jobs"]
+        self.file = folder / f"{self.name}.toml"
         self.to_mend = "\n".join(
             note.message for note in conversion.notes if note.concern == "mend"
         )
@@ -32,7 +37,8 @@ class Imported:
         )
 
     def starts(self, how_many):
-        starts = starts_after(load_one(self.file)[1].timing, at("2027-01-01 00:00"))
+        _, jobnet = load_one(self.file)
+        starts = starts_after(jobnet.timing, at("2027-01-01 00:00"))
         return [f"{local(start.time, 'UTC'):%y-%m-%d %H:%M}" for start in islice(starts, how_many)]
 
 
@@ -68,7 +74,7 @@ def net(jp1):
 @pytest.fixture
 def cron(folders):
     def convert(text, system=False, folder=None):
-        return Imported(crontab.convert(Source("in", text), system), folder or next(folders))
+        return Imported(crontab.convert(Source("in", text), system=system), folder or next(folders))
 
     return convert
 

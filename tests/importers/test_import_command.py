@@ -9,7 +9,8 @@ from engine.importers.source import read_source
 from engine.model.errors import BadDefinition, Misuse
 
 HERE = Path(__file__).parent
-MONTH_END, CRONTAB = HERE / "jp1/month_end.def", HERE / "sample.crontab"
+MONTH_END = HERE / "jp1/month_end.def"
+CRONTAB = HERE / "crontab/sample.crontab"
 
 
 def test_the_report_says_what_to_see_to_and_how_to_try_it(site):
@@ -88,13 +89,19 @@ def test_a_result_that_fails_check_is_taken_back(tmp_path):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp932", "euc-jp", "utf-16"])
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-@pytest.mark.parametrize(
-    "sample", [MONTH_END, HERE / "jp1/stock_check.def"], ids=lambda path: path.name
-)
-def test_a_file_reads_the_same_however_it_was_saved(tmp_path, sample, encoding, newline):
-    text = sample.read_text()
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    text = MONTH_END.read_text()
     (tmp_path / "in").write_bytes(text.replace("\n", newline).encode(encoding))
     assert read_source(tmp_path / "in").text == text
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("ｷｭｳﾖ", "cp932"), ("在庫確認", "euc-jp")])
+def test_a_file_that_fits_two_encodings_needs_one_named(site, name, encoding):
+    (site.root / "in").write_bytes(f"unit={name},,,;{{ty=n;}}".encode(encoding))
+    refusal = site.jobnet("import", "jp1", "in", "--out", "out", code=2).stderr
+    assert "could be cp932 or euc-jp" in refusal and "--encoding" in refusal
+    report = site.json("import", "jp1", "in", "--out", "out", "--encoding", encoding)
+    assert report["jobnets"] == [name]
 
 
 def test_the_encoding_can_be_named(tmp_path):

@@ -1,4 +1,4 @@
-"""Whatever the input, the result passes `check`, or the input is refused for a fault of its own."""
+"""Whatever the input, the result passes `check`, or the input is refused for its own mistake."""
 
 import re
 import tempfile
@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.importers import crontab
+from engine.importers.crontab import jobnets as crontab
 from engine.importers.destination import write
 from engine.importers.jp1 import jobnets
 from engine.importers.source import read_source
@@ -17,69 +17,21 @@ from engine.model.errors import BadDefinition
 
 HERE = Path(__file__).parent
 ODD = [
-    *(
-        "",
-        '"',
-        "#",
-        ";",
-        "{",
-        "}",
-        "\n",
-        "\0",
-        "\x1b",
-        "%",
-        "\\",
-        "${",
-        "?AJS2X?",
-        "/",
-        "@",
-        "..",
-        "*",
-        "-",
-        "~",
-        ",",
-    ),
-    *(
-        "0",
-        "-1",
-        "31",
-        "99",
-        "9" * 5000,
-        "²",
-        "b",
-        "y",
-        "n",
-        "un",
-        "ud",
-        "con",
-        "47:59",
-        "9999/12/31",
-        "x" * 300,
-    ),
+    *'"#;{}\n\0\x1b%\\/@*-~,²',
+    *("", "${", "?AJS2X?", "..", "b", "y", "n", "un", "ud", "con", "x" * 300),
+    *("0", "-1", "31", "99", "9" * 5000, "47:59", "9999/12/31"),
 ]
-TYPES = [
-    "n",
-    "rn",
-    "rm",
-    "g",
-    "rc",
-    "j",
-    "rj",
-    "pj",
-    "jdj",
-    "rjdj",
-    "orj",
-    "rorj",
-    "tmwj",
-    "rflwj",
-    "ntwj",
-    "cpj",
+MEMBER_TYPES = [
+    *("n", "rn", "rm", "j", "rj", "pj", "cpj"),
+    *("jdj", "rjdj", "orj", "rorj", "tmwj", "rflwj", "ntwj"),
 ]
+TYPES = [*MEMBER_TYPES, "g", "rc"]
 
 
 def imports_or_refuses(convert, content):
     with tempfile.TemporaryDirectory() as scratch:
-        path, out = Path(scratch, "in"), Path(scratch, "out")
+        path = Path(scratch, "in")
+        out = Path(scratch, "out")
         path.write_bytes(content)
         try:
             conversion = convert(read_source(path))
@@ -98,16 +50,16 @@ def jp1(source):
     [
         (jp1, "jp1/month_end.def"),
         (jp1, "jp1/and_condition.def"),
-        (crontab.convert, "sample.crontab"),
+        (crontab.convert, "crontab/sample.crontab"),
     ],
 )
 @given(random=st.randoms(use_true_random=True))
 def test_mutated_files(convert, name, random):
     words = re.findall(r"\w+|\W", (HERE / name).read_text())
-    values = [place for place, word in enumerate(words) if word.isalnum()]
+    values = [position for position, word in enumerate(words) if word.isalnum()]
     for _ in range(random.randint(1, 4)):
-        place = random.choice(values) if random.random() < 0.8 else random.randrange(len(words))
-        words[place] = random.choice(random.choice([ODD, words, TYPES]))
+        position = random.choice(values) if random.random() < 0.8 else random.randrange(len(words))
+        words[position] = random.choice(random.choice([ODD, words, TYPES]))
     content = bytearray("".join(words).encode())
     if random.random() < 0.1:
         content[random.randrange(len(content))] = random.randrange(256)
@@ -117,8 +69,9 @@ def test_mutated_files(convert, name, random):
 @given(random=st.randoms(use_true_random=True))
 def test_any_units_in_any_relations(random):
     size = random.randint(2, 7)
-    types = [random.choice(TYPES[:3] + TYPES[5:]) for _ in range(size)]
-    text, chosen = "unit=net,,,;{ty=n;", set()
+    types = [random.choice(MEMBER_TYPES) for _ in range(size)]
+    text = "unit=net,,,;{ty=n;"
+    chosen = set()
     for later in range(size):
         for earlier in random.sample(range(later), min(later, random.randint(0, 2))):
             conditional = types[earlier].endswith("jdj") and earlier not in chosen
@@ -131,5 +84,6 @@ def test_any_units_in_any_relations(random):
             f"eun=u{random.randrange(size)};" for _ in range(random.choice([0, 0, 0, 1, 2]))
         )
         passing = 'cty="AJSVAR";prm="-o A";env="AJS2SO_RE_A=a";'
-        text += f'unit=u{number},,,;{{ty={kind};te="x";flwf="f";{passing}{waits}mm={random.choice(["and", "or"])};}}'
+        waits += f"mm={random.choice(['and', 'or'])};"
+        text += f'unit=u{number},,,;{{ty={kind};te="x";flwf="f";{passing}{waits}}}'
     imports_or_refuses(jp1, f"{text}}}".encode())

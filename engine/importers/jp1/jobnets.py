@@ -1,33 +1,49 @@
-"""A whole file: one jobnet for each root jobnet, the settings, and the report."""
+"""Converts a whole file: one jobnet for each root jobnet, the settings, and the notes."""
 
+import re
 from datetime import date
 
-from engine.importers.conversion import Concern, Conversion, Names, Note, Table
-from engine.importers.jp1 import commands, macros
-from engine.importers.jp1.agents import Agents
+from engine.importers.conversion import (
+    UNLIMITED_GENERATIONS,
+    Concern,
+    Conversion,
+    Note,
+    Table,
+    general_note,
+    without_empty,
+)
+from engine.importers.jp1 import commands, macros, passing
+from engine.importers.jp1.agents import Hosts
+from engine.importers.jp1.calendars import Calendars
 from engine.importers.jp1.directory import Directory, start_condition
-from engine.importers.jp1.flow import Flows, description
-from engine.importers.jp1.schedules import Planner
+from engine.importers.jp1.flow import FlowConverter
+from engine.importers.jp1.schedules import RootPlan, plan_root
 from engine.importers.jp1.syntax import parse
 from engine.importers.jp1.units import NoCounterpart, Unit
-from engine.importers.source import Source
+from engine.importers.jp1.values import description
+from engine.importers.source import WHOLE_FILE, Source
 
-_SIDE_BY_SIDE = 1000
-_LAYOUT = ("el", "sz")
-_ALWAYS = (
-    "icon positions (el, sz) and units' owners and permissions are not carried over; [access] says who may operate",
-    "assumed: a job without wkp starts in its user's home, and one without ex uses its jobnet's agent",
-    "jobs get the engine's environment, without a login profile or JP1's own variables (AJSNETNAME and the like)",
+_ABOUT_EVERY_FILE = (
+    "icon positions (el, sz) and units' owners and permissions are not carried over; "
+    "[access] says who may operate",
+    "assumed: a job without wkp starts in its user's home, "
+    "and one without ex uses its jobnet's agent",
+    "jobs get the engine's environment, "
+    "without a login profile or JP1's own variables (AJSNETNAME and the like)",
 )
-_WITH_SCHEDULES = (
-    "the file does not say which jobnets were registered for execution, so each one with a schedule fires here",
-    "a calendar on the scheduler service or on a group above the export, the time zone and the 24 or 48-hour mode "
-    "are not in the file: compare `jobnet plan` with JP1's plan",
+_ABOUT_SCHEDULES = (
+    "the file does not say which jobnets were registered for execution, "
+    "so each one with a schedule fires here",
+    "a calendar on the scheduler service or on a group above the export, the time zone and the "
+    "24 or 48-hour mode are not in the file: compare `jobnet plan` with JP1's plan",
 )
-_REASONS = {
+
+_LAYOUT_KEYS = ("el", "sz")  # One note covers them all.
+_WHY_NOT_CARRIED_OVER = {
     **dict.fromkeys(("pr", "ni"), "jobs have no priority"),
     **dict.fromkeys(("qu", "qm", "req", "jty"), "there are no queues; see `on` and `pools`"),
-    **{f"{key}{n}": "see `files`" for key in ("ts", "td", "top") for n in range(1, 5)},
+    **dict.fromkeys(("ts1", "ts2", "ts3", "ts4", "td1", "td2", "td3", "td4"), "see `files`"),
+    **dict.fromkeys(("top1", "top2", "top3", "top4"), "see `files`"),
     **dict.fromkeys(
         ("sy", "ey"), "a unit has one `deadline` and one `start_deadline`, whatever the rule"
     ),
@@ -45,116 +61,155 @@ _REASONS = {
 
 
 def convert(source: Source, today: date) -> Conversion:
-    tops = parse(source)
-    directory, agents = Directory(tops), Agents()
+    """Convert the output of `ajsprint -a`. `today` tells which of its dates are past."""
+    outermost = parse(source)
+    directory = Directory(outermost)
     if not directory.roots:
-        raise source.fault(0, "there is no jobnet in this file; export one with `ajsprint -a`")
-    flows = Flows(source, directory, agents, Planner(directory, today))
-    jobnets = {directory.name_of(root): _root(root, flows) for root in directory.roots}
-    notes = [Note(0, "", text) for text in _ALWAYS]
+        cause = "there is no jobnet in this file; export one with `ajsprint -a`"
+        raise source.error_at(WHOLE_FILE, cause)
+
+    hosts = Hosts()
+    calendars = Calendars()
+    jobnets = {}
+    for root in directory.roots:
+        plan = plan_root(root, directory, calendars, today)
+        flows = FlowConverter(source, directory, hosts, plan)
+        jobnets[directory.name_of(root)] = _convert_root(source, root, plan, flows)
+
+    notes = [general_note(text) for text in _ABOUT_EVERY_FILE]
     if any("schedule" in jobnet for jobnet in jobnets.values()):
-        notes += (Note(0, "", text) for text in _WITH_SCHEDULES)
-    for unit in (unit for top in tops for unit in top.walk()):
-        _note_what_is_left(unit)
-        notes += unit.notes
-    settings = {
-        "hosts": agents.hosts,
-        "calendars": flows.planner.calendars.worth_keeping(jobnets.values()),
-    }
-    return Conversion(
-        jobnets, {key: tables for key, tables in settings.items() if tables}, notes + agents.notes
-    )
+        notes += map(general_note, _ABOUT_SCHEDULES)
+    notes += _notes_of_units(outermost)
+    notes += hosts.notes
+    settings = {"hosts": hosts.tables, "calendars": calendars.worth_keeping(jobnets.values())}
+    return Conversion(jobnets, without_empty(settings), notes)
 
 
-def _root(root: Unit, flows: Flows) -> Table:
-    condition = start_condition(root)
-    plan = flows.planner.root(root, condition is not None)
-    if condition and plan.monitoring is None:
-        condition.needs_mending(
-            "NOT IMPORTED, so the jobnet starts without it: no schedule rule uses this start condition (wc and wt)"
-        )
-        condition = None
+def _convert_root(source: Source, root: Unit, plan: RootPlan, flows: FlowConverter) -> Table:
+    condition = _condition_in_use(root, plan)
+    table = description(root)
     start: Table = {}
     try:
-        policies = _policies(root, condition)
+        table |= _overlap_keys(root, condition)
+        table |= _hold_keys(root, condition)
         if condition:
-            start = {
-                "when": condition.choice("cond", {"and": "all", "or": "any"}),
-                **(plan.monitoring or {}),
-            }
-    except NoCounterpart as error:
-        raise flows.source.fault(root.line, f"{root.name}: {error}") from None
+            start["when"] = condition.choice("cond", {"and": "all", "or": "any"})
+    except NoCounterpart as error:  # There is no stand-in for a whole file.
+        raise source.error_at(root.line, f"{root.name}: {error}") from None
+
     if condition:
-        names = Names()
-        start["events"] = {
-            names.claim(unit.name): flows.start_event(unit) for unit in condition.children.values()
-        }
-    elif (
-        "deadline" not in plan.keys
-        and (late := root.peek("fd"))
-        and late.text.isascii()
-        and late.text.isdecimal()
-    ):
-        if len(late.text) < 5 and int(late.text):
-            policies["deadline"], late.carried = f"{int(late.text)}m", True
-            root.note(f"{late} now counts from the planned start, not from the actual one", late)
-    _note_unset_macros(root)
-    table = description(root) | policies | plan.keys | ({"start": start} if start else {})
-    return table | {"defaults": {"shell": commands.SHELL}, "jobs": flows.contents(root)}
-
-
-def _policies(root: Unit, condition: Unit | None) -> Table:
-    table: Table = {"max_running": _SIDE_BY_SIDE} if root.flag("mp") else {}
-    keeps_all = root.choice("ms", {"sch": False, "mlt": True})
-    queues = condition.choice("cgs", {"y": True, "n": False}) if condition else keeps_all
-    table |= {
-        "overlap": "queue" if queues else "skip",
-        "catch_up": "all" if keeps_all else "latest",
+        start |= plan.monitoring_limits or {}
+        start["events"] = flows.start_events(condition)
+    elif "deadline" not in plan.keys:
+        table |= _deadline_by_duration(root)
+    _report_unset_macros(root)
+    return {
+        **table,
+        **plan.keys,
+        **without_empty({"start": start}),
+        "defaults": {"shell": commands.SHELL},
+        "jobs": flows.root_jobs(root),
     }
-    hold = root.choice("ha", {word: word for word in ("n", "y", "a", "w")})
-    after_failure = (
-        condition.choice("ab", {word: word for word in ("exec", "hold", "stop")})
-        if condition
-        else "exec"
-    )
+
+
+def _condition_in_use(root: Unit, plan: RootPlan) -> Unit | None:
+    condition = start_condition(root)
+    if condition and plan.monitoring_limits is None:
+        condition.needs_mending(
+            "NOT IMPORTED, so the jobnet starts without it: "
+            "no schedule rule uses this start condition (wc and wt)"
+        )
+        return None
+    return condition
+
+
+def _overlap_keys(root: Unit, condition: Unit | None) -> Table:
+    """Return the keys that say what becomes of a start while an earlier one has not ended."""
+    keys: Table = {}
+    if root.flag("mp"):
+        keys["max_running"] = UNLIMITED_GENERATIONS
+    keeps_every_start = root.word("ms", "sch", "mlt") == "mlt"
+    queues_starts = keeps_every_start
+    if condition:
+        queues_starts = condition.word("cgs", "y", "n") == "y"
+    keys["overlap"] = "queue" if queues_starts else "skip"
+    keys["catch_up"] = "all" if keeps_every_start else "latest"
+    return keys
+
+
+def _hold_keys(root: Unit, condition: Unit | None) -> Table:
+    # Never, always, after an abnormal end, or after a warning too.
+    hold = root.word("ha", "n", "y", "a", "w")
+    holds_after_failure = hold in ("a", "w")
     if hold == "w":
-        root.note(
-            "ha=w now holds the next generation after a failure, but not after a warning",
-            root.peek("ha"),
-        )
-    if condition and after_failure == "stop":
-        condition.note(
-            "ab=stop now holds the next generation after a failure, and goes on watching"
-        )
-    if hold in ("a", "w") or after_failure != "exec":
-        table["hold_after_failure"] = True
-    return table | ({"hold": True} if hold == "y" else {})
+        message = "ha=w now holds the next generation after a failure, but not after a warning"
+        root.note(message, root.peek("ha"))
+    if condition:
+        after_failure = condition.word("ab", "exec", "hold", "stop")
+        if after_failure != "exec":
+            holds_after_failure = True
+        if after_failure == "stop":
+            condition.note(
+                "ab=stop now holds the next generation after a failure, and goes on watching"
+            )
+    return without_empty({"hold_after_failure": holds_after_failure, "hold": hold == "y"})
 
 
-def _note_unset_macros(root: Unit) -> None:
-    known: set[str] = set()
+def _deadline_by_duration(root: Unit) -> Table:
+    """Convert `fd`, the minutes for which a jobnet may run before it is late."""
+    duration = root.peek("fd")
+    if duration is None or not re.fullmatch(r"[0-9]{1,4}", duration.text):
+        return {}
+    minutes = int(duration.text)
+    if not minutes:
+        return {}
+    duration.carried = True
+    root.note(f"{duration} now counts from the planned start, not from the actual one", duration)
+    return {"deadline": f"{minutes}m"}
+
+
+def _report_unset_macros(root: Unit) -> None:
+    """Report each macro that no unit sets. JP1 got its value when the jobnet was registered."""
+    known = _variables_set_in(root)
     for unit in root.walk():
-        known.update(
-            name
-            for param in unit.params.get("jpoif", ())
-            for name in macros.variables_in(param.raw)
-        )
-        if commands.passes_information(unit):
-            known.update(macros.variable(f"?AJS2{name}?") for name in commands.passed_names(unit))
-    for unit in root.walk():
-        for param in (
-            param for key, params in unit.params.items() if key != "cm" for param in params
-        ):
-            for name in macros.variables_in(param.raw) if "?AJS2" in param.raw else ():
+        for param in unit.all_params():
+            if param.key == "cm" or "?AJS2" not in param.raw:
+                continue
+            for name in macros.variables_in(param.raw):
                 if name not in known:
                     known.add(name)
-                    message = f"no unit sets {name}, so {unit.name} and others that use it fail: add it under [params]"
-                    root.needs_mending(message, param)
+                    root.needs_mending(
+                        f"no unit sets {name}, so {unit.name} and others that use it fail: "
+                        "add it under [params]",
+                        param,
+                    )
 
 
-def _note_what_is_left(unit: Unit) -> None:
-    for key, params in unit.params.items():
-        for param in params:
-            if not param.carried and key not in _LAYOUT:
-                reason = f": {_REASONS[key]}" if key in _REASONS else ""
-                unit.note(f"{param} is not carried over{reason}", param, Concern.DROPPED)
+def _variables_set_in(root: Unit) -> set[str]:
+    variables: set[str] = set()
+    for unit in root.walk():
+        for param in unit.peek_all("jpoif"):
+            variables.update(macros.variables_in(param.raw))
+        if passing.passes_information(unit):
+            variables.update(passing.variables_set_by(unit))
+    return variables
+
+
+def _notes_of_units(outermost: list[Unit]) -> list[Note]:
+    """Collect the notes of all units, with one for each parameter that nobody has taken."""
+    notes = []
+    for top in outermost:
+        for unit in top.walk():
+            _report_parameters_left(unit)
+            notes += unit.notes
+    return notes
+
+
+def _report_parameters_left(unit: Unit) -> None:
+    for param in unit.all_params():
+        if param.carried or param.key in _LAYOUT_KEYS:
+            continue
+        message = f"{param} is not carried over"
+        if param.key in _WHY_NOT_CARRIED_OVER:
+            message += f": {_WHY_NOT_CARRIED_OVER[param.key]}"
+        unit.note(message, param, Concern.DROPPED)

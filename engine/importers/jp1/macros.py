@@ -1,87 +1,185 @@
-"""Macro variables. JP1 pastes their values into the text; here they stay variables."""
+"""Converts macro variables, such as `?AJS2IN.FILE?`, into jobnet's variables.
+
+JP1 pastes a macro's value into the text, so a file name with a blank or a semicolon changes the
+command. Here a macro stays a variable, quoted so that the shell takes its value as plain text. The
+right quotes depend on those that the macro already stands in, so `shell_text` follows as much of
+the shell's grammar as it takes to know them.
+"""
 
 import re
 import shlex
+from enum import Enum
 
 from engine.importers.conversion import shorten
 from engine.importers.jp1.units import NoCounterpart
 from engine.model.variables import literal
 
-MACRO = re.compile(r"\?(AJS2[A-Z0-9._]{0,60})\?")
+MACRO = re.compile(r"\?(?P<macro>AJS2[A-Z0-9._]{0,60})\?")
+
 _SHELL_TOKEN = re.compile(
-    rf"""{MACRO.pattern}|\\[^?]|\$\(|<<<|<<-?[ \t]*(?P<quote>["'\\]?)(?P<end>[A-Za-z_]\w*)["']?|[()'"`#\n]"""
+    MACRO.pattern
+    + r"""
+    | \\[^?]     # an escaped character
+    | \$\(
+    | <<<        # a here-string, which must not be taken for a here-document
+    | <<-?[ \t]* (?P<quote>["'\\]?) (?P<delimiter>[A-Za-z_]\w*) ["']?
+    | [()'"`#\n]
+    """,
+    re.VERBOSE,
 )
+_BEFORE_A_COMMENT = ("", " ", "\t", "\n", ";")
 
 
 def variable(macro: str) -> str:
-    """From `?AJS2IN.FILE?` to `AJS2IN_FILE`."""
-    if not (found := MACRO.fullmatch(macro.strip())):
+    """Return the name of a macro's variable: `AJS2IN_FILE` for `?AJS2IN.FILE?`."""
+    found = MACRO.fullmatch(macro.strip())
+    if found is None:
         raise NoCounterpart(f'"{shorten(macro)}" is not a macro variable')
-    return found[1].replace(".", "_")
+    return _name(found)
 
 
 def variables_in(text: str) -> list[str]:
-    return list(dict.fromkeys(variable(found[0]) for found in MACRO.finditer(text)))
+    """Return the variable of each macro in a text, once, in the order of their first use."""
+    return list(dict.fromkeys(map(_name, MACRO.finditer(text))))
 
 
 def template(text: str) -> str:
-    """For a path, an `env` value or a message."""
-    if re.search(rf"\${MACRO.pattern}", text):
+    """Convert text for a key in which jobnet expands `${NAME}`: a path, `env` or a message."""
+    if re.search(rf"\${MACRO.pattern}", text):  # "$${" would be read as a literal "${".
         raise NoCounterpart(f'"{shorten(text)}" has a $ just before a macro variable')
-    return MACRO.sub(lambda found: f"${{{variable(found[0])}}}", literal(text))
+    return MACRO.sub(_reference, literal(text))
 
 
 def shell_word(text: str) -> str:
-    parts = MACRO.split(text)
-    return "".join(
-        f'"${{{variable(f"?{part}?")}}}"' if position % 2 else shlex.quote(part)
-        for position, part in enumerate(parts)
-        if part
-    )
+    """Convert text into one word for the shell, in which nothing but the macros is special."""
+    pieces = []
+    position = 0
+    for macro in MACRO.finditer(text):
+        pieces.append(_quoted(text[position : macro.start()]))
+        pieces.append(f'"{_reference(macro)}"')
+        position = macro.end()
+    pieces.append(_quoted(text[position:]))
+    return "".join(pieces)
 
 
 def shell_text(text: str) -> str:
-    """Each macro becomes a variable that is quoted just once, whatever quotes it stands in."""
+    """Convert shell text, so that each macro is a variable that is quoted exactly once."""
     if not MACRO.search(text):
         return text
-    pieces: list[str] = []
-    within = [""]  # the quotes, substitutions and comment that are open
-    documents: list[re.Match[str]] = []  # the here-documents that begin on the next line
-    position = 0
-    while found := _SHELL_TOKEN.search(text, position):
-        token, state = found[0], within[-1]
-        if state in ("'", "#") and not found[1]:
-            token = token[0]  # nothing is special here but the end
-        pieces.append(text[position : found.start()])
-        position = found.start() + len(token)
-        if found[1]:
-            name = f"${{{variable(token)}}}"
-            if state != "'" and pieces[-1].endswith("\\"):
-                raise NoCounterpart(f"there is a backslash just before {token}")
-            pieces.append({'"': name, "'": f"'\"{name}\"'"}.get(state, f'"{name}"'))
-            continue
-        pieces.append(token)
-        if token == {"(": ")", "#": "\n"}.get(state, state):
-            within.pop()
-        elif state in ("'", "#"):
-            continue
-        elif token in ("$(", "`") or (state != '"' and token in ("(", "'", '"')):
-            within.append(token[-1])
-        elif state != '"' and token == "#" and text[found.start() - 1 : found.start()] in " \t\n;":
-            within.append(token)
-        elif state != '"' and found["end"]:
-            documents.append(found)
-        while token == "\n" and state != '"' and documents:
-            body = _here_document(text[position:], documents[0])
-            position += len(body)
-            if documents.pop(0)["quote"] and MACRO.search(body):
+    return _ShellRewriter(text).rewrite()
+
+
+def _name(macro: re.Match[str]) -> str:
+    return macro["macro"].replace(".", "_")
+
+
+def _reference(macro: re.Match[str]) -> str:
+    return "${" + _name(macro) + "}"
+
+
+def _quoted(text: str) -> str:
+    return shlex.quote(text) if text else ""
+
+
+class _Context(Enum):
+    """What a position in shell text lies inside. The value is the token that ends it."""
+
+    PLAIN = ""
+    PARENTHESES = ")"
+    BACKQUOTES = "`"
+    DOUBLE_QUOTES = '"'
+    SINGLE_QUOTES = "'"
+    COMMENT = "\n"
+
+
+_OPENED_ANYWHERE = {"$(": _Context.PARENTHESES, "`": _Context.BACKQUOTES}
+_OPENED_OUTSIDE_QUOTES = {
+    "(": _Context.PARENTHESES,
+    '"': _Context.DOUBLE_QUOTES,
+    "'": _Context.SINGLE_QUOTES,
+}
+_VERBATIM = (_Context.SINGLE_QUOTES, _Context.COMMENT)  # Nothing in these is special but the end.
+
+
+class _ShellRewriter:
+    """Copies shell text token by token, and keeps a stack of the contexts that are open."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._position = 0
+        self._pieces: list[str] = []
+        self._contexts = [_Context.PLAIN]
+        self._coming_documents: list[re.Match[str]] = []  # They begin on the next line.
+
+    def rewrite(self) -> str:
+        while token := _SHELL_TOKEN.search(self._text, self._position):
+            self._copy_until(token.start())
+            if token["macro"]:
+                self._replace_macro(token)
+            elif self._contexts[-1] in _VERBATIM:
+                self._copy_verbatim_character()
+            else:
+                self._copy_token(token)
+        self._copy_until(len(self._text))
+        return "".join(self._pieces)
+
+    def _copy_until(self, end: int) -> None:
+        self._pieces.append(self._text[self._position : end])
+        self._position = end
+
+    def _replace_macro(self, macro: re.Match[str]) -> None:
+        context = self._contexts[-1]
+        reference = _reference(macro)
+        if context is _Context.SINGLE_QUOTES:
+            self._pieces.append(f"'\"{reference}\"'")
+        elif self._pieces[-1].endswith("\\"):
+            raise NoCounterpart(f"there is a backslash just before {macro[0]}")
+        elif context is _Context.DOUBLE_QUOTES:
+            self._pieces.append(reference)
+        else:
+            self._pieces.append(f'"{reference}"')
+        self._position = macro.end()
+
+    def _copy_verbatim_character(self) -> None:
+        character = self._text[self._position]
+        self._copy_until(self._position + 1)
+        if character == self._contexts[-1].value:
+            closed = self._contexts.pop()
+            if closed is _Context.COMMENT:
+                self._copy_here_documents()
+
+    def _copy_token(self, token: re.Match[str]) -> None:
+        context = self._contexts[-1]
+        self._copy_until(token.end())
+        if token[0] == context.value:
+            self._contexts.pop()
+        elif token[0] in _OPENED_ANYWHERE:
+            self._contexts.append(_OPENED_ANYWHERE[token[0]])
+        elif context is not _Context.DOUBLE_QUOTES:
+            self._follow_unquoted(token)
+
+    def _follow_unquoted(self, token: re.Match[str]) -> None:
+        character_before = self._text[token.start() - 1 : token.start()]
+        if token[0] in _OPENED_OUTSIDE_QUOTES:
+            self._contexts.append(_OPENED_OUTSIDE_QUOTES[token[0]])
+        elif token[0] == "#" and character_before in _BEFORE_A_COMMENT:
+            self._contexts.append(_Context.COMMENT)
+        elif token["delimiter"]:
+            self._coming_documents.append(token)
+        elif token[0] == "\n":
+            self._copy_here_documents()
+
+    def _copy_here_documents(self) -> None:
+        """Copy the bodies that begin here. Quotes are plain text in them, so none is added."""
+        for opening in self._coming_documents:
+            last_line = re.compile(rf"^\t*{opening['delimiter']}$\n?", re.MULTILINE)
+            closing = last_line.search(self._text, self._position)
+            end = closing.end() if closing else len(self._text)
+            body = self._text[self._position : end]
+            if opening["quote"] and MACRO.search(body):
                 raise NoCounterpart(
                     "a macro variable stands in a quoted here-document, where no variable is read"
                 )
-            pieces.append(MACRO.sub(lambda macro: f"${{{variable(macro[0])}}}", body))
-    return "".join(pieces) + text[position:]
-
-
-def _here_document(rest: str, opening: re.Match[str]) -> str:
-    end = re.search(rf"^\t*{opening['end']}$\n?", rest, re.MULTILINE)
-    return rest[: end.end()] if end else rest
+            self._pieces.append(MACRO.sub(_reference, body))
+            self._position = end
+        self._coming_documents.clear()

@@ -7,31 +7,36 @@ from typing import TypeVar
 
 from engine.importers.conversion import Concern, Note, shorten
 
-T = TypeVar("T")
+Meaning = TypeVar("Meaning")
 
+# In a string, #" is a quote and ## is a hash. (?>(?:x)*) stands for (?:x)*+ here and in `syntax`,
+# since Python before 3.11.5 gets that wrong.
 STRING = r'"(?>(?:[^"#]++|#["#]?+)*)"'
 _STRING = re.compile(STRING)
-_WITH_RECOVERY_FORM = (
-    *(
-        "n",
-        "j",
-        "fxj",
-        "htpj",
-        "cj",
-        "cpj",
-        "jdj",
-        "orj",
-        "evwj",
-        "flwj",
-        "lfwj",
-        "tmwj",
-        "mlwj",
-        "ntwj",
-    ),
-    *("mqwj", "mswj", "evsj", "mlsj", "mqsj", "mssj", "cmsj", "pwlj", "pwrj"),
-)
-_RECOVERY_FORMS = {"rp": "pj", "rq": "qj", "rr": "rm"} | {
-    f"r{kind}": kind for kind in _WITH_RECOVERY_FORM
+_ESCAPE = re.compile(r'#(["#])')
+_INTEGER = re.compile(r"[+-]?[0-9]{1,10}")
+
+LARGEST_NUMBER = 2**32
+MINUTES_IN_A_DAY = 1440
+
+# The types of unit that are asked for in several modules.
+GROUP = "g"
+START_CONDITION = "rc"
+JUDGMENT = "jdj"
+OR_JOB = "orj"
+COMMAND_TYPES = ("j", "pj", "qj", "fxj")
+EVENT_TYPES = ("evwj", "flwj", "lfwj", "tmwj", "mlwj", "ntwj", "mqwj", "mswj")
+_JOBNET_TYPES = ("n", "rm")
+_ACTION_TYPES = ("evsj", "mlsj", "mqsj", "mssj", "cmsj", "pwlj", "pwrj")
+
+# Most recovery types are the plain type with an "r" in front. A table is needed all the same:
+# three are irregular, and "rc" and "rm" are no recovery types.
+_WITH_REGULAR_RECOVERY = ("n", "j", "fxj", "htpj", "cj", "cpj", JUDGMENT, OR_JOB)
+_PLAIN_TYPE_OF_RECOVERY = {
+    **{f"r{plain}": plain for plain in (*_WITH_REGULAR_RECOVERY, *EVENT_TYPES, *_ACTION_TYPES)},
+    "rp": "pj",
+    "rq": "qj",
+    "rr": "rm",
 }
 
 
@@ -40,15 +45,18 @@ class NoCounterpart(Exception):
 
 
 def unquote(raw: str) -> str:
-    return _STRING.sub(lambda found: re.sub(r'#(["#])', r"\1", found[0][1:-1]), raw)
+    """Remove the quotes and escapes of every string in a value, such as `to:"a@b"`."""
+    return _STRING.sub(lambda string: _ESCAPE.sub(r"\1", string[0][1:-1]), raw)
 
 
 @dataclass(slots=True)
 class Param:
+    """One `key=value;` of a unit. It prints as it was written, for use in messages."""
+
     key: str
     raw: str
     line: int
-    carried: bool = False
+    carried: bool = False  # If this stays false, the report lists it as not carried over.
 
     def __str__(self) -> str:
         return shorten(f"{self.key}={self.raw}")
@@ -57,46 +65,59 @@ class Param:
     def text(self) -> str:
         return unquote(self.raw)
 
-    def number(self, low: int, high: int, text: str | None = None) -> int:
-        text = (self.text if text is None else text).strip()
-        if not re.fullmatch(r"[+-]?[0-9]{1,10}", text) or not low <= int(text) <= high:
+    def number(self, *, low: int, high: int, part: str | None = None) -> int:
+        """Read the value, or the given part of it, as a whole number within these bounds."""
+        digits = (self.text if part is None else part).strip()
+        if not _INTEGER.fullmatch(digits) or not low <= int(digits) <= high:
             raise NoCounterpart(f"{self} is not a number from {low} to {high}")
-        return int(text)
+        return int(digits)
 
 
 @dataclass(eq=False)
 class Unit:
+    """A group, jobnet, start condition or job of the input.
+
+    `peek` only looks at a parameter. `take`, and every method that reads a value, also records
+    that the parameter is carried over. Where a key is repeated, they use the last.
+    """
+
     name: str
     line: int
     parent: "Unit | None" = None
     params: dict[str, list[Param]] = field(default_factory=dict)
     children: dict[str, "Unit"] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
-    type: str = ""  # as written
+    type: str = ""  # the value of `ty`
 
     @property
     def kind(self) -> str:
-        """Its type, less the mark of a recovery unit."""
-        return _RECOVERY_FORMS.get(self.type, self.type)
+        """Its type, or for a recovery unit the plain type that does the same work."""
+        return _PLAIN_TYPE_OF_RECOVERY.get(self.type, self.type)
 
     @property
     def is_recovery(self) -> bool:
-        return self.type in _RECOVERY_FORMS
+        return self.type in _PLAIN_TYPE_OF_RECOVERY
 
     @property
     def is_jobnet(self) -> bool:
-        return self.kind in ("n", "rm")
+        return self.kind in _JOBNET_TYPES
 
     @property
     def path(self) -> str:
-        return f"{self.parent.path if self.parent else ''}/{self.name}"
+        """Its full name in the input, such as "/sales/close/total"."""
+        if self.parent is None:
+            return f"/{self.name}"
+        return f"{self.parent.path}/{self.name}"
 
     def lineage(self) -> Iterator["Unit"]:
-        """Itself, and then each unit around it."""
-        yield self
-        yield from self.parent.lineage() if self.parent else ()
+        """Yield the unit itself, and then each unit around it."""
+        unit: Unit | None = self
+        while unit:
+            yield unit
+            unit = unit.parent
 
     def walk(self) -> Iterator["Unit"]:
+        """Yield the unit itself and all that is inside it, in the order of the file."""
         yield self
         for child in self.children.values():
             yield from child.walk()
@@ -104,55 +125,90 @@ class Unit:
     def note(
         self, message: str, about: Param | None = None, concern: Concern = Concern.CHECK
     ) -> None:
-        self.notes.append(Note(about.line if about else self.line, self.path, message, concern))
+        """Add a line to the report, at the line of the parameter or else of the unit."""
+        line = about.line if about else self.line
+        self.notes.append(Note(line, self.path, message, concern))
 
     def needs_mending(self, message: str, about: Param | None = None) -> None:
         self.note(message, about, Concern.MEND)
 
     def peek(self, key: str) -> Param | None:
-        """Of a key that is repeated, the last."""
-        return self.params[key][-1] if key in self.params else None
+        if key not in self.params:
+            return None
+        return self.params[key][-1]
+
+    def peek_all(self, key: str) -> list[Param]:
+        return self.params.get(key, [])
+
+    def peek_each(self, *keys: str) -> list[Param]:
+        """Return the parameter of each of these keys that the unit has."""
+        return [self.params[key][-1] for key in keys if key in self.params]
+
+    def all_params(self) -> Iterator[Param]:
+        for params in self.params.values():
+            yield from params
 
     def take(self, key: str) -> Param | None:
-        if param := self.peek(key):
+        param = self.peek(key)
+        if param:
             param.carried = True
         return param
 
     def take_all(self, key: str) -> list[Param]:
-        for param in self.params.get(key, ()):
+        params = self.peek_all(key)
+        for param in params:
             param.carried = True
-        return self.params.get(key, [])
+        return params
 
     def text(self, key: str) -> str:
-        return param.text if (param := self.take(key)) else ""
+        param = self.take(key)
+        return param.text if param else ""
 
     def required(self, key: str) -> Param:
-        if (param := self.take(key)) is None or not param.text.strip():
+        param = self.take(key)
+        if param is None or not param.text.strip():
             raise NoCounterpart(f"it has no {key}")
         return param
 
-    def number(self, key: str, default: int, low: int, high: int) -> int:
-        return param.number(low, high) if (param := self.take(key)) else default
+    def number(self, key: str, *, default: int, low: int, high: int) -> int:
+        param = self.take(key)
+        if param is None:
+            return default
+        return param.number(low=low, high=high)
 
-    def choice(self, key: str, meanings: Mapping[str, T]) -> T:
-        """The first of the meanings is JP1's default."""
-        if (param := self.take(key)) is None:
-            return next(iter(meanings.values()))
-        if (word := param.text.strip().lower()) not in meanings:
-            raise NoCounterpart(f"{param} is none of {', '.join(meanings)}")
-        return meanings[word]
+    def word(self, key: str, *words: str) -> str:
+        """Read a value that must be one of these words. The first is JP1's default."""
+        param = self.take(key)
+        if param is None:
+            return words[0]
+        word = param.text.strip().lower()
+        if word not in words:
+            raise NoCounterpart(f"{param} is none of {', '.join(words)}")
+        return word
+
+    def choice(self, key: str, meanings: Mapping[str, Meaning]) -> Meaning:
+        """Translate a value by a table of words. The first is JP1's default."""
+        return meanings[self.word(key, *meanings)]
 
     def flag(self, key: str) -> bool:
-        return self.choice(key, {"n": False, "y": True})
+        return self.word(key, "n", "y") == "y"
 
-    def refuse(self, cause: str, *keys: str) -> None:
-        """For parameters without which the unit would do something else than it did."""
-        if param := next(filter(None, map(self.peek, keys)), None):
-            raise NoCounterpart(f"{param}: {cause}")
+    def refuse(self, *keys: str, because: str) -> None:
+        """Give up if the unit has one of these keys, without which it would do something else."""
+        if present := self.peek_each(*keys):
+            raise NoCounterpart(f"{present[0]}: {because}")
 
     def forget(self) -> None:
-        """What was read of it has come to nothing."""
+        """Take back its notes and what was carried over, as its conversion has come to nothing."""
         self.notes.clear()
-        for key in self.params.keys() - {"ty"}:
-            for param in self.params[key]:
+        for param in self.all_params():
+            if param.key != "ty":
                 param.carried = False
+
+
+def take_nearest(units: list[Unit], key: str) -> Param | None:
+    """Take an inherited parameter from the first of these units that has it."""
+    for unit in units:
+        if param := unit.take(key):
+            return param
+    return None

@@ -6,7 +6,7 @@ import pytest
 from engine.importers.jp1.macros import shell_text
 from engine.model.errors import BadDefinition
 
-FIXTURES = Path(__file__).with_name("jp1")
+FIXTURES = Path(__file__).parent
 JOB = 'ty=j;te="true";'
 
 
@@ -137,9 +137,7 @@ def test_a_unit_in_a_place_where_none_can_be_is_reported(net, body):
 
 
 def test_a_windows_programs_arguments_do_not_become_shell_text(net):
-    arguments = r'C:\in\*.csv ##1 a&b;c #"two  words#" #"#" it\'s $HOME x?AJS2V?'.replace(
-        "\\'", "'"
-    )
+    arguments = r"""C:\in\*.csv ##1 a&b;c #"two  words#" #"#" it's $HOME x?AJS2V?"""
     run = net(a=f'ty=pj;sc="printf";prm="[%s] {arguments}";').jobs["a"]["run"]
     done = subprocess.run(["bash", "-c", run], env={"AJS2V": "1 2"}, capture_output=True, text=True)
     assert done.stdout == r"[C:\in\*.csv][#1][a&b;c][two  words][][it's][$HOME][x1 2]"
@@ -180,7 +178,8 @@ def test_names_are_valid_distinct_and_stay_in_the_folder(jp1):
 
 def test_strings_and_comments(jp1):
     result = jp1(
-        '/* a;{ */unit=n,,,;{TY=N;/**/cm="#"q#" ## # c:\\ /* };\nx";cm2=1;\nunit=a,,,;{ty=j;te="x";te="y";}}'
+        '/* a;{ */unit=n,,,;{TY=N;/**/cm="#"q#" ## # c:\\ /* };\nx";cm2=1;\n'
+        'unit=a,,,;{ty=j;te="x";te="y";}}'
     )
     assert result.root["description"] == '"q" # # c:\\ /* };\nx' and result.jobs["a"]["run"] == "y"
     assert all(
@@ -207,7 +206,7 @@ def test_strings_and_comments(jp1):
         pytest.param("unit=a,,,;{ty=n;}" * 100_001, 0, "100,000 units", id="many"),
     ],
 )
-def test_a_fault_is_named_with_its_line(jp1, text, line, cause):
+def test_a_mistake_is_named_with_its_line(jp1, text, line, cause):
     with pytest.raises(BadDefinition) as refusal:
         jp1(text)
     assert [(mistake.line, cause in mistake.message) for mistake in refusal.value.mistakes] == [

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import REPOSITORY, until
 
-FIXTURES = Path(__file__).with_name("jp1")
+FIXTURES = Path(__file__).parent
 STOCK_CHECK = FIXTURES / "stock_check.def"
 BY_HAND = """
     [start.events.arrival]
@@ -52,7 +52,7 @@ def test_an_and_condition_pairs_as_one_written_by_hand(home):
     home.jobnet("import", "jp1", FIXTURES / "and_condition.def", "--out", home.folder)
     home.write("by_hand", BY_HAND)
     home.serve()
-    until(lambda: [one.status for one in home.history()] == ["monitoring"] * 2)
+    until(lambda: [generation.status for generation in home.history()] == ["monitoring"] * 2)
     home.jobnet("event", "100", "--message", "Ann's $(team)")
     home.jobnet("event", "100", "--message", "second")
     assert len(home.history()) == 2
@@ -80,7 +80,7 @@ def test_a_start_event_without_counterpart_never_occurs(net, home):
             words in home.history()[0].reason for words in ("1 unpaired", "ntwj} is not set")
         )
     )
-    assert [one.status for one in home.history()] == ["monitoring"]
+    assert [generation.status for generation in home.history()] == ["monitoring"]
 
 
 def test_end_judgments_and_units_without_counterpart(net, home):
@@ -129,10 +129,12 @@ def test_streams_variables_passed_information_and_mail(net, home):
     result = net(
         "ar=(f=say,t=set);ar=(f=set,t=mail);",
         folder=home.folder,
-        say=f'ty=j;sc="{home.folder}/my bin/say.sh";prm="#"one two#"";env="A=${{a}}";ev="vars.env";si="in.txt";'
+        say=f'ty=j;sc="{home.folder}/my bin/say.sh";prm="#"one two#"";'
+        f'env="A=${{a}}";ev="vars.env";si="in.txt";'
         'so="out.txt";soa=add;se="err.txt";',
         set='ty=cpj;cty="AJSVAR";prm="-o SAID";env="AJS2SO_RE_SAID=^(one.*)";',
-        mail='ty=mlsj;mladr=to:"a@example.com";mladr=cc:"b@example.com";mlsbj="件名\nBcc: x";mltxt="本文 ?AJS2SAID?";',
+        mail='ty=mlsj;mladr=to:"a@example.com";mladr=cc:"b@example.com";'
+        'mlsbj="件名\nBcc: x";mltxt="本文 ?AJS2SAID?";',
     )
     home.jobnet("run", result.file)
     said = "one two|${a}|b $x|input"

@@ -41,7 +41,7 @@ def test_it_passes_check_and_keeps_or_reports_each_unit(jp1, source):
     roots = [
         unit
         for unit in units
-        if unit.is_jobnet and all(one.kind == "g" for one in list(unit.lineage())[1:])
+        if unit.is_jobnet and all(level.kind == "g" for level in list(unit.lineage())[1:])
     ]
     for root, table in zip(roots, result.jobnets.values(), strict=True):
         assert list(lost(root, table, result.report)) == []

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from engine.importers.crontab import convert
+from engine.importers.crontab.jobnets import convert
 from engine.importers.source import Source
 from engine.model.errors import BadDefinition
 from tests.sim import at
@@ -13,7 +13,7 @@ SAMPLE = Path(__file__).with_name("sample.crontab").read_text()
 
 def test_entries_get_names_descriptions_and_the_variables_above_them(cron):
     result = cron(SAMPLE)
-    assert {name: one.get("description") for name, one in result.jobnets.items()} == {
+    assert {name: table.get("description") for name, table in result.jobnets.items()} == {
         "backup": "Back up the database",
         "invoice": "月次の請求",
         "mail": None,
@@ -104,7 +104,8 @@ def test_every_bad_line_is_named(cron):
 
 def test_names_are_distinct_and_stay_in_the_folder(cron):
     result = cron(
-        "@daily a.sh\n@hourly /x/a.sh\n@daily ../../_settings\n@daily ..\n@daily flock -n /x.lock php b.php"
+        "@daily a.sh\n@hourly /x/a.sh\n@daily ../../_settings\n@daily ..\n"
+        "@daily flock -n /x.lock php b.php"
     )
     assert list(result.jobnets) == ["a", "a-2", "settings", "entry", "b"]
 

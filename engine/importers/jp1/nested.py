@@ -1,0 +1,111 @@
+"""Converts the schedule rules and the hold of a nested jobnet.
+
+In JP1 a nested jobnet can have rules of its own, and runs only on days when both they and the
+root's fit. In jobnet a unit has no schedule, but its `days` bypasses it on other dates. Where that
+cannot say the same, the nested jobnet is held, so that it runs on no wrong day.
+"""
+
+from datetime import date
+
+from engine.importers.conversion import Table, one_or_many
+from engine.importers.jp1.calendars import GroupCalendar
+from engine.importers.jp1.days import schedule_for
+from engine.importers.jp1.rules import START_KEYS, Rule, deadlines, rules_of, take_undefined
+from engine.importers.jp1.schedules import RootPlan, picks_open_days
+from engine.importers.jp1.trials import check_schedule
+from engine.importers.jp1.units import NoCounterpart, Unit
+from engine.model.durations import DAY
+
+_KEYS_THAT_A_UNIT_LACKS = {"every", "months", "offset"}
+
+
+def nested_schedule(jobnet: Unit, root_plan: RootPlan) -> Table:
+    """Return the keys that say when a nested jobnet runs, and when it is late."""
+    try:
+        return _hold(jobnet) | _days_and_deadlines(jobnet, root_plan)
+    except NoCounterpart as error:
+        jobnet.needs_mending(
+            f"its own schedule is LEFT OFF, and it is HELD so that it runs on no wrong day: {error}"
+        )
+        return {"hold": True}
+
+
+def _hold(jobnet: Unit) -> Table:
+    hold = jobnet.word("ha", "n", "y", "a", "w")
+    if hold == "y":
+        return {"hold": True}
+    if hold != "n":
+        jobnet.note(
+            f"{jobnet.peek('ha')} is not carried over: only a root jobnet holds after a failure"
+        )
+    return {}
+
+
+def _days_and_deadlines(jobnet: Unit, root_plan: RootPlan) -> Table:
+    all_rules = rules_of(jobnet)
+    own_rules = [rule for rule in all_rules if rule.has("sd") and not rule.is_undefined]
+    if _follows_parent(jobnet, own_rules):
+        if take_undefined(all_rules) and not jobnet.peek("de"):
+            message = "sd=0,ud is taken to mean that it follows the jobnet around it"
+            jobnet.note(message, jobnet.peek("sd"))
+        return deadlines(all_rules, is_root=False)
+
+    if not own_rules or take_undefined(all_rules):
+        raise NoCounterpart("JP1 had no plan for it")
+    jobnet.refuse("ejn", "ed", "jc", because="a nested jobnet has no such limit")
+    days = list(dict.fromkeys(_days_of(rule, root_plan) for rule in own_rules))
+    for rule in own_rules:
+        rule.carry(*START_KEYS, "ln")
+
+    keys: Table = {}
+    if "daily" not in days:
+        keys["days"] = one_or_many(days)
+    return keys | deadlines(own_rules, is_root=False)
+
+
+def _follows_parent(jobnet: Unit, own_rules: list[Rule]) -> bool:
+    if jobnet.peek("de"):
+        return jobnet.word("de", "y", "n") == "y"
+    return not own_rules
+
+
+def _days_of(rule: Rule, root_plan: RootPlan) -> object:
+    """Return the value of `days` for one of a nested jobnet's rules."""
+    calendar = root_plan.calendar
+    if calendar is None or not _is_tied_to_only_rule(rule, root_plan.rules):
+        raise NoCounterpart("it can only be tied to the root's one schedule rule")
+    (root_rule,) = root_plan.rules
+
+    schedule = schedule_for(rule, calendar)
+    if _seconds_into_business_day(rule, calendar) > _seconds_into_business_day(root_rule, calendar):
+        raise NoCounterpart("a nested jobnet has no start time of its own")
+    begins_later = schedule.get("from", date.min) > root_plan.today
+    if begins_later or not _KEYS_THAT_A_UNIT_LACKS.isdisjoint(schedule):
+        raise NoCounterpart("a unit's `days` has no cycle, first day or offset")
+    check_schedule(schedule, calendar, root_plan.today)
+
+    meets_no_closed_day = not calendar.has_closed_days or picks_open_days(schedule)
+    if schedule["if_closed"] == "run" or meets_no_closed_day:
+        return schedule["days"]
+    if schedule["if_closed"] == "skip":
+        root_runs_on_closed_days = root_rule.get("sh") == "no" or root_rule.counts_closed_days
+        if not root_runs_on_closed_days:
+            return schedule["days"]
+        if schedule["days"] == "daily":
+            return "open"
+    raise NoCounterpart("a unit's `days` cannot move off closed days")
+
+
+def _is_tied_to_only_rule(rule: Rule, root_rules: list[Rule]) -> bool:
+    if len(root_rules) != 1:
+        return False
+    return not rule.has("ln") or rule.get("ln") == str(root_rules[0].number)
+
+
+def _seconds_into_business_day(rule: Rule, calendar: GroupCalendar) -> float:
+    """A start before the base time belongs to the end of the business day."""
+    base_time = calendar.model.base_time
+    seconds = rule.start_time(base_time).seconds - base_time.seconds
+    if seconds < 0:
+        return seconds + DAY
+    return seconds
