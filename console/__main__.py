@@ -1,3 +1,5 @@
+"""Lets `python -m console` stand for the `jobnet` command."""
+
 from console.cli.main import main
 
 main()

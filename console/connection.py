@@ -1,4 +1,9 @@
-"""Questions go to the engine. With none serving, the same code answers them from the stored state."""
+"""Gets a query answered, whether or not an engine is serving.
+
+A query goes to the engine if there is one. If not, the same `QueryDispatcher` that an engine uses
+answers it in this process, from the stored state, and writes nothing. That code is imported only
+then, so that a command which finds an engine starts quickly.
+"""
 
 import sys
 from typing import TYPE_CHECKING, TypeVar
@@ -13,23 +18,25 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-# Without -P, a file named console.py in the current folder would be run instead.
-JOBNET = [sys.executable, "-P", "-m", "console"]
+# The command line that runs this same jobnet. -P keeps the current folder off the import path.
+JOBNET = [sys.executable, "-P", "-m", "jobnet_launcher"]
 
 
 def ask(client: Client, query: Query[T]) -> T:
+    """Return the engine's answer or, with no engine, that of the stored state."""
     try:
         return client.ask(query)
     except NoEngine:
-        from engine.queries.dispatcher import (
-            QueryDispatcher,  # a command that finds an engine starts faster without it
-        )
+        from engine.queries.dispatcher import QueryDispatcher
 
         return QueryDispatcher.from_state(client.folders).ask(query)
 
 
 def stored_or_empty(folders: Folders) -> "QueryDispatcher":
-    """For what needs only the files, and is better with the state: another user cannot read that."""
+    """Return a dispatcher on the stored state, or on an empty one if that cannot be read.
+
+    This serves commands that need only the files, and that other users may therefore run too.
+    """
     from engine.queries.dispatcher import QueryDispatcher
     from engine.store.database import in_memory
     from engine.store.reader import Reader
@@ -40,25 +47,31 @@ def stored_or_empty(folders: Folders) -> "QueryDispatcher":
         return QueryDispatcher.from_state(folders, Reader(in_memory()))
 
 
-def desk_with_files(
+def dispatcher_with_files(
     folders: Folders, name: str = "", need_state: bool = True
 ) -> tuple["QueryDispatcher", list[Mistake]]:
-    """The stored state with the files as they are now, all or one, laid over it. Nothing is written."""
+    """Return a dispatcher on the stored state with today's files in force, and their mistakes.
+
+    If `name` is that of a jobnet, only its file is read.
+    """
     from engine.definitions.folder import jobnet_files, load
     from engine.queries.dispatcher import QueryDispatcher
 
-    desk = QueryDispatcher.from_state(folders) if need_state else stored_or_empty(folders)
+    dispatcher = QueryDispatcher.from_state(folders) if need_state else stored_or_empty(folders)
+    scheduler = dispatcher.scheduler
     files = jobnet_files(folders.definitions)
-    common, loaded = load(folders.definitions, [files[name]] if name in files else None)
+    wanted = [files[name]] if name in files else None
+    common, loaded_files = load(folders.definitions, wanted)
+    mistakes = list(common.mistakes)
     if not common.mistakes:
-        desk.scheduler.configure(common.settings, "")
-    for one in loaded:
-        if one.jobnet:
-            desk.scheduler.define(one.path.stem, one.jobnet)
+        scheduler.configure(common.settings, "")
+    for loaded in loaded_files:
+        mistakes += loaded.mistakes
+        if loaded.jobnet:
+            scheduler.define(loaded.path.stem, loaded.jobnet)
         else:
-            desk.scheduler.broken(
-                one.path.stem, "\n".join(map(str, one.mistakes or common.mistakes))
-            )
-    for gone in desk.roster.entries.keys() - files.keys():
-        desk.scheduler.missing(gone)
-    return desk, [*common.mistakes, *(mistake for one in loaded for mistake in one.mistakes)]
+            causes = loaded.mistakes or common.mistakes
+            scheduler.broken(loaded.path.stem, "\n".join(map(str, causes)))
+    for gone in dispatcher.roster.entries.keys() - files.keys():
+        scheduler.missing(gone)
+    return dispatcher, mistakes

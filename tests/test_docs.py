@@ -5,8 +5,8 @@ import re
 import click
 import pytest
 
+from console.cli.json_forms import generation_json
 from console.cli.main import jobnet
-from console.cli.output import generation_json
 from engine.definitions.folder import load
 from engine.definitions.tables import json_schema
 from engine.model.variables import BUILT_INS

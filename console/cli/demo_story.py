@@ -1,4 +1,8 @@
-"""What happens in the demo's first minute. It is all done by commands, as an operator would."""
+"""What happens in the demo's first minute.
+
+The story is a row of scenes. Each has a caption that invites the visitor to do something, and
+goes on when that is done, or after a while. All that happens is done by ordinary commands.
+"""
 
 import threading
 import time
@@ -10,11 +14,11 @@ from engine.api.client import Client
 from engine.api.folders import Folders
 from engine.api.queries import GetGeneration
 from engine.api.views import GenerationView
-from engine.model import commands as c
+from engine.model.commands import Approve, Command, Delay, Hold, Start
 from engine.model.errors import JobnetError
 from engine.model.status import Status
 
-_QUICK = (
+_QUICK_SAMPLES = (
     "stock_check",
     "judgments",
     "file_judgment",
@@ -22,101 +26,120 @@ _QUICK = (
     "set_monthly",
     "chain_nested",
 )
-_THE_END = "S starts any sample. ? lists the keys. q quits, and leaves nothing behind."
-
-Look = Callable[[str], GenerationView]
+_LAST_CAPTION = "S starts any sample. ? lists the keys. q quits, and leaves nothing behind."
+_SCENE_POLL = 0.25
+_EPILOGUE_POLL = 0.5
 
 
 class Scene(NamedTuple):
     caption: str  # fits 80 columns
-    is_over: Callable[[Look], bool]
-    patience: (
-        float  # the story then goes on without the operator, and comes back to this at its end
-    )
-    commands: tuple[c.Command, ...] = ()
-    least: float = 0.0  # time to read a caption that asks for nothing
+    target: str  # the generation that it is about
+    is_done: Callable[[GenerationView], bool]
+    longest: float  # seconds; the story then goes on, and comes back to this scene at its end
+    shortest: float = 0.0  # time to read a caption that asks for nothing
+    commands: tuple[Command, ...] = ()  # given as it begins
 
 
 def _is_loading(view: GenerationView) -> bool:
     return view.status is Status.RUNNING and not view.problem and not view.stamp
 
 
+def _awaits_approval(view: GenerationView) -> bool:
+    return any(unit.to_approve for unit in view.units)
+
+
 _SCENES = (
     Scene(
         "nightly loads its tables in parallel. j and k move; 2 draws the flow.",
-        lambda look: not _is_loading(look("nightly@1")),
-        12,
+        target="nightly@1",
+        is_done=lambda view: not _is_loading(view),
+        longest=12,
     ),
     Scene(
         "nightly's stock has failed. n goes to it; R and then y rerun it.",
-        lambda look: not look("nightly@1").problem,
-        14,
+        target="nightly@1",
+        is_done=lambda view: not view.problem,
+        longest=14,
     ),
     Scene(
         "Files are arriving, and csv_inbox runs once for each. g goes up to it.",
-        lambda look: look("feed_events@1").has_ended,
-        12,
-        (c.Start("feed_events"),),
-        least=8,
+        target="feed_events@1",
+        is_done=lambda view: view.has_ended,
+        longest=12,
+        shortest=8,
+        commands=(Start("feed_events"),),
     ),
     Scene(
         "nightly's reports are held. On their row, H releases them.",
-        lambda look: not any(unit.held for unit in look("nightly@1").units),
-        10,
+        target="nightly@1",
+        is_done=lambda view: not any(unit.held for unit in view.units),
+        longest=10,
     ),
     Scene(
         "payments will miss its deadline: transfer is delayed. There, M y undoes that.",
-        lambda look: not any(unit.delayed for unit in look("payments@2").units),
-        10,
-        (c.Start("payments"), c.Delay(target="payments@2/transfer", seconds=600)),
+        target="payments@2",
+        is_done=lambda view: not any(unit.delayed for unit in view.units),
+        longest=10,
+        commands=(Start("payments"), Delay(target="payments@2/transfer", seconds=600)),
     ),
     Scene(
         "payments needs an approval. On its sign_off row, A and then y give it.",
-        lambda look: not any(unit.to_approve for unit in look("payments@2").units),
-        10,
+        target="payments@2",
+        is_done=lambda view: not _awaits_approval(view),
+        longest=10,
     ),
 )
 
 
 def begin(folders: Folders) -> None:
-    """Parallel work with a failure that `R` mends, a hold, and a first run of payments for its durations."""
+    """Start the work that the console opens on.
+
+    nightly has a failure that a rerun mends, and a hold. A first run of payments gives the
+    durations from which the second one's deadline is forecast.
+    """
     with closing(Client(folders)) as client:
-        client.tell(c.Start("nightly", {"FLAKY": "yes", "PACE": "2"}))
+        client.tell(Start("nightly", params={"FLAKY": "yes", "PACE": "2"}))
         client.tell(
-            c.Hold(target="nightly@1/reports"), note="the regional figures are being corrected"
+            Hold(target="nightly@1/reports"), note="the regional figures are being corrected"
         )
-        client.tell(c.Start("payments"))
-        for name in _QUICK:
-            client.tell(c.Start(name))
+        client.tell(Start("payments"))
+        for name in _QUICK_SAMPLES:
+            client.tell(Start(name))
 
 
-def go_on(folders: Folders, narrate: Callable[[str], None], over: threading.Event) -> None:
+def play(folders: Folders, narrate: Callable[[str], None], is_over: threading.Event) -> None:
+    """Play each scene, and then recall what is left undone, until `is_over` is set."""
     with closing(Client(folders)) as client:
-
-        def look(target: str) -> GenerationView:
-            return client.ask(GetGeneration(target))
-
-        def tell(command: c.Command) -> None:
-            with suppress(JobnetError):  # the operator may have got there first
-                client.tell(command)
-
-        def is_over(scene: Scene) -> bool:
-            with suppress(JobnetError):
-                if any(unit.to_approve for unit in look("payments@1").units):
-                    tell(c.Approve(target="payments@1"))
-                return scene.is_over(look)
-            return True
-
         for scene in _SCENES:
             for command in scene.commands:
-                tell(command)
+                _try(client, command)
             began = time.monotonic()
-            while (shown := time.monotonic() - began) < scene.least or not (
-                is_over(scene) or shown > scene.patience
-            ):
+            while _goes_on(client, scene, shown_for=time.monotonic() - began):
                 narrate(scene.caption)
-                if over.wait(0.25):
+                if is_over.wait(_SCENE_POLL):
                     return
-        while not over.is_set():
-            narrate(next((scene.caption for scene in _SCENES if not is_over(scene)), _THE_END))
-            over.wait(0.5)
+        while not is_over.is_set():
+            undone = (scene.caption for scene in _SCENES if not _is_done(client, scene))
+            narrate(next(undone, _LAST_CAPTION))
+            is_over.wait(_EPILOGUE_POLL)
+
+
+def _goes_on(client: Client, scene: Scene, shown_for: float) -> bool:
+    if shown_for < scene.shortest:
+        return True
+    return not _is_done(client, scene) and shown_for <= scene.longest
+
+
+def _is_done(client: Client, scene: Scene) -> bool:
+    try:
+        # The first run of payments is only there for its durations, and must not wait.
+        if _awaits_approval(client.ask(GetGeneration("payments@1"))):
+            _try(client, Approve(target="payments@1"))
+        return scene.is_done(client.ask(GetGeneration(scene.target)))
+    except JobnetError:
+        return True
+
+
+def _try(client: Client, command: Command) -> None:
+    with suppress(JobnetError):  # The visitor may have got there first.
+        client.tell(command)

@@ -1,94 +1,133 @@
-"""A flow in the languages of Mermaid and Graphviz. Names only ever appear as quoted labels."""
+"""Writes a jobnet's graph for Mermaid, for Graphviz, or as JSON.
 
-from collections.abc import Callable, Iterator
-from typing import Any
+Units' names are users' text, so they only ever appear as quoted labels. A node's id is `u` and
+the unit's index.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from engine.api.views import Edge
 from engine.core.graph import ROOT, Graph
 from engine.model.units import Approval, End, EventJob, Judgment
 from engine.queries.describe import edges
 
-_SHAPES = {  # Mermaid's brackets, and Graphviz's shape
-    Judgment: ("{", "}", "diamond"),
-    EventJob: ("[/", "/]", "parallelogram"),
-    Approval: ("{{", "}}", "hexagon"),
-    End: ("([", "])", "oval"),
+_INDENT = "  "
+_UNLABELLED_EDGES = ("after", "next")
+_FAILURE_EDGES = ("recovers", "on_error")  # these are dashed
+_SPECIAL_TO_MERMAID = '"#&<>`\\%'
+
+
+class _Shape(NamedTuple):
+    mermaid_opening: str
+    mermaid_closing: str
+    graphviz: str
+
+
+_BOX = _Shape("[", "]", "box")
+_OTHER_SHAPES = {
+    Judgment: _Shape("{", "}", "diamond"),
+    EventJob: _Shape("[/", "/]", "parallelogram"),
+    Approval: _Shape("{{", "}}", "hexagon"),
+    End: _Shape("([", "])", "oval"),
 }
-_BOX = ("[", "]", "box")
-_FOR_FAILURES = ("recovers", "on_error")
 
 
-def _label(edge: Edge) -> str:
-    return edge.label or ("" if edge.kind in ("after", "next") else edge.kind)
+def _shape(graph: Graph, unit: int) -> _Shape:
+    return _OTHER_SHAPES.get(type(graph.units[unit].kind), _BOX)
 
 
-def _units(
-    graph: Graph, nest: int, leaf: Callable[[int], str], group: Callable[[int], tuple[str, str]]
-) -> Iterator[str]:
-    for i in graph.children[nest]:
-        if i in graph.children:
-            opening, closing = group(i)
-            yield from (opening, *(f"  {line}" for line in _units(graph, i, leaf, group)), closing)
+def _edge_label(edge: Edge) -> str:
+    if edge.label or edge.kind in _UNLABELLED_EDGES:
+        return edge.label
+    return edge.kind
+
+
+def _indented(lines: Iterator[str]) -> Iterator[str]:
+    return (_INDENT + line for line in lines)
+
+
+def as_mermaid(graph: Graph) -> str:
+    units = _indented(_mermaid_units(graph, ROOT))
+    arrows = _indented(map(_mermaid_edge, edges(graph)))
+    return "\n".join(["flowchart TD", *units, *arrows])
+
+
+def _mermaid_units(graph: Graph, parent: int) -> Iterator[str]:
+    for unit in graph.children[parent]:
+        label = _mermaid_quoted(graph.units[unit].name)
+        if unit in graph.children:
+            yield f"subgraph u{unit}[{label}]"
+            yield from _indented(_mermaid_units(graph, unit))
+            yield "end"
         else:
-            yield leaf(i)
+            shape = _shape(graph, unit)
+            yield f"u{unit}{shape.mermaid_opening}{label}{shape.mermaid_closing}"
 
 
-def mermaid(graph: Graph) -> str:
-    def quoted(text: str) -> str:
-        return '"' + "".join(f"#{ord(one)};" if one in '"#&<>`\\%' else one for one in text) + '"'
-
-    def leaf(i: int) -> str:
-        opening, closing, _ = _SHAPES.get(type(graph.units[i].kind), _BOX)
-        return f"u{i}{opening}{quoted(graph.units[i].name)}{closing}"
-
-    lines = list(
-        _units(
-            graph, ROOT, leaf, lambda i: (f"subgraph u{i}[{quoted(graph.units[i].name)}]", "end")
-        )
-    )
-    for edge in edges(graph):
-        arrow = ("-.->" if edge.kind in _FOR_FAILURES else "-->") + (
-            f"|{quoted(_label(edge))}|" if _label(edge) else ""
-        )
-        lines.append(f"u{edge.source} {arrow} u{edge.target}")
-    return "\n  ".join(["flowchart TD", *lines])
+def _mermaid_edge(edge: Edge) -> str:
+    arrow = "-.->" if edge.kind in _FAILURE_EDGES else "-->"
+    label = _edge_label(edge)
+    if label:
+        arrow += f"|{_mermaid_quoted(label)}|"
+    return f"u{edge.source} {arrow} u{edge.target}"
 
 
-def dot(graph: Graph, name: str) -> str:
-    def quoted(text: str) -> str:
-        return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
-
-    def leaf(i: int) -> str:
-        shape = _SHAPES.get(type(graph.units[i].kind), _BOX)[2]
-        return f"u{i} [label={quoted(graph.units[i].name)}, shape={shape}];"
-
-    def group(i: int) -> tuple[str, str]:
-        # An edge cannot end at a cluster, so each has a point inside it that stands for it.
-        return (
-            f"subgraph cluster_{i} {{ label={quoted(graph.units[i].name)}; u{i} [shape=point, style=invis];",
-            "}",
-        )
-
-    lines = list(_units(graph, ROOT, leaf, group))
-    for edge in edges(graph):
-        attributes = [
-            f"label={quoted(_label(edge))}" * bool(_label(edge)),
-            "style=dashed" * (edge.kind in _FOR_FAILURES),
-            f"ltail=cluster_{edge.source}" * (edge.source in graph.children),
-            f"lhead=cluster_{edge.target}" * (edge.target in graph.children),
-        ]
-        lines.append(
-            f"u{edge.source} -> u{edge.target} [{', '.join(filter(None, attributes))}];".replace(
-                " [];", ";"
-            )
-        )
-    return "\n  ".join([f"digraph {quoted(name)} {{", "compound=true;", *lines]) + "\n}"
+def _mermaid_quoted(text: str) -> str:
+    entities = {ord(character): f"#{ord(character)};" for character in _SPECIAL_TO_MERMAID}
+    return f'"{text.translate(entities)}"'
 
 
-def plain(graph: Graph) -> dict[str, Any]:
+def as_dot(graph: Graph, name: str) -> str:
+    opening = [f"digraph {_dot_quoted(name)} {{", f"{_INDENT}compound=true;"]
+    units = _indented(_dot_units(graph, ROOT))
+    arrows = _indented(_dot_edge(graph, edge) for edge in edges(graph))
+    return "\n".join([*opening, *units, *arrows, "}"])
+
+
+def _dot_units(graph: Graph, parent: int) -> Iterator[str]:
+    for unit in graph.children[parent]:
+        label = _dot_quoted(graph.units[unit].name)
+        if unit in graph.children:
+            # An edge cannot end at a cluster, so each has an invisible point that stands for it.
+            yield f"subgraph cluster_{unit} {{ label={label}; u{unit} [shape=point, style=invis];"
+            yield from _indented(_dot_units(graph, unit))
+            yield "}"
+        else:
+            yield f"u{unit} [label={label}, shape={_shape(graph, unit).graphviz}];"
+
+
+def _dot_edge(graph: Graph, edge: Edge) -> str:
+    attributes = []
+    label = _edge_label(edge)
+    if label:
+        attributes.append(f"label={_dot_quoted(label)}")
+    if edge.kind in _FAILURE_EDGES:
+        attributes.append("style=dashed")
+    if edge.source in graph.children:
+        attributes.append(f"ltail=cluster_{edge.source}")
+    if edge.target in graph.children:
+        attributes.append(f"lhead=cluster_{edge.target}")
+    arrow = f"u{edge.source} -> u{edge.target}"
+    if not attributes:
+        return f"{arrow};"
+    return f"{arrow} [{', '.join(attributes)}];"
+
+
+def _dot_quoted(text: str) -> str:
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
+    return f'"{escaped}"'
+
+
+def as_json(graph: Graph) -> dict[str, Any]:
     paths = [unit.path for unit in graph.units]
     links = [
-        {"from": paths[e.source], "to": paths[e.target], "kind": e.kind, "label": e.label}
-        for e in edges(graph)
+        {
+            "from": paths[edge.source],
+            "to": paths[edge.target],
+            "kind": edge.kind,
+            "label": edge.label,
+        }
+        for edge in edges(graph)
     ]
-    return {"units": paths[1:], "edges": links}
+    return {"units": paths[ROOT + 1 :], "edges": links}

@@ -1,4 +1,8 @@
-"""The `jobnet` command. A family of commands is imported only when one of them is wanted."""
+"""The `jobnet` command: its table of subcommands, and how errors become exit codes.
+
+A subcommand's module is imported only when that subcommand is wanted. To add one, write it with
+`options.command`, give it a row in `SECTIONS`, and describe it in docs/reference.md.
+"""
 
 import errno
 import gc
@@ -9,101 +13,157 @@ from typing import Any
 
 import click
 
-from console.cli.options import folder_options, folders
+from console.cli import options
 from engine.model.errors import BadDefinition, JobnetError, did_you_mean
 from engine.model.text import printable
 
-FAMILIES = {  # under each heading of the help: the modules, and their commands
-    "Try and run": {"demo": "demo", "run": "run", "start": "start backfill event"},
-    "Look": {"look": "status history problems why log audit wait"},
+# Under each heading of the help: a command's name, and its "module:function" in this package.
+SECTIONS = {
+    "Try and run": {
+        "demo": "demo:demo",
+        "run": "run:run",
+        "start": "start:start",
+        "backfill": "start:backfill",
+        "event": "start:event",
+    },
+    "Look": {
+        "status": "status:status",
+        "history": "history:history",
+        "problems": "status:problems",
+        "why": "status:why",
+        "log": "log:log",
+        "audit": "history:audit",
+        "wait": "waiting:wait",
+    },
     "Act": {
-        "act": "hold release kill interrupt rerun mark skip delay approve reject ack pause resume"
+        "hold": "actions:hold",
+        "release": "actions:release",
+        "kill": "actions:kill",
+        "interrupt": "actions:interrupt",
+        "rerun": "rerun:rerun",
+        "mark": "actions:mark",
+        "skip": "actions:skip",
+        "delay": "actions:delay",
+        "approve": "actions:approve",
+        "reject": "actions:reject",
+        "ack": "actions:ack",
+        "pause": "actions:pause",
+        "resume": "actions:resume",
     },
-    "Work on files": {"files": "check plan rehearse graph schema", "importing": "import"},
+    "Work on files": {
+        "check": "definitions:check",
+        "plan": "definitions:plan",
+        "rehearse": "rehearse:rehearse",
+        "graph": "definitions:graph",
+        "schema": "definitions:schema",
+        "import": "importing:import_",
+    },
     "Keep the engine": {
-        "upkeep": "health metrics freeze thaw reload rename backup restore systemd-unit stop",
-        "hosts": "hosts",
+        "health": "maintenance:health",
+        "metrics": "maintenance:metrics",
+        "freeze": "maintenance:freeze",
+        "thaw": "maintenance:thaw",
+        "reload": "maintenance:reload",
+        "rename": "maintenance:rename",
+        "backup": "maintenance:backup",
+        "restore": "maintenance:restore",
+        "systemd-unit": "systemd:systemd_unit",
+        "stop": "maintenance:stop",
+        "hosts": "hosts:hosts",
     },
 }
-_MODULES = {
-    name: module
-    for family in FAMILIES.values()
-    for module, names in family.items()
-    for name in names.split()
-}
+COMMANDS = {name: source for section in SECTIONS.values() for name, source in section.items()}
+
+_SUMMARY_WIDTH = 66
+_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_EXIT_INTERRUPTED = 130  # as shells report an end by SIGINT
+# At Python's default of 700, the collector takes much of the time to import and to parse.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
 
 
-class _Commands(click.Group):
+def _load_command(name: str) -> click.Command:
+    module, function = COMMANDS[name].split(":")
+    command: click.Command = getattr(import_module(f"console.cli.{module}"), function)
+    return command
+
+
+class _LazyGroup(click.Group):
+    """A click group that loads its commands from `SECTIONS`, and reports their errors."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            if ctx.resilient_parsing:
-                return None
-            ctx.fail(
-                f'there is no command "{printable(cmd_name)}"{did_you_mean(cmd_name, _MODULES)}'
-            )
-        commands = vars(import_module(f"console.cli.{_MODULES[cmd_name]}")).values()
-        return next(
-            one for one in commands if isinstance(one, click.Command) and one.name == cmd_name
-        )
+        if cmd_name in COMMANDS:
+            return _load_command(cmd_name)
+        if ctx.resilient_parsing:  # The shell is asking for completions.
+            return None
+        hint = did_you_mean(cmd_name, COMMANDS)
+        raise click.UsageError(f'there is no command "{printable(cmd_name)}"{hint}', ctx)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, family in FAMILIES.items():
-            commands = {
-                name: self.get_command(ctx, name)
-                for names in family.values()
-                for name in names.split()
-            }
+        for title, names in SECTIONS.items():
+            rows = [
+                (name, _load_command(name).get_short_help_str(_SUMMARY_WIDTH)) for name in names
+            ]
             with formatter.section(title):
-                formatter.write_dl(
-                    [(name, one.get_short_help_str(66)) for name, one in commands.items() if one]
-                )
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except BadDefinition as error:
-            for mistake in error.mistakes:
-                click.echo(printable(str(mistake).removeprefix(f"{os.getcwd()}/")), err=True)
-            ctx.exit(error.exit_code)
         except JobnetError as error:
-            click.echo("jobnet: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+            _print_error(error)
             ctx.exit(error.exit_code)
         except OSError as error:
-            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):
+            if error.errno not in _CANNOT_WRITE:
                 raise
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try again as it exits
-            click.echo(
-                f"jobnet: cannot write {error.filename or 'the output'}: {error.strerror}", err=True
-            )
+            _print_write_error(error)
             ctx.exit(JobnetError.exit_code)
         except KeyboardInterrupt:
-            ctx.exit(130)
+            ctx.exit(_EXIT_INTERRUPTED)
+
+
+def _print_error(error: JobnetError) -> None:
+    if isinstance(error, BadDefinition):
+        # As a compiler prints them, so that editors can jump to the line.
+        for mistake in error.mistakes:
+            click.echo(printable(str(mistake).removeprefix(f"{os.getcwd()}/")), err=True)
+        return
+    lines = [printable(line) for line in str(error).split("\n")]
+    click.echo("jobnet: " + "\n".join(lines), err=True)
+
+
+def _print_write_error(error: OSError) -> None:
+    # Python flushes standard output as it exits, and would meet the same error again.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    click.echo(f"jobnet: cannot write {error.filename or 'the output'}: {error.strerror}", err=True)
 
 
 @click.group(
-    cls=_Commands,
+    cls=_LazyGroup,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="A TARGET is NAME, NAME@3, NAME@next or NAME@2027-01-05, each with an optional /UNIT. "
-    "Exit codes: 0 done, 1 the generation did not end well, 2 wrong usage or definition, 3 refused or no engine.",
+    epilog=(
+        "A TARGET is NAME, NAME@3, NAME@next or NAME@2027-01-05, each with an optional /UNIT. "
+        "Exit codes: 0 done, 1 the generation did not end well, 2 wrong usage or definition, "
+        "3 refused or no engine."
+    ),
 )
-@folder_options
+@options.folder_options
 @click.option("--no-ui", is_flag=True, help="Run the engine alone, logging to standard error.")
 @click.option(
     "--read-only", is_flag=True, help="Only look: never start an engine, and change nothing."
 )
-@click.option("--ascii", "ascii_only", is_flag=True, help="Draw with ASCII characters only.")
+@options.ascii_only
+@options.log_level
 @click.version_option(package_name="jobnet")
 @click.pass_context
-def jobnet(ctx: click.Context, no_ui: bool, read_only: bool, ascii_only: bool) -> None:
+def jobnet(ctx: click.Context, no_ui: bool, read_only: bool) -> None:
     """A batch scheduler with an operator's console.
 
     With no command, opens the console, and runs the engine in it unless one is already serving.
     """
-    ctx.meta["ascii"] = ascii_only
     if no_ui and read_only:
         ctx.fail("--read-only never starts an engine, so it does not go with --no-ui")
     if ctx.invoked_subcommand:
@@ -112,21 +172,26 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool, ascii_only: bool) -
     elif no_ui:
         from engine.service.hosting import run_headless
 
-        run_headless(folders(create=True))
+        run_headless(options.folders(create=True))
     else:
         from console.tui.launch import open_console
 
-        open_console(folders(create=not read_only), read_only, ascii_only)
+        open_console(options.folders(create=not read_only), read_only, options.wants_ascii())
 
 
 def main() -> None:
-    gc.set_threshold(
-        50_000
-    )  # at the default of 700, the collector takes much of the time to import and to parse
-    for name in ("stdout", "stderr"):
-        setattr(sys, name, getattr(sys, name) or open(os.devnull, "w"))  # noqa: SIM115  # it was closed
-        getattr(sys, name).reconfigure(errors="replace")
+    """Run the command that `sys.argv` gives, and exit."""
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    _make_streams_safe()
     try:
         jobnet(prog_name="jobnet")
     finally:
-        gc.freeze()  # or Python would walk every object several times as it exits
+        gc.freeze()  # Otherwise Python would walk every object several times as it exits.
+
+
+def _make_streams_safe() -> None:
+    """Let printing work with a stream that the caller closed, or that lacks a character."""
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "w"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="replace")

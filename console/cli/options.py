@@ -1,4 +1,9 @@
-"""The options that commands share."""
+"""The options and arguments that commands share, and the folders that they name.
+
+`-C`, `--state` and `--ascii` may stand before the subcommand, so they are not passed to its
+function. They are kept in click's `ctx.meta`, which all contexts of one invocation share, and are
+read through `folders`, `client` and `wants_ascii`.
+"""
 
 import os
 from collections.abc import Callable
@@ -16,37 +21,54 @@ from engine.model.errors import JobnetError, Misuse
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _remember(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
-    if value is not None:
-        ctx.meta[option.name or ""] = value
+_COMPLETION_TIMEOUT = 2.0
 
 
-def folder_options(function: F) -> F:
-    """They are taken before or after the command."""
-    common: dict[str, Any] = {"type": click.Path(file_okay=False, readable=False), "metavar": "DIR"}
-    common |= {"expose_value": False, "callback": _remember}
-    function = click.option("--state", help="The state folder [JOBNET_STATE].", **common)(function)
-    return click.option("-C", "definitions", help="The definitions folder [JOBNET_DIR].", **common)(
-        function
+def _keep_in_context(ctx: click.Context, option: click.Parameter, value: str | bool | None) -> None:
+    was_given = value is not None and value is not False
+    if was_given and option.name:
+        ctx.meta[option.name] = value
+
+
+def _folder_option(flag: str, name: str, help_text: str) -> Callable[[F], F]:
+    return click.option(
+        flag,
+        name,
+        type=click.Path(file_okay=False, readable=False),
+        metavar="DIR",
+        expose_value=False,
+        callback=_keep_in_context,
+        help=help_text,
     )
 
 
+def folder_options(function: F) -> F:
+    """Add `-C` and `--state`."""
+    function = _folder_option("--state", "state", "The state folder [JOBNET_STATE].")(function)
+    return _folder_option("-C", "definitions", "The definitions folder [JOBNET_DIR].")(function)
+
+
 def command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
+    """Like `click.command`, and the command also takes `-C` and `--state` after its name."""
+
     def decorate(function: Callable[..., Any]) -> click.Command:
-        made = click.command(name)(function)
-        return folder_options(made)
+        return folder_options(click.command(name)(function))
 
     return decorate
 
 
 def folders(of_file: Path | None = None, create: bool = False) -> Folders:
-    """`create` makes the default definitions folder; one that was named must exist."""
-    meta = click.get_current_context().meta
-    found = locate(
-        of_file.absolute().parent if of_file else meta.get("definitions"), meta.get("state")
-    )
-    if not (of_file or "definitions" in meta or os.environ.get("JOBNET_DIR")):
+    """Return the folders that this command is about.
+
+    With `of_file`, the definitions folder is the one that holds that file. `create` makes the
+    default definitions folder; one that was named must exist.
+    """
+    given = click.get_current_context().meta
+    definitions = given.get("definitions")
+    if of_file:
+        definitions = of_file.absolute().parent
+    found = locate(definitions, given.get("state"))
+    if not (of_file or "definitions" in given or os.environ.get("JOBNET_DIR")):
         if create:
             found.definitions.mkdir(0o755, parents=True, exist_ok=True)
     elif not os.path.isdir(found.definitions) and not found.state_is_named:
@@ -57,12 +79,30 @@ def folders(of_file: Path | None = None, create: bool = False) -> Folders:
 
 
 def client() -> Client:
+    """Return a client for this command's folders. It connects when it is first used."""
     return Client(folders())
 
 
-class _Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in recent versions
+def wants_ascii() -> bool:
+    """Whether `--ascii` was given."""
+    context = click.get_current_context(silent=True)
+    return context is not None and "ascii" in context.meta
+
+
+def _set_log_level(_context: click.Context, _option: click.Parameter, level: str | None) -> None:
+    """Set the level on jobnet's logger, where any engine that this process starts finds it."""
+    if level:
+        import logging
+
+        logging.getLogger("jobnet").setLevel(level.upper())
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in recent versions
+    """A type of option, made of a function that reads text or raises ValueError."""
+
     def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
-        self.name, self._parse = name, parse
+        self.name = name
+        self._parse = parse
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
         try:
@@ -71,49 +111,72 @@ class _Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in rec
             self.fail(str(error), param, ctx)
 
 
-def pairs(name: str, parse: Callable[[str], Any] = str, last: bool = False) -> _Parsed:
-    """`last` splits at the last equals sign, for keys that may hold one."""
+def pairs(
+    form: str, parse_value: Callable[[str], Any] = str, key_may_hold_equals: bool = False
+) -> Parsed:
+    """Return the type of an option such as `NAME=VALUE`, which is its `form` in messages."""
 
-    def split(text: str) -> tuple[str, Any]:
-        key, equals, value = text.rpartition("=") if last else text.partition("=")
+    def parse(text: str) -> tuple[str, Any]:
+        if key_may_hold_equals:
+            key, equals, value = text.rpartition("=")
+        else:
+            key, equals, value = text.partition("=")
         if not equals or not key:
-            raise ValueError(f'"{text}" is not {name}')
-        return key, parse(value)
+            raise ValueError(f'"{text}" is not {form}')
+        return key, parse_value(value)
 
-    return _Parsed(name, split)
+    return Parsed(form, parse)
 
 
-def _complete(ctx: click.Context, _: click.Parameter, begun: str) -> list[str]:
-    """Jobnets' names, and after a slash their units."""
-    from console.connection import ask
-    from engine.api.queries import GetGeneration
-
+def _complete_target(ctx: click.Context, _argument: click.Parameter, typed: str) -> list[str]:
+    """Offer the shell the jobnets' names, and after a slash their units."""
     with suppress(JobnetError, OSError):
         found = locate(ctx.meta.get("definitions"), ctx.meta.get("state"))
-        head, slash, _rest = begun.partition("/")
-        if slash:
-            options = [
-                f"{head}/{unit.path}" for unit in ask(Client(found, 2), GetGeneration(head)).units
-            ]
-        else:
-            options = [file.stem for file in found.definitions.glob("[!_.]*.toml")]
-        return sorted(option for option in options if option.startswith(begun))
+        return sorted(target for target in _targets(found, typed) if target.startswith(typed))
     return []
 
 
-DATE = _Parsed("date", parse_business_date)
-DURATION = _Parsed("duration", parse_duration)
+def _targets(found: Folders, typed: str) -> list[str]:
+    from console.connection import ask
+    from engine.api.queries import GetGeneration
+
+    generation, slash, _ = typed.partition("/")
+    if not slash:
+        return [file.stem for file in found.definitions.glob("[!_.]*.toml")]
+    view = ask(Client(found, _COMPLETION_TIMEOUT), GetGeneration(generation))
+    return [f"{generation}/{unit.path}" for unit in view.units]
+
+
+DATE = Parsed("date", parse_business_date)
+DURATION = Parsed("duration", parse_duration)
 FILE = click.Path(path_type=Path, readable=False)
+SET_ID = click.IntRange(1, 2**62)
+
+target = click.argument("target", shell_complete=_complete_target)
+name = click.argument("name", shell_complete=_complete_target)
+optional_name = click.argument("name", default="", required=False, shell_complete=_complete_target)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
 note = click.option("--note", default="", help="Why; it is kept in the audit trail.")
-target = click.argument("target", shell_complete=_complete)
-name = click.argument("name", shell_complete=_complete)
-optional_name = click.argument("name", default="", required=False, shell_complete=_complete)
 params = click.option(
     "-p", "--param", "params", type=pairs("NAME=VALUE"), multiple=True, help="Give a parameter."
+)
+ascii_only = click.option(
+    "--ascii",
+    is_flag=True,
+    expose_value=False,
+    callback=_keep_in_context,
+    help="Draw with ASCII characters only.",
+)
+log_level = click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    expose_value=False,
+    callback=_set_log_level,
+    help="How much an engine that this starts logs [info alone, else warning].",
 )
 
 
 def action(function: F) -> F:
+    """Add the options of every command that changes something: `--note` and `--json`."""
     return note(as_json(function))

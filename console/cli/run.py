@@ -1,4 +1,10 @@
-"""`jobnet run`: one generation in the foreground, on the engine that serves or on one of its own."""
+"""`jobnet run`, which runs one generation in the foreground.
+
+A run is an ordinary client: it starts the generation, and then follows it. Whenever no engine
+serves the folder, it hosts a transient one in a thread, which fires no schedule and gives way to
+a real engine. Several runs may share one folder. When the one that hosts the engine ends, the
+next finds no engine at its next request, hosts one itself, and so adopts its own jobs.
+"""
 
 import os
 import signal
@@ -11,15 +17,14 @@ from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from console.cli import options, output
-from console.cli.act import warn
-from console.cli.options import command
+from console.cli import json_forms, options, output
 from console.cli.progress import Progress
+from console.cli.sending import print_warning
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
-from engine.api.queries import GetGeneration, GetHistory, GetLog
+from engine.api.queries import GetGeneration, GetHistory, GetLog, Query
 from engine.api.views import GenerationView
-from engine.model.commands import Kill, Start
+from engine.model.commands import Command, CommandResult, Kill, Start
 from engine.model.errors import Misuse, Refusal
 from engine.model.status import FAILURES, SUCCESSFUL
 
@@ -28,81 +33,140 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_BUSY_PATIENCE = 30.0
-_LOOK_EVERY = 0.2
+_BUSY_PATIENCE = 30.0  # for an engine that has the locks to begin to answer, or to end
+_BUSY_PAUSE = 0.05
+_POLL_INTERVAL = 0.2
+_MOST_LOGS_SHOWN = 3
+_LOG_TAIL_BYTES = 2000
 
 
-class _Run:
-    """Whenever no engine serves, it hosts one. So a `run` that ends leaves the others to take over."""
+class _HostingClient:
+    """A client whose requests always reach an engine, because it hosts one if it must."""
 
     def __init__(self, folders: Folders) -> None:
-        self.client = Client(folders)
-        self.hosted: EngineThread | None = None
-        self.interrupted = False
+        self._folders = folders
+        self._client = Client(folders)
+        self._engine: EngineThread | None = None
+
+    @property
+    def is_hosting(self) -> bool:
+        return self._engine is not None
 
     def close(self) -> None:
-        self.client.close()
-        if self.hosted:
-            self.hosted.stop()
+        self._client.close()
+        if self._engine:
+            self._engine.stop()
 
-    def insist(self, request: Callable[[], T]) -> T:
+    def ask(self, query: Query[T]) -> T:
+        return self._insist(lambda: self._client.ask(query))
+
+    def tell(self, command: Command, note: str) -> CommandResult:
+        request_id = os.urandom(16).hex()  # With one id, it acts once however often it is sent.
+        return self._insist(lambda: self._client.tell(command, note, request_id, own_folder=True))
+
+    def _insist(self, request: Callable[[], T]) -> T:
         while True:
             try:
                 return request()
             except NoEngine:
-                self._find_engine()
+                self._stop_hosting()
+                self._find_or_host_engine()
 
-    def _find_engine(self) -> None:
+    def _stop_hosting(self) -> None:
+        """Let go of an engine that has ended. Unless it only gave way, the run ends with it."""
+        if self._engine is None:
+            return
+        self._engine.stop()
+        if self._engine.error:
+            raise self._engine.error
+        if self._engine.was_stopped_by_operator:
+            raise Refusal("the engine was stopped; the next one adopts the running jobs")
+        self._engine = None
+
+    def _find_or_host_engine(self) -> None:
         from engine.service.hosting import EngineThread
         from engine.service.locks import Busy
 
-        if self.hosted:
-            self.hosted.stop()
-            if self.hosted.error or self.hosted.was_stopped_by_operator:
-                raise self.hosted.error or Refusal(
-                    "the engine was stopped; the next one adopts the running jobs"
-                )
-            self.hosted = None
         give_up = time.monotonic() + _BUSY_PATIENCE
-        while not self.client.is_served():
+        while not self._client.is_served():
+            engine = EngineThread(self._folders, transient=True)
             try:
-                (thread := EngineThread(self.client.folders, transient=True)).start()
-                self.hosted = thread
+                engine.start()
             except Busy:
-                elsewhere = Client(self.client.folders._replace(state_is_named=False))
-                with closing(elsewhere):
-                    if time.monotonic() > give_up or (
-                        elsewhere.is_served() and not self.client.is_served()
-                    ):
-                        raise
-                time.sleep(0.05)
+                if time.monotonic() > give_up or self._is_served_with_another_state():
+                    raise
+                time.sleep(_BUSY_PAUSE)
+            else:
+                self._engine = engine
 
-    def follow(self, target: str, progress: Progress) -> GenerationView:
-        since, killed = -1, False
+    def _is_served_with_another_state(self) -> bool:
+        with closing(Client(self._folders._replace(state_is_named=False))) as any_engine:
+            return any_engine.is_served() and not self._client.is_served()
+
+
+class _Run:
+    """Follows generations to their ends, and kills the one at hand when it is interrupted."""
+
+    def __init__(self, client: _HostingClient, as_json: bool) -> None:
+        self._client = client
+        self._as_json = as_json
+        self._is_interrupted = False
+
+    def interrupt(self, *_signal_arguments: object) -> None:
+        self._is_interrupted = True
+
+    def see_through(self, target: str) -> GenerationView:
+        """Show the generation until it ends, and then the jobnets that it has initiated."""
+        progress = Progress(to_stderr=self._as_json)
+        view = self._follow(target, progress)
+        self._show_failed_logs(view, progress)
+        progress.conclude(view)
+        if self._as_json:
+            output.print_json(json_forms.generation_json(self._client.ask(GetGeneration(target))))
+        self._follow_initiated(view)
+        return view
+
+    def _follow(self, target: str, progress: Progress) -> GenerationView:
+        query = GetGeneration(target)
+        has_sent_kill = False
         with closing(progress):
             while True:
-                if self.interrupted and not killed:
-                    killed = True
-                    with suppress(Refusal):  # it may just have ended
-                        self.insist(
-                            lambda: self.client.tell(
-                                Kill(target=target), "interrupted `jobnet run`"
-                            )
-                        )
-                query = GetGeneration(
-                    target, since=since, patience=_LOOK_EVERY if since >= 0 else 0
-                )
-                view = self.insist(lambda: self.client.ask(query))  # noqa: B023
+                if self._is_interrupted and not has_sent_kill:
+                    has_sent_kill = True
+                    with suppress(Refusal):  # It may just have ended.
+                        self._client.tell(Kill(target=target), "interrupted `jobnet run`")
+                view = self._client.ask(query)
                 progress.show(view)
-                since = view.revision
                 if view.has_ended:
                     return view
+                query = GetGeneration(target, since=view.revision, patience=_POLL_INTERVAL)
+
+    def _show_failed_logs(self, view: GenerationView, progress: Progress) -> None:
+        jobs = [unit for unit in progress.units.values() if unit.kind == "job"]
+        failed = [job for job in jobs if job.status in FAILURES]
+        for job in failed[:_MOST_LOGS_SHOWN]:
+            tail = GetLog(view.target(job.path), offset=-_LOG_TAIL_BYTES)
+            progress.show_log(self._client.ask(tail))
+
+    def _follow_initiated(self, first: GenerationView) -> None:
+        """Stay for the later members of the job set, which would be left without an engine."""
+        shown: set[int] = set()
+        while self._client.is_hosting and not self._is_interrupted:
+            members = self._client.ask(GetHistory(set_id=first.set_id))
+            later = [member for member in members if member.id > first.id]
+            oldest = next((member for member in reversed(later) if member.id not in shown), None)
+            if oldest is None:
+                return
+            shown.add(oldest.id)
+            progress = Progress(to_stderr=self._as_json)
+            progress.conclude(self._follow(oldest.target(), progress))
 
 
-@command()
+@options.command()
 @click.argument("file", type=options.FILE)
 @options.params
 @click.option("--date", "day", type=options.DATE, help="The business date; by default, today's.")
+@options.log_level
 @options.action
 def run(
     file: Path, params: list[tuple[str, str]], day: date | None, note: str, as_json: bool
@@ -111,45 +175,24 @@ def run(
 
     FILE's folder is the definitions folder. No engine need be serving.
     """
+    _require_root_jobnet(file)
+    command = Start(file.stem, params=dict(params), date=day, fresh=True)
+    with closing(_HostingClient(options.folders(file))) as client:
+        this_run = _Run(client, as_json)
+        signal.signal(signal.SIGINT, this_run.interrupt)
+        signal.signal(signal.SIGTERM, this_run.interrupt)
+        # A dropped link leaves the generation to finish. Jobs would inherit SIG_IGN.
+        signal.signal(signal.SIGHUP, lambda *_: None)
+        result = client.tell(command, note)
+        print_warning(result)
+        view = this_run.see_through(result.target)
+    click.get_current_context().exit(0 if view.status in SUCCESSFUL else 1)
+
+
+def _require_root_jobnet(file: Path) -> None:
     if not file.is_file():
         raise Misuse(f"there is no file {file}")
     if file.suffix.lower() != ".toml" or file.name.startswith(("_", ".")):
         raise Misuse(
             f"{file} is no root jobnet: its name must end in .toml, and not begin with _ or ."
         )
-    order, request_id = Start(file.stem, dict(params), date=day, fresh=True), os.urandom(16).hex()
-    with closing(_Run(options.folders(file))) as runner:
-        client = runner.client
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda *_: setattr(runner, "interrupted", True))
-        signal.signal(signal.SIGHUP, lambda *_: None)  # a dropped link leaves it to finish
-        outcome = runner.insist(lambda: client.tell(order, note, request_id, own_folder=True))
-        warn(outcome)
-        view = runner.follow(outcome.target, progress := Progress(to_stderr=as_json))
-        for unit in [
-            one for one in progress.units.values() if one.status in FAILURES and one.kind == "job"
-        ][:3]:
-            chunk = runner.insist(lambda: client.ask(GetLog(view.target(unit.path), offset=-2000)))  # noqa: B023
-            progress.show_log(chunk)
-        progress.conclude(view)
-        if as_json:
-            output.print_json(
-                output.generation_json(
-                    runner.insist(lambda: client.ask(GetGeneration(outcome.target)))
-                )
-            )
-        _see_set_through(runner, view, as_json)
-    click.get_current_context().exit(0 if view.status in SUCCESSFUL else 1)
-
-
-def _see_set_through(runner: _Run, first: GenerationView, as_json: bool) -> None:
-    """The jobnets that it has initiated would be left without an engine."""
-    shown: set[int] = set()
-    while runner.hosted and not runner.interrupted:
-        members = runner.insist(lambda: runner.client.ask(GetHistory(set_id=first.set_id)))
-        pending = [member for member in members if member.id > first.id and member.id not in shown]
-        if not pending:
-            return
-        shown.add(pending[-1].id)
-        progress = Progress(to_stderr=as_json)
-        progress.conclude(runner.follow(pending[-1].target(), progress))

@@ -1,19 +1,19 @@
-"""Commands that bring new generations about."""
+"""The commands that bring new generations about: `start`, `backfill` and `event`."""
 
 from datetime import date
 
 import click
 
-from console.cli import options, output
-from console.cli.act import report, tell, warn
-from console.cli.options import command
+from console.cli import json_forms, options, output
+from console.cli.sending import print_result, print_warning, send
 from console.cli.waiting import wait_for
 from console.connection import ask
 from engine.api.queries import PreviewBackfill
-from engine.model import commands as c
+from engine.model.commands import Backfill, PostEvent, Start
+from engine.model.limits import MAX_BACKLOG
 
 
-@command()
+@options.command()
 @options.name
 @options.params
 @click.option(
@@ -31,7 +31,7 @@ from engine.model import commands as c
 @click.option("--hold", is_flag=True, help="Start it held.")
 @click.option("--wait", is_flag=True, help="Wait for it to end; exit 0 if it ends well.")
 @click.option("--no-initiates", is_flag=True, help="Run this member of a job set alone.")
-@click.option("--set-id", type=click.IntRange(1, 2**62), help="The job set to begin, or to rejoin.")
+@click.option("--set-id", type=options.SET_ID, help="The job set to begin, or to rejoin.")
 @click.option("--set-tag", help="SCHEDULE_SET_TAG for the set.")
 @click.option("--set-parameter", help="SCHEDULE_SET_PARAMETER to begin with.")
 @options.action
@@ -52,24 +52,33 @@ def start(
 ) -> None:
     """Start a generation on the engine, and print its target."""
     client = options.client()
-    order = c.Start(
-        name, dict(params), at, day, when, hold, no_initiates, set_id, set_tag, set_parameter
+    command = Start(
+        name,
+        params=dict(params),
+        at=at,
+        date=day,
+        when=when,
+        hold=hold,
+        no_initiates=no_initiates,
+        set_id=set_id,
+        set_tag=set_tag,
+        set_parameter=set_parameter,
     )
-    outcome = client.tell(order, note)
+    result = client.tell(command, note)
     if wait and as_json:
-        warn(outcome)
+        print_warning(result)  # The one JSON document is printed at the end.
     else:
-        report(client, outcome, as_json)
+        print_result(client, result, as_json)
     if wait:
-        wait_for(client, outcome.target, None, as_json)
+        wait_for(client, result.target, as_json=as_json)
 
 
-@command()
+@options.command()
 @options.name
 @click.option("--from", "first", type=options.DATE, required=True, help="The first business date.")
 @click.option("--to", "last", type=options.DATE, required=True, help="The last.")
 @click.option(
-    "--parallel", type=click.IntRange(1, 10_000), default=1, help="How many may run at once."
+    "--parallel", type=click.IntRange(1, MAX_BACKLOG), default=1, help="How many may run at once."
 )
 @click.option("--dry-run", is_flag=True, help="Print the starts, and change nothing.")
 @options.action
@@ -80,15 +89,18 @@ def backfill(
 
     Oldest first, behind scheduled work, stopping at a failure.
     """
-    order = c.Backfill(name, first, last, parallel)
+    command = Backfill(name, first=first, last=last, parallel=parallel)
     if not dry_run:
-        tell(order, note, as_json)
+        send(command, note, as_json)
         return
-    rows = ask(options.client(), PreviewBackfill(order))
-    output.print_json(list(map(output.plan_json, rows))) if as_json else output.print_plan(rows)
+    rows = ask(options.client(), PreviewBackfill(command))
+    if as_json:
+        output.print_json([json_forms.plan_json(row) for row in rows])
+    else:
+        output.print_plan(rows)
 
 
-@command()
+@options.command()
 @click.argument("event_id", metavar="ID")
 @click.option("--message", default="", help="The event's text.")
 @click.option(
@@ -107,4 +119,5 @@ def event(
     as_json: bool,
 ) -> None:
     """Send an event; returns when it is stored."""
-    tell(c.PostEvent(event_id, severity, message, dict(attributes)), note, as_json)
+    command = PostEvent(event_id, severity=severity, message=message, attributes=dict(attributes))
+    send(command, note, as_json)

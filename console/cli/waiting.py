@@ -1,65 +1,98 @@
-"""Waiting for an end, and turning it into an exit code."""
+"""Waits for a generation or a unit to end, and turns its status into the exit code.
 
+This is `jobnet wait`, and the `--wait` of other commands. Each query is a long poll, which the
+engine answers as soon as the generation ends. A restart of the engine does not end the wait.
+"""
+
+import math
 import time
 from typing import NoReturn
 
 import click
 
 from console import wording
-from console.cli.output import generation_json, print_json, say
+from console.cli import json_forms, options, output
 from console.connection import ask
 from engine.api.client import Client, NoEngine
 from engine.api.queries import GetGeneration
-from engine.api.views import GenerationView
+from engine.api.views import GenerationView, UnitView
 from engine.model.durations import format_duration
 from engine.model.errors import Refusal
-from engine.model.status import ENDED, ENDED_WELL, Status
+from engine.model.status import ENDED, ENDED_WELL
 from engine.model.target import parse_target
 
-_RESTART = 30.0  # for an engine that has gone to come back
+_RESTART_PATIENCE = 30.0  # for an engine that has gone to come back
+_RECONNECT_PAUSE = 0.1
+_GENERATION_POLL = 30.0
+_UNIT_POLL = 0.25  # shorter, since the engine does not answer early when only a unit ends
 
 
-def _status(view: GenerationView, unit: str) -> Status | None:
-    """None until the target has ended."""
-    if not unit:
-        return view.status if view.has_ended else None
-    return next(
-        (one.status for one in view.units if one.path == unit and one.status in ENDED), None
-    )
+@options.command()
+@options.target
+@click.option("--timeout", type=options.DURATION, help="Give up after so long, with exit code 3.")
+@options.action
+def wait(target: str, timeout: float | None, as_json: bool, note: str) -> None:
+    """Wait for a generation or a unit to end; exit 0 if it ended well."""
+    if timeout is None:
+        timeout = math.inf
+    wait_for(options.client(), target, as_json=as_json, timeout=timeout)
 
 
-def wait_for(client: Client, target: str, timeout: float | None, as_json: bool) -> NoReturn:
-    unit, began = parse_target(target).unit, time.monotonic()
-    view = ask(client, GetGeneration(target, units=bool(unit)))
-    give_up = None if client.is_served() else began
-    while (status := _status(view, unit)) is None:
-        left = float("inf") if timeout is None else began + timeout - time.monotonic()
-        if left <= 0:
-            _report(client, view, as_json)
-            raise Refusal(
-                f"{view.target(unit)} has not ended within {format_duration(timeout or 0)}"
-            )
-        try:
-            # The same generation, whatever starts meanwhile. A coming one gets its number later.
-            query = GetGeneration(
-                view.target(unit), units=bool(unit), patience=min(left, 0.25 if unit else 30)
-            )
-            view, give_up = client.ask(query), None
-        except NoEngine:
-            give_up = give_up or time.monotonic() + _RESTART
-            if time.monotonic() > give_up:
-                raise
-            time.sleep(0.1)
-    _report(client, view, as_json)
+def wait_for(client: Client, target: str, as_json: bool, timeout: float = math.inf) -> NoReturn:
+    """Wait for the target's end, report it, and exit with 0 if it ended well, else with 1."""
+    path = parse_target(target).unit
+    view = _poll(client, target, path, deadline=time.monotonic() + timeout)
+    if as_json:
+        whole = ask(client, GetGeneration(view.target()))
+        output.print_json(json_forms.generation_json(whole))
+    if not _has_ended(view, path):
+        raise Refusal(f"{view.target(path)} has not ended within {format_duration(timeout)}")
+    if path:
+        status = _unit(view, path).status
+        remark = _unit(view, path).reason
+    else:
+        status = view.status
+        remark = wording.generation_remark(view, time.time())
     if not as_json:
-        remark = next(
-            (one.reason for one in view.units if one.path == unit),
-            wording.generation_remark(view, time.time()),
-        )
-        say(f"{view.target(unit)} {status}" + f": {remark}" * bool(remark), err=True)
+        line = f"{view.target(path)} {status}"
+        if remark:
+            line += f": {remark}"
+        output.say(line, err=True)
     click.get_current_context().exit(0 if status in ENDED_WELL else 1)
 
 
-def _report(client: Client, view: GenerationView, as_json: bool) -> None:
-    if as_json:
-        print_json(generation_json(ask(client, GetGeneration(view.target()))))
+def _poll(client: Client, target: str, path: str, deadline: float) -> GenerationView:
+    """Return the generation once the target has ended, or as it is at the deadline."""
+    view = ask(client, GetGeneration(target, units=bool(path)))
+    longest_poll = _UNIT_POLL if path else _GENERATION_POLL
+    # Only an engine that was there is waited for.
+    give_up = None if client.is_served() else time.monotonic()
+    while not _has_ended(view, path):
+        time_left = deadline - time.monotonic()
+        if time_left <= 0:
+            break
+        # The view's own target stays the same generation, whatever starts meanwhile.
+        query = GetGeneration(
+            view.target(path), units=bool(path), patience=min(time_left, longest_poll)
+        )
+        try:
+            view = client.ask(query)
+            give_up = None
+        except NoEngine:
+            if give_up is None:
+                give_up = time.monotonic() + _RESTART_PATIENCE
+            if time.monotonic() > give_up:
+                raise
+            time.sleep(_RECONNECT_PAUSE)
+    return view
+
+
+def _has_ended(view: GenerationView, path: str) -> bool:
+    if path:
+        return _unit(view, path).status in ENDED
+    return view.has_ended
+
+
+def _unit(view: GenerationView, path: str) -> UnitView:
+    """Find the unit. It is there, since the engine refuses a target that names none."""
+    return next(unit for unit in view.units if unit.path == path)

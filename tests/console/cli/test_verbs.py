@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from console.cli.main import _MODULES
+from console.cli.main import COMMANDS
 from engine.model.commands import Start
 from tests.harness import REPOSITORY, gate, is_alive, until
 from tests.terminal import Terminal
@@ -29,7 +29,7 @@ def served(site):
 
 def test_help_lists_every_command(site):
     text = site.jobnet("--help").stdout
-    assert all(f"\n  {name} " in text for name in _MODULES)
+    assert all(f"\n  {name} " in text for name in COMMANDS)
     assert 'did you mean "status"' in site.jobnet("stauts", code=2).stderr
 
 

@@ -1,0 +1,131 @@
+"""The commands that read definition files as they are now: `check`, `plan`, `graph`, `schema`.
+
+None of them needs an engine, and none runs a job.
+"""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+import msgspec
+
+from console.cli import json_forms, options, output
+from console.connection import dispatcher_with_files
+from engine.api.queries import GetPlan
+from engine.model.errors import BadDefinition, Mistake
+
+
+@options.command()
+@click.argument("paths", nargs=-1, type=options.FILE)
+@options.as_json
+def check(paths: tuple[Path, ...], as_json: bool) -> None:
+    """Report every mistake in files or folders, with its line.
+
+    With no PATHS, the definitions folder. A file's folder is its definitions folder.
+    """
+    if not paths:
+        paths = (options.folders().definitions,)
+    mistakes: list[Mistake] = []
+    jobnet_count = 0
+    for folder, files in _by_folder(paths).items():
+        count, found = _check_folder(folder, files)
+        jobnet_count += count
+        mistakes += found
+    # A mistake in an included file is found once for each jobnet that includes it.
+    mistakes = list(dict.fromkeys(mistakes))
+    if as_json:
+        output.print_json(msgspec.to_builtins(mistakes))
+        click.get_current_context().exit(BadDefinition.exit_code if mistakes else 0)
+    if mistakes:
+        raise BadDefinition(mistakes)
+    noun = "jobnet" if jobnet_count == 1 else "jobnets"
+    output.say(f"{jobnet_count} {noun}, no mistakes")
+
+
+def _by_folder(paths: Iterable[Path]) -> dict[Path, list[Path] | None]:
+    """Group the files to check by their definitions folder. None stands for all of its files."""
+    from engine.definitions.settings import SETTINGS_FILE
+
+    wanted: dict[Path, list[Path] | None] = {}
+    for path in paths:
+        if path.is_dir():
+            wanted[path] = None
+            continue
+        files = wanted.setdefault(path.parent, [])
+        # The settings are checked with every folder, and must not be read as a jobnet.
+        is_settings = path.name == SETTINGS_FILE and path.exists()
+        if files is not None and not is_settings:
+            files.append(path)
+    return wanted
+
+
+def _check_folder(folder: Path, files: list[Path] | None) -> tuple[int, list[Mistake]]:
+    """Return how many jobnets were read, and their mistakes after those of the settings."""
+    from engine.definitions.folder import load
+
+    try:
+        common, loaded_files = load(folder, files)
+    except BadDefinition as error:
+        return 0, error.mistakes
+    mistakes = sorted(common.mistakes, key=lambda mistake: (mistake.file, mistake.line))
+    for loaded in loaded_files:
+        mistakes += loaded.mistakes
+    return len(loaded_files), mistakes
+
+
+@options.command()
+@options.optional_name
+@click.option(
+    "--from", "after", default="", metavar="TIME", help="Starts strictly after this time [now]."
+)
+@click.option("--count", type=click.IntRange(0), default=10, help="How many [10].")
+@options.as_json
+def plan(name: str, after: str, count: int, as_json: bool) -> None:
+    """List coming starts, and why a date has moved."""
+    dispatcher, mistakes = dispatcher_with_files(options.folders(), name, need_state=False)
+    rows = dispatcher.ask(GetPlan(name, after=after, count=count, with_skipped=not as_json))
+    if mistakes and not rows:
+        raise BadDefinition(mistakes)
+    if as_json:
+        output.print_json([json_forms.plan_json(row) for row in rows])
+    elif rows:
+        output.print_plan(rows)
+    else:
+        output.say("No start is planned.")
+    if mistakes:
+        raise BadDefinition(mistakes)
+
+
+@options.command()
+@click.argument("file", type=options.FILE)
+@click.option(
+    "--format",
+    "language",
+    type=click.Choice(["mermaid", "dot"], case_sensitive=False),
+    default="mermaid",
+)
+@options.as_json
+def graph(file: Path, language: str, as_json: bool) -> None:
+    """Print FILE's flow for Mermaid or Graphviz."""
+    from console.cli import diagram
+    from engine.core.graph import Graph
+    from engine.definitions.folder import load_one
+
+    _, jobnet = load_one(file)
+    compiled = Graph(jobnet)
+    if as_json:
+        output.print_json(diagram.as_json(compiled))
+    elif language == "dot":
+        click.echo(diagram.as_dot(compiled, file.stem))
+    else:
+        click.echo(diagram.as_mermaid(compiled))
+
+
+@options.command()
+@click.option("--settings", is_flag=True, help="That of _settings.toml.")
+@options.as_json
+def schema(settings: bool, as_json: bool) -> None:
+    """Print a JSON Schema of jobnet files, for editors."""
+    from engine.definitions.tables import json_schema
+
+    output.print_json(json_schema(settings))

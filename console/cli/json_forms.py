@@ -1,0 +1,126 @@
+"""Views as the JSON that `--json` prints.
+
+Scripts rely on these fields, which docs/reference.md lists. They are therefore written out here,
+apart from the views, which are free to change. What is absent is null, and never "" or 0.
+"""
+
+from typing import Any
+
+import msgspec
+
+from engine.api.views import Board, GenerationView, JobnetView, PlanRow, UnitView, Why
+from engine.model.state import AuditRecord
+from engine.schedules.clock import iso
+
+Json = dict[str, Any]
+
+
+def _iso_or_none(instant: float | None, timezone: str) -> str | None:
+    if instant is None:
+        return None
+    return iso(instant, timezone)
+
+
+def board_json(board: Board) -> Json:
+    is_frozen = bool(board.frozen)
+    engine = None
+    if board.pid:
+        engine = {"pid": board.pid, "frozen": is_frozen, "trouble": board.trouble}
+    return {
+        "engine": engine,
+        "frozen": is_frozen,
+        "jobnets": [_jobnet_json(view) for view in board.jobnets],
+    }
+
+
+def jobnet_error(view: JobnetView) -> str:
+    """Say what is wrong with a jobnet's file, or return ""."""
+    if view.missing and not view.error:
+        return "its file is missing"
+    return view.error
+
+
+def _jobnet_json(view: JobnetView) -> Json:
+    latest = None
+    if view.latest:
+        latest = generation_json(view.latest, with_units=False)
+    return {
+        "name": view.name,
+        "next": _iso_or_none(view.next, view.timezone),
+        "paused": view.paused,
+        "error": jobnet_error(view) or None,
+        "missing": view.missing,
+        "monitoring": view.monitor is not None,
+        "problems": view.problems,
+        "latest": latest,
+    }
+
+
+def generation_json(view: GenerationView, with_units: bool = True) -> Json:
+    zone = view.timezone
+    reasons = [text for text in (view.reason, view.remark) if text]
+    fields: Json = {
+        "jobnet": view.jobnet,
+        "generation": view.generation or None,
+        "status": view.status,
+        "reason": "; ".join(reasons) or None,
+        "date": view.date.isoformat(),
+        "nominal_date": view.nominal_date.isoformat(),
+        "scheduled": _iso_or_none(view.scheduled, zone),
+        "started": _iso_or_none(view.started, zone),
+        "ended": _iso_or_none(view.ended, zone),
+        "end_state": view.end_state,
+        "late": view.late,
+        "at_risk": view.at_risk,
+        "forecast": _iso_or_none(view.forecast, zone),
+        "held": view.held,
+        "origin": view.origin,
+        "by": view.by or None,
+        "count": view.count,
+        "params": view.params,
+        "set_id": view.set_id or None,
+        "set_tag": view.set_tag,
+    }
+    if with_units:
+        fields["units"] = {unit.path: _unit_json(unit, zone) for unit in view.units}
+    return fields
+
+
+def _unit_json(unit: UnitView, zone: str) -> Json:
+    return {
+        "kind": unit.kind,
+        "status": unit.status,
+        "reason": unit.reason or None,
+        "code": unit.code,
+        "attempts": unit.attempts,
+        "started": _iso_or_none(unit.started, zone),
+        "ended": _iso_or_none(unit.ended, zone),
+        "verdict": unit.verdict,
+        "end_state": unit.end_state,
+        "host": unit.host or None,
+        "held": unit.held,
+        "late": unit.late,
+    }
+
+
+def plan_json(row: PlanRow) -> Json:
+    return {
+        "jobnet": row.jobnet,
+        "time": iso(row.time, row.timezone),
+        "date": row.date.isoformat(),
+        "nominal_date": row.nominal_date.isoformat(),
+        "params": row.params,
+        "moved": row.moved or None,
+        "change": row.change or None,
+    }
+
+
+def why_json(answer: Why) -> Json:
+    """The target's own status is at the top, and what led to it is under `causes`."""
+    own, *causes = [{"depth": 0, **msgspec.to_builtins(cause)} for cause in answer.causes]
+    advice = [{"command": line, "effect": effect} for line, effect in answer.advice]
+    return {**own, "causes": causes, "advice": advice}
+
+
+def audit_json(record: AuditRecord) -> Json:
+    return {**msgspec.to_builtins(record), "time": iso(record.time, "")}

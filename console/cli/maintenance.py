@@ -1,0 +1,162 @@
+"""The commands for whoever keeps the engine running: health, freezes, backups and the like."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from console.cli import options, output
+from console.cli.sending import print_result, send
+from console.connection import ask
+from engine.api.client import Client, NoEngine
+from engine.api.queries import GetHealth
+from engine.model.commands import Backup, CommandResult, Freeze, Reload, Rename, Stop, Thaw
+from engine.model.errors import Refusal
+
+_HEALTH_TIMEOUT = 10.0
+_EXIT_PATIENCE = 1.0  # short, since a console that hosted the engine stays
+_EXIT_POLL = 0.01
+
+
+@options.command()
+@options.as_json
+def health(as_json: bool) -> None:
+    """Exit 0 only if the engine answers and nothing is broken.
+
+    A failed job is not a broken engine: `jobnet problems` lists those.
+    """
+    try:
+        client = Client(options.folders(), timeout=_HEALTH_TIMEOUT)
+        faults = client.ask(GetHealth(metrics=False)).faults
+        exit_code = 1 if faults else 0
+    except Refusal as error:
+        faults = [str(error)]
+        exit_code = error.exit_code
+    if as_json:
+        output.print_json({"healthy": not faults, "faults": faults})
+    else:
+        for line in faults or ["healthy"]:
+            output.say(line)
+    click.get_current_context().exit(exit_code)
+
+
+@options.command()
+@options.as_json
+def metrics(as_json: bool) -> None:
+    """Print metrics in Prometheus' text format."""
+    text = ask(options.client(), GetHealth()).metrics
+    if as_json:
+        output.print_json(_samples(text))
+    else:
+        click.echo(text, nl=False)
+
+
+def _samples(prometheus_text: str) -> dict[str, float]:
+    """Map each sample's name, with its labels, to its value."""
+    samples = {}
+    for line in prometheus_text.splitlines():
+        if not line.startswith("#"):
+            name, _, value = line.rpartition(" ")
+            samples[name] = float(value)
+    return samples
+
+
+@options.command()
+@options.action
+def freeze(note: str, as_json: bool) -> None:
+    """Start no job anywhere, for maintenance. Running jobs finish."""
+    send(Freeze(), note, as_json)
+
+
+@options.command()
+@options.action
+def thaw(note: str, as_json: bool) -> None:
+    """End a freeze."""
+    send(Thaw(), note, as_json)
+
+
+@options.command()
+@options.action
+def reload(note: str, as_json: bool) -> None:
+    """Have the engine read the files now."""
+    send(Reload(), note, as_json)
+
+
+@options.command()
+@options.name
+@click.argument("new_name")
+@options.action
+def rename(name: str, new_name: str, note: str, as_json: bool) -> None:
+    """Carry a jobnet's history to a new name.
+
+    Its file is renamed too, unless that has been done.
+    """
+    send(Rename(name, new_name), note, as_json)
+
+
+@options.command()
+@click.argument("file", type=options.FILE)
+@click.option("--no-logs", is_flag=True, help="Leave out the jobs' logs.")
+@options.action
+def backup(file: Path, no_logs: bool, note: str, as_json: bool) -> None:
+    """Write the state and the logs to FILE. The engine may be running."""
+    from engine.store.archive import back_up
+
+    client = options.client()
+    back_up(client.folders.state, file, logs=not no_logs)
+    with suppress(NoEngine):  # Only an engine writes the audit trail.
+        client.tell(Backup(str(file.absolute())), note)
+    print_result(client, CommandResult(f"the state is backed up in {file}"), as_json)
+
+
+@options.command()
+@click.argument("file", type=options.FILE)
+@options.action
+def restore(file: Path, note: str, as_json: bool) -> None:
+    """Replace the state with a backup. It starts frozen.
+
+    No engine may be serving. The state that was there is set aside, not deleted.
+    """
+    from engine.model.state import AuditRecord
+    from engine.service import locks
+    from engine.service.server import user_name
+    from engine.store import archive
+
+    folders = options.folders(create=True)
+    record = AuditRecord(
+        time=time.time(),
+        user=user_name(os.getuid()),
+        action="restore",
+        target="",
+        detail=f"file={file.absolute()}",
+        note=note,
+    )
+    with locks.hold(folders, transient=True):
+        set_aside = archive.restore(file, folders.state, record)
+    result = CommandResult(
+        "restored, and frozen: start an engine, see what it believes, and then `jobnet thaw`",
+        warning=f"the former state is in {set_aside}" if set_aside else "",
+    )
+    print_result(Client(folders), result, as_json)
+
+
+@options.command()
+@options.action
+def stop(note: str, as_json: bool) -> None:
+    """Stop the engine. Running jobs go on, and the next engine adopts them."""
+    client = options.client()
+    pid = client.connect()
+    result = client.tell(Stop(), note)
+    client.wait_until_gone()
+    _wait_for_exit(pid)
+    print_result(client, result, as_json)
+
+
+def _wait_for_exit(pid: int) -> None:
+    """Give the process a moment to end, so that a script can start the next engine at once."""
+    give_up = time.monotonic() + _EXIT_PATIENCE
+    # A zombie still has its folder in /proc, but no working directory.
+    while os.path.exists(f"/proc/{pid}/cwd") and time.monotonic() < give_up:
+        time.sleep(_EXIT_POLL)

@@ -1,0 +1,179 @@
+"""The commands that show how things stand now: `status`, `problems` and `why`.
+
+Like all commands that only look, they also work with no engine, from the stored state.
+"""
+
+import time
+from contextlib import suppress
+
+import click
+
+from console import wording
+from console.cli import json_forms, options, output
+from console.cli.output import Cell, Row
+from console.connection import ask, dispatcher_with_files
+from engine.api.client import Client, NoEngine
+from engine.api.queries import GetBoard, GetGeneration, GetProblems, GetWhy
+from engine.api.views import Board, GenerationView, JobnetView, UnitView
+from engine.model.errors import BadDefinition, Refusal
+from engine.model.status import ENDED, Status
+
+_INDENT = "  "
+
+
+@options.command()
+@options.optional_name
+@options.as_json
+def status(name: str, as_json: bool) -> None:
+    """Show all jobnets, or the units of NAME[@GENERATION]."""
+    client = options.client()
+    if name:
+        _show_generation(client, name, as_json)
+    elif as_json:
+        output.print_json(json_forms.board_json(_board(client)))
+    else:
+        _print_board(_board(client))
+
+
+def _show_generation(client: Client, target: str, as_json: bool) -> None:
+    try:
+        view = ask(client, GetGeneration(target, foresight=True))
+    except Refusal:
+        if as_json:
+            raise
+        # A jobnet that has not run yet has no generation, but it has a row on the board.
+        jobnets = [jobnet for jobnet in _board(client).jobnets if jobnet.name == target]
+        if not jobnets:
+            raise
+        _print_jobnets(jobnets)
+        return
+    if as_json:
+        output.print_json(json_forms.generation_json(view))
+    else:
+        _print_generation(view)
+    if view.status not in ENDED:
+        output.warn_if_unserved(client)
+
+
+def _board(client: Client) -> Board:
+    """Ask the engine. Without one, read the files too, so that new jobnets are listed."""
+    with suppress(NoEngine):
+        return client.ask(GetBoard())
+    with suppress(BadDefinition):  # The definitions folder cannot be read.
+        dispatcher, _ = dispatcher_with_files(client.folders)
+        return dispatcher.ask(GetBoard())
+    return ask(client, GetBoard())
+
+
+def _print_board(board: Board) -> None:
+    if board.pid:
+        output.say(f"{board.folder}: served by pid {board.pid}")
+    else:
+        output.say(f"{board.folder}: no engine is serving")
+    if board.frozen:
+        output.say(f"FROZEN by {board.frozen}: no job starts")
+    for line in board.trouble:
+        output.say(line)
+    if board.jobnets:
+        _print_jobnets(board.jobnets)
+    else:
+        output.say("There are no jobnets: add NAME.toml there.")
+
+
+def _print_jobnets(views: list[JobnetView]) -> None:
+    now = time.time()
+    rows = [_jobnet_row(view, now) for view in views]
+    output.print_table(rows, ("NAME", "STATUS", "START", "TOOK", "NEXT", "WHY"))
+
+
+def _jobnet_row(view: JobnetView, now: float) -> Row:
+    name = view.name
+    started = ""
+    took = ""
+    if view.latest:
+        name = f"{view.name}@{view.latest.generation}"
+        started = wording.time_of(view.latest.started, now, view.timezone)
+        took = wording.took(view.latest.started, view.latest.ended, now)
+    next_start = wording.time_of(view.next, now, view.timezone)
+    return name, _jobnet_status(view), started, took, next_start, _jobnet_remark(view, now)
+
+
+def _jobnet_status(view: JobnetView) -> Cell:
+    generation = view.latest or view.monitor
+    if generation:
+        return generation.status
+    if view.next:
+        return Status.WAITING
+    return ""
+
+
+def _jobnet_remark(view: JobnetView, now: float) -> str:
+    first_error, _, _ = json_forms.jobnet_error(view).partition("\n")
+    remarks = [first_error, view.note]
+    if view.latest:
+        remarks.append(wording.generation_remark(view.latest, now))
+    if view.monitor:
+        remarks.append(f"monitors {view.monitor.reason}")
+    if view.queued:
+        remarks.append(f"{view.queued} queued")
+    return "; ".join(remark for remark in remarks if remark)
+
+
+def _print_generation(view: GenerationView) -> None:
+    now = time.time()
+    own_row = (
+        f"{view.target()} {view.date}",
+        view.status,
+        wording.time_of(view.started, now, view.timezone),
+        wording.took(view.started, view.ended, now),
+        wording.generation_remark(view, now),
+    )
+    unit_rows = [_unit_row(unit, now, view.timezone) for unit in view.units]
+    output.print_table([own_row, *unit_rows], ("NAME", "STATUS", "START", "TOOK", "WHY"))
+
+
+def _unit_row(unit: UnitView, now: float, timezone: str) -> Row:
+    names = unit.path.split("/")
+    return (
+        _INDENT * len(names) + names[-1],
+        unit.status,
+        wording.time_of(unit.started, now, timezone),
+        wording.took(unit.started, unit.ended, now),
+        wording.unit_remark(unit),
+    )
+
+
+@options.command()
+@options.as_json
+def problems(as_json: bool) -> None:
+    """List what went wrong and has been neither mended nor acknowledged."""
+    views = ask(options.client(), GetProblems())
+    if as_json:
+        output.print_json([json_forms.generation_json(view, with_units=False) for view in views])
+    elif views:
+        output.print_generations(views)
+    else:
+        output.say("There are no problems.")
+
+
+@options.command()
+@options.target
+@options.as_json
+def why(target: str, as_json: bool) -> None:
+    """Follow a status to its root causes, and say what would help."""
+    client = options.client()
+    answer = ask(client, GetWhy(target))
+    if answer.causes[0].status not in ENDED:
+        output.warn_if_unserved(client)
+    if as_json:
+        output.print_json(json_forms.why_json(answer))
+        return
+    output.print_table(
+        [
+            (_INDENT * cause.depth + cause.target, cause.status, cause.reason)
+            for cause in answer.causes
+        ]
+    )
+    if answer.advice:
+        click.echo()
+        output.print_table([(line, f"# {effect}") for line, effect in answer.advice])
