@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from datetime import date, time
 from decimal import Decimal
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -217,7 +217,7 @@ def _existing(value: object) -> bool | str:
     return "always"
 
 
-Existing = Annotated[bool | str, reads(_existing, bool | str)]
+Existing = Annotated[bool | Literal["always"], reads(_existing, bool | str)]
 _Scalar = str | float | bool
 Text = Annotated[str, reads(text, _Scalar)]
 Word = Annotated[str, reads(_word, str | int)]
