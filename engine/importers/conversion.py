@@ -42,6 +42,9 @@ class Conversion:
     jobnets: dict[str, Table] = field(default_factory=dict)  # by the file's name, less ".toml"
     settings: Table = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
+    # The `max_jobs` under which the jobnets behave as they did, or 0 if any will do. It is apart
+    # from `settings` because they load without it, and so may join a folder that has its own.
+    max_jobs: int = 0
 
 
 def one_or_many(items: list[Any]) -> Any:

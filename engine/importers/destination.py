@@ -31,6 +31,10 @@ def mode_like(original: Path) -> int:
     return _OWNER_READS_AND_WRITES | (original.stat().st_mode & _OTHERS_READ)
 
 
+def has_settings(folder: Path) -> bool:
+    return os.path.lexists(folder / SETTINGS_FILE)
+
+
 def write(conversion: Conversion, folder: Path, mode: int = 0o666) -> list[Path]:
     """Write a conversion's files, and return their paths. No file is ever overwritten."""
     texts = _texts_by_path(conversion, folder)
@@ -51,9 +55,13 @@ def write(conversion: Conversion, folder: Path, mode: int = 0o666) -> list[Path]
 
 
 def _texts_by_path(conversion: Conversion, folder: Path) -> dict[Path, str]:
+    settings = dict(conversion.settings)
+    if conversion.max_jobs and not has_settings(folder):
+        settings["max_jobs"] = conversion.max_jobs
+
     tables = {}
-    if conversion.settings:
-        tables[folder / SETTINGS_FILE] = conversion.settings
+    if settings:
+        tables[folder / SETTINGS_FILE] = settings
     for name, table in conversion.jobnets.items():
         tables[folder / f"{name}.toml"] = table
     return {path: tomli_w.dumps(table, multiline_strings=True) for path, table in tables.items()}

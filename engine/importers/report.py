@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from engine.definitions.folder import load_settings
 from engine.definitions.settings import SETTINGS_FILE
 from engine.importers import destination
 from engine.importers.conversion import Concern, Conversion, Note, general_note
@@ -91,8 +92,10 @@ def write_and_report(
     notes = sorted(dict.fromkeys(conversion.notes), key=lambda note: note.line)
     if source.is_recoded:
         notes.append(_about_recoding(source))
-    if os.path.lexists(folder / SETTINGS_FILE):
+    if destination.has_settings(folder):
         notes.append(_about_settings(folder))
+    if conversion.max_jobs:
+        notes += _about_max_jobs(conversion.max_jobs, folder)
 
     warning = ""
     if Path(os.path.realpath(folder)) == definitions_folder:
@@ -118,6 +121,19 @@ def _about_settings(folder: Path) -> Note:
     return general_note(
         f"the defaults, calendar and time zone in {folder}/{SETTINGS_FILE} apply to these too"
     )
+
+
+def _about_max_jobs(needed: int, folder: Path) -> Iterator[Note]:
+    """The limit belongs to the settings, so it does not move with a jobnet's file."""
+    risk = "or one jobnet that hangs can take every slot, and stop the others"
+    if not destination.has_settings(folder):
+        yield general_note(
+            f"max_jobs = {needed} in {SETTINGS_FILE} lets as many jobs run at once as before; "
+            f"copy it into your own settings, {risk}"
+        )
+    elif load_settings(folder).settings.max_jobs < needed:
+        message = f"set max_jobs = {needed} in {folder}/{SETTINGS_FILE}, {risk}"
+        yield general_note(message, Concern.MEND)
 
 
 def _in_words(note: Note) -> str:

@@ -44,6 +44,21 @@ def test_the_report_puts_what_will_not_run_first_and_ends_with_the_counts(site):
     assert ending.startswith("1 to mend, 4 to check, 1 not carried over.")
 
 
+def test_a_crontab_lifts_the_limit_on_jobs_or_says_that_it_could_not(site):
+    def notes_on_limit(command, folder):
+        (site.root / "in").write_text(f"@daily {command}")
+        notes = site.json("import", "crontab", "in", "--out", folder)["notes"]
+        return [note["concern"] for note in notes if "max_jobs" in note["message"]]
+
+    assert notes_on_limit("first", "new") == ["check"]
+    assert notes_on_limit("second", "new") == []
+    assert (site.root / "new/_settings.toml").read_text() == "max_jobs = 1000000\n"
+
+    (site.root / "new/_settings.toml").write_text('timezone = "UTC"')
+    assert notes_on_limit("third", "new") == ["mend"]
+    assert (site.root / "new/_settings.toml").read_text() == 'timezone = "UTC"'
+
+
 def test_a_crontab_is_utf_8_unless_told_and_recoding_is_reported(site):
     (site.root / "in").write_bytes("@daily /home/Müller/run\n".encode("latin-1"))
     assert (

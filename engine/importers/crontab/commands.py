@@ -11,6 +11,8 @@ from engine.importers.conversion import Table
 from engine.model.variables import literal
 
 DEFAULT_SHELL = "/bin/sh"
+# This is cronie's. Debian's cron searches only the first two, so what it found is found here too.
+DEFAULT_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"
 
 _BOURNE_SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"}
 _ESCAPE_OR_PERCENT = re.compile(r"\\.|%")

@@ -13,12 +13,14 @@ from engine.importers.conversion import (
     shorten,
     without_empty,
 )
-from engine.importers.crontab.commands import DEFAULT_SHELL, Command, job_for, split_off_input
+from engine.importers.crontab.advice import ABOUT_MAIL, Remark, remarks_on
+from engine.importers.crontab.commands import DEFAULT_PATH, DEFAULT_SHELL, job_for, split_off_input
 from engine.importers.crontab.naming import name_for
 from engine.importers.crontab.syntax import Entry, LineReader, Variable
 from engine.importers.crontab.times import convert_times
 from engine.importers.names import Names
 from engine.importers.source import WHOLE_FILE, Source
+from engine.importers.twins import Twins
 from engine.model.errors import BadDefinition, Mistake
 from engine.model.limits import MAX_FILE_BYTES
 from engine.model.variables import BUILT_INS, check_variable
@@ -26,21 +28,27 @@ from engine.model.variables import BUILT_INS, check_variable
 MAX_ENTRIES = 10_000
 _MAX_MISTAKES_SHOWN = 50
 
-# cron lets an entry's starts overlap, and never makes up for one that it has missed.
-_AS_CRON_DOES = {"max_running": UNLIMITED_GENERATIONS, "catch_up": "latest", "startup_window": "1m"}
-_CRONS_OWN_VARIABLES = {"SHELL": DEFAULT_SHELL, "PATH": "/usr/bin:/bin"}
+# cron lets an entry's starts overlap, unless it has -s. It never makes up for a missed start.
+_SIDE_BY_SIDE = {"max_running": UNLIMITED_GENERATIONS}
+_ONE_AT_A_TIME = {"overlap": "skip"}
+_NO_CATCHING_UP = {"catch_up": "latest", "startup_window": "1m"}
 
+# cron runs any number of jobs at once. Under jobnet's usual limit, the copies of one entry that
+# hangs would take every slot, and stop all the other entries.
+_UNLIMITED_JOBS = 1_000_000
+
+_CRONS_OWN_VARIABLES = {"SHELL": DEFAULT_SHELL, "PATH": DEFAULT_PATH}
 _SYSTEM_CRONTAB = re.compile(r"/etc/(crontab|cron\.d/[^/]+)$")
-_USUAL_USERS = ("root", "www-data", "nobody")
 
-_ABOUT_MAIL = (
-    "output is kept in the job's log, and not mailed; add a [[notify]] to hear of failures"
+_ABOUT_PATH = (
+    f"entries without a PATH above them get cronie's, {DEFAULT_PATH}; "
+    "if your cron handed down a wider one, as with `cron -P`, set PATH and import again"
 )
 _VARIABLES_WITHOUT_EFFECT = {
-    "MAILTO": _ABOUT_MAIL,
-    "MAILFROM": _ABOUT_MAIL,
-    "CONTENT_TYPE": _ABOUT_MAIL,
-    "CONTENT_TRANSFER_ENCODING": _ABOUT_MAIL,
+    "MAILTO": ABOUT_MAIL,
+    "MAILFROM": ABOUT_MAIL,
+    "CONTENT_TYPE": ABOUT_MAIL,
+    "CONTENT_TRANSFER_ENCODING": ABOUT_MAIL,
     "RANDOM_DELAY": "jobs start on time",
 }
 _ABOUT_EVERY_CRONTAB = (
@@ -94,10 +102,12 @@ class _Converter:
     """Builds the conversion, and keeps the variables that are set so far."""
 
     def __init__(self, *, system: bool) -> None:
-        self.conversion = Conversion()
+        self.conversion = Conversion(max_jobs=_UNLIMITED_JOBS)
         self._reader = LineReader(has_users=system)
         self._names = Names(for_files=True)
+        self._twins = Twins()
         self._variables = dict(_CRONS_OWN_VARIABLES)
+        self._has_own_path = False
         self._size_of_copies = 0
 
     def add_line(self, line_number: int, line: str) -> None:
@@ -121,6 +131,8 @@ class _Converter:
             notes.append(Note(line_number, "", message, Concern.DROPPED))
             return
         self._variables[name] = value
+        if name == "PATH":
+            self._has_own_path = True
         if value and name in _VARIABLES_WITHOUT_EFFECT:
             message = f"{name}={shorten(value)} has no effect: {_VARIABLES_WITHOUT_EFFECT[name]}"
             notes.append(Note(line_number, "", message))
@@ -131,32 +143,33 @@ class _Converter:
     def _add_entry(self, line_number: int, entry: Entry) -> None:
         self._count_copy_of_variables()
         times = convert_times(entry.times, self._variables.get("CRON_TZ", ""))
-        remarks = []
-        written = entry.command
-        if written.startswith("-n "):
-            remarks.append(f"-n has no effect: {_ABOUT_MAIL}")
-            written = written.removeprefix("-n ").lstrip()
-        command = split_off_input(written)
-        remarks += _remarks_on(command, entry.user)
-
+        command = split_off_input(entry.command)
         name = self._names.claim(name_for(entry.command))
-        self.conversion.jobnets[name] = {
+        jobnet = {
             **without_empty({"description": entry.description}),
-            **_AS_CRON_DOES,
+            **(_ONE_AT_A_TIME if "s" in entry.flags else _SIDE_BY_SIDE),
+            **_NO_CATCHING_UP,
             **times.keys,
             "jobs": {"command": job_for(command, entry.user, self._variables)},
         }
+        self.conversion.jobnets[name] = jobnet
 
-        notes = self.conversion.notes
-        notes += (Note(line_number, name, remark) for remark in remarks)
+        remarks = list(remarks_on(entry, command, has_own_path=self._has_own_path))
         if times.left_off_because:
             message = (
                 f'the schedule "{shorten(" ".join(entry.times))}" is left off, '
                 f"so it never starts: {times.left_off_because}"
             )
-            notes.append(Note(line_number, name, message, Concern.MEND))
+            remarks.append(Remark(message, Concern.MEND))
+        if message := self._twins.tell_apart(name, jobnet):
+            remarks.append(Remark(message))
+
+        notes = self.conversion.notes
+        notes += (Note(line_number, name, remark.message, remark.concern) for remark in remarks)
         if "MAILTO" not in self._variables:  # cron then mailed the crontab's owner.
-            notes.append(general_note(_ABOUT_MAIL))
+            notes.append(general_note(ABOUT_MAIL))
+        if not self._has_own_path:
+            notes.append(general_note(_ABOUT_PATH))
 
     def _count_copy_of_variables(self) -> None:
         """Each file repeats the variables, so a small crontab could otherwise fill a disk."""
@@ -177,25 +190,3 @@ def _objection_to(variable: Variable) -> str:
     if variable.name in BUILT_INS:
         return "the engine sets it"
     return ""
-
-
-def _remarks_on(command: Command, user: str) -> list[str]:
-    remarks = []
-    if "\\\\" in command.text:
-        remarks.append(
-            "\\\\ is kept as two backslashes; some crons make one of them, so try the command"
-        )
-    first_word = command.text.split()[0]
-    if not user and first_word in _USUAL_USERS:
-        remarks.append(
-            f'the command begins with "{first_word}"; if that is a user, import with --system'
-        )
-    if command.stdin:
-        remarks.append(
-            "as in cron, the text after % is the command's input; a % that is meant needs \\%"
-        )
-    if user:
-        remarks.append(
-            f'user = "{shorten(user)}" needs an engine that runs as root, or as that user'
-        )
-    return remarks

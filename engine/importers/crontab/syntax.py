@@ -8,6 +8,8 @@ from engine.model.limits import MAX_VARIABLE_BYTES
 
 _TIME_FIELDS = 5
 _ASSIGNMENT = re.compile(r"""(?P<name>"[^"=]*"|'[^'=]*'|[^\s=]+)\s*=(?P<value>.*)""")
+# cronie has -n (mail only on failure). The BSDs add -q (do not log) and -s (never two at once).
+_FLAGS = re.compile(r"^(?:-[nqs]+(?:\s+|$))+")
 
 # After such a comment, those above it are about something else than the next entry.
 _ENDS_A_DESCRIPTION = re.compile(
@@ -32,6 +34,7 @@ class Entry(NamedTuple):
 
     times: list[str]  # five fields, or one such as "@daily"
     user: str  # empty, except in a system crontab
+    flags: str  # the letters of the options before the command, such as "n" for -n
     command: str  # all the rest of the line, as written
     description: str  # from the comments just above it
 
@@ -82,7 +85,19 @@ class LineReader:
                 f'"{shorten(line)}" is neither NAME=value nor {expected} and a command'
             )
         user = words[time_fields] if self._has_users else ""
-        return Entry(words[:time_fields], user, words[columns], description)
+        if user.startswith("-"):
+            raise ValueError(f'"{shorten(user)}" is not a user; a flag stands after the user')
+        flags, command = _split_off_flags(words[columns])
+        return Entry(words[:time_fields], user, flags, command, description)
+
+
+def _split_off_flags(text: str) -> tuple[str, str]:
+    """Return the letters of the flags with which a command begins, and the rest of it."""
+    command = _FLAGS.sub("", text)
+    if command.startswith("-"):
+        raise ValueError(f'"{shorten(command.split()[0])}" is neither a command nor -n, -q or -s')
+    flags = text.removesuffix(command)
+    return "".join(filter(str.isalpha, flags)), command
 
 
 def _unquoted(text: str) -> str:

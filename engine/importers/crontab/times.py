@@ -39,7 +39,8 @@ def convert_times(fields: list[str], zone_name: str) -> Times:
         except ValueError:
             objection = objection or f"CRON_TZ={shorten(zone_name)} is not a time zone"
     if not objection:
-        keys["schedule"] = [{"cron": " ".join(fields)}]
+        # cron knows no closed days, and the settings may give every jobnet a calendar.
+        keys["schedule"] = [{"cron": " ".join(fields), "if_closed": "run"}]
     return Times(keys, objection)
 
 

@@ -55,7 +55,7 @@ def convert_command(unit: Unit, hosts: Hosts, *, is_captured: bool) -> Table:
     if "require_file" in job:
         job["require_file"] = _working_folder_prefix(unit.text("jdf"), job) + job["require_file"]
     if program and not text and endings.tolerates_missing_program(job):
-        before.append(f"type -- {program} >/dev/null")
+        before.append(_test_that_it_exists(program))
 
     after = list(ending.steps_after)
     _redirect_output(unit, before, after, is_captured=is_captured)
@@ -175,6 +175,13 @@ def _preparations(unit: Unit) -> list[str]:
             message = "where ev's file and env set the same variable, the file wins"
             unit.note(message, unit.peek("ev"))
     return steps
+
+
+def _test_that_it_exists(program: str) -> str:
+    test = f"type -- {program} >/dev/null"
+    if "$" in program:  # `pre` fails on an unset variable, which the command takes for empty.
+        return f"(set +u; {test})"
+    return test
 
 
 def _redirect_output(unit: Unit, before: list[str], after: list[str], *, is_captured: bool) -> None:

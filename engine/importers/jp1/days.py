@@ -223,6 +223,8 @@ def _every_few_months(first: _FirstDay, count: int, calendar: GroupCalendar) -> 
         raise NoCounterpart(_DEPENDS_ON_REGISTRATION)
 
     keys: Table = {"days": first.day_in_month}
+    if isinstance(first.day_in_month, int) and first.day_in_month > DAYS_IN_EVERY_MONTH:
+        keys["if_short"] = "skip"  # JP1 has `b` for the last day, so 31 means the 31st.
     if not has_same_months_each_year:
         keys["every"] = f"{count}mo"
     elif count > 1:

@@ -23,7 +23,8 @@ class _LineTest(NamedTuple):
 
 
 def wait_file(unit: Unit, hosts: Hosts) -> Table:
-    path = convert_path(unit, unit.required("flwf"))
+    path_param = unit.required("flwf")
+    path = convert_path(unit, path_param)
     monitor: Table = {"path": _WILDCARDS_THAT_JP1_LACKS.sub(r"[\g<0>]", path)}
     changes = ["create"]
     if param := unit.take("flwc"):
@@ -31,9 +32,31 @@ def wait_file(unit: Unit, hosts: Hosts) -> Table:
     if changes != ["create"]:
         monitor["on"] = one_or_many(changes)
     if "create" in changes:
-        monitor["existing"] = unit.flag("flco")
+        monitor["existing"] = _existing(unit)
+    _report_wildcard(unit, path_param)
     monitor |= hosts.key_for_monitor(unit)
     return {"wait_file": monitor} | _interval(unit, "flwi")
+
+
+def _existing(unit: Unit) -> bool | str:
+    """With `flco=y`, a file that is there fires in every run, however often it has before."""
+    if not unit.flag("flco"):
+        return False
+    if not unit.is_in_start_condition:
+        return "always"
+    message = "a file that stays counts once, and not again each time that monitoring begins"
+    unit.note(message, unit.peek("flco"))
+    return True
+
+
+def _report_wildcard(unit: Unit, param: Param) -> None:
+    """Say where jobnet's `*` takes fewer files than JP1's. No key changes that."""
+    if "*" in param.text:
+        unit.note(
+            f"{param}: * now passes over a leading dot, and over .tmp, .part and like endings that "
+            "the pattern does not name; a file that is renamed within it does not count again",
+            param,
+        )
 
 
 def wait_log(unit: Unit, hosts: Hosts) -> Table:

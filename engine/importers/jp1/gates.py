@@ -27,8 +27,8 @@ def gates_for(unit: Unit, directory: Directory, names: Names) -> Table:
         return {names.claim(label): failing_job(str(error))}
 
     unit.note(
-        "it waits for the same business date, "
-        "and not at all on a date when the other jobnet has no plan"
+        "it waits for every start of the other jobnet on the same business date, "
+        "or on that jobnet's last date before if it has no plan for this one"
     )
     gates: Table = {}
     for target in dict.fromkeys(targets):

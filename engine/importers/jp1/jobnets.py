@@ -22,6 +22,7 @@ from engine.importers.jp1.syntax import parse
 from engine.importers.jp1.units import NoCounterpart, Unit
 from engine.importers.jp1.values import description
 from engine.importers.source import WHOLE_FILE, Source
+from engine.importers.twins import Twins
 
 _ABOUT_EVERY_FILE = (
     "icon positions (el, sz) and units' owners and permissions are not carried over; "
@@ -47,10 +48,8 @@ _WHY_NOT_CARRIED_OVER = {
     **dict.fromkeys(
         ("sy", "ey"), "a unit has one `deadline` and one `start_deadline`, whatever the rule"
     ),
-    **dict.fromkeys(
-        ("nmg", "uem", "ega"),
-        "a wait goes on until the other has ended well on the same business date",
-    ),
+    **dict.fromkeys(("uem", "ega"), "a wait goes on until the other has ended well"),
+    "nmg": "on a date for which the other has no plan, a wait is for its last date before",
     "fd": "a `deadline` counts from the generation's planned start",
     "rg": "history is kept by age; see `keep`",
     "cd": "see `startup_window` and `catch_up`",
@@ -70,11 +69,15 @@ def convert(source: Source, today: date) -> Conversion:
 
     hosts = Hosts()
     calendars = Calendars()
+    twins = Twins()
     jobnets = {}
     for root in directory.roots:
         plan = plan_root(root, directory, calendars, today)
         flows = FlowConverter(source, directory, hosts, plan)
-        jobnets[directory.name_of(root)] = _convert_root(source, root, plan, flows)
+        name = directory.name_of(root)
+        jobnets[name] = _convert_root(source, root, plan, flows)
+        if message := twins.tell_apart(name, jobnets[name]):
+            root.note(message)
 
     notes = [general_note(text) for text in _ABOUT_EVERY_FILE]
     if any("schedule" in jobnet for jobnet in jobnets.values()):
@@ -128,6 +131,11 @@ def _overlap_keys(root: Unit, condition: Unit | None) -> Table:
     keys: Table = {}
     if root.flag("mp"):
         keys["max_running"] = UNLIMITED_GENERATIONS
+        root.note(
+            "its generations may pile up and take every slot; JP1's limit on jobs at once is not "
+            "in the file, so see that `max_jobs` is no lower",
+            root.peek("mp"),
+        )
     keeps_every_start = root.word("ms", "sch", "mlt") == "mlt"
     queues_starts = keeps_every_start
     if condition:

@@ -10,7 +10,14 @@ from datetime import date
 from engine.importers.conversion import Table, one_or_many
 from engine.importers.jp1.calendars import GroupCalendar
 from engine.importers.jp1.days import schedule_for
-from engine.importers.jp1.rules import START_KEYS, Rule, deadlines, rules_of, take_undefined
+from engine.importers.jp1.rules import (
+    START_KEYS,
+    Rule,
+    deadlines,
+    report_short_months,
+    rules_of,
+    take_undefined,
+)
 from engine.importers.jp1.schedules import RootPlan, picks_open_days
 from engine.importers.jp1.trials import check_schedule
 from engine.importers.jp1.units import NoCounterpart, Unit
@@ -53,14 +60,22 @@ def _days_and_deadlines(jobnet: Unit, root_plan: RootPlan) -> Table:
     if not own_rules or take_undefined(all_rules):
         raise NoCounterpart("JP1 had no plan for it")
     jobnet.refuse("ejn", "ed", "jc", because="a nested jobnet has no such limit")
-    days = list(dict.fromkeys(_days_of(rule, root_plan) for rule in own_rules))
-    for rule in own_rules:
+    schedules = [_schedule_within_root(rule, root_plan) for rule in own_rules]
+    for rule, schedule in zip(own_rules, schedules, strict=True):
         rule.carry(*START_KEYS, "ln")
+        report_short_months(jobnet, rule, schedule)
+    return _day_keys(schedules) | deadlines(own_rules, is_root=False)
 
-    keys: Table = {}
-    if "daily" not in days:
-        keys["days"] = one_or_many(days)
-    return keys | deadlines(own_rules, is_root=False)
+
+def _day_keys(schedules: list[Table]) -> Table:
+    days = list(dict.fromkeys(schedule["days"] for schedule in schedules))
+    if "daily" in days:
+        return {}
+    # On a day when the root does not run, JP1 drops the nested run, and moves it nowhere.
+    keys = {"days": one_or_many(days), "if_closed": "skip"}
+    if any("if_short" in schedule for schedule in schedules):
+        keys["if_short"] = "skip"
+    return keys
 
 
 def _follows_parent(jobnet: Unit, own_rules: list[Rule]) -> bool:
@@ -69,8 +84,8 @@ def _follows_parent(jobnet: Unit, own_rules: list[Rule]) -> bool:
     return not own_rules
 
 
-def _days_of(rule: Rule, root_plan: RootPlan) -> object:
-    """Return the value of `days` for one of a nested jobnet's rules."""
+def _schedule_within_root(rule: Rule, root_plan: RootPlan) -> Table:
+    """Convert a nested jobnet's rule, provided that its `days` alone pick the right root runs."""
     calendar = root_plan.calendar
     if calendar is None or not _is_tied_to_only_rule(rule, root_plan.rules):
         raise NoCounterpart("it can only be tied to the root's one schedule rule")
@@ -86,13 +101,13 @@ def _days_of(rule: Rule, root_plan: RootPlan) -> object:
 
     meets_no_closed_day = not calendar.has_closed_days or picks_open_days(schedule)
     if schedule["if_closed"] == "run" or meets_no_closed_day:
-        return schedule["days"]
+        return schedule
     if schedule["if_closed"] == "skip":
         root_runs_on_closed_days = root_rule.get("sh") == "no" or root_rule.counts_closed_days
         if not root_runs_on_closed_days:
-            return schedule["days"]
+            return schedule
         if schedule["days"] == "daily":
-            return "open"
+            return schedule | {"days": "open"}
     raise NoCounterpart("a unit's `days` cannot move off closed days")
 
 

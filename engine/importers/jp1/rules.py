@@ -161,6 +161,16 @@ def take_undefined(rules: list[Rule]) -> bool:
     return bool(undefined)
 
 
+def report_short_months(jobnet: Unit, rule: Rule, schedule: Table) -> None:
+    """Say what was assumed of a rule for the 29th, 30th or 31st of a month."""
+    if "if_short" in schedule:
+        jobnet.note(
+            f"schedule rule {rule.number} has no run in a month without day {schedule['days']}, "
+            'which is not confirmed for JP1; if_short = "last" would take that month\'s last day',
+            rule.params["sd"],
+        )
+
+
 def deadlines(rules: list[Rule], *, is_root: bool) -> Table:
     """Convert `sy` and `ey`. A unit has one deadline of each kind, so its rules must agree."""
     keys = {}

@@ -16,7 +16,14 @@ from engine.importers.conversion import Table
 from engine.importers.jp1.calendars import Calendars, GroupCalendar, date_of
 from engine.importers.jp1.days import schedule_for
 from engine.importers.jp1.directory import Directory, start_condition
-from engine.importers.jp1.rules import START_KEYS, Rule, deadlines, rules_of, take_undefined
+from engine.importers.jp1.rules import (
+    START_KEYS,
+    Rule,
+    deadlines,
+    report_short_months,
+    rules_of,
+    take_undefined,
+)
 from engine.importers.jp1.trials import check_schedule
 from engine.importers.jp1.units import GROUP, NoCounterpart, Unit, take_nearest
 
@@ -123,6 +130,7 @@ class _Planner:
             self._monitors_always = True  # Monitoring began on that day, and has no end.
             return
         self._schedules.append(schedule)
+        report_short_months(self._root, rule, schedule)
         self._report_dates(rule, schedule)
         self._report_closed_days(rule, schedule, calendar)
 

@@ -7,7 +7,7 @@ in the flow, and fails in its turn with the cause.
 import re
 
 from engine.importers.conversion import Table, shorten
-from engine.importers.jp1.units import START_CONDITION, NoCounterpart, Unit
+from engine.importers.jp1.units import NoCounterpart, Unit
 from engine.model.variables import literal
 
 _TYPES_WITHOUT_COUNTERPART = {
@@ -36,8 +36,7 @@ def failing_job(cause: str) -> Table:
 def stand_in_for(unit: Unit, cause: str, *, must_be_event: bool) -> Table:
     """Report that a unit is not imported, and return what stands in for it."""
     unit.forget()
-    is_in_condition = unit.parent is not None and unit.parent.kind == START_CONDITION
-    outcome = "never occurs" if is_in_condition else "fails in its turn"
+    outcome = "never occurs" if unit.is_in_start_condition else "fails in its turn"
     unit.needs_mending(f"NOT IMPORTED, so it {outcome}: {cause}")
 
     description = f"NOT IMPORTED: {cause}"

@@ -103,6 +103,10 @@ class Unit:
         return self.kind in _JOBNET_TYPES
 
     @property
+    def is_in_start_condition(self) -> bool:
+        return self.parent is not None and self.parent.kind == START_CONDITION
+
+    @property
     def path(self) -> str:
         """Its full name in the input, such as "/sales/close/total"."""
         if self.parent is None:

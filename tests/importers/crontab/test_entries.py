@@ -25,7 +25,7 @@ def test_entries_get_names_descriptions_and_the_variables_above_them(cron):
         "cwd": "~",
         "env": {
             "SHELL": "/bin/bash",
-            "PATH": "/usr/bin:/bin",
+            "PATH": "/usr/bin:/bin:/usr/sbin:/sbin",
             "MAILTO": "ops",
             "GREETING": "hello world",
         },
@@ -120,7 +120,7 @@ def test_blanks_at_the_end_go_unless_one_is_escaped(cron):
 def test_the_user_column(cron):
     job = cron("@daily www-data php cron.php", system=True).jobs["command"]
     assert (job["run"], job["user"], job["cwd"]) == ("php cron.php", "www-data", "~www-data")
-    assert "--system" in cron("@daily root php cron.php").report
+    assert "--system" in cron("@daily root php cron.php").to_mend
 
 
 def test_starts_overlap_and_missed_ones_are_not_made_up(cron, sim):
@@ -133,6 +133,73 @@ def test_starts_overlap_and_missed_ones_are_not_made_up(cron, sim):
     assert sim.ran() == []
     sim.run_until(at("2027-01-04 10:10"))
     assert sim.ran() == ["command"]
+
+
+def test_an_entry_that_hangs_stops_no_other(cron, sim):
+    result = cron("* * * * * hangs\n40 9 * * * other")
+    sim.define("_settings", (result.folder / "_settings.toml").read_text())
+    for name in result.jobnets:
+        sim.define(name, (result.folder / f"{name}.toml").read_text())
+    sim.run_until(at("2027-01-04 09:40"))
+    assert len(sim.running) == 41
+    assert sim.statuses("other@1") == {"command": "running"}
+
+
+@pytest.mark.parametrize("times", ["0 18 28 * *", "@monthly", "@weekly", "0 3 * * *", "0 0 31 * *"])
+def test_the_calendar_of_the_settings_changes_no_start(cron, tmp_path, times):
+    (tmp_path / "_settings.toml").write_text(
+        'calendar = "bank"\n'
+        'calendars.bank = { closed = ["sat", "sun", "01-01"], base_time = "06:00" }'
+    )
+    assert cron(f"{times} x", folder=tmp_path).starts(12) == cron(f"{times} x").starts(12)
+
+
+def test_equal_entries_are_told_apart_and_others_are_left_alone(cron):
+    result = cron("@daily x\n# Again\n@daily x\n0 0 * * * x\n@hourly x\n@reboot x\n@reboot x")
+    assert {name: table.get("params") for name, table in result.jobnets.items()} == {
+        "x": None,
+        "x-2": {"IMPORTED_COPY": "2"},
+        "x-3": {"IMPORTED_COPY": "3"},
+        "x-4": None,
+        "x-5": None,
+        "x-6": None,
+    }
+    assert "3 x-2: it does the same as x" in result.report
+
+
+@pytest.mark.parametrize("flags", ["-n ", "-n\t", "-q -n ", "-nq  "])
+@pytest.mark.parametrize("user", ["", "root "])
+def test_flags_are_no_part_of_the_command(cron, flags, user):
+    result = cron(f"@daily {user}{flags}work -n", system=bool(user))
+    assert (result.name, result.jobs["command"]["run"]) == ("work", "work -n")
+    assert "-n asked for mail" in result.to_mend
+
+
+def test_the_flag_for_one_at_a_time_is_kept(cron, sim):
+    sim.define("x", cron("*/10 * * * * -s x").file.read_text())
+    sim.run_until(at("2027-01-04 09:21"))
+    sim.finish_all()
+    assert sim.ran() == ["command"]
+
+
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("root -x work", "neither a command"),
+        ("-n root work", "not a user"),
+        ("root -n", "no command"),
+    ],
+)
+def test_a_flag_that_no_cron_takes_is_refused(cron, entry, cause):
+    with pytest.raises(BadDefinition, match=cause):
+        cron(f"@daily {entry}", system=True)
+
+
+def test_a_command_keeps_its_forgiving_shell(cron, home):
+    home.write("big.txt", "found\n" * 100_000)
+    result = cron('@daily cat big.txt | grep -q found && echo "yes$UNSET" >said')
+    home.jobnet("run", result.file)
+    assert home.lines("said") == ["yes"]
 
 
 def test_a_command_runs_as_under_cron(cron, home):

@@ -2,6 +2,7 @@
 
 import email
 import email.policy
+import getpass
 from pathlib import Path
 
 import pytest
@@ -86,6 +87,10 @@ def test_a_start_event_without_counterpart_never_occurs(net, home):
 def test_end_judgments_and_units_without_counterpart(net, home):
     cases = {
         "goes_on": ('te="false; false | true";', "succeeded"),
+        "unset_in_shell": ('te="echo $UNSET";', "succeeded"),
+        "unset_in_path": ('sc="$UNSET/bin/true";jd=nm;', "succeeded"),
+        "not_in_path": ('sc="$UNSET/no/such";jd=nm;', "failed"),
+        "early_match": ("te=\"cat /dev/zero | grep -qa -z ''\";", "succeeded"),
         "threshold": ('te="exit 2";tho=2;', "succeeded"),
         "only_warning": ('te="exit 9";wth=5;', "warning"),
         "typo": ('te="no_such_command";wth=5;', "failed"),
@@ -144,6 +149,17 @@ def test_streams_variables_passed_information_and_mail(net, home):
     )
     assert (mail["To"], mail["Cc"], mail["Bcc"]) == ("a@example.com", "b@example.com", None)
     assert mail["Subject"].startswith("件名") and mail.get_content() == f"本文 {said}\n"
+
+
+def test_a_job_under_a_user_passes_information(net, home):
+    result = net(
+        "ar=(f=count,t=set);",
+        folder=home.folder,
+        count=f'ty=j;te="echo rows: 7";un="{getpass.getuser()}";wkp="/";',
+        set='ty=cpj;cty="AJSVAR";prm="-o ROWS";env="AJS2SO_RE_ROWS=rows: (.*)";',
+    )
+    home.jobnet("run", result.file)
+    assert home.jobnet("log", "net/set").stdout == "AJS2ROWS=7\n"
 
 
 def test_a_jobs_files_are_found_from_its_working_folder(net, home):

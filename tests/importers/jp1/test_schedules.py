@@ -28,6 +28,9 @@ def days(result, how_many=3):
         ),  # the 22nd is beyond the default of two days
         ("sd=25;cy=(1,m);sh=be;shd=3;", "27-01-22 27-02-25 27-03-25"),
         ("sd=25;cy=(1,m);sh=af;cftd=be,2;", "27-01-21 27-02-23 27-03-23"),
+        ("sd=31;cy=(1,m);sh=no;", "27-01-31 27-03-31 27-05-31"),
+        ("sd=2026/09/30;cy=(5,m);sh=no;", "27-07-30 27-12-30 28-05-30"),
+        ("sd=02/29;cy=(1,y);sh=no;", "28-02-29 32-02-29 36-02-29"),
         ("sd=*b;cy=(1,m);", "27-01-30 27-02-26 27-03-31"),
         ("sd=*b-01;cy=(1,m);", "27-01-29 27-02-25 27-03-30"),
         ("sd=*03;cy=(1,m);", "27-01-05 27-02-03 27-03-03"),
@@ -106,6 +109,8 @@ def test_a_rule_without_an_exact_match_is_left_off(net, group, rule, cause):
     ("rule", "remark"),
     [
         ("sd=31;cy=(1,m);sh=af;ed=2027/07/31;", "may be moved past it"),
+        ("sd=30;cy=(1,m);", "no run in a month without day 30"),
+        ("mp=y;", "take every slot"),
         ("cy=(1,d);ed=2026/01/01;", "no more starts"),
         ("cy=(1,d);", "registered for execution"),
         ("wc=un;wt=un;", "watched as soon as an engine serves it"),
@@ -139,8 +144,9 @@ def test_jp1s_defaults_are_written_out(net):
     [
         ("", {}),
         ("de=y;sd=15;cy=(1,m);", {}),
-        ("sd=*b;cy=(1,m);ln=1;", {"days": "last open"}),
-        ("de=n;sd=fr;cy=(1,w);st=08:00;", {"days": "fri"}),
+        ("sd=*b;cy=(1,m);ln=1;", {"days": "last open", "if_closed": "skip"}),
+        ("de=n;sd=fr;cy=(1,w);st=08:00;", {"days": "fri", "if_closed": "skip"}),
+        ("sd=30;cy=(1,m);", {"days": 30, "if_closed": "skip", "if_short": "skip"}),
         ("sd=fr;cy=(1,w);st=23:00;", {"hold": True}),
         ("sd=25;cy=(1,m);sh=be;", {"hold": True}),
         ("sd=2027/01/05;cy=(2,w);", {"hold": True}),
@@ -151,6 +157,27 @@ def test_a_nested_jobnet_runs_on_its_own_days_or_is_held(net, rule, keys):
     result = net("cy=(1,d);st=09:00;", BANK, inner=f"ty=n;{rule}unit=a,,,;{{{JOB}}}")
     assert {key: value for key, value in result.jobs["inner"].items() if key != "jobs"} == keys
     assert ("HELD" in result.report) == ("hold" in keys)
+
+
+@pytest.mark.parametrize(("option", "runs"), [("ms=sch;", 1), ("ms=mlt;", 2)])
+def test_the_schedule_option_decides_how_many_missed_times_run(net, sim, option, runs):
+    rules = "sd=1,en;cy=1,(1,d);st=1,10:00;sd=2,en;cy=2,(1,d);st=2,19:00;"
+    result = net(option + rules)
+    sim.define("_settings", (result.folder / "_settings.toml").read_text())
+    sim.define("net", result.file.read_text())
+    sim.restart(at("2027-01-04 20:00"))
+    sim.finish_all()
+    assert len(sim.ran()) == runs
+
+
+def test_equal_jobnets_are_told_apart(jp1):
+    body = f'ty=n;cy=(1,d);unit=a,,,;{{{JOB}cm="NAME";}}'
+    result = jp1("".join(f"unit={name},,,;{{{body.replace('NAME', name)}}}" for name in "xy"))
+    assert [table.get("params") for table in result.jobnets.values()] == [
+        None,
+        {"IMPORTED_COPY": "2"},
+    ]
+    assert "/y: it does the same as x" in result.report
 
 
 def test_a_start_condition_is_used_only_with_its_valid_range(net):

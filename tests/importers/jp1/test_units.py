@@ -74,6 +74,19 @@ def test_judgments(net, params, test):
     assert jobs["j"] == {"after": "a", "then": "b", "judge": test}
 
 
+def test_a_file_that_is_there_counts_in_every_run(net):
+    monitor = 'ty=flwj;flwf="/in/go";flco=y;'
+    result = net("wc=un;wt=un;", a=monitor, c=f"ty=rc;unit=e,,,;{{{monitor}}}")
+    assert result.jobs["a"]["wait_file"]["existing"] == "always"
+    assert result.root["start"]["events"]["e"]["wait_file"]["existing"] is True
+    assert "/g/net/c/e: a file that stays counts once" in result.report
+
+
+@pytest.mark.parametrize(("path", "is_reported"), [("/in/*", True), ("/in/go.tmp", False)])
+def test_what_a_wildcard_passes_over_is_reported(net, path, is_reported):
+    assert ("passes over" in net(a=f'ty=flwj;flwf="{path}";').report) == is_reported
+
+
 def test_events_and_mail(net):
     jobs = net(
         e='ty=evwj;evwid=0000010a:00000002;evhst="^db1$";evwsv=er:wr;evwms="^x";evesc=5;jpoif=?AJS2K?:EV:KEY;',
@@ -165,6 +178,7 @@ def test_wait_conditions(net):
     )
     assert jobs[jobs["either"]["after"]] == {"any_of": ["either waits", "either waits-2"]}
     assert jobs[jobs["r"]["after"]] == {"wait_jobnet": "net/b", "recovers": "a"}
+    assert "last date before if it has no plan" in result.report
     assert "no job or jobnet in this file" in jobs[jobs["lost"]["after"]]["run"][-1]
 
 
