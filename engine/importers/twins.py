@@ -31,7 +31,7 @@ class Twins:
         jobnet.setdefault("params", {})[_PARAMETER] = str(len(equals))
         return (
             f"it does the same as {equals[0]}, and both still run: the parameter {_PARAMETER} "
-            "keeps it from being paused as a copy. Delete it if once is enough"
+            "keeps it from being paused as a copy. If one run is enough, delete this jobnet"
         )
 
 

@@ -35,7 +35,7 @@ def remarks_on(entry: Entry, command: Command, *, has_own_path: bool) -> Iterato
     if question := question_that_can_fail(command.text):
         yield Remark(
             f'it fails whenever "{shorten(question, 50)}" says no, since any exit code but 0 is a '
-            "failure here and cron ignored it; use `if`, `|| true` or flock's `-E 0`",
+            "failure here and cron ignored it; make it exit with 0 then, as `if` does",
             Concern.MEND,
         )
     if not has_own_path:

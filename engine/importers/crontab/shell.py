@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-# Every closing mark is optional, so that an unclosed one is not sought again and again.
+# Every closing quote or bracket is optional, so that an unclosed one is not sought again and again.
 _TOKEN = re.compile(
     r"""
       (?P<comment> \#.* )
