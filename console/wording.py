@@ -1,5 +1,12 @@
-"""How statuses, times and remarks read, on the command line and in the console alike."""
+"""Puts statuses, times and remarks into words, for the command line and the console alike.
 
+A remark is what stands in the WHY column: the engine's reason for a status, and whatever else is
+worth the room. It is built as a list of parts, each with a kind, so that the console can sort and
+colour the parts without reading them.
+"""
+
+from collections.abc import Iterable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from engine.api.views import GenerationView, UnitView
@@ -7,11 +14,60 @@ from engine.model.durations import format_duration
 from engine.model.status import Status
 from engine.schedules.clock import brief
 
+_SEPARATOR = "; "
+_MINUTE = 60
+
+
+# A view gives its reason only as text. These functions are all the code that looks into that text.
+
+
+def _clauses(reason: str) -> list[str]:
+    return reason.split(_SEPARATOR)
+
+
+def _is_hold(clause: str) -> bool:
+    """Whether the clause is about the row's own hold, as "held by ann" is."""
+    return clause.startswith("held")
+
+
+def _explains_hold(view: UnitView) -> bool:
+    """Whether the reason already tells of some hold, the unit's own or one around it."""
+    return "held" in view.reason or "suspended" in view.reason
+
+
+def _only_tells_progress(view: GenerationView) -> bool:
+    """Whether the reason only names the job that runs now, as "at load" does."""
+    return view.status is Status.RUNNING and view.reason.startswith("at ")
+
+
+def _names_end_state(view: UnitView | GenerationView) -> bool:
+    return f"ended at {view.end_state}" in view.reason
+
+
+def _names_host(view: UnitView) -> bool:
+    return view.host in view.reason
+
+
+def _without_running(reason: str) -> str:
+    """Turn "running on db1" into "on db1", since the status beside it says the rest."""
+    if reason == "running":
+        return ""
+    return reason.removeprefix("running ")
+
+
+def _without_held(clause: str) -> str:
+    """Turn "held by ann" into "by ann"."""
+    if clause.startswith("held by"):
+        return clause.removeprefix("held ")
+    return clause
+
 
 class Look(NamedTuple):
+    """How a status is drawn."""
+
     symbol: str
-    ascii: str
-    colour: str  # one of the terminal's own
+    ascii: str  # the symbol under --ascii
+    colour: str  # the name of one of the terminal's own colours
 
 
 LOOKS = {
@@ -32,64 +88,138 @@ LOOKS = {
 }
 
 
+def status_symbol(status: Status, ascii_only: bool = False) -> str:
+    if ascii_only:
+        return LOOKS[status].ascii
+    return LOOKS[status].symbol
+
+
 def status_label(status: Status, ascii_only: bool = False) -> str:
-    return f"{LOOKS[status].ascii if ascii_only else LOOKS[status].symbol} {status}"
+    """The symbol and the word, so that no status is told by its colour alone."""
+    return f"{status_symbol(status, ascii_only)} {status}"
 
 
 def time_of(instant: float | None, now: float, timezone: str) -> str:
-    return "" if instant is None else brief(instant, now, timezone)
+    if instant is None:
+        return ""
+    return brief(instant, now, timezone)
 
 
 def took(started: float | None, ended: float | None, now: float) -> str:
-    """While it runs, in whole seconds and then whole minutes: a flicker tells nothing, and costs a slow link."""
+    """How long something took, or has taken so far.
+
+    While it runs, this counts whole seconds and then whole minutes. A figure that flickers tells
+    nothing, and keeps a slow link busy.
+    """
     if started is None:
         return ""
     if ended is not None:
         return format_duration(ended - started)
     seconds = int(now - started)
-    return format_duration(seconds if seconds < 60 else seconds - seconds % 60)
+    if seconds >= _MINUTE:
+        seconds -= seconds % _MINUTE
+    return format_duration(seconds)
 
 
-def _joined(*parts: str) -> str:
-    return "; ".join(filter(None, parts))
+class PartKind(Enum):
+    LATE = auto()  # it is late, or at risk of being so
+    HOLD = auto()  # it is held
+    REASON = auto()  # any other reason for its status
+    DETAIL = auto()  # a fact that explains no status, such as the host or the forecast
 
 
-def _lateness(view: UnitView | GenerationView) -> str:
-    return "LATE" if view.late else "AT RISK" if view.at_risk else ""
+class Part(NamedTuple):
+    """One clause of a remark."""
+
+    text: str
+    kind: PartKind = PartKind.DETAIL
 
 
-def _end_state(view: UnitView | GenerationView) -> str:
-    words = f"ended at {view.end_state}"
-    return words if view.end_state and words not in view.reason else ""
+def joined(parts: Iterable[Part]) -> str:
+    return _SEPARATOR.join(part.text for part in parts)
 
 
 def unit_remark(unit: UnitView) -> str:
-    """The reason, and whatever else is worth the room."""
-    reason = "" if unit.reason == "running" else unit.reason.removeprefix("running ")
-    code = f"exit {unit.code}" if unit.code and unit.status is Status.SUCCEEDED else ""
-    return _joined(
-        _lateness(unit),
-        "" if unit.verdict is None else str(unit.verdict).lower(),
-        reason or code,
-        "the order is here" * unit.has_order,
-        _end_state(unit),
-        f"usually {format_duration(unit.usual)}"
-        if unit.usual and unit.status is Status.RUNNING
-        else "",
-        f"on {unit.host}" if unit.host and unit.host not in reason else "",
-        f"{unit.attempts} attempts"
-        if unit.attempts > 1 and unit.ended and unit.kind == "job"
-        else "",
-        "held" if unit.held and "held" not in reason and "suspended" not in reason else "",
-    )
+    return joined(unit_parts(unit))
 
 
 def generation_remark(view: GenerationView, now: float) -> str:
-    forecast = f"ends about {time_of(view.forecast, now, view.timezone)}" if view.forecast else ""
-    plain = view.reason.startswith("at ") and view.status is Status.RUNNING
-    return _joined(
-        _lateness(view),
-        *((forecast, view.reason) if plain else (view.reason, forecast)),
-        _end_state(view),
-        view.remark,
-    )
+    return joined(generation_parts(view, now))
+
+
+def unit_parts(unit: UnitView) -> list[Part]:
+    """A unit's remark. It leaves out whatever the reason has said already."""
+    parts = _lateness(unit)
+    if unit.verdict is not None:
+        parts.append(Part(str(unit.verdict).lower()))
+
+    reason = _without_running(unit.reason)
+    if reason:
+        parts += reason_parts(reason)
+    elif unit.code and unit.status is Status.SUCCEEDED:
+        parts.append(Part(f"exit {unit.code}"))
+
+    if unit.has_order:
+        parts.append(Part("the order is here"))
+    parts += _end_state(unit)
+    if unit.usual and unit.status is Status.RUNNING:
+        parts.append(Part(f"usually {format_duration(unit.usual)}"))
+    if unit.host and not _names_host(unit):
+        parts.append(Part(f"on {unit.host}"))
+    if unit.kind == "job" and unit.ended and unit.attempts > 1:
+        parts.append(Part(f"{unit.attempts} attempts"))
+    if unit.held and not _explains_hold(unit):
+        parts.append(Part("held", PartKind.HOLD))
+    return parts
+
+
+def generation_parts(view: GenerationView, now: float) -> list[Part]:
+    """A generation's remark. While all goes well, its forecast matters more than its reason."""
+    reason = reason_parts(view.reason)
+    forecast = []
+    if view.forecast:
+        forecast.append(Part(f"ends about {time_of(view.forecast, now, view.timezone)}"))
+
+    parts = _lateness(view)
+    if _only_tells_progress(view):
+        parts += forecast + reason
+    else:
+        parts += reason + forecast
+    parts += _end_state(view)
+    if view.remark:
+        parts.append(Part(view.remark))
+    return parts
+
+
+def reason_parts(reason: str) -> list[Part]:
+    if not reason:
+        return []
+    parts = []
+    for clause in _clauses(reason):
+        if _is_hold(clause):
+            parts.append(Part(clause, PartKind.HOLD))
+        else:
+            parts.append(Part(clause, PartKind.REASON))
+    return parts
+
+
+def beside_held_status(hold: Part) -> Part:
+    """A hold as it reads next to the status `held`, where that word need not come twice."""
+    shortened = _without_held(hold.text)
+    if shortened == hold.text:
+        return hold
+    return Part(shortened, PartKind.REASON)
+
+
+def _lateness(view: UnitView | GenerationView) -> list[Part]:
+    if view.late:
+        return [Part("LATE", PartKind.LATE)]
+    if view.at_risk:
+        return [Part("AT RISK", PartKind.LATE)]
+    return []
+
+
+def _end_state(view: UnitView | GenerationView) -> list[Part]:
+    if view.end_state and not _names_end_state(view):
+        return [Part(f"ended at {view.end_state}")]
+    return []

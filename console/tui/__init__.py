@@ -1,1 +1,18 @@
-"""The console. It is a client of the socket, even of an engine in its own process."""
+"""The console: a tree of jobnets, a pane about the cursor's row, and a key for each repair.
+
+It is a client of the engine's socket, even when the engine runs in the same process. Views come in
+through the feed, and commands go out through it. Each part imports only those below it:
+
+    launch      attaches to an engine or hosts one, and runs the app
+    app         builds the screen, and passes Textual's events on
+    controller  takes each key, to the open dialog or to an action
+    actions/    what the keys do
+    workspace   the tree and the panes: which are in view, and which has the keys
+    panes/      Log, Flow, Timeline, Info, Events and Plan
+    dialogs/    choices, menus, forms and the prompt
+    widgets/    the tree and the bars, drawn as lines of text
+    data/       the feed from the engine, and the rows that its views add up to
+    theme       colours and symbols
+
+To add a pane, see `panes.registry`; an action, `actions.registry`; a kind of row, `data.rows`.
+"""

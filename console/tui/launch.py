@@ -1,4 +1,11 @@
-"""Opening the console: attach to the engine that serves, or host one and hand it over at the end."""
+"""Opens the console: attaches to the engine that serves the folder, or else hosts one.
+
+A hosted engine runs on a thread of its own, so that a frozen terminal stops no job. It must also
+outlive the console. When the terminal hangs up, the console crashes, or the operator leaves it
+running, the engine is handed over: its thread stops, and a detached engine adopts the jobs.
+
+Textual and the engine each take long to import, so they are imported only where they are needed.
+"""
 
 import os
 import signal
@@ -21,31 +28,41 @@ from engine.model.errors import Misuse, Refusal
 if TYPE_CHECKING:
     from engine.service.hosting import EngineThread
 
-_LISTED = 10
-_HANDOVER = 30.0
+_MAX_MISSED_SHOWN = 10
+_ESCAPE = "\x1b"
+# In seconds.
+_ATTACH_TIMEOUT = 5.0
+_HANDOVER_TIMEOUT = 30.0
+_HANDOVER_POLL = 0.05
+_TIME_TO_RESTORE_TERMINAL = 2.0
 
 
 def require_terminal() -> None:
-    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and sys.stderr.isatty()):
+    streams = (sys.stdin, sys.stdout, sys.stderr)
+    if not all(stream and stream.isatty() for stream in streams):
         raise Misuse(
-            "the console needs a terminal; `jobnet --no-ui` runs the engine alone, and `jobnet status` looks"
+            "the console needs a terminal; `jobnet --no-ui` runs the engine alone, "
+            "and `jobnet status` looks"
         )
 
 
 def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     require_terminal()
-    engine = None if read_only or _is_served(folders) else _host(folders)
+    engine = None
+    if not read_only and not _is_served(folders):
+        engine = _host_engine(folders)
+
     from console.tui.app import Console
-    from console.tui.feed import Answered
+    from console.tui.data.feed import Answered
 
-    app = Console(
-        folders, read_only, ascii_only, hosts_engine=lambda: engine is not None and engine.is_alive
-    )
+    def hosts_engine() -> bool:
+        return engine is not None and engine.is_alive
 
-    ending = threading.Lock()  # whoever has it decides what becomes of the engine
+    app = Console(folders, read_only, ascii_only, hosts_engine)
+    ending = threading.Lock()  # whoever takes it first decides what becomes of the engine
 
-    def hang_up() -> None:
-        # The terminal has gone, and Textual may be stuck writing to it, so nothing waits for the app.
+    def on_hang_up() -> None:
+        # Textual may be stuck writing to the terminal that has gone, so nothing waits for the app.
         ending.acquire()
         try:
             if engine and engine.is_alive:
@@ -53,88 +70,97 @@ def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
         finally:
             os._exit(0)
 
-    def terminate() -> None:
+    def on_terminate() -> None:
         with ending:
             if engine:
                 engine.stop()
         try:
             app.post_message(Answered(app.exit))
-            time.sleep(2)  # for the app to put the terminal right, if it can
+            time.sleep(_TIME_TO_RESTORE_TERMINAL)
         finally:
             os._exit(0)
 
-    answer_signals({signal.SIGHUP: hang_up, signal.SIGTERM: terminate})
-    stop_engine = None
+    answer_signals({signal.SIGHUP: on_hang_up, signal.SIGTERM: on_terminate})
+    stop_engine = False  # a console that crashes must not take the schedule with it
     try:
-        stop_engine = app.run()
+        stop_engine = bool(app.run())
     finally:
         ending.acquire()
-        if (
-            engine and engine.is_alive
-        ):  # a console that has crashed must not take the schedule with it
-            engine.stop() if stop_engine else _keep_running(engine)
+        if engine and engine.is_alive:
+            _leave(engine, stop=stop_engine)
     if engine and engine.error:
         raise engine.error
     click.get_current_context().exit(app.return_code or 0)
 
 
 def _is_served(folders: Folders) -> bool:
-    """The engine of a `jobnet run` does not count: it gives way."""
-    with closing(Client(folders, timeout=5)) as client:
+    """The engine of a `jobnet run` does not count, since it gives way to a lasting one."""
+    with closing(Client(folders, timeout=_ATTACH_TIMEOUT)) as client:
         return client.is_served() and not client.ask(GetBoard(glance=True)).transient
 
 
-def _host(folders: Folders) -> "EngineThread":
+def _host_engine(folders: Folders) -> "EngineThread":
     from engine.service.hosting import EngineThread
 
-    engine = EngineThread(folders, skip_missed_because=_ask_about_missed(folders))
+    engine = EngineThread(folders, skip_missed_because=_ask_about_missed_starts(folders))
     engine.start()
     return engine
 
 
-def _ask_about_missed(folders: Folders) -> str:
-    """Opening a console to have a look must not fire last night's payroll unasked."""
+def _ask_about_missed_starts(folders: Folders) -> str:
+    """Returns the reason for which to skip missed starts, or nothing to catch up on them.
+
+    Opening a console to have a look must not fire last night's payroll unasked.
+    """
     from engine.queries.dispatcher import QueryDispatcher
     from engine.service.server import user_name
 
     missed = QueryDispatcher.from_state(folders).ask(GetMissed())
     if not missed:
         return ""
-    say(
-        f"While no engine ran, these starts were missed{f' (the last {_LISTED} are shown)' * (len(missed) > _LISTED)}:"
-    )
-    print_plan(missed[-_LISTED:])
+    heading = "While no engine ran, these starts were missed"
+    if len(missed) > _MAX_MISSED_SHOWN:
+        heading += f" (the last {_MAX_MISSED_SHOWN} are shown)"
+    say(f"{heading}:")
+    print_plan(missed[-_MAX_MISSED_SHOWN:])
     say("y  start the engine, and catch up as each jobnet's catch_up says")
     say("s  start the engine, and skip them")
     say("n  do not start it (`jobnet --read-only` only looks)")
-    while (key := click.getchar().lower()) not in ("y", "s", "n", "q", "\x1b"):
-        pass
-    if key not in ("y", "s"):
-        raise Refusal("the engine was not started")
-    return f"missed, and skipped by {user_name(os.getuid())}" if key == "s" else ""
+    while True:
+        key = click.getchar().lower()
+        if key == "y":
+            return ""
+        if key == "s":
+            return f"missed, and skipped by {user_name(os.getuid())}"
+        if key in ("n", "q", _ESCAPE):
+            raise Refusal("the engine was not started")
+
+
+def _leave(engine: "EngineThread", *, stop: bool) -> None:
+    """Stop the hosted engine, or hand it over and tell the operator where it is now."""
+    from engine.service.hosting import ENGINE_LOG
+
+    if stop:
+        engine.stop()
+        return
+    pid = _hand_over(engine)
+    if pid is None:
+        log = engine.folders.state / ENGINE_LOG
+        raise Refusal(f"the engine did not come up in the background; see {log}")
+    with suppress(OSError):  # the terminal may have gone meanwhile
+        say(f"The engine goes on in the background (pid {pid}).")
+        say("`jobnet` attaches to it, and `jobnet stop` ends it.")
 
 
 def _hand_over(engine: "EngineThread") -> int | None:
-    """Returns the pid of the detached engine, once it serves."""
+    """Replace the hosted engine by a detached one. Returns that one's pid, once it serves."""
     from engine.service.hosting import start_detached
 
     engine.stop()
-    process, give_up = start_detached(engine.folders, JOBNET), time.monotonic() + _HANDOVER
-    while process.poll() is None and time.monotonic() < give_up:
+    process = start_detached(engine.folders, JOBNET)
+    deadline = time.monotonic() + _HANDOVER_TIMEOUT
+    while process.poll() is None and time.monotonic() < deadline:
         with suppress(Refusal), closing(Client(engine.folders)) as client:
             return client.connect()
-        time.sleep(0.05)
+        time.sleep(_HANDOVER_POLL)
     return None
-
-
-def _keep_running(engine: "EngineThread") -> None:
-    from engine.service.hosting import ENGINE_LOG
-
-    pid = _hand_over(engine)
-    if pid is None:
-        raise Refusal(
-            f"the engine did not come up in the background; see {engine.folders.state / ENGINE_LOG}"
-        )
-    with suppress(OSError):
-        say(f"The engine goes on in the background (pid {pid}).")
-        say("`jobnet` attaches to it, and `jobnet stop` ends it.")

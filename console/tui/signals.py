@@ -1,7 +1,9 @@
-"""Signals that end a console, answered on a thread of their own.
+"""Answers the signals that end a console, on a thread of their own.
 
-Python runs a handler only in the main thread, which may be stuck for good, writing to a terminal that has gone.
-A signal that the kernel hands to another thread does not even wake it.
+Python runs a signal handler only in the main thread, and that may be stuck for good, writing to a
+terminal that has gone. asyncio's handlers need the same stuck loop. So the handlers here are empty.
+What counts is that Python also writes each signal's number to a pipe, from whichever thread the
+kernel gave it to, and a thread that reads the pipe then acts.
 """
 
 import os
@@ -11,16 +13,17 @@ from collections.abc import Callable
 
 
 def answer_signals(actions: dict[int, Callable[[], None]]) -> None:
-    """One at a time, so that a second signal does not cut the first one's work short."""
-    reading, writing = os.pipe()
-    os.set_blocking(writing, False)
-    signal.set_wakeup_fd(writing, warn_on_full_buffer=False)
+    """Run the action for each signal, one at a time, so that none cuts another's work short."""
+    read_end, write_end = os.pipe()
+    os.set_blocking(write_end, False)
+    signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
     for number in actions:
         signal.signal(number, lambda *_: None)
 
     def listen() -> None:
         while True:
-            if action := actions.get(os.read(reading, 1)[0]):
-                action()
+            [number] = os.read(read_end, 1)
+            if number in actions:
+                actions[number]()
 
     threading.Thread(target=listen, daemon=True, name="signals").start()

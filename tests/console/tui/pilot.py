@@ -17,7 +17,7 @@ class Operator:
         self.app = self._run(self._make(site, options))
         self._session = self.app.run_test(size=size)
         self.pilot = self._run(self._session.__aenter__())
-        self.waits(lambda: self.app.outline.board, "the first board")
+        self.waits(lambda: self.app.outline.mirror.board, "the first board")
 
     async def _make(self, site, options):
         return Console(site.folders, **options)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from rich.cells import cell_len
 
-from console.tui import app, outline
+from console.tui import controller
+from console.tui.data import folds
 from engine.model import commands as c
 from tests.harness import gate
 
@@ -51,8 +52,8 @@ def test_the_cursor_follows_its_unit_and_older_generations_come_on_demand(site, 
 
 
 def test_what_has_ended_well_folds_again_but_not_under_the_cursor(site, console, monkeypatch):
-    monkeypatch.setattr(outline, "_LINGER", 0)
-    monkeypatch.setattr(app, "_CALM_AFTER", 0)
+    monkeypatch.setattr(folds, "_LINGER", 0)
+    monkeypatch.setattr(controller, "_IDLE_AFTER", 0)
     for name in ("here", "there"):
         site.write(name, f"jobs.{name}_job.run = '{gate('go')}'")
     site.serve().start("here"), site.start("there")
@@ -196,7 +197,7 @@ def test_every_size_down_to_a_tiny_one(night, console):
         for keys in (*"123456?a:SRE/", "z", "2", "3", "1"):
             operator.type(keys)
             assert all(cell_len(line) <= size[0] for line in operator.lines)
-            operator.type("<escape>" * bool(operator.app.dialog))
+            operator.type("<escape>" * bool(operator.app.controller.dialog))
         operator.type("z")
     operator.resize(30, 8).type("<escape>").sees("stock * failed").type("<enter>").sees("ERROR")
     operator.type("<escape>").resize(120, 30).sees("NAME * [1 Log]").resize(119, 30).misses(

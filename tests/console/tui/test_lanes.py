@@ -6,7 +6,7 @@ from random import Random
 from hypothesis import given
 from hypothesis import strategies as st
 
-from console.tui import lanes
+from console.tui.panes import lanes
 from engine.api.queries import GetEdges
 from tests.random_jobnets import SETTINGS, random_jobnet
 from tests.sim import Sim

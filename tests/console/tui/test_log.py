@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from console.tui.log_text import to_text
+from console.tui.panes.log_text import to_text
 from engine.api.queries import SearchLog
 from engine.model import commands as c
 from engine.store.database import log_path

@@ -1,0 +1,73 @@
+"""What an action is, and the little that it may know of the console."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from console.tui.actions.choices import ChoicesFor
+from console.tui.data.feed import Feed
+from console.tui.dialogs.base import Dialog
+from console.tui.theme import Theme
+from console.tui.widgets.tree import Tree
+from console.tui.workspace import Workspace
+from engine.model.commands import Command
+from engine.model.errors import Refusal
+
+
+class Context(Protocol):
+    """The console, as an action sees it. To refuse, an action raises `Refusal` with the reason."""
+
+    feed: Feed
+    theme: Theme
+    tree: Tree
+    workspace: Workspace
+
+    def open(self, dialog: Dialog) -> None:
+        """Show a dialog, which has the keys from the very next one."""
+
+    def say(self, message: str) -> None:
+        """Show a message in the footer for a few seconds."""
+
+    def send(self, commands: list[Command], success: str = "") -> None:
+        """Send commands and report their results, with `success` in the engine's stead if given."""
+
+    def why_not_operate(self) -> str:
+        """Why no command can be sent now. It is empty if one can."""
+
+    def hosts_engine(self) -> bool:
+        """Whether the engine runs in this process."""
+
+    def copy(self, text: str) -> None: ...
+
+    def toggle_theme(self) -> None: ...
+
+    def quit(self, *, stop_engine: bool) -> None: ...
+
+
+Run = Callable[[Context], None]
+
+
+def require_operator(context: Context) -> None:
+    why_not = context.why_not_operate()
+    if why_not:
+        raise Refusal(why_not)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Action:
+    run: Run
+    keys: tuple[str, ...] = ()  # characters, or Textual's names for other keys
+    name: str = ""  # without one, the action is not in the palette
+    help: str = ""
+    operates: bool = False  # it needs an engine, and the right to operate that
+    choices_for: ChoicesFor | None = None  # tells a row's menu whether, and as what, to list it
+    is_repair: bool = False  # a menu lists it by its own name, and first if the row is a problem
+    run_from_menu: Run | None = None  # if that differs from what its key does
+
+    def perform(self, context: Context, *, from_menu: bool = False) -> None:
+        if self.operates:
+            require_operator(context)
+        if from_menu and self.run_from_menu:
+            self.run_from_menu(context)
+        else:
+            self.run(context)

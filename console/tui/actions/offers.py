@@ -1,0 +1,91 @@
+"""Merges the choices of several rows, so that one dialog can act on all that are picked."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from console.tui.actions import choices
+from console.tui.actions.choices import Choice, ChoicesFor
+from console.tui.data.rows import Selection
+from engine.model.commands import Command, Hold, Pause, Rerun, Resume, Start, Targeted
+from engine.model.errors import Refusal
+
+NO_ROWS = "there is no jobnet here"
+
+
+def target_of(command: Command) -> str:
+    if isinstance(command, Targeted):
+        return command.target
+    if isinstance(command, Start | Pause | Resume):
+        return command.jobnet
+    return ""
+
+
+@dataclass
+class Offer:
+    """A choice, with its command for each of the rows that have it."""
+
+    choice: Choice  # as the first of those rows has it
+    by_target: dict[str, Command] = field(default_factory=dict)  # two rows may have one target
+
+    @property
+    def targets(self) -> list[str]:
+        return list(self.by_target)
+
+    @property
+    def commands(self) -> list[Command]:
+        return list(self.by_target.values())
+
+
+class Gathered(NamedTuple):
+    offers: list[Offer]  # the usual one first
+    refusals: list[str]  # why some rows have no choice
+
+
+def gather(choices_for: ChoicesFor, rows: list[Selection]) -> Gathered:
+    """Merge the choices that read the same. Raises Refusal if no row has any."""
+    offers: dict[tuple[str, str], Offer] = {}
+    refusals = []
+    # Problems go first, so that `y` takes their usual choice, and does not repeat what went well.
+    for row in sorted(rows, key=_is_in_problem, reverse=True):
+        try:
+            row_choices = choices_for(row)
+        except Refusal as refusal:
+            refusals.append(str(refusal))
+            continue
+        for choice in row_choices:
+            offer = offers.setdefault((choice.label, choice.explanation), Offer(choice))
+            offer.by_target[target_of(choice.command)] = choice.command
+    if not offers:
+        raise Refusal("\n".join(refusals) or NO_ROWS)
+    return Gathered(list(offers.values()), refusals)
+
+
+def _is_in_problem(row: Selection) -> bool:
+    return row.generation is not None and row.generation.problem
+
+
+def hold_offers(rows: list[Selection]) -> list[Offer]:
+    """What `H` does. It releases only if every row is held, since it acts without asking."""
+    offers = gather(choices.hold, rows).offers
+    holds = [offer for offer in offers if isinstance(offer.choice.command, Hold | Pause)]
+    return holds or offers
+
+
+def in_sequence(commands: list[Command]) -> list[Command]:
+    """The commands, made fit to be sent one after another.
+
+    Each rerun moves its generation's stamps on by one, so a later rerun in the same generation must
+    expect that, or the engine would refuse it as outdated.
+    """
+    earlier_reruns: Counter[str] = Counter()
+    adjusted = []
+    for command in commands:
+        if isinstance(command, Rerun) and command.seen is not None:
+            generation = command.target.partition("/")[0]
+            command = replace(command, seen=command.seen + earlier_reruns[generation])
+            earlier_reruns[generation] += 1
+        adjusted.append(command)
+    return adjusted

@@ -1,0 +1,108 @@
+"""Decides which rows are unfolded.
+
+What the operator has folded or unfolded stays so. Otherwise a filter unfolds the way to its
+matches, and a jobnet's latest generation unfolds by itself while it is active or has a problem. It
+folds again once it has ended well, but never while that would move rows under the operator.
+"""
+
+from console.tui.data.mirror import Changes, Mirror
+from console.tui.data.rows import RowFilter, RowKey, needs_attention
+
+_LINGER = 5.0  # seconds for which a generation that has ended well stays unfolded
+
+
+class Folds:
+    def __init__(self, mirror: Mirror) -> None:
+        self._mirror = mirror
+        self._filter = RowFilter()
+        self._chosen: dict[RowKey, bool] = {}  # by the operator; true is unfolded
+        self._chosen_under_filter: dict[RowKey, bool] = {}  # these end with the filter
+        self._automatic: set[RowKey] = set()  # generations and jobnets that unfolded by themselves
+
+    def set_filter(self, row_filter: RowFilter) -> None:
+        self._filter = row_filter
+        self._chosen_under_filter = {}
+
+    @property
+    def _choices_in_force(self) -> dict[RowKey, bool]:
+        return self._chosen_under_filter if self._filter else self._chosen
+
+    def choose(self, key: RowKey, is_open: bool) -> None:
+        self._choices_in_force[key] = is_open
+
+    def is_open(self, key: RowKey) -> bool:
+        chosen = self._choices_in_force.get(key)
+        if chosen is not None:
+            return chosen
+        if key.path:
+            return True
+        if self._filter and self.is_opened_by_filter(key):
+            return True
+        if key in self._chosen:
+            return self._chosen[key]
+        has_mistake = key.generation is None and bool(self._mirror.jobnets[key.jobnet].error)
+        return has_mistake or key in self._automatic
+
+    def is_automatic(self, key: RowKey) -> bool:
+        return key in self._automatic
+
+    def is_opened_by_filter(self, key: RowKey) -> bool:
+        """Whether the filter looks into this jobnet or generation: one generation a jobnet."""
+        matches_jobnet = self._filter.matches_name(key.jobnet)
+        if key.generation is None:
+            return self._filter.problems_only or not matches_jobnet
+        if self._filter.problems_only:
+            return key == self._newest_problem(key.jobnet)
+        return not matches_jobnet and key == self._mirror.generation_meant(RowKey(key.jobnet))
+
+    def _newest_problem(self, jobnet: str) -> RowKey | None:
+        for key, generation in self._mirror.listed(jobnet).items():
+            if needs_attention(generation):
+                return key
+        return None
+
+    def follow(self, changes: Changes, cursor: RowKey | None, is_idle: bool) -> bool:
+        """Unfold and fold by themselves the rows that an update calls for. Returns whether any did.
+
+        `is_idle` says that no key has been pressed lately.
+        """
+        before = set(self._automatic)
+        self._unfold_active(changes, cursor)
+        self._fold_finished(cursor, is_idle)
+        return before != self._automatic
+
+    def _unfold_active(self, changes: Changes, cursor: RowKey | None) -> None:
+        assert self._mirror.board
+        for jobnet in self._mirror.board.jobnets:
+            latest = jobnet.latest
+            if latest is None:
+                continue
+            key = RowKey(jobnet.name, latest.generation)
+            if key not in self._mirror.listed(jobnet.name):
+                continue
+            # What the operator has just started is shown even if it was over before this poll.
+            is_new_at_cursor = key in changes.new_generations and _is_in_jobnet(cursor, key.jobnet)
+            if latest.problem or not latest.has_ended or is_new_at_cursor:
+                self._automatic |= {key, RowKey(jobnet.name)}
+
+    def _fold_finished(self, cursor: RowKey | None, is_idle: bool) -> None:
+        generations = [key for key in self._automatic if key.generation is not None]
+        for key in generations:
+            if key != self._mirror.latest(key.jobnet):
+                if cursor is None or cursor.whole != key:
+                    self._automatic.remove(key)
+            elif is_idle and not _is_in_jobnet(cursor, key.jobnet):
+                if self._latest_ended_well_a_while_ago(key.jobnet):
+                    self._automatic -= {key, RowKey(key.jobnet)}
+
+    def _latest_ended_well_a_while_ago(self, jobnet: str) -> bool:
+        board = self._mirror.board
+        latest = self._mirror.jobnets[jobnet].latest
+        assert board and latest
+        if latest.problem or not latest.ended:
+            return False
+        return board.now - latest.ended > _LINGER
+
+
+def _is_in_jobnet(cursor: RowKey | None, jobnet: str) -> bool:
+    return cursor is not None and cursor.jobnet == jobnet

@@ -1,0 +1,168 @@
+"""Works out the tree's rows from the views, the folds and the filter.
+
+The rows are one flat list, which holds no status or text: those are looked up when a row is drawn.
+So the list is made again only when rows come or go, and not each time that a job ends. The rows of
+a generation's units, of which there may be tens of thousands, are kept from one list to the next.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+
+from console.tui.data.folds import Folds
+from console.tui.data.mirror import Changes, Mirror
+from console.tui.data.poller import Update
+from console.tui.data.rows import NESTED_KINDS, Row, RowFilter, RowKey, RowKind, parent_path
+from engine.api.views import UnitView
+
+
+class Outline:
+    def __init__(self) -> None:
+        self.mirror = Mirror()
+        self.filter = RowFilter()
+        self.rows: list[Row] = []
+        self.positions: dict[RowKey, int] = {}  # in `rows`
+        self._folds = Folds(self.mirror)
+        self._unit_rows: dict[RowKey, list[Row]] = {}  # by generation
+
+    def apply(self, update: Update, cursor: RowKey | None, is_idle: bool) -> None:
+        """Take in an update. `is_idle` says that no key has been pressed lately."""
+        changes = self.mirror.apply(update)
+        folds_changed = self._folds.follow(changes, cursor, is_idle)
+        units_changed = self._forget_outdated_unit_rows(changes)
+        # Under a filter, any change of status may bring a row or take one away.
+        board = update.board
+        refilter = bool(self.filter and board.jobnets and board.names is not None)
+        if changes.reshaped or folds_changed or units_changed or refilter:
+            self._rebuild()
+
+    def _forget_outdated_unit_rows(self, changes: Changes) -> bool:
+        outdated = changes.units_replaced | (changes.units_dropped & self._unit_rows.keys())
+        if self.filter:
+            outdated |= changes.units_updated
+        for generation in outdated:
+            self._unit_rows.pop(generation, None)
+        return bool(outdated)
+
+    def set_filter(self, row_filter: RowFilter) -> None:
+        self.filter = row_filter
+        self._folds.set_filter(row_filter)
+        self._unit_rows = {}
+        self._rebuild()
+
+    def is_open(self, key: RowKey) -> bool:
+        return key.jobnet in self.mirror.jobnets and self._folds.is_open(key)
+
+    def set_open(self, key: RowKey, is_open: bool) -> None:
+        self._folds.choose(key, is_open)
+        if key.path:
+            self._unit_rows.pop(key.whole, None)
+        self._rebuild()
+
+    def unfold(self, key: RowKey | None) -> None:
+        """Unfold a row, and all that it is in."""
+        while key and key.jobnet in self.mirror.jobnets:
+            if not self._folds.is_open(key):
+                self.set_open(key, True)
+            key = key.parent
+
+    def generations_to_track(self, in_view: list[Row]) -> dict[RowKey, list[int]]:
+        """The unfolded generations, each with the indexes of its units that are in view."""
+        tracked: dict[RowKey, list[int]] = {}
+        for name in self.mirror.jobnets:
+            jobnet = RowKey(name)
+            # A filter may hide a jobnet only because its units have not come yet.
+            may_show = jobnet in self.positions or self._folds.is_automatic(jobnet)
+            if may_show and self._folds.is_open(jobnet):
+                tracked |= {key: [] for key in self.mirror.listed(name) if self._folds.is_open(key)}
+        for generation, rows in groupby(in_view, lambda row: row.key.whole):
+            if generation in tracked:
+                tracked[generation] += (row.unit for row in rows)
+        return tracked
+
+    def _rebuild(self) -> None:
+        self.rows = []
+        for name in self.mirror.jobnets:
+            self.rows += self._jobnet_rows(name)
+        self.positions = {row.key: position for position, row in enumerate(self.rows)}
+
+    def _jobnet_rows(self, name: str) -> list[Row]:
+        """The jobnet's own row and those below it, or none if the filter hides them all."""
+        view = self.mirror.jobnets[name]
+        key = RowKey(name)
+        is_open = None
+        if view.error or self.mirror.listed(name):
+            is_open = self._folds.is_open(key)
+
+        matches_name = self.filter.matches_name(name)
+        below = []
+        if view.error and matches_name:
+            below.append(Row(RowKey(name, special=RowKind.MISTAKE), depth=1))
+        if is_open or self.filter:  # a folded jobnet passes a filter by what is in it
+            below += self._generation_rows(name)
+        if view.more and matches_name and not self.filter.problems_only:
+            below.append(Row(RowKey(name, special=RowKind.OLDER), depth=1))
+
+        matches_text = matches_name or name in self.filter.jobnets_with_unit
+        passes_by_itself = matches_text and not self.filter.problems_only
+        if not below and not passes_by_itself:
+            return []
+        own_row = Row(key, depth=0, is_open=is_open)
+        if is_open:
+            return [own_row, *below]
+        return [own_row]
+
+    def _generation_rows(self, jobnet: str) -> list[Row]:
+        rows = []
+        for key, generation in self.mirror.listed(jobnet).items():
+            is_open = None if generation.monitor else self._folds.is_open(key)
+            unit_rows = []
+            if is_open and self.mirror.with_units(key):
+                unit_rows = self._cached_unit_rows(key)
+            if (
+                unit_rows
+                or self._awaits_matching_units(key)
+                or self.filter.passes(jobnet, generation)
+            ):
+                rows.append(Row(key, depth=1, is_open=is_open))
+                rows += unit_rows
+        return rows
+
+    def _awaits_matching_units(self, generation: RowKey) -> bool:
+        """Whether the engine has found a match in it. It needs a row, for its units to be sent."""
+        return (
+            generation.jobnet in self.filter.jobnets_with_unit
+            and self.mirror.with_units(generation) is None
+            and self._folds.is_opened_by_filter(generation)
+        )
+
+    def _cached_unit_rows(self, generation: RowKey) -> list[Row]:
+        if generation not in self._unit_rows:
+            self._unit_rows[generation] = list(self._make_unit_rows(generation))
+        return self._unit_rows[generation]
+
+    def _make_unit_rows(self, generation: RowKey) -> Iterator[Row]:
+        # Units come in file order, so all that a folded unit hides follows it directly.
+        hidden_prefix = None
+        for unit in self._units_that_pass(generation):
+            if hidden_prefix and unit.path.startswith(hidden_prefix):
+                continue
+            key = generation.with_path(unit.path)
+            is_open = None
+            if unit.kind in NESTED_KINDS:
+                is_open = self._folds.is_open(key)
+                if not is_open:
+                    hidden_prefix = f"{unit.path}/"
+            depth = 2 + unit.path.count("/")
+            yield Row(key, depth, is_open, unit.index)
+
+    def _units_that_pass(self, generation: RowKey) -> list[UnitView]:
+        """The units that pass the filter, with the nested jobnets that they are in."""
+        units = self.mirror.units(generation)
+        if not self.filter:
+            return units
+        kept = set()
+        for unit in reversed(units):  # children first, so that each can keep its parent
+            if unit.path in kept or self.filter.passes(f"{generation.jobnet}/{unit.path}", unit):
+                kept.add(unit.path)
+                kept.add(parent_path(unit.path))
+        return [unit for unit in units if unit.path in kept]

@@ -1,0 +1,169 @@
+"""The rows of the tree: what names one, what it stands for, and which ones a filter lets through.
+
+To add a kind of row, add it to `RowKind` and make its rows in `Outline`. mypy then points at each
+`match` that has to learn of it: what the row selects, where it sorts, and how it is drawn.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from engine.api.views import GenerationView, JobnetView, UnitView
+from engine.model.target import Target
+
+NEXT = 0  # stands for the number of the coming generation, `@next`
+ROOT = 0  # the index of a generation's root jobnet; its units count from 1
+NESTED_KINDS = ("jobnet", "chain")  # the kinds of unit that have units inside
+
+
+def unit_name(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def parent_path(path: str) -> str:
+    return path.rpartition("/")[0]
+
+
+def unit_at(generation: GenerationView, index: int) -> UnitView:
+    """The unit with this index, in a view that has all its units. The root is not among them."""
+    return generation.units[index - 1]
+
+
+def needs_attention(view: UnitView | GenerationView) -> bool:
+    return view.problem or view.at_risk
+
+
+class RowKind(Enum):
+    JOBNET = auto()
+    MISTAKE = auto()  # the mistake in a jobnet's file
+    GENERATION = auto()
+    UNIT = auto()
+    OLDER = auto()  # offers to list a jobnet's older generations
+
+
+class RowKey(NamedTuple):
+    """Names a row for good, wherever it moves on the screen."""
+
+    jobnet: str
+    generation: int | None = None
+    path: str = ""  # of a unit
+    special: RowKind | None = None  # the kind of a row that is no jobnet, generation or unit
+
+    @property
+    def kind(self) -> RowKind:
+        if self.special:
+            return self.special
+        if self.generation is None:
+            return RowKind.JOBNET
+        if self.path:
+            return RowKind.UNIT
+        return RowKind.GENERATION
+
+    @property
+    def target(self) -> str:
+        if self.generation == NEXT:
+            return str(Target(self.jobnet, "next", self.path))
+        return str(Target(self.jobnet, self.generation, self.path))
+
+    @property
+    def whole(self) -> "RowKey":
+        """The key of the generation that the row is in, or of its jobnet if it is in none."""
+        return RowKey(self.jobnet, self.generation)
+
+    @property
+    def parent(self) -> "RowKey | None":
+        if self.path:
+            return self.with_path(parent_path(self.path))
+        if self.kind is RowKind.JOBNET:
+            return None
+        return RowKey(self.jobnet)
+
+    def with_path(self, path: str) -> "RowKey":
+        return RowKey(self.jobnet, self.generation, path)
+
+
+class Row(NamedTuple):
+    """A row as the tree shows it now."""
+
+    key: RowKey
+    depth: int
+    is_open: bool | None = None  # None if there is nothing to unfold
+    unit: int = ROOT  # the unit's index
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A row with its views, which is what panes show and actions act on.
+
+    On a jobnet's row, `generation` is the one that the jobnet's bare name means as a target.
+    """
+
+    key: RowKey
+    jobnet: JobnetView
+    generation: GenerationView | None
+    unit: UnitView | None = None
+
+    @property
+    def is_jobnet(self) -> bool:
+        """Whether the row is about the jobnet as such, and not about one of its generations."""
+        return self.key.generation is None
+
+    @property
+    def target(self) -> str:
+        """The target with its generation spelled out, so that it holds whatever starts next."""
+        if self.generation is None:
+            return self.key.jobnet
+        return RowKey(self.key.jobnet, self.generation.generation, self.key.path).target
+
+    @property
+    def subject(self) -> UnitView | GenerationView | None:
+        """The view whose status the row has."""
+        return self.unit or self.generation
+
+    @property
+    def whole(self) -> "Selection":
+        """The selection of the whole generation."""
+        return Selection(self.key.whole, self.jobnet, self.generation)
+
+    def of_unit(self, unit: UnitView) -> "Selection":
+        """The selection of a unit in the same generation."""
+        assert self.generation
+        key = RowKey(self.key.jobnet, self.generation.generation, unit.path)
+        return Selection(key, self.jobnet, self.generation, unit)
+
+
+@dataclass(frozen=True)
+class RowFilter:
+    """Which rows the operator wants to see. It is false when it lets all of them through."""
+
+    text: str = ""  # part of a JOBNET/UNIT, or a status
+    problems_only: bool = False
+    # The jobnets that have a unit with the text in its path. The engine tells these, since the
+    # console does not know the units of what is folded.
+    jobnets_with_unit: frozenset[str] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.text or self.problems_only)
+
+    def matches_name(self, name: str) -> bool:
+        return self.text.casefold() in name.casefold()
+
+    def matches_status(self, view: UnitView | GenerationView) -> bool:
+        return view.status == self.text.lower()
+
+    def passes(self, name: str, view: UnitView | GenerationView) -> bool:
+        if self.problems_only and not needs_attention(view):
+            return False
+        return self.matches_status(view) or self.matches_name(name)
+
+    def matches_itself(self, selection: Selection) -> bool:
+        """Whether a row is a match, and not shown just for what is in it or around it."""
+        key = selection.key
+        if selection.is_jobnet or selection.subject is None:
+            return key.kind is RowKind.JOBNET and self.matches_name(key.jobnet)
+        if self.matches_status(selection.subject):
+            return True
+        if not key.path:
+            return False
+        name = f"{key.jobnet}/{key.path}"
+        return self.matches_name(name) and not self.matches_name(parent_path(name))

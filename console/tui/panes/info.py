@@ -1,0 +1,178 @@
+"""The Info pane: a row's state in full, why it is so, what would help, and its definition."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+from rich.text import Text
+
+from console.tui.data.rows import NEXT, RowKey, Selection
+from console.tui.panes.base import ListPane
+from console.tui.panes.causes import adds_to_status, advice_lines, cause_lines
+from console.tui.widgets.canvas import paragraphs
+from engine.api.queries import GetDetail, GetWhy
+from engine.api.views import Detail, GenerationView, Why
+from engine.model.durations import format_duration
+from engine.model.status import ENDED_WELL
+from engine.schedules.clock import local
+
+_LABEL_WIDTH = 14
+_MIN_VALUE_WIDTH = 10
+_MAX_ATTEMPTS = 20
+_REFRESH = 1.0  # seconds
+
+
+class _Fact(NamedTuple):
+    label: str
+    value: str  # a fact without one is not shown
+
+
+class InfoPane(ListPane):
+    TITLE = "Info"
+
+    _detail: Detail | None = None
+    _why: Why | None = None
+
+    def show(self, selection: Selection | None) -> None:
+        is_same_row = selection and self.selection and selection.key == self.selection.key
+        if not is_same_row:
+            self.top = 0
+            self._detail = None
+            self._why = None
+        self.selection = selection
+
+        target = _target_of(selection)
+        if selection is None or not target:
+            return
+        view = selection.subject or selection.jobnet
+        if self.throttle.is_due((selection.key, target, view), every=_REFRESH):
+            self.feed.ask("info", GetDetail(target), partial(self._take_detail, target))
+            self.feed.ask("why", GetWhy(target), partial(self._take_why, target))
+
+    def _take_detail(self, target: str, detail: Detail) -> None:
+        if target == _target_of(self.selection):
+            self._detail = detail
+
+    def _take_why(self, target: str, why: Why) -> None:
+        if target == _target_of(self.selection):
+            needs_no_explanation = why.causes[0].status in ENDED_WELL
+            self._why = None if needs_no_explanation else why
+
+    @property
+    def _value_width(self) -> int:
+        return max(_MIN_VALUE_WIDTH, self.size.width - _LABEL_WIDTH - 1)
+
+    def content(self) -> list[Text]:
+        lines: list[Text] = []
+        if self.selection and self.selection.is_jobnet:
+            lines += self._draw_facts(_jobnet_facts(self.selection))
+        if self._detail:
+            lines += self._draw_facts(_status_facts(self._detail))
+            lines += self._draw_why()
+            lines += self._draw_facts(_run_facts(self._detail))
+            lines += self._draw_facts(_definition_and_history(self._detail))
+        return lines
+
+    def _draw_facts(self, facts: Iterator[_Fact]) -> Iterator[Text]:
+        for fact in facts:
+            if fact.value:
+                value = paragraphs(fact.value, self._value_width, self.theme.plain)
+                yield from self._labelled(fact.label, value)
+
+    def _draw_why(self) -> Iterator[Text]:
+        why = self._why
+        if why is None:
+            return
+        if len(why.causes) > 1:  # the first is the row's own status again
+            yield from self._labelled("why", cause_lines(why, self._value_width, self.theme))
+        yield from self._labelled("would help", advice_lines(why, self._value_width, self.theme))
+
+    def _labelled(self, label: str, lines: list[Text]) -> Iterator[Text]:
+        for line in lines:
+            yield Text.assemble((self.theme.fit(label, _LABEL_WIDTH) + " ", self.theme.dim), line)
+            label = ""  # only the first line has it
+
+
+def _target_of(selection: Selection | None) -> str:
+    """What to ask the engine about. For a jobnet that has not run, its coming generation."""
+    if selection is None:
+        return ""
+    if selection.generation:
+        return selection.target
+    if selection.jobnet.coming:
+        return RowKey(selection.key.jobnet, NEXT).target
+    return ""
+
+
+def _in_full(instant: float | None, timezone: str) -> str:
+    if instant is None:
+        return ""
+    return f"{local(instant, timezone):%a %Y-%m-%d %H:%M:%S %Z}"
+
+
+def _variables(values: dict[str, str]) -> Iterator[_Fact]:
+    for name, value in values.items():
+        yield _Fact(f"${name}", value or '""')
+
+
+def _jobnet_facts(selection: Selection) -> Iterator[_Fact]:
+    jobnet = selection.jobnet
+    yield _Fact("jobnet", jobnet.name)
+    yield _Fact("mistake", jobnet.error)
+    yield _Fact("note", jobnet.note)
+    yield _Fact("next start", _in_full(jobnet.next, jobnet.timezone))
+    if jobnet.monitor:
+        yield _Fact("monitors", jobnet.monitor.reason)
+    if selection.generation is None:  # otherwise the generation's facts have these
+        yield _Fact("description", jobnet.description)
+        yield from _variables(jobnet.params)
+
+
+def _status_facts(detail: Detail) -> Iterator[_Fact]:
+    unit = detail.unit
+    yield _Fact(unit.kind, detail.generation.target(unit.path))
+    if adds_to_status(unit.reason, unit.status):
+        yield _Fact("status", f"{unit.status}: {unit.reason}")
+    else:
+        yield _Fact("status", unit.status)
+
+
+def _run_facts(detail: Detail) -> Iterator[_Fact]:
+    generation = detail.generation
+    unit = detail.unit
+    is_root = not unit.path
+    if is_root:
+        yield _Fact("remark", generation.remark)
+    if unit.code is not None:
+        yield _Fact("exit code", str(unit.code))
+    if unit.verdict is not None:
+        yield _Fact("verdict", str(unit.verdict).lower())
+    yield _Fact("end state", unit.end_state or "")
+    yield _Fact("host", unit.host)
+    yield _Fact("business date", str(generation.date))
+    if is_root:
+        yield from _plan_facts(generation)
+    yield _Fact("started", _in_full(unit.started, generation.timezone))
+    yield _Fact("ended", _in_full(unit.ended, generation.timezone))
+    if unit.usual:
+        yield _Fact("usually", format_duration(unit.usual))
+
+
+def _plan_facts(generation: GenerationView) -> Iterator[_Fact]:
+    planned = _in_full(generation.planned, generation.timezone)
+    yield _Fact("planned", f"{planned}, by {generation.by or generation.origin}")
+    if generation.set_id:
+        yield _Fact("set", f"{generation.set_id} {generation.set_tag}")
+    yield _Fact("forecast", _in_full(generation.forecast, generation.timezone))
+
+
+def _definition_and_history(detail: Detail) -> Iterator[_Fact]:
+    for key, value in detail.facts:
+        yield _Fact(key, value)
+    if detail.unit.attempts > 1:
+        for attempt in detail.attempts[-_MAX_ATTEMPTS:]:
+            started = local(attempt.started, detail.generation.timezone)
+            took = format_duration(attempt.ended - attempt.started)
+            outcome = f"{attempt.status} ({started:%H:%M:%S}, {took}) {attempt.reason}"
+            yield _Fact(f"attempt {attempt.number}", outcome)
+    yield from _variables(detail.variables or detail.generation.params)

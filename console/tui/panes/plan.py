@@ -1,0 +1,107 @@
+"""The Plan pane: the coming starts, with what operators have arranged for them.
+
+The starts of the cursor's jobnet come first, so that a jobnet which runs each minute cannot bury
+them. Those of all jobnets follow.
+"""
+
+import time
+from functools import partial
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from console.tui.data.feed import Feed
+from console.tui.data.rows import Selection
+from console.tui.panes.base import ListPane
+from console.tui.theme import Theme
+from console.tui.widgets.canvas import clamp, styled
+from console.tui.widgets.tree import Tree
+from engine.api.queries import GetPlan
+from engine.api.views import PlanRow
+from engine.model.durations import DAY, format_duration
+from engine.schedules.clock import local
+
+_ALL_JOBNETS = ""  # as GetPlan names them
+_OWN_STARTS = 3
+_ALL_STARTS = 50
+_REFRESH = 5.0  # seconds
+_MINUTE = 60
+_ONLY_DAYS_FROM = 10 * DAY
+
+_START_WIDTH = 20
+_ZONE_WIDTH = 5
+_WAIT_WIDTH = 6
+_MAX_NAME_WIDTH = 24
+_MAX_TEXT_WIDTH = 200
+
+
+class PlanPane(ListPane):
+    TITLE = "Plan"
+
+    def __init__(self, feed: Feed, theme: Theme, tree: Tree) -> None:
+        super().__init__(feed, theme, tree)
+        self._plans: dict[str, list[PlanRow]] = {}  # by jobnet
+
+    def show(self, selection: Selection | None) -> None:
+        self.selection = selection
+        if selection is None:
+            return
+        jobnet = selection.jobnet
+        if self.throttle.is_due((jobnet.name, jobnet.coming), every=_REFRESH):
+            self._ask("own plan", jobnet.name, _OWN_STARTS)
+            self._ask("whole plan", _ALL_JOBNETS, _ALL_STARTS)
+
+    def _ask(self, topic: str, jobnet: str, count: int) -> None:
+        self.feed.ask(topic, GetPlan(jobnet, count=count), partial(self._take_plan, jobnet))
+
+    def _take_plan(self, jobnet: str, starts: list[PlanRow]) -> None:
+        self._plans[jobnet] = starts
+
+    def content(self) -> list[Text]:
+        all_starts = self._plans.get(_ALL_JOBNETS, [])
+        if not all_starts:
+            return self.placeholder(
+                "No start is planned. A [[schedule]] in a jobnet's file plans them."
+            )
+        jobnet = self.selection.key.jobnet if self.selection else _ALL_JOBNETS
+        own_starts = []
+        if any(start.jobnet != jobnet for start in all_starts):
+            own_starts = self._plans.get(jobnet, [])
+        longest_name = max(cell_len(start.jobnet) for start in own_starts + all_starts)
+        name_width = clamp(longest_name, len("JOBNET"), _MAX_NAME_WIDTH)
+
+        headings = (
+            f"{'START':<{_START_WIDTH}}{'IN':<{_WAIT_WIDTH}} {'JOBNET':<{name_width}} FOR DATE"
+        )
+        lines = [styled(headings, self.theme.dim)]
+        if own_starts:
+            lines += (self._draw_start(start, jobnet, name_width) for start in own_starts)
+            lines.append(styled(self.theme.glyphs("── all jobnets ──"), self.theme.dim))
+        lines += (self._draw_start(start, jobnet, name_width) for start in all_starts)
+        return lines
+
+    def _draw_start(self, start: PlanRow, selected_jobnet: str, name_width: int) -> Text:
+        theme = self.theme
+        when = local(start.time, start.timezone)
+        zone = f" {when:%Z}"[:_ZONE_WIDTH]
+        name_style = theme.key if start.jobnet == selected_jobnet else theme.plain
+        facts = [f"{name}={value}" for name, value in start.params.items()]
+        if start.moved:
+            facts.insert(0, start.moved)
+
+        line = Text(f"{when:%a %m-%d %H:%M}")
+        line.append(f"{zone:<{_ZONE_WIDTH}}{_time_until(start.time):<{_WAIT_WIDTH}} ", theme.dim)
+        line.append(theme.fit(start.jobnet, name_width), name_style)
+        line.append(f" {start.date:%m-%d} ", theme.dim)
+        if start.change:
+            line.append(theme.clip(start.change, _MAX_TEXT_WIDTH) + " ", theme.caution)
+        line.append(theme.clip("; ".join(facts), _MAX_TEXT_WIDTH), theme.dim)
+        return line
+
+
+def _time_until(instant: float) -> str:
+    """In whole minutes, or in whole days if it is far off."""
+    seconds = _MINUTE * max(1, round((instant - time.time()) / _MINUTE))
+    if seconds >= _ONLY_DAYS_FROM:
+        return f"{int(seconds // DAY)}d"
+    return format_duration(seconds)
