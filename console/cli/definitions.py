@@ -24,7 +24,7 @@ def check(paths: tuple[Path, ...], as_json: bool) -> None:
     With no PATHS, the definitions folder. A file's folder is its definitions folder.
     """
     if not paths:
-        paths = (options.folders().definitions,)
+        paths = (options.definitions_folder(),)
     mistakes: list[Mistake] = []
     jobnet_count = 0
     for folder, files in _by_folder(paths).items():

@@ -55,7 +55,10 @@ class _Stage:
         from engine.service.hosting import EngineThread
 
         self._scratch = Path(tempfile.mkdtemp(prefix="jobnet-demo-")).resolve()
-        self.folders = Folders(self._scratch / "demo", self._scratch / "state")
+        # A named state would be remembered in the user's home folder.
+        self.folders = Folders(
+            self._scratch / "demo", self._scratch / "state", state_is_named=False
+        )
         self._engine = EngineThread(self.folders)
         self._story: threading.Thread | None = None
         self._is_over = threading.Event()

@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from console.cli import options
-from engine.model.errors import BadDefinition, JobnetError, did_you_mean
+from engine.model.errors import NO_ROOM, BadDefinition, JobnetError, did_you_mean
 from engine.model.text import printable
 
 # Under each heading of the help: a command's name, and its "module:function" in this package.
@@ -67,6 +67,7 @@ SECTIONS = {
         "rename": "maintenance:rename",
         "backup": "maintenance:backup",
         "restore": "maintenance:restore",
+        "bind": "maintenance:bind",
         "systemd-unit": "systemd:systemd_unit",
         "stop": "maintenance:stop",
         "hosts": "hosts:hosts",
@@ -75,7 +76,7 @@ SECTIONS = {
 COMMANDS = {name: source for section in SECTIONS.values() for name, source in section.items()}
 
 _SUMMARY_WIDTH = 66
-_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_CANNOT_WRITE = NO_ROOM | {errno.EIO}
 _EXIT_INTERRUPTED = 130  # as shells report an end by SIGINT
 # At Python's default of 700, the collector takes much of the time to import and to parse.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -172,7 +173,8 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool) -> None:
     elif no_ui:
         from engine.service.hosting import run_headless
 
-        run_headless(options.folders(create=True))
+        # The engine checks the folders itself, once it has locked them.
+        run_headless(options.folders(create=True, checked=False))
     else:
         from console.tui.launch import open_console
 

@@ -143,6 +143,21 @@ def restore(file: Path, note: str, as_json: bool) -> None:
 
 
 @options.command()
+@options.as_json
+def bind(as_json: bool) -> None:
+    """Tie the state to this definitions folder from now on.
+
+    Each forgets what it belonged to before. No engine may be serving either.
+    """
+    from engine.service import locks
+
+    folders = options.folders(create=True, checked=False)
+    locks.bind(folders)
+    result = CommandResult(f"the state in {folders.state} now serves {folders.definitions}")
+    print_result(Client(folders), result, as_json)
+
+
+@options.command()
 @options.action
 def stop(note: str, as_json: bool) -> None:
     """Stop the engine. Running jobs go on, and the next engine adopts them."""

@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 import click
 
 from engine.api.client import Client
-from engine.api.folders import Folders, locate
+from engine.api.folders import Folders, check_owner, default_definitions, locate, locate_definitions
 from engine.model.dates import parse_business_date
 from engine.model.durations import parse_duration
-from engine.model.errors import JobnetError, Misuse
+from engine.model.errors import JobnetError, Misuse, Refusal
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -57,25 +57,42 @@ def command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Com
     return decorate
 
 
-def folders(of_file: Path | None = None, create: bool = False) -> Folders:
+def folders(of_file: Path | None = None, create: bool = False, checked: bool = True) -> Folders:
     """Return the folders that this command is about.
 
     With `of_file`, the definitions folder is the one that holds that file. `create` makes the
-    default definitions folder; one that was named must exist.
+    default definitions folder; one that was named must exist. Unless `checked` is false, a state
+    that belongs to another definitions folder is refused.
     """
     given = click.get_current_context().meta
     definitions = given.get("definitions")
     if of_file:
         definitions = of_file.absolute().parent
-    found = locate(definitions, given.get("state"))
-    if not (of_file or "definitions" in given or os.environ.get("JOBNET_DIR")):
-        if create:
+    try:
+        found = locate(definitions, given.get("state"))
+        if checked:
+            check_owner(found)
+        if create and _is_default_folder(found):
             found.definitions.mkdir(0o755, parents=True, exist_ok=True)
-    elif not os.path.isdir(found.definitions) and not found.state_is_named:
+    except OSError as error:
+        raise Refusal(f"cannot use {error.filename or 'the folders'}: {error.strerror}") from None
+    # With a named state, its history can be read even though its definitions have gone.
+    must_exist = found.definitions_are_named and not found.state_is_named
+    if must_exist and not os.path.isdir(found.definitions):
         raise Misuse(
             f"the definitions folder {found.definitions} does not exist, or cannot be entered"
         )
     return found
+
+
+def _is_default_folder(found: Folders) -> bool:
+    return not found.definitions_are_named and found.definitions == default_definitions().resolve()
+
+
+def definitions_folder() -> Path:
+    """Return the definitions folder, for a command that has no use for a state."""
+    given = click.get_current_context().meta
+    return locate_definitions(given.get("definitions"), given.get("state"))
 
 
 def client() -> Client:
@@ -171,9 +188,10 @@ ascii_only = click.option(
 log_level = click.option(
     "--log-level",
     type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    metavar="LEVEL",
     expose_value=False,
     callback=_set_log_level,
-    help="How much an engine that this starts logs [info alone, else warning].",
+    help="How much the engine logs: debug, info, warning or error.",
 )
 
 

@@ -86,7 +86,8 @@ def rehearse(
     from engine.queries.rehearse import Choices
     from engine.queries.rehearse import rehearse as play
 
-    folders = options.folders(file)
+    # A draft may lie anywhere, and only borrows the usual durations from the state.
+    folders = options.folders(file, checked=False)
     common, jobnet = load_one(file)
     dispatcher = stored_or_empty(folders)
     dispatcher.scheduler.configure(common.settings, "")

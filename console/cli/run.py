@@ -6,7 +6,6 @@ a real engine. Several runs may share one folder. When the one that hosts the en
 next finds no engine at its next request, hosts one itself, and so adopts its own jobs.
 """
 
-import os
 import signal
 import time
 from collections.abc import Callable
@@ -20,7 +19,7 @@ import click
 from console.cli import json_forms, options, output
 from console.cli.progress import Progress
 from console.cli.sending import print_warning
-from engine.api.client import Client, NoEngine
+from engine.api.client import Client, NoEngine, new_request_id
 from engine.api.folders import Folders
 from engine.api.queries import GetGeneration, GetHistory, GetLog, Query
 from engine.api.views import GenerationView
@@ -61,8 +60,8 @@ class _HostingClient:
         return self._insist(lambda: self._client.ask(query))
 
     def tell(self, command: Command, note: str) -> CommandResult:
-        request_id = os.urandom(16).hex()  # With one id, it acts once however often it is sent.
-        return self._insist(lambda: self._client.tell(command, note, request_id, own_folder=True))
+        request_id = new_request_id()  # With one id, it acts once however often it is sent.
+        return self._insist(lambda: self._client.tell(command, note, request_id))
 
     def _insist(self, request: Callable[[], T]) -> T:
         while True:

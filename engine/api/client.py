@@ -1,10 +1,15 @@
-"""A blocking client of the control socket. One is used by one thread at a time."""
+"""A blocking client of the control socket, for commands and the console.
+
+It connects when it is first used, and again after the engine has restarted. A query whose reply
+is lost is simply asked again. A command carries an id, which the engine stores with its result,
+so it too can be sent again, and acts only once.
+"""
 
 import os
 import socket
 import time
 from contextlib import suppress
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
 import msgspec
 
@@ -22,46 +27,58 @@ from engine.api.protocol import (
 from engine.api.queries import Query
 from engine.model.codec import decode, encode
 from engine.model.commands import Caller, Command, CommandResult
-from engine.model.errors import BadDefinition, Misuse, Refusal
+from engine.model.errors import SHORTAGES, BadDefinition, Misuse, Refusal
 
 T = TypeVar("T")
 
-_COMEBACK = 5.0  # how long to wait for an engine that went away with a command's reply
+_RESTART_PATIENCE = 5.0  # for an engine that went away with a command's reply
+_RECONNECT_PAUSE = 0.05
 
 
 class NoEngine(Refusal):
-    pass
+    """No engine serves these folders."""
 
 
 class LostEngine(NoEngine):
-    """It was there, and the request may have reached it."""
+    """An engine was there, and the request may have reached it."""
 
 
 def caller() -> Caller | None:
-    name, number, unit = (
-        os.environ.get(f"JOBNET_{key}", "") for key in ("NAME", "GENERATION", "UNIT")
-    )
-    return Caller(name, int(number), unit) if name and number.isdecimal() else None
+    """Return the job that this process runs in, if any."""
+    jobnet = os.environ.get("JOBNET_NAME", "")
+    generation = os.environ.get("JOBNET_GENERATION", "")
+    if not (jobnet and generation.isdecimal()):
+        return None
+    return Caller(jobnet, int(generation), os.environ.get("JOBNET_UNIT", ""))
+
+
+def new_request_id() -> str:
+    return os.urandom(16).hex()
+
+
+class _Connection(NamedTuple):
+    socket: socket.socket
+    replies: BinaryIO
 
 
 class Client:
+    """Talks to the engine of one pair of folders. Only one thread may use it at a time."""
+
     def __init__(self, folders: Folders, timeout: float = 120.0) -> None:
         self.folders = folders
         self._timeout = timeout
-        self._link: tuple[socket.socket, BinaryIO] | None = None
+        self._connection: _Connection | None = None
 
     def close(self) -> None:
-        if self._link:
-            self._link[1].close()
-            self._link[0].close()
-            self._link = None
+        """Drop the connection. The next request makes a new one."""
+        if self._connection:
+            self._connection.replies.close()
+            self._connection.socket.close()
+            self._connection = None
 
     def connect(self) -> int:
-        """Returns the engine's pid."""
-        if self._link is None:
-            link = self._dial()
-            self._link = link, link.makefile("rb")
-        return peer_of(self._link[0])[0]
+        """Return the engine's pid, or raise `NoEngine`."""
+        return peer_of(self._connected().socket).pid
 
     def is_served(self) -> bool:
         try:
@@ -70,125 +87,154 @@ class Client:
             return False
         return True
 
-    def _open(self, address: str) -> socket.socket:
-        link = socket.socket(socket.AF_UNIX)
+    def ask(self, query: Query[T]) -> T:
+        request = self._request(query)
         try:
-            link.settimeout(self._timeout)
-            link.connect(address)
-        except OSError:
-            link.close()
-            raise
-        return link
+            answer = self._exchange(request)
+        except LostEngine:  # The connection may only have been to an earlier engine.
+            answer = self._exchange(request)
+        result: T = msgspec.convert(answer, query.answer_type(), str_keys=True)
+        return result
 
-    def _dial(self) -> socket.socket:
-        definitions, state, named, _ = self.folders
+    def tell(self, command: Command, note: str = "", request_id: str = "") -> CommandResult:
+        """Have a command carried out once, even if the engine restarts before it has replied.
+
+        A caller that gives its own `request_id` gets `NoEngine` at once, and repeats it itself.
+        """
+        request = self._request(command, id=request_id or new_request_id(), note=note)
         try:
-            state_fd = os.open(state, os.O_PATH | os.O_DIRECTORY)
-            try:
-                return self._open(state_address(state_fd))
-            finally:
-                os.close(state_fd)
-        except OSError as error:
-            with suppress(OSError):
-                if isinstance(error, PermissionError) or not named:
-                    return self._open_shared()
-                with self._open(folder_address(definitions)) as other:
-                    who = f"the engine that serves {definitions} (pid {peer_of(other)[0]})"
-                raise NoEngine(
-                    f"{who} has another state than {state}; name its own with --state"
-                ) from None
-        raise NoEngine(
-            f"no engine is serving {definitions}; start one with `jobnet` or `jobnet --no-ui`"
-        )
+            answer = self._exchange(request)
+        except LostEngine:
+            if request_id:
+                raise
+            answer = self._repeat_to_next_engine(request)
+        return msgspec.convert(answer, CommandResult)
 
-    def _open_shared(self) -> socket.socket:
-        link = self._open(folder_address(self.folders.definitions))
-        owners = {os.stat(path).st_uid for path in self.folders[:2] if os.path.exists(path)}
-        if (uid := peer_of(link)[1]) not in {
-            0,
-            os.getuid(),
-            *owners,
-        }:  # anyone can bind such an address
-            link.close()
-            raise Refusal(
-                f"user {uid} answers for this folder and does not own it; name its state with --state"
-            )
-        return link
+    def wait_until_gone(self) -> None:
+        """Return when the engine has closed the connection."""
+        with suppress(OSError):
+            while self._connection and self._connection.replies.readline():
+                pass
+        self.close()
 
-    def _exchange(self, request: Request) -> Any:
-        line = encode(request).encode() + b"\n"
-        if len(line) > MAX_REQUEST:
-            raise Misuse(f"the request is over the limit of {MAX_REQUEST >> 20} MB")
-        self.connect()
-        assert self._link
-        try:
-            with suppress(BrokenPipeError):  # a refusal may be there to read
-                self._link[0].sendall(line)
-            answer = self._link[1].readline()
-        except TimeoutError:
-            self.close()
-            raise Refusal(f"the engine has not answered for {self._timeout:.0f}s") from None
-        except OSError:
-            answer = b""
-        except BaseException:
-            self.close()  # or the next request would get this one's reply
-            raise
-        if not answer.endswith(b"\n"):
-            self.close()
-            raise LostEngine("the engine went away before it answered")
-        reply = decode(answer, Reply)
-        if reply.mistakes:
-            raise BadDefinition(reply.mistakes)
-        if reply.exit_code:
-            raise (Misuse if reply.exit_code == Misuse.exit_code else Refusal)(reply.error)
-        return reply.answer
+    def ask_to_give_way(self) -> None:
+        """Ask the engine of a `jobnet run` to stop."""
+        with suppress(NoEngine):
+            self._exchange(self._request(GiveWay()))
+        self.close()
 
     def _request(self, body: Any, **fields: Any) -> Request:
+        folder = str(self.folders.definitions) if self.folders.definitions_are_named else ""
         return Request(
             VERSION,
             body,
             caller=caller(),
             caller_state=os.environ.get("JOBNET_STATE", ""),
+            folder=folder,
             **fields,
         )
 
-    def ask(self, query: Query[T]) -> T:
-        try:
-            answer = self._exchange(self._request(query))
-        except LostEngine:
-            answer = self._exchange(self._request(query))  # the link may only have been an old one
-        result: T = msgspec.convert(answer, query.answer_type(), str_keys=True)
-        return result
-
-    def tell(
-        self, command: Command, note: str = "", request_id: str = "", own_folder: bool = False
-    ) -> CommandResult:
-        """If the reply is lost, the command is sent again with the same id, and so acts once."""
-        folder = str(self.folders.definitions) if own_folder else ""
-        request = self._request(
-            command, id=request_id or os.urandom(16).hex(), note=note, folder=folder
+    def _repeat_to_next_engine(self, request: Request) -> Any:
+        give_up = time.monotonic() + _RESTART_PATIENCE
+        while time.monotonic() < give_up:
+            time.sleep(_RECONNECT_PAUSE)
+            with suppress(NoEngine):
+                return self._exchange(request)
+        raise LostEngine(
+            "the engine went away before it answered; `jobnet audit` shows if it acted"
         )
-        give_up = None
-        while True:
-            try:
-                return msgspec.convert(self._exchange(request), CommandResult)
-            except NoEngine as error:
-                if give_up is None and (request_id or not isinstance(error, LostEngine)):
-                    raise
-                give_up = give_up or time.monotonic() + _COMEBACK
-                if time.monotonic() > give_up:
-                    raise LostEngine(
-                        "the engine went away before it answered; `jobnet audit` shows if it acted"
-                    ) from None
-                time.sleep(0.05)
 
-    def wait_until_gone(self) -> None:
+    def _exchange(self, request: Request) -> Any:
+        """Send a request and return its answer, or raise the error that the engine reports."""
+        line = encode(request).encode() + b"\n"
+        if len(line) > MAX_REQUEST:
+            raise Misuse(f"the request is over the limit of {MAX_REQUEST >> 20} MB")
+        reply = decode(self._exchange_lines(line), Reply)
+        if reply.mistakes:
+            raise BadDefinition(reply.mistakes)
+        if reply.exit_code == Misuse.exit_code:
+            raise Misuse(reply.error)
+        if reply.exit_code:
+            raise Refusal(reply.error)
+        return reply.answer
+
+    def _exchange_lines(self, line: bytes) -> bytes:
+        connection = self._connected()
+        try:
+            with suppress(BrokenPipeError):  # A refusal may be there to read.
+                connection.socket.sendall(line)
+            reply = connection.replies.readline()
+        except TimeoutError:
+            self.close()
+            raise Refusal(f"the engine has not answered for {self._timeout:.0f}s") from None
+        except OSError:
+            reply = b""
+        except BaseException:
+            self.close()  # Otherwise the next request would get this one's reply.
+            raise
+        if not reply.endswith(b"\n"):
+            self.close()
+            raise LostEngine("the engine went away before it answered")
+        return reply
+
+    def _connected(self) -> _Connection:
+        if self._connection is None:
+            opened = self._find_engine()
+            self._connection = _Connection(opened, opened.makefile("rb"))
+        return self._connection
+
+    def _find_engine(self) -> socket.socket:
+        """Try the socket in the state folder, and then the address of the definitions folder."""
+        folders = self.folders
+        try:
+            return self._open_in_state()
+        except OSError as error:
+            if error.errno in SHORTAGES:
+                raise Refusal(f"cannot reach the engine: {error.strerror}") from None
+            is_another_users = isinstance(error, PermissionError)
         with suppress(OSError):
-            while self._link and self._link[1].readline():
-                pass
-        self.close()
+            if is_another_users or not folders.state_is_named:
+                return self._open_by_folder()
+            # The folder's engine would act on another state than the one that was named.
+            with self._open(folder_address(folders.definitions)) as other:
+                raise NoEngine(
+                    f"the engine that serves {folders.definitions} (pid {peer_of(other).pid}) "
+                    f"has another state than {folders.state}; name its own with --state"
+                )
+        raise NoEngine(
+            f"no engine is serving {folders.definitions}; "
+            "start one with `jobnet` or `jobnet --no-ui`"
+        )
 
-    def ask_to_give_way(self) -> None:
-        with suppress(NoEngine):
-            self._exchange(self._request(GiveWay()))
-        self.close()
+    def _open_in_state(self) -> socket.socket:
+        state_fd = os.open(self.folders.state, os.O_PATH | os.O_DIRECTORY)
+        try:
+            return self._open(state_address(state_fd))
+        finally:
+            os.close(state_fd)
+
+    def _open_by_folder(self) -> socket.socket:
+        """Anyone can bind an abstract address, so only an owner of the folders is believed."""
+        trusted = {0, os.getuid()}
+        for folder in (self.folders.definitions, self.folders.state):
+            with suppress(OSError):
+                trusted.add(os.stat(folder).st_uid)
+        opened = self._open(folder_address(self.folders.definitions))
+        uid = peer_of(opened).uid
+        if uid not in trusted:
+            opened.close()
+            raise Refusal(
+                f"user {uid} answers for this folder and does not own it; "
+                "name its state with --state"
+            )
+        return opened
+
+    def _open(self, address: str) -> socket.socket:
+        opened = socket.socket(socket.AF_UNIX)
+        try:
+            opened.settimeout(self._timeout)
+            opened.connect(address)
+        except OSError:
+            opened.close()
+            raise
+        return opened

@@ -1,15 +1,15 @@
-"""The control socket: a line of JSON for each request, and one for its reply.
+"""The messages and addresses of the control socket.
 
-An engine listens in its state folder, which only its owner can enter, and on an abstract address
-made from the definitions folder, where others reach it. It trusts neither: it asks the kernel who
-the peer is.
+A request is one line of JSON, and so is its reply. An engine listens at two addresses: in its
+state folder, which only its owner can enter, and at an abstract address made from the definitions
+folder, where other users reach it. It trusts neither, and asks the kernel who each peer is.
 """
 
 import os
 import socket
 import struct
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from msgspec import Struct
 
@@ -18,12 +18,14 @@ from engine.model.commands import AnyCommand, Caller
 from engine.model.errors import Mistake
 
 VERSION = 1
-SOCKET = "socket"
+SOCKET = "socket"  # its name in the state folder
 MAX_REQUEST = 4 * 2**20
+
+_CREDENTIALS = struct.Struct("iII")  # the kernel's `struct ucred`
 
 
 class GiveWay(Struct, tag=True, tag_field="do"):
-    """From an engine that is starting, to that of a `jobnet run`."""
+    """Asks the transient engine of a `jobnet run` to stop, because a real one is starting."""
 
 
 class Envelope(Struct):
@@ -33,34 +35,50 @@ class Envelope(Struct):
 
 
 class Request(Envelope, omit_defaults=True):
+    """A command or a query, and where it comes from."""
+
     body: AnyCommand | AnyQuery | GiveWay
-    id: str = ""  # a command with the same id acts once
-    note: str = ""
-    caller: Caller | None = None
-    caller_state: str = ""  # the state folder of the engine that runs the caller
-    folder: str = ""  # the definitions folder, where it must be the engine's
+    id: str = ""  # a command that is sent again with the same id acts only once
+    note: str = ""  # for the audit trail
+    caller: Caller | None = None  # the job that sends it
+    caller_state: str = ""  # the state folder of the engine that runs that job
+    folder: str = ""  # the definitions folder that it is meant for, if one was named
 
 
 class Reply(Struct, omit_defaults=True):
+    """An answer, or else an exit code with an error or with mistakes."""
+
     answer: Any = None
     error: str = ""
     exit_code: int = 0
     mistakes: list[Mistake] = []
 
 
+class Peer(NamedTuple):
+    """The process at the other end of a connection."""
+
+    pid: int
+    uid: int
+    gid: int
+
+
+class _Socket(Protocol):
+    """The standard library's or trio's."""
+
+    def getsockopt(self, level: int, option: int, size: int, /) -> bytes: ...
+
+
+def peer_of(connection: _Socket) -> Peer:
+    raw = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    return Peer(*_CREDENTIALS.unpack(raw))
+
+
 def state_address(state_fd: int) -> str:
-    """Through the descriptor, since a socket's path may have only 107 bytes."""
+    """Go through a descriptor of the folder, since a socket's path may have only 107 bytes."""
     return f"/proc/self/fd/{state_fd}/{SOCKET}"
 
 
 def folder_address(definitions: Path) -> str:
+    """Name the folder by its inode, so that every path to it gives the same address."""
     status = os.stat(definitions)
     return f"\0jobnet/{status.st_dev}/{status.st_ino}"
-
-
-def peer_of(connection: Any) -> tuple[int, int, int]:
-    """Its pid, uid and gid."""
-    pid, uid, gid = struct.unpack(
-        "iII", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)
-    )
-    return pid, uid, gid

@@ -11,6 +11,7 @@ import trio
 from msgspec.structs import replace
 
 from engine.api import queries as q
+from engine.api.folders import check_served
 from engine.api.protocol import GiveWay, Request
 from engine.core import orders
 from engine.core.scheduler import Scheduler
@@ -59,10 +60,7 @@ class Counter:
             raise Refusal(
                 f"{operator.name} is not under [access] {needed} in this engine's settings"
             )
-        if request.folder not in ("", str(folders.definitions)):
-            raise Refusal(
-                f"the engine of that state serves {folders.definitions}, not {request.folder}"
-            )
+        check_served(request.folder, folders)
         if request.caller and request.caller_state == str(folders.state):
             operator = replace(operator, caller=request.caller)
         if isinstance(body, GiveWay):

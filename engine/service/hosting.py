@@ -21,6 +21,7 @@ from pathlib import Path
 import trio
 
 from engine.api.folders import Folders
+from engine.model.errors import Refusal
 from engine.service.counter import GIVING_WAY
 from engine.service.engine import Engine
 from engine.service.narration import log_to
@@ -115,7 +116,10 @@ class EngineThread:
         # Without any handler, the logging module would write to the terminal.
         log.addHandler(logging.NullHandler())
         log.propagate = False
-        self._thread.start()
+        try:
+            self._thread.start()
+        except RuntimeError as error:
+            raise Refusal(f"the engine cannot start: {error}") from None
         self._has_started_or_failed.wait()
         if self.error:
             raise self.error

@@ -1,48 +1,147 @@
-"""One engine to a folder. The folders themselves are locked, by descriptors that no child keeps."""
+"""Lets only one engine have a definitions folder, and only one a state.
+
+The two folders themselves are locked with flock(2), so there is no lock file to go stale or to be
+deleted. The kernel frees the locks when the engine dies, and no child inherits the descriptors.
+
+A transient engine, which is that of a `jobnet run`, gives way to a real one. It would try to get
+the folders back at once, so the real engine first takes a third lock, on `engine.lock`. While
+that is held, no transient engine tries for the folders.
+"""
 
 import fcntl
+import logging
 import os
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from engine.api import folders as folder_rules
 from engine.api.client import Client
-from engine.api.folders import Folders, remember
+from engine.api.folders import Folders
 from engine.api.queries import GetBoard
-from engine.model.errors import JobnetError, Misuse, Refusal
+from engine.model.backoff import Backoff
+from engine.model.errors import NO_ROOM, SHORTAGES, JobnetError, Misuse, Refusal
 from engine.store.database import DATABASE
 
-_CLAIM = "engine.lock"  # held by a real engine from before it has the folders, so that a `run` stands back
-_PATIENCE = 15.0  # for the engine of a `run` to give way
-_DYING = 1.0  # for the locks of an engine that has just been killed
+log = logging.getLogger("jobnet")
+
+_PRIORITY_LOCK = "engine.lock"  # It is the first file in every state, and so also marks one.
+# What else jobnet keeps in a state folder.
+_OWN_FILES = (
+    f"{DATABASE}*",
+    "logs",
+    "spool",
+    "tickets",
+    "replica",
+    "socket",
+    "probe",
+    "witness",
+    "reserve",
+    "engine.log*",
+    "folder",
+    "folder.*",
+    "link",
+    "link.new",
+    "restoring-*",
+    "before-restore-*",
+)
+
+_GIVE_WAY_PATIENCE = 15.0
+_DYING_PATIENCE = 1.0  # for the locks of an engine that has just been killed
+_SHORTAGE_PATIENCE = 60.0
+_ASK_TIMEOUT = 5.0
+_LOCK_POLL = 0.02
 
 
 class Busy(Refusal):
     """Another engine has the folders, or is about to."""
 
 
-def _try_lock(
-    stack: ExitStack, path: Path, flags: int = 0, kind: int = fcntl.LOCK_EX
-) -> int | None:
-    fd = os.open(path, os.O_RDONLY | flags, 0o600)
+class _Holder(NamedTuple):
+    """The engine that has the folders, as far as it answers."""
+
+    pid: int | None = None
+    is_transient: bool | None = None
+
+
+@contextmanager
+def hold(folders: Folders, transient: bool) -> Iterator[int]:
+    """Lock the folders for an engine or a restore, and yield a descriptor of the state folder.
+
+    Raises `Busy`, or another `JobnetError` if the folders must not be served together.
+    """
+    folder_rules.check_usual_state(folders)
+
+    def acquire(locks: ExitStack) -> int:
+        _prepare(folders)
+        lock = _lock_as_transient if transient else _lock_as_real
+        state_fd = lock(locks, folders)
+        folder_rules.check_owner(folders)
+        try:
+            folder_rules.remember(folders, transient)
+        except OSError as error:
+            if error.errno not in NO_ROOM:  # On a full disk an engine must still start.
+                raise
+        return state_fd
+
+    with _patiently(acquire, folders) as state_fd:
+        yield state_fd
+
+
+def bind(folders: Folders) -> None:
+    """Make the state and the definitions folder each other's. No engine may serve either."""
+
+    def acquire(locks: ExitStack) -> int:
+        _prepare(folders)
+        state_fd = _lock_as_transient(locks, folders)
+        folder_rules.bind(folders)
+        return state_fd
+
+    with _patiently(acquire, folders):
+        pass
+
+
+def is_free(definitions: Path) -> bool:
+    """Whether no engine has this folder. While that cannot be found out, it is not free."""
     try:
-        fcntl.flock(fd, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(fd)
-        return None
-    except OSError:
-        pass  # NFS locks no folder; the state is local, and its lock holds
-    stack.callback(os.close, fd)
-    return fd
+        with ExitStack() as locks:
+            return _try_lock(locks, definitions, may_be_remote=True) is not None
+    except OSError as error:
+        if error.errno in SHORTAGES:
+            return False
+        raise
+
+
+@contextmanager
+def _patiently(acquire: Callable[[ExitStack], int], folders: Folders) -> Iterator[int]:
+    """Keep what `acquire` locks. While the system is out of descriptors, wait and try again."""
+    backoff = Backoff(first=0.05, longest=2.0)
+    give_up = time.monotonic() + _SHORTAGE_PATIENCE
+    while True:
+        with ExitStack() as locks:
+            try:
+                state_fd = acquire(locks)
+            except OSError as error:
+                cause = f"cannot use {error.filename or folders.state}: {error.strerror}"
+                if error.errno not in SHORTAGES or time.monotonic() > give_up:
+                    raise Refusal(cause) from None
+            else:
+                yield state_fd
+                return
+        log.warning("%s; trying again", cause)
+        time.sleep(backoff.next_pause())
 
 
 def _prepare(folders: Folders) -> None:
-    definitions, state, named, _ = folders
+    """Make the state folder, private to this user, or refuse folders that are not fit to serve."""
+    definitions = folders.definitions
+    state = folders.state
     if not definitions.is_dir():
         raise Misuse(f"the definitions folder {definitions} does not exist")
-    if not named and definitions.stat().st_uid != os.geteuid():
+    if not folders.state_is_named and definitions.stat().st_uid != os.geteuid():
         raise Refusal(
             f"{definitions} belongs to another user, who may be running it already; "
             "to serve it all the same, name a state folder with --state"
@@ -53,72 +152,113 @@ def _prepare(folders: Folders) -> None:
     status = state.stat()
     if status.st_uid != os.geteuid():
         raise Refusal(f"the state in {state} belongs to another user; only its owner can serve it")
-    if status.st_mode & 0o077:
-        names = set(os.listdir(state)) - {"lost+found"}
-        if status.st_mode & stat.S_ISVTX or (names and names.isdisjoint((DATABASE, _CLAIM))):
-            raise Misuse(
-                f"{state} has other uses, and state is for its owner alone; give it a folder of its own"
-            )
+    is_open_to_others = status.st_mode & 0o077
+    is_like_tmp = is_open_to_others and status.st_mode & stat.S_ISVTX
+    if is_like_tmp or _holds_other_things(state):
+        raise Misuse(
+            f"{state} has other uses, and jobnet would change or delete files there; "
+            "give the state a folder of its own"
+        )
+    if is_open_to_others:
         state.chmod(0o700)
 
 
-@contextmanager
-def hold(folders: Folders, transient: bool) -> Iterator[int]:
-    """Yields a descriptor of the state folder."""
-    with ExitStack() as stack:
-        try:
-            _prepare(folders)
-            state_fd = (
-                _lock_as_transient(stack, folders) if transient else _lock_as_real(stack, folders)
-            )
-            remember(folders)
-        except OSError as error:
-            raise Refusal(
-                f"cannot use {error.filename or folders.state}: {error.strerror}"
-            ) from None
-        yield state_fd
+def _holds_other_things(state: Path) -> bool:
+    """Whether a folder that has not been a state yet has something to lose by becoming one.
+
+    A file that is put into a state later, such as a backup, does not keep its engine from starting.
+    """
+    names = set(os.listdir(state)) - {"lost+found"}
+    if _PRIORITY_LOCK in names:
+        return False
+    if not all(_is_own_name(name) for name in names):
+        return True
+    # Without a database beside them, `logs` and `spool` are somebody else's.
+    return DATABASE not in names and not all(_is_empty(state / name) for name in names)
 
 
-def is_free(definitions: Path) -> bool:
-    with ExitStack() as look:
-        return _try_lock(look, definitions) is not None
+def _is_own_name(name: str) -> bool:
+    return any(Path(name).match(pattern) for pattern in _OWN_FILES)
 
 
-def _lock_folders(stack: ExitStack, folders: Folders) -> int | None:
+def _is_empty(path: Path) -> bool:
+    if path.is_dir():
+        return not os.listdir(path)
+    return path.lstat().st_size == 0
+
+
+def _try_lock(
+    locks: ExitStack,
+    path: Path,
+    *,
+    create: bool = False,
+    shared: bool = False,
+    may_be_remote: bool = False,
+) -> int | None:
+    """Return a descriptor that holds the lock until `locks` is closed, or None if it is taken."""
+    fd = os.open(path, os.O_RDONLY | (os.O_CREAT if create else 0), 0o600)
+    try:
+        fcntl.flock(fd, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(fd)
+        return None
+    except OSError as error:
+        # NFS cannot lock a folder. Definitions may lie there, since the state's lock still holds.
+        # A state may not, and the store refuses it with a better message than could be given here.
+        if error.errno in SHORTAGES and not may_be_remote:
+            os.close(fd)
+            raise
+    locks.callback(os.close, fd)
+    return fd
+
+
+def _try_lock_folders(locks: ExitStack, folders: Folders) -> int | None:
+    """Lock both folders or neither, and return the state's descriptor."""
     with ExitStack() as both:
         state_fd = _try_lock(both, folders.state)
-        if state_fd is None or _try_lock(both, folders.definitions) is None:
+        if state_fd is None or _try_lock(both, folders.definitions, may_be_remote=True) is None:
             return None
-        stack.push(both.pop_all())
+        locks.push(both.pop_all())
     return state_fd
 
 
-def _lock_as_transient(stack: ExitStack, folders: Folders) -> int:
-    with ExitStack() as look:
-        claimed = _try_lock(look, folders.state / _CLAIM, os.O_CREAT, fcntl.LOCK_SH) is None
-    if claimed or (state_fd := _lock_folders(stack, folders)) is None:
-        raise _busy(folders, None)
+def _lock_as_transient(locks: ExitStack, folders: Folders) -> int:
+    with ExitStack() as glance:
+        if _try_lock(glance, folders.state / _PRIORITY_LOCK, create=True, shared=True) is None:
+            raise _busy(folders, pid=None)
+    state_fd = _try_lock_folders(locks, folders)
+    if state_fd is None:
+        raise _busy(folders, pid=None)
     return state_fd
 
 
-def _lock_as_real(stack: ExitStack, folders: Folders) -> int:
-    claimed, give_up = False, time.monotonic() + _DYING
+def _lock_as_real(locks: ExitStack, folders: Folders) -> int:
+    has_priority = False
+    give_up = time.monotonic() + _DYING_PATIENCE
     while True:
-        claimed = claimed or _try_lock(stack, folders.state / _CLAIM, os.O_CREAT) is not None
-        if claimed and (state_fd := _lock_folders(stack, folders)) is not None:
+        if not has_priority:
+            has_priority = _try_lock(locks, folders.state / _PRIORITY_LOCK, create=True) is not None
+        state_fd = _try_lock_folders(locks, folders) if has_priority else None
+        if state_fd is not None:
             return state_fd
-        client, pid = Client(folders._replace(state_is_named=False), timeout=5), None
-        with suppress(JobnetError):
-            pid = client.connect()
-            if not client.ask(GetBoard(glance=True)).transient:
-                give_up = 0
-            elif claimed:
-                client.ask_to_give_way()
-                give_up = time.monotonic() + _PATIENCE
-        client.close()
-        if time.monotonic() > give_up:
-            raise _busy(folders, pid)
-        time.sleep(0.02)
+        holder = _ask_holder(folders, to_give_way=has_priority)
+        if holder.is_transient and has_priority:
+            give_up = time.monotonic() + _GIVE_WAY_PATIENCE
+        if holder.is_transient is False or time.monotonic() > give_up:
+            raise _busy(folders, holder.pid)
+        time.sleep(_LOCK_POLL)
+
+
+def _ask_holder(folders: Folders, to_give_way: bool) -> _Holder:
+    """Find the engine that has either folder, and ask it to stop if it is only a transient one."""
+    holder = _Holder()
+    client = Client(folders._replace(state_is_named=False), timeout=_ASK_TIMEOUT)
+    with closing(client), suppress(JobnetError):
+        holder = _Holder(pid=client.connect())
+        holder = holder._replace(is_transient=client.ask(GetBoard(glance=True)).transient)
+        if holder.is_transient and to_give_way:
+            client.ask_to_give_way()
+    return holder
 
 
 def _busy(folders: Folders, pid: int | None) -> Busy:

@@ -132,12 +132,11 @@ def test_a_link_that_is_pointed_at_a_new_release_keeps_its_state_and_its_one_eng
     for number, release in enumerate(("r1", "r2", "r1"), 1):
         deploy(release)
         if live:
-            site.jobnet("--no-ui", code=3) if number == 2 else None
+            if number == 2:
+                site.jobnet("--no-ui", code=3)
             site.jobnet("reload")
-        assert (next_number(site, link), site.jobnet("log", "net").stdout) == (
-            number,
-            f"{release}\n",
-        )
+        assert next_number(site, link) == number
+        assert site.jobnet("log", "net").stdout == f"{release}\n"
 
 
 def test_an_engine_with_another_state_is_named(site):
