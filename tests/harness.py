@@ -212,6 +212,10 @@ class Site:
 
     def close(self):
         for child in self._children:
+            if "COVERAGE_PROCESS_CONFIG" in self.env:  # a killed engine would not save its figures
+                child.terminate()
+                with suppress(subprocess.TimeoutExpired):
+                    child.wait(10)
             child.kill()
             child.wait()
         shutil.rmtree(

@@ -32,11 +32,11 @@ def test_the_command_ignores_pythonpath_and_jobs_inherit_it(site, library):
 def test_a_detached_engine_ignores_pythonpath_and_keeps_the_log_level(site, library):
     site.env["PYTHONPATH"] = str(library)
     site.write("net", """jobs.a.run = 'echo "$PYTHONPATH"'""")
-    terminal = Terminal(site, "--log-level", "error")
-    terminal.shows("net")
-    hosted = site.ask(GetBoard(glance=True)).pid
-    terminal.hang_up()
-    until(lambda: site.ask(GetBoard(glance=True)).pid != hosted)
+    with Terminal.of(site, "--log-level", "error") as terminal:
+        terminal.wait_for("NAME")
+        hosted = site.ask(GetBoard(glance=True)).pid
+        terminal.hang_up()
+        until(lambda: site.ask(GetBoard(glance=True)).pid != hosted)
     site.ended(site.start("net"))
     assert site.log("net/a") == f"{library}\n".encode()
     site.jobnet("stop")
