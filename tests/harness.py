@@ -67,7 +67,8 @@ class Site:
         self.root = Path(root)
         self.folder, self.state = self.root / "jobnets", Path(state or self.root / "state")
         self.folder.mkdir(0o755, parents=True, exist_ok=True)
-        self.folders = Folders(self.folder, self.state)
+        # By the state alone, since tests swap the folder, or see it from outside its host.
+        self.folders = Folders(self.folder, self.state, definitions_are_named=False)
         inherited = {
             key: value
             for key, value in os.environ.items()

@@ -120,7 +120,6 @@ def test_a_job_reaches_its_engine_after_a_deployment_but_not_for_another_folder(
     site.serve(JOBNET_DIR=str(site.root / "current")).start("net")
     site.reaches("net/a", "running")
     point(site.root / "current", release)
-    site.folders = Folders(release, site.state)
     until(lambda: site.ask(GetBoard(glance=True)).folder == str(release))
     (site.root / "go").touch()
     assert site.ended("net").status == "succeeded", site.log("net/a")
