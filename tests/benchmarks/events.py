@@ -10,6 +10,7 @@ from tests.benchmarks.figures import Figure, cpu_percent, megabytes, percentile,
 from tests.harness import Site, until
 from tests.monitors.rigs import append, has_looked, monitor
 
+LINES = 50
 FLOOD = 10_000
 _NOTE = """jobs.note = { shell = "sh", run = 'echo "$V" >> runs' }"""
 
@@ -19,23 +20,24 @@ def latency(site):
     monitor(site, 'wait_log = { path = "logs/app.log", match = "[0-9]" }', "line", jobs)
     (site.folder / "logs").mkdir()
     time.sleep(1)
-    for count in range(1, 51):
+    for count in range(1, LINES + 1):
         append(site.folder / "logs/app.log", f"{time.time()}\n")
         until(lambda count=count: len(site.lines("runs")) == count)
-        time.sleep(0.1 + count % 7 / 100)
-    delays = [
-        1000 * (float(start) - float(written))
-        for written, start in map(str.split, site.lines("runs"))
-    ]
-    median, slow = percentile(delays, 0.5), percentile(delays, 0.95)
+        time.sleep(0.1 + count % 7 / 100)  # uneven, so as not to fall into step with a timer
+    delays = []
+    for line in site.lines("runs"):
+        written, started = map(float, line.split())
+        delays.append(1000 * (started - written))
     yield Figure(
-        "From a log line to its job's first command, 50 times",
-        f"median {median:.0f} ms, p95 {slow:.0f} ms",
+        f"From a log line to its job's first command, {LINES} times",
+        f"median {percentile(delays, 0.5):.0f} ms, p95 {percentile(delays, 0.95):.0f} ms",
     )
 
 
 def _flood(site, what, send):
-    began, expected = time.perf_counter(), [str(number) for number in range(FLOOD)]
+    """Time from the first occurrence that `send` causes until the last one's job has run."""
+    expected = [str(number) for number in range(FLOOD)]
+    began = time.perf_counter()
     send(expected)
     size = len("\n".join(expected)) + 1
     until(lambda: (site.folder / "runs").stat().st_size >= size, seconds=900)
@@ -92,8 +94,11 @@ def huge_log(site):
         while log.tell() < 10**9:
             log.write(block)
         log.write(b"ERROR the disk is full\n")
-    before = peak = megabytes(site.serve().engine.pid)
-    began, answers, target = time.perf_counter(), [], site.start("net")
+    before = megabytes(site.serve().engine.pid)
+    peak = before
+    answers = []
+    began = time.perf_counter()
+    target = site.start("net")
     while not site.view(target).has_ended:
         answers.append(timed(lambda: site.ask(GetBoard())))
         peak = max(peak, megabytes(site.engine.pid))

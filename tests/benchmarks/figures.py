@@ -1,4 +1,4 @@
-"""What the benchmarks share."""
+"""A row of the benchmarks' table, and the ways to measure time, CPU and memory."""
 
 import os
 import time
@@ -12,23 +12,37 @@ class Figure(NamedTuple):
 
 
 def timed(work):
+    """Call `work`, and return the seconds that it took."""
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
 
 
+def _stat_field(pid, number):
+    """Return a field of /proc/PID/stat by its number in proc(5). The second may hold spaces."""
+    _, _, from_third = Path(f"/proc/{pid}/stat").read_text().rpartition(")")
+    return int(from_third.split()[number - 3])
+
+
+def parent_of(pid):
+    return _stat_field(pid, 4)
+
+
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    user_ticks = _stat_field(pid, 14)
+    system_ticks = _stat_field(pid, 15)
+    return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
 
 
 def cpu_percent(pid, seconds):
+    """Wait so long, and return the share of one core that the process used meanwhile."""
     before = cpu_seconds(pid)
     time.sleep(seconds)
     return 100 * (cpu_seconds(pid) - before) / seconds
 
 
 def megabytes(pid, field="Rss"):
+    """Return a process's memory. "Pss" divides shared pages among those who share them."""
     lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
     return next(int(line.split()[1]) for line in lines if line.startswith(f"{field}:")) / 1024
 

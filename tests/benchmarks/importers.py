@@ -1,5 +1,6 @@
 """`jobnet import`, from the command's start to its end, the check of its result included."""
 
+import math
 from statistics import median
 
 from tests.benchmarks.figures import Figure, timed
@@ -11,11 +12,13 @@ MONTH_END = REPOSITORY / "tests/importers/jp1/month_end.def"
 def departments(units):
     """Return at least this many units, in groups with a calendar and a little of everything."""
     text = MONTH_END.read_text()
-    copies = -(-units // text.count("unit="))
-    return "".join(
-        text.replace("経理", f"経理{n}").replace("月次", f"月次{n}").replace("日次", f"日次{n}")
-        for n in range(copies)
-    )
+    copies = []
+    for number in range(math.ceil(units / text.count("unit="))):
+        copy = text
+        for name in ("経理", "月次", "日次"):
+            copy = copy.replace(name, f"{name}{number}")
+        copies.append(copy)
+    return "".join(copies)
 
 
 def chain(jobs):
@@ -26,19 +29,24 @@ def chain(jobs):
     return f"unit=chain,,,;{{ty=n;\n{relations}{units}}}"
 
 
+def _seconds_to_import(site, path, turn=0):
+    out = site.root / f"{path.name}-{turn}"
+    return timed(lambda: site.jobnet("import", "jp1", path, "--out", out))
+
+
 def measure(scratch):
     site = Site(scratch)
-
-    def seconds(path, turn=0):
-        return timed(
-            lambda: site.jobnet("import", "jp1", path, "--out", scratch / f"{path.name}-{turn}")
-        )
-
-    (path := scratch / "departments").write_text(text := departments(868), "cp932")
-    work = (
-        f"Import and check a JP1 file of {text.count('unit='):,} units of many kinds (median of 5)"
+    text = departments(868)
+    path = scratch / "departments"
+    path.write_text(text, "cp932")
+    seconds = median(_seconds_to_import(site, path, turn) for turn in range(5))
+    units = text.count("unit=")
+    yield Figure(
+        f"Import and check a JP1 file of {units:,} units of many kinds (median of 5)",
+        f"{seconds:.2f} s",
     )
-    yield Figure(work, f"{median(seconds(path, turn) for turn in range(5)):.2f} s")
     for jobs in (2_000, 20_000):
-        (path := scratch / f"chain{jobs}").write_text(chain(jobs))
-        yield Figure(f"Import and check a JP1 jobnet of {jobs:,} jobs", f"{seconds(path):.2f} s")
+        path = scratch / f"chain{jobs}"
+        path.write_text(chain(jobs))
+        seconds = _seconds_to_import(site, path)
+        yield Figure(f"Import and check a JP1 jobnet of {jobs:,} jobs", f"{seconds:.2f} s")

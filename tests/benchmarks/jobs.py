@@ -1,17 +1,22 @@
-"""The cost of a job, as whole-process time beside GNU make, and beside Dagu and Luigi where they are on the PATH."""
+"""The cost of a job, beside GNU make, and beside Dagu and Luigi where they are on the PATH.
+
+Each tool runs the same trivial jobs, as a chain and as a fan-out, and its whole process is timed.
+The function that bears a tool's name writes its files, and returns the command that runs them.
+"""
 
 import os
 import resource
 import shutil
+import signal
 import subprocess
 from contextlib import closing, suppress
-from itertools import count
-from pathlib import Path
 from statistics import median
 
-from tests.benchmarks.figures import Figure, megabytes, timed
+from tests.benchmarks.figures import Figure, megabytes, parent_of, timed
 from tests.harness import JOBNET, Site, until
 
+JOBS = 2000
+MANY_JOBS = 20_000
 AT_ONCE = 8
 ROUNDS = 5
 PEER_LIMIT = 300  # seconds
@@ -30,19 +35,28 @@ class All(luigi.WrapperTask):
 """
 
 
+def _predecessors(number, chain):
+    if chain and number > 0:
+        return [f"j{number - 1}"]
+    return []
+
+
 def make(site, jobs, chain):
-    rules = "".join(
-        f"j{n}:{f' j{n - 1}' * (chain and n > 0)}\n\t@sh -c true\n" for n in range(jobs)
-    )
-    (site.root / "Makefile").write_text(f"all: {' '.join(f'j{n}' for n in range(jobs))}\n{rules}")
+    lines = ["all: " + " ".join(f"j{number}" for number in range(jobs))]
+    for number in range(jobs):
+        lines.append(" ".join([f"j{number}:", *_predecessors(number, chain)]))
+        lines.append("\t@sh -c true")
+    (site.root / "Makefile").write_text("\n".join(lines) + "\n")
     return ["make", "-r", f"-j{AT_ONCE}"]
 
 
 def jobnet(site, jobs, chain):
     site.write("_settings", f"max_jobs = {AT_ONCE}")
-    after = ['after = "j{}"\n'.format(n - 1) * (chain and n > 0) for n in range(jobs)]  # noqa: UP032
-    tables = (f'[jobs.j{n}]\nrun = ["sh", "-c", "true"]\n{after[n]}' for n in range(jobs))
-    return [JOBNET, "run", site.write("net", "".join(tables))]
+    lines = []
+    for number in range(jobs):
+        lines += [f"[jobs.j{number}]", 'run = ["sh", "-c", "true"]']
+        lines += [f'after = "{name}"' for name in _predecessors(number, chain)]
+    return [JOBNET, "run", site.write("net", "\n".join(lines))]
 
 
 def dagu(site, jobs, chain):
@@ -51,96 +65,91 @@ def dagu(site, jobs, chain):
         "DAGU_CHECK_UPDATES": "false",
         "DAGU_SKIP_EXAMPLES": "true",
     }
-    after = [f"    depends: [j{n - 1}]\n" * (chain and n > 0) for n in range(jobs)]
-    steps = "".join(f"  - name: j{n}\n    command: sh -c true\n{after[n]}" for n in range(jobs))
+    lines = ["type: graph", f"maxActiveSteps: {AT_ONCE}", "steps:"]
+    for number in range(jobs):
+        lines += [f"  - name: j{number}", "    command: sh -c true"]
+        lines += [f"    depends: [{name}]" for name in _predecessors(number, chain)]
     (site.root / "dagu/dags").mkdir(parents=True)
-    (site.root / "dagu/dags/net.yaml").write_text(
-        f"type: graph\nmaxActiveSteps: {AT_ONCE}\nsteps:\n{steps}"
-    )
+    (site.root / "dagu/dags/net.yaml").write_text("\n".join(lines) + "\n")
     return ["dagu", "start", "-q", "net"]
 
 
 def luigi(site, jobs, chain):
     site.env["PYTHONPATH"] = str(site.root)
     (site.root / "net.py").write_text(_LUIGI.format(jobs=jobs, chain=chain))
-    options = ["--local-scheduler", "--log-level=ERROR", f"--workers={1 if chain else AT_ONCE}"]
-    return [
-        "luigi",
-        "--module",
-        "net",
-        "All",
-        *options,
-        "--retcode-task-failed=1",
-        "--retcode-not-run=1",
-    ]
+    workers = 1 if chain else AT_ONCE
+    options = ["--local-scheduler", "--log-level=ERROR", f"--workers={workers}"]
+    exit_codes = ["--retcode-task-failed=1", "--retcode-not-run=1"]
+    return ["luigi", "--module", "net", "All", *options, *exit_codes]
 
 
-def measure(scratch):
-    folders = (scratch / str(n) for n in count())
+def _seconds(scratch, tool, jobs, chain):
+    """Time one run in fresh folders, so with no state from before."""
+    with closing(Site(scratch / "run")) as site:
+        command = tool(site, jobs, chain)
+        options = {"env": site.env, "cwd": site.root, "stdout": subprocess.DEVNULL}
+        taken = timed(lambda: subprocess.run(command, check=True, timeout=PEER_LIMIT, **options))
+    shutil.rmtree(site.root)
+    return taken
 
-    def seconds(tool, jobs, chain):
-        """In fresh folders, so with no state from before."""
-        with closing(Site(next(folders))) as site:
-            options = {
-                "env": site.env,
-                "cwd": site.root,
-                "stdout": subprocess.DEVNULL,
-                "timeout": PEER_LIMIT,
-            }
-            command = tool(site, jobs, chain)
-            taken = timed(
-                lambda: subprocess.run(command, check=True, **options | {"env": site.env})
-            )
-        shutil.rmtree(site.root)
-        return taken
 
-    for chain, shape in (
-        (True, "Chain of {:,}"),
-        (False, f"Fan-out of {{:,}}, {AT_ONCE} at a time"),
-    ):
-        rounds = [[seconds(tool, 2000, chain) for tool in (make, jobnet)] for _ in range(ROUNDS)]
-        floor, ours = map(median, zip(*rounds, strict=True))
-        yield Figure(f"{shape.format(2000)}: GNU make", f"{floor:.2f} s")
-        yield Figure(
-            f"{shape.format(2000)}: `jobnet run`", f"{ours:.2f} s, {ours / floor:.1f}× make"
-        )
-        for peer in (peer for peer in (luigi, dagu) if shutil.which(peer.__name__)):
-            try:
-                measured = (
-                    f"{(theirs := seconds(peer, 2000, chain)):.1f} s, {theirs / floor:.0f}× make"
-                )
-            except subprocess.TimeoutExpired:
-                measured = f"over {PEER_LIMIT} s"
-            yield Figure(f"{shape.format(2000)}: {peer.__name__.title()}", measured)
-        large = seconds(jobnet, 20_000, chain)
-        yield Figure(
-            f"{shape.format(20_000)}: cost per job, against 2,000", f"{large / 10 / ours:.2f}×"
-        )
-    with closing(Site(next(folders))) as site:
-        yield crowd(site)
+def _compare(scratch, chain, title):
+    """`title` has a place for the number of jobs."""
+    make_times = []
+    our_times = []
+    for _ in range(ROUNDS):  # in turn, so that both meet the same load
+        make_times.append(_seconds(scratch, make, JOBS, chain))
+        our_times.append(_seconds(scratch, jobnet, JOBS, chain))
+    floor = median(make_times)
+    ours = median(our_times)
+    work = title.format(JOBS)
+    yield Figure(f"{work}: GNU make", f"{floor:.2f} s")
+    yield Figure(f"{work}: `jobnet run`", f"{ours:.2f} s, {ours / floor:.1f}× make")
+    for peer in (luigi, dagu):
+        if shutil.which(peer.__name__):
+            yield Figure(f"{work}: {peer.__name__.title()}", _peer(scratch, peer, chain, floor))
+    large = _seconds(scratch, jobnet, MANY_JOBS, chain)
+    growth = (large / MANY_JOBS) / (ours / JOBS)
+    yield Figure(f"{title.format(MANY_JOBS)}: cost per job, against {JOBS:,}", f"{growth:.2f}×")
+
+
+def _peer(scratch, peer, chain, floor):
+    try:
+        theirs = _seconds(scratch / peer.__name__ / str(chain), peer, JOBS, chain)
+    except subprocess.TimeoutExpired:
+        return f"over {PEER_LIMIT} s"
+    return f"{theirs:.1f} s, {theirs / floor:.0f}× make"
 
 
 def crowd(site, jobs=1000):
+    """The memory that the engine and the keepers need for each running job."""
     site.write("_settings", f"max_jobs = {jobs}")
-    site.write("net", "".join(f'jobs.j{n}.run = ["sleep", "600"]\n' for n in range(jobs)))
+    site.write("net", "".join(f'jobs.j{number}.run = ["sleep", "600"]\n' for number in range(jobs)))
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
-    site.serve()
+    engine = site.serve().engine.pid
     resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-    before = megabytes(site.engine.pid, "Pss")
+    before = megabytes(engine, "Pss")
+
+    def sleepers():
+        return [pid for pid in site.processes() if pid != engine]
+
     site.start("net")
-    sleepers = until(
-        lambda: len(pids := [p for p in site.processes() if p != site.engine.pid]) == jobs and pids
-    )
-    keepers = {
-        int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1]) for pid in sleepers
-    }
-    total = sum(megabytes(pid, "Pss") for pid in (site.engine.pid, *keepers)) - before
-    for pid in sleepers:
+    until(lambda: len(sleepers()) == jobs)
+    keepers = {parent_of(pid) for pid in sleepers()}
+    total = sum(megabytes(pid, "Pss") for pid in (engine, *keepers)) - before
+    for pid in sleepers():
         with suppress(ProcessLookupError):
-            os.kill(pid, 15)
-    assert {unit.code for unit in site.ended("net").units} == {143}
+            os.kill(pid, signal.SIGTERM)
+    assert {unit.code for unit in site.ended("net").units} == {128 + signal.SIGTERM}
     return Figure(
         f"{jobs:,} jobs at once, under a soft limit of 1,024 open files",
         f"{total / jobs:.2f} MB a job",
     )
+
+
+def measure(scratch):
+    yield from _compare(scratch, chain=True, title="Chain of {:,}")
+    yield from _compare(scratch, chain=False, title=f"Fan-out of {{:,}}, {AT_ONCE} at a time")
+    with closing(Site(scratch / "crowd")) as site:
+        yield crowd(site)

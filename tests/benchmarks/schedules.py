@@ -1,11 +1,11 @@
-"""Many scheduled jobnets: what they cost at rest, and whether one of them still starts on time."""
+"""Many scheduled jobnets: what they cost at rest, and whether one still starts on time."""
 
 import time
 from contextlib import closing
 from datetime import UTC, datetime
 
 from engine.api.queries import GetBoard, GetPlan
-from tests.benchmarks.figures import Figure, cpu_percent, megabytes, timed
+from tests.benchmarks.figures import Figure, cpu_percent, megabytes, percentile, timed
 from tests.harness import Site, until
 
 JOBNETS = 5000
@@ -21,43 +21,41 @@ RULES = [
 
 def measure(scratch):
     with closing(Site(scratch)) as site:
-        site.write(
-            "_settings",
-            'calendar = "bank"\ncalendars.bank = { closed = ["sat", "sun"], holidays = "JP" }',
-        )
-        for n in range(JOBNETS):  # none is due in the next hours
-            rule = RULES[n % len(RULES)].format(
-                minute=n % 60, hour=(datetime.now(UTC).hour + 3 + n % 19) % 24
-            )
-            site.write(f"net{n}", f'jobs.work.run = "echo {n}"\n[[schedule]]\n{rule}')
-        many = f"{JOBNETS:,} scheduled jobnets"
-        yield Figure(f"{many}: the engine's first start", f"{timed(site.serve):.1f} s")
-        site.stop()
-        yield Figure(f"{many}: a later start", f"{timed(site.serve):.1f} s")
-        time.sleep(5)
-        idle = cpu_percent(site.engine.pid, 60)
-        yield Figure(
-            f"{many}: idle for a minute", f"{idle:.2f}% CPU, {megabytes(site.engine.pid):.0f} MB"
-        )
-        delays = sorted(_delays(site))
-        figure = f"median {delays[STARTS // 2] * 1000:.0f} ms, worst of {STARTS} {delays[-1] * 1000:.0f} ms"
-        yield Figure(f"{many}: from a lone start's time to its job's first line", figure)
-        yield Figure(
-            f"{many}: the next 10 starts, from the engine",
-            f"{timed(lambda: site.ask(GetPlan())):.2f} s",
-        )
-        yield Figure(
-            f"{many}: every jobnet's row, from the engine",
-            f"{timed(lambda: site.ask(GetBoard())):.2f} s",
-        )
-        yield Figure(
-            f"{many}: `jobnet plan`, reading every file",
-            f"{timed(lambda: site.jobnet('plan')):.1f} s",
-        )
+        _write_jobnets(site)
+        for work, measured in _figures(site):
+            yield Figure(f"{JOBNETS:,} scheduled jobnets: {work}", measured)
+
+
+def _write_jobnets(site):
+    bank = 'calendars.bank = { closed = ["sat", "sun"], holidays = "JP" }'
+    site.write("_settings", f'calendar = "bank"\n{bank}')
+    for number in range(JOBNETS):
+        hours_ahead = 3 + number % 19  # so that none is due while this runs
+        hour = (datetime.now(UTC).hour + hours_ahead) % 24
+        rule = RULES[number % len(RULES)].format(minute=number % 60, hour=hour)
+        site.write(f"net{number}", f'jobs.work.run = "echo {number}"\n[[schedule]]\n{rule}')
+
+
+def _figures(site):
+    yield "the engine's first start", f"{timed(site.serve):.1f} s"
+    site.stop()
+    yield "a later start", f"{timed(site.serve):.1f} s"
+    time.sleep(5)
+    idle = cpu_percent(site.engine.pid, 60)
+    yield "idle for a minute", f"{idle:.2f}% CPU, {megabytes(site.engine.pid):.0f} MB"
+    delays = [1000 * delay for delay in _delays(site)]
+    yield (
+        "from a lone start's time to its job's first line",
+        f"median {percentile(delays, 0.5):.0f} ms, worst of {STARTS} {max(delays):.0f} ms",
+    )
+    yield "the next 10 starts, from the engine", f"{timed(lambda: site.ask(GetPlan())):.2f} s"
+    yield "every jobnet's row, from the engine", f"{timed(lambda: site.ask(GetBoard())):.2f} s"
+    yield "`jobnet plan`, reading every file", f"{timed(lambda: site.jobnet('plan')):.1f} s"
 
 
 def _delays(site):
-    times = [int(time.time()) + 10 + 2 * n for n in range(STARTS)]
+    """Schedule a few starts just ahead, and return how late each one's job began."""
+    times = [int(time.time()) + 10 + 2 * number for number in range(STARTS)]
     clocks = [f"{datetime.fromtimestamp(due, UTC):%H:%M:%S}" for due in times]
     site.define(
         "lone",

@@ -33,9 +33,11 @@ def shared():
 
 
 def as_user(name, work):
-    """In a fork, since that user may not be able to read this Python. Returns the result or the refusal."""
-    user, (reader, writer) = pwd.getpwnam(name), os.pipe()
-    if not (pid := os.fork()):
+    """Return the result or the refusal. It forks, since that user may not reach this Python."""
+    user = pwd.getpwnam(name)
+    reader, writer = os.pipe()
+    pid = os.fork()
+    if pid == 0:
         try:
             os.setgroups([])
             os.setgid(user.pw_gid)
@@ -110,22 +112,24 @@ def test_a_job_runs_as_its_user_in_a_clean_environment_and_is_adopted(shared):
 
 @pytest.mark.parametrize("what", ["file", "folder", "owner", "include", "settings"])
 def test_a_root_engine_refuses_definitions_that_others_can_write(shared, what):
-    file, part = (
-        shared.write("net", 'jobs.i.include = "lib/x.toml"'),
-        shared.write("lib/x.toml", 'jobs.a.run = ":"'),
-    )
+    file = shared.write("net", 'jobs.i.include = "lib/x.toml"')
+    part = shared.write("lib/x.toml", 'jobs.a.run = ":"')
     paths = {
         "file": file,
         "folder": shared.folder,
         "include": part,
         "settings": shared.write("_settings", ""),
     }
-    shutil.chown(file, "nobody") if what == "owner" else paths[what].chmod(0o777)
+    if what == "owner":
+        shutil.chown(file, "nobody")
+    else:
+        paths[what].chmod(0o777)
     assert "others can write" in shared.jobnet("run", file, code=2).stderr
 
 
 def dial(site):
-    link, folder = socket.socket(socket.AF_UNIX), os.open(site.state, os.O_PATH)
+    link = socket.socket(socket.AF_UNIX)
+    folder = os.open(site.state, os.O_PATH)
     link.connect(state_address(folder))
     os.close(folder)
     return link

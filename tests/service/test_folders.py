@@ -28,7 +28,8 @@ def next_number(site, folder):
 
 
 def test_state_follows_a_link_a_move_and_a_replacement_but_not_a_copy(unnamed):
-    root, folder = unnamed.root, unnamed.folder
+    root = unnamed.root
+    folder = unnamed.folder
     assert next_number(unnamed, folder) == 1
     (root / "link").symlink_to(folder)
     assert next_number(unnamed, root / "link") == 2
@@ -117,7 +118,8 @@ def test_an_engine_whose_standard_error_nobody_reads_goes_on(site):
 
 @pytest.mark.parametrize("live", [True, False])
 def test_a_link_that_is_pointed_at_a_new_release_keeps_its_state_and_its_one_engine(unnamed, live):
-    site, link = unnamed, unnamed.root / "current"
+    site = unnamed
+    link = site.root / "current"
 
     def deploy(release):
         (site.root / release).mkdir(exist_ok=True)

@@ -1,3 +1,5 @@
+"""The sample jobnets do what their comments promise."""
+
 import shutil
 
 import pytest

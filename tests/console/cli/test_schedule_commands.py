@@ -102,7 +102,8 @@ def test_date_when_and_backfill(site):
     site.write("_settings", 'calendars.week.closed = ["sat", "sun"]')
     site.write(
         "net",
-        f'calendar = "week"\n{WORK}[[schedule]]\nat = "05:00"\ndays = 1\nif_closed = "after"\nuntil = 2020-12-31',
+        f'calendar = "week"\n{WORK}'
+        '[[schedule]]\nat = "05:00"\ndays = 1\nif_closed = "after"\nuntil = 2020-12-31',
     )
     site.serve()
     later = site.json("start", "net", "--date", "2020-01-01", "--when", "500ms", "--wait")

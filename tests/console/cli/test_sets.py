@@ -47,7 +47,11 @@ def test_a_thousand_orders_never_exceed_a_pool_nor_see_anothers_payload(site):
         defaults.shell = "sh"
         jobs.take.run = 'echo "SEEN=$ORDER" >> "$JOBNET_OUTPUT"'
         jobs.narrow.pools = "two"
-        jobs.narrow.run = 'echo + >> pool; echo "$JOBNET_GENERATION $ORDER $SEEN" >> seen; echo - >> pool'
+        jobs.narrow.run = '''
+            echo + >> pool
+            echo "$JOBNET_GENERATION $ORDER $SEEN" >> seen
+            echo - >> pool
+        '''
         """,
     )
     site.serve()

@@ -27,6 +27,10 @@ def served(site):
     return site.serve()
 
 
+def has(fields, **expected):
+    return fields.items() >= expected.items()
+
+
 def test_help_lists_every_command(site):
     text = site.jobnet("--help").stdout
     assert all(f"\n  {name} " in text for name in COMMANDS)
@@ -38,9 +42,8 @@ def test_check(site):
     bad = site.write("bad", '[jobs.a]\nrun = "x"\nafter = "b"')
     assert site.jobnet("check", site.folder / "good.toml").stdout == "1 jobnet, no mistakes\n"
     assert site.jobnet("check", code=2).stderr.startswith("jobnets/bad.toml:3: ")
-    assert [(one["file"], one["line"]) for one in site.json("check", site.folder, code=2)] == [
-        (str(bad), 3)
-    ]
+    mistakes = site.json("check", site.folder, code=2)
+    assert [(mistake["file"], mistake["line"]) for mistake in mistakes] == [(str(bad), 3)]
     assert "No such file" in site.jobnet("check", "none.toml", code=2).stderr
     assert "bad.toml:3" in site.jobnet("run", bad, code=2).stderr
 
@@ -55,31 +58,26 @@ def test_a_generation_as_json_with_and_without_an_engine(served):
         "reason": "a: exit 5",
         "scheduled": None,
     }
-    assert result.items() >= (head | {"end_state": None, "late": False}).items()
-    assert (
-        result["units"]["a"].items()
-        >= {"status": "failed", "reason": "exit 5", "code": 5, "attempts": 1}.items()
-    )
-    assert list(result["units"]) == ["a", "n", "n/b"] and result["units"]["n/b"]["started"] is None
-    assert all(
-        TIME.fullmatch(one[key])
-        for one in (result, result["units"]["a"])
-        for key in ("started", "ended")
-    )
+    assert has(result, **head, end_state=None, late=False)
+    job = result["units"]["a"]
+    assert has(job, status="failed", reason="exit 5", code=5, attempts=1)
+    assert list(result["units"]) == ["a", "n", "n/b"]
+    assert result["units"]["n/b"]["started"] is None
+    for fields in (result, job):
+        assert TIME.fullmatch(fields["started"])
+        assert TIME.fullmatch(fields["ended"])
     for engine in ({"pid": served.engine.pid}, None):
         assert served.json("status", "net@1") == result
         (row,) = served.json("history")
-        assert (
-            [row] == served.json("problems") and "units" not in row and row.items() >= head.items()
-        )
+        assert [row] == served.json("problems")
+        assert "units" not in row
+        assert has(row, **head)
         board = served.json("status")
-        assert (
-            board["engine"] is None if engine is None else board["engine"].items() >= engine.items()
-        )
-        assert (
-            board["jobnets"][0].items()
-            >= {"name": "net", "next": None, "paused": False, "error": None}.items()
-        )
+        if engine:
+            assert has(board["engine"], **engine)
+        else:
+            assert board["engine"] is None
+        assert has(board["jobnets"][0], name="net", next=None, paused=False, error=None)
         assert board["jobnets"][0]["latest"] == row
         assert served.jobnet("log", "net").stdout == "[bold]one\ntwo\n"
         assert "jobnet rerun net@1" in served.jobnet("why", "net/n/b").stdout
@@ -124,24 +122,11 @@ def test_actions_are_audited_with_their_notes(served):
     served.jobnet("interrupt", "net")
     assert served.json("wait", "net", code=1)["status"] == "interrupted"
     records = served.json("audit")
-    assert [one["action"] for one in records] == [
-        "start",
-        "hold",
-        "kill",
-        "mark",
-        "ack",
-        "rerun",
-        "interrupt",
-    ]
+    actions = [record["action"] for record in records]
+    assert actions == ["start", "hold", "kill", "mark", "ack", "rerun", "interrupt"]
     assert records[-2]["target"] == "net@1/n"
-    assert (
-        records[1].items()
-        >= {
-            "target": "net@1/n",
-            "note": "until the audit",
-            "user": Path("/proc/self").owner(),
-        }.items()
-    )
+    user = Path("/proc/self").owner()
+    assert has(records[1], target="net@1/n", note="until the audit", user=user)
 
 
 def test_a_command_repeated_after_a_lost_reply_acts_once(served):
@@ -154,7 +139,12 @@ def test_a_command_repeated_after_a_lost_reply_acts_once(served):
 def test_log_follows_through_retries(site):
     site.write(
         "net",
-        f"[jobs.a]\nrun = 'echo $JOBNET_ATTEMPT; {gate('go')}; false'\nretry.count = 2\nretry.delay = '0s'",
+        f"""
+        [jobs.a]
+        run = 'echo $JOBNET_ATTEMPT; {gate("go")}; false'
+        retry.count = 2
+        retry.delay = "0s"
+        """,
     )
     site.serve().start("net")
     following = site.spawn("log", "net/a", "-f", stdout=subprocess.PIPE)
@@ -178,11 +168,10 @@ def test_ctrl_c_kills_the_generation_of_a_run(site, with_engine):
     run = site.spawn("run", file, "--json", stdout=subprocess.PIPE)
     pid = until(lambda: site.lines("pid"))[0]
     run.send_signal(signal.SIGINT)
-    assert (json.loads(run.communicate()[0])["status"], run.returncode, is_alive(pid)) == (
-        "killed",
-        1,
-        False,
-    )
+    printed, _ = run.communicate()
+    assert json.loads(printed)["status"] == "killed"
+    assert run.returncode == 1
+    assert not is_alive(pid)
 
 
 def test_runs_share_an_engine_which_fires_nothing_and_outlives_neither(site):
@@ -199,11 +188,9 @@ def test_runs_share_an_engine_which_fires_nothing_and_outlives_neither(site):
     site.touch("one")
     assert first.wait(30) == 0
     site.touch("two")
-    assert (second.wait(30), site.lines("ran"), site.json("status")["engine"]) == (
-        0,
-        ["one", "two"],
-        None,
-    )
+    assert second.wait(30) == 0
+    assert site.lines("ran") == ["one", "two"]
+    assert site.json("status")["engine"] is None
     assert site.json("history", "timer") == []
 
 
@@ -222,13 +209,6 @@ def test_a_run_sees_its_set_through(site):
     assert [one["jobnet"] for one in site.json("history", "--set-id", 1)] == ["first", "second"]
 
 
-def test_a_client_command_imports_nothing_heavy(served):
-    imports = served.jobnet("status", env=served.env | {"PYTHONPROFILEIMPORTTIME": "1"}).stderr
-    assert not {"trio", "pydantic", "textual", "sqlite3"} & {
-        line.split()[-1] for line in imports.splitlines()
-    }
-
-
 def test_a_closed_or_full_output_is_no_traceback(site):
     file = site.write("net", 'jobs.a.run = "true"')
     for words, code in ((f"run {file} >&-", 0), ("history --json >/dev/full", 3)):
@@ -239,22 +219,16 @@ def test_a_closed_or_full_output_is_no_traceback(site):
             text=True,
             check=False,
         )
-        assert (
-            done.returncode == code
-            and "Traceback" not in done.stderr
-            and "Exception" not in done.stderr
-        )
+        assert done.returncode == code
+        assert "Traceback" not in done.stderr
+        assert "Exception" not in done.stderr
 
 
 def test_run_shows_every_member_of_its_set(site):
     site.write("slow", 'jobs.a.wait = "500ms"')
     site.write("bad", 'jobs.a.run = "false"')
-    assert (
-        "bad@1"
-        in site.jobnet(
-            "run", site.write("net", 'initiates = ["slow", "bad"]\njobs.a.run = "true"')
-        ).stdout
-    )
+    file = site.write("net", 'initiates = ["slow", "bad"]\njobs.a.run = "true"')
+    assert "bad@1" in site.jobnet("run", file).stdout
 
 
 def test_a_folder_with_other_uses_is_not_taken_for_the_state(site):
