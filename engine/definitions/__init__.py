@@ -1,1 +1,16 @@
-"""TOML files to the model, or to every mistake in them with its line."""
+"""Reads definition files into the model, or into a list of every mistake in them, with its line.
+
+Reading does not stop at a mistake. It leaves out the faulty part and goes on, so that one `check`
+reports all that is wrong. A file with any mistake gives no definition. From the bottom up:
+
+- `document` parses a TOML file and collects its mistakes, and `lines` finds their lines.
+- `keys` lists every key with the type of its value; the types are in `values` and `day_values`.
+  `tables` checks a table against its keys.
+- `settings` reads `_settings.toml`, with `calendars` and their holiday lists, `closed_file`.
+- `kinds` builds one unit of any kind, with `jobs` and `event_jobs` for the two large ones.
+  `wiring` checks how sibling units refer to each other.
+- `units` walks a jobnet's tree, through its `includes`, and `jobnets` reads a whole file.
+- `folder` reads a folder, and `cross_checks` checks what its files say of each other.
+
+A new kind of unit needs its keys in `keys` and its cases in `kinds`. mypy asks for both.
+"""

@@ -1,38 +1,58 @@
-"""A definitions folder as a whole: which files are jobnets, and what they say of each other."""
+"""Reads a definitions folder: which of its files are root jobnets, and all of them together."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 
-from engine.definitions.document import read_text
-from engine.definitions.jobnets import LoadedJobnet, read_jobnet
+from engine.definitions.cross_checks import CrossChecks
+from engine.definitions.document import bad_file, read_text
+from engine.definitions.includes import NOT_A_ROOT
+from engine.definitions.jobnets import SUFFIX, LoadedJobnet, read_jobnet
 from engine.definitions.settings import SETTINGS_FILE, LoadedSettings, read_settings
-from engine.definitions.units import Reference
-from engine.model.errors import BadDefinition, Mistake, did_you_mean
+from engine.model.errors import BadDefinition
 from engine.model.jobnet import Jobnet
 
 
 def jobnet_files(folder: Path) -> dict[str, Path]:
+    """Map the name of each root jobnet to its file, sorted. The suffix may be in any case."""
+    files: dict[str, Path] = {}
+    for name in _toml_files(folder):
+        if not name.startswith(NOT_A_ROOT):
+            # Of `up.TOML` and `up.toml` this keeps the first, whose reading reports the other.
+            files.setdefault(name[: -len(SUFFIX)], folder / name)
+    return files
+
+
+def jobnet_file(folder: Path, name: str) -> Path | None:
+    """Find a root jobnet's file. Its name cannot be put together, since it may end in `.TOML`."""
+    return jobnet_files(folder).get(name)
+
+
+def _toml_files(folder: Path) -> list[str]:
     try:
         with os.scandir(folder) as entries:
-            names = [
-                entry.name
-                for entry in entries
-                if entry.name.lower().endswith(".toml") and not entry.is_dir()
-            ]
+            candidates = [entry for entry in entries if entry.name.lower().endswith(SUFFIX)]
     except OSError as error:
-        raise BadDefinition(
-            [Mistake(str(folder), 0, f"cannot be read: {error.strerror}")]
-        ) from None
-    return {
-        name[: -len(".toml")]: folder / name
-        for name in sorted(names)
-        if not name.startswith(("_", "."))
-    }
+        raise bad_file(folder, f"cannot be read: {error.strerror}") from None
+    return sorted(entry.name for entry in candidates if not _is_folder(entry))
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # such as a loop of links, which is then this one file's mistake
+        return False
 
 
 def settings_text(folder: Path) -> str:
-    return read_text(folder / SETTINGS_FILE) if os.path.lexists(folder / SETTINGS_FILE) else ""
+    """Read the settings' file, which is empty if there is none. Raises BadDefinition."""
+    if os.path.lexists(folder / SETTINGS_FILE):
+        return read_text(folder / SETTINGS_FILE)
+    if os.path.isdir(folder):
+        for name in _toml_files(folder):
+            if name.lower() == SETTINGS_FILE:
+                raise bad_file(folder / name, f"to be the settings, it must be {SETTINGS_FILE}")
+    return ""
 
 
 def load_settings(folder: Path) -> LoadedSettings:
@@ -42,67 +62,49 @@ def load_settings(folder: Path) -> LoadedSettings:
         return LoadedSettings(files=[folder / SETTINGS_FILE], mistakes=error.mistakes)
 
 
-def cross_check(
-    name: str, references: Iterable[Reference], others: Mapping[str, Jobnet | None]
-) -> list[Mistake]:
-    """`others` has every jobnet in the folder, with None for one that has no good definition."""
-    mistakes = []
-    for reference in references:
-        message, other = "", others.get(reference.jobnet)
-        if reference.jobnet not in others:
-            message = f'there is no jobnet "{reference.jobnet}" in this folder{did_you_mean(reference.jobnet, others)}'
-        elif reference.initiates:
-            if ring := _way_back(reference.jobnet, name, others):
-                message = (
-                    f"initiates form a ring, which would never end: {' -> '.join([name, *ring])}"
-                )
-        elif reference.jobnet == name and not reference.unit and not reference.earlier:
-            message = "a jobnet cannot wait for its own end"
-        elif other and reference.unit not in (paths := {unit.path for unit in other.units}):
-            message = f'{reference.jobnet} has no unit "{reference.unit}"{did_you_mean(reference.unit, paths)}'
-        if message:
-            mistakes.append(reference.document.locate(reference.where, message))
-    return mistakes
-
-
-def _way_back(first: str, goal: str, jobnets: Mapping[str, Jobnet | None]) -> list[str]:
-    came_from: dict[str, str | None] = {first: None}
-    stack = [first]
-    while stack and goal not in came_from:
-        name = stack.pop()
-        for entry in jobnet.initiates if (jobnet := jobnets.get(name)) else ():
-            if entry.jobnet not in came_from:
-                came_from[entry.jobnet] = name
-                stack.append(entry.jobnet)
-    way: list[str] = []
-    step = goal if goal in came_from else None
-    while step is not None:
-        way.append(step)
-        step = came_from[step]
-    return way[::-1]
-
-
 def load(
     folder: Path, files: Iterable[Path] | None = None
 ) -> tuple[LoadedSettings, list[LoadedJobnet]]:
-    """These files, or all of the folder's, as they are now. Other files are read only if these name them."""
-    common, present = load_settings(folder), jobnet_files(folder)
-    wanted = [read_jobnet(path, common) for path in (present.values() if files is None else files)]
-    read = {loaded.path.stem: loaded for loaded in wanted}
-    unread = [reference.jobnet for loaded in wanted for reference in loaded.references]
-    while unread:
-        if (name := unread.pop()) in present and name not in read:
-            read[name] = read_jobnet(present[name], common)
-            unread += (reference.jobnet for reference in read[name].references)
-    others = dict.fromkeys(present) | {name: loaded.jobnet for name, loaded in read.items()}
+    """Read the settings, and these files or else all of the folder's, as they are now."""
+    shared = load_settings(folder)
+    present = jobnet_files(folder)
+    if files is None:
+        files = present.values()
+    wanted = [read_jobnet(path, shared) for path in files]
+
+    jobnets: dict[str, Jobnet | None] = dict.fromkeys(present)
+    for name, loaded in _with_related(wanted, present, shared).items():
+        jobnets[name] = loaded.jobnet
+    checks = CrossChecks(jobnets)
     for loaded in wanted:
-        loaded.mistakes += cross_check(loaded.path.stem, loaded.references, others)
-        loaded.jobnet = None if loaded.mistakes else loaded.jobnet
-    return common, wanted
+        loaded.mistakes += checks.mistakes(loaded.path.stem, loaded.references)
+        if loaded.mistakes:
+            loaded.jobnet = None
+    return shared, wanted
+
+
+def _with_related(
+    wanted: list[LoadedJobnet], present: dict[str, Path], shared: LoadedSettings
+) -> dict[str, LoadedJobnet]:
+    """Read those of the other files that the checks of the wanted ones need, and no more."""
+    read = {loaded.path.stem: loaded for loaded in wanted}
+    references = [reference for loaded in wanted for reference in loaded.references]
+    for reference in references:  # which grows on the way
+        name = reference.target.jobnet
+        if name in present and name not in read:
+            read[name] = read_jobnet(present[name], shared)
+            references += read[name].references
+
+    # Whether a wait for an initiated jobnet can end depends on who else initiates that.
+    if len({type(reference.target) for reference in references}) > 1:
+        for name in present.keys() - read.keys():
+            read[name] = read_jobnet(present[name], shared)
+    return read
 
 
 def load_one(path: Path) -> tuple[LoadedSettings, Jobnet]:
-    common, (loaded,) = load(path.parent, [path])
+    """Read one file with its folder's settings. Raises BadDefinition."""
+    shared, (loaded,) = load(path.parent, [path])
     if loaded.jobnet is None:
-        raise BadDefinition([*common.mistakes, *loaded.mistakes])
-    return common, loaded.jobnet
+        raise BadDefinition([*shared.mistakes, *loaded.mistakes])
+    return shared, loaded.jobnet

@@ -1,121 +1,159 @@
-"""One file as a root jobnet."""
+"""Reads one file as a root jobnet. What it says of other jobnets is left to `cross_checks`."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
-from engine.definitions import kinds
-from engine.definitions.document import Document, read_text
-from engine.definitions.keys import DefaultKeys, JobnetKeys, StartKeys
+from engine.definitions.cross_checks import Reference
+from engine.definitions.document import WHOLE_FILE, Document, collecting_mistakes, read_text
+from engine.definitions.event_jobs import WAIT_KEYS, build_event_job
+from engine.definitions.includes import Includes, read_top
+from engine.definitions.jobs import overlay
+from engine.definitions.keys import DefaultKeys, EventKeys, JobnetKeys, StartKeys, UnitKeys
 from engine.definitions.schedules import read_timing
-from engine.definitions.settings import LoadedSettings, read_notify
-from engine.definitions.tables import given, read_table
-from engine.definitions.units import Builder, Reference, require_units
-from engine.model.errors import BadDefinition, Mistake
+from engine.definitions.settings import LoadedSettings, build_receivers
+from engine.definitions.tables import given
+from engine.definitions.units import UnitBuilder
+from engine.model.errors import Mistake
 from engine.model.events import Interval
 from engine.model.jobnet import Initiation, Jobnet, StartCondition
 from engine.model.status import Status
 from engine.model.target import check_name
 from engine.model.units import Nest, Unit
 
+SUFFIX = ".toml"
+
 _SHORTEST_REPEAT = 0.1
+_KEYS_OF_THE_ROOT_UNIT = ("description", "hold", "timeout", "deadline", "start_deadline")
+_KEYS_THAT_DROP_STARTS = ("catch_up", "overlap", "startup_window")
+_KEYS_NAMED_AS_FIELDS = (
+    *_KEYS_THAT_DROP_STARTS,
+    *("max_running", "hold_after_failure", "stall_after", "keep", "tag", "execution_window"),
+)
 
 
 @dataclass
 class LoadedJobnet:
+    """What reading one file gave."""
+
     path: Path
-    jobnet: Jobnet | None = None  # None if there are mistakes
+    jobnet: Jobnet | None = None  # None if it or the settings have mistakes
     mistakes: list[Mistake] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)  # all that were read, or tried
     references: list[Reference] = field(default_factory=list)
 
 
-def read_jobnet(path: Path, common: LoadedSettings) -> LoadedJobnet:
+def read_jobnet(path: Path, shared: LoadedSettings) -> LoadedJobnet:
+    """Read a file and all that it includes. Nothing is raised: see the result's `mistakes`."""
     loaded = LoadedJobnet(path, files=[path])
-    try:
-        check_name(path.stem)
-    except ValueError as error:
-        loaded.mistakes.append(
-            Mistake(str(path), 0, f"the file's name is the jobnet's, and {error}")
-        )
-    try:
-        jobnet = _build(Document(path, read_text(path), loaded.mistakes), common, loaded)
-        loaded.jobnet = None if loaded.mistakes or common.mistakes else jobnet
-    except BadDefinition as error:
-        loaded.mistakes += error.mistakes
-    loaded.mistakes = sorted(
-        dict.fromkeys(loaded.mistakes), key=lambda one: (one.file != str(path), one.file, one.line)
-    )
+    with collecting_mistakes(path, loaded.mistakes):
+        _check_file_name(loaded)
+        jobnet = _build(Document(path, read_text(path), loaded.mistakes), shared, loaded)
+        if not loaded.mistakes and not shared.mistakes:
+            loaded.jobnet = jobnet
+
+    def own_file_first(mistake: Mistake) -> tuple[bool, str, int]:
+        return mistake.file != str(path), mistake.file, mistake.line
+
+    # A file that is included twice has had its mistakes reported twice.
+    loaded.mistakes = sorted(dict.fromkeys(loaded.mistakes), key=own_file_first)
     return loaded
 
 
-def _build(document: Document, common: LoadedSettings, loaded: LoadedJobnet) -> Jobnet:
-    keys = read_table(document, (), document.data, JobnetKeys)
-    require_units(document)
-    start = _start_condition(document, keys["start"], common) if "start" in keys else None
-    passed = [name for job in start.events.values() for name in job.passes] if start else []
-    params = dict.fromkeys(passed, "") | keys.get("params", {})
-    timing = read_timing(document, keys, common, params)
-    builder = Builder(
-        document.path.parent,
-        common,
-        timing.calendar,
-        loaded.mistakes,
-        loaded.files,
-        loaded.references,
-    )
-    defaults = kinds.overlay(
-        DefaultKeys(**given(common.keys, "max_log")),  # type: ignore[typeddict-item]
-        common.keys.get("defaults", {}),
-    )
-    if "max_log" in keys:
-        defaults["max_log"] = keys["max_log"]
-    root_keys = given(keys, "description", "hold", "timeout", "deadline", "start_deadline")
-    root = Unit("", Nest(keys.get("chain", False)), **root_keys)
-    initiates: list[Initiation] = []
-    for position, entry in enumerate(keys.get("initiates", ())):
-        loaded.references.append(
-            Reference(document, ("initiates", position), entry["jobnet"], initiates=True)
-        )
-        on = {"on": tuple(map(Status, entry["on"]))} if "on" in entry else {}
-        new = Initiation(entry["jobnet"], **on)
-        if any(one.jobnet == new.jobnet and set(one.on) & set(new.on) for one in initiates):
-            document.complain(
-                ("initiates", position),
-                f"initiates lists {new.jobnet} twice, so it would run twice",
-            )
-        initiates.append(new)
-    rules = given(
-        keys,
-        "max_running",
-        "overlap",
-        "catch_up",
-        "startup_window",
-        "hold_after_failure",
-        "tag",
-        "stall_after",
-    )
+def _check_file_name(loaded: LoadedJobnet) -> None:
+    path = loaded.path
+    try:
+        check_name(path.stem)
+    except ValueError as error:
+        message = f"the file's name is the jobnet's, and {error}"
+        loaded.mistakes.append(Mistake(str(path), WHOLE_FILE, message))
+
+    # `up.TOML` is the jobnet "up" too, and one of two such files must not be ignored in silence.
+    twin = path.with_name(path.stem + SUFFIX)
+    has_odd_case = path.suffix != SUFFIX and path.suffix.lower() == SUFFIX
+    if has_odd_case and os.path.exists(twin) and not twin.samefile(path):
+        loaded.files.append(twin)
+        message = f"{twin.name} is the jobnet {path.stem} too; remove or rename one of them"
+        loaded.mistakes.append(Mistake(str(path), WHOLE_FILE, message))
+
+
+def _build(document: Document, shared: LoadedSettings, loaded: LoadedJobnet) -> Jobnet:
+    file = read_top(document)
+    keys = file.keys
+    start = None
+    if "start" in keys:
+        start = _build_start_condition(document, keys["start"], shared)
+    params = _passed_params(start) | keys.get("params", {})
+    timing = read_timing(document, keys, shared, params)
+
+    includes = Includes(document, loaded.files)
+    includes.check_size()
+    builder = UnitBuilder(shared, timing, includes, loaded.references)
+    root = Unit("", Nest(keys.get("chain", False)), **given(keys, *_KEYS_OF_THE_ROOT_UNIT))
+    units = builder.build_file(file, _inherited_defaults(keys, shared))
+
+    fields = given(shared.keys, "keep") | given(keys, *_KEYS_NAMED_AS_FIELDS)
     return Jobnet(
-        (root, *builder.contents(document, (), keys, defaults, "")),
-        params,
-        timing,
-        start,
-        initiates=tuple(initiates),
-        written=tuple(given(keys, "catch_up", "overlap", "startup_window")),
-        notify=read_notify(document, keys.get("notify", ())),
-        **given(common.keys, "keep") | given(keys, "keep", "execution_window") | rules,
+        units=(root, *units),
+        params=params,
+        timing=timing,
+        start=start,
+        initiates=_build_initiations(document, keys, loaded.references),
+        notify=build_receivers(document, keys.get("notify", ())),
+        written=tuple(given(keys, *_KEYS_THAT_DROP_STARTS)),
+        **fields,
     )
 
 
-def _start_condition(document: Document, keys: StartKeys, common: LoadedSettings) -> StartCondition:
-    events = {}
+def _passed_params(start: StartCondition | None) -> dict[str, str]:
+    """What a start condition passes are parameters, even if `[params]` does not declare them."""
+    if start is None:
+        return {}
+    return {name: "" for event in start.events.values() for name in event.passes}
+
+
+def _inherited_defaults(keys: JobnetKeys, shared: LoadedSettings) -> DefaultKeys:
+    """`max_log` is a job's key that may also stand at the top of the settings or of a jobnet."""
+    top_of_settings = cast(DefaultKeys, given(shared.keys, "max_log"))
+    top_of_jobnet = cast(DefaultKeys, given(keys, "max_log"))
+    return overlay(overlay(top_of_settings, shared.keys.get("defaults", {})), top_of_jobnet)
+
+
+def _build_initiations(
+    document: Document, keys: JobnetKeys, references: list[Reference]
+) -> tuple[Initiation, ...]:
+    initiations = []
+    taken: set[tuple[str, Status]] = set()
+    for position, entry in enumerate(keys.get("initiates", ())):
+        location = document.at("initiates", position)
+        initiation = Initiation(entry["jobnet"])
+        if "on" in entry:
+            initiation = Initiation(entry["jobnet"], on=tuple(map(Status, entry["on"])))
+        cases = {(initiation.jobnet, status) for status in initiation.on}
+        if cases & taken:
+            location.complain(f"initiates lists {initiation.jobnet} twice, so it would run twice")
+        taken |= cases
+        initiations.append(initiation)
+        references.append(Reference(location, initiation))
+    return tuple(initiations)
+
+
+def _build_start_condition(
+    document: Document, keys: StartKeys, shared: LoadedSettings
+) -> StartCondition:
     if not keys["events"]:
-        document.complain(("start",), "a start condition needs an event: add [start.events.NAME]")
-    for name, event in keys["events"].items():
-        where = ("start", "events", name)
-        if sum(key in event for key in kinds.WAITS) != 1:
-            document.complain(where, f"{name} needs exactly one of {', '.join(kinds.WAITS[:-1])}")
+        document.at("start").complain("a start condition needs an event: add [start.events.NAME]")
+    allowed = [key for key in WAIT_KEYS if key in EventKeys.__annotations__]
+    events = {}
+    for name, event_keys in keys["events"].items():
+        location = document.at("start", "events", name)
+        written = [key for key in allowed if key in event_keys]
+        if len(written) != 1:
+            location.complain(f"{name} needs exactly one of {', '.join(allowed)}")
             continue
-        events[name] = job = kinds.build_event_job(document, where, event, common)
-        if isinstance(job.source, Interval) and job.source.seconds < _SHORTEST_REPEAT:
-            document.complain((*where, "wait"), 'a wait that repeats must be at least "100ms"')
+        event = build_event_job(location, written[0], cast(UnitKeys, event_keys), shared)
+        if isinstance(event.source, Interval) and event.source.seconds < _SHORTEST_REPEAT:
+            location.at("wait").complain('a wait that repeats must be at least "100ms"')
+        events[name] = event
     return StartCondition(events, **given(keys, "when", "count", "period", "cooldown", "max_age"))

@@ -1,304 +1,377 @@
-"""Every key that a definition file may have, and the type of its value."""
+"""Lists every key that a definition file may have, with the type of its value.
+
+There is one TypedDict for each kind of table. pydantic checks tables against them, and makes the
+JSON Schema for editors from them. They hold no defaults: a key that is not written is absent, and
+the model supplies the default. Rules that span several keys are with the code that builds the
+model. docs/reference.md says what each key means, and a test keeps it complete.
+"""
 
 from typing import Annotated, Any, Required
 
 from pydantic import ConfigDict, Field, StrictBool, StrictInt, with_config
 from typing_extensions import TypedDict
 
-from engine.definitions import day_values as d
-from engine.definitions import values as v
-from engine.definitions.values import Many, Shorthand, Some, keyword, short_for
+from engine.definitions.day_values import (
+    CalendarDay,
+    Cron,
+    Cycle,
+    Date,
+    Day,
+    HolidaysCode,
+    Month,
+    PrerequisiteDates,
+    Zone,
+)
+from engine.definitions.values import (
+    Command,
+    Count,
+    Duration,
+    Encoding,
+    Env,
+    Existing,
+    ExitCode,
+    FilePath,
+    Limit,
+    ListOf,
+    NonEmptyListOf,
+    NumberTest,
+    Params,
+    Pattern,
+    PatternGroups,
+    PositiveCount,
+    PositiveDuration,
+    SettableName,
+    Severity,
+    Shell,
+    ShortFor,
+    Size,
+    Template,
+    Text,
+    TimeOfDay,
+    VariableName,
+    Word,
+    keyword,
+)
 from engine.model.jobnet import DEFAULT_NOTICES
 
-Tables = dict[str, Any]  # of units, which are read one by one
+# Units are read one by one, so that a mistake in one does not hide the others.
+UnitTables = dict[str, Any]
 Result = Annotated[str, keyword("succeeded", "warning", "failed")]
 
 
 @with_config(ConfigDict(extra="forbid"))
 class Table(TypedDict, total=False):
-    pass
+    """Any table. A key that is not listed is a mistake."""
 
 
 class RetryKeys(Table, total=False):
-    count: Required[v.Count]
-    delay: v.Duration
+    count: Required[Count]
+    delay: Duration
     backoff: Annotated[float, Field(ge=1, le=1000, strict=True)]
-    codes: Many[v.Code]
+    codes: ListOf[ExitCode]
     on_unknown: StrictBool
 
 
 class SecretKeys(Table, total=False):
-    file: v.Path
-    env: v.VariableName
+    file: FilePath
+    env: VariableName
 
 
 class DefaultKeys(Table, total=False):
-    cwd: v.Path
-    env: v.Env
-    stdin: v.Path
-    shell: v.Shell
-    user: v.Word
-    fail_above: v.Code
-    warn_above: v.Code
-    require_file: v.Path
-    timeout: v.Limit
-    kill_grace: v.Duration
-    retry: Annotated[RetryKeys, short_for("count"), Shorthand()]
-    pre: v.Text
-    post: v.Text
-    capture: dict[v.VariableName, v.Pattern]
-    secrets: dict[v.Settable, SecretKeys]
-    pools: Many[v.Word]
+    """The keys of a job that `defaults` can give: all but `run`."""
+
+    cwd: FilePath
+    env: Env
+    stdin: FilePath
+    shell: Shell
+    user: Word
+    fail_above: ExitCode
+    warn_above: ExitCode
+    require_file: FilePath
+    timeout: Limit
+    kill_grace: Duration
+    retry: Annotated[RetryKeys, ShortFor("count")]
+    pre: Text
+    post: Text
+    capture: dict[VariableName, Pattern]
+    secrets: dict[SettableName, SecretKeys]
+    pools: ListOf[Word]
     once: StrictBool
-    execution_window: v.Span
-    max_log: v.Size
-    use: v.Word
-    on: v.Text
-    files: Many[v.Path]
-    sets: Many[v.VariableName]
+    execution_window: PositiveDuration
+    max_log: Size
+    use: Word
+    on: Text
+    files: ListOf[FilePath]
+    sets: ListOf[VariableName]
 
 
 class JobKeys(DefaultKeys, total=False):
-    run: v.Command
+    """A job, or a template for jobs."""
+
+    run: Command
 
 
 class JudgeKeys(Table, total=False):
-    code: v.NumberTest
-    file: v.Path
-    no_file: v.Path
-    var: v.VariableName
-    number: v.NumberTest
-    equals: v.Template
-    differs: v.Template
-    contains: v.Template
-    lacks: v.Template
+    """A judgment's test: one key, or `var` and one key."""
+
+    code: NumberTest
+    file: FilePath
+    no_file: FilePath
+    var: VariableName
+    number: NumberTest
+    equals: Template
+    differs: Template
+    contains: Template
+    lacks: Template
     set: StrictBool
 
 
 class WaitFileKeys(Table, total=False):
-    path: Required[v.Path]
-    on: Some[Annotated[Any, keyword("create", "delete", "size", "mtime")]]
-    exclude: Many[v.Template]
-    existing: v.Existing
-    settle: v.Duration
-    count: v.Positive
-    host: v.Word
+    path: Required[FilePath]
+    on: NonEmptyListOf[Annotated[Any, keyword("create", "delete", "size", "mtime")]]
+    exclude: ListOf[Template]
+    existing: Existing
+    settle: Duration
+    count: PositiveCount
+    host: Word
 
 
 class WaitLogKeys(Table, total=False):
-    path: Required[Some[v.Path]]
-    match: v.PatternGroups
-    exclude: v.PatternGroups
-    encoding: v.Encoding
+    path: Required[NonEmptyListOf[FilePath]]
+    match: PatternGroups
+    exclude: PatternGroups
+    encoding: Encoding
     from_start: StrictBool
-    host: v.Word
+    host: Word
 
 
 class WaitEventKeys(Table, total=False):
-    id: Many[v.Template]
-    host: Many[v.Template]
-    severity: Many[v.Severity]
-    message: v.Pattern
-    lookback: v.Duration
+    id: ListOf[Template]
+    host: ListOf[Template]
+    severity: ListOf[Severity]
+    message: Pattern
+    lookback: Duration
 
 
 class WaitJournalKeys(Table, total=False):
-    log: v.Word
-    level: Many[v.Severity]
+    log: Word
+    level: ListOf[Severity]
     audit: Annotated[Any, keyword("success", "failure")]
-    identifier: Many[v.Word]
-    message: v.Pattern
-    directory: v.Path
+    identifier: ListOf[Word]
+    message: Pattern
+    directory: FilePath
 
 
 class WaitMailKeys(Table, total=False):
-    url: Required[v.Path]
-    password_env: v.VariableName
-    token_command: v.Command
-    sender: v.Pattern
-    subject: v.Pattern
-    body: v.Pattern
-    save_to: v.Path
+    url: Required[FilePath]
+    password_env: VariableName
+    token_command: Command
+    sender: Pattern
+    subject: Pattern
+    body: Pattern
+    save_to: FilePath
 
 
 class WaitJobnetKeys(Table, total=False):
-    target: Required[v.Word]
+    target: Required[Word]
     match: Annotated[Any, keyword("date", "set")]
-    dates: d.PrerequisiteDates
+    dates: PrerequisiteDates
     starts: Annotated[Any, keyword("all", "last")]
 
 
 class SendEventKeys(Table, total=False):
-    id: Required[v.Template]
-    severity: v.Severity
-    message: v.Template
-    attributes: dict[v.Word, v.Template]
-    host: v.Word
+    id: Required[Template]
+    severity: Severity
+    message: Template
+    attributes: dict[Word, Template]
+    host: Word
 
 
 class ApprovalKeys(Table, total=False):
-    message: v.Template
-    by: Many[v.Word]
+    message: Template
+    by: ListOf[Word]
     not_starter: StrictBool
 
 
 # Python's keywords cannot be the names of fields.
-_Pass = TypedDict("_Pass", {"pass": dict[v.Settable, v.Word]}, total=False)
-_Else = TypedDict("_Else", {"else": v.Word}, total=False)
-_From = TypedDict("_From", {"from": v.Date}, total=False)
+_Pass = TypedDict("_Pass", {"pass": dict[SettableName, Word]}, total=False)
+_Else = TypedDict("_Else", {"else": Word}, total=False)
+_From = TypedDict("_From", {"from": Date}, total=False)
 
 
 class EventKeys(Table, _Pass, total=False):
-    description: v.Text
-    wait: v.Duration
-    wait_file: Annotated[WaitFileKeys, short_for("path"), Shorthand()]
+    """What an event job shares with an event of a start condition."""
+
+    description: Text
+    wait: Duration
+    wait_file: Annotated[WaitFileKeys, ShortFor("path")]
     wait_log: WaitLogKeys
-    wait_event: Annotated[WaitEventKeys, short_for("id"), Shorthand()]
+    wait_event: Annotated[WaitEventKeys, ShortFor("id")]
     wait_journal: WaitJournalKeys
-    wait_mail: Annotated[WaitMailKeys, short_for("url"), Shorthand()]
-    interval: v.Span
+    wait_mail: Annotated[WaitMailKeys, ShortFor("url")]
+    interval: PositiveDuration
 
 
 class NestKeys(Table, total=False):
-    jobs: Tables
+    """What a nested jobnet shares with a root jobnet."""
+
+    jobs: UnitTables
     defaults: DefaultKeys
     chain: StrictBool
-    params: v.Params
+    params: Params
 
 
 class AnyUnitKeys(Table, total=False):
+    """What any unit shares with a root jobnet."""
+
     hold: StrictBool
-    deadline: v.Limit
-    start_deadline: v.Limit
+    deadline: Limit
+    start_deadline: Limit
 
 
 class UnitKeys(AnyUnitKeys, JobKeys, NestKeys, EventKeys, _Else, total=False):
-    after: Many[v.Word]
-    recovers: Many[v.Word]
-    days: Some[d.Day]
+    """A `[jobs.NAME]` table, with the keys of every kind of unit."""
+
+    after: ListOf[Word]
+    recovers: ListOf[Word]
+    days: NonEmptyListOf[Day]
     if_closed: Annotated[Any, keyword("skip", "before", "after")]
     if_short: Annotated[Any, keyword("last", "skip")]
-    include: v.Word
-    for_each: dict[v.Settable, Some[v.Word]]
+    include: Word
+    for_each: dict[SettableName, NonEmptyListOf[Word]]
     judge: JudgeKeys
-    then: v.Word
-    any_of: Some[v.Word]
-    wait_jobnet: Annotated[WaitJobnetKeys, short_for("target"), Shorthand()]
+    then: Word
+    any_of: NonEmptyListOf[Word]
+    wait_jobnet: Annotated[WaitJobnetKeys, ShortFor("target")]
     on_timeout: Result
-    send_event: Annotated[SendEventKeys, short_for("id"), Shorthand()]
-    approval: Annotated[ApprovalKeys, short_for("message"), Shorthand()]
-    next: v.Word
-    on_error: v.Word
-    on_code: dict[str, v.Word]
+    send_event: Annotated[SendEventKeys, ShortFor("id")]
+    approval: Annotated[ApprovalKeys, ShortFor("message")]
+    next: Word
+    on_error: Word
+    on_code: dict[str, Word]
     end: Result
 
 
 class StartKeys(Table, total=False):
+    """A start condition."""
+
     events: Required[dict[str, EventKeys]]
     when: Annotated[Any, keyword("all", "any")]
-    count: v.Positive
-    period: v.Limit
-    cooldown: v.Duration
-    max_age: v.Span
+    count: PositiveCount
+    period: Limit
+    cooldown: Duration
+    max_age: PositiveDuration
 
 
 class ScheduleKeys(Table, _From, total=False):
-    cron: d.Cron
-    at: Some[v.TimeOfDay]
-    days: Some[d.Day]
-    months: Some[d.Month]
-    every: d.Every
-    until: v.Date
+    """A `[[schedule]]` table."""
+
+    cron: Cron
+    at: NonEmptyListOf[TimeOfDay]
+    days: NonEmptyListOf[Day]
+    months: NonEmptyListOf[Month]
+    every: Cycle
+    until: Date
     if_closed: Annotated[Any, keyword("skip", "run", "before", "after")]
     if_short: Annotated[Any, keyword("last", "skip")]
     max_shift: Annotated[StrictInt, Field(ge=1, le=366)]
     offset: Annotated[StrictInt, Field(ge=-366, le=366)]
-    params: v.Params
+    params: Params
 
 
 class NotifyKeys(Table, total=False):
-    on: Some[Annotated[str, keyword(*DEFAULT_NOTICES, "succeeded", "warning")]]
-    run: v.Command
-    url_env: v.VariableName
-    repeat: v.Span
+    """A receiver of notices."""
+
+    on: NonEmptyListOf[Annotated[str, keyword(*DEFAULT_NOTICES, "succeeded", "warning")]]
+    run: Command
+    url_env: VariableName
+    repeat: PositiveDuration
 
 
 class InitiateKeys(Table, total=False):
-    jobnet: Required[v.Word]
-    on: Some[Annotated[str, keyword("succeeded", "warning", "failed", "killed", "interrupted")]]
+    jobnet: Required[Word]
+    on: NonEmptyListOf[
+        Annotated[str, keyword("succeeded", "warning", "failed", "killed", "interrupted")]
+    ]
 
 
 class InheritedKeys(Table, total=False):
-    """Those that a jobnet takes from the settings if it does not give them."""
+    """The keys that a jobnet takes from the settings if it does not give them."""
 
-    timezone: d.Zone
-    calendar: v.Word
-    keep: v.Span
-    stall_after: v.Span
-    max_log: v.Size
+    timezone: Zone
+    calendar: Word
+    keep: PositiveDuration
+    stall_after: PositiveDuration
+    max_log: Size
 
 
 class JobnetKeys(AnyUnitKeys, NestKeys, InheritedKeys, total=False):
-    description: v.Text
-    timeout: v.Limit
-    max_running: v.Positive
+    """The top of a jobnet's file."""
+
+    description: Text
+    timeout: Limit
+    max_running: PositiveCount
     overlap: Annotated[Any, keyword("queue", "skip")]
     catch_up: Annotated[Any, keyword("daily", "latest", "all")]
-    startup_window: v.Duration
+    startup_window: Duration
     hold_after_failure: StrictBool
-    schedule: Many[ScheduleKeys]
+    schedule: ListOf[ScheduleKeys]
     start: StartKeys
-    notify: Many[NotifyKeys]
-    tag: v.Text
-    initiates: Many[Annotated[InitiateKeys, short_for("jobnet"), Shorthand()]]
-    execution_window: v.Span
+    notify: ListOf[NotifyKeys]
+    tag: Text
+    initiates: ListOf[Annotated[InitiateKeys, ShortFor("jobnet")]]
+    execution_window: PositiveDuration
 
 
 class CalendarKeys(Table, total=False):
-    closed: Many[d.CalendarDay]
-    open: Many[d.CalendarDay]
-    holidays: Many[d.Holidays]
-    closed_file: Many[v.Word]
+    """A business calendar."""
+
+    closed: ListOf[CalendarDay]
+    open: ListOf[CalendarDay]
+    holidays: ListOf[HolidaysCode]
+    closed_file: ListOf[Word]
     base_day: Annotated[StrictInt, Field(ge=1, le=31)]
-    base_time: v.TimeOfDay
+    base_time: TimeOfDay
 
 
 class AccessKeys(Table, total=False):
-    read: Many[v.Word]
-    operate: Many[v.Word]
+    read: ListOf[Word]
+    operate: ListOf[Word]
 
 
 class HostKeys(Table, total=False):
-    ssh: Required[v.Word]
-    ssh_options: Many[v.Text]
-    max_jobs: v.Positive
-    dir: v.Word
-    python: v.Word
+    ssh: Required[Word]
+    ssh_options: ListOf[Text]
+    max_jobs: PositiveCount
+    dir: Word
+    python: Word
 
 
 class WorkgroupKeys(Table, total=False):
-    hosts: Required[Some[v.Word]]
+    hosts: Required[NonEmptyListOf[Word]]
     mode: Annotated[Any, keyword("least_busy", "first", "round_robin", "all", "none")]
     weights: dict[str, Annotated[float, Field(gt=0, le=10**6, strict=True)]]
-    replicate: v.Word
+    replicate: Word
 
 
 class ClusterKeys(Table, total=False):
-    partition: v.Word
-    via: v.Word
-    options: Many[v.Word]
+    partition: Word
+    via: Word
+    options: ListOf[Word]
 
 
 class SettingsKeys(InheritedKeys, total=False):
-    state: v.Word
+    """The top of `_settings.toml`."""
+
+    state: Word
     reload: Annotated[Any, keyword("auto", "manual")]
-    host_name: v.Word
-    max_jobs: v.Positive
-    pools: dict[str, v.Positive]
+    host_name: Word
+    max_jobs: PositiveCount
+    pools: dict[str, PositiveCount]
     defaults: DefaultKeys
     templates: dict[str, JobKeys]
     calendars: dict[str, CalendarKeys]
-    notify: Many[NotifyKeys]
+    notify: ListOf[NotifyKeys]
     access: AccessKeys
     hosts: dict[str, HostKeys]
     workgroups: dict[str, WorkgroupKeys]

@@ -1,215 +1,196 @@
-"""From a unit's keys to its kind. Nested jobnets are built in `units`."""
+"""Tells from a unit's keys which kind it is of, and builds that kind.
 
-import re
-from typing import Any, cast
+A unit has exactly one *kind key*, such as `run` or `judge`, and each kind allows some further
+keys. This file and `keys` are all that a new kind needs here. Once the model has the kind, mypy
+asks for its case in `traits`; once `KindKey` has its key, for those in `_keys_of_kind` and
+`build_kind`; and for those, that the key is in `keys.UnitKeys`.
+"""
 
-from engine.definitions.document import Document
-from engine.definitions.keys import DefaultKeys, EventKeys, JobKeys, JudgeKeys, UnitKeys
-from engine.definitions.lines import KeyPath
-from engine.definitions.settings import LoadedSettings, require
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, assert_never, assert_type, get_args
+
+from engine.definitions.document import Location
+from engine.definitions.event_jobs import WaitKey, build_event_job
+from engine.definitions.jobs import build_job, merged_job_keys
+from engine.definitions.keys import DefaultKeys, JobKeys, JudgeKeys, UnitKeys
+from engine.definitions.settings import LoadedSettings, check_job_keys
 from engine.definitions.tables import given
-from engine.model import events as e
-from engine.model import units as u
-from engine.model.errors import did_you_mean
-from engine.model.patterns import compile_pattern
 from engine.model.status import Status
-
-WAITS = ("wait", "wait_file", "wait_log", "wait_event", "wait_journal", "wait_mail", "wait_jobnet")
-_EVENT_KEYS = {"pass", "on_timeout", "interval"}
-OWN_KEYS: dict[str, set[str]] = {  # by kind key
-    "run": set(JobKeys.__annotations__),
-    "jobs": {"defaults", "chain", "params"},
-    "include": {"defaults", "chain", "params"},
-    "judge": {"then", "else"},
-    **dict.fromkeys(WAITS, _EVENT_KEYS),
-    **{kind: set() for kind in ("any_of", "send_event", "approval", "end")},
-}
-_PASSED = {
-    e.Files: ("path", "name", "change", "size", "mtime"),
-    e.LogLines: ("path", "line"),
-    e.Journal: ("message", "level", "identifier", "host", "time"),
-    e.Mail: ("sender", "subject", "body", "attachments"),
-}
-_PLAIN_JOB_KEYS = (
-    *(
-        "run",
-        "shell",
-        "cwd",
-        "env",
-        "stdin",
-        "user",
-        "fail_above",
-        "warn_above",
-        "require_file",
-        "kill_grace",
-    ),
-    *("pre", "post", "capture", "once", "execution_window", "max_log", "on", "files", "sets"),
+from engine.model.units import (
+    AnyOf,
+    Approval,
+    CodeTest,
+    End,
+    EventJob,
+    FileTest,
+    Job,
+    Judgment,
+    Kind,
+    Nest,
+    Route,
+    SendEvent,
+    VariableTest,
 )
-_BELOW_NOT_FOUND = 125  # 126 and up are the shell's "cannot run", "not found" and signals
+
+KindKey = Literal[
+    "run", "jobs", "include", "judge", WaitKey, "any_of", "send_event", "approval", "end"
+]
+_KIND_KEYS: tuple[KindKey, ...] = get_args(KindKey)
+
+_KEYS_OF_EVERY_UNIT = {
+    *("description", "after", "recovers", "hold", "for_each"),
+    *("timeout", "deadline", "start_deadline"),
+    *("days", "if_closed", "if_short"),
+    *("next", "on_error", "on_code"),
+}
 
 
-def overlay(lower: DefaultKeys, upper: DefaultKeys) -> JobKeys:
-    merged = cast(JobKeys, lower | upper)
-    if "env" in lower and "env" in upper:
-        merged["env"] = lower["env"] | upper["env"]
-    return merged
+@dataclass(slots=True)
+class Draft:
+    """A unit while it is being read. `wiring` fills in what depends on its siblings."""
+
+    location: Location
+    raw: dict[str, Any]  # all that is written
+    keys: UnitKeys  # those of the keys that are sound
+    kind: Kind | None = None  # it stays None after a mistake, which has been reported
+    recovery: bool = False
+    route: Route | None = None
+
+    @property
+    def has_faulty_keys(self) -> bool:
+        return self.keys.keys() != self.raw.keys()
 
 
-def job_keys(keys: UnitKeys, defaults: DefaultKeys, common: LoadedSettings) -> JobKeys:
-    """A job's own keys beat its template's, which beat any defaults."""
-    template = common.keys.get("templates", {}).get(keys.get("use") or defaults.get("use", ""))
-    return overlay(overlay(defaults, template) if template else defaults, keys)
+class Traits(NamedTuple):
+    """Where a unit of some kind may stand."""
+
+    can_be_copied: bool = True  # by `for_each`
+    can_be_dependent: bool = True  # of a judgment
+    can_be_in_any_of: bool = False
+    has_exit_code: bool = False  # for `on_code` to route by
 
 
-def build_job(document: Document, where: KeyPath, keys: JobKeys) -> u.Job:
-    fields = {key: keys[key] for key in _PLAIN_JOB_KEYS if key in keys}  # type: ignore[literal-required]
-    if "warn_above" in keys and "fail_above" not in keys:
-        fields["fail_above"] = _BELOW_NOT_FOUND
-        if keys["warn_above"] >= _BELOW_NOT_FOUND:
-            document.complain(
-                where, f"no code would warn, as those above {_BELOW_NOT_FOUND} fail; add fail_above"
-            )
-    if "retry" in keys:
-        fields["retry"] = u.Retry(**keys["retry"])
-    if "secrets" in keys:
-        fields["secrets"] = {name: u.Secret(**secret) for name, secret in keys["secrets"].items()}
-    if "pools" in keys:
-        fields["pools"] = tuple(sorted(set(keys["pools"])))
-    if document.folder:
-        fields.setdefault("cwd", e.PathSpec("", document.folder))
-    if keys.get("user") and keys.get("on"):
-        document.complain(
-            where, '"user" is for this machine; on another host, the user is the one in its ssh'
+def traits(kind: Kind) -> Traits:
+    match kind:
+        case Job():
+            return Traits(has_exit_code=True)
+        case EventJob():
+            return Traits(can_be_in_any_of=True)
+        case Judgment() | AnyOf():
+            return Traits(can_be_copied=False, can_be_dependent=False)
+        case End():
+            return Traits(can_be_copied=False)
+        case Nest() | SendEvent() | Approval():
+            return Traits()
+        case _:
+            assert_never(kind)
+
+
+def _keys_of_kind(key: KindKey) -> Set[str]:
+    """List the keys that go with a kind key, besides those of every unit."""
+    match key:
+        case "run":
+            return JobKeys.__annotations__.keys()
+        case "jobs" | "include":
+            return {"defaults", "chain", "params"}
+        case "judge":
+            return {"then", "else"}
+        case "any_of" | "send_event" | "approval" | "end":
+            return set()
+        case _:
+            assert_type(key, WaitKey)
+            return {"pass", "on_timeout", "interval"}
+
+
+def build_kind(
+    key: KindKey, draft: Draft, defaults: DefaultKeys, shared: LoadedSettings
+) -> Kind | None:
+    """Build a unit's kind, or give None after a mistake. `units` fills a nested jobnet."""
+    location = draft.location
+    keys = draft.keys
+    match key:
+        case "run":
+            check_job_keys(location, keys, shared)
+            return build_job(location, merged_job_keys(keys, defaults, shared))
+        case "jobs" | "include":
+            return Nest(keys.get("chain", False))
+        case "judge":
+            return _build_judgment(location, keys)
+        case "any_of":
+            return AnyOf(tuple(dict.fromkeys(keys["any_of"])))
+        case "send_event":
+            event = SendEvent(**keys["send_event"])
+            if event.host:
+                shared.require(location.at("send_event"), event.host, "hosts")
+            return event
+        case "approval":
+            approval = keys["approval"]
+            return Approval(approval.get("message", ""), **given(approval, "by", "not_starter"))
+        case "end":
+            return End(Status(keys["end"]))
+        case _:
+            return build_event_job(location, key, keys, shared)  # which takes only a WaitKey
+
+
+def find_kind_key(draft: Draft, defaults: DefaultKeys, shared: LoadedSettings) -> KindKey | None:
+    """Find the unit's one kind key, and check that its other keys go with that."""
+    name = draft.location.name
+    written = [key for key in draft.raw if key in _KIND_KEYS]
+    if len(written) > 1:
+        first, second, *_ = written
+        draft.location.at(second).complain(
+            f'{name} has both "{first}" and "{second}"; a unit is of one kind'
         )
-    return u.Job(**fields)
+        return None
+    if written:
+        (key,) = written
+        _check_keys_go_with(key, draft)
+        value_is_sound = key in draft.keys
+        return key if value_is_sound else None
+    if "run" in merged_job_keys(draft.keys, defaults, shared):  # from a template
+        _check_keys_go_with("run", draft)
+        return "run"
+
+    # The kind may be hidden by a mistake that has been reported: a misspelt key, or a bad template.
+    may_be_hidden = draft.has_faulty_keys or ("use" in draft.raw and bool(shared.mistakes))
+    if not may_be_hidden:
+        draft.location.complain(f"{name} does nothing; give it one of {', '.join(_KIND_KEYS)}")
+    return None
 
 
-def build_judgment(document: Document, where: KeyPath, keys: UnitKeys) -> u.Judgment | None:
-    test = _test(keys["judge"])
+def _check_keys_go_with(kind_key: KindKey, draft: Draft) -> None:
+    own_keys = _keys_of_kind(kind_key)
+    for key in sorted(draft.keys.keys() - _KEYS_OF_EVERY_UNIT - {kind_key}):
+        if key in own_keys:
+            continue
+        message = f'{draft.location.name}: "{key}" does not go with "{kind_key}"'
+        if "defaults" in own_keys and key in DefaultKeys.__annotations__:
+            message += "; to give it to the jobs inside, put it in this unit's defaults"
+        draft.location.at(key).complain(message)
+
+
+def _build_judgment(location: Location, keys: UnitKeys) -> Judgment | None:
+    test = _build_test(keys["judge"])
     if test is None:
-        document.complain(
-            (*where, "judge"),
-            "judge is one test: code, file, no_file, or var with one of number, equals, differs, contains, "
-            "lacks and set",
+        location.at("judge").complain(
+            "judge is one test: code, file, no_file, "
+            "or var with one of number, equals, differs, contains, lacks and set"
         )
         return None
-    return u.Judgment(test, keys.get("then", ""), keys.get("else", ""))
+    return Judgment(test, keys.get("then", ""), keys.get("else", ""))
 
 
-def _test(keys: JudgeKeys) -> u.CodeTest | u.FileTest | u.VariableTest | None:
-    how, *others = sorted(keys.keys() - {"var"}) or [""]
-    operand: Any = keys.get(how)
-    if others or not how or (how in ("code", "file", "no_file")) == ("var" in keys):
+def _build_test(keys: JudgeKeys) -> CodeTest | FileTest | VariableTest | None:
+    tests: dict[Any, Any] = {how: operand for how, operand in keys.items() if how != "var"}
+    if len(tests) != 1:
         return None
+    how, operand = tests.popitem()
+    needs_variable = how not in ("code", "file", "no_file")
+    if needs_variable != ("var" in keys):
+        return None
+    if needs_variable:
+        return VariableTest(keys["var"], how, operand)
     if how == "code":
-        return u.CodeTest("", operand)  # its subject follows from its place in the flow
-    if "var" not in keys:
-        return u.FileTest(operand, how == "file")
-    return u.VariableTest(keys["var"], cast(Any, how), operand)
-
-
-def build_event_job(
-    document: Document, where: KeyPath, keys: EventKeys, common: LoadedSettings
-) -> u.EventJob:
-    source = _source(document, where, cast(UnitKeys, keys))
-    if isinstance(source, e.Files | e.LogLines) and source.host:
-        require(document, where, source.host, common, "hosts")
-    passed = list(_PASSED.get(type(source), ()))
-    if isinstance(source, e.LogLines):
-        passed += [
-            name
-            for group in source.match
-            for text in group
-            for name in compile_pattern(text).groupindex
-        ]
-    for name, what in keys.get("pass", {}).items():
-        if what not in passed and not isinstance(
-            source, e.Events
-        ):  # any name may be an event's attribute
-            hint = did_you_mean(what, passed) or f"; it passes {', '.join(passed) or 'nothing'}"
-            document.complain(
-                (*where, "pass", name), f'this event job has no "{what}" to pass{hint}'
-            )
-    if "interval" in keys and isinstance(source, e.Interval | e.Events | e.Prerequisite):
-        document.complain(
-            (*where, "interval"), "this event job does not poll, so it has no interval"
-        )
-    on_timeout = Status(cast(UnitKeys, keys).get("on_timeout", Status.FAILED))
-    return u.EventJob(source, keys.get("pass", {}), on_timeout, keys.get("interval"))
-
-
-def _source(document: Document, where: KeyPath, keys: UnitKeys) -> e.Source:
-    if "wait" in keys:
-        return e.Interval(keys["wait"])
-    if "wait_file" in keys:
-        return e.Files(**keys["wait_file"])
-    if log := keys.get("wait_log"):
-        rest = given(log, "exclude", "encoding", "from_start", "host")
-        return e.LogLines(log["path"], log.get("match") or (("",),), **rest)
-    if "wait_event" in keys:
-        fields = given(
-            keys["wait_event"], "message", "lookback", ids="id", hosts="host", severities="severity"
-        )
-        return e.Events(**fields)
-    if "wait_journal" in keys:
-        journal = keys["wait_journal"]
-        fields = given(
-            journal,
-            "log",
-            "audit",
-            "message",
-            "directory",
-            levels="level",
-            identifiers="identifier",
-        )
-        if journal.get("log", "").lower() in ("system", "security", "application"):
-            fields["log"] = journal["log"].lower()
-        return e.Journal(**fields)
-    if "wait_mail" in keys:
-        _check_mail(document, (*where, "wait_mail"), mail := e.Mail(**keys["wait_mail"]))
-        return mail
-    jobnet, _, unit = keys["wait_jobnet"]["target"].partition("/")
-    return e.Prerequisite(jobnet, unit, **given(keys["wait_jobnet"], "match", "dates", "starts"))
-
-
-def _check_mail(document: Document, where: KeyPath, mail: e.Mail) -> None:
-    scheme, separator, rest = mail.url.text.partition("://")
-    login, _, server = rest.partition("/")[0].rpartition("@")
-    if not separator or scheme.lower() in ("maildir", "file"):
-        return
-    if scheme.lower() not in ("imap", "imaps"):
-        document.complain(
-            where, "url must be imaps://USER@HOST/FOLDER, imap://…, or the path of a Maildir"
-        )
-    elif ":" in login:
-        document.complain(
-            where, "a password in the url would be stored and shown; name it with password_env"
-        )
-    elif not login or bool(mail.password_env) == bool(mail.token_command):
-        document.complain(
-            where,
-            "IMAP needs a user in the url, as in imaps://USER@HOST/INBOX, and either password_env or token_command",
-        )
-    elif "${" not in server and not re.fullmatch(
-        r"(\[[0-9a-fA-F:.]+\]|[^\s:\[\]]+)(:[0-9]{1,5})?", server
-    ):
-        document.complain(
-            where, f'"{server}" is not a host and port; write one like "mail.example.com:993"'
-        )
-
-
-def build_other(
-    document: Document, where: KeyPath, keys: UnitKeys, common: LoadedSettings
-) -> u.Kind:
-    if "any_of" in keys:
-        return u.AnyOf(tuple(dict.fromkeys(keys["any_of"])))
-    if "end" in keys:
-        return u.End(Status(keys["end"]))
-    if "approval" in keys:
-        return u.Approval(
-            keys["approval"].get("message", ""), **given(keys["approval"], "by", "not_starter")
-        )
-    event = u.SendEvent(**keys["send_event"])
-    if event.host:
-        require(document, (*where, "send_event"), event.host, common, "hosts")
-    return event
+        return CodeTest(subject="", numbers=operand)  # `wiring` finds the subject
+    return FileTest(operand, present=how == "file")

@@ -1,154 +1,160 @@
-"""A jobnet's time zone, calendar and `[[schedule]]` tables."""
+"""Builds a jobnet's timing from its zone, calendar and `[[schedule]]` tables, and checks `days`.
+
+A rule that could lose a rare run, to a closed day or to a short month, is a mistake until its file
+says what it wants. `engine.schedules.lost_runs` decides which rules those are.
+"""
 
 from datetime import date
-from typing import Any
 
 from msgspec.structs import replace
 
-from engine.definitions.document import Document
-from engine.definitions.keys import JobnetKeys, ScheduleKeys
-from engine.definitions.lines import KeyPath
-from engine.definitions.settings import LoadedSettings, require
+from engine.definitions.document import Document, Location
+from engine.definitions.keys import JobnetKeys, ScheduleKeys, UnitKeys
+from engine.definitions.settings import LoadedSettings
 from engine.definitions.tables import given
-from engine.model.durations import DAY
 from engine.model.errors import did_you_mean
-from engine.model.timing import Calendar, DayRule, Schedule, Timing
-from engine.schedules.clock import instant_of
-from engine.schedules.days import BusinessDays
-from engine.schedules.plan import starts_after
+from engine.model.timing import Calendar, DayRule, IfShort, Schedule, Timing
+from engine.schedules import lost_runs
 
-_SOME_DAY = date(2025, 1, 1)  # whether a rule can fire must not depend on when it is checked
+_ADD_A_CALENDAR = 'add calendar = "NAME" at the top'
+_ADD_IF_CLOSED = 'add if_closed = "skip", "run", "before" or "after"'
+_ADD_IF_SHORT = (
+    'not every month has this day, so add if_short = "last" to take the last day of such a month, '
+    'or if_short = "skip"'
+)
+_KEYS_NAMED_AS_FIELDS = (
+    *("cron", "at", "days", "months", "every", "until"),
+    *("if_closed", "if_short", "max_shift", "offset"),
+)
 
 
 def read_timing(
-    document: Document, keys: JobnetKeys, common: LoadedSettings, params: dict[str, str]
+    document: Document, keys: JobnetKeys, shared: LoadedSettings, params: dict[str, str]
 ) -> Timing:
+    """`params` are the jobnet's parameters with their defaults, which a schedule may override."""
     if "calendar" in keys:
-        require(document, ("calendar",), keys["calendar"], common, "calendars")
-    name = keys.get("calendar") or common.keys.get("calendar", "")
-    timing = Timing(
-        keys.get("timezone", common.settings.timezone), common.calendars.get(name, Calendar(name))
-    )
+        shared.require(document.at("calendar"), keys["calendar"], "calendars")
+    calendar_name = keys.get("calendar") or shared.keys.get("calendar", "")
+    calendar = shared.calendars.get(calendar_name, Calendar(calendar_name))
+
     schedules = []
     for position, table in enumerate(keys.get("schedule", ())):
-        before, where = len(document.mistakes), ("schedule", position)
-        schedule = _schedule(document, where, table, timing.calendar, params)
-        if len(document.mistakes) == before and not common.mistakes:
-            _check_fires(document, where, replace(timing, schedules=(schedule,)))
+        location = document.at("schedule", position)
+        mistakes_before = len(document.mistakes)
+        schedule = _build_schedule(location, table, params)
+        _check_keys(location, table, calendar)
+        # Trying a rule on dates tells nothing if the rule or its calendar is already faulty.
+        if len(document.mistakes) == mistakes_before and not shared.mistakes:
+            _check_dates(location, table, schedule, calendar)
         schedules.append(schedule)
-    return replace(timing, schedules=tuple(schedules))
+    return Timing(keys.get("timezone", shared.settings.timezone), calendar, tuple(schedules))
 
 
-def check_days(
-    document: Document, where: KeyPath, rules: tuple[DayRule, ...], calendar: Calendar
+def _build_schedule(location: Location, keys: ScheduleKeys, params: dict[str, str]) -> Schedule:
+    schedule = Schedule(
+        **given(keys, *_KEYS_NAMED_AS_FIELDS, first="from"),
+        params=_changed_params(location, keys, params),
+    )
+    if schedule.every and not schedule.days and not schedule.cron:
+        schedule = _on_the_same_day_of_each_cycle(schedule)
+    if _wants_only_closed_days(schedule) and "if_closed" not in keys:
+        schedule = replace(schedule, if_closed="run")
+    return schedule
+
+
+def _changed_params(
+    location: Location, keys: ScheduleKeys, defaults: dict[str, str]
+) -> dict[str, str]:
+    """A value that equals its default is left out, so that it makes no start of its own."""
+    changed = {}
+    for name, value in keys.get("params", {}).items():
+        if name not in defaults:
+            hint = did_you_mean(name, defaults) or "; declare it under [params]"
+            location.at("params", name).complain(f'there is no parameter "{name}"{hint}')
+        elif value != defaults[name]:
+            changed[name] = value
+    return changed
+
+
+def _on_the_same_day_of_each_cycle(schedule: Schedule) -> Schedule:
+    """Without `days`, a cycle of weeks, months or years fires on the day that `from` has in it."""
+    if schedule.every is None or schedule.first is None:
+        return schedule
+    _, unit = schedule.every
+    first = schedule.first
+    match unit:
+        case "d":
+            return schedule
+        case "w":
+            return replace(schedule, days=(DayRule("weekday", weekday=first.weekday()),))
+        case "m":
+            return replace(schedule, days=(DayRule("days", first.day),))
+        case "y":
+            months = schedule.months or (first.month,)
+            return replace(schedule, days=(DayRule("days", first.day),), months=months)
+
+
+def _wants_only_closed_days(schedule: Schedule) -> bool:
+    return bool(schedule.days) and all(rule.among == "closed" for rule in schedule.days)
+
+
+def _check_keys(location: Location, keys: ScheduleKeys, calendar: Calendar) -> None:
+    """Check that the keys go together."""
+    if ("cron" in keys) == ("at" in keys):
+        location.complain('a [[schedule]] needs either "cron" or "at"')
+    if "every" in keys and "from" not in keys:
+        location.at("every").complain('"every" needs "from", the date that it counts from')
+    if keys.get("from", date.min) > keys.get("until", date.max):
+        location.at("until").complain('"until" is before "from"')
+    if "cron" in keys and "days" not in keys and keys.get("if_short") == "last":
+        location.at("if_short").complain(
+            'cron passes over a day that a month lacks; for if_short, write "at" and "days" instead'
+        )
+    _check_days_have_calendar(location, keys.get("days", ()), calendar)
+    if not calendar.name and keys.get("if_closed") != "run":
+        for key in given(keys, "if_closed", "max_shift"):
+            location.at(key).complain(f'"{key}" needs a calendar: {_ADD_A_CALENDAR}')
+
+
+def _check_days_have_calendar(
+    location: Location, rules: tuple[DayRule, ...], calendar: Calendar
 ) -> None:
     if not calendar.name and any(rule.among in ("open", "closed") for rule in rules):
-        document.complain(
-            (*where, "days"),
-            'open and closed days need a calendar: add calendar = "NAME" at the top',
+        location.at("days").complain(f"open and closed days need a calendar: {_ADD_A_CALENDAR}")
+
+
+def _check_dates(
+    location: Location, keys: ScheduleKeys, schedule: Schedule, calendar: Calendar
+) -> None:
+    """Try the rule on real dates: it must fire, and lose no rare run unless it says so."""
+    must_choose_if_closed = "if_closed" not in keys and schedule.if_closed == "skip"
+    if lost_runs.never_fires(schedule, calendar):
+        cause = "no date fits all of its keys and the calendar"
+        if must_choose_if_closed:
+            if not lost_runs.never_fires(replace(schedule, if_closed="run"), calendar):
+                cause = f"its days are all closed in calendar {calendar.name}, so {_ADD_IF_CLOSED}"
+        location.complain(f"this schedule never fires: {cause}")
+        return
+
+    key_of_days = next(iter(given(keys, "days", "every", "cron")), "at")
+    if must_choose_if_closed and lost_runs.loses_rare_run_to_closed_day(schedule, calendar):
+        location.at(key_of_days).complain(
+            f"these days can be closed in calendar {calendar.name}, so {_ADD_IF_CLOSED}"
         )
+    if "if_short" not in keys and lost_runs.loses_run_to_short_month(schedule, calendar):
+        location.at(key_of_days).complain(_ADD_IF_SHORT)
 
 
-def _schedule(
-    document: Document,
-    where: KeyPath,
-    keys: ScheduleKeys,
-    calendar: Calendar,
-    params: dict[str, str],
-) -> Schedule:
-    fields: dict[str, Any] = given(
-        keys,
-        "cron",
-        "at",
-        "days",
-        "months",
-        "every",
-        "until",
-        "if_closed",
-        "if_short",
-        "max_shift",
-        "offset",
-        first="from",
-    )
-    if ("cron" in keys) == ("at" in keys):
-        document.complain(where, 'a [[schedule]] needs either "cron" or "at"')
-    if "every" in keys and "from" not in keys:
-        document.complain((*where, "every"), '"every" needs "from", the date that it counts from')
-    elif "every" in keys and not keys.keys() & {"days", "cron"}:
-        fields = _same_day_of_each_cycle(keys) | fields
-    if keys.get("from", date.min) > keys.get("until", date.max):
-        document.complain((*where, "until"), '"until" is before "from"')
-    for name in keys.get("params", {}).keys() - params.keys():
-        hint = did_you_mean(name, params) or "; declare it under [params]"
-        document.complain((*where, "params", name), f'there is no parameter "{name}"{hint}')
-    # A value that equals the default makes no other start than leaving it out does.
-    fields["params"] = {
-        name: value for name, value in keys.get("params", {}).items() if params.get(name) != value
-    }
-    rules = fields.get("days", ())
-    check_days(document, where, rules, calendar)
-    if "if_closed" not in keys and rules:
-        if all(rule.among == "closed" for rule in rules):
-            fields["if_closed"] = "run"
-        elif any(_may_fall_on_closed(rule, calendar) for rule in rules):
-            document.complain(
-                (*where, "days"),
-                f'these days can be closed in calendar {calendar.name}, so add if_closed = "skip", "run", '
-                '"before" or "after"',
-            )
-    if not calendar.name and (
-        key := next((k for k in ("if_closed", "max_shift") if k in keys), None)
-    ):
-        if keys.get("if_closed") != "run":
-            document.complain(
-                (*where, key), f'"{key}" needs a calendar: add calendar = "NAME" at the top'
-            )
-    return Schedule(**fields)
-
-
-def _same_day_of_each_cycle(keys: ScheduleKeys) -> dict[str, Any]:
-    first, unit = keys["from"], keys["every"][1]
-    if unit == "d":
-        return {}
-    if unit == "w":
-        return {"days": (DayRule("weekday", weekday=first.weekday()),)}
-    return {"days": (DayRule("days", first.day),)} | (
-        {"months": (first.month,)} if unit == "y" else {}
-    )
-
-
-def _may_fall_on_closed(rule: DayRule, calendar: Calendar) -> bool:
-    """Daily and weekly runs skip closed days as a matter of course. A monthly one must not vanish unasked."""
-    by_date = bool(calendar.closed_yearly or calendar.closed_dates or calendar.holidays)
-    if rule.on:
-        return not BusinessDays(calendar).is_open(rule.on)
-    if rule.among == "closed":
-        return True
-    if rule.among == "open" or rule.nth is None:
-        return False
-    return by_date or (
-        rule.weekday in calendar.closed_weekdays
-        if rule.among == "weekday"
-        else bool(calendar.closed_weekdays)
-    )
-
-
-def _check_fires(document: Document, where: KeyPath, timing: Timing) -> None:
-    schedule = timing.schedules[0]
-    dated = [
-        day for day in (schedule.first, schedule.until, *(rule.on for rule in schedule.days)) if day
-    ]
-    since = min([_SOME_DAY, *dated])
-    room = 800 * DAY if dated or schedule.offset else 0
-    if (
-        next(
-            starts_after(
-                timing, instant_of(since, timing.calendar.base_time, timing.timezone) - room
-            ),
-            None,
-        )
-        is None
-    ):
-        document.complain(
-            where, "this schedule never fires: no date fits all of its keys and the calendar"
+def check_unit_days(location: Location, keys: UnitKeys, timing: Timing) -> None:
+    """Check a unit's own `days` against the plan of its root jobnet."""
+    rules = keys.get("days", ())
+    _check_days_have_calendar(location, rules, timing.calendar)
+    if "if_short" not in keys and lost_runs.unit_loses_run_to_short_month(rules, timing):
+        location.at("days").complain(f"{location.name}: {_ADD_IF_SHORT}")
+    if_short: IfShort = keys.get("if_short") or "skip"
+    if "if_closed" not in keys and lost_runs.jobnet_misses_rare_day(rules, if_short, timing):
+        location.at("days").complain(
+            f"{location.name}: its jobnet is not planned on all of these days, so add "
+            'if_closed = "before" or "after" to take the nearest planned date, '
+            'or if_closed = "skip"'
         )

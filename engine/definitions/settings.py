@@ -1,28 +1,32 @@
-"""`_settings.toml`."""
+"""Reads `_settings.toml`, which holds what the jobnets of a folder share.
+
+Some of its keys are for the engine, and become `Settings`. Others, such as defaults, templates and
+calendars, are built into each jobnet that uses them, so the jobnets are read again after a change.
+"""
 
 import os
 from dataclasses import dataclass, field
-from datetime import date, timedelta
 from pathlib import Path
+from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from engine.definitions.document import Document
-from engine.definitions.keys import CalendarKeys, DefaultKeys, NotifyKeys, SettingsKeys
-from engine.definitions.lines import KeyPath
+from engine.definitions.calendars import build_calendar
+from engine.definitions.document import Document, Location, collecting_mistakes
+from engine.definitions.keys import DefaultKeys, NotifyKeys, SettingsKeys
 from engine.definitions.tables import given, read_table
-from engine.model.durations import DAY
-from engine.model.errors import BadDefinition, Mistake, did_you_mean
+from engine.model.errors import Mistake, did_you_mean
 from engine.model.jobnet import Access, Cluster, Host, Receiver, Settings, Workgroup
 from engine.model.patterns import compile_pattern
 from engine.model.timing import Calendar
-from engine.schedules.days import BusinessDays, days_between
 
 SETTINGS_FILE = "_settings.toml"
+
+TableOfNames = Literal["calendars", "pools", "templates", "hosts", "workgroups", "clusters"]
 
 
 @dataclass
 class LoadedSettings:
-    """The settings as the engine needs them, and as the jobnets' files draw on them."""
+    """What reading the settings gave. With mistakes, it is good only for checking other files."""
 
     settings: Settings = field(default_factory=Settings)
     keys: SettingsKeys = field(default_factory=SettingsKeys)
@@ -31,161 +35,134 @@ class LoadedSettings:
     mistakes: list[Mistake] = field(default_factory=list)
     unread: set[str] = field(default_factory=set)  # keys that a mistake has made unusable
 
+    def require(self, location: Location, name: str, *tables: TableOfNames) -> None:
+        """Complain at `location` unless one of these tables of the settings defines the name."""
+        if any(name in self.keys.get(table, ()) for table in tables):
+            return
+        if not self.unread.isdisjoint(tables):
+            return  # it may well be there, and that table's own mistake has been reported
+        known = [other for table in tables for other in self.keys.get(table, ())]
+        what = " or ".join(table.removesuffix("s") for table in tables)
+        hint = did_you_mean(name, known) or f"; add it under [{tables[0]}] in {SETTINGS_FILE}"
+        location.complain(f'there is no {what} "{name}"{hint}')
+
 
 def read_settings(folder: Path, text: str) -> LoadedSettings:
-    common = LoadedSettings(files=[folder / SETTINGS_FILE])
-    try:
-        document = Document(folder / SETTINGS_FILE, text, common.mistakes)
-    except BadDefinition as error:
-        common.mistakes += error.mistakes
-        common.unread = set(SettingsKeys.__annotations__)
-        return common
-    common.keys = keys = read_table(document, (), document.data, SettingsKeys)
-    common.unread = document.data.keys() - keys.keys()
+    """Read the text as the folder's settings. Nothing is raised: see the result's `mistakes`."""
+    path = folder / SETTINGS_FILE
+    shared = LoadedSettings(files=[path], unread=set(SettingsKeys.__annotations__))
+    with collecting_mistakes(path, shared.mistakes):
+        _read(Document(path, text, shared.mistakes), shared)
+    return shared
+
+
+def _read(document: Document, shared: LoadedSettings) -> None:
+    keys = read_table(document, (), document.data, SettingsKeys)
+    shared.keys = keys
+    shared.unread = document.data.keys() - keys.keys()
     for name, calendar in keys.get("calendars", {}).items():
-        common.calendars[name] = _calendar(document, name, calendar, common)
-    common.settings = Settings(
-        notify=read_notify(document, keys.get("notify", ())),
+        location = document.at("calendars", name)
+        shared.calendars[name] = build_calendar(location, calendar, shared.files)
+    shared.settings = Settings(
+        notify=build_receivers(document, keys.get("notify", ())),
         access=Access(**keys.get("access", {})),
         hosts={name: Host(**host) for name, host in keys.get("hosts", {}).items()},
         workgroups={name: Workgroup(**group) for name, group in keys.get("workgroups", {}).items()},
         clusters={name: Cluster(**cluster) for name, cluster in keys.get("clusters", {}).items()},
-        timezone=keys.get("timezone") or _machine_zone(),
+        timezone=keys.get("timezone") or machine_zone(),
         **given(keys, "max_jobs", "pools", "reload", "host_name", "stall_after"),
     )
-    _check_places(document, common)
+
+    _check_hosts_and_clusters(document, shared)
+    for name, workgroup in shared.settings.workgroups.items():
+        _check_workgroup(document.at("workgroups", name), workgroup, shared)
+    _check_names_for_on(document, shared.settings)
     if "calendar" in keys:
-        require(document, ("calendar",), keys["calendar"], common, "calendars")
-    check_job_keys(document, ("defaults",), keys.get("defaults", {}), common)
+        shared.require(document.at("calendar"), keys["calendar"], "calendars")
+    check_job_keys(document.at("defaults"), keys.get("defaults", {}), shared)
     for name, template in keys.get("templates", {}).items():
-        check_job_keys(document, ("templates", name), template, common)
+        check_job_keys(document.at("templates", name), template, shared)
         if "use" in template:
-            document.complain(("templates", name, "use"), "a template cannot use another")
-    return common
+            document.at("templates", name, "use").complain("a template cannot use another")
 
 
-def _machine_zone() -> str:
-    """By name, so that an engine under another TZ sees an edited schedule, and repeats no day.
+def machine_zone() -> str:
+    """Find the name of this machine's time zone.
 
-    Empty for a zone that has none, such as TZ=JST-9: the C library's local time then serves.
+    With the name in each definition, an engine that starts under another TZ sees an edited
+    schedule, and repeats no day. A zone such as TZ=JST-9 has no name. Then this is empty, and the
+    C library's local time serves.
     """
-    name = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    name_or_path = os.environ.get("TZ", "/etc/localtime").removeprefix(":")
+    if os.path.isabs(name_or_path):
+        name_or_path = os.path.realpath(name_or_path)
+    name = name_or_path.rpartition("zoneinfo/")[2]
     try:
-        return ZoneInfo(
-            (os.path.realpath(name) if name.startswith("/") else name).rpartition("zoneinfo/")[2]
-        ).key
+        return ZoneInfo(name).key
     except (ZoneInfoNotFoundError, ValueError, OSError):
         return ""
 
 
-def require(
-    document: Document, where: KeyPath, name: str, common: LoadedSettings, *tables: str
-) -> None:
-    """A name must be one of those that the settings define in these tables."""
-    known = [one for table in tables for one in common.keys.get(table, ())]  # type: ignore[attr-defined]
-    if name not in known and common.unread.isdisjoint(tables):
-        what = " or ".join(table.removesuffix("s") for table in tables)
-        hint = did_you_mean(name, known) or f"; add it under [{tables[0]}] in {SETTINGS_FILE}"
-        document.complain(where, f'there is no {what} "{name}"{hint}')
+def check_job_keys(location: Location, keys: DefaultKeys, shared: LoadedSettings) -> None:
+    """Check the keys of a job, a template or a table of defaults.
 
-
-def check_job_keys(
-    document: Document, where: KeyPath, keys: DefaultKeys, common: LoadedSettings
-) -> None:
-    """Where they are written, so that a default's mistake is reported once and at its own line."""
+    This is done where they are written, before they are merged, so that a default's mistake is
+    reported once and at its own line.
+    """
     for pool in keys.get("pools", ()):
-        require(document, (*where, "pools"), pool, common, "pools")
+        shared.require(location.at("pools"), pool, "pools")
     if "use" in keys:
-        require(document, (*where, "use"), keys["use"], common, "templates")
+        shared.require(location.at("use"), keys["use"], "templates")
     if keys.get("on"):
-        require(document, (*where, "on"), keys["on"], common, "hosts", "workgroups", "clusters")
-    if keys.get("warn_above", -1) >= keys.get("fail_above", 256):
-        document.complain(
-            (*where, "warn_above"), "warn_above must be below fail_above, or no code would warn"
+        shared.require(location.at("on"), keys["on"], "hosts", "workgroups", "clusters")
+    if "warn_above" in keys and "fail_above" in keys and keys["warn_above"] >= keys["fail_above"]:
+        location.at("warn_above").complain(
+            "warn_above must be below fail_above, or no code would warn"
         )
     for name, pattern in keys.get("capture", {}).items():
         if not compile_pattern(pattern).groups:
-            document.complain(
-                (*where, "capture", name), f"capture.{name} needs a (group) around the value"
+            location.at("capture", name).complain(
+                f"capture.{name} needs a (group) around the value"
             )
     for name, secret in keys.get("secrets", {}).items():
         if len(secret) != 1:
-            document.complain(
-                (*where, "secrets", name), f'secrets.{name} needs either "file" or "env"'
-            )
+            location.at("secrets", name).complain(f'secrets.{name} needs either "file" or "env"')
 
 
-def read_notify(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple[Receiver, ...]:
+def build_receivers(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple[Receiver, ...]:
+    """Build the `[[notify]]` tables of the settings or of a jobnet."""
     for position, keys in enumerate(tables):
         if ("run" in keys) == ("url_env" in keys):
-            document.complain(("notify", position), 'a [[notify]] needs either "run" or "url_env"')
+            document.at("notify", position).complain('a [[notify]] needs either "run" or "url_env"')
     return tuple(Receiver(**keys) for keys in tables)
 
 
-def _check_places(document: Document, common: LoadedSettings) -> None:
-    settings = common.settings
-    for name, host in settings.hosts.items():
+def _check_hosts_and_clusters(document: Document, shared: LoadedSettings) -> None:
+    for name, host in shared.settings.hosts.items():
         if host.ssh.startswith("-") or len(host.ssh.split()) > 1:
-            document.complain(
-                ("hosts", name, "ssh"), "ssh is only the destination; put options in ssh_options"
+            document.at("hosts", name, "ssh").complain(
+                "ssh is only the destination; put options in ssh_options"
             )
-    for name, group in settings.workgroups.items():
-        for member in group.hosts:
-            require(document, ("workgroups", name, "hosts"), member, common, "hosts")
-        if len(set(group.hosts)) < len(group.hosts):
-            document.complain(
-                ("workgroups", name, "hosts"), "a host is listed twice; weights gives it more jobs"
-            )
-        for member in group.weights.keys() - group.hosts:
-            document.complain(
-                ("workgroups", name, "weights"), f'"{member}" is not a member of {name}'
-            )
-    for name, cluster in settings.clusters.items():
+    for name, cluster in shared.settings.clusters.items():
         if cluster.via:
-            require(document, ("clusters", name, "via"), cluster.via, common, "hosts")
+            shared.require(document.at("clusters", name, "via"), cluster.via, "hosts")
+
+
+def _check_workgroup(location: Location, workgroup: Workgroup, shared: LoadedSettings) -> None:
+    for member in workgroup.hosts:
+        shared.require(location.at("hosts"), member, "hosts")
+    if len(set(workgroup.hosts)) < len(workgroup.hosts):
+        location.at("hosts").complain("a host is listed twice; weights gives it more jobs")
+    for stranger in sorted(workgroup.weights.keys() - workgroup.hosts):
+        location.at("weights").complain(f'"{stranger}" is not a member of {location.name}')
+
+
+def _check_names_for_on(document: Document, settings: Settings) -> None:
+    """A job's `on` may name a host, a workgroup or a cluster, so no two may share a name."""
     taken = set(settings.hosts)
     for table, names in (("workgroups", settings.workgroups), ("clusters", settings.clusters)):
-        for name in taken.intersection(names):
-            document.complain(
-                (table, name), f'the name "{name}" is taken, so `on` could not tell which is meant'
+        for name in sorted(taken.intersection(names)):
+            document.at(table, name).complain(
+                f'the name "{name}" is taken, so `on` could not tell which is meant'
             )
         taken.update(names)
-
-
-def _calendar(
-    document: Document, name: str, keys: CalendarKeys, common: LoadedSettings
-) -> Calendar:
-    listed: list[date] = []
-    for file in keys.get("closed_file", ()):
-        from engine.definitions.closed_file import (
-            read_closed_file,  # its libraries are slow to import
-        )
-
-        common.files.append(path := document.path.parent / Path(file).expanduser())
-        if not path.exists():
-            document.complain(
-                ("calendars", name, "closed_file"), f'closed_file: there is no file "{file}"'
-            )
-            continue
-        try:
-            listed += read_closed_file(path)
-        except BadDefinition as error:
-            common.mistakes += error.mistakes
-    closed, opened = keys.get("closed", ()), keys.get("open", ())
-    calendar = Calendar(
-        name,
-        closed_weekdays=tuple(day for day in closed if isinstance(day, int)),
-        closed_yearly=tuple(day for day in closed if isinstance(day, tuple)),
-        closed_dates=tuple(sorted({*listed, *(day for day in closed if isinstance(day, date))})),
-        open_weekdays=tuple(day for day in opened if isinstance(day, int)),
-        open_yearly=tuple(day for day in opened if isinstance(day, tuple)),
-        open_dates=tuple(day for day in opened if isinstance(day, date)),
-        listed_until=max(listed, default=None),
-        **given(keys, "holidays", "base_day", "base_time"),
-    )
-    if calendar.base_time.seconds >= DAY:
-        document.complain(("calendars", name, "base_time"), 'base_time must be before "24:00"')
-    any_year = days_between(date(2000, 1, 1), date(2000, 1, 1) + timedelta(days=366))
-    if not calendar.open_dates and not any(map(BusinessDays(calendar).is_open, any_year)):
-        document.complain(("calendars", name), f"calendar {name} has no open day")
-    return calendar

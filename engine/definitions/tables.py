@@ -1,4 +1,4 @@
-"""Reading one table against its keys, with pydantic's errors put into the user's words."""
+"""Checks one table against its keys, and puts pydantic's errors into the user's words."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -12,16 +12,18 @@ from engine.definitions.keys import JobnetKeys, SettingsKeys, UnitKeys
 from engine.definitions.lines import KeyPath
 from engine.model.errors import did_you_mean
 
-T = TypeVar("T")
+Keys = TypeVar("Keys")
+_JsonSchema = dict[str, Any]
 
-_WORDS = {
+_MOST_KEYS_LISTED = 11
+_MESSAGES = {  # by the type of pydantic's error
     "dict_type": "must be a table, such as { name = value }",
     "bool_type": "must be true or false, without quotes",
     "int_type": "must be a whole number, without quotes",
     "float_type": "must be a number, without quotes",
     "too_short": "cannot be an empty list",
 }
-_OTHER_WORDS = {  # what other schedulers call our keys
+_SYNONYMS = {  # what other schedulers call our keys
     **dict.fromkeys(("command", "cmd", "script", "exec"), "run"),
     **dict.fromkeys(("depends", "depends_on", "needs", "requires", "deps"), "after"),
     **dict.fromkeys(("steps", "tasks"), "jobs"),
@@ -30,105 +32,133 @@ _OTHER_WORDS = {  # what other schedulers call our keys
 }
 
 
+def read_table(
+    document: Document, where: KeyPath, raw: Mapping[str, Any], keys: type[Keys]
+) -> Keys:
+    """Read the values of a table, and report each faulty key as a mistake.
+
+    The result lacks the faulty keys, so that later checks can go on and find other mistakes.
+    """
+    table_type: type = keys
+    validate = _adapter(table_type).validate_python
+    table: Keys
+    try:
+        table = validate(raw, context=document.folder)
+    except ValidationError as invalid:
+        errors = invalid.errors(include_url=False)
+        for error in _without_echoes(errors):
+            document.at(*where, *error["loc"]).complain(_explain(error, keys))
+        faulty = {error["loc"][0] for error in errors}
+        sound = {key: value for key, value in raw.items() if key not in faulty}
+        table = validate(sound, context=document.folder)
+    return table
+
+
+def given(table: Mapping[str, Any], *keys: str, **renamed: str) -> dict[str, Any]:
+    """Make keyword arguments for the model from those of the keys that the table has.
+
+    `given(table, "until", first="from")` passes the key `from` as the field `first`.
+    """
+    fields = {key: table[key] for key in keys if key in table}
+    for field, key in renamed.items():
+        if key in table:
+            fields[field] = table[key]
+    return fields
+
+
+def json_schema(settings: bool) -> _JsonSchema:
+    """Describe the settings, or a jobnet's file, for editors."""
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    if settings:
+        return {**dialect, **_adapter(SettingsKeys).json_schema(), "title": "jobnet settings"}
+
+    # `jobs` takes anything, as units are read one by one. An editor needs to know more.
+    jobnet = _adapter(JobnetKeys).json_schema()
+    unit = _adapter(UnitKeys).json_schema()
+    jobnet["$defs"].update(unit.pop("$defs"), Unit=unit)
+    units_by_name = {"type": "object", "additionalProperties": {"$ref": "#/$defs/Unit"}}
+    jobnet["properties"]["jobs"] = units_by_name
+    unit["properties"]["jobs"] = units_by_name
+    return {**dialect, **jobnet, "title": "jobnet"}
+
+
 @cache
-def adapter(keys: type) -> TypeAdapter[Any]:
+def _adapter(keys: type) -> TypeAdapter[Any]:
     return TypeAdapter(keys)
 
 
-def read_table(document: Document, where: KeyPath, raw: Mapping[str, Any], keys: type[T]) -> T:
-    """The table without its faulty keys, so that the checks that follow still find the other mistakes."""
-    kind: type = keys
-    try:
-        table: T = adapter(kind).validate_python(raw, context=document.folder)
-    except ValidationError as invalid:
-        errors = invalid.errors(include_url=False)
-        inner = {
-            error["loc"][:-1] for error in errors
-        }  # a list is "too short" once its faulty items are gone
-        for error in (
-            one for one in errors if not (one["type"] == "too_short" and one["loc"] in inner)
-        ):
-            document.complain((*where, *error["loc"]), _explain(error, keys))
-        faulty = {error["loc"][0] for error in errors}
-        sound = {key: value for key, value in raw.items() if key not in faulty}
-        table = adapter(kind).validate_python(sound, context=document.folder)
-    return table
+def _without_echoes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
+    """pydantic also calls a list "too short" when all of its items are faulty."""
+    with_faulty_items = {error["loc"][:-1] for error in errors}
+    return [
+        error
+        for error in errors
+        if error["type"] != "too_short" or error["loc"] not in with_faulty_items
+    ]
 
 
 def _explain(error: ErrorDetails, keys: type) -> str:
     names = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
     if error["type"] == "extra_forbidden":
-        return f'unknown key "{names[-1]}"{_hint(error["loc"], keys)}'
+        return f'unknown key "{names[-1]}"{_hint_for_unknown_key(error["loc"], keys)}'
     if error["type"] == "missing":
         return f'{".".join(names[:-1])} needs the key "{names[-1]}"'
-    message = _WORDS.get(error["type"]) or error["msg"].removeprefix("Value error, ")
+    message = _MESSAGES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
     return f"{'.'.join(names)}: {message.replace('Input should be', 'must be')}"
 
 
-def _hint(location: KeyPath, keys: type) -> str:
-    key, known = (
-        str(location[-1]),
-        _keys_at(keys, tuple(0 if isinstance(p, int) else p for p in location[:-1])),
-    )
-    if _OTHER_WORDS.get(key) in known:
-        return f'; did you mean "{_OTHER_WORDS[key]}"?'
-    if (
-        keys is not SettingsKeys
-        and key in _keys_at(JobnetKeys, ())
-        and (keys is UnitKeys or len(location) > 1)
-    ):
-        return "; it belongs at the top of the file, before the first [table]"
-    if keys is JobnetKeys and len(location) == 1 and key in _keys_at(UnitKeys, ()):
-        return "; it belongs in a unit's table, [jobs.NAME]"
-    if keys is JobnetKeys and len(location) == 1 and key in _keys_at(SettingsKeys, ()):
-        return "; it belongs in _settings.toml"
-    return did_you_mean(key, known) or (
-        f"; the keys here are {', '.join(known)}" if len(known) < 12 else ""
-    )
+def _hint_for_unknown_key(path: KeyPath, keys: type) -> str:
+    key = str(path[-1])
+    known = _keys_at(keys, path[:-1])
+    if _SYNONYMS.get(key) in known:
+        return f'; did you mean "{_SYNONYMS[key]}"?'
+    if home := _where_it_belongs(key, keys, is_nested=len(path) > 1):
+        return f"; it belongs {home}"
+    if hint := did_you_mean(key, known):
+        return hint
+    if len(known) <= _MOST_KEYS_LISTED:
+        return f"; the keys here are {', '.join(known)}"
+    return ""
+
+
+def _where_it_belongs(key: str, keys: type, is_nested: bool) -> str:
+    """In TOML a key falls into whichever table was begun last, which people often overlook."""
+    if keys is SettingsKeys:
+        return ""
+    if keys is UnitKeys or is_nested:
+        if key in JobnetKeys.__annotations__:
+            return "at the top of the file, before the first [table]"
+        return ""
+    if key in UnitKeys.__annotations__:
+        return "in a unit's table, [jobs.NAME]"
+    if key in SettingsKeys.__annotations__:
+        return "in _settings.toml"
+    return ""
 
 
 @cache
-def _schema(keys: type) -> dict[str, Any]:
-    return adapter(keys).json_schema()
+def _schema(keys: type) -> _JsonSchema:
+    return _adapter(keys).json_schema()
 
 
-def _keys_at(keys: type, location: KeyPath) -> list[str]:
+def _keys_at(keys: type, path: KeyPath) -> list[str]:
+    """List the keys of the table that lies at `path` inside a table of type `keys`."""
     whole = _schema(keys)
-
-    def table_in(node: dict[str, Any]) -> dict[str, Any]:
-        while inner := node.get("$ref") or node.get("anyOf") or node.get("items"):
-            node = (
-                whole["$defs"][inner.rpartition("/")[2]]
-                if "$ref" in node
-                else inner[0]
-                if "anyOf" in node
-                else inner
-            )
-        return node
-
-    node = whole
-    for part in location:
+    table = whole
+    for part in path:
         if isinstance(part, str):
-            node = table_in(node.get("properties", {}).get(part) or node["additionalProperties"])
-    return list(node.get("properties", ()))
+            value = table.get("properties", {}).get(part) or table["additionalProperties"]
+            table = _table_within(value, whole)
+    return list(table.get("properties", ()))
 
 
-def given(table: Mapping[str, Any], *same: str, **renamed: str) -> dict[str, Any]:
-    """Keyword arguments for the model from the keys that are there; the model has the defaults."""
-    fields = dict(zip(same, same, strict=True)) | renamed
-    return {field: table[key] for field, key in fields.items() if key in table}
-
-
-def json_schema(settings: bool) -> dict[str, Any]:
-    """For editors."""
-    schema = adapter(SettingsKeys if settings else JobnetKeys).json_schema()
-    if not settings:
-        unit = adapter(UnitKeys).json_schema()
-        schema["$defs"] |= unit.pop("$defs") | {"Unit": unit}
-        for holder in (schema, unit):
-            holder["properties"]["jobs"] = {
-                "type": "object",
-                "additionalProperties": {"$ref": "#/$defs/Unit"},
-            }
-    title = "jobnet settings" if settings else "jobnet"
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema, "title": title}
+def _table_within(node: _JsonSchema, whole: _JsonSchema) -> _JsonSchema:
+    """Look through references, shorthands and lists, to the schema of the table itself."""
+    if "$ref" in node:
+        name = node["$ref"].rpartition("/")[2]
+        return _table_within(whole["$defs"][name], whole)
+    if "anyOf" in node:
+        return _table_within(node["anyOf"][0], whole)
+    if "items" in node:
+        return _table_within(node["items"], whole)
+    return node

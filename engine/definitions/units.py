@@ -1,324 +1,250 @@
-"""A jobnet's `[jobs]`, with includes and `for_each` expanded, as one flat list of units."""
+"""Builds a jobnet's tree of `[jobs]` tables into one flat list of units.
 
-import os
+The list is in the file's order, with each jobnet before its contents. Includes are read in, and a
+unit with `for_each` becomes a nested jobnet of copies. The units of one jobnet are built first and
+wired afterwards, since a unit may name a sibling that is written below it.
+"""
+
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
-from engine.definitions import kinds
-from engine.definitions.document import Document, read_text
-from engine.definitions.keys import DefaultKeys, JobnetKeys, NestKeys, UnitKeys
-from engine.definitions.lines import KeyPath
-from engine.definitions.schedules import check_days
+from engine.definitions.cross_checks import Reference
+from engine.definitions.document import Location, bad_file
+from engine.definitions.includes import Includes, JobnetFile
+from engine.definitions.jobs import merged_job_keys, overlay
+from engine.definitions.keys import DefaultKeys, NestKeys, UnitKeys
+from engine.definitions.kinds import Draft, build_kind, find_kind_key, traits
+from engine.definitions.schedules import check_unit_days
 from engine.definitions.settings import LoadedSettings, check_job_keys
 from engine.definitions.tables import given, read_table
-from engine.definitions.wiring import Sibling, wire_chain, wire_flow
-from engine.model.errors import BadDefinition, Mistake, did_you_mean
-from engine.model.events import Prerequisite
-from engine.model.limits import MAX_DEPTH, MAX_UNITS
+from engine.definitions.wiring.chain import wire_chain
+from engine.definitions.wiring.flow import wire_flow
+from engine.model.errors import BadDefinition, did_you_mean
+from engine.model.limits import MAX_DEPTH
 from engine.model.target import check_name
-from engine.model.timing import Calendar
-from engine.model.units import EventJob, Job, Kind, Nest, Unit
+from engine.model.timing import Timing
+from engine.model.units import Job, Nest, Unit, prerequisite_of
 from engine.model.variables import UnusableValue, check_template, literal, names_in
 
-_ANY_UNIT = {
-    *("description", "after", "recovers", "hold", "timeout", "deadline", "start_deadline", "days"),
-    *("for_each", "next", "on_error", "on_code", "if_closed", "if_short"),
-}
-_INCLUDED = {"description", "params", "defaults", "chain", "jobs"}
 _ENOUGH_MISTAKES = 500
 
-
-@dataclass
-class Reference:
-    """A name of another jobnet, which only the folder as a whole can check."""
-
-    document: Document
-    where: KeyPath
-    jobnet: str
-    unit: str = ""
-    initiates: bool = False
-    earlier: bool = False
+# With `for_each`, these go to the jobnet around the copies. `timeout` goes to each copy.
+_KEYS_OF_THE_WHOLE = (
+    *("description", "hold", "deadline", "start_deadline"),
+    *("days", "if_closed", "if_short"),
+)
 
 
 @dataclass
-class Builder:
-    folder: Path
-    common: LoadedSettings
-    calendar: Calendar
-    mistakes: list[Mistake]
-    files: list[Path]
+class UnitBuilder:
+    """Builds the units of one root jobnet. Its waits for jobnets are added to `references`."""
+
+    shared: LoadedSettings
+    timing: Timing
+    includes: Includes
     references: list[Reference]
-    _count: int = 0
-    _included: dict[Path, tuple[Document, JobnetKeys]] = field(default_factory=dict)
-    _including: list[Path] = field(default_factory=list)
+    including: list[Path] = field(default_factory=list)  # from the root's file to the current one
 
-    def contents(
-        self, document: Document, where: KeyPath, keys: NestKeys, defaults: DefaultKeys, prefix: str
-    ) -> list[Unit]:
-        """The units inside one jobnet. `prefix` is its path with a slash, or empty for the root."""
-        tables = keys.get("jobs", {})
-        self._spend(document, where, len(tables), prefix.count("/"))
-        check_job_keys(document, (*where, "defaults"), keys.get("defaults", {}), self.common)
-        defaults = kinds.overlay(defaults, keys.get("defaults", {}))
-        siblings: dict[str, Sibling] = {}
-        built: dict[str, list[Unit]] = {}
-        for name, raw in tables.items():
-            place = (*where, "jobs", name)
-            self._check_name(document, place, name)
-            if not isinstance(raw, dict):
-                document.complain(
-                    place, f'{name} must be a table: write [jobs.{name}], and run = "…" below it'
-                )
-                siblings[name] = Sibling(place, {}, {}, None)
-                continue
-            sibling = siblings[name] = Sibling(
-                place, raw, read_table(document, place, raw, UnitKeys), None
-            )
-            built[name] = self._unit(document, sibling, defaults, prefix + name)
-            if len(self.mistakes) > _ENOUGH_MISTAKES:
-                raise BadDefinition(
-                    [Mistake(str(document.path), 0, "there may be more mistakes; mend these first")]
-                )
-        if keys.get("chain") and siblings:
-            wire_chain(document, where, siblings)
-        else:
-            wire_flow(document, siblings)
-        return [unit for name, units in built.items() for unit in _wired(units, siblings[name])]
-
-    def _spend(self, document: Document, where: KeyPath, units: int, depth: int) -> None:
-        self._count += units
-        if self._count > MAX_UNITS:
-            raise BadDefinition(
-                [
-                    document.locate(
-                        where, f"this passes the limit of {MAX_UNITS:,} units in a jobnet"
-                    )
-                ]
-            )
-        if depth > MAX_DEPTH:
-            raise BadDefinition(
-                [document.locate(where, f"this passes the limit of nesting {MAX_DEPTH} deep")]
-            )
-
-    def _check_name(self, document: Document, where: KeyPath, name: str) -> None:
-        try:
-            check_name(name)
-        except ValueError as error:
-            document.complain(where, f"{name[:40]!r}: {error}")
-
-    def _kind_key(self, document: Document, sibling: Sibling, defaults: DefaultKeys) -> str | None:
-        name, raw = sibling.where[-1], sibling.raw
-        found = [key for key in raw if key in kinds.OWN_KEYS]
-        if not found and "run" in kinds.job_keys(sibling.keys, defaults, self.common):
-            found = ["run"]
-        if len(found) > 1:
-            both = f'"{found[0]}" and "{found[1]}"'
-            document.complain(
-                (*sibling.where, found[1]), f"{name} has both {both}; a unit is of one kind"
-            )
-        elif (
-            not found
-            and sibling.keys.keys() == raw.keys()
-            and not ("use" in raw and self.common.mistakes)
-        ):
-            document.complain(
-                sibling.where, f"{name} does nothing; give it one of {', '.join(kinds.OWN_KEYS)}"
-            )
-        if len(found) != 1:
-            return None
-        for key in sorted(sibling.keys.keys() - _ANY_UNIT - kinds.OWN_KEYS[found[0]] - {found[0]}):
-            hint = "; to give it to the jobs inside, put it in this unit's defaults" * (
-                found[0] in ("jobs", "include") and key in DefaultKeys.__annotations__
-            )
-            document.complain(
-                (*sibling.where, key), f'{name}: "{key}" does not go with "{found[0]}"{hint}'
-            )
-        return found[0] if found[0] in sibling.keys or found[0] not in raw else None
-
-    def _unit(
-        self, document: Document, sibling: Sibling, defaults: DefaultKeys, path: str
-    ) -> list[Unit]:
-        """The unit and all inside it, not yet wired to its siblings; nothing after a mistake."""
-        keys, where = sibling.keys, sibling.where
-        check_days(document, where, keys.get("days", ()), self.calendar)
-        kind_key, before = self._kind_key(document, sibling, defaults), self._count
-        if kind_key is None:
-            return []
-        kind: Kind | None
-        timeout, inside, extra = keys.get("timeout"), [], dict[str, Any]()
-        if kind_key == "run":
-            check_job_keys(document, where, keys, self.common)
-            merged = kinds.job_keys(keys, defaults, self.common)
-            kind, timeout = kinds.build_job(document, where, merged), merged.get("timeout")
-        elif kind_key == "jobs":
-            if not keys["jobs"]:
-                document.complain(where, f"{where[-1]} is a jobnet without units")
-            kind, extra = (
-                Nest(keys.get("chain", False)),
-                {"params": _templates(document, where, keys)},
-            )
-            inside = self.contents(document, where, keys, defaults, f"{path}/")
-        elif kind_key == "include":
-            kind, extra, inside = self._include(document, where, keys, defaults, path)
-        elif kind_key == "judge":
-            kind = kinds.build_judgment(document, where, keys)
-        elif kind_key in kinds.WAITS:
-            kind = kinds.build_event_job(document, where, keys, self.common)
-        else:
-            kind = kinds.build_other(document, where, keys, self.common)
-        if isinstance(kind, EventJob) and isinstance(kind.source, Prerequisite):
-            self.references.append(
-                Reference(
-                    document,
-                    (*where, kind_key),
-                    kind.source.jobnet,
-                    kind.source.unit,
-                    earlier=kind.source.dates == "previous",
-                )
-            )
-        sibling.kind = kind
-        if kind is None:
-            return []
-        units = [Unit(path, kind, timeout=timeout, **extra), *inside]
-        return (
-            self._for_each(document, sibling, units, self._count - before)
-            if "for_each" in keys
-            else units
-        )
-
-    def _for_each(
-        self, document: Document, sibling: Sibling, body: list[Unit], spent: int
-    ) -> list[Unit]:
-        where, path, lists = (*sibling.where, "for_each"), body[0].path, sibling.keys["for_each"]
-        if len(lists) != 1 or sibling.keys.keys() & {"judge", "any_of", "end"}:
-            document.complain(
-                where,
-                'for_each takes one variable, as in { STORE = ["001", "002"] }, on a unit that works',
-            )
-            return body
-        ((variable, values),) = lists.items()
-        depth = max(unit.path.count("/") for unit in body) + 1
-        self._spend(document, where, len(values) * len(body) - spent, depth)
-        if len(set(values)) < len(values):
-            document.complain(where, "for_each lists a value twice, and each names a copy")
-        if any("${" in value for value in values):
-            document.complain(
-                where, "for_each makes its copies when the file is read, so it takes no ${NAME}"
-            )
-        for unit in body:
-            if isinstance(job := unit.kind, Job) and variable in job.env.keys() - names_in(
-                job.env.get(variable, "")
-            ):
-                document.complain(
-                    where,
-                    f"the env of {unit.path} sets {variable}, so all copies would do the same",
-                )
-        sibling.kind = Nest()
-        units = [Unit(path, sibling.kind)]
-        for value in values:
-            self._check_name(document, where, value)
-            units.append(replace(body[0], path=f"{path}/{value}", each={variable: value}))
-            units += (
-                replace(unit, path=f"{path}/{value}{unit.path[len(path) :]}") for unit in body[1:]
-            )
+    def build_file(self, file: JobnetFile, defaults: DefaultKeys, prefix: str = "") -> list[Unit]:
+        """Build the units of a file. `prefix` is the path of the unit around them, with a slash."""
+        self.including.append(file.document.path)
+        units = self._contents(file.document.at(), file.keys, defaults, prefix)
+        self.including.pop()
         return units
 
-    def _include(
-        self, document: Document, where: KeyPath, keys: UnitKeys, defaults: DefaultKeys, path: str
-    ) -> tuple[Nest | None, dict[str, Any], list[Unit]]:
-        file = Path(os.path.normpath(document.path.parent / Path(keys["include"]).expanduser()))
-        ring = [self.files[0], *self._including]
-        if not file.is_file():
-            self.files.append(file)
-            document.complain((*where, "include"), f'include: there is no file "{keys["include"]}"')
-            return None, {}, []
-        if any(map(file.samefile, ring)):
-            names = " -> ".join(one.name for one in (*ring, file))
-            document.complain((*where, "include"), f"the includes form a ring: {names}")
-            return None, {}, []
-        try:
-            included, its = self._read_included(file)
-        except BadDefinition as error:
-            self.mistakes += error.mistakes
-            return None, {}, []
-        params = its.get("params", {})
-        for name in keys.get("params", {}).keys() - params.keys():
-            hint = did_you_mean(name, params) or f"; declare it under [params] in {file.name}"
-            document.complain(
-                (*where, "params", name), f'{file.name} has no parameter "{name}"{hint}'
-            )
-        check_job_keys(document, (*where, "defaults"), keys.get("defaults", {}), self.common)
-        chain = keys.get("chain", its.get("chain", False))
-        self._including.append(file)
-        outer = kinds.overlay(defaults, keys.get("defaults", {}))
-        inside = self.contents(included, (), its | {"chain": chain}, outer, f"{path}/")
-        self._including.pop()
-        params = {name: literal(value) for name, value in params.items()} | _templates(
-            document, where, keys
+    def _contents(
+        self, location: Location, keys: NestKeys, defaults: DefaultKeys, prefix: str
+    ) -> list[Unit]:
+        """Build and wire the units inside one jobnet, and all that is inside those."""
+        _check_depth(location, prefix)
+        check_job_keys(location.at("defaults"), keys.get("defaults", {}), self.shared)
+        defaults = overlay(defaults, keys.get("defaults", {}))
+
+        drafts: dict[str, Draft] = {}
+        subtrees: dict[str, list[Unit]] = {}
+        for name, raw in keys.get("jobs", {}).items():
+            draft = _read_draft(location.at("jobs", name), raw)
+            drafts[name] = draft
+            if isinstance(raw, dict):
+                subtrees[name] = self._subtree(draft, defaults, prefix + name)
+            if len(location.document.mistakes) > _ENOUGH_MISTAKES:
+                raise bad_file(
+                    location.document.path, "there may be more mistakes; mend these first"
+                )
+
+        if keys.get("chain") and drafts:
+            wire_chain(location, drafts)
+        else:
+            wire_flow(drafts)
+        units = []
+        for name, subtree in subtrees.items():
+            if subtree:
+                top, *inside = subtree
+                units += [_completed(top, drafts[name]), *inside]
+        return units
+
+    def _subtree(self, draft: Draft, defaults: DefaultKeys, path: str) -> list[Unit]:
+        """Build a unit, followed by all inside it. After a mistake this may be empty."""
+        self._check_days(draft)
+        kind_key = find_kind_key(draft, defaults, self.shared)
+        if kind_key is None:
+            return []
+        kind = build_kind(kind_key, draft, defaults, self.shared)
+        if kind is None:
+            return []
+
+        unit = Unit(path, kind, timeout=draft.keys.get("timeout"))
+        if kind_key == "jobs":
+            subtree = self._nested(unit, draft, defaults)
+        elif kind_key == "include":
+            subtree = self._included(unit, draft, defaults)
+        elif kind_key == "run":  # only a job takes its timeout from defaults and templates
+            timeout = merged_job_keys(draft.keys, defaults, self.shared).get("timeout")
+            subtree = [replace(unit, timeout=timeout)]
+        else:
+            subtree = [unit]
+        if prerequisite := prerequisite_of(unit):
+            self.references.append(Reference(draft.location, prerequisite))
+
+        if subtree and "for_each" in draft.keys:
+            subtree = _copies(draft, subtree)
+        if subtree:
+            draft.kind = subtree[0].kind
+        return subtree
+
+    def _check_days(self, draft: Draft) -> None:
+        if "days" in draft.keys:
+            check_unit_days(draft.location, draft.keys, self.timing)
+        elif "days" not in draft.raw:
+            for key in given(draft.keys, "if_closed", "if_short"):
+                draft.location.at(key).complain(
+                    f'{draft.location.name}: "{key}" needs "days"; '
+                    "that of a schedule belongs in its [[schedule]]"
+                )
+
+    def _nested(self, unit: Unit, draft: Draft, defaults: DefaultKeys) -> list[Unit]:
+        if not draft.keys["jobs"]:
+            draft.location.complain(f"{unit.name} is a jobnet without units")
+        inside = self._contents(draft.location, draft.keys, defaults, f"{unit.path}/")
+        return [replace(unit, params=_given_params(draft)), *inside]
+
+    def _included(self, unit: Unit, draft: Draft, defaults: DefaultKeys) -> list[Unit]:
+        location = draft.location
+        keys = draft.keys
+        file = self.includes.open(location.at("include"), keys["include"])
+        if file is None:
+            return []
+        path = file.document.path
+        if any(path.samefile(outer) for outer in self.including):
+            names = " -> ".join(member.name for member in (*self.including, path))
+            location.at("include").complain(f"the includes form a ring: {names}")
+            return []
+
+        declared = file.keys.get("params", {})
+        for name in sorted(keys.get("params", {}).keys() - declared.keys()):
+            hint = did_you_mean(name, declared) or f"; declare it under [params] in {path.name}"
+            location.at("params", name).complain(f'{path.name} has no parameter "{name}"{hint}')
+        check_job_keys(location.at("defaults"), keys.get("defaults", {}), self.shared)
+
+        is_chain = keys.get("chain", file.keys.get("chain", False))
+        inside = self.build_file(
+            JobnetFile(file.document, file.keys | {"chain": is_chain}),
+            overlay(defaults, keys.get("defaults", {})),
+            prefix=f"{unit.path}/",
         )
-        return Nest(chain), given(its, "description") | {"params": params}, inside
-
-    def _read_included(self, file: Path) -> tuple[Document, JobnetKeys]:
-        if file not in self._included:
-            self.files.append(file)
-            folder = os.path.relpath(file.parent, self.folder)
-            document = Document(
-                file, read_text(file), self.mistakes, "" if folder == "." else folder
-            )
-            keys = read_table(document, (), document.data, JobnetKeys)
-            if folder != "." or file.name.startswith(
-                ("_", ".")
-            ):  # else it is a root jobnet as well
-                for key in sorted(keys.keys() - _INCLUDED):
-                    document.complain((key,), f'"{key}" has no effect in an included file')
-            require_units(document)
-            self._included[file] = document, keys
-        return self._included[file]
+        # The values that the unit gives may hold `${NAME}`. The file's defaults are plain text.
+        params = {name: literal(value) for name, value in declared.items()} | _given_params(draft)
+        top = replace(unit, kind=Nest(is_chain), params=params, **given(file.keys, "description"))
+        return [top, *inside]
 
 
-def _templates(document: Document, where: KeyPath, keys: NestKeys) -> dict[str, str]:
-    """The parameters that a nested jobnet is given."""
-    for name, value in keys.get("params", {}).items():
+def _read_draft(location: Location, raw: object) -> Draft:
+    name = location.name
+    _check_name(location, name)
+    if not isinstance(raw, dict):
+        location.complain(f'{name} must be a table: write [jobs.{name}], and run = "…" below it')
+        return Draft(location, raw={}, keys={})
+    return Draft(location, raw, read_table(location.document, location.keys, raw, UnitKeys))
+
+
+def _check_name(location: Location, name: str) -> None:
+    try:
+        check_name(name)
+    except ValueError as error:
+        location.complain(f"{name[:40]!r}: {error}")
+
+
+def _check_depth(location: Location, path: str) -> None:
+    if path.count("/") > MAX_DEPTH:
+        message = f"this passes the limit of nesting {MAX_DEPTH} deep"
+        raise BadDefinition([location.mistake(message)])
+
+
+def _given_params(draft: Draft) -> dict[str, str]:
+    """Check the parameters that a nested jobnet is given, which may hold `${NAME}`."""
+    params = draft.keys.get("params", {})
+    for name, value in params.items():
         try:
             check_template(value)
         except UnusableValue as error:
-            document.complain((*where, "params", name), f"params.{name}: {error}")
-    return keys.get("params", {})
+            draft.location.at("params", name).complain(f"params.{name}: {error}")
+    return params
 
 
-def require_units(document: Document) -> None:
-    if not document.data.get("jobs") and document.data.keys() <= JobnetKeys.__annotations__.keys():
-        document.complain(
-            ("jobs",), 'this jobnet has no units; add [jobs.NAME] with run = "…" below it'
+def _copies(draft: Draft, subtree: list[Unit]) -> list[Unit]:
+    """Expand `for_each`: the unit becomes a jobnet, with a copy of the subtree for each value."""
+    location = draft.location.at("for_each")
+    lists = draft.keys["for_each"]
+    top, *inside = subtree
+    if len(lists) != 1 or not traits(top.kind).can_be_copied:
+        location.complain(
+            'for_each takes one variable, as in { STORE = ["001", "002"] }, on a unit that works'
         )
+        return subtree
+    ((variable, values),) = lists.items()
+    _check_values(location, values)
+    for unit in subtree:
+        _check_depth(location, f"{unit.path}/")
+        if _overrides(unit, variable):
+            location.complain(
+                f"the env of {unit.path} sets {variable}, so all copies would do the same"
+            )
 
-
-def _wired(units: list[Unit], sibling: Sibling) -> list[Unit]:
-    if units and sibling.kind:
-        keys = sibling.keys
-        links = {
-            key: tuple(dict.fromkeys(names))
-            for key, names in given(keys, "after", "recovers").items()
-        }
-        own = given(
-            keys,
-            "description",
-            "hold",
-            "deadline",
-            "start_deadline",
-            "days",
-            "if_closed",
-            "if_short",
-        )
-        units[0] = replace(
-            units[0],
-            kind=sibling.kind,
-            recovery=sibling.recovery,
-            route=sibling.route,
-            **links,
-            **own,
-        )
+    units = [Unit(top.path, Nest())]
+    for value in values:
+        copy_path = f"{top.path}/{value}"
+        units.append(replace(top, path=copy_path, each={variable: value}))
+        for unit in inside:
+            units.append(replace(unit, path=copy_path + unit.path.removeprefix(top.path)))
     return units
+
+
+def _check_values(location: Location, values: tuple[str, ...]) -> None:
+    if len(set(values)) < len(values):
+        location.complain("for_each lists a value twice, and each names a copy")
+    if any("${" in value for value in values):
+        location.complain("for_each makes its copies when the file is read, so it takes no ${NAME}")
+    for value in values:
+        _check_name(location, value)
+
+
+def _overrides(unit: Unit, variable: str) -> bool:
+    """Tell whether a job's `env` sets the variable to something that does not come from it."""
+    if not isinstance(unit.kind, Job) or variable not in unit.kind.env:
+        return False
+    return variable not in names_in(unit.kind.env[variable])
+
+
+def _completed(unit: Unit, draft: Draft) -> Unit:
+    """Give a unit its links to its siblings, and what the wiring has found out."""
+    return replace(
+        unit,
+        kind=draft.kind,
+        after=tuple(dict.fromkeys(draft.keys.get("after", ()))),
+        recovers=tuple(dict.fromkeys(draft.keys.get("recovers", ()))),
+        recovery=draft.recovery,
+        route=draft.route,
+        **given(draft.keys, *_KEYS_OF_THE_WHOLE),
+    )

@@ -1,10 +1,15 @@
-"""The types of values in definition files. Each reads one value, or says what would be right."""
+"""The types of the values in definition files. Those that name days are in `day_values`.
+
+Each type is a pydantic annotation around a function, which reads one value as TOML gave it or
+raises a ValueError that says what would be right. They are lenient where the meaning is clear:
+a number may stand for text, one item for a list, and keywords ignore letter case.
+"""
 
 import re
 from collections.abc import Callable
 from datetime import date, time
 from decimal import Decimal
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import (
     AfterValidator,
@@ -16,77 +21,35 @@ from pydantic import (
     ValidationInfo,
 )
 
-from engine.definitions.document import Decimals
+from engine.definitions.document import WrittenFloat
 from engine.model import durations
-from engine.model.dates import parse_date
 from engine.model.errors import did_you_mean
 from engine.model.events import PathSpec, parse_severity
 from engine.model.patterns import compile_pattern
-from engine.model.units import Numbers
+from engine.model.units import Comparison, Numbers
 from engine.model.variables import BUILT_INS, check_template, check_variable
 
-T = TypeVar("T")
+HIGHEST_CODE = 255
+
+Item = TypeVar("Item")
+_JsonSchema = dict[str, Any]
+_Scalar = str | float | bool
+
+
+# How types are made
 
 
 def reads(parse: Callable[..., Any], accepts: Any = str) -> PlainValidator:
+    """Have a value read by `parse`. `accepts` is what the JSON Schema tells editors to allow."""
     return PlainValidator(parse, json_schema_input_type=accepts)
 
 
-class _OneIsTakenToo:
-    def __get_pydantic_json_schema__(
-        self, schema: Any, handler: GetJsonSchemaHandler
-    ) -> dict[str, Any]:
-        many = handler(schema)
-        return {"anyOf": [many, many["items"]]}
-
-
-class Shorthand:
-    """In the JSON Schema of a table that may be given as just its main value."""
-
-    def __get_pydantic_json_schema__(
-        self, schema: Any, handler: GetJsonSchemaHandler
-    ) -> dict[str, Any]:
-        return {"anyOf": [handler(schema), {"type": ["string", "integer"]}]}
-
-
-def short_for(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
-
-
-def _listed(value: object) -> object:
-    return value if isinstance(value, list) else [value]
-
-
-Many = Annotated[tuple[T, ...], BeforeValidator(_listed), _OneIsTakenToo()]
-Some = Annotated[tuple[T, ...], Field(min_length=1), BeforeValidator(_listed), _OneIsTakenToo()]
-
-
-def text(value: object) -> str:
-    """Numbers, dates and booleans count as what was written."""
-    if isinstance(value, str):
-        if "\0" in value:
-            raise ValueError("text cannot hold a NUL character")
-        return value
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, Decimals):
-        return value.text
-    if isinstance(value, date | time):
-        return value.isoformat()
-    if isinstance(value, int):
-        return str(value)
-    raise ValueError("must be text in quotes, not a list or a table")
-
-
-def _word(value: object) -> str:
-    if isinstance(value, bool) or not (word := text(value)).strip():
-        raise ValueError("must be text in quotes, and not empty")
-    return word
-
-
 def keyword(*words: str) -> PlainValidator:
+    """Take one of these words, in any letter case."""
+
     def parse(value: object) -> str:
-        if (word := text(value).lower()) not in words:
+        word = text(value).lower()
+        if word not in words:
             hint = did_you_mean(word, words) or f"; use one of {', '.join(words)}"
             raise ValueError(f'"{value}" is not known here{hint}')
         return word
@@ -94,119 +57,102 @@ def keyword(*words: str) -> PlainValidator:
     return reads(parse, Annotated[str, Field(examples=list(words))])
 
 
+class ShortFor:
+    """Lets a table be given as just the value of its main key, as in `retry = 3`."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+
+    def _as_table(self, value: object) -> object:
+        if isinstance(value, dict):
+            return value
+        return {self._key: value}
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return BeforeValidator(self._as_table).__get_pydantic_core_schema__(source, handler)
+
+    def __get_pydantic_json_schema__(
+        self, schema: Any, handler: GetJsonSchemaHandler
+    ) -> _JsonSchema:
+        return {"anyOf": [handler(schema), {"type": ["string", "integer"]}]}
+
+
+class _OneOrMore:
+    """Lets a list be given as just one item."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: Any) -> Any:
+        return BeforeValidator(_as_list).__get_pydantic_core_schema__(source, handler)
+
+    def __get_pydantic_json_schema__(
+        self, schema: Any, handler: GetJsonSchemaHandler
+    ) -> _JsonSchema:
+        array = handler(schema)
+        return {"anyOf": [array, array["items"]]}
+
+
+def _as_list(value: object) -> list[object]:
+    if isinstance(value, list):
+        return value
+    return [value]
+
+
+ListOf = Annotated[tuple[Item, ...], _OneOrMore()]
+NonEmptyListOf = Annotated[tuple[Item, ...], Field(min_length=1), _OneOrMore()]
+
+
+# Text
+
+
+def text(value: object) -> str:
+    """Read text. A number, a date or a boolean counts as what was written."""
+    match value:
+        case str():
+            if "\0" in value:
+                raise ValueError("text cannot hold a NUL character")
+            return value
+        case bool():
+            return str(value).lower()
+        case WrittenFloat():
+            return value.text
+        case date() | time():
+            return value.isoformat()
+        case int():
+            return str(value)
+    raise ValueError("must be text in quotes, not a list or a table")
+
+
+def _word(value: object) -> str:
+    """Read text that cannot be empty, such as a name."""
+    if isinstance(value, bool) or not text(value).strip():
+        raise ValueError("must be text in quotes, and not empty")
+    return text(value)
+
+
 def _template(value: object) -> str:
-    check_template(template := text(value))
+    """Read text that may hold `${NAME}`."""
+    template = text(value)
+    check_template(template)
     return template
 
 
-def _place(value: object, info: ValidationInfo) -> PathSpec:
-    return PathSpec(_template(_word(value)), str(info.context))
-
-
-def _duration(value: object) -> float:
-    if isinstance(value, int | float) and not isinstance(value, bool) and value != 0:
-        raise ValueError(f'{value} has no unit; write a duration like "{value}s" or "{value}m"')
-    return 0.0 if text(value) == "0" else durations.parse_duration(text(value))
-
-
-def _span(value: object) -> float:
-    if not (seconds := _duration(value)):
-        raise ValueError("must be longer than zero; leave the key out for no limit")
-    return seconds
-
-
-def _clock(value: object) -> durations.TimeOfDay:
-    return durations.parse_time_of_day(text(value))
-
-
-def _limit(value: object) -> durations.Limit:
-    return _clock(value) if ":" in text(value) else _span(value)
-
-
-def _size(value: object) -> int:
-    found = re.fullmatch(
-        r"([0-9]{1,15}(?:\.[0-9]+)?)\s*(?:([kmgt])(i?))?b?", text(value).strip().lower()
-    )
-    if not found:
-        raise ValueError(f'"{value}" is not a size; write one like "500KB", "10MB" or "1GB"')
-    size = int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
-    if size < 1000:
-        raise ValueError('must be at least "1KB"')
-    return size
-
-
-_NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
-
-
-def parse_numbers(value: object) -> Numbers:
-    written = text(value).strip().lower()
-    if found := re.fullmatch(rf"(>=|<=|==|!=|>|<|=|)\s*({_NUMBER})", written):
-        return Numbers({"": "==", "=": "=="}.get(found[1], found[1]), found[2])  # type: ignore[arg-type]
-    if found := re.fullmatch(rf"(not\s+)?({_NUMBER})\s*\.\.\s*({_NUMBER})", written):
-        if Decimal(found[2]) > Decimal(found[3]):
-            raise ValueError(f'"{value}" is an empty range; write the lower end first')
-        return Numbers("not in" if found[1] else "in", found[2], found[3])
-    raise ValueError(
-        f'"{value}" is not a test; write one like 4, ">= 4", "!= 0", "2..5" or "not 2..5"'
-    )
-
-
-def _command(value: object) -> str | tuple[str, ...]:
-    if not isinstance(value, list):
-        if not isinstance(value, str):
-            raise ValueError('must be a command in quotes, or a list such as ["ls", "-l"]')
-        return _word(value)
-    if not value or value[0] == "":
-        raise ValueError("the list must begin with a program")
-    return tuple(map(_template, value))
-
-
-def _shell(value: object) -> tuple[str, ...]:
-    words = tuple(map(_word, value)) if isinstance(value, list) else tuple(_word(value).split())
-    if not words:
-        raise ValueError('must name a shell, as in ["sh", "-c"]')
-    return words if len(words) > 1 else (*words, "-c")
-
-
-def _pattern(value: object) -> str:
-    compile_pattern(pattern := text(value))
-    return pattern
-
-
-def _pattern_groups(value: object) -> tuple[tuple[str, ...], ...]:
-    groups = [
-        group if isinstance(group, list) else [group]
-        for group in (value if isinstance(value, list) else [value])
-    ]
-    if not all(groups):
-        raise ValueError("an empty list of patterns would match every line")
-    return tuple(tuple(map(_pattern, group)) for group in groups)
-
-
-def _variable_name(value: object) -> str:
-    check_variable(name := text(value))
-    return name
-
-
-def _settable(value: object) -> str:
-    if (name := _variable_name(value)) in BUILT_INS:
-        raise ValueError(f"{name} is set by the engine; choose another name")
-    return name
-
-
-def _sized(value: str) -> str:
-    check_variable("value", value)
-    return value
+def _path(value: object, info: ValidationInfo) -> PathSpec:
+    """The context of the validation is the folder of the file that is being read."""
+    return PathSpec(_template(_word(value)), folder=str(info.context))
 
 
 def _encoding(value: object) -> str:
+    name = _word(value)
     try:
-        b"a".decode(name := _word(value), "replace")
+        b"a".decode(name, "replace")
     except (LookupError, UnicodeError):
         raise ValueError(
             f'"{value}" is not an encoding; write one like "utf-8", "cp932" or "utf-16"'
         ) from None
     return name
+
+
+def _severity(value: object) -> str:
+    return parse_severity(text(value))
 
 
 def _existing(value: object) -> bool | str:
@@ -217,31 +163,173 @@ def _existing(value: object) -> bool | str:
     return "always"
 
 
-Existing = Annotated[bool | Literal["always"], reads(_existing, bool | str)]
-_Scalar = str | float | bool
 Text = Annotated[str, reads(text, _Scalar)]
 Word = Annotated[str, reads(_word, str | int)]
 Template = Annotated[str, reads(_template, _Scalar)]
-Path = Annotated[PathSpec, reads(_place)]
+FilePath = Annotated[PathSpec, reads(_path)]
+Encoding = Annotated[str, reads(_encoding)]
+Severity = Annotated[str, reads(_severity, str | int)]
+Existing = Annotated[bool | Literal["always"], reads(_existing, bool | str)]
+
+
+# Durations and times of day
+
+
+def _duration(value: object) -> float:
+    if text(value) == "0":
+        return 0.0
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if is_number and value != 0:
+        raise ValueError(f'{value} has no unit; write a duration like "{value}s" or "{value}m"')
+    return durations.parse_duration(text(value))
+
+
+def _positive_duration(value: object) -> float:
+    seconds = _duration(value)
+    if not seconds:
+        raise ValueError("must be longer than zero; leave the key out for the default")
+    return seconds
+
+
+def _time_of_day(value: object) -> durations.TimeOfDay:
+    return durations.parse_time_of_day(text(value))
+
+
+def _limit(value: object) -> durations.Limit:
+    if ":" in text(value):
+        return _time_of_day(value)
+    return _positive_duration(value)
+
+
 Duration = Annotated[float, reads(_duration)]
-Span = Annotated[float, reads(_span)]
-TimeOfDay = Annotated[durations.TimeOfDay, reads(_clock)]
+PositiveDuration = Annotated[float, reads(_positive_duration)]
+TimeOfDay = Annotated[durations.TimeOfDay, reads(_time_of_day)]
 Limit = Annotated[durations.Limit, reads(_limit)]
-Date = Annotated[date, reads(parse_date)]
+
+
+# Numbers
+
+_SIZE = re.compile(
+    r"(?P<number>[0-9]{1,15}(?:\.[0-9]+)?)\s*(?:(?P<prefix>[kmgt])(?P<binary>i)?)?b?"
+)
+_POWERS = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_SMALLEST_SIZE = 1000
+_NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
+_COMPARISON = re.compile(rf"(>=|<=|==|!=|>|<|=|)\s*({_NUMBER})")
+_RANGE = re.compile(rf"(not\s+)?({_NUMBER})\s*\.\.\s*({_NUMBER})")
+
+
+def _size(value: object) -> int:
+    found = _SIZE.fullmatch(text(value).strip().lower())
+    if not found:
+        raise ValueError(f'"{value}" is not a size; write one like "500KB", "10MB" or "1GB"')
+    base = 1024 if found["binary"] else 1000
+    size = int(float(found["number"]) * base ** _POWERS[found["prefix"]])
+    if size < _SMALLEST_SIZE:
+        raise ValueError('must be at least "1KB"')
+    return size
+
+
+def parse_numbers(value: object) -> Numbers:
+    """Read a test of a number: a comparison such as ">= 4", or a range such as "not 2..5"."""
+    written = text(value).strip().lower()
+    if found := _COMPARISON.fullmatch(written):
+        operator, number = found.groups()
+        if operator in ("", "="):
+            operator = "=="
+        return Numbers(cast(Comparison, operator), number)
+    if found := _RANGE.fullmatch(written):
+        negated, low, high = found.groups()
+        if Decimal(low) > Decimal(high):
+            raise ValueError(f'"{value}" is an empty range; write the lower end first')
+        return Numbers("not in" if negated else "in", low, high)
+    raise ValueError(
+        f'"{value}" is not a test; write one like 4, ">= 4", "!= 0", "2..5" or "not 2..5"'
+    )
+
+
 Size = Annotated[int, reads(_size, str | int)]
 NumberTest = Annotated[Numbers, reads(parse_numbers, str | float)]
+ExitCode = Annotated[StrictInt, Field(ge=0, le=HIGHEST_CODE)]
+Count = Annotated[StrictInt, Field(ge=0, le=10**9)]
+PositiveCount = Annotated[StrictInt, Field(ge=1, le=10**9)]
+
+
+# Commands
+
+
+def _command(value: object) -> str | tuple[str, ...]:
+    """Read shell text, or an argument list. Only the list has `${NAME}` expanded by jobnet."""
+    if isinstance(value, str):
+        return _word(value)
+    if not isinstance(value, list):
+        raise ValueError('must be a command in quotes, or a list such as ["ls", "-l"]')
+    if not value or value[0] == "":
+        raise ValueError("the list must begin with a program")
+    return tuple(map(_template, value))
+
+
+def _shell(value: object) -> tuple[str, ...]:
+    """Read a shell with its options. A program alone gets "-c"."""
+    if not isinstance(value, list):
+        value = _word(value).split()
+    words = tuple(map(_word, value))
+    if not words:
+        raise ValueError('must name a shell, as in ["sh", "-c"]')
+    if len(words) == 1:
+        return (*words, "-c")
+    return words
+
+
 Command = Annotated[str | tuple[str, ...], reads(_command, str | list[_Scalar])]
 Shell = Annotated[tuple[str, ...], reads(_shell, str | list[str])]
+
+
+# Regular expressions
+
+
+def _pattern(value: object) -> str:
+    pattern = text(value)
+    compile_pattern(pattern)
+    return pattern
+
+
+def _pattern_groups(value: object) -> tuple[tuple[str, ...], ...]:
+    """Read alternatives, each of which is a pattern, or a list of patterns that must all match."""
+    groups = [_as_list(group) for group in _as_list(value)]
+    if not all(groups):
+        raise ValueError("an empty list of patterns would match every line")
+    return tuple(tuple(map(_pattern, group)) for group in groups)
+
+
 Pattern = Annotated[str, reads(_pattern)]
 PatternGroups = Annotated[
     tuple[tuple[str, ...], ...], reads(_pattern_groups, str | list[str | list[str]])
 ]
+
+
+# Variables
+
+
+def _variable_name(value: object) -> str:
+    name = text(value)
+    check_variable(name)
+    return name
+
+
+def _settable_name(value: object) -> str:
+    name = _variable_name(value)
+    if name in BUILT_INS:
+        raise ValueError(f"{name} is set by the engine; choose another name")
+    return name
+
+
+def _fits_a_variable(value: str) -> str:
+    check_variable("value", value)
+    return value
+
+
 VariableName = Annotated[str, reads(_variable_name)]
-Settable = Annotated[str, reads(_settable)]
-Params = dict[Settable, Annotated[Text, AfterValidator(_sized)]]
-Env = dict[Settable, Annotated[Template, AfterValidator(_sized)]]
-Severity = Annotated[str, reads(lambda value: parse_severity(text(value)), str | int)]
-Encoding = Annotated[str, reads(_encoding)]
-Code = Annotated[StrictInt, Field(ge=0, le=255)]
-Count = Annotated[StrictInt, Field(ge=0, le=10**9)]
-Positive = Annotated[StrictInt, Field(ge=1, le=10**9)]
+SettableName = Annotated[str, reads(_settable_name)]
+Params = dict[SettableName, Annotated[Text, AfterValidator(_fits_a_variable)]]
+Env = dict[SettableName, Annotated[Template, AfterValidator(_fits_a_variable)]]

@@ -11,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 
 from engine.model.durations import Limit
-from engine.model.events import PathSpec, Source
+from engine.model.events import PathSpec, Prerequisite, Source
 from engine.model.status import Status
 from engine.model.timing import DayRule, IfShort
 
@@ -202,3 +202,10 @@ class Unit(Part, frozen=True):
     @property
     def name(self) -> str:
         return self.path.rpartition("/")[2]
+
+
+def prerequisite_of(unit: Unit) -> Prerequisite | None:
+    """Give what a `wait_jobnet` waits for, and None for any other unit."""
+    if isinstance(unit.kind, EventJob) and isinstance(unit.kind.source, Prerequisite):
+        return unit.kind.source
+    return None

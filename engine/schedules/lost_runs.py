@@ -10,10 +10,12 @@ calendar from a fixed date: whether a file is good must not depend on the day it
 Thousands of jobnets share a few rules, so each verdict is remembered.
 """
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from functools import lru_cache
+from itertools import groupby
 
 from msgspec.structs import replace
 
@@ -181,6 +183,15 @@ def _unit_dates(rules: tuple[DayRule, ...], if_short: IfShort, timing: Timing) -
     for day in days_between(*_trial_range(timing.schedules)):
         if any(days.picks(rule, day, if_short) for rule in rules) and is_in_season(timing, day):
             yield day
+
+
+def share_a_date(timings: list[Timing]) -> bool:
+    """Tell whether there is a business date on which all of these jobnets are planned."""
+    if len(timings) < 2:
+        return True
+    trial = _trial_range(schedule for timing in timings for schedule in timing.schedules)
+    all_dates = heapq.merge(*(planned_dates(timing, *trial) for timing in timings))
+    return any(len(list(alike)) == len(timings) for _, alike in groupby(all_dates))
 
 
 def _lacks_any(dates: Iterator[date], wanted: Iterable[date]) -> bool:

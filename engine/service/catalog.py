@@ -13,7 +13,8 @@ from socket import gethostname
 import trio
 
 from engine.core.scheduler import Scheduler
-from engine.definitions.folder import cross_check, jobnet_files, settings_text
+from engine.definitions.cross_checks import CrossChecks
+from engine.definitions.folder import jobnet_files, settings_text
 from engine.definitions.jobnets import LoadedJobnet, read_jobnet
 from engine.definitions.settings import SETTINGS_FILE, LoadedSettings, read_settings
 from engine.model.errors import BadDefinition, Mistake
@@ -242,9 +243,10 @@ class Catalog:
             for name, (loaded, _) in self._loaded.items()
             if linked and loaded.jobnet
         }
+        checks = CrossChecks(others)
         for name, loaded in (linked | reading.jobnets).items():
-            self._mistakes[name] = mistakes = loaded.mistakes + cross_check(
-                name, loaded.references, others
+            self._mistakes[name] = mistakes = loaded.mistakes + checks.mistakes(
+                name, loaded.references
             )
             if mistakes:
                 scheduler.broken(name, _summary(mistakes))

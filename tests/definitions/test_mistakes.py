@@ -1,7 +1,6 @@
 """Each mistake is reported with its file, its line and its cause."""
 
 import os
-import textwrap
 import tomllib
 from random import Random
 
@@ -11,21 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.definitions.folder import load
-from engine.definitions.lines import key_lines
+from tests.definitions.files import JOB, mistakes
 from tests.harness import REPOSITORY
 from tests.random_jobnets import SETTINGS, random_jobnet
-
-JOB = '[jobs.a]\nrun = "x"\n'
-
-
-def mistakes(folder, **files):
-    for name, text in files.items():
-        (folder / f"{name}.toml").write_bytes(
-            text if isinstance(text, bytes) else textwrap.dedent(text).encode()
-        )
-    common, loaded = load(folder)
-    found = [*common.mistakes, *(mistake for one in loaded for mistake in one.mistakes)]
-    return [str(mistake).removeprefix(f"{folder}/") for mistake in found]
 
 
 def test_every_mistake_is_reported_at_once(tmp_path):
@@ -50,7 +37,8 @@ def test_every_mistake_is_reported_at_once(tmp_path):
         'net.toml:4: timeout: 30 has no unit; write a duration like "30s" or "30m"',
         'net.toml:5: unknown key "dealy"; did you mean "delay"?',
         'net.toml:8: unknown key "command"; did you mean "run"?',
-        'net.toml:9: report: after names "laod", which is not a unit beside it; did you mean "load"?',
+        'net.toml:9: report: after names "laod", which is not a unit beside it; '
+        'did you mean "load"?',
     ]
 
 
@@ -124,12 +112,30 @@ def test_every_mistake_is_reported_at_once(tmp_path):
         ('initiates = "nett"\n' + JOB, 1, 'did you mean "net"'),
         ('initiates = "net"\n' + JOB, 1, "ring, which would never end"),
         ('[jobs.w]\nwait_jobnet = "net/b"', 2, 'has no unit "b"'),
+        ('[jobs.w]\nwait_jobnet = "net"', 2, 'dates = "previous"'),
+        ('jobs.w.wait_jobnet = { target = "net", dates = "month" }', 1, "its own end"),
+        ('jobs.w.wait_jobnet = { target = "x", dates = "401d" }', 1, '"1d" to "400d"'),
+        ('jobs.w.wait_jobnet = { target = "x", dates = 7 }', 1, '"1d" to "400d"'),
+        (
+            'jobs.w.wait_jobnet = { target = "net", dates = "previous", match = "set" }',
+            1,
+            'does not go with match = "set"',
+        ),
+        ('jobs.w.wait_file = { path = "x", existing = "yes" }', 1, 'or "always"'),
+        (
+            'jobs.w.wait_mail = { url = "imap://a@b", password_env = "P", token_command = "t" }',
+            1,
+            "either password_env or token_command",
+        ),
+        (JOB + 'sets = "a-b"', 3, "not a variable name"),
+        (JOB + 'if_closed = "after"', 3, 'needs "days"'),
         ('[jobs.i]\ninclude = "lib/none.toml"', 2, "there is no file"),
         ('[jobs.i]\ninclude = "net.toml"', 2, "includes form a ring"),
         (JOB + 'for_each.X = ["1", 1]', 3, "lists a value twice"),
         ("[" + "jobs.n." * 31 + 'jobs.a]\nrun = "x"', 1, "nesting 30 deep"),
         (
-            f"[jobs.n]\nfor_each.X = {list(range(400))}\n[jobs.n.jobs.a]\nrun = 'x'\nfor_each.Y = {list(range(400))}",
+            f"[jobs.n]\nfor_each.X = {list(range(400))}\n"
+            f"[jobs.n.jobs.a]\nrun = 'x'\nfor_each.Y = {list(range(400))}",
             2,
             "100,000",
         ),
@@ -173,32 +179,6 @@ def test_includes_that_double_at_each_level_meet_the_limit(tmp_path):
     }
     (found,) = mistakes(tmp_path, net='jobs.a.include = "_l0.toml"', _l12=JOB, **levels)
     assert "100,000 units" in found
-
-
-def test_lines_are_found_in_any_spelling():
-    text = '''\
-a = """
-[not.a.table]
-x = 1""" # b = 2
-[ "t.1" . 'u' ]
-list = [ 1.5, { k = "}" },
-  { k = [ 2027-01-04 09:00:00 ] },
-]
-[[s]]
-[[s]]
-d.e = 1
-[s.sub]
-f = 1
-'''
-    lines = key_lines(text)
-    wanted = {
-        ("a",): 1,
-        ("t.1", "u", "list", 1, "k"): 5,
-        ("t.1", "u", "list", 2, "k"): 6,
-        ("s", 1, "d", "e"): 10,
-    }
-    assert lines.items() >= (wanted | {("s", 1): 9, ("s", 1, "sub", "f"): 12}).items()
-    assert ("b",) not in lines and ("not",) not in lines
 
 
 ODD = [
@@ -252,4 +232,5 @@ def test_any_value_under_any_key_gives_a_jobnet_or_mistakes(tmp_path_factory, se
         table[random.choice(names if random.random() < 0.5 or not table else list(table))] = odd
         files[name] = tomli_w.dumps(data)
     found = mistakes(folder, **files)
+    assert not [mistake for mistake in found if "met a bug" in mistake]
     assert bool(found) == (load(folder)[1][0].jobnet is None)

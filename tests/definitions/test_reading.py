@@ -33,6 +33,50 @@ def test_a_file_saved_on_windows_reads_as_a_clean_one(tmp_path):
     assert {unit.path: unit for unit in load_one(tmp_path / "net.toml")[1].units} == clean
 
 
+def test_defaults_of_the_keys_for_stalls_and_notices(tmp_path):
+    (tmp_path / "net.toml").write_text('notify.run = "x"\njobs.a.approval = "Pay?"')
+    shared, jobnet = load_one(tmp_path / "net.toml")
+    assert (shared.settings.stall_after, jobnet.stall_after, jobnet.written) == (900, None, ())
+    assert jobnet.notify[0].repeat == 3600
+    assert {"stalled", "recovered"} < set(jobnet.notify[0].on)
+    assert not jobnet.units[1].kind.not_starter
+
+
+def test_a_key_that_drops_starts_is_noted_even_with_its_default_value(tmp_path):
+    (tmp_path / "_settings.toml").write_text('stall_after = "1h"')
+    (tmp_path / "net.toml").write_text(
+        'catch_up = "daily"\nstartup_window = "1h"\nstall_after = "2h"\n'
+        'notify = { run = "x", repeat = "5m", on = "stalled" }\njobs.a.run = "x"'
+    )
+    shared, jobnet = load_one(tmp_path / "net.toml")
+    assert jobnet.written == ("catch_up", "startup_window")
+    assert (shared.settings.stall_after, jobnet.stall_after) == (3600, 7200)
+    assert jobnet.notify[0].repeat == 300
+
+
+def test_keys_of_jobs_hosts_and_event_jobs_reach_the_model(tmp_path):
+    found = units(
+        tmp_path,
+        _settings='hosts.old = { ssh = "old", python = "python3.11" }',
+        net="""
+        jobs.job = { run = "x", sets = "rows" }
+        jobs.ask.approval = { message = "Pay?", not_starter = true }
+        jobs.file.wait_file = { path = "in/*", exclude = "*.md5", existing = "Always" }
+        jobs.mail.wait_mail = { url = "imaps://op@mail/INBOX", token_command = ["token", "op"] }
+        jobs.before.wait_jobnet = { target = "net", dates = "previous", starts = "last" }
+        jobs.week.wait_jobnet = { target = "net/job", dates = "7D" }
+        """,
+    )
+    sources = {path: getattr(unit.kind, "source", None) for path, unit in found.items()}
+    assert found["job"].kind.sets == ("rows",)
+    assert found["ask"].kind.not_starter
+    assert (sources["file"].exclude, sources["file"].existing) == (("*.md5",), "always")
+    assert sources["mail"].token_command == ("token", "op")
+    assert (sources["before"].dates, sources["before"].starts) == ("previous", "last")
+    assert (sources["week"].dates, sources["week"].starts) == (7, "all")
+    assert load_one(tmp_path / "net.toml")[0].settings.hosts["old"].python == "python3.11"
+
+
 def test_which_files_are_root_jobnets(tmp_path):
     for name in ("夜間 batch.toml", "a.b.toml", "_x.toml", ".#a.toml", "a.toml~", "notes.txt"):
         (tmp_path / name).touch()
@@ -43,7 +87,7 @@ def test_the_nearest_default_wins_a_template_beats_defaults_and_env_is_merged(tm
     found = units(
         tmp_path,
         _settings="""
-        defaults = { timeout = "1h", kill_grace = "1s", fail_above = 1, env = { A = "settings", B = "settings" } }
+        defaults = { timeout = "1h", kill_grace = "1s", fail_above = 1, env = { A = 0, B = 0 } }
         templates.sql = { run = "psql", fail_above = 4, env.C = "template" }
         """,
         net="""
@@ -81,7 +125,12 @@ def test_for_each_makes_a_copy_for_each_value(tmp_path):
         tmp_path,
         net="""
         jobs.first.run = "x"
-        jobs.load = { after = "first", hold = true, timeout = "1m", for_each.STORE = ["001", 2], jobs.a.run = "x" }
+        [jobs.load]
+        after = "first"
+        hold = true
+        timeout = "1m"
+        for_each.STORE = ["001", 2]
+        jobs.a.run = "x"
         """,
     )
     assert list(found) == ["", "first", "load", "load/001", "load/001/a", "load/2", "load/2/a"]

@@ -27,15 +27,17 @@ ONE = timedelta(1)
         ('days = 2026-09-21\nif_closed = "after"', "2026-09-01", "09-24"),
         ('days = 21\nif_closed = "after"\nmax_shift = 2', "2026-09-01", "10-21 12-21"),
         ('days = 25\nif_closed = "before"\noffset = -2', "2027-04-01", "04-21 05-21"),
-        ('days = 31\nif_closed = "run"', "2027-01-01", "01-31 03-31"),
+        ('days = 31\nif_closed = "run"\nif_short = "skip"', "2027-01-01", "01-31 03-31"),
+        ('days = 30\nif_closed = "run"\nif_short = "last"', "2028-02-01", "02-29 03-30"),
+        ('days = 30\nif_closed = "before"\nif_short = "last"', "2027-02-01", "02-26 03-30"),
         ('days = "last-2"\nif_closed = "run"', "2028-02-01", "02-27 03-29"),
         ('days = ["2nd TUE", "last Friday"]\nif_closed = "skip"', "2027-01-01", "01-12 01-29"),
         ('days = "last open-1"', "2027-01-01", "01-28 02-25"),
         ('days = "1st closed"', "2027-01-02", "02-06 03-06"),
-        ('days = "mon"', "2027-01-01", "01-04 01-18"),
+        ('days = "mon"\nif_closed = "skip"', "2027-01-01", "01-04 01-18"),
         ("", "2027-01-08 12:00", "01-12 01-13"),
         ('days = "3rd open"\nmonths = ["mar", 9]', "2027-01-01", "03-03 09-03"),
-        ('every = "2w"\nfrom = 2027-01-05', "2027-01-06", "01-19 02-02"),
+        ('every = "2w"\nfrom = 2027-01-05\nif_closed = "skip"', "2027-01-06", "01-19 02-02"),
         ('every = "6mo"\nfrom = "2027/2/10"\nif_closed = "after"', "2027-01-01", "02-10 08-10"),
         ("from = 2027-02-01\nuntil = 2027-02-01", "2027-01-01", "02-01"),
         ('days = 8999-01-02\nif_closed = "run"', "2027-01-01", "01-02"),
@@ -49,7 +51,10 @@ def test_examples(starts, keys, after, expected):
 
 
 def test_late_times_keep_their_business_date(read):
-    timing, _ = read('calendar = "bank"\n[[schedule]]\nat = ["25:30", 23:00:15]\ndays = "fri"')
+    timing, _ = read(
+        'calendar = "bank"\n[[schedule]]\nat = ["25:30", 23:00:15]\n'
+        'days = "fri"\nif_closed = "skip"'
+    )
     found = list(starts_between(timing, date(2027, 1, 8), date(2027, 1, 9)))
     assert [start.time for start in found] == [at("2027-01-08 23:00:15"), at("2027-01-09 01:30")]
     assert {start.date for start in found} == {date(2027, 1, 8)}

@@ -84,6 +84,10 @@ def test_calendars(read, keys, line, cause):
 def test_holidays_of_a_country_a_subdivision_or_a_market(starts, code, closed):
     settings = f'calendar = "own"\n[calendars.own]\nholidays = "{code}"'
     found = starts(
-        f'timezone = "utc"\n[[schedule]]\n{AT}days = "MON"', "2027-01-01", 3, "%m-%d", settings
+        f'timezone = "utc"\n[[schedule]]\n{AT}days = "MON"\nif_closed = "skip"',
+        "2027-01-01",
+        3,
+        "%m-%d",
+        settings,
     )
     assert found == [day for day in ("01-04", "01-11", "01-18", "01-25") if day != closed]

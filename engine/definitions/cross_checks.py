@@ -1,0 +1,98 @@
+"""Checks what the jobnets of a folder say of each other, through `initiates` and `wait_jobnet`.
+
+A change to one file can make another right or wrong, so these checks are apart from the reading.
+Each file leaves a list of its references, which can be checked again without reading it again.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from engine.definitions.document import Location, collecting_mistakes
+from engine.definitions.rings import Needs, shortest_way, show_ring, stuck_nodes
+from engine.definitions.wait_rings import WaitRings
+from engine.model.errors import Mistake, did_you_mean
+from engine.model.events import Prerequisite
+from engine.model.jobnet import Initiation, Jobnet
+
+
+class Reference(NamedTuple):
+    """One mention of a root jobnet."""
+
+    location: Location  # of the entry of `initiates`, or of the waiting unit's table
+    target: Initiation | Prerequisite
+
+
+class CrossChecks:
+    """Checks references against one state of a folder. Make one, and use it for all the files.
+
+    `jobnets` has every root jobnet of the folder, with None for one without a good definition.
+    """
+
+    def __init__(self, jobnets: Mapping[str, Jobnet | None]) -> None:
+        self._names = jobnets.keys()
+        self._good = {name: jobnet for name, jobnet in jobnets.items() if jobnet}
+        self._unit_paths: dict[str, set[str]] = {}
+
+    def mistakes(self, name: str, references: Iterable[Reference]) -> list[Mistake]:
+        """Check the references of the jobnet of this name."""
+        mistakes: list[Mistake] = []
+        for location, target in references:
+            with collecting_mistakes(location.document.path, mistakes):
+                if isinstance(target, Initiation):
+                    fault = self._fault_of_initiation(name, target)
+                else:
+                    fault = self._fault_of_wait(name, location.name, target)
+                    location = location.at("wait_jobnet")
+                if fault:
+                    mistakes.append(location.mistake(fault))
+        return list(dict.fromkeys(mistakes))
+
+    def _no_such_jobnet(self, name: str) -> str:
+        return f'there is no jobnet "{name}" in this folder{did_you_mean(name, self._names)}'
+
+    def _fault_of_initiation(self, name: str, initiation: Initiation) -> str:
+        if initiation.jobnet not in self._names:
+            return self._no_such_jobnet(initiation.jobnet)
+        way_back = shortest_way(initiation.jobnet, lambda other: other == name, self._endless)
+        if way_back:
+            return f"initiates form a ring, which would never end: {show_ring([name, *way_back])}"
+        return ""
+
+    @cached_property
+    def _endless(self) -> dict[str, list[str]]:
+        """The initiations that lie on a ring or lead into one."""
+        needs = {
+            name: Needs([initiation.jobnet for initiation in jobnet.initiates])
+            for name, jobnet in self._good.items()
+        }
+        return stuck_nodes(needs)
+
+    def _fault_of_wait(self, name: str, unit_name: str, wait: Prerequisite) -> str:
+        if wait.jobnet not in self._names:
+            return self._no_such_jobnet(wait.jobnet)
+        if wait.jobnet == name and not wait.unit and wait.dates != "previous":
+            return (
+                "a jobnet cannot wait for its own end; for that of its last date before, write "
+                f'wait_jobnet = {{ target = "{name}", dates = "previous" }}'
+            )
+        if wait.jobnet not in self._good:
+            return ""
+        if wait.unit and wait.unit not in self._paths_of(wait.jobnet):
+            hint = did_you_mean(wait.unit, self._paths_of(wait.jobnet))
+            return f'{wait.jobnet} has no unit "{wait.unit}"{hint}'
+        if ring := self._wait_rings.ring_through(name, unit_name, wait):
+            return (
+                f"these wait for each other in a ring, which can never end: {show_ring(ring)}; "
+                'remove a wait, or let it look back with dates = "previous"'
+            )
+        return ""
+
+    def _paths_of(self, name: str) -> set[str]:
+        if name not in self._unit_paths:
+            self._unit_paths[name] = {unit.path for unit in self._good[name].units}
+        return self._unit_paths[name]
+
+    @cached_property
+    def _wait_rings(self) -> WaitRings:
+        return WaitRings(self._good)
