@@ -1,4 +1,9 @@
-"""What event jobs and start conditions wait for, and what monitors report."""
+"""What event jobs and start conditions wait for, and what monitors report.
+
+A *source* holds the keys of one `wait_…`. Its `str` names what is waited for, on the unit's row.
+A monitor reports *sightings*, and each time that the awaited thing happened is an *occurrence*.
+Sources and occurrences are stored, so fields are only ever added, at the end and with a default.
+"""
 
 from typing import Any, Literal
 
@@ -8,40 +13,52 @@ from engine.model.durations import format_duration
 
 
 class PathSpec(Struct, frozen=True, omit_defaults=True):
-    """A path as written. If it is relative once expanded, it starts from its file's `folder`,
-    which is itself relative to the definitions folder, so that the whole can be moved."""
+    """A path as it was written, with its variables not yet expanded.
+
+    If it turns out to be relative, it starts from `folder`, which holds the jobnet's file. That is
+    itself relative to the definitions folder, so that the whole can be moved.
+    """
 
     text: str
     folder: str = ""
 
 
 class _Source(Struct, frozen=True, omit_defaults=True, tag=True):
-    pass
+    """The class's name is its tag in stored JSON."""
 
 
 class Interval(_Source, frozen=True):
+    """`wait`: a time passes."""
+
     seconds: float
 
     def __str__(self) -> str:
         return format_duration(self.seconds)
 
 
+FileChange = Literal["create", "delete", "size", "mtime"]
+
+
 class Files(_Source, frozen=True):
+    """`wait_file`: a file that fits a pattern is made, changed or deleted."""
+
     path: PathSpec
-    on: tuple[Literal["create", "delete", "size", "mtime"], ...] = ("create",)
+    on: tuple[FileChange, ...] = ("create",)
     # Whether a file that is there when the wait begins counts as created. With "always" it does
     # so even if this event job took it for another business date, as a standing marker needs.
     existing: bool | Literal["always"] = True
-    settle: float | None = None
-    count: int = 1
+    settle: float | None = None  # by default it depends on whether writers can be seen
+    count: int = 1  # so many files make one occurrence
     host: str = ""
-    exclude: tuple[str, ...] = ()  # wildcard patterns for names, or for the ends of paths
+    exclude: tuple[str, ...] = ()  # wildcard patterns for names, or with a slash for paths
 
     def __str__(self) -> str:
         return f"{self.host}:{self.path.text}" if self.host else self.path.text
 
 
 class LogLines(_Source, frozen=True):
+    """`wait_log`: a matching line is written to a log."""
+
     paths: tuple[PathSpec, ...]
     match: tuple[tuple[str, ...], ...]  # any of the groups, and all patterns of that group
     exclude: tuple[tuple[str, ...], ...] = ()
@@ -55,11 +72,13 @@ class LogLines(_Source, frozen=True):
 
 
 class Events(_Source, frozen=True):
+    """`wait_event`: an event is stored. An empty key allows any value."""
+
     ids: tuple[str, ...] = ()
     hosts: tuple[str, ...] = ()
     severities: tuple[str, ...] = ()
     message: str = ""
-    lookback: float = 0.0
+    lookback: float = 0.0  # events from so many seconds before the wait count too
 
     def __str__(self) -> str:
         what = f"event {' or '.join(self.ids)}" if self.ids else "an event"
@@ -67,6 +86,8 @@ class Events(_Source, frozen=True):
 
 
 class Journal(_Source, frozen=True):
+    """`wait_journal`: a record comes into the systemd journal. An empty key allows any value."""
+
     log: str = ""
     levels: tuple[str, ...] = ()
     audit: Literal["", "success", "failure"] = ""
@@ -79,6 +100,8 @@ class Journal(_Source, frozen=True):
 
 
 class Mail(_Source, frozen=True):
+    """`wait_mail`: a message arrives. `sender`, `subject` and `body` are patterns."""
+
     url: PathSpec  # an imap:// or imaps:// URL, or a Maildir
     password_env: str = ""
     sender: str = ""
@@ -113,22 +136,27 @@ class CountedFile(Struct, frozen=True, omit_defaults=True):
     # Its lasting name: the path, relative to the definitions folder if it lies inside, and with
     # "HOST:" in front if it is on another host.
     subject: str
-    # Stands for this file with this content. It survives a rename, and a move or `cp -a` of the
-    # folder. It differs once the file is changed, or has left and returned.
+    # Stands for this file with this content. Store it, and hand it back in `StartMonitor.taken`,
+    # but do not compare it: only `engine.monitors.files.versions` can tell that two fingerprints
+    # are of one file, which has been renamed, or copied with its folder.
     fingerprint: str
     # When this content came to be under this name, by the engine's clock.
     changed_at: float
-    # Whether it was counted before, and has since been appended to in place.
+    # Whether it was counted before, and has since been appended to in place. Never true of
+    # the changes `size` and `mtime`, since to wait for those is to expect an append.
     grew: bool = False
 
 
 class Occurrence(Struct, frozen=True, omit_defaults=True):
+    """One time that the awaited thing happened. Its time is not that of the sighting."""
+
     time: float
     information: dict[str, str] = {}  # what `pass` can name
     earliest: float | None = None  # if all that is known is that it lay between this and `time`
     files: tuple[CountedFile, ...] = ()  # of `wait_file`: all N files of a `count = N`
 
     def may_be_by(self, time: float | None) -> bool:
+        """Whether it can have happened by that time. None is no limit."""
         return time is None or (self.earliest or self.time) <= time
 
 
@@ -143,6 +171,8 @@ class Sighting(Struct, frozen=True):
 
 
 class Event(Struct, frozen=True, omit_defaults=True):
+    """What `jobnet event` or a `send_event` unit has sent."""
+
     id: str
     time: float
     host: str
@@ -164,6 +194,7 @@ _SPELLINGS = {
 
 
 def parse_severity(text: str) -> str:
+    """Also takes syslog's and Windows' spellings, and syslog's numbers. Raises ValueError."""
     word = _SPELLINGS.get(text.lower(), text.lower())
     if word not in SEVERITIES:
         raise ValueError(f'"{text}" is not a severity; use one of {", ".join(SEVERITIES)}')

@@ -35,8 +35,9 @@ from engine.monitors.events import EventFeed, StoredEvents, monitor_events
 from engine.monitors.file_notify import FileNotifier
 from engine.monitors.files.monitor import monitor_files
 from engine.monitors.interval import monitor_interval
-from engine.monitors.journal import monitor_journal
+from engine.monitors.journal.monitor import monitor_journal
 from engine.monitors.logs.monitor import monitor_logs
+from engine.monitors.mail.accounts import Accounts
 from engine.monitors.mail.monitor import monitor_mail
 from engine.monitors.scanning import pattern_of
 from engine.monitors.threads import FirstScans, Shortage, in_thread
@@ -71,11 +72,13 @@ class MonitorRunner:
         stored_events: StoredEvents,
         environ: Mapping[str, str] = os.environ,
     ) -> None:
+        file_probe.protect_database(str(database))
         self._definitions = definitions
         self._notifier = notifier
         self._call_on_host = call_on_host
         self._environ = environ
         self._events = EventFeed(stored_events)
+        self._mail_accounts = Accounts()
         self._first_scans = FirstScans()
 
     def events_were_stored(self) -> None:
@@ -137,7 +140,7 @@ class MonitorRunner:
             case Journal():
                 return partial(monitor_journal, source, context)
             case Mail():
-                return partial(monitor_mail, source, context)
+                return partial(monitor_mail, source, context, self._mail_accounts)
             case Events():
                 return partial(monitor_events, source, context, self._events)
             case Prerequisite():

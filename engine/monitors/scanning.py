@@ -1,8 +1,9 @@
-"""What the monitors of files and of logs share: patterns, what a scan has found, and when to scan again."""
+"""What the monitors of files and of logs share: patterns, scans, and the pause between scans."""
 
+import math
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,69 +17,105 @@ from engine.monitors.file_notify import Subscription
 
 NANO = 10**9
 
+_SCAN_SECONDS_PER_ENTRY = 1 / 20_000
+_IDLE_PAUSE_IN_SCANS = 40  # without a notification, a pause lasts as long as so many scans
+_NEGLIGIBLE = 0.005
+
+# A file's inode and time of birth. The device is left out, since its number may change at a boot.
+Identity = tuple[int, int]
+
 
 class Stamp(NamedTuple):
+    """What `stat` says of a file. The times are nanoseconds by its host's clock."""
+
     inode: int
-    birth: int
+    birth: int  # 0 where the file system does not keep it
     size: int
     mtime: int
     ctime: int
 
     @property
-    def identity(self) -> tuple[int, int]:
+    def identity(self) -> Identity:
         return self.inode, self.birth
 
 
 @dataclass
 class Scan:
-    base: str
+    """What fitted a pattern at one moment. All paths are absolute."""
+
+    base: str  # the deepest folder above all wildcards
     files: dict[str, Stamp]
     folders: dict[str, Stamp]
-    trouble: str
+    trouble: str  # why it may be incomplete
     began: float  # by the host's clock
-    lead: float  # of that clock over the engine's
+    clock_lead: float  # by how much that clock is ahead of the engine's
 
     def time_of(self, nanoseconds: int) -> float:
         """One of the host's time stamps, by the engine's clock."""
-        return nanoseconds / NANO - self.lead
+        return nanoseconds / NANO - self.clock_lead
+
+    def age_of(self, nanoseconds: int) -> float:
+        """How old one of the host's time stamps was when the scan began."""
+        return self.began - nanoseconds / NANO
+
+    def is_since(self, nanoseconds: int, since: float) -> bool:
+        """A stamp in the future does not count: it is from before the clock was set back."""
+        return since < self.time_of(nanoseconds) <= time.time()
 
 
-def pattern_of(place: PathSpec, host: str, context: MonitorContext) -> str:
-    pattern = expand_pattern(place.text, context.variables)
-    pattern = (
-        pattern if place.text.startswith("~") or not pattern.startswith("~") else f"./{pattern}"
-    )
-    return (
-        pattern if host else file_probe.under(os.path.join(context.folder, place.folder), pattern)
-    )
+def pattern_of(path: PathSpec, host: str, context: MonitorContext) -> str:
+    """The pattern to scan for. On another host, a relative one starts from the home folder."""
+    pattern = expand_pattern(path.text, context.variables)
+    if pattern.startswith("~") and not path.text.startswith("~"):
+        pattern = f"./{pattern}"  # a ~ from a variable's value is text
+    if host:
+        return pattern
+    return file_probe.under(os.path.join(context.folder, path.folder), pattern)
 
 
 async def scan(pattern: str, host: str, context: MonitorContext) -> Scan:
-    found: dict[str, Any] = context.first_scans.pop(pattern, None) or await context.probe(
-        host, file_probe.scan, pattern
+    """Raises `Trouble` if the host gives no answer."""
+    asked = time.time()
+    found: dict[str, Any] | None = context.first_scans.pop(pattern, None)
+    if found is None:
+        found = await context.probe(host, file_probe.scan, pattern)
+    clock_lead = 0.0
+    if host:
+        # The scan lay between the question and now, so the lead lies between these two. To take
+        # the value nearest to zero keeps a slow answer, or a stopped engine, from shifting times.
+        at_least = found["ended"] - time.time()
+        at_most = found["now"] - asked
+        clock_lead = max(at_least, min(0.0, at_most))
+    return Scan(
+        base=found["base"],
+        files={path: Stamp(*fields) for path, fields in found["files"].items()},
+        folders={path: Stamp(*fields) for path, fields in found["folders"].items()},
+        trouble=found["trouble"],
+        began=found["now"],
+        clock_lead=clock_lead,
     )
-    files, folders = (
-        {path: Stamp(*stamp) for path, stamp in found[kind].items()}
-        for kind in ("files", "folders")
-    )
-    lead = found["ended"] - time.time() if host else 0.0
-    return Scan(found["base"], files, folders, found["trouble"], found["now"], lead)
 
 
-class Pace:
-    """Rests between looks. A long look is followed by a long rest, so that no folder takes all of a core."""
+class Pacer:
+    """Pauses between scans. A long scan earns a long pause, so that no folder takes a core."""
 
-    def __init__(self, bell: Subscription, host: str, context: MonitorContext) -> None:
-        self._bell, self._host, self._context = bell, host, context
+    def __init__(self, subscription: Subscription, host: str, context: MonitorContext) -> None:
+        self._subscription = subscription
+        self._host = host
+        self._context = context
 
-    async def rest(self, scans: Iterable[Scan], at_most: float = float("inf")) -> None:
-        seen = list(scans)
+    async def pause(self, scans: Sequence[Scan], at_most: float = math.inf) -> None:
+        """Return when a folder of these scans has changed, or it is time to scan anyway."""
         if not self._host:
-            self._bell.listen_to_known(
-                {path: stamp.identity for one in seen for path, stamp in one.folders.items()}
-            )
-        least = sum(len(one.files) + len(one.folders) for one in seen) / 20_000
-        usual = self._context.interval or max(self._context.notifier.rescan_period(), 40 * least)
-        if least > 0.005:
-            await trio.sleep(least)
-        await self._bell.wait(max(0.0, min(usual, at_most) - least))
+            identities: dict[str, object] = {}
+            for done in scans:
+                identities |= {path: stamp.identity for path, stamp in done.folders.items()}
+            self._subscription.listen_to_known(identities)
+        entries = sum(len(done.files) + len(done.folders) for done in scans)
+        scan_seconds = entries * _SCAN_SECONDS_PER_ENTRY
+        usual = self._context.interval or max(
+            self._context.notifier.rescan_period(), _IDLE_PAUSE_IN_SCANS * scan_seconds
+        )
+        if scan_seconds > _NEGLIGIBLE:
+            await trio.sleep(scan_seconds)
+        await self._subscription.wait(max(0.0, min(usual, at_most) - scan_seconds))

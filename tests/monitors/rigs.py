@@ -37,7 +37,7 @@ def expect_runs(site, *values):
 
 
 def has_looked(site, target=None):
-    """Waits until each monitor of a start condition, or else the one of this event job, has stored a cursor."""
+    """Waits for a stored cursor: of this event job, or else of each start condition."""
 
     def cursors():
         with closing(open_for_reading(site.state)) as connection:
@@ -82,84 +82,101 @@ def next_tick():
 
 
 class Stepper:
-    """A real monitor that looks only when told to. With `restarts`, each look is from its stored cursor."""
+    """A real monitor that looks only when told to.
 
-    def __init__(self, watch, source, folder, restarts, repeats=True, environ=None, **variables):
-        self.watch, self.source, self.restarts = watch, source, restarts
-        self.cursor, self.trouble, self.gaps, self.sightings = None, "", [], []
+    With `restarts`, each look is that of a new monitor, which starts from the stored cursor.
+    """
+
+    def __init__(
+        self, monitor, source, folder, restarts, repeats=True, environ=None, taken=(), **variables
+    ):
+        self.source = source
+        self.cursor = None
+        self.trouble = ""
+        self.note = ""
+        self.gaps = []
+        self.sightings = []  # of the last look
         self.unreachable = False
+        self._monitor = monitor
+        self._restarts = restarts
+        self._thread = None
         self._keys = {
             "repeats": repeats,
             "interval": 0.001,
             "variables": variables,
             "environ": environ or {},
+            "folder": folder,
+            "taken": frozenset(taken),
         }
-        self._folder, self._thread = folder, None
         next_tick()
         self.since = time.time()
 
     def look(self, what=None):
         """The occurrences of this look, or one piece of information of each."""
         self.sightings = []
-        if self.restarts:
+        if self._restarts:
             self.stop()
         if self._thread:
-            self._orders.put("look")
+            self._commands.put("look")
         else:
-            self._orders, self._idle = queue.Queue(), queue.Queue()
+            self._commands = queue.Queue()
+            self._idle = queue.Queue()
             self._thread = threading.Thread(target=trio.run, args=(self._run,), daemon=True)
             self._thread.start()
         if error := self._idle.get(timeout=60):
             raise error
         found = [occurrence for sighting in self.sightings for occurrence in sighting.occurrences]
-        return [one.information[what] for one in found] if what else found
+        if what:
+            return [occurrence.information[what] for occurrence in found]
+        return found
 
     def stop(self):
         if self._thread:
-            self._orders.put("stop")
+            self._commands.put("stop")
             self._thread.join()
             self._thread = None
 
-    async def _run(self):
-        scope, hints = trio.CancelScope(), FileNotifier()
+    async def _probe(self, host, function, *arguments):
+        if self.unreachable:
+            raise Trouble("cannot reach it")
+        return json.loads(json.dumps(function(*arguments)))
 
-        async def rest(seconds):
+    async def _run(self):
+        scope = trio.CancelScope()
+        notifier = FileNotifier()
+
+        async def pause(seconds):
             self._idle.put(None)
-            if await trio.to_thread.run_sync(self._orders.get) == "stop":
+            if await trio.to_thread.run_sync(self._commands.get) == "stop":
                 scope.cancel()
                 await trio.lowlevel.checkpoint()
 
         @contextmanager
-        def bell():
-            (held := Subscription(hints)).wait = rest
-            yield held
+        def subscribe():
+            subscription = Subscription(notifier)
+            subscription.wait = pause
+            yield subscription
 
         async def report(sighting):
             self.cursor = context.cursor = sighting.cursor
-            self.trouble, self.gaps = (
-                sighting.trouble,
-                self.gaps + [sighting.gap] * bool(sighting.gap),
-            )
+            self.trouble = sighting.trouble
+            self.note = sighting.note
             self.sightings.append(sighting)
+            if sighting.gap:
+                self.gaps.append(sighting.gap)
 
-        async def look(host, function, *arguments):
-            if self.unreachable:
-                raise Trouble("cannot reach it")
-            return json.loads(json.dumps(function(*arguments)))
-
-        hints.subscribe, stored = bell, json.loads(encode(self.cursor))
+        notifier.subscribe = subscribe
         context = MonitorContext(
-            stored,
-            self.since,
-            folder=self._folder,
-            notifier=hints,
+            cursor=json.loads(encode(self.cursor)),
+            since=self.since,
+            notifier=notifier,
             report=report,
-            probe=look,
+            probe=self._probe,
             **self._keys,
         )
         try:
             with scope:
-                await self.watch(self.source, context)
+                await self._monitor(self.source, context)
                 self._idle.put(None)
         except Exception as error:
             self._idle.put(error)

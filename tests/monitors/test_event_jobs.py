@@ -53,7 +53,8 @@ def test_a_files_last_write_counts_when_it_is_closed(site, killed):
     (file := site.folder / "File1").touch()
     begin(
         site,
-        'wait_file = { path = "File1", on = ["delete", "mtime"], settle = "100ms" }\npass = { V = "size" }',
+        'wait_file = { path = "File1", on = ["delete", "mtime"], settle = "100ms" }\n'
+        'pass = { V = "size" }',
     )
     with open(file, "a", buffering=1) as writer:
         with outage(site, killed):
@@ -68,7 +69,8 @@ def test_a_log_line_with_abc_and_def_or_ghi_or_jkl(site, killed):
     append(log := site.folder / "File1", "ghi before\n")
     begin(
         site,
-        'wait_log = { path = "File1", match = [["abc", "def"], "ghi", "jkl"] }\npass = { V = "line" }',
+        'wait_log = { path = "File1", match = [["abc", "def"], "ghi", "jkl"] }\n'
+        'pass = { V = "line" }',
     )
     append(log, "abc\n")
     with outage(site, killed):
@@ -157,7 +159,9 @@ def test_any_of_goes_on_with_the_first(site):
 def test_an_unset_name_fails_only_its_unit(site):
     site.write(
         "net",
-        'jobs.a.wait_file = "${NOWHERE}/x"\njobs.b.wait_log.path = "${NOWHERE}"\njobs.c.wait = "0s"',
+        'jobs.a.wait_file = "${NOWHERE}/x"\n'
+        'jobs.b.wait_log.path = "${NOWHERE}"\n'
+        'jobs.c.wait = "0s"',
     )
     units = site.json("run", site.folder / "net.toml", code=1)["units"]
     assert [unit["reason"] for unit in units.values()] == ["${NOWHERE} is not set"] * 2 + [None]

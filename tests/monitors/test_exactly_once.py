@@ -1,4 +1,4 @@
-"""Start conditions in a real engine: each occurrence starts one generation, whatever happens around it."""
+"""Start conditions in a real engine: each occurrence starts one generation, whatever happens."""
 
 import os
 import shutil

@@ -1,7 +1,7 @@
-"""Looks at files, on whichever host holds them. They only tell what is there, and decide nothing.
+"""Finds the files that fit a pattern, and opens files safely for the other probes.
 
-This file also runs under other hosts' Pythons, from 3.8 on: it imports only the standard library,
-and its functions take and return what JSON can carry.
+To be unable to look is not to have seen nothing. So a scan tells of every folder that it could not
+read, and a caller must not take that folder's files for deleted.
 """
 
 from __future__ import annotations
@@ -12,60 +12,121 @@ import fnmatch
 import glob
 import os
 import stat
-import sys
+import struct
 import time
-from contextlib import suppress
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, Iterator
 
+# Python has no call that gives a file's time of birth. See statx(2) for these numbers.
 _statx = getattr(ctypes.CDLL(None), "statx", None)
-_AT_FDCWD, _AT_EMPTY_PATH, _STATX_BTIME, _STATX_SIZE, _BTIME_AT = -100, 0x1000, 0x800, 256, 80
+_AT_FDCWD = -100
+_AT_EMPTY_PATH = 0x1000
+_STATX_BTIME = 0x800
+_STATX_BYTES = 256
+_MASK_AND_BTIME = struct.Struct("=I76xqI")
+
+_DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")
+_IS_DATABASE = "it is the engine's own database"
+_database_files: set[str] = set()
 
 
-def _birth(path: str, fd: int = _AT_FDCWD) -> int:
-    """0 where it is not kept. It tells a file from an earlier one that had its inode."""
-    answer = ctypes.create_string_buffer(_STATX_SIZE)
-    if not _statx or _statx(fd, os.fsencode(path), _AT_EMPTY_PATH, _STATX_BTIME, answer):
+def protect_database(path: str) -> None:
+    """Keep all probes in this process from opening a SQLite database, under whatever name.
+
+    When a process closes any descriptor of a file, it loses all its POSIX locks on that file.
+    SQLite would not notice, and another process could then discard the engine's commits.
+    """
+    _database_files.update(path + suffix for suffix in _DATABASE_SUFFIXES)
+
+
+def _database_inodes() -> set[tuple[int, int]]:
+    inodes = set()
+    for path in tuple(_database_files):
+        with suppress(OSError):
+            status = os.stat(path)
+            inodes.add((status.st_dev, status.st_ino))
+    return inodes
+
+
+@contextmanager
+def opened(path: str) -> Iterator[int]:
+    """A descriptor for reading a regular file. Raises OSError for the engine's database."""
+    # Closing an O_PATH descriptor drops no locks, and it pins the file that is examined.
+    pinned = os.open(path, os.O_PATH)
+    try:
+        status = os.fstat(pinned)
+        if (status.st_dev, status.st_ino) in _database_inodes():
+            raise PermissionError(errno.EPERM, _IS_DATABASE, path)
+        if not stat.S_ISREG(status.st_mode):
+            raise OSError(errno.EINVAL, "it is not a regular file", path)
+        descriptor = os.open(f"/proc/self/fd/{pinned}", os.O_RDONLY | os.O_NONBLOCK)
+    finally:
+        os.close(pinned)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def is_shortage(error: OSError) -> bool:
+    """Whether an error tells of this process's limits, and says nothing of the file."""
+    return error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
+
+
+def raise_if_shortage(error: OSError) -> None:
+    if is_shortage(error):
+        raise error
+
+
+def stamp_of(path: str, status: os.stat_result) -> list[int]:
+    """The fields of `scanning.Stamp`."""
+    return [status.st_ino, _birth(path), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+
+
+def stamp_of_descriptor(descriptor: int) -> list[int]:
+    return stamp_of(f"/proc/self/fd/{descriptor}", os.fstat(descriptor))
+
+
+def _birth(path: str) -> int:
+    """In nanoseconds, or 0 where it is not kept. It tells apart two files that had one inode."""
+    answer = ctypes.create_string_buffer(_STATX_BYTES)
+    if not _statx or _statx(_AT_FDCWD, os.fsencode(path), _AT_EMPTY_PATH, _STATX_BTIME, answer):
         return 0
-
-    def number(start: int, size: int) -> int:
-        return int.from_bytes(answer.raw[start : start + size], sys.byteorder)
-
-    return (
-        number(_BTIME_AT, 8) * 10**9 + number(_BTIME_AT + 8, 4)
-        if number(0, 4) & _STATX_BTIME
-        else 0
-    )
-
-
-def _stamp(status: os.stat_result, birth: int) -> list[int]:
-    return [status.st_ino, birth, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    mask, seconds, nanoseconds = _MASK_AND_BTIME.unpack_from(answer.raw)
+    if not mask & _STATX_BTIME:
+        return 0
+    return int(seconds * 10**9 + nanoseconds)
 
 
 def scan(pattern: str) -> dict[str, Any]:
     """The regular files that fit a pattern, and the folders in which more could appear.
 
-    `base` is the deepest folder that is above all wildcards. A relative pattern starts from the home folder.
+    A relative pattern starts from the home folder. In the answer, `base` is the deepest folder
+    above all wildcards, and `now` and `ended` are this host's times before and after the scan.
     """
-    found: dict[str, Any] = {"now": time.time(), "files": {}, "folders": {}, "trouble": ""}
-    pattern = os.path.normpath(os.path.join(os.path.expanduser("~"), os.path.expanduser(pattern)))
-    base, parts = "/", pattern.strip("/").split("/")
-    while len(parts) > 1 and (name := _literal(parts[0])) is not None:
-        base, parts = os.path.join(base, name), parts[1:]
-    found["base"] = nearest = base
-    while not os.path.isdir(nearest):
-        nearest = os.path.dirname(nearest)
-    _note_folder(nearest, found)
-    _walk(base, [*parts, "*"] if parts[-1] == "**" else parts, found)
-    found["ended"] = time.time()
-    return found
-
-
-def under(folder: str, pattern: str) -> str:
-    return os.path.join(glob.escape(folder), os.path.expanduser(pattern))
+    began = time.time()
+    absolute = os.path.join(os.path.expanduser("~"), os.path.expanduser(pattern))
+    parts = os.path.normpath(absolute).strip("/").split("/")
+    base = "/"
+    while len(parts) > 1 and is_literal(parts[0]):
+        base = os.path.join(base, _unescaped(parts.pop(0)))
+    if parts[-1] == "**":
+        parts.append("*")
+    walk = _Walk()
+    walk.note_folder(nearest_folder(base))
+    walk.descend(base, parts)
+    return {
+        "base": base,
+        "files": walk.files,
+        "folders": walk.folders,
+        "trouble": walk.trouble,
+        "now": began,
+        "ended": time.time(),
+    }
 
 
 def exists(folder: str, pattern: str) -> bool:
-    """Anything of that name, or a file that fits. Raises OSError: to be unable to look is not to have seen nothing."""
+    """Whether anything has that name, or a file fits it. Raises OSError if it cannot be told."""
     with suppress(FileNotFoundError, NotADirectoryError):
         os.stat(_unescaped(under(folder, pattern)))
         return bool(pattern)
@@ -75,82 +136,102 @@ def exists(folder: str, pattern: str) -> bool:
     return bool(found["files"])
 
 
+def under(folder: str, pattern: str) -> str:
+    """The pattern as it starts from a folder, whose own name is no pattern."""
+    return os.path.join(glob.escape(folder), os.path.expanduser(pattern))
+
+
+def nearest_folder(path: str) -> str:
+    """The path itself if it is a folder, or else the deepest one above it that exists."""
+    while not os.path.isdir(path):
+        path = os.path.dirname(path)
+    return path
+
+
+def is_literal(pattern: str) -> bool:
+    """Whether it has no wildcards, other than escaped ones."""
+    return glob.escape(_unescaped(pattern)) == pattern
+
+
 def _unescaped(pattern: str) -> str:
     return pattern.replace("[*]", "*").replace("[?]", "?").replace("[[]", "[")
 
 
-def _literal(part: str) -> str | None:
-    """The one name that a part of a pattern stands for, unless it has wildcards."""
-    return name if glob.escape(name := _unescaped(part)) == part else None
+class _Walk:
+    """Collects the answer of one scan."""
 
+    def __init__(self) -> None:
+        self.files: dict[str, list[int]] = {}
+        self.folders: dict[str, list[int]] = {}
+        self.trouble = ""
+        self._database = _database_inodes()
 
-def _note_folder(folder: str, found: dict[str, Any]) -> None:
-    if folder not in found["folders"]:
-        with suppress(OSError):
-            found["folders"][folder] = _stamp(os.stat(folder), _birth(folder))
+    def note_folder(self, folder: str) -> None:
+        if folder not in self.folders:
+            with suppress(OSError):
+                self.folders[folder] = stamp_of(folder, os.stat(folder))
 
-
-def _walk(folder: str, parts: list[str], found: dict[str, Any]) -> None:
-    part, rest = parts[0], parts[1:]
-    if not os.path.isdir(folder):
-        _status(folder, found)  # to be unable to look is not to have seen that it is absent
-        return
-    _note_folder(folder, found)
-    if (literal := _literal(part)) is not None:
-        names = [literal]
-    else:
-        try:
-            # As in a shell, no wildcard stands for a leading dot: uploads in progress hide behind one.
-            names = fnmatch.filter(
-                [name for name in os.listdir(folder) if name[0] != "." or part[0] == "."], part
-            )
-        except FileNotFoundError:
+    def descend(self, folder: str, parts: list[str]) -> None:
+        """Find what fits the remaining parts of the pattern below a folder."""
+        if not os.path.isdir(folder):
+            self._status(folder)  # for the trouble, in case it is there and cannot be seen
             return
-        except OSError as error:
-            found["trouble"] = f"cannot read {folder}: {error.strerror}"
-            return
-    if part == "**":
-        _walk(folder, rest, found)
-    for path in (os.path.join(folder, name) for name in names):
+        self.note_folder(folder)
+        part, *rest = parts
         if part == "**":
-            if not os.path.islink(path):
-                _walk(path, parts, found)
-        elif rest:
-            _walk(path, rest, found)
-        elif (status := _status(path, found)) and stat.S_ISREG(status.st_mode):
-            found["files"][path] = _stamp(status, _birth(path))
-        elif status and literal is not None:
-            found["trouble"] = f"{path} is not a regular file"
+            self.descend(folder, rest)
+        is_named = is_literal(part)
+        for name in self._names(folder, part):
+            path = os.path.join(folder, name)
+            if part == "**":
+                if not os.path.islink(path):
+                    self.descend(path, parts)
+            elif rest:
+                self.descend(path, rest)
+            else:
+                self._note_file(path, is_named=is_named)
 
-
-def _status(path: str, found: dict[str, Any]) -> os.stat_result | None:
-    try:
-        status = os.lstat(path)
-        if stat.S_ISLNK(status.st_mode):
-            _note_folder(os.path.dirname(os.path.realpath(path)), found)
-            return os.stat(path) if os.path.exists(path) else None
-    except (FileNotFoundError, NotADirectoryError):
-        return None
-    except OSError as error:
-        found["trouble"] = f"cannot look at {path}: {error.strerror}"
-        return None
-    return status
-
-
-def read(path: str, ranges: list[list[int]]) -> dict[str, Any]:
-    """Each range is an offset and a length. Bytes travel as Latin-1 text."""
-    try:
-        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    def _names(self, folder: str, part: str) -> list[str]:
+        if is_literal(part):
+            return [_unescaped(part)]
         try:
-            pieces = [os.pread(fd, length, offset).decode("latin-1") for offset, length in ranges]
-            return {"pieces": pieces, "stamp": _stamp(os.fstat(fd), _birth("", fd))}
-        finally:
-            os.close(fd)
-    except FileNotFoundError:
-        return {}
-    except OSError as error:
-        return {"trouble": f"cannot read {path}: {error.strerror}"}
+            names = os.listdir(folder)
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise_if_shortage(error)
+            self.trouble = f"cannot read {folder}: {error.strerror}"
+            return []
+        # As in a shell, no wildcard stands for a leading dot. Uploads in progress hide behind one.
+        if not part.startswith("."):
+            names = [name for name in names if not name.startswith(".")]
+        return fnmatch.filter(names, part)
 
+    def _note_file(self, path: str, is_named: bool) -> None:
+        """A wildcard passes over what is no file to read. To name such a thing is trouble."""
+        status = self._status(path)
+        if status is None:
+            return
+        if not stat.S_ISREG(status.st_mode):
+            objection = f"{path} is not a regular file"
+        elif (status.st_dev, status.st_ino) in self._database:
+            objection = f"cannot read {path}: {_IS_DATABASE}"
+        else:
+            self.files[path] = stamp_of(path, status)
+            return
+        if is_named:
+            self.trouble = objection
 
-def is_shortage(error: OSError) -> bool:
-    return error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
+    def _status(self, path: str) -> os.stat_result | None:
+        try:
+            status = os.lstat(path)
+            if not stat.S_ISLNK(status.st_mode):
+                return status
+            self.note_folder(os.path.dirname(os.path.realpath(path)))
+            if os.path.exists(path):
+                return os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except OSError as error:
+            self.trouble = f"cannot look at {path}: {error.strerror}"
+        return None

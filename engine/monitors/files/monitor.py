@@ -1,246 +1,228 @@
-"""`wait_file`. The cursor lists the files that are accounted for, as they were then.
+"""The monitor of `wait_file`. Each round lists the files, and compares them with the inventory.
 
-A file that differs from its entry is a change. It counts once the file is whole: no writer has it
-open, and it has been still for long enough. Its entry is brought up to date in that same report.
+A file that differs from its entry counts once it is whole. Its entry is brought up to date in the
+same sighting that reports it, so it counts exactly once.
 """
 
+import math
 import os
 import re
 import time
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import msgspec
-from msgspec import Struct
-
-from engine.model.events import Files, Occurrence, Sighting
-from engine.model.variables import expand
-from engine.monitors.agent import writer_probe
+from engine.model.events import CountedFile, FileChange, Files, Occurrence, Sighting
 from engine.monitors.context import MonitorContext, Trouble
-from engine.monitors.scanning import NANO, Pace, Scan, Stamp, pattern_of, scan
+from engine.monitors.files.inventory import Inventory
+from engine.monitors.files.listing import Listing, Selection
+from engine.monitors.files.versions import FileVersion, VersionIndex
+from engine.monitors.files.wholeness import Candidate, Wholeness
+from engine.monitors.scanning import NANO, Pacer
 from engine.schedules.clock import iso
 
-SETTLE, SETTLE_UNSEEN = 1.0, 30.0
-_AT_ONCE = 500
-_WHILE_OPEN = 0.25  # a close gives no hint
-_AHEAD = 5.0  # a time stamp that is further in the future comes from a clock that has been set back
-_NEVER_WHOLE = ""  # the entry of a file that has only been seen, so that its deletion counts
-
-
-class _Cursor(Struct, omit_defaults=True):
-    pattern: str = ""
-    files: dict[str, str] = {}  # by path below the base folder
-    base: tuple[int, int] | None = None
-    shelved: dict[str, str] = {}  # those that went together with the base folder, as at an unmount
+_BATCH = 500
+_DIGITS = re.compile("[0-9]+")
+_EARLIEST_DATE = -(10**10)  # an mtime may be any number, and a date may not
+_LATEST_DATE = 10**11
 
 
 class _Change(NamedTuple):
     name: str
-    kind: str
-    stamp: Stamp | None
+    kind: FileChange
     time: float
-
-
-@dataclass
-class _Stillness:
-    stamp: Stamp
-    since: float  # when it was first seen like this, by the monotonic clock
-    writers: str = ""  # as `writer_probe.writers` last said
-    open_at: float = 0.0
-    whole_at: float | None = None
-
-
-def _entry(stamp: Stamp) -> str:
-    """Without the ctime: a chmod, or a backup that resets access times, sends nothing anew."""
-    return f"{stamp.inode:x} {stamp.birth:x} {stamp.size:x} {stamp.mtime:x}"
-
-
-def _arrival(change: _Change) -> tuple[object, ...]:
-    """Time stamps are coarse. Among equals, 9.csv is taken to have come before 10.csv."""
-    times = (
-        (change.stamp.ctime, change.stamp.birth) if change.stamp else (round(change.time * NANO), 0)
-    )
-    return *times, re.sub("[0-9]+", lambda digits: digits[0].zfill(20), change.name)
+    version: FileVersion | None = None  # None for a deletion
+    grew: bool = False
 
 
 async def monitor_files(source: Files, context: MonitorContext) -> None:
-    monitor = _Monitor(source, context)
-    with context.notifier.subscribe() as bell:
-        pace = Pace(bell, source.host, context)
+    monitor = _FileMonitor(source, context)
+    with context.notifier.subscribe() as subscription:
+        pacer = Pacer(subscription, source.host, context)
         while True:
             try:
-                seen = await scan(monitor.pattern, source.host, context)
-                soonest = await monitor.account_for(seen)
+                listing = await monitor.list_files()
+                soonest = await monitor.account_for(listing)
             except Trouble as trouble:
                 await monitor.report(str(trouble))
-                await pace.rest(())
+                await pacer.pause([])
             else:
-                await pace.rest([seen], soonest)
+                await pacer.pause([listing.scan], soonest)
 
 
-class _Monitor:
+class _FileMonitor:
     def __init__(self, source: Files, context: MonitorContext) -> None:
-        self._source, self._context = source, context
-        self.pattern = pattern_of(source.path, source.host, context)
-        # Not the whole path, so that the definitions folder can be moved.
-        self._spelling = os.path.join(
-            source.path.folder, expand(source.path.text, context.variables)
-        )
-        self._cursor = msgspec.convert(context.cursor or {}, _Cursor)
-        self._changing: dict[str, _Stillness] = {}
+        self._source = source
+        self._context = context
+        self._selection = Selection(source, context)
+        self._inventory = Inventory(context.cursor, self._selection)
+        self._wholeness = Wholeness(source, context, self._inventory)
+        taken = () if source.existing == "always" else context.taken
+        self._taken = VersionIndex({fingerprint: fingerprint for fingerprint in taken})
+        self._gone: set[str] = set()  # the names that both of the last two scans have missed
         self._deleted_at: dict[str, float] = {}
-        self._trouble: str | None = None
+        self._last: Sighting | None = None
 
     async def report(self, trouble: str, occurrences: tuple[Occurrence, ...] = ()) -> None:
-        cursor = msgspec.to_builtins(self._cursor) if self._cursor.pattern else None
-        if occurrences or trouble != self._trouble or cursor != self._context.cursor:
-            self._trouble = trouble
-            await self._context.report(Sighting(cursor, occurrences, trouble))
+        """Report, unless there is nothing new to say."""
+        note = _note_on(self._inventory.passed_over())
+        sighting = Sighting(self._inventory.as_cursor(), occurrences, trouble, note=note)
+        if sighting != self._last:
+            self._last = Sighting(sighting.cursor, (), trouble, note=note)
+            await self._context.report(sighting)
 
-    async def account_for(self, seen: Scan) -> float:
-        """Returns how soon another look is needed."""
-        below = len(seen.base.rstrip("/")) + 1
-        present = {path[below:]: stamp for path, stamp in seen.files.items()}
-        if self._cursor.pattern != self._spelling:
-            if seen.trouble and not present:
-                await self.report(seen.trouble)
-                return float("inf")
-            self._begin(seen, present)
-        changes = [] if seen.trouble else self._deletions(seen, present)
-        differing = self._differing(present)
-        soonest = await self._check_wholeness(seen, differing)
-        known = self._cursor.files
-        for name, stillness in self._changing.items():
-            if stillness.whole_at is None:
-                if "delete" in self._source.on:
-                    known.setdefault(name, _NEVER_WHOLE)
-            elif kind := self._kind(known.get(name), stillness.stamp):
-                changes.append(_Change(name, kind, stillness.stamp, stillness.whole_at))
-            else:
-                known[name] = _entry(stillness.stamp)
-        await self._count(seen, sorted(changes, key=_arrival))
+    async def list_files(self) -> Listing:
+        """A scan can miss a file that is being renamed, so a second must confirm that one went."""
+        listing = await self._selection.list_files()
+        self._gone = self._inventory.missing_from(listing)
+        if self._gone and self._inventory.has_begun:
+            listing = await self._selection.list_files()
+        return listing
+
+    async def account_for(self, listing: Listing) -> float:
+        """Report the changes that count. Return how soon another scan is needed."""
+        trouble = listing.scan.trouble
+        if not self._inventory.has_begun:
+            if trouble and not listing.files:
+                await self.report(trouble)
+                return math.inf
+            self._inventory.begin(listing, self._source, self._context.since)
+        differing = self._inventory.reconcile(listing)
+        changes = [] if trouble else self._deletions(listing)
+        soonest = await self._wholeness.update(listing, differing)
+        changes += self._arrivals(listing)
+        changes.sort(key=lambda change: _order_of_arrival(change, listing))
+        await self._count(listing, changes)
         return soonest
 
-    def _begin(self, seen: Scan, present: dict[str, Stamp]) -> None:
-        """Lists the files as they were when the wait began. Those counted under an earlier pattern stay counted."""
-        source, counted, files = self._source, set(self._cursor.files.values()), {}
-        for name, stamp in present.items():
-            came, changed, written = (
-                self._context.since < seen.time_of(moment) <= time.time()
-                for moment in (stamp.birth, stamp.ctime, stamp.mtime)
-            )
-            if _entry(stamp) in counted:
-                files[name] = _entry(stamp)
-            elif came or (source.existing and "create" in source.on):
+    def _deletions(self, listing: Listing) -> list[_Change]:
+        deleted_at = {}
+        for name in self._gone & self._inventory.missing_from(listing):
+            if "delete" in self._source.on and listing.wants(name):
+                deleted_at[name] = self._deleted_at.get(name) or _time_of_deletion(name, listing)
+            else:
+                self._inventory.drop(name)
+        self._deleted_at = deleted_at
+        return [_Change(name, "delete", moment) for name, moment in deleted_at.items()]
+
+    def _arrivals(self, listing: Listing) -> list[_Change]:
+        """The whole files that count. Those that do not are accounted for at once."""
+        changes = []
+        for name, candidate in self._wholeness.candidates.items():
+            if candidate.whole_at is None:
+                if "delete" in self._source.on:
+                    self._inventory.enter_unfinished(name)
                 continue
-            elif changed and written:
-                files[name] = _entry(stamp._replace(size=-1, mtime=-1))
-            elif not changed:  # else it was moved here
-                files[name] = _entry(stamp)
-        self._cursor = _Cursor(self._spelling, files)
+            version = listing.version_of(name, candidate.sample)
+            if self._inventory.recognise(name, version):
+                continue
+            change = self._change_of(name, version, candidate)
+            if change is None:
+                self._inventory.enter(name, version)
+            elif not self._passes_over(name, version):
+                changes.append(change)
+        return changes
 
-    def _deletions(self, seen: Scan, present: dict[str, Stamp]) -> list[_Change]:
-        cursor, now = self._cursor, time.time()
-        gone = {name: entry for name, entry in cursor.files.items() if name not in present}
-        base = seen.folders[seen.base].identity if seen.base in seen.folders else None
-        if base != cursor.base:
-            cursor.base, cursor.shelved = base, gone or cursor.shelved
-        if "delete" not in self._source.on:
-            for name in gone:
-                del cursor.files[name]
-            return []
+    def _passes_over(self, name: str, version: FileVersion) -> bool:
+        taken = self._taken.key_of(version)
+        return taken is not None and self._inventory.pass_over(name, version, taken)
 
-        def when(name: str) -> float:
-            folder = seen.folders.get(os.path.dirname(os.path.join(seen.base, name)))
-            return min(now, seen.time_of(folder.ctime)) if folder else now
+    def _change_of(self, name: str, version: FileVersion, candidate: Candidate) -> _Change | None:
+        """None if it is no kind of change that is waited for."""
+        assert candidate.whole_at is not None
+        earlier = self._inventory.version_of(name)
+        for kind in _kinds_of_change(earlier, version):
+            if kind in self._source.on:
+                # To one who waits for a change of size or time, an append is no surprise.
+                grew = (
+                    kind == "create"
+                    and earlier is not None
+                    and version.grew_from(earlier, candidate.earlier_sample)
+                )
+                return _Change(name, kind, candidate.whole_at, version, grew)
+        return None
 
-        self._deleted_at = {name: self._deleted_at.get(name) or when(name) for name in gone}
-        return [_Change(name, "delete", None, moment) for name, moment in self._deleted_at.items()]
-
-    def _differing(self, present: dict[str, Stamp]) -> dict[str, Stamp]:
-        known, shelved, differing = self._cursor.files, self._cursor.shelved, {}
-        for name, stamp in present.items():
-            if (entry := _entry(stamp)) == shelved.get(name):
-                known[name] = shelved.pop(name)
-            elif entry != known.get(name):
-                differing[name] = stamp
-        return differing
-
-    async def _check_wholeness(self, seen: Scan, differing: dict[str, Stamp]) -> float:
-        before, clock, given = self._changing, time.monotonic(), self._source.settle
-        self._changing = {
-            name: before[name]
-            if name in before and before[name].stamp == stamp
-            else _Stillness(stamp, clock)
-            for name, stamp in differing.items()
-        }
-
-        def settle(one: _Stillness) -> float:
-            return (
-                given if given is not None else SETTLE_UNSEEN if one.writers == "unseen" else SETTLE
-            )
-
-        def left(one: _Stillness) -> float:
-            # One measure for all, or a file that a scan has just missed would be overtaken. But a file
-            # server's clock may be anything, so there only what was watched counts.
-            age = seen.began - one.stamp.ctime / NANO
-            return settle(one) - (
-                clock - one.since if one.writers == "unseen" or age < -_AHEAD else age
-            )
-
-        unsure = {
-            os.path.join(seen.base, name): one
-            for name, one in self._changing.items()
-            if one.whole_at is None
-        }
-        if due := [path for path, one in unsure.items() if left(one) <= 0]:
-            for path, (writers, stamp) in (
-                await self._context.probe(self._source.host, writer_probe.writers, due)
-            ).items():
-                one, now = unsure[path], time.time()
-                one.writers = writers
-                if writers == "some":
-                    one.open_at = now
-                elif Stamp(*stamp) == one.stamp and left(one) <= 0:
-                    one.whole_at = min(
-                        now, max(one.open_at, seen.time_of(one.stamp.ctime) + settle(one))
-                    )
-        waits = (left(one) for one in unsure.values() if one.whole_at is None)
-        return min(
-            (wait + 0.005 if wait > 0 else _WHILE_OPEN for wait in waits), default=float("inf")
-        )
-
-    def _kind(self, entry: str | None, stamp: Stamp) -> str:
-        """Of a change, if it is one that is waited for. Whatever is written over a file is sent anew."""
-        kinds = ["create"]
-        if entry:
-            inode, birth, size, mtime = (int(field, 16) for field in entry.split())
-            altered = ["size"] * (size != stamp.size) + ["mtime"] * (mtime != stamp.mtime)
-            kinds = altered + kinds if (inode, birth) == stamp.identity else kinds + altered
-        return next((kind for kind in kinds if kind in self._source.on), "")
-
-    async def _count(self, seen: Scan, changes: list[_Change]) -> None:
-        """Files that do not make up a `count` stay unaccounted for."""
-        count, occurrences = self._source.count, []
+    async def _count(self, listing: Listing, changes: list[_Change]) -> None:
+        """Make an occurrence of each `count` changes. The rest stay unaccounted for."""
+        count = self._source.count
+        batch = _BATCH if self._context.repeats else 1
+        occurrences: list[Occurrence] = []
         for end in range(count, len(changes) + 1, count):
-            for change in changes[end - count : end]:
-                if change.stamp:
-                    self._cursor.files[change.name] = _entry(change.stamp)
+            group = changes[end - count : end]
+            occurrences.append(self._occurrence_of(group, listing))
+            for change in group:
+                if change.version:
+                    self._inventory.enter(change.name, change.version)
                 else:
-                    del self._cursor.files[change.name], self._deleted_at[change.name]
-            occurrences.append(_occurrence(seen, changes[end - 1]))
-            if len(occurrences) >= (_AT_ONCE if self._context.repeats else 1):
-                await self.report(seen.trouble, tuple(occurrences))
+                    self._inventory.drop(change.name)
+                    del self._deleted_at[change.name]
+            if len(occurrences) >= batch:
+                await self.report(listing.scan.trouble, tuple(occurrences))
                 occurrences = []
-        await self.report(seen.trouble, tuple(occurrences))
+        await self.report(listing.scan.trouble, tuple(occurrences))
+
+    def _occurrence_of(self, group: list[_Change], listing: Listing) -> Occurrence:
+        """It passes the facts of the last change."""
+        files = []
+        for change in group:
+            if change.version is None:
+                continue
+            first_path = listing.path_of(self._inventory.first_name_of(change.name))
+            # Not the mtime, which a sender may have set to anything.
+            changed_at = listing.scan.time_of(listing.files[change.name].ctime)
+            files.append(
+                CountedFile(
+                    subject=self._selection.subject_of(first_path),
+                    fingerprint=change.version.fingerprint,
+                    changed_at=min(changed_at, change.time),
+                    grew=change.grew,
+                )
+            )
+        last = group[-1]
+        path = listing.path_of(last.name)
+        information = {"path": path, "name": os.path.basename(path), "change": last.kind}
+        if last.version:
+            mtime = min(max(last.version.mtime / NANO, _EARLIEST_DATE), _LATEST_DATE)
+            information["size"] = str(last.version.size)
+            information["mtime"] = iso(mtime, "")
+        return Occurrence(last.time, information, files=tuple(files))
 
 
-def _occurrence(seen: Scan, change: _Change) -> Occurrence:
-    path = os.path.join(seen.base, change.name)
-    information = {"path": path, "name": os.path.basename(path), "change": change.kind}
-    if change.stamp:
-        mtime = min(
-            max(change.stamp.mtime / NANO, -(10**10)), 10**11
-        )  # within the years that a date can have
-        information |= {"size": str(change.stamp.size), "mtime": iso(mtime, "")}
-    return Occurrence(change.time, information)
+def _kinds_of_change(earlier: FileVersion | None, version: FileVersion) -> list[FileChange]:
+    """What a change can be called, the most fitting first. A file written over is sent anew."""
+    if earlier is None:
+        return ["create"]
+    altered: list[FileChange] = []
+    if earlier.size != version.size:
+        altered.append("size")
+    if earlier.mtime != version.mtime:
+        altered.append("mtime")
+    if earlier.identity == version.identity:
+        return [*altered, "create"]
+    return ["create", *altered]
+
+
+def _time_of_deletion(name: str, listing: Listing) -> float:
+    """No later than its folder's last change."""
+    folder = listing.scan.folders.get(os.path.dirname(listing.path_of(name)))
+    if folder is None:
+        return time.time()
+    return min(time.time(), listing.scan.time_of(folder.ctime))
+
+
+def _order_of_arrival(change: _Change, listing: Listing) -> tuple[int, int, str]:
+    """Time stamps are coarse. Among equals, 9.csv is taken to have come before 10.csv."""
+    natural_name = _DIGITS.sub(lambda digits: digits[0].zfill(20), change.name)
+    if change.version is None:
+        return round(change.time * NANO), 0, natural_name
+    stamp = listing.files[change.name]
+    return stamp.ctime, stamp.birth, natural_name
+
+
+def _note_on(passed_over: list[str]) -> str:
+    if not passed_over:
+        return ""
+    if len(passed_over) == 1:
+        return f"{passed_over[0]} is passed over: it was taken for another date, and is unchanged"
+    return (
+        f"{min(passed_over)} and {len(passed_over) - 1} more are passed over:"
+        " they were taken for other dates, and are unchanged"
+    )

@@ -1,4 +1,4 @@
-"""A log's bytes as lines, and which of the lines match."""
+"""Cuts a log's bytes into lines, and finds those that match."""
 
 import codecs
 import re
@@ -8,112 +8,141 @@ from engine.model.events import LogLines
 from engine.model.limits import MAX_LINE_BYTES, MAX_VARIABLE_BYTES
 from engine.model.patterns import compile_pattern
 
-_BLOCK = 8192  # a block in which no pattern is found needs no look at its lines
-_MINDS_TEXT_ENDS = re.compile(r"\\[Az]|\(\?[a-zA-Z]*-")
+_BLOCK_BYTES = 8192
+_BYTE_ORDER_MARK = "\ufeff"
+# \A, \z and a flag that is switched off mean something else in a block than in one line.
+_NEEDS_A_SINGLE_LINE = re.compile(r"\\[Az]|\(\?[a-zA-Z]*-")
+
+PatternGroups = list[list[Any]]
 
 
-class Code:
-    """How one file spells its text."""
+class LineEncoding:
+    """The encoding of one file, and the means to find its newlines without decoding it."""
 
     def __init__(self, encoding: str, head: bytes) -> None:
         name = codecs.lookup(encoding).name.removesuffix("-sig")
-        if name in ("utf-16", "utf-32"):  # only the file's first bytes tell the order
-            name += "-be" if head.startswith("\ufeff".encode(f"{name}-be")) else "-le"
-        self.name, self.newline = name, "\n".encode(name)
-        self.width = len(self.newline)
+        if name in ("utf-16", "utf-32"):  # only the file's first bytes tell the byte order
+            is_big_endian = head.startswith(_BYTE_ORDER_MARK.encode(f"{name}-be"))
+            name += "-be" if is_big_endian else "-le"
+        self.name = name
+        self._newline = "\n".encode(name)
+        self.width = len(self._newline)
 
-    def after_first(self, data: bytes, start: int, end: int) -> int:
-        """The offset behind the first newline in a range; 0 if it has none."""
-        while (at := data.find(self.newline, start, end)) > 0 and at % self.width:
-            start = at + 1
-        return 0 if at < 0 else at + self.width
+    def after_first_newline(self, data: bytes, start: int, end: int) -> int:
+        """The offset behind the first newline in a range, or 0 if it has none."""
+        while True:
+            found = data.find(self._newline, start, end)
+            if found < 0:
+                return 0
+            if found % self.width == 0:  # or else these are the halves of two other characters
+                return found + self.width
+            start = found + 1
 
-    def after_last(self, data: bytes, start: int, end: int) -> int:
-        while (at := data.rfind(self.newline, start, end)) > 0 and at % self.width:
-            end = at + self.width - 1
-        return 0 if at < 0 else at + self.width
+    def after_last_newline(self, data: bytes, start: int, end: int) -> int:
+        while True:
+            found = data.rfind(self._newline, start, end)
+            if found < 0:
+                return 0
+            if found % self.width == 0:
+                return found + self.width
+            end = found + self.width - 1
 
 
-class Taken(NamedTuple):
-    length: int  # of the bytes that are dealt with
-    in_long_line: bool  # they end inside a line that was matched on its start
-    matches: list[dict[str, str]]
+class Matches(NamedTuple):
+    consumed: int  # how many bytes are dealt with
+    in_long_line: bool  # they end inside a line that was too long, and was matched on its start
+    found: list[dict[str, str]]  # for each matching line, what `pass` can name
 
 
-class Sieve:
+class LineMatcher:
+    """The `match` and `exclude` of one `wait_log`."""
+
     def __init__(self, source: LogLines) -> None:
-        self._match, self._exclude = (
-            [[compile_pattern(text) for text in group] for group in groups]
-            for groups in (source.match, source.exclude)
-        )
-        firsts = [group[0] for group in source.match]
-        usable = not any(map(_MINDS_TEXT_ENDS.search, firsts))
-        self._in_block = [compile_pattern(f"(?m){text}") for text in firsts] if usable else None
+        self._match = _compile(source.match)
+        self._exclude = _compile(source.exclude)
+        # Most blocks hold no match, and one search of a block is far quicker than one of each line.
+        first_patterns = [group[0] for group in source.match]
+        self._block_patterns = []
+        if not any(_NEEDS_A_SINGLE_LINE.search(text) for text in first_patterns):
+            self._block_patterns = [compile_pattern(f"(?m){text}") for text in first_patterns]
 
-    def take(self, data: bytes, code: Code, in_long_line: bool, is_all: bool, enough: int) -> Taken:
-        """Whole lines from the start of the data. With `is_all`, no more will follow them."""
-        at, end, matches = 0, len(data) - len(data) % code.width, list[dict[str, str]]()
-        while at < end and len(matches) < enough:
+    def search(
+        self,
+        data: bytes,
+        encoding: LineEncoding,
+        *,
+        in_long_line: bool,
+        is_final: bool,
+        enough: int,
+    ) -> Matches:
+        """Match whole lines from the start of the data, until about `enough` have been found.
+
+        With `is_final`, nothing will ever follow the data, so its last line needs no newline.
+        """
+        start = 0
+        end = len(data) - len(data) % encoding.width
+        found: list[dict[str, str]] = []
+        while start < end and len(found) < enough:
             if in_long_line:
-                behind = code.after_first(data, at, end)
-                at, in_long_line = behind or end, not behind
+                next_line = encoding.after_first_newline(data, start, end)
+                in_long_line = not next_line
+                start = next_line or end
                 continue
-            if data.startswith(bytes(code.width), at):
+            if data.startswith(bytes(encoding.width), start):
                 # A writer that does not append leaves a hole in a log that is truncated under it.
-                at += (end - at - len(data[at:end].lstrip(b"\0"))) // code.width * code.width
+                hole = end - start - len(data[start:end].lstrip(b"\0"))
+                start += hole - hole % encoding.width
                 continue
-            limit = min(end, at + MAX_LINE_BYTES)
-            behind = code.after_last(data, at, min(end, at + _BLOCK)) or code.after_first(
-                data, at, limit
-            )
-            if not behind:
-                in_long_line = limit - at == MAX_LINE_BYTES
-                if not (in_long_line or is_all):
+            limit = min(end, start + MAX_LINE_BYTES)
+            block_end = encoding.after_last_newline(data, start, min(end, start + _BLOCK_BYTES))
+            if not block_end:
+                block_end = encoding.after_first_newline(data, start, limit)
+            if not block_end:
+                in_long_line = limit - start == MAX_LINE_BYTES
+                if not (in_long_line or is_final):
                     break
-                behind = limit
-            matches += self._matches(data[at:behind].decode(code.name, "replace"))
-            at = behind
-        return Taken(at, in_long_line, matches)
+                block_end = limit
+            found += self._search_block(data[start:block_end].decode(encoding.name, "replace"))
+            start = block_end
+        return Matches(start, in_long_line, found)
 
-    def _matches(self, block: str) -> list[dict[str, str]]:
-        block = (
-            block.removeprefix("\ufeff")
-            .replace("\r\n", "\n")
-            .removesuffix("\n")
-            .replace("\0", "\ufffd")
-        )
-        if (
-            self._in_block
-            and "\r" not in block
-            and not any(pattern.search(block) for pattern in self._in_block)
-        ):
-            return []
-        return [
-            found for line in block.split("\n") if (found := self._information(line.rstrip("\r")))
-        ]
+    def _search_block(self, block: str) -> list[dict[str, str]]:
+        block = block.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n").removesuffix("\n")
+        block = block.replace("\0", "\ufffd")  # no variable can hold a NUL
+        if self._block_patterns and "\r" not in block:
+            if not any(pattern.search(block) for pattern in self._block_patterns):
+                return []
+        found = []
+        for line in block.split("\n"):
+            information = self._search_line(line.rstrip("\r"))
+            if information:
+                found.append(information)
+        return found
 
-    def _information(self, line: str) -> dict[str, str] | None:
-        texts = (
-            [line, *line.split("\r")] if "\r" in line else [line]
-        )  # a terminal shows each piece as a line
-        if (hits := _hits(self._match, texts)) is None or _hits(self._exclude, texts) is not None:
+    def _search_line(self, line: str) -> dict[str, str] | None:
+        texts = [line]
+        if "\r" in line:
+            texts += line.split("\r")  # a terminal shows each piece as a line
+        hits = _first_group_that_matches(self._match, texts)
+        if hits is None or _first_group_that_matches(self._exclude, texts) is not None:
             return None
-        named = {
-            name: value
-            for hit in hits
-            for name, value in hit.groupdict().items()
-            if value is not None
-        }
+        information = {"line": line}
+        for hit in hits:
+            groups = hit.groupdict()
+            information |= {name: value for name, value in groups.items() if value is not None}
         # What is too long for a variable stays too long, but is not stored whole.
-        return {
-            name: value[: MAX_VARIABLE_BYTES + 1]
-            for name, value in ({"line": line} | named).items()
-        }
+        return {name: value[: MAX_VARIABLE_BYTES + 1] for name, value in information.items()}
 
 
-def _hits(groups: list[list[Any]], texts: list[str]) -> list[Any] | None:
+def _compile(groups: tuple[tuple[str, ...], ...]) -> PatternGroups:
+    return [[compile_pattern(text) for text in group] for group in groups]
+
+
+def _first_group_that_matches(groups: PatternGroups, texts: list[str]) -> list[Any] | None:
+    """The matches of all patterns of that group, in one of the texts."""
     for group in groups:
         for text in texts:
-            if all(hits := [pattern.search(text) for pattern in group]):
+            hits = [pattern.search(text) for pattern in group]
+            if all(hits):
                 return hits
     return None

@@ -1,253 +1,315 @@
-"""`wait_log`. The cursor is a list of tracks, the older files first."""
+"""The monitor of `wait_log`. Each round scans for the logs, surveys their rotation, and reads on.
 
+Lines that do not match can safely be read again after a crash, so the cursor is stored at once
+only with occurrences and gaps, or when the set of files has changed, and otherwise once a second.
+"""
+
+import math
 import os
 import time
-from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 import msgspec
-from msgspec import Struct
 
 from engine.model.events import LogLines, Occurrence, Sighting
 from engine.model.limits import MAX_LINE_BYTES
 from engine.monitors.context import MonitorContext, Trouble
-from engine.monitors.logs.lines import Code, Sieve
-from engine.monitors.logs.tracks import Moved, Search, Track
-from engine.monitors.scanning import NANO, Pace, Scan, Stamp, pattern_of, scan
+from engine.monitors.logs import pins
+from engine.monitors.logs.lines import LineEncoding, LineMatcher
+from engine.monitors.logs.rotation import Survey
+from engine.monitors.logs.state import Located, LogSet, Memory
+from engine.monitors.logs.surroundings import Surroundings
+from engine.monitors.logs.tracks import Cursor, LogReader, Moved, Reading, Track, Unreadable
+from engine.monitors.scanning import NANO, Pacer, Scan, pattern_of, scan
 from engine.monitors.threads import in_thread
 
-_LEAST_READ, _MOST_READ = 2**16, 2 * MAX_LINE_BYTES
-_AT_ONCE = 500
-_QUIET_REPORTS = 1.0  # lines that do not match can be read again, so they need no commit each
-_LATE = 2.0  # a first look later than this may have missed lines
+_LEAST_READ = 2**16
+_MOST_READ = 2 * MAX_LINE_BYTES
+_WIDEST_CHARACTER = 4  # a read that starts at a multiple of this splits no UTF-16 or UTF-32 unit
+_BATCH = 500
+_QUIET_REPORTS = 1.0
+_AFTER_A_MOVE = 0.05
 _COARSE = 0.02  # by how much a file's time stamp may lag the clock
+_LATE = 2.0  # a first scan that is later than this may have missed lines
 _LAST_LINE_AFTER = 10.0  # a rotated file that is still for so long will get no final newline
-_FOLLOW_ROTATED = 86400.0
+_FOLLOW_ROTATED = 86400.0  # a writer may go on in a rotated file until it is restarted
 
-
-class _Cursor(Struct, omit_defaults=True):
-    begun: list[str] = []  # the paths, as written, whose old lines have been set aside
-    tracks: list[Track] = []
-    complete: int = (
-        0  # whatever was written before this time, by the host's clock, has or had a track
-    )
+_Step = Callable[[LogReader, Track, Located], Awaitable[None]]
 
 
 async def monitor_logs(source: LogLines, context: MonitorContext) -> None:
-    monitor = _Monitor(source, context)
-    with context.notifier.subscribe() as bell:
-        pace = Pace(bell, source.host, context)
+    monitor = _LogMonitor(source, context)
+    with context.notifier.subscribe() as subscription:
+        pacer = Pacer(subscription, source.host, context)
         while True:
             try:
-                await monitor.look()
+                await monitor.run_round()
             except Moved:
-                await pace.rest(monitor.scans, 0.05)
+                await monitor.report()
+                await pacer.pause(monitor.scans, _AFTER_A_MOVE)
             except Trouble as trouble:
-                monitor.read_through.clear()
+                monitor.memory.read_through.clear()
                 await monitor.report(str(trouble))
-                await pace.rest(())
+                await pacer.pause([])
             else:
-                await pace.rest(
-                    monitor.scans, _QUIET_REPORTS if monitor.owes_report else float("inf")
-                )
+                soonest = _QUIET_REPORTS if monitor.has_unstored_progress else math.inf
+                await pacer.pause(monitor.scans, soonest)
 
 
-class _Monitor:
+class _LogMonitor:
     def __init__(self, source: LogLines, context: MonitorContext) -> None:
-        self._source, self._context, self._sieve = source, context, Sieve(source)
+        self._source = source
+        self._context = context
+        self._matcher = LineMatcher(source)
         self._patterns = {
-            os.path.join(p.folder, p.text): pattern_of(p, source.host, context)
-            for p in source.paths
+            os.path.join(path.folder, path.text): pattern_of(path, source.host, context)
+            for path in source.paths
         }
-        self._cursor = msgspec.convert(context.cursor or {}, _Cursor)
+        self._cursor = msgspec.convert(context.cursor or {}, Cursor)
+        self._batch = _BATCH if context.repeats else 1
+        self._found: list[Occurrence] = []  # not yet reported, though the tracks are past them
+        self._trouble: str | None = None  # as last reported
+        self._reported_at = time.monotonic()
+        self._reported_files = self._files()
+        self.memory = Memory()
         self.scans: list[Scan] = []
-        self.read_through: dict[
-            Track, Stamp
-        ] = {}  # their files, as they were when nothing was left to read
-        self.owes_report = False
-        self._trouble: str | None = None
-        self._gaps: list[str] = []
-        self._reported_at = 0.0
+        self.has_unstored_progress = False
 
-    async def report(
-        self, trouble: str | None = None, occurrences: tuple[Occurrence, ...] = ()
-    ) -> None:
-        trouble = (self._trouble or "") if trouble is None else trouble
+    def _files(self) -> list[object]:
+        tracks = self._cursor.tracks
+        return [*self._cursor.begun, *((track.identity, track.path) for track in tracks)]
+
+    async def report(self, trouble: str | None = None) -> None:
+        """Report, if it is worth a commit. Without an argument, the trouble stays as it is."""
+        if trouble is None:
+            trouble = self._trouble or ""
+        files = self._files()
+        is_urgent = self._found or self.memory.gaps or files != self._reported_files
+        is_due = time.monotonic() - self._reported_at >= _QUIET_REPORTS
+        if not (is_urgent or trouble != self._trouble or (is_due and self.has_unstored_progress)):
+            return
         cursor = msgspec.to_builtins(self._cursor) if self._cursor.begun else None
-        self.owes_report = cursor != self._context.cursor
-        is_due = self.owes_report and time.monotonic() - self._reported_at >= _QUIET_REPORTS
-        if is_due or occurrences or self._gaps or trouble != self._trouble:
-            gap, self._gaps, self.owes_report = "; ".join(self._gaps), [], False
-            self._trouble, self._reported_at = trouble, time.monotonic()
-            await self._context.report(Sighting(cursor, occurrences, trouble, gap))
+        sighting = Sighting(cursor, tuple(self._found), trouble, _summary(self.memory.gaps))
+        self._found = []
+        self.memory.gaps = []
+        self._trouble = trouble
+        self._reported_at = time.monotonic()
+        self._reported_files = files
+        self.has_unstored_progress = False
+        await self._context.report(sighting)
 
-    async def look(self) -> None:
-        cursor, host = self._cursor, self._source.host
-        self.scans = [
-            await scan(pattern, host, self._context) for pattern in self._patterns.values()
+    async def run_round(self) -> None:
+        host = self._source.host
+        sets = [
+            LogSet(written, pattern, await scan(pattern, host, self._context))
+            for written, pattern in self._patterns.items()
         ]
-        logs = {path: stamp for one in self.scans for path, stamp in one.files.items()}
-        trouble = next((one.trouble for one in self.scans if one.trouble), "")
-        if cursor.begun != list(self._patterns):
-            self._begin(logs)
-            await self.report(trouble)
-        before, search = dict(self.read_through), Search(host, self._context, logs, cursor.tracks)
-        trouble = await self._follow_all(search, list(cursor.tracks)) or trouble
-        trouble = await self._follow_all(search, self._add_new_logs()) or trouble
-        if self.read_through != before:
-            if not trouble:
-                cursor.complete = max(
-                    cursor.complete, round((self.scans[0].began - _COARSE) * NANO)
-                )
-            if self.read_through.keys() != before.keys():
-                self._reported_at = 0.0
+        self.scans = [logs.scan for logs in sets]
+        is_first = self._cursor.begun != list(self._patterns)
+        if is_first:
+            self._begin(sets)
+        reader = LogReader(host, self._context)
+        surroundings = Surroundings(host, self._context, self._cursor.old_folders)
+        survey = Survey(sets, self._cursor, self.memory, reader, surroundings)
+        await survey.run(is_first=is_first)
+        await self._renew_pins(survey.located)
+
+        trouble = await self._with_each_track(self._go_back, reader, survey)
+        if is_first:
+            await self.report(trouble or survey.trouble)
+        trouble = await self._with_each_track(self._read_on, reader, survey) or survey.trouble
+        self._drop_spent_tracks(survey.located)
         await self.report(trouble)
 
-    def _begin(self, logs: dict[str, Stamp]) -> None:
-        """Sets aside what stood in the logs when the wait began."""
-        cursor, since = self._cursor, self._context.since
-        if set(cursor.begun) - self._patterns.keys():
-            cursor.tracks[:] = [track for track in cursor.tracks if track.log in logs]
-        known, begun = {track.identity for track in cursor.tracks}, []
-        for written, seen in zip(self._patterns, self.scans, strict=True):
-            if written in cursor.begun:
-                begun.append(written)
-            elif seen.files or not seen.trouble:
-                begun.append(written)
-                cursor.complete, self._reported_at = round(seen.began * NANO), 0.0
-                for path, stamp in {} if self._source.from_start else seen.files.items():
-                    came, is_written = (
-                        since < seen.time_of(at) <= time.time() for at in (stamp.birth, stamp.mtime)
-                    )
-                    if came or stamp.identity in known:
-                        continue
-                    if is_written and time.time() - since > _LATE:
-                        self._gaps.append(
-                            f"lines written to {path} before it could first be read may be missed"
-                        )
-                    known.add(stamp.identity)
-                    # If it has been written to since then, at least its last line is new.
-                    cursor.tracks.append(
-                        Track(path, path, stamp.identity, stamp.size, back=1 + is_written)
-                    )
-        cursor.begun = begun
-
-    def _add_new_logs(self) -> list[Track]:
-        known, new = (
-            {track.identity for track in self._cursor.tracks},
-            dict[tuple[int, int], Track](),
-        )
-        for written, seen in zip(self._patterns, self.scans, strict=True):
-            for path, stamp in sorted(seen.files.items(), key=lambda file: file[1].mtime):
-                if stamp.identity not in known and written in self._cursor.begun:
-                    new.setdefault(stamp.identity, Track(path, path, stamp.identity))
-        self._cursor.tracks += new.values()
-        return list(new.values())
-
-    async def _follow_all(self, search: Search, tracks: list[Track]) -> str:
-        """Returns the trouble with one of them. The others go on."""
-        waiting, trouble, cursor = deque(tracks), "", self._cursor
-        while waiting:
-            track = waiting.popleft()
-            try:
-                stamp = await search.locate(track)
-                if (
-                    stamp
-                    and stamp != self.read_through.get(track)
-                    and search.is_log(track)
-                    and not track.offset
-                ):
-                    if earlier := await search.unseen_rotations(track, cursor.complete):
-                        at = cursor.tracks.index(track)
-                        cursor.tracks[at:at] = earlier
-                        waiting.extendleft([track, *reversed(earlier)])
-                        continue
-                if stamp and await self._read_on(search, track, stamp):
-                    if not search.is_log(track) and self._age(stamp) > _FOLLOW_ROTATED:
-                        self._drop(track)
-                elif await search.move_to_copy(track):
-                    waiting.appendleft(track)
-                else:
-                    self._lose(track, "was truncated or written over" if stamp else "has gone")
-            except Trouble as error:
-                trouble = str(error)
-                self.read_through.pop(track, None)
+    async def _with_each_track(self, step: _Step, reader: LogReader, survey: Survey) -> str:
+        """Return the trouble with one of them. The others go on."""
+        trouble = ""
+        for track in self._cursor.tracks:
+            if track in survey.located and not track.is_finished:
+                try:
+                    await step(reader, track, survey.located[track])
+                except Unreadable as error:
+                    trouble = str(error)
+                    self.memory.read_through.pop(track, None)
         return trouble
 
-    def _age(self, stamp: Stamp) -> float:
-        return self.scans[0].began - stamp.ctime / NANO
+    def _begin(self, sets: list[LogSet]) -> None:
+        """Set aside what stood in the logs when the wait began, for each path that is new."""
+        cursor = self._cursor
+        if set(cursor.begun) - self._patterns.keys():  # an edit has removed a path
+            logs = {path for log_set in sets for path in log_set.logs}
+            cursor.tracks = [track for track in cursor.tracks if track.log in logs]
+        begun = []
+        for log_set in sets:
+            if log_set.written not in cursor.begun:
+                if log_set.scan.trouble and not log_set.logs:
+                    continue
+                cursor.complete = round(log_set.scan.began * NANO)
+                self._add_first_tracks(log_set)
+            begun.append(log_set.written)
+        cursor.begun = begun
 
-    def _drop(self, track: Track) -> None:
-        self._cursor.tracks.remove(track)
-        self._cursor.complete = max(
-            self._cursor.complete, track.mtime
-        )  # an older copy holds nothing new
-        self.read_through.pop(track, None)
+    def _add_first_tracks(self, log_set: LogSet) -> None:
+        since = self._context.since
+        known = {track.identity for track in self._cursor.tracks}
+        for path in sorted(log_set.logs, key=lambda path: log_set.logs[path].mtime):
+            stamp = log_set.logs[path]
+            if stamp.identity in known:
+                continue
+            known.add(stamp.identity)
+            track = Track(path, path, stamp.identity, unread_since=since)
+            self._cursor.tracks.append(track)
+            if self._source.from_start or log_set.scan.is_since(stamp.birth, since):
+                continue
+            track.offset = stamp.size
+            track.newlines_back = 1  # a half-written line is new
+            if log_set.scan.is_since(stamp.mtime, since):
+                track.newlines_back = 2  # so is, at least, the last line
+                if time.time() - since > _LATE:
+                    self.memory.gaps.append(
+                        f"lines written to {path} before it could first be read may be missed"
+                    )
 
-    def _lose(self, track: Track, how: str) -> None:
-        if track.path == track.log and track not in self.read_through:
-            self._gaps.append(
-                f"{track.log} {how} while it was not being read; lines may have been missed"
-            )
-        self._drop(track)
+    async def _renew_pins(self, located: dict[Track, Located]) -> None:
+        if self._source.host:
+            return
+        held = self.memory.pins
+        for identity in held.keys() - {track.identity for track in self._cursor.tracks}:
+            del held[identity]
+        unpinned = [
+            (track.identity, where.path)
+            for track, where in located.items()
+            if where.is_log and track.identity not in held
+        ]
+        wanted = dict(unpinned[: pins.spare_pins()])
+        if wanted:
+            held |= await in_thread(pins.pin_files, wanted)
 
-    async def _go_back(self, search: Search, track: Track) -> None:
-        """To the start of a line. A half-written one is new."""
-        start = max(0, track.offset - MAX_LINE_BYTES) // 4 * 4
-        reading = await search.read(track.path, track.identity, start, track.offset - start)
-        if reading.stamp.size >= track.offset:
-            code, end = Code(self._source.encoding, reading.head), len(reading.data)
-            behind = code.after_last(reading.data, 0, end)
-            if track.back > 1 and behind == end:
-                behind = code.after_last(reading.data, 0, max(0, end - code.width))
-            track.in_long_line = bool(start and not behind)
-            track.offset, track.marks, track.back = start + behind, reading.marks(start, behind), 0
-            track.mtime = reading.stamp.mtime
+    def _is_still_for(self, seconds: float, located: Located) -> bool:
+        return self.scans[0].age_of(located.stamp.ctime) > seconds
 
-    async def _read_on(self, search: Search, track: Track, stamp: Stamp) -> bool:
-        """False if the file no longer holds what was read from it."""
-        is_all = not search.is_log(track) and self._age(stamp) > _LAST_LINE_AFTER
-        if stamp == self.read_through.get(track) and not (is_all and stamp.size > track.offset):
+    def _drop_spent_tracks(self, located: dict[Track, Located]) -> None:
+        """Stop following the rotated files that will get no more lines."""
+        kept = []
+        for track in self._cursor.tracks:
+            if track in located and self._is_spent(track, located[track]):
+                self.memory.read_through.pop(track, None)
+                self.memory.pins.pop(track.identity, None)
+            else:
+                kept.append(track)
+        self._cursor.tracks = kept
+
+    def _is_spent(self, track: Track, located: Located) -> bool:
+        if located.is_log or not (track.is_finished or track in self.memory.read_through):
+            return False
+        if located.stamp.mtime > self._cursor.complete:
+            return False  # without its track, it would be taken for an unseen rotation
+        if track.is_finished:
             return True
-        was_watched, last_read = track in self.read_through, self.scans[0].time_of(track.mtime)
-        if track.back:
-            await self._go_back(search, track)
-        wanted, enough = _LEAST_READ, _AT_ONCE if self._context.repeats else 1
-        while True:
-            reading = await search.read(track.path, track.identity, track.offset, wanted)
-            if not reading.continues(track):
-                return False
-            code, is_end = Code(self._source.encoding, reading.head), len(reading.data) < wanted
-            taken = await in_thread(
-                self._sieve.take, reading.data, code, track.in_long_line, is_all and is_end, enough
-            )
-            track.marks, track.mtime = (
-                reading.marks(track.offset, taken.length),
-                reading.stamp.mtime,
-            )
-            track.offset, track.in_long_line = track.offset + taken.length, taken.in_long_line
-            # A line has no time of its own, but it is no later than its file's last change.
-            moment = min(
-                time.time(), max(self._context.since, self.scans[0].time_of(reading.stamp.ctime))
-            )
-            is_last = is_end and code.after_first(reading.data, 0, len(reading.data)) == len(
-                reading.data
-            )
-            earliest = (
-                None if was_watched or is_last else min(moment, max(self._context.since, last_read))
-            )
-            found = tuple(
-                Occurrence(moment, {"path": track.log} | one, earliest) for one in taken.matches
-            )
-            await self.report(None, found)
-            if len(taken.matches) < enough and (
-                is_end or (taken.length and track.offset >= stamp.size)
-            ):
-                self.read_through[track] = (
-                    stamp  # what came since the scan is for the next look: others wait too
-                )
-                return True
-            if not is_end:
-                self.read_through.pop(track, None)
-            wanted = min(
-                _MOST_READ, max(_LEAST_READ, 2 * taken.length if taken.length else 4 * wanted)
-            )
+        if located.is_deleted and not located.has_writer:
+            return self._is_still_for(_LAST_LINE_AFTER, located)
+        return self._is_still_for(_FOLLOW_ROTATED, located)
+
+    async def _read_on(self, reader: LogReader, track: Track, located: Located) -> None:
+        """Read a file as far as it went at the scan. What came since is for the next round."""
+        is_over = not located.is_log and self._is_still_for(_LAST_LINE_AFTER, located)
+        owes_last_line = is_over and located.stamp.size > track.offset
+        if owes_last_line or located.stamp != self.memory.read_through.get(track):
+            wanted: int | None = _LEAST_READ
+            while wanted:
+                wanted = await self._read_some(reader, track, located, wanted, is_over)
+                if len(self._found) >= self._batch or self._is_quiet_report_due():
+                    await self.report()
+        first = self.scans[0]
+        track.unread_since = first.began - first.clock_lead - _COARSE
+        track.is_rotated = not located.is_log
+        self.memory.read_through[track] = located.stamp
+
+    def _is_quiet_report_due(self) -> bool:
+        """To store a cursor takes longer the more tracks it has, so many are stored more rarely."""
+        period = _QUIET_REPORTS * max(1, len(self._cursor.tracks) / _BATCH)
+        return time.monotonic() - self._reported_at >= period
+
+    async def _go_back(self, reader: LogReader, track: Track, located: Located) -> None:
+        """Move a first track back from the end of its file to the start of a line."""
+        if not track.newlines_back:
+            return
+        start = max(0, track.offset - MAX_LINE_BYTES)
+        start -= start % _WIDEST_CHARACTER
+        reading = await reader.read(located.path, track.identity, start, track.offset - start)
+        end = len(reading.data)
+        if start + end < track.offset:
+            raise Moved
+        encoding = LineEncoding(self._source.encoding, reading.head)
+        line_start = encoding.after_last_newline(reading.data, 0, end)
+        if track.newlines_back > 1 and line_start == end:
+            line_start = encoding.after_last_newline(reading.data, 0, max(0, end - encoding.width))
+        track.in_long_line = start > 0 and not line_start
+        track.offset = start + line_start
+        track.checksums = reading.checksums(start, line_start)
+        track.mtime = reading.stamp.mtime
+        track.newlines_back = 0
+
+    async def _read_some(
+        self, reader: LogReader, track: Track, located: Located, wanted: int, is_over: bool
+    ) -> int | None:
+        """Read and match up to `wanted` bytes. Return how many to read next, or None at the end."""
+        reading = await reader.read(located.path, track.identity, track.offset, wanted)
+        if not reading.continues(track) or reading.stamp.size < located.stamp.size:
+            raise Moved
+        encoding = LineEncoding(self._source.encoding, reading.head)
+        is_end = len(reading.data) < wanted
+        enough = self._batch - len(self._found)
+        search = partial(
+            self._matcher.search,
+            in_long_line=track.in_long_line,
+            is_final=is_end and (is_over or reading.is_packed),
+            enough=enough,
+        )
+        matches = await in_thread(search, reading.data, encoding)
+
+        first_line = encoding.after_first_newline(reading.data, 0, len(reading.data))
+        is_newest_line = located.is_log and is_end and first_line == len(reading.data)
+        moment, earliest = self._times(track, reading, is_newest_line)
+        for information in matches.found:
+            self._found.append(Occurrence(moment, {"path": track.log} | information, earliest))
+        track.checksums = reading.checksums(track.offset, matches.consumed)
+        track.offset += matches.consumed
+        track.in_long_line = matches.in_long_line
+        track.mtime = reading.stamp.mtime
+        self.has_unstored_progress = True
+
+        is_past_scan = not reading.is_packed and track.offset >= located.stamp.size
+        has_caught_up = is_end or (matches.consumed > 0 and is_past_scan)
+        track.has_backlog = len(matches.found) >= enough or not has_caught_up
+        if track.has_backlog:
+            next_read = 2 * matches.consumed or 4 * wanted
+            return min(_MOST_READ, max(_LEAST_READ, next_read))
+        track.is_finished = reading.is_packed and not located.is_log
+        if reading.damage:
+            self.memory.gaps.append(f"lines in {track.path} are missed: {reading.damage}")
+        return None
+
+    def _times(
+        self, track: Track, reading: Reading, is_newest_line: bool
+    ) -> tuple[float, float | None]:
+        """A line has no time of its own. Return the latest and the earliest that it can have."""
+        since = self._context.since
+        time_of = self.scans[0].time_of
+        latest = min(time.time(), max(since, time_of(reading.stamp.ctime)))
+        # Tracks of state format 1 have only the time stamp of their last read.
+        earliest = max(since, track.unread_since or time_of(track.mtime))
+        if is_newest_line:
+            earliest = max(earliest, time_of(reading.stamp.mtime))
+        if earliest >= latest:
+            return latest, None
+        return latest, earliest
+
+
+def _summary(gaps: list[str]) -> str:
+    """Thousands of logs may be lost at once, and a row has room for few."""
+    shown = 3
+    if len(gaps) > shown:
+        gaps = [*gaps[:shown], f"and {len(gaps) - shown} more"]
+    return "; ".join(gaps)

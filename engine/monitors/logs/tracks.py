@@ -1,164 +1,135 @@
-"""Which files hold a log's unread lines, through every kind of rotation.
+"""The cursor of a `wait_log`, and the reading of its files.
 
-A track says how far one file has been read. The file is known by its inode and by the bytes that
-were read, never by its name. So a track follows a log that is renamed, and moves to the copy of one
-that is truncated; whatever is then under the log's name is new, and is read from its start.
+A track says how far one file has been read. The file is known by its inode, and by checksums of
+the bytes that were read, but never by its name. So a track can follow a log that is renamed, and
+can move to a copy of it, plain or compressed. Offsets always count bytes of the unpacked text.
 """
 
-import glob
-import os
-import re
 import zlib
 from typing import NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from engine.monitors.agent import file_probe
+from engine.monitors.agent import log_probe
 from engine.monitors.context import MonitorContext, Trouble
-from engine.monitors.scanning import Stamp, scan
+from engine.monitors.scanning import Identity, Stamp
 
-_MARK = 1024  # so many bytes at a file's start, and before the offset, must stay the same
+_CHECKED_BYTES = log_probe.HEAD_BYTES
+# Compressed text can only be unpacked from its start, so much of it is fetched at a time.
+_READ_AHEAD_BYTES = 2**24
+
+
+class Checksums(NamedTuple):
+    """Of the text before an offset: its first and its last `_CHECKED_BYTES`."""
+
+    head: int
+    tail: int
 
 
 class Track(Struct, omit_defaults=True, eq=False):
-    log: str  # the name under which it was the log
+    log: str  # the path under which the file was the log
     path: str  # where it is now
-    identity: tuple[int, int]
+    identity: Identity
     offset: int = 0
-    marks: tuple[int, int] | None = None  # None until it has been read
-    mtime: int = 0  # when it was last read from
+    checksums: Checksums | None = field(default=None, name="marks")  # None until it has been read
+    mtime: int = 0  # the file's, when it was last read
     in_long_line: bool = False
-    back: int = 0  # at a first look: how many newlines to go back from the offset
+    newlines_back: int = field(default=0, name="back")  # to go from the offset, at the first read
+    # What lies beyond the offset was written after this time, by the engine's clock. It advances
+    # only when the file has been read to its end, so it holds for a backlog of any length.
+    unread_since: float = 0.0
+    has_backlog: bool = False  # the file is known to hold lines beyond the offset
+    is_rotated: bool = False  # it has been read to its end since it ceased to be the log
+    is_finished: bool = False  # it is kept only so that its file is not taken for a new one
 
 
-class Reading(NamedTuple):
-    stamp: Stamp
-    head: bytes
-    before: bytes
-    data: bytes
-
-    def marks(self, offset: int, taken: int = 0) -> tuple[int, int]:
-        """Of the place `taken` bytes behind the offset at which this was read."""
-        before = self.before + self.data[max(0, taken - _MARK) : taken]
-        return zlib.crc32(self.head[: offset + taken]), zlib.crc32(before[-_MARK:])
-
-    def continues(self, track: Track) -> bool:
-        return self.stamp.size >= track.offset and track.marks in (None, self.marks(track.offset))
+class Cursor(Struct, omit_defaults=True):
+    begun: list[str] = []  # the paths, as written, whose old lines have been set aside
+    tracks: list[Track] = []  # of each log, the older files first
+    complete: int = 0  # what was written before this time, by the host's clock, has or had a track
+    old_folders: dict[str, str] = {}  # where rotation was seen to move the logs of each folder
 
 
 class Moved(Exception):
-    """A file has changed its name since the scan."""
+    """A file is being rotated at this moment. The round must be tried again shortly."""
 
 
-def _is_rotation(path: str, log: str) -> bool:
-    """As app.log.1, app.log-20270104 and app.1.log are of app.log. Compressed files are not."""
-    stem, suffix = map(re.escape, os.path.splitext(log))
-    number = "[._-][0-9][0-9._T:-]*"
-    return re.fullmatch(f"{stem}(?:{suffix}{number}|{number}{suffix})", path) is not None
+class Unreadable(Trouble):
+    """The host has answered, and one file cannot be read."""
 
 
-class Search:
-    """Lasts for one look. `logs` are the files that the user's paths name now."""
+class Reading(NamedTuple):
+    """A stretch of a file's text, from some offset."""
 
-    def __init__(
-        self, host: str, context: MonitorContext, logs: dict[str, Stamp], tracks: list[Track]
-    ) -> None:
-        self._host, self._context, self._logs, self._tracks = host, context, logs, tracks
-        self._names = {stamp.identity: path for path, stamp in logs.items()}
-        self._folders: dict[str, dict[str, Stamp]] = {}
+    stamp: Stamp
+    head: bytes  # the start of the text
+    before: bytes  # what lies just before the offset
+    data: bytes
+    is_packed: bool
+    damage: str  # why a compressed text ends early
 
-    async def read(
-        self, path: str, identity: tuple[int, int], offset: int, length: int = 0
-    ) -> Reading:
-        before = min(offset, _MARK)
-        ranges = [
-            [offset - before, before + length],
-            [0, _MARK],
-        ]  # the head last, as the log may grow meanwhile
-        answer = await self._context.probe(self._host, file_probe.read, path, ranges)
+    def checksums(self, offset: int, consumed: int = 0) -> Checksums:
+        """For the position `consumed` bytes behind the offset at which this was read."""
+        before = self.before + self.data[max(0, consumed - _CHECKED_BYTES) : consumed]
+        head = self.head[: offset + consumed]
+        return Checksums(zlib.crc32(head), zlib.crc32(before[-_CHECKED_BYTES:]))
+
+    def starts_as(self, track: Track) -> bool:
+        head = zlib.crc32(self.head[: track.offset])
+        return track.checksums is None or track.checksums.head == head
+
+    def continues(self, track: Track) -> bool:
+        """Whether the text holds what the track has read. It must be read at the track's offset."""
+        reaches_offset = len(self.before) == min(track.offset, _CHECKED_BYTES)
+        return reaches_offset and track.checksums in (None, self.checksums(track.offset))
+
+
+class _Stretch(NamedTuple):
+    identity: Identity
+    start: int
+    end: int  # as far as was asked for, which may be beyond the end of the text
+    reading: Reading
+
+
+class LogReader:
+    """Reads files on one host. It lasts for one round, since it remembers what it has unpacked."""
+
+    def __init__(self, host: str, context: MonitorContext) -> None:
+        self._host = host
+        self._context = context
+        self._unpacked: _Stretch | None = None
+
+    async def read(self, path: str, identity: Identity, offset: int, length: int = 0) -> Reading:
+        """Raises `Moved` if the path no longer leads to that file, `Unreadable` and `Trouble`."""
+        start = max(0, offset - _CHECKED_BYTES)
+        end = offset + length
+        stretch = self._unpacked
+        if stretch is None or stretch.identity != identity:
+            stretch = await self._fetch(path, identity, start, end)
+        elif start < stretch.start or end > stretch.end:
+            ahead = _READ_AHEAD_BYTES if length else 0
+            stretch = await self._fetch(path, identity, start, end + ahead)
+        if stretch.reading.is_packed:
+            self._unpacked = stretch
+        text = stretch.reading.data
+        return stretch.reading._replace(
+            before=text[start - stretch.start : offset - stretch.start],
+            data=text[offset - stretch.start : end - stretch.start],
+            damage=stretch.reading.damage if end - stretch.start > len(text) else "",
+        )
+
+    async def _fetch(self, path: str, identity: Identity, start: int, end: int) -> _Stretch:
+        answer = await self._context.probe(self._host, log_probe.read, path, start, end - start)
         if "trouble" in answer:
-            raise Trouble(answer["trouble"])
-        if not answer or (stamp := Stamp(*answer["stamp"])).identity != identity:
+            raise Unreadable(answer["trouble"])
+        if not answer or Stamp(*answer["stamp"]).identity != identity:
             raise Moved
-        rest, head = (piece.encode("latin-1") for piece in answer["pieces"])
-        return Reading(stamp, head, rest[:before], rest[before:])
-
-    async def _scan(self, pattern: str) -> dict[str, Stamp]:
-        seen = await scan(pattern, self._host, self._context)
-        if seen.trouble:
-            raise Trouble(seen.trouble)
-        return seen.files
-
-    async def _beside(self, path: str) -> dict[str, Stamp]:
-        folder, name = os.path.split(path)
-        pattern = os.path.join(glob.escape(folder), ".*" if name.startswith(".") else "*")
-        if pattern not in self._folders:
-            self._folders[pattern] = await self._scan(pattern)
-        return self._folders[pattern]
-
-    async def _untracked_beside(self, log: str) -> list[tuple[str, Stamp]]:
-        """The oldest first."""
-        known = {track.identity for track in self._tracks}
-        files = [
-            (path, stamp)
-            for path, stamp in (await self._beside(log)).items()
-            if stamp.identity not in known
-        ]
-        return sorted(files, key=lambda file: (file[1].mtime, file[1].birth))
-
-    def is_log(self, track: Track) -> bool:
-        return track.identity in self._names
-
-    async def locate(self, track: Track) -> Stamp | None:
-        """Its file, under whatever name in its folder."""
-        if name := self._names.get(track.identity):
-            track.log = track.path = name
-            return self._logs[name]
-        for attempt in range(3):  # a file that is renamed during a scan may be missing from it
-            files = await (
-                self._beside(track.path) if attempt else self._scan(glob.escape(track.path))
-            )
-            for path, stamp in files.items():
-                if stamp.identity == track.identity:
-                    track.path = path
-                    return stamp
-            self._folders.clear()
-        return None
-
-    async def move_to_copy(self, track: Track) -> bool:
-        """For a track whose file has gone, or holds something else now."""
-        stem = os.path.splitext(track.log)[0]
-        for path, stamp in (
-            await self._untracked_beside(track.log) if track.offset and track.marks else ()
-        ):
-            if (
-                path.startswith(stem)
-                and stamp.mtime >= track.mtime
-                and await self._holds(path, stamp, track)
-            ):
-                track.path, track.identity = path, stamp.identity
-                return True
-        return False
-
-    async def _holds(self, path: str, stamp: Stamp, track: Track) -> bool:
-        if not 0 < track.offset <= stamp.size:
-            return False
-        return (await self.read(path, stamp.identity, track.offset)).continues(track)
-
-    async def unseen_rotations(self, new: Track, since: int) -> list[Track]:
-        """The files that were this log and were rotated away, all between two looks."""
-        found, relatives = [], [track for track in self._tracks if track.log == new.log]
-        for path, stamp in await self._untracked_beside(new.log):
-            if stamp.mtime > since and path not in self._logs and _is_rotation(path, new.log):
-                whole = await self.read(path, stamp.identity, stamp.size)
-                as_read = Track(path, path, stamp.identity, stamp.size, whole.marks(stamp.size))
-                is_copy = await self._holds(
-                    new.path, self._logs[new.path], as_read
-                )  # not yet truncated
-                if (
-                    stamp.size
-                    and not is_copy
-                    and not any([await self._holds(path, stamp, t) for t in relatives])
-                ):
-                    found.append(Track(new.log, path, stamp.identity))
-        return found
+        reading = Reading(
+            stamp=Stamp(*answer["stamp"]),
+            head=answer["head"].encode("latin-1"),
+            before=b"",
+            data=answer["data"].encode("latin-1"),
+            is_packed=answer["is_packed"],
+            damage=answer["damage"],
+        )
+        return _Stretch(identity, start, end, reading)

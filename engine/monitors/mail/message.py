@@ -1,155 +1,143 @@
-"""One message of mail: whether it fits, what it passes, and its attachments."""
+"""Reads one message, and decides whether it fits a `wait_mail`.
+
+Mail programs mean more by an encoding's label than Python does: their "Shift_JIS" is Windows'
+variant, with ㈱ and ①. The WHATWG Encoding Standard records what each label means in practice, and
+`webencodings` holds its table. A message that still cannot be read is never passed over in silence.
+"""
 
 import email.policy
-import os
 import re
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from email.message import EmailMessage, Message
+from base64 import b64encode
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.message import EmailMessage
 from email.utils import getaddresses
-from itertools import count
-from pathlib import Path
 from typing import Any, NamedTuple, cast
 
+import webencodings
+
 from engine.model.events import Mail
-from engine.model.limits import MAX_LINE_BYTES, MAX_VARIABLE_BYTES
+from engine.model.limits import MAX_LINE_BYTES
 from engine.model.patterns import compile_pattern
-from engine.monitors.context import Trouble
+from engine.monitors.mail.attachments import Attachment, attachments_in
 
-_NAME_BYTES = 200
 _HEADER_CHARACTERS = 8192  # the standard parser takes more than linear time on a header
+_ENCODED_WORD = re.compile(r"=\?(?P<label>[\w.:-]+)(\*[\w-]+)?\?[bBqQ]\?[^?\s]+\?=", re.ASCII)
+_LABEL_OF_PARAMETER = re.compile(r"(?<=\*=)[\w.:-]+(?=')")  # as in filename*=Shift_JIS''%90%BF
+# What bytes that could not be decoded leave behind. An escape is of an unknown ISO 2022 variant.
+_UNDECODED = re.compile("\ufffd|\x1b[$(]")
+_LAST_BRACKETED_ADDRESS = re.compile(r"<([^<>\s]+@[^<>\s]+)>\s*$")
 
 
-class Letter(NamedTuple):
-    key: str  # names it in its mailbox, for good
-    time: float  # of its arrival
-    size: int
-    load: Callable[[], bytes | None]  # None if it has gone
-    pass_by: Callable[[], None]  # moves its mailbox's cursor past it
+class UnreadableMessage(Exception):
+    """It cannot be told whether a message fits. The text completes "it was passed over: "."""
 
 
-def _clean(text: str) -> str:
-    return text.encode(errors="surrogateescape").decode(errors="replace").replace("\0", "\ufffd")
+class Content(NamedTuple):
+    sender: str
+    subject: str
+    body: str
+    attachments: list[Attachment]
+
+
+def content_if_it_fits(source: Mail, data: bytes) -> Content | None:
+    """Raises `UnreadableMessage`."""
+    try:
+        message = cast(EmailMessage, email.message_from_bytes(data, policy=_Policy()))
+        sender = _sender(message)
+        subject = _clean(str(message.get("subject", "")))
+        doubts: list[str] = []
+        if _rules_out(f"(?i){source.sender}", sender, "sender", doubts):
+            return None
+        if _rules_out(source.subject, subject, "subject", doubts):
+            return None
+        body = _body(message)
+        if _rules_out(source.body, body, "body", doubts):
+            return None
+        attachments = list(attachments_in(message))
+    except OSError:  # no descriptor to load a codec with, which is no fault of the message
+        raise
+    except Exception as error:  # the standard parser raises all kinds on hostile input
+        raise UnreadableMessage(f"it is malformed ({type(error).__name__})") from None
+    if doubts:
+        raise UnreadableMessage(f"its {' and '.join(doubts)} cannot be read in full")
+    return Content(sender, subject, body, attachments)
+
+
+def _rules_out(pattern: str, text: str, name: str, doubts: list[str]) -> bool:
+    """Whether a part surely does not match. If it might have, had it been readable, note that."""
+    if compile_pattern(pattern).search(text):
+        return False
+    if _UNDECODED.search(text):
+        doubts.append(name)
+        return False
+    return True
+
+
+def _codec_name(label: str) -> str:
+    """Python's name for what a label means. One that the table lacks is left for Python to know."""
+    encoding = webencodings.lookup(label)
+    if encoding is None or encoding.name in ("replacement", "x-user-defined"):
+        return label
+    if encoding.name == "iso-2022-jp":
+        return "iso2022_jp_ext"  # the standard includes half-width kana, and iso2022_jp does not
+    return str(encoding.codec_info.name)
 
 
 class _Policy(email.policy.EmailPolicy):
+    """Shortens each header, and translates its labels, before the standard parser sees it."""
+
     def header_fetch_parse(self, name: str, value: str) -> Any:
-        return super().header_fetch_parse(name, value[:_HEADER_CHARACTERS])
+        value = value[:_HEADER_CHARACTERS]
+        value = _ENCODED_WORD.sub(_word_in_utf_8, value)
+        value = _LABEL_OF_PARAMETER.sub(lambda label: _codec_name(label[0]), value)
+        return super().header_fetch_parse(name, value)
+
+
+def _word_in_utf_8(word: re.Match[str]) -> str:
+    """Left to the standard parser, one unknown character could spoil the whole word."""
+    codec = _codec_name(word["label"])
+    try:
+        [(data, _)] = decode_header(word[0])
+        if codec != "utf-8":  # the parser mends UTF-8 that is split between two words
+            data = data.decode(codec, "replace").encode()
+    except (LookupError, ValueError, HeaderParseError):
+        return word[0]
+    return f"=?utf-8?b?{b64encode(data).decode()}?="
+
+
+def _sender(message: EmailMessage) -> str:
+    """The address alone, since the name beside it may pretend to be another address."""
+    values = [value for name, value in message.raw_items() if name.lower() == "from"]
+    written = _clean(values[0][:_HEADER_CHARACTERS]) if values else ""
+    addresses = [address for _, address in getaddresses([written]) if address]
+    bracketed = _LAST_BRACKETED_ADDRESS.search(written)
+    # An unquoted name, as in `Bank, Inc. <a@b>`, reads as a list whose first entry is no address.
+    if bracketed and written.count("<") == 1:
+        return bracketed[1]
+    for address in addresses:
+        if "@" in address:
+            return address
+    if "@" in written:
+        return "\ufffd"
+    return addresses[0] if addresses else ""
 
 
 def _body(message: EmailMessage) -> str:
     part = message.get_body(("plain", "html"))
-    data = cast(bytes, part.get_payload(decode=True) if part else None) or b""
+    if part is None:
+        return ""
+    data = cast(bytes, part.get_payload(decode=True) or b"")
+    codec = _codec_name(part.get_content_charset("utf-8"))
     try:
-        text = data[:MAX_LINE_BYTES].decode(
-            part.get_content_charset("utf-8") if part else "utf-8", "replace"
-        )
+        text = data[:MAX_LINE_BYTES].decode(codec, "replace")
     except LookupError:
         text = data[:MAX_LINE_BYTES].decode(errors="replace")
+    if len(data) > MAX_LINE_BYTES:
+        text = text.rstrip("\ufffd")  # the cut may have split a character
     return _clean(text).replace("\r\n", "\n").rstrip("\n")
 
 
-def _attachments(part: Message) -> Iterator[tuple[str, bytes]]:
-    payload = part.get_payload()
-    if part.get_content_maintype() == "multipart" and isinstance(payload, list):
-        for inner in payload:
-            yield from _attachments(cast(Message, inner))
-    elif part.get_filename() or part.get_content_disposition() == "attachment":
-        data = (
-            cast(Message, payload[0]).as_bytes()
-            if isinstance(payload, list)
-            else part.get_payload(decode=True)
-        )
-        yield _safe_name(part.get_filename("")), cast(bytes, data) or b""
-
-
-def _safe_name(name: str) -> str:
-    """No folder, no control character, and no start that hides it or makes it an option."""
-    name = re.split(r"[/\\]", _clean(name))[-1]
-    name = (
-        "".join(char if char.isprintable() else "_" for char in name).lstrip(".- ").rstrip()
-        or "attachment"
-    )
-    stem, suffix = os.path.splitext(name)
-    return stem.encode()[:_NAME_BYTES].decode(errors="ignore") + suffix.encode()[:20].decode(
-        errors="ignore"
-    )
-
-
-def _save(folder: Path, name: str, data: bytes, mtime: int) -> str:
-    """Whole or not at all, and over nothing. A file with this mtime and content was saved before a crash."""
-    draft, (stem, suffix) = folder / f".jobnet-{mtime}", os.path.splitext(name)
-    draft.unlink(missing_ok=True)
-    for number in count(1):
-        path = folder / (name if number == 1 else f"{stem}-{number}{suffix}")
-        if os.path.lexists(path):
-            if path.lstat().st_mtime_ns == mtime and path.read_bytes() == data:
-                break
-            continue
-        try:
-            with draft.open("xb") as file:
-                file.write(data)
-                file.flush()
-                os.utime(file.fileno(), ns=(mtime, mtime))
-                os.fsync(file.fileno())
-            with suppress(FileExistsError):
-                os.link(draft, path)
-                break
-        finally:
-            draft.unlink(missing_ok=True)
-    return str(path)
-
-
-def _save_all(folder: Path, letter: Letter, files: list[tuple[str, bytes]]) -> list[str]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        # The second of its arrival, and a fraction that tells this attachment from any other.
-        fractions = (zlib.crc32(os.fsencode(f"{letter.key} {i}")) % 10**7 * 100 for i in count())
-        paths = [
-            _save(folder, name, data, int(letter.time) * 10**9 + next(fractions))
-            for name, data in files
-        ]
-        fd = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(fd)
-        finally:
-            os.close(fd)
-    except OSError as error:
-        raise Trouble(f"cannot save attachments in {folder}: {error.strerror}") from None
-    return paths
-
-
-def information(source: Mail, letter: Letter, data: bytes, save_to: str) -> dict[str, str] | None:
-    """None unless it fits. Raises ValueError if it is too malformed to tell."""
-    try:
-        message = cast(EmailMessage, email.message_from_bytes(data, policy=_Policy()))
-        # The address alone: the name beside it may pretend to be another address.
-        written = [value for name, value in message.raw_items() if name.lower() == "from"][:1]
-        sender = _clean(next((address for _, address in getaddresses(written) if address), ""))
-        subject = _clean(str(message.get("subject", "")))
-        if not (
-            compile_pattern(f"(?i){source.sender}").search(sender)
-            and _finds(source.subject, subject)
-        ):
-            return None
-        if not _finds(source.body, body := _body(message)):
-            return None
-        files = list(_attachments(message))
-    except Exception as error:  # the standard parser raises all kinds on hostile input
-        raise ValueError(type(error).__name__) from None
-    names = (
-        _save_all(Path(save_to), letter, files)
-        if save_to and files
-        else [name for name, _ in files]
-    )
-    return {
-        "sender": sender,
-        "subject": subject,
-        "body": body[: MAX_VARIABLE_BYTES + 1],
-        "attachments": "\n".join(names),
-    }
-
-
-def _finds(pattern: str, text: str) -> bool:
-    return compile_pattern(pattern).search(text) is not None
+def _clean(text: str) -> str:
+    """Text that a variable can hold. Raw bytes in a header are UTF-8, as RFC 6532 says."""
+    return text.encode(errors="surrogateescape").decode(errors="replace").replace("\0", "\ufffd")

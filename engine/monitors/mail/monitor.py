@@ -1,94 +1,160 @@
-"""`wait_mail`. Only mail that arrives after the wait began counts, read or not, and none is changed."""
+"""The monitor of `wait_mail`. Mail that arrives after the wait began counts, read or not."""
 
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 import trio
 
 from engine.model.events import Mail, Occurrence, PathSpec, Sighting
-from engine.model.variables import expand
+from engine.model.limits import MAX_VARIABLE_BYTES
+from engine.model.variables import UnusableValue, expand
 from engine.monitors.context import MonitorContext, Trouble
-from engine.monitors.mail.imap import Imap, Refused
+from engine.monitors.mail import attachments
+from engine.monitors.mail.accounts import Accounts, Login
+from engine.monitors.mail.imap import ImapFolder
+from engine.monitors.mail.mailbox import Delivery, Mailbox
 from engine.monitors.mail.maildir import Maildir
-from engine.monitors.mail.message import Letter, information
+from engine.monitors.mail.message import UnreadableMessage, content_if_it_fits
 from engine.monitors.threads import in_thread
 
 MAX_MAIL_BYTES = 100 * 2**20
-_AT_ONCE = 100
-_POLL, _AFTER_REFUSAL = 5.0, 120.0
+
+_BATCH = 100
+_LONGEST_TURN = 1.0  # after this a batch ends, so that progress is stored and others get a turn
+_POLL = 5.0
+_GATHERING = 0.05
 
 
-def _mailbox(source: Mail, context: MonitorContext, spelling: str) -> Imap | Maildir:
-    position = context.cursor["at"] if context.cursor and context.cursor["in"] == spelling else None
-    scheme, _, rest = source.url.text.partition("://")
-    if rest and scheme.lower() in ("imap", "imaps"):
-        url = expand(source.url.text, context.variables)
-        return Imap(url, source.password_env, context.environ, position, context.since)
-    return Maildir(
-        context.path(PathSpec(rest or scheme, source.url.folder)), position, context.since
-    )
-
-
-async def monitor_mail(source: Mail, context: MonitorContext) -> None:
+async def monitor_mail(source: Mail, context: MonitorContext, accounts: Accounts) -> None:
+    # A position means nothing in another mailbox, so the cursor names the one that it is for.
     spelling = os.path.join(source.url.folder, expand(source.url.text, context.variables))
-    save_to = os.path.normpath(context.path(source.save_to)) if source.save_to else ""
+    position = None
+    if context.cursor and context.cursor["in"] == spelling:
+        position = context.cursor["at"]
     last_trouble = None
     with (
-        closing(_mailbox(source, context, spelling)) as mailbox,
-        context.notifier.subscribe() as bell,
+        _open_mailbox(source, context, accounts, position) as mailbox,
+        context.notifier.subscribe() as subscription,
     ):
-        letters: Iterator[Letter] | None = None
+        reader = _Reader(source, context, mailbox)
         while True:
-            occurrences: list[Occurrence] = []
-            gaps: list[str] = []
-            letters, trouble, pause = letters or mailbox.letters(), "", context.interval or _POLL
-            try:
-                if not await in_thread(_read, source, save_to, letters, context, occurrences, gaps):
-                    letters = None
-            except Trouble as error:
-                letters, trouble = None, str(error)
-                pause = max(pause, _AFTER_REFUSAL) if isinstance(error, Refused) else pause
-            gap, mailbox.gap = "; ".join(filter(None, [mailbox.gap, *gaps])), ""
+            occurrences, trouble = await reader.read_batch()
+            gap = "; ".join(mailbox.gaps)
+            mailbox.gaps.clear()
             cursor = {"in": spelling, "at": mailbox.position()}
             if occurrences or gap or trouble != last_trouble or cursor != context.cursor:
                 last_trouble = trouble
-                await context.report(Sighting(cursor, tuple(occurrences), trouble, gap))
+                await context.report(Sighting(cursor, occurrences, trouble, gap))
             if occurrences and not context.repeats:
                 return  # so that no other message's attachments are saved
-            if letters is None:
-                bell.listen(mailbox.folders)
-                await trio.sleep(0.05)
-                await bell.wait(pause)
+            if not reader.has_more:
+                subscription.listen(mailbox.folders)
+                await trio.sleep(_GATHERING)
+                await subscription.wait(context.interval or _POLL)
 
 
-def _read(
-    source: Mail,
-    save_to: str,
-    letters: Iterator[Letter],
-    context: MonitorContext,
-    found: list[Occurrence],
-    gaps: list[str],
-) -> bool:
-    """Adds to the lists, which stay true if it raises. Returns whether there may be more."""
-    began = time.monotonic()
-    for letter in letters:
-        if letter.size > MAX_MAIL_BYTES:
-            gaps.append(
-                f"message {letter.key} was passed over: it is past the limit of {MAX_MAIL_BYTES >> 20} MB"
-            )
-        elif (data := letter.load()) is None:
-            continue
-        else:
+@contextmanager
+def _open_mailbox(
+    source: Mail, context: MonitorContext, accounts: Accounts, position: object
+) -> Iterator[Mailbox]:
+    scheme, _, rest = source.url.text.partition("://")
+    if not rest or scheme.lower() not in ("imap", "imaps"):
+        path = context.path(PathSpec(rest or scheme, source.url.folder))
+        yield Maildir(path, position, context.since)
+        return
+    url = expand(source.url.text, context.variables)
+    try:
+        parts = urlsplit(url)
+        port = parts.port
+    except ValueError as error:
+        raise UnusableValue(f"{url} is no URL: {error}") from None
+    login = Login(
+        host=parts.hostname or "",
+        port=port,
+        is_tls=parts.scheme == "imaps",
+        user=unquote(parts.username or ""),
+        password_env=source.password_env,
+        token_command=_token_command(source, context),
+    )
+    folder = unquote(parts.path.strip("/")) or "INBOX"
+    with accounts.use(login, context.folder, context.environ) as account:
+        yield ImapFolder(account, folder, position, context.since)
+
+
+def _token_command(source: Mail, context: MonitorContext) -> tuple[str, ...]:
+    """As an argument list, which is empty if the login is by password."""
+    command = source.token_command
+    if not isinstance(command, str):
+        return tuple(expand(argument, context.variables) for argument in command)
+    if command:
+        return ("bash", "-e", "-u", "-o", "pipefail", "-c", command)
+    return ()
+
+
+class _Reader:
+    """Works through a mailbox's new messages, a batch at a time."""
+
+    def __init__(self, source: Mail, context: MonitorContext, mailbox: Mailbox) -> None:
+        self._source = source
+        self._context = context
+        self._mailbox = mailbox
+        self._save_to = None
+        if source.save_to:
+            self._save_to = Path(os.path.normpath(context.path(source.save_to)))
+        self._deliveries: Iterator[Delivery] | None = None
+
+    @property
+    def has_more(self) -> bool:
+        return self._deliveries is not None
+
+    async def read_batch(self) -> tuple[tuple[Occurrence, ...], str]:
+        """Return what was found, and the trouble, if any, that ended the batch."""
+        found: list[Occurrence] = []
+        try:
+            async with self._mailbox.turn():
+                await in_thread(self._read_into, found)
+        except Trouble as trouble:
+            self._deliveries = None
+            return tuple(found), str(trouble)
+        return tuple(found), ""
+
+    def _read_into(self, found: list[Occurrence]) -> None:
+        """Whenever this raises, `found` agrees with the mailbox's position."""
+        enough = _BATCH if self._context.repeats else 1
+        deadline = time.monotonic() + _LONGEST_TURN
+        self._deliveries = self._deliveries or self._mailbox.deliveries()
+        for delivery in self._deliveries:
             try:
-                if passed := information(source, letter, data, save_to):
-                    found.append(
-                        Occurrence(min(max(letter.time, context.since), time.time()), passed)
-                    )
-            except ValueError as error:
-                gaps.append(f"message {letter.key} was passed over: it is malformed ({error})")
-        letter.pass_by()
-        if len(found) >= (_AT_ONCE if context.repeats else 1) or time.monotonic() - began > 1:
-            return True
-    return False
+                if delivery.size > MAX_MAIL_BYTES:
+                    raise UnreadableMessage(f"it is past the limit of {MAX_MAIL_BYTES >> 20} MB")
+                data = delivery.load()
+                if data is None:
+                    continue
+                found += self._occurrences_of(delivery, data)
+            except UnreadableMessage as error:
+                self._mailbox.gaps.append(f"message {delivery.key} was passed over: {error}")
+            delivery.account_for()
+            if len(found) >= enough or time.monotonic() > deadline:
+                return
+        self._deliveries = None
+
+    def _occurrences_of(self, delivery: Delivery, data: bytes) -> list[Occurrence]:
+        """One if the message fits, and then its attachments are saved."""
+        content = content_if_it_fits(self._source, data)
+        if content is None:
+            return []
+        names = [attachment.name for attachment in content.attachments]
+        if self._save_to and content.attachments:
+            names = attachments.save_all(self._save_to, delivery, content.attachments)
+        information = {
+            "sender": content.sender,
+            "subject": content.subject,
+            "body": content.body[: MAX_VARIABLE_BYTES + 1],
+            "attachments": "\n".join(names),
+        }
+        moment = min(max(delivery.time, self._context.since), time.time())
+        return [Occurrence(moment, information)]

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from tests.harness import require_program, require_root, until
 
 PASSWORD = 'p"a ss'
+TOKEN = "ya29.good-token"
 _CONFIG = """
 base_dir = {folder}/run
 state_dir = {folder}/state
@@ -20,11 +21,17 @@ ssl = {ssl}
 ssl_cert = <{folder}/cert.pem
 ssl_key = <{folder}/key.pem
 auth_failure_delay = 0
+auth_mechanisms = plain xoauth2
 mail_location = maildir:~/Maildir
 mail_fsync = never
 passdb {{
   driver = passwd-file
   args = username_format=anyone {folder}/passwords
+}}
+passdb {{
+  driver = static
+  args = password={token}
+  mechanisms = xoauth2
 }}
 userdb {{
   driver = static
@@ -54,7 +61,10 @@ class Dovecot:
             folder,
             str(folder / "cert.pem"),
         )
-        request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem -out cert.pem"
+        request = (
+            "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes"
+            " -keyout key.pem -out cert.pem"
+        )
         names = "-subj /CN=localhost -addext subjectAltName=DNS:localhost"
         command = [require_program("openssl"), *request.split(), *names.split()]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
@@ -69,7 +79,9 @@ class Dovecot:
     def start(self, ssl="yes"):
         config = self.folder / "dovecot.conf"
         config.write_text(
-            _CONFIG.format(folder=self.folder, port=self.port, tls_port=self.tls_port, ssl=ssl)
+            _CONFIG.format(
+                token=TOKEN, folder=self.folder, port=self.port, tls_port=self.tls_port, ssl=ssl
+            )
         )
         self.process = subprocess.Popen([self.program, "-F", "-c", config], start_new_session=True)
 

@@ -9,27 +9,9 @@ import pytest
 from engine.model.events import Files, PathSpec
 from engine.monitors.agent import file_probe, mounts, writer_probe
 from engine.monitors.files import monitor as files
+from engine.monitors.files import wholeness
 from tests.harness import until
 from tests.monitors.rigs import append, next_tick
-
-
-@pytest.fixture
-def inbox(tmp_path):
-    (tmp_path / "in").mkdir()
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def watch(stepper, tmp_path):
-    def make(path="in/*", folder=tmp_path, variables=None, settle=0.0, **keys):
-        return stepper(
-            files.monitor_files,
-            Files(PathSpec(path), settle=settle, **keys),
-            folder,
-            **variables or {},
-        )
-
-    return make
 
 
 def test_a_file_that_is_there_counts_once_and_passes_its_facts(watch, inbox):
@@ -133,7 +115,7 @@ def test_settle_counts_from_the_arrival_and_not_from_a_back_dated_mtime(watch, i
 
 
 def test_where_writers_cannot_be_seen_the_default_settle_is_long(watch, inbox, monkeypatch):
-    monkeypatch.setattr(files, "SETTLE", 0.0)
+    monkeypatch.setattr(wholeness, "SETTLE", 0.0)
     (inbox / "a").touch()
     monitor = watch(settle=None)
     with monkeypatch.context() as patch:
@@ -143,19 +125,23 @@ def test_where_writers_cannot_be_seen_the_default_settle_is_long(watch, inbox, m
     assert monitor.look("name") == ["a"]
 
 
+def writers_of(file):
+    return writer_probe.examine({str(file): 0})[str(file)]["writers"]
+
+
 def test_another_users_writers_cannot_be_seen(open_folder, as_nobody):
     (file := open_folder / "a").touch()
-    assert writer_probe.writers([str(file)])[str(file)][0] == "none"
+    assert writers_of(file) == "none"
     with as_nobody():
-        assert writer_probe.writers([str(file)])[str(file)][0] == "unseen"
+        assert writers_of(file) == "unseen"
 
 
 def test_without_leases_writers_are_found_among_the_processes(inbox, monkeypatch):
     monkeypatch.setattr(writer_probe, "lease_says_written", lambda path: None)
     with open(file := str(inbox / "a"), "w"):
-        assert writer_probe.writers([file])[file][0] == "some"
+        assert writers_of(file) == "some"
     with open(file):
-        assert writer_probe.writers([file])[file][0] != "some"
+        assert writers_of(file) != "some"
 
 
 def test_count_makes_one_occurrence_of_so_many_files(watch, inbox):

@@ -1,9 +1,10 @@
 """The log monitor, look by look."""
 
-import gzip
 import os
 import random
 import shutil
+import time
+import zlib
 from itertools import count
 
 import pytest
@@ -12,26 +13,6 @@ from engine.model.events import LogLines, PathSpec
 from engine.model.limits import MAX_LINE_BYTES
 from engine.monitors.logs import monitor as logs
 from tests.monitors.rigs import append, next_tick
-
-
-@pytest.fixture
-def log(tmp_path):
-    (tmp_path / "app.log").write_text("E old\n")
-    return tmp_path / "app.log"
-
-
-@pytest.fixture
-def watch(stepper, tmp_path):
-    def make(*paths, match=(("E",),), folder=tmp_path, first_look=True, **keys):
-        monitor = stepper(
-            logs.monitor_logs,
-            LogLines(tuple(map(PathSpec, paths or ["app.log"])), match, **keys),
-            folder,
-        )
-        assert not first_look or monitor.look() == []
-        return monitor
-
-    return make
 
 
 def rotate(log, how):
@@ -79,12 +60,12 @@ def test_a_line_written_before_the_first_look_counts_and_a_late_look_says_so(
     assert monitor.gaps == [f"lines written to {log} before it could first be read may be missed"]
 
 
-def test_several_logs_one_of_which_appears_later(watch, log, tmp_path):
+def test_several_logs_one_of_which_appears_later(watch, log):
     monitor = watch("app.log", "later/*.log", "./app.log")
     append(log, "E 1\n")
-    (tmp_path / "later").mkdir()
-    append(tmp_path / "later/b.log", "E 2\n")
-    assert monitor.look("path") == [str(log), str(tmp_path / "later/b.log")]
+    (log.parent / "later").mkdir()
+    append(log.parent / "later/b.log", "E 2\n")
+    assert monitor.look("path") == [str(log), str(log.parent / "later/b.log")]
 
 
 @pytest.mark.parametrize(
@@ -178,7 +159,6 @@ def test_a_rotated_log_needs_no_final_newline(watch, log, monkeypatch):
 
 def test_a_log_that_went_unwatched_is_a_gap(watch, log, killed):
     monitor = watch()
-    log.with_name("app.log.1.gz").write_bytes(gzip.compress(log.read_bytes(), 0))
     log.unlink()
     append(log, "E 1\n")
     assert monitor.look("line") == ["E 1"]
@@ -249,3 +229,53 @@ def test_a_line_written_between_two_reads_of_one_look_repeats_nothing(
         "E three",
         "E two",
     ]
+
+
+def test_a_backlog_is_dated_truly_across_batches_and_restarts(watch, log):
+    monitor = watch()
+    append(log, "".join(f"E {number}\n" for number in range(25_000)))
+    written = time.time()
+    next_tick()
+    append(log, "quiet, and later\n")
+    found = []
+    while len(found) < 25_000:  # each time, only about 10,000 are accepted
+        monitor.look()
+        monitor.stop()
+        for sighting in monitor.sightings[:16]:
+            found += sighting.occurrences
+            monitor.cursor = sighting.cursor
+    assert len(found) == 25_000
+    assert all(occurrence.may_be_by(written) for occurrence in found)
+
+
+def test_a_monitor_that_stood_still_dates_lines_from_its_last_look(watch, log):
+    monitor = watch()
+    append(log, "E in time\n")
+    limit = time.time()
+    next_tick()
+    append(log, "quiet\n")
+    assert [found.may_be_by(limit) for found in monitor.look()] == [True]
+    append(log, "E late\n")
+    assert [found.may_be_by(limit) for found in monitor.look()] == [False]
+
+
+def test_lines_in_many_logs_share_a_sighting(watch, log):
+    paths = [log.with_name(f"{number}.log") for number in range(100)]
+    monitor = watch("*.log")
+    for path in paths:
+        append(path, "E\n")
+    assert len(monitor.look()) == 100
+    assert sum(bool(sighting.occurrences) for sighting in monitor.sightings) < 10
+
+
+def test_a_cursor_of_state_format_1_is_taken_up(watch, log):
+    monitor = watch()
+    monitor.stop()
+    [track] = monitor.cursor["tracks"]
+    checksum = zlib.crc32(b"E old\n")
+    old = {"log": str(log), "path": str(log), "identity": track["identity"], "offset": 6}
+    old |= {"marks": [checksum, checksum], "mtime": track["mtime"]}
+    monitor.cursor = {"begun": ["app.log"], "tracks": [old], "complete": track["mtime"]}
+    append(log, "E 1\n")
+    rotate(log, "copy")
+    assert (monitor.look("line"), monitor.gaps) == (["E 1"], [])

@@ -1,5 +1,6 @@
 """The real `journalctl`, on journals that `systemd-journal-remote` writes."""
 
+import json
 import os
 import struct
 import subprocess
@@ -8,7 +9,7 @@ import time
 import pytest
 
 from engine.model.events import Journal, PathSpec
-from engine.monitors import journal
+from engine.monitors.journal import monitor as journal
 from tests.harness import require, require_program
 from tests.monitors.rigs import RECORD, expect_runs, monitor, outage
 
@@ -21,17 +22,25 @@ def write(site):
     require(os.path.exists(WRITER), "systemd-journal-remote")
 
     def export(fields):
-        micros = time.time_ns() // 1000
-        text = f"__REALTIME_TIMESTAMP={micros}\n__MONOTONIC_TIMESTAMP={micros % 10**13}\n_BOOT_ID={'ab' * 16}\n".encode()
+        """A field `at` is the record's time, and `boot` a digit that stands for its boot."""
+        fields = dict(fields)
+        micros = round(fields.pop("at", time.time()) * 10**6)
+        text = (
+            f"__REALTIME_TIMESTAMP={micros}\n"
+            f"__MONOTONIC_TIMESTAMP={fields.pop('uptime', micros % 10**13)}\n"
+            f"_BOOT_ID={fields.pop('boot', 'a') * 32}\n"
+        ).encode()
         for name, value in fields.items():
             data = value if isinstance(value, bytes) else str(value).encode()
             text += name.encode() + b"\n" + struct.pack("<Q", len(data)) + data + b"\n"
         return text + b"\n"
 
     def write(*records, file="a.journal"):
-        (folder := site.folder / "journal").mkdir(exist_ok=True)
+        folder = site.folder / "journal"
+        folder.mkdir(exist_ok=True)
         data = b"".join(
-            export(one if isinstance(one, dict) else {"MESSAGE": one}) for one in records
+            export(record if isinstance(record, dict) else {"MESSAGE": record})
+            for record in records
         )
         subprocess.run(
             [WRITER, f"--output={folder / file}", "-"], input=data, check=True, capture_output=True
@@ -49,7 +58,8 @@ def watch(stepper, site):
 
 def test_a_successful_audit_in_the_security_log(site, write, killed):
     write({"SYSLOG_FACILITY": 10, "MESSAGE": "Accepted password for yesterday"})
-    wait = 'wait_journal = { log = "Security", audit = "success", directory = "journal" }, pass = { V = "message" }'
+    wait = 'wait_journal = { log = "Security", audit = "success", directory = "journal" }'
+    wait += ', pass = { V = "message" }'
     site.write("net", f'{RECORD}\njobs.record.after = "it"\njobs.it = {{ {wait} }}')
     site.serve().start("net")
     with outage(site, killed):
@@ -142,3 +152,60 @@ def test_without_journalctl_the_trouble_says_so(watch, write, monkeypatch):
             "cannot run journalctl: No such file or directory",
         )
     assert (monitor.look("message"), monitor.trouble) == (["1"], "")
+
+
+@pytest.mark.parametrize("killed", [False])
+def test_sshd_stands_for_the_programs_into_which_it_was_split(watch, write):
+    monitor = watch(log="security", audit="failure", identifiers=("sshd",))
+    names = ["sshd", "sshd-session", "sshd-auth", "sshd2"]
+    failure = {"MESSAGE": "Failed password for op", "SYSLOG_FACILITY": 4}
+    write(*(failure | {"SYSLOG_IDENTIFIER": name} for name in names))
+    assert monitor.look("identifier") == names[:3]
+
+
+@pytest.mark.parametrize("boot", "ab")
+def test_a_late_record_of_another_machine_counts_once(watch, write, boot):
+    write({"MESSAGE": "old", "boot": boot, "at": time.time() - 90}, file="b.journal")
+    monitor = watch()
+    write("1")
+    assert monitor.look("message") == ["1"]
+    for file in ("b.journal", "c.journal"):
+        write({"MESSAGE": file, "boot": boot, "at": time.time() - 30}, file=file)
+        assert monitor.look("message") == [file]
+    assert (monitor.look(), monitor.gaps) == ([], [])
+
+
+@pytest.mark.parametrize("seen_meanwhile", [False, True])
+def test_a_flush_repeats_nothing(watch, write, site, seen_meanwhile):
+    def record(message):
+        return {"MESSAGE": message, "at": time.time()}
+
+    write({"MESSAGE": "last boot", "boot": "b", "at": time.time() - 90}, file="var.journal")
+    write(old := record("old"), file="run.journal")
+    monitor = watch()
+    write(first := record("1"), file="run.journal")
+    assert monitor.look("message") == ["1"]
+    write(old, file="var.journal")
+    assert not seen_meanwhile or monitor.look() == []
+    write(second := record("2"), file="run.journal")
+    write(first, second, "3", file="var.journal")
+    (site.folder / "journal/run.journal").unlink()
+    assert (monitor.look("message"), monitor.look(), monitor.gaps) == (["2", "3"], [], [])
+
+
+def test_a_clock_that_was_set_back_brings_no_old_record_and_hides_no_new_one(watch, write):
+    write({"MESSAGE": "old", "at": time.time() + 60, "uptime": 1})
+    monitor = watch()
+    assert monitor.look() == []
+    write({"MESSAGE": "new", "at": time.time() - 60}, file="b.journal")
+    assert monitor.look("message") == ["new"]
+
+
+def test_a_cursor_of_state_format_1_is_taken_up(watch, write, site):
+    monitor = watch()
+    write("read")
+    command = ["journalctl", "--output=json", f"--directory={site.folder}/journal"]
+    last = json.loads(subprocess.check_output(command))["__CURSOR"]
+    monitor.cursor = {"in": "journal", "after": last}
+    write("new")
+    assert (monitor.look("message"), monitor.look(), monitor.gaps) == (["new"], [], [])

@@ -1,53 +1,17 @@
 """Mail in a Maildir, and on a real Dovecot."""
 
-import mailbox
 import sys
-from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
 
-from engine.model.events import Mail, PathSpec
-from engine.monitors.mail import imap
-from engine.monitors.mail import monitor as mail
-from tests.monitors.dovecot import PASSWORD, Dovecot
+from engine.model.events import PathSpec
+from engine.monitors.mail import accounts
+from tests.monitors.mail.dovecot import PASSWORD
+from tests.monitors.mail.messages import letter
 from tests.monitors.rigs import expect_runs, monitor, outage
 
 live = pytest.mark.parametrize("killed", [False])
-
-
-def letter(subject, sender="Ann <ann@example.com>", body="hello", files=()):
-    message = EmailMessage()
-    message["From"], message["Subject"] = sender, subject
-    message.set_content(body)
-    for name, data in files:
-        message.add_attachment(data, "application", "octet-stream", filename=name)
-    return message.as_bytes()
-
-
-@pytest.fixture
-def maildir(tmp_path):
-    return mailbox.Maildir(tmp_path / "Maildir")
-
-
-@pytest.fixture
-def watch(stepper):
-    def make(url="Maildir", repeats=True, password=PASSWORD, **keys):
-        return stepper(
-            mail.monitor_mail,
-            Mail(PathSpec(url), "P", **keys),
-            repeats=repeats,
-            environ={"P": password},
-        )
-
-    return make
-
-
-@pytest.fixture
-def server(open_folder):
-    server = Dovecot(open_folder)
-    yield server
-    server.stop()
 
 
 def test_only_mail_that_arrives_counts_and_once_although_it_is_read(watch, maildir, tmp_path):
@@ -79,7 +43,8 @@ def test_what_fits(watch, maildir):
 def test_malformed_mail_stops_nothing(watch, maildir):
     monitor = watch()
     maildir.add(
-        b"From: <<@\xff\nSubject: \xe8\xab\x8b\xff\nContent-Type: text/plain; charset=nonesuch\n\n\0\xff"
+        b"From: <<@\xff\nSubject: \xe8\xab\x8b\xff\n"
+        b"Content-Type: text/plain; charset=nonesuch\n\n\0\xff"
     )
     maildir.add(
         b"".join(
@@ -190,13 +155,15 @@ def test_the_password_goes_only_to_a_verified_server(watch, server, monkeypatch)
         return monitor.trouble
 
     plain = f"imap://op@localhost:{server.port}"
-    monkeypatch.setattr(imap, "is_loopback", lambda address: False)  # as if it stood elsewhere
+    monkeypatch.setattr(accounts, "is_loopback", lambda address: False)  # as if it stood elsewhere
     assert "self-signed certificate" in trouble(f"imaps://op@localhost:{server.tls_port}")
     assert "self-signed certificate" in trouble(plain)
     monkeypatch.setenv("SSL_CERT_FILE", server.certificate)
     assert "not valid for '127.0.0.1'" in trouble(f"imaps://op@127.0.0.1:{server.tls_port}")
     assert trouble(plain) == ""
-    assert trouble(plain, password="wrong") == "localhost refuses the login of op"
+    assert trouble(plain, password="wrong") == (
+        "localhost refuses the login of op: [AUTHENTICATIONFAILED] Authentication failed."
+    )
     assert "P is not set" in trouble(plain, password=None)
     server.stop()
     server.start(ssl="no")

@@ -1,0 +1,116 @@
+"""The one rule that says whether two sightings show the same file with the same content.
+
+It serves start conditions and event jobs alike, on any host. Two sightings are the same if the
+size and the time of the last write agree, and either
+
+- the inode does too, so that the file was at most renamed, or moved with its folder; or
+- the name and a sample of the content do too, and the folder around it is another one, as after
+  `cp -a`, a restore, or a move to another disk.
+
+A copy that arrives in the very same folder is a file that was sent again. The ctime plays no part,
+since a chmod, or a backup that resets access times, sends nothing.
+
+Content alone could not decide: markers for ten dates, made by one `touch`, are ten files.
+"""
+
+import hashlib
+import os
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from engine.monitors.scanning import NANO, Identity, Stamp
+
+UNKNOWN = "-"
+_DIGEST_BYTES = 6
+
+
+class FileVersion(NamedTuple):
+    """One file with one content. As text, it is a fingerprint, and an entry in a cursor."""
+
+    inode: int
+    birth: int
+    size: int
+    mtime: int
+    folder: str = UNKNOWN  # a digest of the identity of the folder that holds it
+    name: str = UNKNOWN  # a digest of its path below the pattern's fixed folders
+    sample: str = UNKNOWN  # a digest of some of its content
+
+    @classmethod
+    def parse(cls, fingerprint: str) -> "FileVersion":
+        """The entries of state format 1 have only the four numbers."""
+        inode, birth, size, mtime, *digests = fingerprint.split()
+        return cls(int(inode, 16), int(birth, 16), int(size, 16), int(mtime, 16), *digests)
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{fingerprint_start(self, self.folder)}{self.name} {self.sample}"
+
+    @property
+    def identity(self) -> Identity:
+        return self.inode, self.birth
+
+    def is_same_as(self, other: "FileVersion") -> bool:
+        if self.size != other.size:
+            return False
+        if self.identity == other.identity:
+            return self.mtime == other.mtime
+        is_in_another_folder = _differ(self.folder, other.folder)
+        return (
+            is_in_another_folder
+            and self.name == other.name
+            and _is_copied_time(self.mtime, other.mtime)
+            and not _differ(self.sample, other.sample)
+        )
+
+    def grew_from(self, earlier: "FileVersion", sample_at_earlier_size: str) -> bool:
+        """Whether it was appended to in place, and not written over."""
+        return (
+            self.identity == earlier.identity
+            and self.size > earlier.size
+            and not _differ(earlier.sample, sample_at_earlier_size)
+        )
+
+
+class VersionIndex:
+    """Finds, among many fingerprints, one that stands for the same file as a given version."""
+
+    def __init__(self, fingerprints: Mapping[str, str]) -> None:
+        """It refers to the mapping, so that a key which is removed there is no longer found."""
+        self._fingerprints = fingerprints
+        self._keys_by_identity_or_name: defaultdict[object, list[str]] = defaultdict(list)
+        for key, fingerprint in fingerprints.items():
+            version = FileVersion.parse(fingerprint)
+            self._keys_by_identity_or_name[version.identity].append(key)
+            self._keys_by_identity_or_name[version.name].append(key)
+
+    def key_of(self, version: FileVersion) -> str | None:
+        for trait in (version.identity, version.name):
+            for key in self._keys_by_identity_or_name.get(trait, ()):
+                fingerprint = self._fingerprints.get(key)
+                if fingerprint and FileVersion.parse(fingerprint).is_same_as(version):
+                    return key
+        return None
+
+
+def fingerprint_start(file: Stamp | FileVersion, folder: str) -> str:
+    """How the fingerprint of an untouched file begins, which spares parsing it at each scan."""
+    return f"{file.inode:x} {file.birth:x} {file.size:x} {file.mtime:x} {folder} "
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2s(os.fsencode(text), digest_size=_DIGEST_BYTES).hexdigest()
+
+
+def folder_digest(identity: Identity) -> str:
+    inode, birth = identity
+    return digest(f"{inode} {birth}")
+
+
+def _differ(first: str, second: str) -> bool:
+    return UNKNOWN not in (first, second) and first != second
+
+
+def _is_copied_time(first: int, second: int) -> bool:
+    """tar and scp keep only the whole seconds."""
+    return first in (second, second - second % NANO) or second == first - first % NANO

@@ -1,0 +1,1 @@
+"""`wait_journal`: waits for records in the systemd journal."""

@@ -1,0 +1,210 @@
+"""The real logrotate, in the modes that its manual offers."""
+
+import gzip
+import os
+import subprocess
+from itertools import count
+
+import pytest
+
+from tests.harness import require_program
+from tests.monitors.rigs import append, next_tick
+
+XZ = "compress; compresscmd /usr/bin/xz; uncompresscmd /usr/bin/unxz"
+LOSSLESS = [
+    "create",
+    "nocreate",
+    "copy",
+    "copytruncate",
+    "renamecopy",
+    "create; compress",
+    "nocreate; compress",
+    "copy; compress",
+    "copytruncate; compress",
+    "renamecopy; compress",
+    "create; compress; delaycompress",
+    "copytruncate; compress; delaycompress",
+    f"create; {XZ}; compressext .xz",
+    f"create; {XZ}; compressext .gz",
+    "create; compress; compresscmd /usr/bin/bzip2; compressext .bz2",
+    "create; compress; compresscmd /usr/bin/zstd; compressext .zst",
+    "create; dateext; dateformat -%Y%m%d-NUMBER",
+    "copytruncate; compress; dateext; dateyesterday; dateformat .%Y-%m-%d_NUMBER",
+    "create; extension .log",
+    "nocreate; compress; extension .log",
+    "create; compress; addextension .old",
+    "create; start 0",
+    "create; olddir old",
+    "nocreate; compress; olddir old",
+    "copytruncate; compress; olddir old",
+    "renamecopy; olddir old",
+    "create; compress; shred; shredcycles 1",
+    "create; compress; rotate 1",
+]
+FAR = "olddir ../../far/away"
+
+
+@pytest.fixture
+def logrotate(log, tmp_path):
+    program = require_program("logrotate")
+    numbers = count()
+    for folder in ("old", "../archive", "../../far/away"):
+        (log.parent / folder).mkdir(parents=True)
+
+    def run(options):
+        lines = options.replace("NUMBER", str(next(numbers))).split("; ")
+        for line in lines:
+            if line.startswith("compresscmd"):
+                require_program(os.path.basename(line))
+        config = tmp_path / "logrotate.conf"
+        config.write_text("\n".join([f"{log} {{", "rotate 9", "missingok", *lines, "}\n"]))
+        config.chmod(0o644)
+        command = [program, "--force", "--state", tmp_path / "status", config]
+        subprocess.run(command, check=True)
+
+    return run
+
+
+@pytest.mark.parametrize("options", LOSSLESS)
+def test_a_line_just_before_each_rotation_counts_once(watch, log, logrotate, options):
+    monitor = watch()
+    for number in range(5):
+        append(log, f"E {number}\n")
+        logrotate(options)
+        assert monitor.look("line") == [f"E {number}"]
+    assert (monitor.look(), monitor.gaps, monitor.trouble) == ([], [], "")
+
+
+@pytest.mark.parametrize("killed", [True])
+@pytest.mark.parametrize("options", [each for each in LOSSLESS if "rotate 1" not in each])
+def test_five_rotations_during_an_outage_keep_their_order(watch, log, logrotate, options):
+    monitor = watch()
+    for number in range(5):
+        append(log, f"E {number}\n")
+        logrotate(options)
+    append(log, "E 5\n")
+    assert monitor.look("line") == [f"E {number}" for number in range(6)]
+    assert (monitor.look(), monitor.gaps, monitor.trouble) == ([], [], "")
+
+
+@pytest.mark.parametrize("options", ["create; compress", "nocreate; compress", "copytruncate"])
+def test_the_same_line_counts_each_time(watch, log, logrotate, options):
+    monitor = watch()
+    for _ in range(3):
+        append(log, "E again\n")
+        logrotate(options)
+        assert monitor.look("line") == ["E again"]
+
+
+@pytest.mark.parametrize("options", ["create; compress", "copytruncate; compress; delaycompress"])
+def test_to_rotate_a_quiet_log_is_no_gap(watch, logrotate, options):
+    monitor = watch()
+    for _ in range(3):
+        logrotate(options)
+        assert (monitor.look(), monitor.gaps) == ([], [])
+
+
+def test_an_olddir_beside_the_logs_folder_is_found(watch, log, logrotate):
+    monitor = watch()
+    for number in range(3):
+        append(log, f"E {number}\n")
+        logrotate("copytruncate; compress; olddir ../archive")
+        assert (monitor.look("line"), monitor.gaps) == ([f"E {number}"], [])
+
+
+@pytest.mark.parametrize(
+    "options", [f"create; {FAR}", f"create; compress; {FAR}", "create; rotate 0"]
+)
+def test_a_running_engine_follows_anywhere_and_a_stopped_one_tells_of_a_gap(
+    watch, log, logrotate, options, killed
+):
+    monitor = watch()
+    for number in range(3):
+        append(log, f"E {number}\n")
+        logrotate(options)
+        assert monitor.look("line") == ([] if killed else [f"E {number}"])
+    assert len(monitor.gaps) == (3 if killed else 0)
+
+
+@pytest.mark.parametrize("killed", [False])
+def test_an_olddir_that_was_seen_once_is_searched_after_an_outage(watch, log, logrotate):
+    monitor = watch()
+    for number in range(3):
+        append(log, f"E {number}\n")
+        logrotate(f"create; compress; {FAR}")
+        assert (monitor.look("line"), monitor.gaps) == ([f"E {number}"], [])
+        monitor.stop()
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "copytruncate; rotate 0",
+        "create; rotate 0; shred; shredcycles 1",
+        f"copytruncate; {FAR}",
+        "copytruncate; compress; compresscmd /usr/bin/base64; compressext .b64",
+    ],
+)
+def test_lines_that_rotation_puts_out_of_reach_are_a_gap(watch, log, logrotate, options):
+    monitor = watch()
+    for number in range(1, 3):
+        next_tick()
+        append(log, "E lost\n")
+        logrotate(options)
+        assert (monitor.look(), len(monitor.gaps)) == ([], number)
+    append(log, "E next\n")
+    assert monitor.look("line") == ["E next"]
+
+
+@pytest.mark.parametrize("killed", [False])
+def test_a_writer_is_followed_in_a_log_that_was_compressed_under_it(watch, log, logrotate):
+    monitor = watch()
+    with open(log, "a", buffering=1) as writer:
+        for number in range(2):
+            writer.write(f"E {number}\n")
+            logrotate("create; compress")
+            assert monitor.look("line") == [f"E {number}"]
+    assert (monitor.look(), monitor.gaps) == ([], [])
+
+
+@pytest.mark.parametrize("killed", [True])
+def test_a_damaged_archive_is_read_as_far_as_it_goes_and_is_a_gap(watch, log):
+    monitor = watch()
+    text = log.read_bytes() + b"E 1\n" + os.urandom(100_000).hex().encode()
+    log.with_name("app.log.1.gz").write_bytes(gzip.compress(text)[:-1000])
+    log.unlink()
+    assert (monitor.look("line"), monitor.look()) == (["E 1"], [])
+    assert ["gzip cannot unpack all of it" in gap for gap in monitor.gaps] == [True]
+
+
+def test_a_wildcard_that_fits_the_archives_repeats_nothing(watch, log, logrotate):
+    monitor = watch("app.log*")
+    for number in range(3):
+        append(log, f"E {number}\n")
+        logrotate("create; compress; delaycompress")
+        assert (monitor.look("line"), monitor.gaps) == ([f"E {number}"], [])
+
+
+def test_other_programs_logs_nearby_are_not_taken_for_rotations(watch, log):
+    monitor = watch("new.log")
+    (log.parent / "other").mkdir()
+    for name in ("new-2.log", "new.log.1.sha256", "other/new.log", "other/new.log.1"):
+        append(log.parent / name, "E foreign\n")
+    assert monitor.look() == []
+
+
+@pytest.mark.parametrize("killed", [False])
+def test_to_delete_a_log_under_a_wildcard_is_no_gap(watch, log):
+    monitor = watch(f"{log.parent}/*.log", host="db1")
+    log.unlink()
+    assert (monitor.look(), monitor.gaps) == ([], [])
+
+
+def test_an_old_rotation_is_not_new_after_the_clock_was_set_back(watch, log, logrotate):
+    logrotate("create")
+    ahead = log.stat().st_mtime + 60
+    for path in (log.with_name("app.log.1"), log, log.parent):
+        os.utime(path, (ahead, ahead))
+    monitor = watch()
+    append(log, "E new\n")
+    assert monitor.look("line") == ["E new"]
