@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 from engine.api import pairing
 from engine.api.pairing import NamedState, Owner, real_path
-from engine.api.state_setting import read_state_setting
+from engine.api.state_setting import StateSetting, read_state_setting
 from engine.model.errors import Refusal
 
 
@@ -121,12 +121,9 @@ def _find_state(folder: Path, link: Path | None) -> Folders:
     setting = read_state_setting(folder)
     in_settings = setting.path
     if remembered and remembered.is_from_settings:
-        if in_settings and not setting.mistake:
-            return Folders(folder, in_settings, link=link)
-        # Settings that are missing, empty or broken must not lead to another state.
-        if os.path.exists(remembered.state):
-            return Folders(folder, Path(remembered.state), link=link)
-
+        agreed = _state_by_settings(setting, usual=Path(remembered.state))
+        if agreed:
+            return Folders(folder, agreed, link=link)
     state = in_settings or pairing.default_state(folder, link)
     if remembered and Path(remembered.state) != state:
         usual = Path(remembered.state)
@@ -136,6 +133,19 @@ def _find_state(folder: Path, link: Path | None) -> Folders:
             f"{setting.mistake}; so the state is not known: mend that, or name it with --state"
         )
     return Folders(folder, state, state_is_named=in_settings is not None, link=link)
+
+
+def _state_by_settings(setting: StateSetting, usual: Path) -> Path | None:
+    """Choose between what the settings say now and said before, unless an operator must."""
+    usual_exists = os.path.exists(usual)
+    if setting.path is None or setting.mistake:
+        # Settings that are missing, empty or broken must not lead to another state.
+        return usual if usual_exists else None
+    # A state that was moved or copied brings its owner along. A mistyped path has none.
+    is_fresh = setting.path != usual and pairing.read_owner(setting.path) is None
+    if is_fresh and usual_exists:
+        return None
+    return setting.path
 
 
 def _is_known_to_be_usual(default_state: Path) -> bool:

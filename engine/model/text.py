@@ -18,15 +18,14 @@ _UNSAFE_CHARACTER = re.compile(
 _FIRST_SURROGATE = "\ud800"
 _REPLACEMENT_CHARACTER = "\ufffd"
 
-_COLOUR_OR_LAYOUT = re.compile(r"(\x1b\[[0-9;]{0,60}m|[\t\n\r])")
-_OTHER_SEQUENCE = re.compile(
-    r"""\x1b(?:
+# These two are compiled when they are first used, since few commands need them.
+_COLOUR_OR_LAYOUT = r"(\x1b\[[0-9;]{0,60}m|[\t\n\r])"
+_OTHER_SEQUENCE = r"""(?x)
+    \x1b(?:
         \[ [0-?]* [ -/]* [@-ln-~]                    # a control sequence, but not "m" for colour
       | [\]PX^_] [^\x07\x1b\n]* (?:\x07|\x1b\\)?     # a string, such as a window's title
       | [ -/]* [0-Z\\-~]                             # a short escape
-    )""",
-    re.VERBOSE,
-)
+    )"""
 
 
 def printable(text: str) -> str:
@@ -43,7 +42,7 @@ def _escape(found: re.Match[str]) -> str:
 
 def with_colours_only(output: str) -> str:
     """Return a job's output with its lines, tabs and colours, and no other control sequence."""
-    parts = _COLOUR_OR_LAYOUT.split(_OTHER_SEQUENCE.sub("", output))
+    parts = re.split(_COLOUR_OR_LAYOUT, re.sub(_OTHER_SEQUENCE, "", output))
     # The separators, which are kept as they are, have the odd indexes.
     parts[::2] = map(printable, parts[::2])
     return "".join(parts)

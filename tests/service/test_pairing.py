@@ -248,6 +248,18 @@ def test_settings_that_go_missing_or_bad_lead_to_no_other_state(folder, content)
     assert serve(folder) == folder / "var"
 
 
+def test_settings_may_follow_a_moved_state_but_not_leave_it_for_a_fresh_one(folder):
+    settings = folder / "_settings.toml"
+    settings.write_text('state = "var"')
+    serve(folder)
+    settings.write_text('state = "other"')
+    assert locate(folder).state == folder / "var"
+    with pytest.raises(Refusal, match="is served with the state"):
+        serve(folder)
+    (folder / "var").rename(folder / "other")
+    assert serve(folder) == folder / "other"
+
+
 def test_settings_that_were_never_good_are_refused_only_if_they_may_name_a_state(folder):
     settings = folder / "_settings.toml"
     settings.write_text('oops\nstate = "var"')

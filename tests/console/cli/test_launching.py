@@ -54,6 +54,7 @@ def test_a_hosted_engine_logs_only_trouble_unless_it_is_asked(site):
 
 def test_status_imports_nothing_slow(site):
     site.serve()
+    site.env.pop("COVERAGE_PROCESS_CONFIG", None)  # coverage.py has imports of its own
     command = [sys.executable, "-X", "importtime", JOBNET, "status"]
     report = subprocess.run(command, env=site.env, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in report.stderr.splitlines()}
