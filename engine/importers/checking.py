@@ -4,9 +4,10 @@ The importers keep no copy of the rules of `jobnet check`. They try each unit, c
 schedule here as they make it. A part that would be refused can then be reported with its line in
 the input, and left out, while the rest is imported.
 
-Each function raises ValueError with the first mistake that `check` would name.
+What reads or checks a part raises ValueError with the first mistake that `check` would name.
 """
 
+import tempfile
 from pathlib import Path
 
 import tomli_w
@@ -14,12 +15,16 @@ from pydantic import TypeAdapter
 
 from engine.definitions.day_values import Day, Zone, parse_cron
 from engine.definitions.document import Document
+from engine.definitions.jobnets import read_jobnet
 from engine.definitions.keys import JobnetKeys, UnitKeys
+from engine.definitions.rings import show_ring
 from engine.definitions.schedules import read_timing
 from engine.definitions.settings import LoadedSettings, read_settings
 from engine.definitions.tables import read_table
+from engine.definitions.wait_rings import WaitRings
 from engine.importers.conversion import Table
 from engine.model.errors import Mistake
+from engine.model.events import Prerequisite
 from engine.model.timing import DayRule, Timing
 
 _DAY = TypeAdapter[DayRule](Day)
@@ -64,6 +69,27 @@ class TrialCalendar:
         timing = read_timing(document, keys, self._settings, {})
         _raise_first(document.mistakes)
         return timing
+
+
+class TrialOfWaits:
+    """Finds the `wait_jobnet` units among some jobnets that wait for each other in a ring."""
+
+    def __init__(self, jobnets: dict[str, Table], settings: Table) -> None:
+        loaded_settings = read_settings(Path(), tomli_w.dumps(settings))
+        models = {}
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, table in jobnets.items():
+                path = Path(scratch, f"{name}.toml")
+                path.write_bytes(tomli_w.dumps(table).encode())
+                if model := read_jobnet(path, loaded_settings).jobnet:
+                    models[name] = model
+        self._rings = WaitRings(models)
+
+    def ring_through(self, jobnet: str, unit_name: str, target: str) -> str:
+        """Return the ring on which the unit lies that waits for `target`, or nothing."""
+        awaited_jobnet, _, awaited_unit = target.partition("/")
+        wait = Prerequisite(awaited_jobnet, awaited_unit)
+        return show_ring(self._rings.ring_through(jobnet, unit_name, wait))
 
 
 def _read_settings(table: Table) -> LoadedSettings:

@@ -37,14 +37,8 @@ def imports_or_refuses(convert, content):
             conversion = convert(read_source(path))
         except BadDefinition as refusal:
             assert {mistake.file for mistake in refusal.mistakes} == {str(path)}
-            return
-        try:
+        else:
             assert sorted(write(conversion, out)) == sorted(out.iterdir())
-        except BadDefinition as refusal:
-            # Units that wait for each other are the input's own mistake, which only `check` sees.
-            *rings, _verdict = refusal.mistakes
-            assert all("wait for each other in a ring" in ring.message for ring in rings)
-            assert not out.exists()
 
 
 def jp1(source):

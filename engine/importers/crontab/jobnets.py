@@ -19,6 +19,7 @@ from engine.importers.crontab.naming import name_for
 from engine.importers.crontab.syntax import Entry, LineReader, Variable
 from engine.importers.crontab.times import convert_times
 from engine.importers.names import Names
+from engine.importers.scripts import keep_inverted_test
 from engine.importers.source import WHOLE_FILE, Source
 from engine.importers.twins import Twins
 from engine.model.errors import BadDefinition, Mistake
@@ -145,12 +146,13 @@ class _Converter:
         times = convert_times(entry.times, self._variables.get("CRON_TZ", ""))
         command = split_off_input(entry.command)
         name = self._names.claim(name_for(entry.command))
+        job = job_for(command, entry.user, self._variables)
         jobnet = {
             **without_empty({"description": entry.description}),
             **(_ONE_AT_A_TIME if "s" in entry.flags else _SIDE_BY_SIDE),
             **_NO_CATCHING_UP,
             **times.keys,
-            "jobs": {"command": job_for(command, entry.user, self._variables)},
+            "jobs": {"command": job},
         }
         self.conversion.jobnets[name] = jobnet
 
@@ -161,6 +163,8 @@ class _Converter:
                 f"so it never starts: {times.left_off_because}"
             )
             remarks.append(Remark(message, Concern.MEND))
+        if message := keep_inverted_test(job):
+            remarks.append(Remark(message))
         if message := self._twins.tell_apart(name, jobnet):
             remarks.append(Remark(message))
 

@@ -12,6 +12,7 @@ from engine.importers.jp1 import endings, macros
 from engine.importers.jp1.agents import Hosts, agent_of
 from engine.importers.jp1.units import NoCounterpart, Unit
 from engine.importers.jp1.values import check_path, is_relative, optional_path
+from engine.importers.scripts import keep_inverted_test
 
 # JP1 goes on after a command that fails, and takes an unset shell variable for empty.
 SHELL = "bash -c"
@@ -56,6 +57,9 @@ def convert_command(unit: Unit, hosts: Hosts, *, is_captured: bool) -> Table:
         job["require_file"] = _working_folder_prefix(unit.text("jdf"), job) + job["require_file"]
     if program and not text and endings.tolerates_missing_program(job):
         before.append(_test_that_it_exists(program))
+
+    if message := keep_inverted_test(job, SHELL):
+        unit.note(message)
 
     after = list(ending.steps_after)
     _redirect_output(unit, before, after, is_captured=is_captured)

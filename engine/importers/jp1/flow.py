@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from engine.importers.checking import check_unit
 from engine.importers.conversion import Table, one_or_many
-from engine.importers.jp1 import commands, events, gates, judgments, mail, passing
+from engine.importers.jp1 import commands, events, judgments, mail, passing
 from engine.importers.jp1.agents import Hosts
 from engine.importers.jp1.directory import Directory, members
+from engine.importers.jp1.gates import Gates, put_before_all, put_before_unit
 from engine.importers.jp1.nested import nested_schedule
 from engine.importers.jp1.relations import Links, links_in
 from engine.importers.jp1.schedules import RootPlan
@@ -37,6 +38,7 @@ class FlowConverter:
     source: Source
     directory: Directory
     hosts: Hosts
+    gates: Gates
     root_plan: RootPlan
 
     def start_events(self, condition: Unit) -> Table:
@@ -75,8 +77,8 @@ class FlowConverter:
 
     def _behind_own_gates(self, jobnet: Unit, jobs: Table) -> Table:
         """No unit can stand before a root or a dependent, so their gates go inside them."""
-        own_gates = gates.gates_for(jobnet, self.directory, self.directory.names_in(jobnet))
-        return gates.put_before_all(own_gates, jobs)
+        own_gates = self.gates.for_unit(jobnet, self.directory.names_in(jobnet))
+        return put_before_all(own_gates, jobs)
 
     def _nested_jobnet(self, jobnet: Unit, links: Links) -> Table:
         jobs = self._jobs(jobnet)
@@ -85,7 +87,7 @@ class FlowConverter:
                 f"NOT IMPORTED as it was, so its first unit fails: {links.obstacle}"
             )
             name = self.directory.names_in(jobnet).claim("not imported")
-            jobs = gates.put_before_all({name: failing_job(links.obstacle)}, jobs)
+            jobs = put_before_all({name: failing_job(links.obstacle)}, jobs)
         if links.judgment:
             jobs = self._behind_own_gates(jobnet, jobs)
         return description(jobnet) | nested_schedule(jobnet, self.root_plan) | {"jobs": jobs}
@@ -139,12 +141,12 @@ class FlowConverter:
         link_keys = self._link_keys(links, table, is_dependent=is_dependent)
 
         has_gates_inside = unit.is_jobnet and links.judgment
-        own_gates = {} if has_gates_inside else gates.gates_for(unit, self.directory, names)
+        own_gates = {} if has_gates_inside else self.gates.for_unit(unit, names)
         if not own_gates:
             return {name: link_keys | table}
         if is_dependent:  # It can have no `after`, so it is nested together with its gates.
-            return {name: {"jobs": gates.put_before_all(own_gates, {name: table})}}
-        return gates.put_before_unit(own_gates, name, table, link_keys)
+            return {name: {"jobs": put_before_all(own_gates, {name: table})}}
+        return put_before_unit(own_gates, name, table, link_keys)
 
     def _link_keys(self, links: Links, table: Table, *, is_dependent: bool) -> Table:
         """Return `after` and `recovers`. For a stand-in, `after` replaces `then` and `any_of`."""

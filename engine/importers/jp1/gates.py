@@ -4,41 +4,90 @@ In jobnet such a wait is a unit of its own, `wait_jobnet`. The units that are ad
 one that waits are called gates here. The last gate ends when the conditions are met.
 """
 
+from typing import NamedTuple
+
+from engine.importers.checking import TrialOfWaits
 from engine.importers.conversion import Table, one_or_many
 from engine.importers.jp1.directory import Directory
-from engine.importers.jp1.stand_ins import failing_job
+from engine.importers.jp1.stand_ins import failing_event_job, failing_job
 from engine.importers.jp1.units import NoCounterpart, Param, Unit
 from engine.importers.names import Names
 
 _LINK_KEYS = {"after", "recovers", "any_of"}
 
 
-def gates_for(unit: Unit, directory: Directory, names: Names) -> Table:
-    """Return a unit's gates, by names that are claimed from `names`. Most units have none."""
-    if not unit.peek("eun"):
-        return {}
-    label = f"{directory.name_of(unit)} waits"
-    try:
-        one_is_enough = unit.word("mm", "and", "or") == "or"
-        targets = [_target(unit, param, directory) for param in unit.take_all("eun")]
-    except NoCounterpart as error:
-        message = f"its wait condition is NOT IMPORTED, so a unit before it fails: {error}"
-        unit.needs_mending(message, unit.peek("eun"))
-        return {names.claim(label): failing_job(str(error))}
+class _Wait(NamedTuple):
+    """A gate that waits for one target."""
 
-    unit.note(
-        "it waits for every start of the other jobnet on the same business date, "
-        "or on that jobnet's last date before if it has no plan for this one"
-    )
-    gates: Table = {}
-    for target in dict.fromkeys(targets):
-        gates[names.claim(label)] = {"wait_jobnet": target}
-    *others, last = gates
-    if others and one_is_enough:
-        gates[names.claim(label)] = {"any_of": [*others, last]}
-    elif others:
-        gates[last]["after"] = one_or_many(others)
-    return gates
+    unit: Unit  # whose gate it is
+    jobnet: str  # the root jobnet that it is in
+    name: str
+    table: Table
+
+    @property
+    def awaited_jobnet(self) -> str:
+        return _root_of(self.table["wait_jobnet"])
+
+
+class Gates:
+    """Makes the gates of a whole file, and remembers them, since rings can span its jobnets."""
+
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self._waits: list[_Wait] = []
+
+    def for_unit(self, unit: Unit, names: Names) -> Table:
+        """Return a unit's gates, by names that are claimed from `names`. Most units have none."""
+        if not unit.peek("eun"):
+            return {}
+        label = f"{self._directory.name_of(unit)} waits"
+        try:
+            one_is_enough = unit.word("mm", "and", "or") == "or"
+            targets = [self._target(unit, param) for param in unit.take_all("eun")]
+        except NoCounterpart as error:
+            _report_not_imported(unit, str(error))
+            return {names.claim(label): failing_job(str(error))}
+
+        unit.note(
+            "it waits for every start of the other jobnet on the same business date, "
+            "or on that jobnet's last date before if it has no plan for this one"
+        )
+        gates: Table = {}
+        jobnet = _root_of(self._directory.target_of(unit))
+        for target in dict.fromkeys(targets):
+            name = names.claim(label)
+            gates[name] = {"wait_jobnet": target}
+            self._waits.append(_Wait(unit, jobnet, name, gates[name]))
+        *others, last = gates
+        if others and one_is_enough:
+            gates[names.claim(label)] = {"any_of": [*others, last]}
+        elif others:
+            gates[last]["after"] = one_or_many(others)
+        return gates
+
+    def break_rings(self, jobnets: dict[str, Table], settings: Table) -> None:
+        """Make the gates fail that could never end, for which `check` would refuse the import."""
+        waiting = {wait.jobnet for wait in self._waits}
+        awaited = {wait.awaited_jobnet for wait in self._waits}
+        suspects = {name: jobnets[name] for name in waiting & awaited}
+        if not suspects:
+            return
+        trial = TrialOfWaits(suspects, settings)
+        for wait in self._waits:
+            if ring := trial.ring_through(wait.jobnet, wait.name, wait.table["wait_jobnet"]):
+                cause = f"these wait for each other in a ring: {ring}"
+                _report_not_imported(wait.unit, cause)
+                del wait.table["wait_jobnet"]
+                wait.table["description"] = f"NOT IMPORTED: {cause}"
+                wait.table.update(failing_event_job("eun"))  # An OR job may be waiting for it.
+
+    def _target(self, unit: Unit, param: Param) -> str:
+        awaited = self._directory.find(param.text, named_by=unit)
+        if awaited is None or not self._directory.target_of(awaited):
+            raise NoCounterpart(f"{param} is no job or jobnet in this file")
+        if awaited in unit.lineage() or unit in awaited.lineage():
+            raise NoCounterpart(f"{param} cannot end before this unit starts")
+        return self._directory.target_of(awaited)
 
 
 def put_before_unit(gates: Table, name: str, unit: Table, links: Table) -> Table:
@@ -60,13 +109,13 @@ def put_before_all(gates: Table, units: Table) -> Table:
     return gates | units
 
 
-def _target(unit: Unit, param: Param, directory: Directory) -> str:
-    awaited = directory.find(param.text, named_by=unit)
-    if awaited is None or not directory.target_of(awaited):
-        raise NoCounterpart(f"{param} is no job or jobnet in this file")
-    if awaited in unit.lineage() or unit in awaited.lineage():
-        raise NoCounterpart(f"{param} cannot end before this unit starts")
-    return directory.target_of(awaited)
+def _report_not_imported(unit: Unit, cause: str) -> None:
+    message = f"its wait condition is NOT IMPORTED, so a unit before it fails: {cause}"
+    unit.needs_mending(message, unit.peek("eun"))
+
+
+def _root_of(target: str) -> str:
+    return target.partition("/")[0]
 
 
 def _is_first(unit: Table) -> bool:

@@ -17,6 +17,7 @@ from engine.importers.jp1.agents import Hosts
 from engine.importers.jp1.calendars import Calendars
 from engine.importers.jp1.directory import Directory, start_condition
 from engine.importers.jp1.flow import FlowConverter
+from engine.importers.jp1.gates import Gates
 from engine.importers.jp1.schedules import RootPlan, plan_root
 from engine.importers.jp1.syntax import parse
 from engine.importers.jp1.units import NoCounterpart, Unit
@@ -69,23 +70,32 @@ def convert(source: Source, today: date) -> Conversion:
 
     hosts = Hosts()
     calendars = Calendars()
-    twins = Twins()
+    gates = Gates(directory)
     jobnets = {}
     for root in directory.roots:
         plan = plan_root(root, directory, calendars, today)
-        flows = FlowConverter(source, directory, hosts, plan)
-        name = directory.name_of(root)
-        jobnets[name] = _convert_root(source, root, plan, flows)
-        if message := twins.tell_apart(name, jobnets[name]):
-            root.note(message)
+        flows = FlowConverter(source, directory, hosts, gates, plan)
+        jobnets[directory.name_of(root)] = _convert_root(source, root, plan, flows)
+    settings = without_empty(
+        {"hosts": hosts.tables, "calendars": calendars.worth_keeping(jobnets.values())}
+    )
+    gates.break_rings(jobnets, settings)
+    _tell_twins_apart(jobnets, directory)
 
     notes = [general_note(text) for text in _ABOUT_EVERY_FILE]
     if any("schedule" in jobnet for jobnet in jobnets.values()):
         notes += map(general_note, _ABOUT_SCHEDULES)
     notes += _notes_of_units(outermost)
     notes += hosts.notes
-    settings = {"hosts": hosts.tables, "calendars": calendars.worth_keeping(jobnets.values())}
-    return Conversion(jobnets, without_empty(settings), notes)
+    return Conversion(jobnets, settings, notes)
+
+
+def _tell_twins_apart(jobnets: dict[str, Table], directory: Directory) -> None:
+    twins = Twins()
+    for root in directory.roots:
+        name = directory.name_of(root)
+        if message := twins.tell_apart(name, jobnets[name]):
+            root.note(message)
 
 
 def _convert_root(source: Source, root: Unit, plan: RootPlan, flows: FlowConverter) -> Table:

@@ -42,11 +42,11 @@ def stand_in_for(unit: Unit, cause: str, *, must_be_event: bool) -> Table:
     description = f"NOT IMPORTED: {cause}"
     if comment := unit.text("cm"):
         description += f"; {comment}"
-    work = _failing_event_job(unit) if must_be_event else failing_job(cause)
+    work = failing_event_job(unit.type) if must_be_event else failing_job(cause)
     return {"description": description} | work
 
 
-def _failing_event_job(unit: Unit) -> Table:
-    """It fails for want of a variable, whose name shows in the reason."""
-    plain_type = re.sub(r"[^a-z]", "", unit.type)[:_MAX_TYPE_LENGTH]
-    return {"wait_event": "${NOT_IMPORTED_FROM_JP1_" + plain_type + "}"}
+def failing_event_job(what: str) -> Table:
+    """It fails for want of a variable, whose name shows `what` was not imported in the reason."""
+    letters = re.sub(r"[^a-z]", "", what)[:_MAX_TYPE_LENGTH]
+    return {"wait_event": "${NOT_IMPORTED_FROM_JP1_" + letters + "}"}

@@ -202,6 +202,13 @@ def test_a_command_keeps_its_forgiving_shell(cron, home):
     assert home.lines("said") == ["yes"]
 
 
+def test_a_command_with_its_own_pipefail_is_kept_and_reported(cron):
+    command = "set -o pipefail; zcat a.gz | grep -q x && work"
+    result = cron(f"SHELL=/bin/bash\n@daily {command}")
+    assert result.jobs["command"]["run"] == ["/bin/bash", "-c", command]
+    assert "under its own pipefail" in result.report
+
+
 def test_a_command_runs_as_under_cron(cron, home):
     entry = "@daily false; { pwd; echo \"$V\" 5\\% '${W}'; cat; } >said%it's $HOME%END%%1\\%"
     result = cron(f"V='${{HOME}} $x '\n{entry}")

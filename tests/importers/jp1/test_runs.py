@@ -170,6 +170,24 @@ def test_a_jobs_files_are_found_from_its_working_folder(net, home):
     assert home.lines("work/out.txt") == ["here"]
 
 
+def test_units_that_wait_for_each_other_fail_and_the_rest_is_imported(net, home):
+    job = 'ty=j;te="true";'
+    result = net(folder=home.folder, a=f"{job}eun=b;", b=f"{job}eun=a;", free=job)
+    assert "3 /g/net/a: its wait condition is NOT IMPORTED" in result.report
+    assert "wait for each other in a ring" in result.to_mend
+    ends = statuses(home.json("run", result.file, code=1))
+    assert (ends["a"], ends["b"], ends["free"]) == ("blocked", "blocked", "succeeded")
+
+
+def test_a_script_with_its_own_pipefail_runs_as_it_did(net, home):
+    script = "set -o pipefail; cat in.txt | grep -q x && echo ${HOME} >said"
+    home.write("in.txt", "x\n")
+    result = net(folder=home.folder, a=f'ty=j;te="{script}";')
+    home.jobnet("run", result.file)
+    assert home.lines("said") == [str(home.folder)]
+    assert "under its own pipefail" in result.report
+
+
 def test_a_wait_condition_keeps_a_job_behind_another(net, home):
     units = {
         "late": 'ty=j;te="echo late >>order";eun=/g/net/early;',
