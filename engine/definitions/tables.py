@@ -15,7 +15,7 @@ from engine.model.errors import did_you_mean
 Keys = TypeVar("Keys")
 _JsonSchema = dict[str, Any]
 
-_MOST_KEYS_LISTED = 11
+_MOST_KEYS_LISTED = 12
 _MESSAGES = {  # by the type of pydantic's error
     "dict_type": "must be a table, such as { name = value }",
     "bool_type": "must be true or false, without quotes",

@@ -20,7 +20,6 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from engine.model.codec import decode, encode
-from engine.model.durations import TimeOfDay
 from engine.model.timing import Calendar, DayRule, IfShort, Schedule, Timing
 from engine.schedules.dates import CALENDAR_CYCLE, LAST_DAY, DateRule, without_times
 from engine.schedules.days import LONGEST_YEAR, ONE_DAY, business_days, days_between
@@ -48,11 +47,12 @@ def loses_rare_run_to_closed_day(schedule: Schedule, calendar: Calendar) -> bool
     """Tell whether a date that comes weekly or more rarely can be closed."""
     if not calendar.name:
         return False
-    if calendar.base_time.seconds and schedule.cron:
-        unmoved = replace(schedule, params={})  # its times decide which date it belongs to
-    else:
-        unmoved = without_times(schedule)
-    return _loses_to_closed_day(encode(replace(unmoved, if_closed="run", offset=0)), calendar)
+    return _loses_to_closed_day(encode(_unmoved(schedule, calendar)), calendar)
+
+
+def _unmoved(schedule: Schedule, calendar: Calendar) -> Schedule:
+    """Give the schedule whose business dates are this one's nominal dates."""
+    return replace(_with_one_time(schedule, calendar), if_closed="run", offset=0)
 
 
 @lru_cache(maxsize=4096)
@@ -73,9 +73,9 @@ def _loses_to_closed_day(encoded_schedule: str, calendar: Calendar) -> bool:
         return False
     if calendar.listed_until:
         return True  # next year's list may close any day
-    if not schedule.cron:
-        schedule = replace(schedule, at=(calendar.base_time,))
-    nominal_dates = planned_dates(Timing("", calendar, (schedule,)), *_trial_range([schedule]))
+    nominal_dates = planned_dates(
+        Timing(calendar=calendar, schedules=(schedule,)), *_trial_range([schedule])
+    )
     return not all(map(days.is_open, nominal_dates))
 
 
@@ -114,8 +114,7 @@ def loses_run_to_short_month(schedule: Schedule, calendar: Calendar) -> bool:
     """Tell whether `if_short` makes a difference to the schedule."""
     if not has_day_past_28(schedule.days):
         return False
-    unmoved = replace(without_times(schedule), if_closed="run", offset=0)
-    return _loses_to_short_month(encode(unmoved), calendar)
+    return _loses_to_short_month(encode(_unmoved(schedule, calendar)), calendar)
 
 
 @lru_cache(maxsize=4096)
@@ -123,8 +122,8 @@ def _loses_to_short_month(encoded_schedule: str, calendar: Calendar) -> bool:
     schedule = decode(encoded_schedule, Schedule)
 
     def nominal_dates(if_short: IfShort) -> Iterator[date]:
-        rule = DateRule(replace(schedule, if_short=if_short), business_days(calendar), timedelta(0))
-        return (planned.nominal for planned in rule.dates(*_trial_range([schedule])))
+        timing = Timing(calendar=calendar, schedules=(replace(schedule, if_short=if_short),))
+        return planned_dates(timing, *_trial_range([schedule]))
 
     return _lacks_any(nominal_dates("skip"), wanted=nominal_dates("last"))
 
@@ -133,14 +132,14 @@ def unit_loses_run_to_short_month(rules: tuple[DayRule, ...], timing: Timing) ->
     """Tell whether `if_short` makes a difference to a unit with these `days`."""
     if not has_day_past_28(rules):
         return False
-    return _unit_loses_to_short_month(rules, encode(timing.schedules), timing.calendar)
+    return _unit_loses_to_short_month(rules, _cache_key(timing), timing.calendar)
 
 
 @lru_cache(maxsize=4096)
 def _unit_loses_to_short_month(
     rules: tuple[DayRule, ...], encoded_schedules: str, calendar: Calendar
 ) -> bool:
-    timing = Timing("", calendar, decode(encoded_schedules, tuple[Schedule, ...]))
+    timing = Timing(calendar=calendar, schedules=decode(encoded_schedules, tuple[Schedule, ...]))
     return _lacks_any(_unit_dates(rules, "skip", timing), wanted=_unit_dates(rules, "last", timing))
 
 
@@ -148,25 +147,30 @@ def jobnet_misses_rare_day(rules: tuple[DayRule, ...], if_short: IfShort, timing
     """Tell whether a unit has a weekly or rarer day on which its jobnet may not be planned."""
     if not timing.schedules:
         return False
-    # Only their dates matter, and without `base_time` the times of day have no bearing on those.
-    schedules = timing.schedules
-    if not timing.calendar.base_time.seconds:
-        schedules = tuple(_at_midnight(schedule) for schedule in schedules)
-    return _misses_rare_day(rules, if_short, encode(schedules), timing.calendar)
+    return _misses_rare_day(rules, if_short, _cache_key(timing), timing.calendar)
 
 
-def _at_midnight(schedule: Schedule) -> Schedule:
-    return replace(without_times(schedule), at=(TimeOfDay(0),))
+def _cache_key(timing: Timing) -> str:
+    """Encode the schedules without what has no bearing on which dates they can miss."""
+    return encode([_with_one_time(schedule, timing.calendar) for schedule in timing.schedules])
+
+
+def _with_one_time(schedule: Schedule, calendar: Calendar) -> Schedule:
+    """Make schedules equal that differ only in their times, so that they share a verdict."""
+    if schedule.cron and calendar.base_time.seconds:
+        return replace(schedule, params={})  # here its times decide which date it belongs to
+    return replace(without_times(schedule), at=(calendar.base_time,))
 
 
 @lru_cache(maxsize=4096)
 def _misses_rare_day(
     rules: tuple[DayRule, ...], if_short: IfShort, encoded_schedules: str, calendar: Calendar
 ) -> bool:
-    timing = Timing("", calendar, decode(encoded_schedules, tuple[Schedule, ...]))
+    timing = Timing(calendar=calendar, schedules=decode(encoded_schedules, tuple[Schedule, ...]))
     if _fires_more_often_than_weekly(Schedule(days=rules, if_closed="run"), calendar):
         rules = _monthly_or_dated(rules)
-    if any(rule.on and rule.on not in planned_dates(timing, rule.on, rule.on) for rule in rules):
+    named_dates = [rule.on for rule in rules if rule.on]
+    if any(day not in planned_dates(timing, day, day) for day in named_dates):
         return True
     repeating = tuple(rule for rule in rules if not rule.on)
     if not repeating:
@@ -174,8 +178,15 @@ def _misses_rare_day(
     heeds_the_list = all(schedule.if_closed != "run" for schedule in timing.schedules)
     if calendar.listed_until and heeds_the_list and _may_be_any_day(repeating):
         return True  # next year's list may close any day
+    wants_open_days = all(rule.among == "open" for rule in repeating)
+    if wants_open_days and all(map(_plans_every_open_day, timing.schedules)):
+        return False  # the commonest case, which needs no trial
     planned = planned_dates(timing, *_trial_range(timing.schedules))
     return _lacks_any(planned, wanted=_unit_dates(repeating, if_short, timing))
+
+
+def _plans_every_open_day(schedule: Schedule) -> bool:
+    return not (schedule.cron or schedule.days or schedule.every or schedule.offset)
 
 
 def _unit_dates(rules: tuple[DayRule, ...], if_short: IfShort, timing: Timing) -> Iterator[date]:

@@ -55,6 +55,7 @@ def test_a_range_is_refused_although_a_false_reading_of_its_bytes_shows_none(lis
         "from,name,to\n2027-01-04,New year,2027-01-04\n2027-03-22,Spring,",
         "date,name,fixed\n2027-01-04,New year,true\n2027-03-22,Spring,false",
         "| Date | Name |\n|---|---|\n| 2027-01-04 | a |\n| 2027-03-22 | b |",
+        "Source Day,2027-01-04\nSpring,2027-03-22\nNote: we close at 13:00 on the day before",
         "##########\n2027-01-04,Revised New Year\n2027-03-22,Page Day",
         "2027-01-04\r2027-03-22\r",
         "date,observed\n2027-01-04,2027/1/4\n2027-03-22,\n",
@@ -114,7 +115,7 @@ def test_forms(listed, text):
         ("Jan 1\n2027-01-04", 1, "not one whole date"),
         ("1 Jnauary 2027\n2027-01-04", 1, "not one whole date"),
         ("2027-01-04\n1/2/27", 2, "not one whole date"),
-        ("46391", 1, "not one whole date"),
+        ("46391", 1, "not one whole date; if that is a spreadsheet's number"),
         ('2027-01-04,"New year\n2027-03-22,Spring\n', 2, "not valid CSV"),
         ("", 0, "there is no date"),
     ],
@@ -173,6 +174,10 @@ NEW_YEAR = "DTSTART;VALUE=DATE:20270104"
 )
 def test_icalendar(listed, spring):
     assert listed(icalendar(NEW_YEAR, spring, "DTSTART:20270501 STATUS:CANCELLED")) == DAYS
+
+
+def test_icalendar_with_plain_line_ends_and_trailing_spaces(listed):
+    assert listed(icalendar(NEW_YEAR).replace("\r\n", " \n")) == DAYS[:1]
 
 
 def test_icalendar_events_that_last_or_repeat(tmp_path):

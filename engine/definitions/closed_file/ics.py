@@ -28,7 +28,7 @@ _EVENT_BEGINS = re.compile(r"BEGIN:VEVENT", re.IGNORECASE)
 
 def read_events(path: Path, text: str) -> tuple[list[date], date]:
     """Give the closed days, and the last date that the list speaks for. Raises BadDefinition."""
-    lines = re.split("\r\n|\r|\n", text)
+    lines = [line.rstrip() for line in re.split("\r\n|\r|\n", text)]
     event_lines = [number for number, line in enumerate(lines, 1) if _EVENT_BEGINS.match(line)]
     try:
         calendars = icalendar.Calendar.from_ical("\r\n".join(lines).encode(), multiple=True)

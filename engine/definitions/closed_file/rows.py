@@ -4,8 +4,10 @@ import csv
 import io
 import re
 import unicodedata
+from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,12 +26,14 @@ _WIDE = re.compile("[\uff01-\uff5e㋿㍻]+")  # with the signs for two eras
 _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]{3,}[!?]|#N/?[AV]$|#{4,}$")
 _YEARS = re.compile(r"(?<![0-9])20[0-9]{2}(?:[-/](?:20)?[2-9][0-9])?(?![0-9])")  # 2027, 2027/28
 _NOTE = re.compile(
-    r"^\W*(?:source|total|count|page|version|copyright|[0-9]+ rows?)\b|^(?:合計|出典)"
-    r"|^(?:last )?(?:updated|exported|generated|printed|created|published|issued|stand)\b"
-    r"|\b(?:as of|as at|updated|exported|generated|printed|published)(?: on| at)?:? $"
+    r"^\W*(?:source|total|count|page|version|copyright|stand|合計|出典) ?[:,0-9©]"
+    r"|^\W*[0-9]+ rows?\b"
+    r"|\b(?:as of|as at|updated|exported|generated|printed|created|published|issued)"
+    r"(?: on| at)?[:, ]*$"
     r"|(?:作成|更新|出力)日?時?[:, ]*$",
     re.IGNORECASE,
 )
+_REMARK = re.compile("notes?:|※", re.IGNORECASE)
 _NOTE_AFTER_DATE = re.compile(" ?(?:現在|時点|作成|更新)")
 _NOT_YET_KNOWN = re.compile(r"\btb[acd]\b|to be (?:announced|confirmed|det)|未定", re.IGNORECASE)
 _KANJI_DATE = re.compile("[一二三四五六七八九十]月[一二三四五六七八九十]+日")
@@ -69,18 +73,20 @@ class Row:
 
     def cell_at(self, position: int) -> Cell:
         """Find the cell that holds a position of `text`."""
-        start = 0
-        for column, cell in enumerate(self.cells):
-            if position <= start + len(cell):
-                return Cell(column, start, start + len(cell))
-            start += len(cell) + 1
-        raise IndexError(position)
+        column = bisect_right(self._cell_starts, position) - 1
+        start = self._cell_starts[column]
+        return Cell(column, start, start + len(self.cells[column]))
+
+    @cached_property
+    def _cell_starts(self) -> list[int]:
+        return list(accumulate((len(cell) + 1 for cell in self.cells), initial=0))
 
     @property
     def is_note(self) -> bool:
         """Tell a row such as "Source: HR, 2026-12-01", whose date or number closes nothing."""
         if not self.dates:
-            return bool(_NOTE.search(self.text))
+            is_remark = bool(_REMARK.match(self.text)) and not self.has_broken_date
+            return is_remark or bool(_NOTE.search(self.text))
         first = self.dates[0]
         before = self.text[: first.start]
         return bool(_NOTE.search(before) or _NOTE_AFTER_DATE.match(self.text, first.end))

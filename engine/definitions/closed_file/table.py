@@ -42,6 +42,7 @@ _PART_OF_A_DATE = re.compile(
     rf"[0-9]{{1,4}}[-/.年月][0-9]{{1,2}}[-/.月日]|(?:to|until|till|through) (?:[0-9]|{MONTH_NAME})",
     re.IGNORECASE,
 )
+_SERIAL_NUMBER = re.compile("[3-6][0-9]{4}")
 _NAME_OF_END_COLUMN = re.compile(r"to|until|till|bis|end|end date|last day|終了日?", re.IGNORECASE)
 _NAME_OF_LENGTH_COLUMN = re.compile(r"days|duration|length|日数", re.IGNORECASE)
 
@@ -112,12 +113,12 @@ class _Table:
     def read(self) -> TableReading:
         for row in self._titles:
             if not row.dates and row.has_broken_date:
-                self._complain(row.line, f"{row} is not one whole date; {_HOW_TO_WRITE}")
+                self._complain_of_no_date(row)
         for row in self._body:
             if row.dates:
                 self._read_day(row)
             elif self._may_stand_for_a_day(row):
-                self._complain(row.line, f"{row} is not one whole date; {_HOW_TO_WRITE}")
+                self._complain_of_no_date(row)
 
         if not self._result.mistakes:
             if not self._dated:
@@ -128,6 +129,12 @@ class _Table:
 
     def _complain(self, line: int, message: str) -> None:
         self._result.mistakes.append(Mistake(str(self._path), line, message))
+
+    def _complain_of_no_date(self, row: Row) -> None:
+        cure = _HOW_TO_WRITE
+        if any(map(_SERIAL_NUMBER.fullmatch, row.cells)):
+            cure = "if that is a spreadsheet's number for a day, format the column as dates"
+        self._complain(row.line, f"{row} is not one whole date; {cure}")
 
     def _may_stand_for_a_day(self, row: Row) -> bool:
         """Among the days, only a repeated header or a heading such as "Spring 2027" does not."""
