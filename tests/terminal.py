@@ -1,4 +1,8 @@
-"""A command on a real controlling terminal, and the screen that its user would see."""
+"""Runs a command on a real controlling terminal, and gives the screen that its user would see.
+
+A thread reads all that the command writes, as a terminal would, and pyte turns that into a screen
+when a test looks. A test can also make the terminal stall or hang up, as an SSH link does.
+"""
 
 import fcntl
 import os
@@ -28,23 +32,28 @@ KEYS = {
     "ctrl+c": "\x03",
 }
 
-# Run in the child before the command. Opening the terminal in a new session makes it the controlling one.
+# This runs before the command. Opening the terminal in a new session makes it the controlling one.
 _TAKE_TERMINAL = 'exec "$@" <"$0" >"$0" 2>&1'
+
+# PYTHONUNBUFFERED would hide a console that is stuck writing to a frozen terminal. The other two
+# would override the terminal's size.
+_UNWANTED_VARIABLES = ("PYTHONUNBUFFERED", "COLUMNS", "LINES")
 
 
 class Terminal:
-    """`with Terminal([JOBNET], site.env) as terminal:`. It ends only the process that it started."""
+    """Use it in a `with` statement. At the end it kills only the process that it started."""
 
     def __init__(self, command, env, size=(80, 24), cwd=None):
         self._master, self._slave = os.openpty()
         self._screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self._screen)
-        self._lock, self._reading, self._closed = threading.Lock(), threading.Event(), False
-        self._drawn = 0
+        self._lock = threading.Lock()
+        self._reading = threading.Event()
+        self._closed = False
+        self._drawn = 0  # how much of the output pyte has been fed
         self.output = bytearray()  # all that the command has written
         self.resize(*size)
-        unwanted = ("PYTHONUNBUFFERED", "COLUMNS", "LINES")
-        env = {key: value for key, value in env.items() if key not in unwanted}
+        env = {key: value for key, value in env.items() if key not in _UNWANTED_VARIABLES}
         self.process = subprocess.Popen(
             ["sh", "-c", _TAKE_TERMINAL, os.ttyname(self._slave), *map(str, command)],
             env=env | {"TERM": "xterm-256color", "LANG": "C.UTF-8"},
@@ -68,7 +77,8 @@ class Terminal:
 
     def _read(self):
         while self._reading.wait() and not self._closed:
-            if select.select([self._master], [], [], 0.02)[0] and self._reading.is_set():
+            readable, _, _ = select.select([self._master], [], [], 0.02)
+            if readable and self._reading.is_set():
                 self.output += os.read(self._master, 2**16)
 
     def resize(self, columns, rows):
@@ -80,7 +90,10 @@ class Terminal:
         os.write(self._master, text.encode())
 
     def press(self, *keys):
-        """Characters, or names from KEYS. Wait for what Esc does before the next key, or the two are Alt and it."""
+        """Type characters, or keys named as in KEYS.
+
+        After Esc, wait for its effect before the next key, or the two are read as Alt and that key.
+        """
         self.type("".join(KEYS.get(key, key) for key in keys))
 
     @property
@@ -111,7 +124,7 @@ class Terminal:
         )
 
     def freeze(self):
-        """As a stalled link: nothing is read, and the command's writes block once the buffer is full."""
+        """As a stalled link: nothing is read, so writes block once the buffer is full."""
         self._reading.clear()
 
     def stop_output(self):

@@ -1,27 +1,33 @@
 """The console on a real terminal, over 20,000 unfolded units and 100,000 generations of history.
 
 A time runs until the expected text has come out of the terminal. The console is measured both ways:
-attached to a headless engine, and with the engine in its own process. There they share one interpreter,
-and the first paint includes the engine's start, which reads every file.
+attached to a headless engine, and with the engine in its own process. There the two share one
+interpreter, and the first paint includes the engine's start, which reads every file.
 """
 
 import time
 from contextlib import closing
 from statistics import median
 
-from engine.model import commands as c
+from engine.model.commands import Hold, Release, Start
 from engine.store.database import log_path
 from tests.benchmarks.figures import Figure, percentile
 from tests.benchmarks.history import store_history
 from tests.harness import Site
 from tests.terminal import Terminal
 
-UNITS, GENERATIONS, KEYS, SIZE = 20_000, 100_000, 200, (160, 45)
+UNITS = 20_000
+GENERATIONS = 100_000
+KEYS = 200
+SIZE = (160, 45)
 
 
 def arrival(terminal, text, keys="", began=None):
     """The seconds from typing the keys, or from `began`, until the text is written."""
-    searched, began = 0 if began else len(terminal.output), began or time.perf_counter()
+    searched = 0
+    if began is None:
+        searched = len(terminal.output)
+        began = time.perf_counter()
     terminal.type(keys)
     while terminal.output.find(text.encode(), searched) < 0:
         assert time.perf_counter() < began + 60, (
@@ -32,7 +38,7 @@ def arrival(terminal, text, keys="", began=None):
 
 
 def key_to_repaint(terminal):
-    """Down the tree, a row at a time, so that it scrolls. Each key changes the row's number above the tree."""
+    """Scrolls down the tree a row at a time. Each key changes the row's number above the tree."""
     arrival(terminal, " 2/", "gj")
     times = []
     for row in range(3, KEYS + 3):
@@ -45,10 +51,10 @@ def prepare(site):
     site.write("past", 'jobs.a.run = "echo begin"')
     store_history(site, "past", GENERATIONS)
     site.write("big", "".join(f'jobs.job{n}.run = ["true"]\n' for n in range(UNITS)))
-    site.serve().tell(c.Start("big", hold=True))
-    block = b"".join(b"%063d\n" % n for n in range(2**14))
+    site.serve().tell(Start("big", hold=True))
+    megabyte = b"".join(b"%063d\n" % n for n in range(2**14))
     with open(log_path(site.state, site.view("past@1").id, 1, 1), "wb") as log:
-        log.writelines([*[block] * 1024, b"the last line\n"])
+        log.writelines([*[megabyte] * 1024, b"the last line\n"])
 
 
 def succeeded(site):
@@ -62,11 +68,13 @@ def work_at(site, how):
         yield Figure(f"Console {how}: first paint of {UNITS:,} units", f"{seconds:.2f} s")
         yield Figure(f"Console {how}: key to repaint, 95th percentile", key_to_repaint(terminal))
 
-        before, began = succeeded(site), time.perf_counter()
-        site.tell(c.Release(target="big@1"))
+        before = succeeded(site)
+        began = time.perf_counter()
+        site.tell(Release(target="big@1"))
         figure = key_to_repaint(terminal)
-        site.tell(c.Hold(target="big@1"))
-        seconds, done = time.perf_counter() - began, succeeded(site)
+        site.tell(Hold(target="big@1"))
+        seconds = time.perf_counter() - began
+        done = succeeded(site)
         assert done < UNITS, "the jobs ran out before the keys did"
         yield Figure(
             f"Console {how}: the same, at {(done - before) / seconds:.0f} jobs a second", figure
@@ -80,7 +88,7 @@ def work_at(site, how):
 
 
 def idle(site):
-    """Nothing runs, and the held generation is past its first minute, in which its row counts each second."""
+    """Nothing runs, and the held generation is past its first minute, when it counts seconds."""
     time.sleep(max(0, site.view("big@1").started + 60 - time.time()))
     with Terminal.of(site, size=SIZE, COLORTERM="truecolor") as terminal:
         terminal.wait_for("job9 ")

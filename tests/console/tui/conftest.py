@@ -1,3 +1,5 @@
+"""Fixtures for the console's tests: consoles to open, and a failed night to open them on."""
+
 import pytest
 
 from tests.console.tui.pilot import Operator
@@ -15,7 +17,8 @@ NIGHTLY = r"""
     run = "echo orders loaded"
     [jobs.stock]
     after = "extract"
-    run = 'echo "try $JOBNET_ATTEMPT"; [ -e mended ] || { printf "\033[31mERROR\033[0m duplicate key\n"; exit 7; }'
+    run = '''echo "try $JOBNET_ATTEMPT"
+        [ -e mended ] || { printf "\033[31mERROR\033[0m duplicate key\n"; exit 7; }'''
     [jobs.merge]
     after = ["orders", "stock"]
     run = "echo merged"

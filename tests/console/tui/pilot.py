@@ -1,4 +1,8 @@
-"""An operator at the console, through Textual's pilot. The app runs only while a method is in progress."""
+"""An operator at the console, through Textual's pilot.
+
+The app runs only while one of the operator's methods is in progress. Most of them return the
+operator, so that a test can say in one line what is done and what is then seen.
+"""
 
 import asyncio
 import re
@@ -8,7 +12,8 @@ from textual import events
 from console.tui.app import Console
 from tests.harness import until
 
-_NAMES = {" ": "space"}
+_KEY_NAMES = {" ": "space"}
+_KEY = re.compile(r"<([a-z+]+)>|(.)")
 
 
 class Operator:
@@ -37,8 +42,11 @@ class Operator:
 
     def type(self, text):
         """All at once, as it comes over a slow link. Names of keys are in <>."""
-        for name, character in re.findall(r"<([a-z+]+)>|(.)", text):
-            self.post(events.Key(name or _NAMES.get(character, character), character or None))
+        for name, character in _KEY.findall(text):
+            if name:
+                self.post(events.Key(name, None))
+            else:
+                self.post(events.Key(_KEY_NAMES.get(character, character), character))
         self._run(self.pilot.pause(0))
         return self
 
@@ -46,10 +54,15 @@ class Operator:
         self.app.post_message(event)
 
     def click(self, text, **options):
-        y, line = self.waits(
-            lambda: next(((y, one) for y, one in enumerate(self.lines) if text in one), None), text
-        )
-        self._run(self.pilot.click(offset=(line.index(text), y), **options))
+        """Click on the first cell of the text, once that is on the screen."""
+
+        def find():
+            for y, line in enumerate(self.lines):
+                if text in line:
+                    return line.index(text), y
+            return None
+
+        self._run(self.pilot.click(offset=self.waits(find, text), **options))
         return self
 
     def turn_wheel(self, x, y, down=True):
@@ -97,7 +110,8 @@ class Operator:
         return self
 
     def shows(self, pattern):
-        return re.search(".*".join(map(re.escape, pattern.split("*"))), self.text) is not None
+        regex = ".*".join(re.escape(piece) for piece in pattern.split("*"))
+        return re.search(regex, self.text) is not None
 
     def is_at(self, target):
         self.waits(lambda: self.cursor == target, f"the cursor at {target}")

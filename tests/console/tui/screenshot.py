@@ -1,21 +1,29 @@
-"""`python -m tests.console.tui.screenshot` makes docs/screenshot.svg anew, from `jobnet demo` on a real terminal.
+"""Makes docs/screenshot.svg anew, from `jobnet demo` on a real terminal.
 
-Textual's own export loads a web font. This one needs nothing but itself.
+Run it as `python -m tests.console.tui.screenshot`. Textual's own export loads a web font, while
+this picture needs nothing but itself.
 """
 
 import re
 import tempfile
 from html import escape
 from itertools import groupby
+from typing import NamedTuple
 
 from tests.harness import REPOSITORY, Site
 from tests.terminal import Terminal
 
-WIDTH, HEIGHT, MARGIN = 9, 18, 8  # of a cell, in pixels
+# In pixels.
+CELL_WIDTH = 9
+CELL_HEIGHT = 18
+BASELINE = 14
+MARGIN = 8
+
 FONT = '''font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace" font-size="15"'''
+WORD = re.compile(r"[!-~]+|([─█▓░])\1*|\S")  # ASCII, a run of a line or bar, or one other symbol
 
-
-# The demo comes to its deadline only after nightly has ended. These keys bring it forward, into the same picture.
+# Keys to type, each with the text to wait for. The demo comes to its deadline only after nightly
+# has ended, so these bring that forward, into the same picture.
 STEPS = (
     ("", "R and then y rerun it"),
     (":payments\rSy", "started payments@2"),
@@ -26,50 +34,72 @@ STEPS = (
 )
 
 
+class Colours(NamedTuple):
+    text: str
+    background: str
+
+
 def _colours(cell):
-    text, ground = (
-        f"#{one}" if one != "default" else usual
-        for one, usual in ((cell.fg, "#ddd"), (cell.bg, "#000"))
-    )
-    return (ground, text) if cell.reverse else (text, ground)
+    text = "#ddd" if cell.fg == "default" else f"#{cell.fg}"
+    background = "#000" if cell.bg == "default" else f"#{cell.bg}"
+    if cell.reverse:
+        return Colours(background, text)
+    return Colours(text, background)
 
 
-def _texts(cells, x, y):
-    """Each word and each symbol has its own place, so the columns line up in any font."""
-    characters = "".join(
-        cell.data[:1] or " " for cell in cells
-    )  # a wide character's second cell is empty
-    for word in re.finditer(r"[!-~]+|([─█▓░])\1*|\S", characters):
-        length = f' textLength="{len(word[0]) * WIDTH}"' * (len(word[0]) > 1)
-        yield f'<text x="{(x + word.start()) * WIDTH}" y="{y * HEIGHT + 14}"{length}>{escape(word[0])}</text>'
+def _runs(row, look_of):
+    """Each run of cells that look alike, as its look, its first column and its cells."""
+    x = 0
+    for look, run in groupby(row, look_of):
+        cells = list(run)
+        yield look, x, cells
+        x += len(cells)
+
+
+def _backgrounds(row, y, page):
+    for colour, x, cells in _runs(row, lambda cell: _colours(cell).background):
+        if colour != page:
+            corner = f'x="{x * CELL_WIDTH}" y="{y * CELL_HEIGHT}"'
+            size = f'width="{len(cells) * CELL_WIDTH}" height="{CELL_HEIGHT}"'
+            yield f'<rect {corner} {size} fill="{colour}"/>'
+
+
+def _texts(row, y):
+    for (colour, bold), x, cells in _runs(row, lambda cell: (_colours(cell).text, cell.bold)):
+        weight = ' font-weight="bold"' if bold else ""
+        words = "".join(_words(cells, x, y))
+        if words:
+            yield f'<g fill="{colour}"{weight}>{words}</g>'
+
+
+def _words(cells, x, y):
+    """Each word and each symbol is positioned by itself, so the columns line up in any font."""
+    # A wide character's second cell is empty.
+    characters = "".join(cell.data[:1] or " " for cell in cells)
+    for match in WORD.finditer(characters):
+        word = match[0]
+        attributes = f'x="{(x + match.start()) * CELL_WIDTH}" y="{y * CELL_HEIGHT + BASELINE}"'
+        if len(word) > 1:
+            attributes += f' textLength="{len(word) * CELL_WIDTH}"'
+        yield f"<text {attributes}>{escape(word)}</text>"
 
 
 def svg(rows):
-    """From rows of pyte's cells."""
-    width, height, page = (
-        len(rows[0]) * WIDTH + 2 * MARGIN,
-        len(rows) * HEIGHT + 2 * MARGIN,
-        _colours(rows[2][-1])[1],
-    )
-    grounds, texts = [], []
+    """The picture of a screen, from rows of pyte's cells."""
+    width = len(rows[0]) * CELL_WIDTH + 2 * MARGIN
+    height = len(rows) * CELL_HEIGHT + 2 * MARGIN
+    size = f'width="{width}" height="{height}"'
+    page = _colours(rows[2][-1]).background  # below the header and the banner
+    backgrounds = []
+    texts = []
     for y, row in enumerate(rows):
-        for ground, run in groupby(range(len(row)), lambda x, row=row: _colours(row[x])[1]):
-            xs = list(run)
-            box = (
-                f'x="{xs[0] * WIDTH}" y="{y * HEIGHT}" width="{len(xs) * WIDTH}" height="{HEIGHT}"'
-            )
-            grounds += [f'<rect {box} fill="{ground}"/>'] * (ground != page)
-        for (colour, bold), run in groupby(
-            range(len(row)), lambda x, row=row: (_colours(row[x])[0], row[x].bold)
-        ):
-            xs, weight = list(run), ' font-weight="bold"' * bold
-            if words := "".join(_texts(row[xs[0] : xs[-1] + 1], xs[0], y)):
-                texts.append(f'<g fill="{colour}"{weight}>{words}</g>')
+        backgrounds += _backgrounds(row, y, page)
+        texts += _texts(row, y)
     lines = (
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" width="{width}" height="{height}">',
-        f'<rect width="{width}" height="{height}" rx="6" fill="{page}"/>',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" {size}>',
+        f'<rect {size} rx="6" fill="{page}"/>',
         f'<g transform="translate({MARGIN} {MARGIN})" {FONT} shape-rendering="crispEdges">',
-        *grounds,
+        *backgrounds,
         *texts,
         "</g></svg>\n",
     )

@@ -45,11 +45,8 @@ def test_no_color_and_ascii(night):
         terminal.press("R")
         terminal.wait_for("Will run: stock")
         assert terminal.output.isascii()
-        codes = {
-            int(code)
-            for one in re.findall(rb"\x1b\[([0-9;]+)m", terminal.output)
-            for code in one.split(b";")
-        }
+        sequences = re.findall(rb"\x1b\[([0-9;]+)m", terminal.output)
+        codes = {int(code) for code in b";".join(sequences).split(b";")}
         assert 7 in codes and codes <= {0, 1, 2, 7, 39, 49}
 
 
@@ -69,19 +66,19 @@ def test_a_hang_up_hands_over_while_the_screen_is_stuck_and_another_thread_gets_
     with Terminal.of(site) as terminal:
         terminal.wait_for("never run")
         terminal.stop_output()
-        pid, keys, switches = terminal.process.pid, cycle("123456"), deque(maxlen=25)
+        pid = terminal.process.pid
+        keys = cycle("123456")
+        switches = deque(maxlen=25)
 
         def is_stuck():
             terminal.press(next(keys))
-            switches.append(
-                re.findall(r"ctxt_switches:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
-            )
+            status = Path(f"/proc/{pid}/status").read_text()
+            switches.append(re.findall(r"ctxt_switches:\s+(\d+)", status))
             return switches.count(switches[-1]) == switches.maxlen
 
         until(is_stuck, "a stuck main thread")
-        other = min(
-            int(task.name) for task in Path(f"/proc/{pid}/task").iterdir() if int(task.name) != pid
-        )
+        threads = {int(task.name) for task in Path(f"/proc/{pid}/task").iterdir()}
+        other = min(threads - {pid})
         assert ctypes.CDLL(None).tgkill(pid, other, int(signal.SIGHUP)) == 0
         assert terminal.process.wait(40) == 0
     assert site.json("status")["engine"]["pid"] != pid
@@ -106,7 +103,8 @@ def processes_under(folder):
 
 @pytest.mark.parametrize("ending", ["quit", "hang up"])
 def test_the_demo_tells_its_story_and_leaves_nothing(site, ending):
-    (scratch := site.root / "tmp").mkdir()
+    scratch = site.root / "tmp"
+    scratch.mkdir()
     with Terminal.of(site, "demo", size=(200, 70), TMPDIR=str(scratch)) as terminal:
         terminal.wait_for("extracting orders")
         if ending == "quit":

@@ -1,6 +1,7 @@
 """The flow's drawing."""
 
 import textwrap
+from itertools import pairwise
 from random import Random
 
 from hypothesis import given
@@ -18,13 +19,16 @@ def drawn(sim, text):
     return paths, lanes.draw(paths, sim.ask(GetEdges(target)))
 
 
+def lanes_of(line, drawing):
+    return "".join(cell.character for cell in line.cells).ljust(drawing.width)
+
+
 def picture(sim, text):
     paths, drawing = drawn(sim, text)
     rows = []
     for line in drawing.lines:
-        notes = "".join(f" [{note}]" for note, _ in drawing.notes.get(line.unit, ()))
-        cells = "".join(character for character, _ in line.cells).ljust(drawing.width)
-        rows.append(f"{cells}{paths[line.unit or 0]}{notes}".rstrip())
+        notes = "".join(f" [{note.text}]" for note in drawing.notes.get(line.unit, ()))
+        rows.append(f"{lanes_of(line, drawing)}{paths[line.unit or 0]}{notes}".rstrip())
     return "\n".join(rows)
 
 
@@ -97,15 +101,12 @@ def test_any_jobnet_has_each_unit_once_and_no_loose_ends(tmp_path_factory, seed)
     sim = Sim(tmp_path_factory.mktemp("lanes")).define("_settings", SETTINGS)
     paths, drawing = drawn(sim, random_jobnet(Random(seed))[0])
     assert sorted(line.unit for line in drawing.lines if line.unit) == list(range(1, len(paths)))
-    rows = [
-        "".join(character for character, _ in line.cells).ljust(drawing.width)
-        for line in drawing.lines
-    ]
-    for upper, lower in zip(
-        [" " * drawing.width, *rows], [*rows, " " * drawing.width], strict=True
-    ):
+    rows = [lanes_of(line, drawing) for line in drawing.lines]
+    blank = " " * drawing.width
+    for upper, lower in pairwise([blank, *rows, blank]):
         for above, below in zip(upper, lower, strict=True):
-            goes_down, goes_up = above in "│┆║├┤┬┼╮╭", below in "│┆║├┤┴┼╯╰"
+            goes_down = above in "│┆║├┤┬┼╮╭"
+            goes_up = below in "│┆║├┤┴┼╯╰"
             assert goes_down == goes_up or "@" in (above, below), "\n".join(rows)
 
 

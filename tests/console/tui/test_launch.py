@@ -1,4 +1,4 @@
-"""The terminal is not the engine's life."""
+"""An engine that the console hosts outlives the terminal, and fires nothing unasked."""
 
 import time
 
@@ -32,8 +32,10 @@ def console(site):
 def goes_on_in_the_background(site, console):
     console.exit_code()
     until(lambda: engine_pid(site) != console.process.pid)
-    site.touch("go"), site.touch("end")
-    assert (site.ended("net").status, site.lines("ran")) == ("succeeded", ["first", "second"])
+    site.touch("go")
+    site.touch("end")
+    assert site.ended("net").status == "succeeded"
+    assert site.lines("ran") == ["first", "second"]
 
 
 def test_a_frozen_terminal_stops_no_job_and_a_hang_up_hands_over(site, console):
@@ -88,9 +90,8 @@ def test_a_console_asks_before_it_fires_missed_starts(site, key, status):
     site.write("net", 'jobs.a.run = "true"')
     site.serve()
     due = int(time.time()) + 3
-    site.define(
-        "net", f'jobs.a.run = "true"\nschedule.at = "{time.strftime("%H:%M:%S", time.gmtime(due))}"'
-    )
+    at = time.strftime("%H:%M:%S", time.gmtime(due))
+    site.define("net", f'jobs.a.run = "true"\nschedule.at = "{at}"')
     site.stop()
     if site.json("history"):
         pytest.skip("this machine was too slow to stop the engine before the start")

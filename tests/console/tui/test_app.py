@@ -9,7 +9,7 @@ from rich.cells import cell_len
 
 from console.tui import controller
 from console.tui.data import folds
-from engine.model import commands as c
+from engine.model.commands import Ack
 from tests.harness import gate
 
 SCREENS = Path(__file__).with_name("screens")
@@ -18,25 +18,22 @@ SCREENS = Path(__file__).with_name("screens")
 def test_moving_and_folding(night, console):
     operator = console().sees("merge * blocked").is_at("nightly")
     for key, target in (
-        *(
-            ("j", "nightly@next"),
-            ("down", "nightly@1"),
-            ("l", "nightly@1/extract"),
-            ("G", "nightly@1/merge"),
-        ),
-        *(
-            ("k", "nightly@1/stock"),
-            ("up", "nightly@1/orders"),
-            ("left", "nightly@1"),
-            ("g", "nightly"),
-        ),
-        *(("pagedown", "nightly@1/merge"), ("pageup", "nightly")),
+        ("j", "nightly@next"),
+        ("down", "nightly@1"),
+        ("l", "nightly@1/extract"),
+        ("G", "nightly@1/merge"),
+        ("k", "nightly@1/stock"),
+        ("up", "nightly@1/orders"),
+        ("left", "nightly@1"),
+        ("g", "nightly"),
+        ("pagedown", "nightly@1/merge"),
+        ("pageup", "nightly"),
     ):
         assert operator.press(key).cursor == target
-    operator.press("h").misses("@1 ").sees("▸ nightly * stock: exit 7").press("right").sees(
-        "merge * blocked"
-    )
-    operator.press("j", "j", "enter").misses("merge").press("enter").sees("merge * blocked")
+    operator.press("h").misses("@1 ").sees("▸ nightly * stock: exit 7")
+    operator.press("right").sees("merge * blocked")
+    operator.press("j", "j", "enter").misses("merge")
+    operator.press("enter").sees("merge * blocked")
 
 
 def test_the_cursor_follows_its_unit_and_older_generations_come_on_demand(site, console):
@@ -47,7 +44,8 @@ def test_the_cursor_follows_its_unit_and_older_generations_come_on_demand(site, 
         site.ended(target)
     operator.sees("@35 * succeeded", "from 1").is_at("net@1/a")
     assert not operator.shows("@30 ")
-    operator.type("G").sees("> * older generations").type("<enter>").sees("@30 ", "@6 ")
+    operator.type("G").sees("> * older generations")
+    operator.type("<enter>").sees("@30 ", "@6 ")
     operator.type("G<enter>").sees("@2 ").misses("older generations")
 
 
@@ -56,70 +54,72 @@ def test_what_has_ended_well_folds_again_but_not_under_the_cursor(site, console,
     monkeypatch.setattr(controller, "_IDLE_AFTER", 0)
     for name in ("here", "there"):
         site.write(name, f"jobs.{name}_job.run = '{gate('go')}'")
-    site.serve().start("here"), site.start("there")
+    site.serve().start("here")
+    site.start("there")
     operator = console().sees(" here_job * running", "there_job * running")
     site.touch("go")
-    operator.sees("▸ there * succeeded", " here_job * succeeded").type("G").sees(
-        "▸ here * succeeded"
-    )
+    operator.sees("▸ there * succeeded", " here_job * succeeded")
+    operator.type("G").sees("▸ here * succeeded")
 
 
 def test_filter_problems_and_next(night, console):
     night.define("quiet", "jobs.Backup.run = 'true'\njobs.other.run = 'true'")
     night.define("zed", "jobs.nest.jobs.deep.run = 'false'")
-    night.ended(night.start("quiet")), night.ended(night.start("zed"))
+    night.ended(night.start("quiet"))
+    night.ended(night.start("zed"))
     night.write("broken", "jobs.a.run = 'true'\njobs.a.afer = 'x'")
     night.jobnet("reload", code=2)
-    operator = console().sees("! broken.toml:2", "1 broken", "2 failed").type("Gghjh")
-    operator.goes_to("zed").type("hg").misses("deep * failed").type("n").sees("afer")
+    operator = console().sees("! broken.toml:2", "1 broken", "2 failed")
+    operator.type("Gghjh")
+    operator.goes_to("zed").type("hg").misses("deep * failed")
+    operator.type("n").sees("afer")
     for key, target in (
         ("n", "nightly@1/stock"),
         ("n", "zed@1/nest/deep"),
         ("N", "nightly@1/stock"),
     ):
         operator.type(key).is_at(target)
-    operator.type("!").sees("problems only", "stock * failed", "deep * failed").misses(
-        "quiet"
-    ).misses("merge")
-    operator.type("!/backup<enter>").sees("Backup * succeeded").is_at("quiet@1/Backup").misses(
-        "nightly"
-    )
+    operator.type("!").sees("problems only", "stock * failed", "deep * failed").misses("quiet")
+    operator.misses("merge")
+    operator.type("!/backup<enter>").sees("Backup * succeeded").is_at("quiet@1/Backup")
+    operator.misses("nightly")
     assert not operator.shows("other")
     operator.type("<escape>").sees("nightly", "other").is_at("quiet@1/Backup")
-    operator.type("/failed<enter>").sees("/failed").misses("quiet").type("n").sees("stock * failed")
-    operator.type("/<ctrl+u>Sy").sees('Nothing matches "Sy"').type("<escape>").sees("quiet")
+    operator.type("/failed<enter>").sees("/failed").misses("quiet")
+    operator.type("n").sees("stock * failed")
+    operator.type("/<ctrl+u>Sy").sees('Nothing matches "Sy"')
+    operator.type("<escape>").sees("quiet")
     assert len(night.history()) == 3
 
 
 def test_panes_tab_and_zoom(night, console):
     operator = console().goes_to("nightly@1/merge")
-    operator.type("4z").sees(
+    operator.type("4z")
+    operator.sees(
         "[4 Info]", "why * blocked merge", "failed stock: exit 7", "jobnet rerun nightly@1"
     )
-    operator.misses("NAME").type("z").sees("NAME").type("t").misses("4 Info").type("<escape>").sees(
-        "4 Info"
-    )
-    operator.type("1<tab><tab>").sees("[2 Flow]", "Esc back").type("k").is_at("nightly@1/stock")
-    operator.type("<enter>").sees("[1 Log]", "ERROR").type("<tab>" * 5).sees(
-        "[6 Plan]", "Mon 01-05 02:00 UTC"
-    )
+    operator.misses("NAME")
+    operator.type("z").sees("NAME")
+    operator.type("t").misses("4 Info")
+    operator.type("<escape>").sees("4 Info")
+    operator.type("1<tab><tab>").sees("[2 Flow]", "Esc back")
+    operator.type("k").is_at("nightly@1/stock")
+    operator.type("<enter>").sees("[1 Log]", "ERROR")
+    operator.type("<tab>" * 5).sees("[6 Plan]", "Mon 01-05 02:00 UTC")
     operator.type("<shift+tab>").sees("[5 Events]", "start nightly@1")
-    night.tell(c.Ack(target="nightly@1"))
-    operator.sees("ack * nightly@1").type("w").sees("that key is for the Log pane").type(
-        "<tab><tab>"
-    ).sees("H hold")
+    night.tell(Ack(target="nightly@1"))
+    operator.sees("ack * nightly@1")
+    operator.type("w").sees("that key is for the Log pane")
+    operator.type("<tab><tab>").sees("H hold")
     operator.type("3").sees("nightly@1  took", "stock * ▓", "extract *█")
     assert re.search(r"extract +\*█", operator.text)
 
 
 def test_on_a_large_screen_the_log_stands_below_the_graph(night, console):
-    operator = (
-        console(size=(120, 28))
-        .goes_to("nightly@1/stock")
-        .type("2")
-        .sees("├─╯", "ERROR duplicate key")
-    )
-    operator.type("<tab>k").sees("├─╯", "orders loaded").type("w").sees("no wrap")
+    operator = console(size=(120, 28)).goes_to("nightly@1/stock").type("2")
+    operator.sees("├─╯", "ERROR duplicate key")
+    operator.type("<tab>k").sees("├─╯", "orders loaded")
+    operator.type("w").sees("no wrap")
     operator.resize(120, 27).misses("orders loaded").sees("├─╯")
 
 
@@ -127,9 +127,8 @@ def test_what_unfolds_at_the_bottom_comes_into_view(site, console):
     for name in "abcdefghijklmn":
         site.write(name, "jobs.first.run = 'true'\njobs.last.run = 'false'")
     site.serve()
-    console().sees("a * never run").type("GSy").sees("first * succeeded", "  last * failed").is_at(
-        "n"
-    )
+    operator = console().sees("a * never run")
+    operator.type("GSy").sees("first * succeeded", "  last * failed").is_at("n")
 
 
 def test_a_jobnet_in_another_time_zone_says_so(site, console):
@@ -144,7 +143,9 @@ def test_a_forecast_shows_once_there_is_history(site, console):
     site.serve().start("net")
     operator = console(size=(160, 24)).type("3").sees("no history yet, so no forecast", "now")
     site.touch("go")
-    site.ended("net@1"), (site.folder / "go").unlink(), site.start("net")
+    site.ended("net@1")
+    (site.folder / "go").unlink()
+    site.start("net")
     operator.sees("@2 * ends about", "a * running * usually", "b * ░")
 
 
@@ -167,26 +168,28 @@ def test_rows_tell_of_monitors_and_orders(site, console):
         """,
     )
     site.serve().start("order")
-    operator = console(size=(200, 24)).sees(
-        "both * monitoring * event ONE and event TWO", "b * running * the order is here"
-    )
-    operator.type("Ey").sees("event ONE (1 unpaired)").goes_to("order")
+    operator = console(size=(200, 24))
+    operator.sees("both * monitoring * event ONE and event TWO", "b * running * the order is here")
+    operator.type("Ey").sees("event ONE (1 unpaired)")
+    operator.goes_to("order")
     site.touch("go")
     operator.sees("@1 * warning * ended at done")
 
 
 def test_the_mouse(night, console):
     operator = console().click("orders").sees("orders loaded").is_at("nightly@1/orders")
-    operator.click("2 Flow").sees("[2 Flow]").click("│ ✗").is_at("nightly@1/stock").sees("Esc back")
-    operator.click("▾ @1").sees("▸ @1").click("@1 ", times=2).sees("▾ @1", "merge * blocked")
-    operator.turn_wheel(10, 3).is_at("nightly@1/stock").turn_wheel(10, 3, down=False).is_at(
-        "nightly@1"
-    )
-    operator.click("extract", control=True).sees("1 marked").click("Esc clear").misses("marked")
-    operator.click("stock   ", button=3).sees("R Rerun").click("Esc close").click("R rerun").click(
-        "Only this"
-    )
-    operator.sees("> Only this").click("y yes").sees("rerunning nightly@1")
+    operator.click("2 Flow").sees("[2 Flow]")
+    operator.click("│ ✗").is_at("nightly@1/stock").sees("Esc back")
+    operator.click("▾ @1").sees("▸ @1")
+    operator.click("@1 ", times=2).sees("▾ @1", "merge * blocked")
+    operator.turn_wheel(10, 3).is_at("nightly@1/stock")
+    operator.turn_wheel(10, 3, down=False).is_at("nightly@1")
+    operator.click("extract", control=True).sees("1 marked")
+    operator.click("Esc clear").misses("marked")
+    operator.click("stock   ", button=3).sees("R Rerun")
+    operator.click("Esc close").click("R rerun").click("Only this")
+    operator.sees("> Only this")
+    operator.click("y yes").sees("rerunning nightly@1")
     assert night.ended("nightly@1") and night.view("nightly@1/stock").attempts == 2
 
 
@@ -197,19 +200,19 @@ def test_every_size_down_to_a_tiny_one(night, console):
         for keys in (*"123456?a:SRE/", "z", "2", "3", "1"):
             operator.type(keys)
             assert all(cell_len(line) <= size[0] for line in operator.lines)
-            operator.type("<escape>" * bool(operator.app.controller.dialog))
+            if operator.app.controller.dialog:
+                operator.type("<escape>")
         operator.type("z")
-    operator.resize(30, 8).type("<escape>").sees("stock * failed").type("<enter>").sees("ERROR")
-    operator.type("<escape>").resize(120, 30).sees("NAME * [1 Log]").resize(119, 30).misses(
-        "NAME * [1 Log]"
-    )
+    operator.resize(30, 8).type("<escape>").sees("stock * failed")
+    operator.type("<enter>").sees("ERROR")
+    operator.type("<escape>").resize(120, 30).sees("NAME * [1 Log]")
+    operator.resize(119, 30).misses("NAME * [1 Log]")
 
 
 def test_ascii_draws_nothing_else(night, console):
     operator = console(size=(130, 24), ascii_only=True).goes_to("nightly@1/merge").sees("x failed")
-    for key, sign in zip(
-        "123456?", ("failed stock", "|-.", "###", "why", "start", "Mon", "Keys"), strict=True
-    ):
+    signs = ("failed stock", "|-.", "###", "why", "start", "Mon", "Keys")
+    for key, sign in zip("123456?", signs, strict=True):
         assert operator.type(key).sees(sign).text.isascii()
     for key in "aRS:":
         assert operator.type(f"<escape>{key}").sees("Esc c").text.isascii()
@@ -220,16 +223,9 @@ def test_japanese_names_line_up_and_no_name_is_markup(site, console):
     site.write("夜間", "".join(f'jobs."{name}".run = "false"\n' for name in names))
     site.serve().ended(site.start("夜間"))
     operator = console().sees("在庫", "[red]x", "とても長い名*…")
-    assert (
-        len(
-            {
-                cell_len(line.partition("✗ failed ")[0])
-                for line in operator.lines
-                if "✗ failed " in line
-            }
-        )
-        == 1
-    )
+    failed = [line for line in operator.lines if "✗ failed " in line]
+    status_columns = {cell_len(line.partition("✗ failed ")[0]) for line in failed}
+    assert len(status_columns) == 1
 
 
 def test_themes(night, console, monkeypatch):
@@ -254,11 +250,12 @@ def test_a_suspended_or_lost_engine_is_shown_and_keys_still_answer(site, console
     site.crash()
     operator.sees("no engine; trying again", "j499 * queued")
     site.serve()
-    operator.misses("STALE").type("H").sees("j499 * held")
+    operator.misses("STALE")
+    operator.type("H").sees("j499 * held")
 
 
 def test_stored_screens(night, console):
-    """`STORE_SCREENS=1 pytest` writes them anew. Times and durations are blanked, each in its place."""
+    """`STORE_SCREENS=1 pytest` writes them anew. Times and durations are blanked out."""
     operator = console().goes_to("nightly@1/stock")
     for name, size, keys, last in (
         ("narrow", (80, 24), "", "failed: exit 7"),
@@ -268,7 +265,8 @@ def test_stored_screens(night, console):
         text = operator.resize(*size).type(keys).sees(last).text
         text = "\n".join(line.ljust(size[0]) for line in text.split("\n"))
         text = re.sub(r"\d\d:\d\d \d[\dms ]{5}", "hh:mm took  ", text)
-        text = re.sub(r"@1 \d\d-\d\d", "@1 MM-DD", re.sub(r"\d\d:\d\d UTC", "hh:mm UTC", text))
+        text = re.sub(r"\d\d:\d\d UTC", "hh:mm UTC", text)
+        text = re.sub(r"@1 \d\d-\d\d", "@1 MM-DD", text)
         text = re.sub(r" +$", "", text, flags=re.M) + "\n"
         if os.environ.get("STORE_SCREENS"):
             (SCREENS / f"{name}.txt").write_text(text)

@@ -6,7 +6,7 @@ import pytest
 
 from console.tui.panes.log_text import to_text
 from engine.api.queries import SearchLog
-from engine.model import commands as c
+from engine.model.commands import Rerun
 from engine.store.database import log_path
 from tests.harness import gate
 
@@ -19,14 +19,18 @@ def at_the_log(site, console, run):
 
 def test_following_is_left_and_taken_up_again_even_in_a_short_log(site, console):
     operator = at_the_log(site, console, f"{gate('one')}; echo first; {gate('two')}; seq 1000 1100")
-    operator.sees("No output yet", "following").type("f").sees("paused").type("f").sees("following")
+    operator.sees("No output yet", "following")
+    operator.type("f").sees("paused")
+    operator.type("f").sees("following")
     site.touch("one")
-    operator.sees("first").type("f").sees("paused")
+    operator.sees("first")
+    operator.type("f").sees("paused")
     site.touch("two")
-    operator.sees("1010", "first", "paused").type("G").sees("1100", "following")
-    operator.type("k").sees("paused").misses("1100").type("j").sees("following").type("g").sees(
-        "first"
-    )
+    operator.sees("1010", "first", "paused")
+    operator.type("G").sees("1100", "following")
+    operator.type("k").sees("paused").misses("1100")
+    operator.type("j").sees("following")
+    operator.type("g").sees("first")
     operator.type("<pagedown>").sees("1030").misses("first")
 
 
@@ -34,12 +38,15 @@ def test_wrap_attempts_and_copy(site, console):
     operator = at_the_log(
         site, console, 'printf "\\033[1mtry $JOBNET_ATTEMPT\\033[0m %0100d END\\n" 0; exit 3'
     )
-    operator.sees("try 1", "END", "failed: exit 3").type("w").misses("END").type("ll").sees(
-        "END"
-    ).type("w")
-    site.tell(c.Rerun(target="net@1"))
-    operator.sees("try 2", "attempt 2/2").type("]").sees("there is no later attempt")
-    operator.type("[").sees("try 1", "attempt 1/2").type("c").sees("copied 1 line")
+    operator.sees("try 1", "END", "failed: exit 3")
+    operator.type("w").misses("END")
+    operator.type("ll").sees("END")
+    operator.type("w")
+    site.tell(Rerun(target="net@1"))
+    operator.sees("try 2", "attempt 2/2")
+    operator.type("]").sees("there is no later attempt")
+    operator.type("[").sees("try 1", "attempt 1/2")
+    operator.type("c").sees("copied 1 line")
     assert operator.app.clipboard == f"try 1 {0:0100} END\n"
     operator.type("]").sees("try 2")
 
@@ -47,9 +54,8 @@ def test_wrap_attempts_and_copy(site, console):
 def test_a_gigabyte_opens_at_its_end_and_is_searched_whole(site, console):
     site.write("net", "jobs.a.run = 'echo begin'")
     generation = site.serve().ended(site.start("net"))
-    with open(
-        log_path(site.state, generation.id, 1, 1), "r+b"
-    ) as log:  # sparse, so it costs no disk
+    # The file is sparse, so it costs no disk.
+    with open(log_path(site.state, generation.id, 1, 1), "r+b") as log:
         for offset, text in (
             (3 * 2**20 - 8, "first NEEDLE"),
             (2**30 - 2**22, "\x1b[31mnee\x1b[0mdle again"),
@@ -59,19 +65,24 @@ def test_a_gigabyte_opens_at_its_end_and_is_searched_whole(site, console):
             log.write(f"\n{text}\n".encode())
     operator = console().goes_to("net@1/a").type("z").sees("the end")
     operator.type("/needle<enter>").sees("needle again", "paused, 99%")
-    operator.type("n").sees("first NEEDLE", "paused, 0%").type("n").sees("/needle searching")
-    operator.type("<escape>").misses("/needle").type("g").sees("begin").type("G").sees("the end")
+    operator.type("n").sees("first NEEDLE", "paused, 0%")
+    operator.type("n").sees("/needle searching")
+    operator.type("<escape>").misses("/needle")
+    operator.type("g").sees("begin")
+    operator.type("G").sees("the end")
 
 
 def test_a_line_longer_than_a_piece_shows_its_end_and_its_start(site, console):
     operator = at_the_log(site, console, "printf 'START%065529dEND' 0")
-    operator.sees("END").type("g").sees("START0").misses("END")
+    operator.sees("END")
+    operator.type("g").sees("START0").misses("END")
 
 
 def test_a_search_goes_both_ways_and_says_when_there_is_nothing(site, console):
     operator = at_the_log(site, console, "for n in 1 2 3; do seq 50; echo match $n; done; seq 50")
     site.ended("net@1")
-    operator.sees("\n 50").type("g/MATCH<enter>").sees("match 1")
+    operator.sees("\n 50")
+    operator.type("g/MATCH<enter>").sees("match 1")
     for key, found in (("n", "match 2"), ("N", "match 1"), ("N", "match 3"), ("n", "match 1")):
         operator.type(key).sees(found)
     operator.type("/.*<enter>").sees("not found")
@@ -83,7 +94,8 @@ def test_a_match_across_two_pieces_is_found_once(sim, backwards):
     path = Path(log_path(sim.folder / "state", sim.view("net@1").id, 1, 1))
     path.parent.mkdir(parents=True)
     path.write_bytes(b"x" * (2**20 - 2) + "在庫".encode() + b"x" * (2**20 - 4))
-    first = sim.ask(SearchLog("net@1/a", 1, "在庫", 2**21 * backwards, backwards))
+    start = 2**21 if backwards else 0
+    first = sim.ask(SearchLog("net@1/a", 1, "在庫", start, backwards))
     second = sim.ask(SearchLog("net@1/a", 1, "在庫", first.reached, backwards))
     assert {first.offset, second.offset} == {None, 2**20 - 2}
 
