@@ -6,6 +6,7 @@ through the feed, and commands go out through it. Each part imports only those b
     launch      attaches to an engine or hosts one, and runs the app
     app         builds the screen, and passes Textual's events on
     controller  takes each key, to the open dialog or to an action
+    mouse       turns clicks and the wheel into keys
     actions/    what the keys do
     workspace   the tree and the panes: which are in view, and which has the keys
     panes/      Log, Flow, Timeline, Info, Events and Plan
@@ -13,6 +14,7 @@ through the feed, and commands go out through it. Each part imports only those b
     widgets/    the tree and the bars, drawn as lines of text
     data/       the feed from the engine, and the rows that its views add up to
     theme       colours and symbols
+    signals     answers a hang-up even while the screen is stuck
 
 To add a pane, see `panes.registry`; an action, `actions.registry`; a kind of row, `data.rows`.
 """

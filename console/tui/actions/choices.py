@@ -176,9 +176,8 @@ def mark_skip_or_delay(selection: Selection) -> list[Choice]:
     if Allowed.MARK in allowed:
         for mark in _MARKS:
             if mark is not status:
-                choices.append(
-                    Choice(f"Mark {mark}", _aimed(commands.Mark, selection, status=mark))
-                )
+                command = _aimed(commands.Mark, selection, status=mark)
+                choices.append(Choice(f"Mark {mark}", command))
     if not choices:
         raise Refusal(f"{selection.target} is {status}: there is nothing to mark, skip or delay")
     return choices

@@ -52,9 +52,7 @@ def choose(context: Context, choices_for: ChoicesFor, verb: str = "") -> None:
     for offer in offers:
         option = _option(context, offer)
         if len(rows) > 1 or offer.targets != targets:
-            option.details.append(
-                Text.assemble(("For: ", context.theme.bold), _list(offer.targets))
-            )
+            option.details.append(styled("For: ", context.theme.bold) + _list(offer.targets))
         if isinstance(offer.choice.command, Approve | Reject):
             option.details += _approval_questions(rows)
         option.details += left_out

@@ -118,11 +118,8 @@ class Outline:
             unit_rows = []
             if is_open and self.mirror.with_units(key):
                 unit_rows = self._cached_unit_rows(key)
-            if (
-                unit_rows
-                or self._awaits_matching_units(key)
-                or self.filter.passes(jobnet, generation)
-            ):
+            has_matching_units = bool(unit_rows) or self._awaits_matching_units(key)
+            if has_matching_units or self.filter.passes(jobnet, generation):
                 rows.append(Row(key, depth=1, is_open=is_open))
                 rows += unit_rows
         return rows

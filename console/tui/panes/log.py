@@ -200,9 +200,8 @@ class LogPane(Pane):
             return lines
         lines += self._view.draw(self._page())
         if not chunk.size:
-            lines.append(
-                styled("No output yet." if chunk.growing else "No output.", self.theme.dim)
-            )
+            message = "No output yet." if chunk.growing else "No output."
+            lines.append(styled(message, self.theme.dim))
         return lines + self._draw_result()
 
     def _draw_without_generation(self, selection: Selection) -> list[Text]:

@@ -50,9 +50,7 @@ class TimeAxis(NamedTuple):
             label = f"{local(tick, timezone):{time_format}}"
             column = self.column(tick)
             fits = len(labels) <= column <= self.width - len(label)
-            touches_now = now_column is not None and column - len(
-                _NOW
-            ) <= now_column <= column + len(label)
+            touches_now = now_column in range(column - len(_NOW), column + len(label) + 1)
             if fits and not touches_now:
                 labels = labels.ljust(column) + label + " "
         return labels

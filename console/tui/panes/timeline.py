@@ -114,9 +114,8 @@ class TimelinePane(GraphPane):
         if generation.started and generation.ended:
             return f"took {wording.took(generation.started, generation.ended, self.now)}"
         if generation.forecast:
-            return (
-                f"ends about {wording.time_of(generation.forecast, self.now, generation.timezone)}"
-            )
+            end = wording.time_of(generation.forecast, self.now, generation.timezone)
+            return f"ends about {end}"
         return self._timeline.note
 
     def draw_beside(self, generation: GenerationView, unit: UnitView | None, width: int) -> Text:

@@ -5,7 +5,6 @@ import pytest
 from console import wording
 from console.tui.widgets.cells import unit_why
 from console.wording import PartKind
-from engine.api.queries import GetGeneration
 from engine.model.commands import Hold
 
 
@@ -21,8 +20,8 @@ def units(sim):
         """,
     )
     target = sim.start("net")
-    sim.tell(Hold(target=f"{target}/second"))
-    return {unit.path: unit for unit in sim.ask(GetGeneration(target)).units}
+    sim.do(Hold(target=f"{target}/second"))
+    return {unit.path: unit for unit in sim.view(target).units}
 
 
 def test_a_hold_leads_in_the_tree_but_not_on_the_command_line(units):
