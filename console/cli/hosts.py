@@ -1,17 +1,42 @@
-"""`jobnet hosts`."""
+"""`jobnet hosts`: tries each host and cluster of the settings, and shows how busy they are.
 
-import os
-from typing import Any
+It connects by itself, so it works with no engine. Only the counts of jobs come from the state.
+"""
+
+from typing import NamedTuple
 
 from console.cli import options, output
 from console.cli.options import command
 from console.connection import ask
-from engine.api.folders import Folders
 from engine.api.queries import GetHostLoad
 from engine.model.errors import BadDefinition
 from engine.model.jobnet import Settings
 
-_PATIENCE = 15.0
+_HEADS = ("NAME", "STATE", "JOBS", "LOAD", "WORKGROUPS", "WHY")
+
+
+class _Row(NamedTuple):
+    """One host or cluster. The fields are those of the JSON."""
+
+    name: str
+    kind: str
+    reachable: bool
+    reason: str | None
+    running: int
+    max_jobs: int | None
+    workgroups: list[str]
+    load: float | None
+    cpus: int | None
+
+    def cells(self) -> tuple[str, ...]:
+        jobs = str(self.running)
+        if self.max_jobs:
+            jobs += f"/{self.max_jobs}"
+        workgroups = ", ".join(self.workgroups)
+        if not self.reachable:
+            return (self.name, "unreachable", jobs, "", workgroups, self.reason or "")
+        load = f"{self.load:.1f} of {self.cpus} CPUs"
+        return (self.name, "reachable", jobs, load, workgroups, "")
 
 
 @command()
@@ -21,80 +46,45 @@ def hosts(as_json: bool) -> None:
 
     Each is tried now, with your own ssh.
     """
-    from engine.definitions.folder import load_settings
-
-    client = options.client()
-    common = load_settings(client.folders.definitions)
-    if common.mistakes:
-        raise BadDefinition(common.mistakes)
-    settings, running = common.settings, ask(client, GetHostLoad()).running
-    rows = [
-        {
-            "name": name,
-            "kind": "host" if name in settings.hosts else "cluster",
-            "reachable": "reason" not in answer,
-            "reason": None,
-            "running": running.get(name, 0),
-            "max_jobs": settings.hosts[name].max_jobs if name in settings.hosts else None,
-            "workgroups": [
-                group for group, members in settings.workgroups.items() if name in members.hosts
-            ],
-            "load": None,
-            "cpus": None,
-        }
-        | answer
-        for name, answer in _try_all(client.folders, settings).items()
-    ]
+    rows = _find_rows()
     if as_json:
-        output.print_json(rows)
+        output.print_json([row._asdict() for row in rows])
     elif rows:
-        output.print_table(
-            [_cells(row) for row in rows], ("NAME", "STATE", "JOBS", "LOAD", "WORKGROUPS", "WHY")
-        )
+        output.print_table([row.cells() for row in rows], _HEADS)
     else:
         output.say("every job runs on this machine: _settings.toml has no [hosts] or [clusters]")
 
 
-def _cells(row: dict[str, Any]) -> tuple[str, ...]:
-    return (
-        row["name"],
-        "reachable" if row["reachable"] else "unreachable",
-        f"{row['running']}/{row['max_jobs']}" if row["max_jobs"] else str(row["running"]),
-        f"{row['load']:.1f} of {row['cpus']} CPUs" if row["reachable"] else "",
-        ", ".join(row["workgroups"]),
-        row["reason"] or "",
-    )
+def _find_rows() -> list[_Row]:
+    # These are slow to import, and other commands do without them.
+    from engine.definitions.folder import load_settings
+    from engine.executors.environment import original_environ
+    from engine.executors.remote.probing import probe_all
+
+    client = options.client()
+    folder = client.folders.definitions
+    loaded = load_settings(folder)
+    if loaded.mistakes:
+        raise BadDefinition(loaded.mistakes)
+    running = ask(client, GetHostLoad()).running
+
+    rows = []
+    for name, finding in probe_all(loaded.settings, folder, original_environ()).items():
+        host = loaded.settings.hosts.get(name)
+        row = _Row(
+            name=name,
+            kind="host" if host else "cluster",
+            reachable=finding.reason is None,
+            reason=finding.reason,
+            running=running.get(name, 0),
+            max_jobs=host.max_jobs if host else None,
+            workgroups=_workgroups_of(name, loaded.settings),
+            load=finding.load,
+            cpus=finding.cpus,
+        )
+        rows.append(row)
+    return rows
 
 
-def _try_all(folders: Folders, settings: Settings) -> dict[str, dict[str, Any]]:
-    import trio
-
-    from engine.executors.agent import batch, relay
-    from engine.executors.remote.tickets import route_to
-    from engine.executors.ssh.link import HostError, Links
-
-    names = (*settings.hosts, *settings.clusters)
-    answers: dict[str, dict[str, Any]] = {
-        name: {"reason": f"no answer in {_PATIENCE:.0f}s"} for name in names
-    }
-
-    async def try_one(links: Links, name: str) -> None:
-        route = route_to(name, settings)
-        assert route
-        question = (batch.standing, route.cluster.partition) if route.cluster else (relay.standing,)
-        try:
-            answers[name] = await links.to(route.host_name, route.host).call(*question)
-        except HostError as error:
-            answers[name] = {"reason": str(error)}
-
-    async def try_all() -> None:
-        async with trio.open_nursery() as connections:
-            links = Links(connections, folders.definitions, lambda: os.environ)
-            with trio.move_on_after(_PATIENCE):
-                async with trio.open_nursery() as nursery:
-                    for name in answers:
-                        nursery.start_soon(try_one, links, name)
-            connections.cancel_scope.cancel()
-
-    trio.run(try_all)
-    return answers
+def _workgroups_of(host: str, settings: Settings) -> list[str]:
+    return [name for name, group in settings.workgroups.items() if host in group.hosts]

@@ -8,12 +8,13 @@ that only some jobs may have.
 
 import ctypes
 import os
+from functools import cache
 from pathlib import Path
 
 _COERCED = "LC_CTYPE"
 
-# These stay on show. Two tell which engine a process is, and `original_environ` reads the third.
-_SHOWN = (b"JOBNET_DIR", b"JOBNET_STATE", _COERCED.encode())
+# These stay on show, since they tell which engine a process is.
+_SHOWN = (b"JOBNET_DIR", b"JOBNET_STATE")
 
 # Where `env_start` is in /proc/PID/stat, counted from the field after the command's name.
 _ENV_START_FIELD = 47
@@ -53,6 +54,7 @@ def hide_environ() -> None:
         address += len(entry) + 1
 
 
+@cache  # it is needed again when it has been blanked, or when no descriptor is to be had
 def _initial_entries() -> list[bytes]:
     """The `NAME=value` strings that the kernel laid out when this process began."""
     return Path("/proc/self/environ").read_bytes().split(b"\0")

@@ -1,185 +1,206 @@
-"""From a launch to a keeper's request: the environment, secrets, the user, and the wrapper."""
+"""Turns a `Launch` into a keeper's request: the job's user, variables, paths and command line.
+
+This is done anew each time that an attempt is launched or adopted, so that no secret is stored.
+What keeps the job from starting, such as an unset `${NAME}`, is not raised. It goes into the
+request as `error`, since after a restart the job may be running already, and must be adopted.
+"""
 
 import os
 import pwd
-import stat
 from collections.abc import Mapping
 from pathlib import Path
 
-from engine.executors.interface import Request
+from engine.executors.agent import claim, stages
+from engine.executors.agent.request import Account, Request
+from engine.executors.secrets import read_secret_file, read_secret_variable
 from engine.model.effects import Launch
 from engine.model.events import PathSpec
-from engine.model.limits import MAX_VARIABLE_BYTES
 from engine.model.units import Job, Secret
 from engine.model.variables import UnusableValue, check_variable, expand, names_in
 
-# $1 is `pre`, $2 is `post`, and the rest is `run`. It tells the keeper of each stage that it passes.
-_WRAPPER = """\
-exec {jobnet_stages}>&"$JOBNET_STAGES"; eval "exec $JOBNET_STAGES>&-"; unset JOBNET_STAGES
-jobnet_pre=$1 jobnet_post=$2 jobnet_run=("${@:3}"); set --
-eval "$jobnet_pre"
-echo pre >&$jobnet_stages
-exec {jobnet_log}>&2; jobnet_code=0
-{ "${jobnet_run[@]}" 2>&$jobnet_log {jobnet_log}>&- {jobnet_stages}>&-; } 2>&$jobnet_stages || jobnet_code=$?
-echo $jobnet_code >&$jobnet_stages
-eval "$jobnet_post"
-"""
-_USER_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_STRICT_BASH = Job(run="").shell
+_LENIENT_BASH = tuple(word for word in _STRICT_BASH if word != "-u")
+
+_USERS_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+_KEPT_FOR_USERS = ("LANG", "TZ")
+
+# `capture` sees at least this much of the end of the output, however small `max_log` is.
+_LEAST_TRANSCRIPT = 2**30
 
 
-def blank_request(launch: Launch, log: str, boot: str) -> Request:
-    job, process = launch.job, launch.process
-    restarted = (
-        "the engine's machine restarted as it began"
-        if job.on
-        else "its host restarted while it ran"
-    )
-    return Request(
-        token=process.token,
-        log=log,
+def may_block(job: Job) -> bool:
+    """Whether `build_request` reads files or the user database, which may be on slow servers."""
+    return bool(job.secrets or job.user)
+
+
+def build_request(
+    launch: Launch, folder: Path, inherited: Mapping[str, str], login: Mapping[str, str]
+) -> Request:
+    """Raises `OSError` only if the machine is short of something.
+
+    Relative paths start from `folder`. `inherited` is the part of the engine's environment that
+    every job here gets. `login` is the environment on another host, which serves for `${NAME}`.
+    """
+    job = launch.job
+    request = Request(
+        token=launch.process.token,
+        claim_version=claim.VERSION,
+        inherit_env=bool(job.on),
         timeout=launch.timeout,
         kill_grace=job.kill_grace,
         max_log=job.max_log,
-        inherit_env=bool(job.on),
+        transcript_capacity=max(job.max_log, _LEAST_TRANSCRIPT) if job.capture else 0,
         error=launch.error,
-        may_start=process.boot == boot,
-        lost=restarted if process.boot else "the state was restored from a backup",
     )
-
-
-def fill_request(
-    request: Request,
-    launch: Launch,
-    folder: Path,
-    shared_environ: Mapping[str, str],
-    login: Mapping[str, str],
-) -> None:
-    """What keeps the job from starting goes into `error`, since the job may be running already.
-
-    `login` is the environment on another host. It is there already, and serves only for `${NAME}`.
-    """
-    job = launch.job
+    builder = _Builder(launch, folder, inherited)
     try:
-        base = _become(job.user, request, shared_environ) if job.user else shared_environ
-        secrets = {
-            name: _read_secret(name, secret, folder, base, launch)
-            for name, secret in job.secrets.items()
-        }
-        request.secrets = tuple(secrets.values())
-        env = {**({} if job.on else base), **launch.variables, **launch.built_ins}
-        values = {**login, **env}
-        for name, template in job.env.items():  # in order, so that one may use another
-            check_variable(name, value := expand(template, values | secrets))
-            if names_in(template) & secrets.keys():
-                secrets[name] = value
-            else:
-                env[name] = values[name] = value
-        request.env = env | secrets
-        _fill_paths(request, job, folder, values, {**base, **env} if job.files else {})
-        _fill_argv(request, job, values, secrets)
+        request = builder.with_user(request)
+        request = builder.with_secrets(request)
+        request = builder.with_environment(request, login)
+        request = builder.with_paths(request)
+        return builder.with_command(request)
     except UnusableValue as error:
-        request.error = launch.error or str(error)
+        return request._replace(error=launch.error or str(error))
 
 
-def _fill_paths(
-    request: Request, job: Job, folder: Path, values: dict[str, str], here: dict[str, str]
-) -> None:
-    def path(place: PathSpec | None) -> str:
-        if place is None:
-            return ""
+class _Builder:
+    """The steps of `build_request`. Each may use what those before it have found."""
+
+    def __init__(self, launch: Launch, folder: Path, inherited: Mapping[str, str]) -> None:
+        self._launch = launch
+        self._job = launch.job
+        self._folder = folder
+        self._inherited = inherited
+        self._home = ""  # that of the job's `user`, if it has one
+        self._secrets: dict[str, str] = {}  # with the `env` values that are built on them
+        self._env: dict[str, str] = {}  # the job's variables, less the secrets
+        self._values: dict[str, str] = {}  # what `${NAME}` sees
+
+    def with_user(self, request: Request) -> Request:
+        """A job with `user` gets a clean environment in place of the engine's."""
+        user = self._job.user
+        if not user:
+            return request
+        entry = _look_up(user)
+        kept = {name: self._inherited[name] for name in _KEPT_FOR_USERS if name in self._inherited}
+        self._home = entry.pw_dir
+        self._inherited = kept | {
+            "HOME": entry.pw_dir,
+            "USER": user,
+            "LOGNAME": user,
+            "SHELL": entry.pw_shell,
+            "PATH": _USERS_PATH,
+        }
+        if os.geteuid() == 0:
+            groups = os.getgrouplist(user, entry.pw_gid)
+            return request._replace(user=Account(entry.pw_uid, entry.pw_gid, groups))
+        if entry.pw_uid != os.geteuid():
+            raise UnusableValue(f'user = "{user}" needs an engine that runs as root')
+        return request
+
+    def with_secrets(self, request: Request) -> Request:
+        if not self._job.secrets:
+            return request
+        for name, secret in self._job.secrets.items():
+            self._secrets[name] = self._read_secret(name, secret, request.user)
+        return request._replace(secrets=tuple(self._secrets.values()))
+
+    def with_environment(self, request: Request, login: Mapping[str, str]) -> Request:
+        self._env = self._launch.variables | self._launch.built_ins
+        if not self._job.on:
+            self._env = {**self._inherited, **self._env}
+        self._values = {**login, **self._env}
+        for name, template in self._job.env.items():  # in order, so that one may use another
+            value = expand(template, self._values | self._secrets)
+            check_variable(name, value)
+            if names_in(template) & self._secrets.keys():
+                self._secrets[name] = value
+            else:
+                self._env[name] = value
+                self._values[name] = value
+        return request._replace(env=self._env | self._secrets)
+
+    def with_paths(self, request: Request) -> Request:
+        job = self._job
+        cwd = self._job_path(job.cwd)
         if not job.on:
-            return resolve(folder, place, values)
-        text = expand(place.text, values)  # only a ~ that was written is the home folder
-        return f"./{text}" if text.startswith("~") and not place.text.startswith("~") else text
-
-    request.cwd, request.stdin, request.require_file = (
-        path(job.cwd),
-        path(job.stdin),
-        path(job.require_file),
-    )
-    if not job.on:
-        request.cwd = request.env["PWD"] = os.path.normpath(request.cwd)
-    request.files = {}
-    for place in job.files if job.on else ():
-        source, written = (
-            os.path.normpath(resolve(folder, place, here)),
-            Path(expand(place.text, here)),
+            cwd = os.path.normpath(cwd)
+            request.env["PWD"] = cwd
+        return request._replace(
+            cwd=cwd,
+            stdin=self._job_path(job.stdin),
+            require_file=self._job_path(job.require_file),
+            files=self._files_to_copy(),
         )
-        is_inside = not (
-            written.is_absolute() or ".." in written.parts or place.text.startswith("~")
+
+    def with_command(self, request: Request) -> Request:
+        job = self._job
+        if isinstance(job.run, str):
+            argv = (*job.shell, job.run)
+        else:
+            argv = tuple(map(self._argument, job.run))
+        if not job.pre and not job.post:
+            return request._replace(argv=argv)
+        # A job that has chosen bash without -u, or was defined before it, keeps that for all three.
+        is_lenient = job.any_output or job.shell == _LENIENT_BASH
+        bash = _LENIENT_BASH if is_lenient else _STRICT_BASH
+        return request._replace(argv=stages.wrap(bash, job.pre, argv, job.post), staged=True)
+
+    def _argument(self, template: str) -> str:
+        secrets = sorted(names_in(template) & self._secrets.keys())
+        if secrets:
+            raise UnusableValue(
+                f"${{{secrets[0]}}} is a secret, and every user can see a command line; "
+                "read it from the environment"
+            )
+        return expand(template, self._values)
+
+    def _read_secret(self, name: str, secret: Secret, account: Account | None) -> str:
+        if secret.file is None:
+            return read_secret_variable(name, secret.env)
+        values = {**self._inherited, **self._launch.variables, **self._launch.built_ins}
+        return read_secret_file(name, self._path_here(secret.file, values), account)
+
+    def _job_path(self, path: PathSpec | None) -> str:
+        """A path on the job's own host. There the agent knows the home folder, and expands `~`."""
+        if path is None:
+            return ""
+        if not self._job.on:
+            return self._path_here(path, self._values, self._home)
+        text = expand(path.text, self._values)
+        if text.startswith("~") and not path.text.startswith("~"):
+            return f"./{text}"
+        return text
+
+    def _path_here(self, path: PathSpec, values: Mapping[str, str], home: str = "") -> str:
+        """Only a `~` that was written is a home folder; one in a value is text."""
+        first_part, _, _ = path.text.partition("/")
+        if home and first_part == "~":
+            return home + expand(path.text.removeprefix("~"), values)
+        return os.path.join(
+            self._folder, path.folder, expand(os.path.expanduser(path.text), values)
         )
-        name = str(written) if is_inside else os.path.basename(source)
-        if request.files.setdefault(name, source) != source:
-            raise UnusableValue(f"files: two would be copied to {name}")
+
+    def _files_to_copy(self) -> dict[str, str]:
+        """A path below the jobnet's folder keeps its folders, and any other only its last name."""
+        if not self._job.on:
+            return {}
+        values = {**self._inherited, **self._env}
+        sources: dict[str, str] = {}
+        for path in self._job.files:
+            source = os.path.normpath(self._path_here(path, values))
+            written = Path(expand(path.text, values))
+            is_outside = written.is_absolute() or ".." in written.parts or path.text.startswith("~")
+            name = os.path.basename(source) if is_outside else str(written)
+            if sources.setdefault(name, source) != source:
+                raise UnusableValue(f"files: two would be copied to {name}")
+        return sources
 
 
-def _fill_argv(request: Request, job: Job, values: dict[str, str], secrets: dict[str, str]) -> None:
-    if isinstance(job.run, str):
-        request.argv = (*job.shell, job.run)
-    elif shown := sorted(secrets.keys() & {name for word in job.run for name in names_in(word)}):
-        raise UnusableValue(
-            f"${{{shown[0]}}} is a secret, and every user can see a command line; read it from the environment"
-        )
-    else:
-        request.argv = tuple(expand(word, values) for word in job.run)
-    if job.pre or job.post:
-        wrapper = (
-            "bash",
-            "-e",
-            "-u",
-            "-u",
-            "-o",
-            "pipefail",
-            "-c",
-            _WRAPPER,
-            "jobnet",
-            job.pre,
-            job.post,
-        )
-        request.argv, request.staged = (*wrapper, *request.argv), True
-
-
-def _become(user: str, request: Request, environ: Mapping[str, str]) -> Mapping[str, str]:
-    """Returns that user's clean environment."""
+def _look_up(user: str) -> pwd.struct_passwd:
+    # Without a descriptor, the C library says that there is no such user, or drops its groups.
+    os.close(os.open(os.devnull, os.O_RDONLY))
     try:
-        entry = pwd.getpwnam(user)
+        return pwd.getpwnam(user)
     except KeyError:
         raise UnusableValue(f'there is no user "{user}"') from None
-    if os.geteuid() == 0:
-        request.user = (entry.pw_uid, entry.pw_gid, os.getgrouplist(user, entry.pw_gid))
-    elif entry.pw_uid != os.geteuid():
-        raise UnusableValue(f'user = "{user}" needs an engine that runs as root')
-    own = {
-        "HOME": entry.pw_dir,
-        "USER": user,
-        "LOGNAME": user,
-        "SHELL": entry.pw_shell,
-        "PATH": _USER_PATH,
-    }
-    return own | {name: environ[name] for name in ("LANG", "TZ") if name in environ}
-
-
-def _read_secret(
-    name: str, secret: Secret, folder: Path, base: Mapping[str, str], launch: Launch
-) -> str:
-    if secret.file is None:
-        if secret.env not in os.environ:
-            raise UnusableValue(f"secret {name}: the engine has no variable {secret.env}")
-        return os.environ[secret.env]
-    path = resolve(folder, secret.file, {**base, **launch.variables, **launch.built_ins})
-    try:
-        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            if stat.S_ISFIFO(
-                os.fstat(file.fileno()).st_mode
-            ):  # without a writer, it would read as empty
-                raise OSError(0, "it is a named pipe")
-            value = os.fsdecode(file.read(MAX_VARIABLE_BYTES + 3) or b"")
-    except OSError as error:
-        raise UnusableValue(f"secret {name}: cannot read {path}: {error.strerror}") from None
-    value = value.removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")
-    check_variable(name, value)
-    return value
-
-
-def resolve(folder: Path, path: PathSpec, variables: Mapping[str, str]) -> str:
-    return os.path.join(folder, path.folder, expand(os.path.expanduser(path.text), variables))

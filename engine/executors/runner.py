@@ -12,22 +12,27 @@ The runner knows nothing of the scheduler. It is given plain values, and callabl
 """
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 import trio
 
-from engine.executors.capture import Capturing
+from engine.executors.agent.request import Request
 from engine.executors.environment import hide_environ
-from engine.executors.interface import Control, Executor, Request
-from engine.executors.local.executor import Local
-from engine.executors.remote.attempt import Errand, Places
-from engine.executors.remote.broadcast import Everywhere
-from engine.executors.requests import blank_request, fill_request
+from engine.executors.interface import Attempt, Executor, Reporter
+from engine.executors.launches import Launches
+from engine.executors.local.executor import LocalExecutor
+from engine.executors.local.keepers import KeeperPool
+from engine.executors.local.spool import Spool
+from engine.executors.remote.broadcast import Broadcast
+from engine.executors.remote.executor import RemoteExecutor
+from engine.executors.remote.remotes import Remotes
+from engine.executors.remote.tickets import Tickets
+from engine.executors.requests import build_request, may_block
+from engine.executors.shortage import patiently
 from engine.executors.ssh.link import Links
-from engine.executors.ssh.upload import in_thread
-from engine.model.effects import Exit, Launch, Report, ReportKind
+from engine.model.effects import Exit, Launch
 from engine.model.jobnet import Settings
 
 
@@ -53,19 +58,19 @@ class JobRunner:
         hide_environ()
         self._definitions = definitions
         self._boot = boot
+        self._settings = settings
         self._environ = environ
-        self._local = Local(state / "spool", cannot_write)
-        self._places = Places(Links(nursery, definitions, environ), state / "tickets", settings)
-        self._kills: defaultdict[str, trio.Event] = defaultdict(trio.Event)
-        self._ended: dict[str, tuple[Executor, Request]] = {}
+        self._cannot_write = cannot_write
+        self._launches = Launches(state / "launches")
+        self._spool = Spool(state / "spool", self._launches)
+        self._keepers = KeeperPool()
+        links = Links(nursery, definitions, environ)
+        self._remotes = Remotes(links, Tickets(state / "tickets", self._launches), settings)
+        self._kills: defaultdict[str, trio.Event] = defaultdict(trio.Event)  # by token
+        self._executors: dict[str, Executor] = {}  # by token, until the attempt is forgotten
 
     async def run(
-        self,
-        launch: Launch,
-        *,
-        log: str,
-        expires: float | None,
-        report: Callable[[Report | None], Awaitable[None]],
+        self, launch: Launch, *, log: str, expires: float | None, report: Reporter
     ) -> Exit:
         """Launch or adopt an attempt, and return once it has ended and its whole log is at `log`.
 
@@ -77,67 +82,75 @@ class JobRunner:
         token = launch.process.token
         if launch.killed:
             self.kill(token)
-
-        async def say(text: str) -> None:
-            await report(Report(ReportKind.HOST_SILENT, text) if text else None)
-
-        control = Control(say, partial(self._fill, launch), expires, self._kills[token])
-        request = blank_request(launch, log, self._boot)
-        executor = self._executor_for(launch)
-        if not launch.process.hosts:
-            await self._fill(launch, request, {})
-        exit = await executor.run(request, control)
-        self._ended[token] = (executor, request)
-        return exit
+        attempt = Attempt(
+            token=token,
+            job=launch.job,
+            log=log,
+            expires=expires,
+            killed=self._kills[token],
+            report=report,
+            untraceable=self._why_untraceable(launch),
+            build_request=partial(self._build_request, launch, report),
+        )
+        executor = self._executor_for(attempt, launch.process.hosts)
+        self._executors[token] = executor
+        return await executor.run()
 
     def kill(self, token: str) -> None:
         """Stop an attempt that has not been forgotten. `run` returns once that has taken effect."""
         self._kills[token].set()
-        self._local.pass_on_kill(token)
+        self._keepers.pass_on_kill(token)
 
     async def forget(self, token: str) -> None:
         """Remove the scratch files of an attempt whose exit has been committed."""
         self._kills.pop(token, None)
-        executor, request = self._ended.pop(token)
-        await executor.forget(request)
+        if executor := self._executors.pop(token, None):
+            executor.forget()
 
     def has_ended(self, token: str) -> bool:
         """Whether an attempt on this machine has its result on disk, so that `run` is quick."""
-        return self._local.has_ended(token)
+        return self._spool.has_result(token)
 
     def sweep(self, alive: set[str]) -> None:
-        """Remove the scratch files of all attempts but these. Call it once, as the engine starts."""
-        self._local.sweep(alive)
-        self._places.sweep(alive)
+        """Remove the scratch files of all attempts but these. Do it once, as the engine starts."""
+        self._spool.sweep(alive)
+        self._remotes.sweep(alive)
+        self._launches.sweep(alive)
 
     async def finish(self) -> None:
-        """Wait until other hosts have been asked once to clean up. The next engine does the rest."""
-        await trio.lowlevel.checkpoint()
-        while self._places.cleaning:
-            await trio.sleep(0.005)
+        """Wait until hosts have been asked once to clean up. The next engine does the rest."""
+        await self._remotes.finish_cleaning()
 
     def close(self) -> None:
         """Let go of idle processes. Jobs that are running go on."""
-        self._local.close()
+        self._keepers.close()
+        self._launches.close()
 
-    async def _fill(self, launch: Launch, request: Request, login: Mapping[str, str]) -> None:
-        folder = Path(launch.folder or self._definitions)
-        fill = partial(fill_request, request, launch, folder, self._environ(), login)
-        if launch.job.secrets or launch.job.user:
-            await in_thread(fill)
-        else:
-            fill()
-
-    def _executor_for(self, launch: Launch) -> Executor:
-        def on(executor: Executor) -> Executor:
-            return Capturing(executor, launch.job.capture) if launch.job.capture else executor
-
-        hosts, places = launch.process.hosts, self._places
-        if len(hosts) > 1:
-            return Everywhere(
-                {host: on(Errand(places, host)) for host in hosts}, places.tickets.folder
-            )
+    def _executor_for(self, attempt: Attempt, hosts: tuple[str, ...]) -> Executor:
         if not hosts:
-            return on(self._local)
-        group = places.settings().workgroups.get(launch.job.on)
-        return on(Errand(places, hosts[0], group.hosts if group and group.mode != "all" else ()))
+            return LocalExecutor(attempt, self._spool, self._keepers, self._cannot_write)
+        if len(hosts) > 1:
+            on_member = partial(RemoteExecutor, self._remotes)
+            return Broadcast(attempt, hosts, on_member, self._remotes.tickets.folder)
+        group = self._settings().workgroups.get(attempt.job.on)
+        if group is None or group.mode == "all":
+            return RemoteExecutor(self._remotes, attempt, hosts[0])
+        return RemoteExecutor(self._remotes, attempt, hosts[0], group.hosts)
+
+    def _why_untraceable(self, launch: Launch) -> str:
+        """Claims and tickets are not synced, so their absence proves nothing after a reboot."""
+        if launch.process.boot == self._boot:
+            return ""
+        if not launch.process.boot:
+            return "the state was restored from a backup"
+        if launch.job.on:
+            return "the engine's machine restarted as it began"
+        return "its host restarted while it ran"
+
+    async def _build_request(
+        self, launch: Launch, report: Reporter, login: Mapping[str, str]
+    ) -> Request:
+        folder = Path(launch.folder) if launch.folder else self._definitions
+        if may_block(launch.job):
+            return await patiently(report, build_request, launch, folder, self._environ(), login)
+        return build_request(launch, folder, self._environ(), login)

@@ -96,7 +96,7 @@ def test_a_job_runs_as_its_user_in_a_clean_environment_and_is_adopted(shared):
     shared.write(
         "net",
         f"""
-        jobs.a = {{ user = "daemon", run = '{script}' }}
+        jobs.a = {{ user = "daemon", run = '{script}', sets = ["V"] }}
         jobs.b = {{ run = 'echo "$V"', after = "a" }}
         jobs.c = {{ user = "no-such-user", run = "true" }}
         """,

@@ -1,183 +1,227 @@
-"""One attempt on this host. Every call may be repeated, or arrive late, without harm.
+"""What the engine calls on another host for one attempt there.
 
-`prepare` makes the attempt's folder, with the keeper's claim in it, and runs nothing. Only a call
-that names that folder can launch. Its name is random, so once it is cleaned up no late call can
-bring it back.
+A connection may break at any moment, and a call may then arrive late or twice. None does harm:
+
+1. `prepare` makes the attempt's folder under ~/.jobnet, with a fresh claim in it. It runs nothing.
+2. `attend` launches, adopts or kills the job, and brings back its log and result. It must name
+   that folder, which the engine notes before it calls.
+3. `clean_up` removes the folder. Part of its path is random, so no late `prepare` can make the same
+   one again, and a late `attend` finds nothing to launch.
 """
 
 from __future__ import annotations
 
 import base64
-import fcntl
 import glob
 import json
 import os
 import select
-import shutil
+import signal
 import socket
 import time
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypedDict
 
-from engine.executors.agent import files, keeper, processes
+from engine.executors.agent import claim, files, orphans, processes, transcript
+from engine.executors.agent.inbox import Inbox, as_line
+from engine.executors.agent.keeper import Keeper
+from engine.executors.agent.output import with_output
+from engine.executors.agent.request import Request, Result
 
 GONE = "its scratch files on the host are gone, so its result is lost"
 
+_GATHER_OUTPUT = 0.1  # so that a talkative job does not cost a call for each line
+_SHORTEST_LOOK = 0.02
+_LONGEST_LOOK = 0.25
 
-def _place(name: str) -> str:
-    return os.path.join(os.path.expanduser("~/.jobnet"), name)
+
+class Prepared(TypedDict):
+    folder: str
+    boot: str
 
 
-def prepare(name: str) -> dict[str, Any]:
-    place = _place(name)
-    os.makedirs(os.path.dirname(place), 0o700, exist_ok=True)
+class News(TypedDict):
+    """The answer of `attend`."""
+
+    result: Result | None
+    log: str  # the next piece, in base64
+    stuck: str  # why the job cannot be stopped
+
+
+def prepare(name: str) -> Prepared:
+    """Make the folder ~/.jobnet/NAME/RANDOM, unless an earlier call has."""
+    parent = _parent_folder(name)
+    os.makedirs(os.path.dirname(parent), 0o700, exist_ok=True)
     unique = os.urandom(8).hex()
-    draft = f"{place}~{unique}"
+    draft = f"{parent}~{unique}"
     os.mkdir(draft, 0o700)
     os.mkdir(f"{draft}/{unique}", 0o700)
-    for file in ("claim", "output", "log"):
-        os.close(os.open(f"{draft}/{unique}/{file}", os.O_CREAT, 0o600))
+    claim.create(f"{draft}/{unique}/claim")
+    files.write_private(f"{draft}/{unique}/output", "")
+    files.write_private(f"{draft}/{unique}/log", "")
     try:
-        os.rename(draft, place)
-    except OSError:  # it was made before
-        shutil.rmtree(draft)
-        unique = os.listdir(place)[0]
-    return {"folder": f"{place}/{unique}", "boot": processes.boot_id()}
+        os.rename(draft, parent)
+    except OSError:
+        files.remove(draft)
+        unique = os.listdir(parent)[0]
+    return {"folder": f"{parent}/{unique}", "boot": processes.boot_id()}
+
+
+def attend(
+    folder: str, boot: str, fields: dict[str, Any], offset: int, patience: float, stuck: str = ""
+) -> News:
+    """Launch, adopt or kill the job, and answer when there is news or `patience` has run out.
+
+    `fields` are those of the request. `offset` and `stuck` are what the engine has so far.
+    """
+    called = time.time()
+    request = from_home(localize(fields, folder, boot))
+    began = time.monotonic()
+    keeper = None
+    while not _has_ended(request):
+        needs_keeper = request.killed or not claim.is_locked(request.claim)
+        if keeper is None and needs_keeper and os.path.exists(request.claim):
+            keeper = _ask_new_keeper(request)
+
+        waited = time.monotonic() - began
+        unsent = log_size(folder) - offset
+        has_news = unsent > 0 or claim.read_stuck(request.claim) != stuck
+        if unsent >= files.PIECE or (waited > _GATHER_OUTPUT and (has_news or waited > patience)):
+            break
+        if _has_answered(keeper, seconds=min(_LONGEST_LOOK, _SHORTEST_LOOK + waited / 4)):
+            break
+
+    # The result is read before the log, which is then whole.
+    result = result_in(folder, called) if _has_ended(request) else None
+    log = read_log(folder, offset)
+    return {"result": result, "log": log, "stuck": claim.read_stuck(request.claim)}
 
 
 def clean_up(name: str) -> bool:
-    """False while a keeper has it: an engine with a restored state may not know of a job that runs."""
-    place = _place(name)
-    for claim in glob.glob(f"{glob.escape(place)}/*/claim"):
-        if _is_kept(claim) and not result_in(os.path.dirname(claim)):
+    """Remove an attempt's folder, and return whether it is gone.
+
+    It stays while a keeper has the job: an engine with a restored state may not know that it runs.
+    """
+    parent = _parent_folder(name)
+    for path in glob.glob(f"{glob.escape(parent)}/*/claim"):
+        if claim.is_locked(path) and not claim.read_result(path):
             return False
     with suppress(FileNotFoundError):
-        os.rename(place, f"{place}~{os.urandom(8).hex()}")
-    for remains in glob.glob(f"{glob.escape(place)}~*"):
-        shutil.rmtree(remains, ignore_errors=True)
-    return not glob.glob(f"{glob.escape(place)}~*")
+        os.rename(parent, f"{parent}~{os.urandom(8).hex()}")
+    remains = f"{glob.escape(parent)}~*"
+    for path in glob.glob(remains):
+        files.remove(path)
+    return not glob.glob(remains)
 
 
-def _is_kept(claim: str) -> bool:
-    with open(claim, "rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+def localize(fields: dict[str, Any], folder: str, boot: str) -> Request:
+    """Put a request from the engine into this host's files and clock."""
+    request = Request.from_json(fields)._replace(
+        claim=f"{folder}/claim",
+        output=f"{folder}/output",
+        log=f"{folder}/log",
+        transcript=f"{folder}/transcript",
+    )
+    if request.timeout is not None:
+        request = request._replace(due=time.time() + request.timeout)
+    if request.may_start and boot != processes.boot_id():  # the claim may not have reached the disk
+        lost = "its host restarted while it was being launched"
+        request = request._replace(may_start=False, lost=lost)
+    return request
 
 
-def localize(request: keeper.Json, folder: str, boot: str) -> None:
-    """Into this host's paths and clock. A host that has restarted may have forgotten a claim."""
-    request.update(claim=f"{folder}/claim", output=f"{folder}/output", log=f"{folder}/log")
-    request["due"] = None if request["timeout"] is None else time.time() + request["timeout"]
-    if request["may_start"] and boot != processes.boot_id():
-        request.update(may_start=False, lost="its host restarted while it was being launched")
-
-
-class Guest(keeper.Keeper):
-    """A keeper away from the engine."""
-
-    def keep(self, request: keeper.Json) -> keeper.Json:
-        for key in ("cwd", "stdin", "require_file"):
-            request[key] = os.path.expanduser(request[key])
-        request["cwd"] = request["env"]["PWD"] = os.path.abspath(
-            os.path.join(os.path.expanduser("~"), request["cwd"])
-        )
-        try:
-            # By its descriptor, or the output of a daemon that outlives the job would make the folder again.
-            self._log = os.open(request["log"], os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-        except OSError as error:
-            return {"unclaimed": error.strerror}
-        return super().keep(dict(request, log=f"/proc/self/fd/{self._log}"))
-
-    def _run_if_allowed(self, request: keeper.Json, claim: int, header: keeper.Json) -> keeper.Json:
-        if request["may_start"] and not self._kill_asked and not request["error"]:
-            if request["archive"] and os.path.isdir(request["cwd"]):
-                try:
-                    files.unpack(request["archive"], request["cwd"])
-                except OSError as error:
-                    return {"error": f"files: cannot write {error.filename}: {error.strerror}"}
-            if request["due"] is not None:
-                request["timeout"] = request["due"] - time.time()
-                if request["timeout"] <= 0:
-                    return {"timed_out": True}
-        result = super()._run_if_allowed(request, claim, header)
-        if not self.link:  # the result is about to be synced, and must not outlast the log
-            with suppress(OSError):
-                os.fsync(self._log)
-        return result
-
-    def _watch_orphans(self, request: keeper.Json, claim: int) -> keeper.Json:
-        if request["due"] is not None:
-            run_for = time.monotonic() - keeper.read_header(claim).get("began", 0)
-            request["timeout"] = run_for + request["due"] - time.time()
-        return super()._watch_orphans(request, claim)
-
-
-def _ask_keeper(request: keeper.Json) -> socket.socket:
-    ours, theirs = socket.socketpair()
-    if os.fork() == 0:
-        try:
-            os.setsid()
-            os.chdir("/")
-            ours.close()
-            os.closerange(3, theirs.fileno())
-            os.closerange(theirs.fileno() + 1, max(map(int, os.listdir("/proc/self/fd"))) + 1)
-            Guest(theirs).serve()
-        finally:
-            os._exit(0)
-    theirs.close()
-    ours.sendall(json.dumps(request).encode() + b"\n")
-    return ours
-
-
-def result_in(folder: str) -> keeper.Json | None:
-    try:
-        with open(f"{folder}/claim", "rb") as claim:
-            result = keeper.read_result(claim.fileno())
-    except FileNotFoundError:
-        result = {"lost": GONE, "ended": time.time()}
-    return result and dict(
-        result, output=keeper.read_output(f"{folder}/output"), age=time.time() - result["ended"]
+def from_home(request: Request) -> Request:
+    """On another host, `cwd` starts from the home folder, and `~` stands for it."""
+    cwd = os.path.abspath(os.path.join(os.path.expanduser("~"), os.path.expanduser(request.cwd)))
+    return request._replace(
+        cwd=cwd,
+        env={**request.env, "PWD": cwd},
+        stdin=os.path.expanduser(request.stdin),
+        require_file=os.path.expanduser(request.require_file),
     )
 
 
-def log_size(folder: str) -> int:
+def result_in(folder: str, called: float) -> Result | None:
+    """The job's result. Its `ended` counts from `called`, since the two clocks may differ."""
     try:
-        with open(
-            f"{folder}/log", "rb"
-        ) as log:  # over NFS, only an open brings the size up to date
-            return os.fstat(log.fileno()).st_size
+        result = claim.read_result(f"{folder}/claim")
     except FileNotFoundError:
-        return 0
+        return {"lost": GONE, "ended": time.time() - called}
+    if result is None:
+        return None
+    result["ended"] -= called
+    return with_output(result, f"{folder}/output")
+
+
+def log_size(folder: str) -> int:
+    # Over NFS, only to open a file brings its size up to date.
+    with suppress(FileNotFoundError), open(f"{folder}/log", "rb") as log:
+        return os.fstat(log.fileno()).st_size
+    return 0
 
 
 def read_log(folder: str, offset: int) -> str:
+    """The next piece of the log, in base64."""
     with suppress(FileNotFoundError), open(f"{folder}/log", "rb") as log:
         log.seek(offset)
         return base64.b64encode(log.read(files.PIECE)).decode()
     return ""
 
 
-def attend(
-    folder: str, boot: str, request: keeper.Json, offset: int, patience: float
-) -> dict[str, Any]:
-    """Launch, adopt or kill. Answers once there is a result or more of the log, or `patience` has run out."""
-    localize(request, folder, boot)
-    began, link = time.monotonic(), None
-    while not result_in(folder):
-        if link is None and (request["killed"] or not _is_kept(request["claim"])):
-            link = _ask_keeper(request)
-        waited, unsent = time.monotonic() - began, log_size(folder) - offset
-        if unsent >= files.PIECE or (waited > 0.1 and (unsent > 0 or waited > patience)):
-            break
-        if select.select([link] if link else [], [], [], min(0.25, 0.02 + waited / 4))[0]:
-            assert link
-            with link.makefile("rb") as replies:
-                cause = json.loads(replies.readline() or b"{}").get("unclaimed")
-            if cause:
-                raise OSError(0, f"cannot launch the job: {cause}")
-            break
-    result = result_in(folder)  # before the log, which is then whole
-    return {"result": result, "log": read_log(folder, offset)}
+def read_transcript(folder: str, capacity: int, start: int, end: int) -> str:
+    """A part of the transcript, in base64."""
+    return base64.b64encode(transcript.read(f"{folder}/transcript", capacity, start, end)).decode()
+
+
+def _parent_folder(name: str) -> str:
+    return os.path.join(os.path.expanduser("~/.jobnet"), name)
+
+
+def _has_ended(request: Request) -> bool:
+    """A job whose claim has been removed may still run. With no keeper to ask, a kill is KILL."""
+    try:
+        return claim.read_result(request.claim) is not None
+    except FileNotFoundError:
+        pids = orphans.search(request)
+    if request.killed:
+        processes.send(pids + processes.descendants(pids), signal.SIGKILL)
+    return not pids
+
+
+def _ask_new_keeper(request: Request) -> socket.socket:
+    ours, theirs = socket.socketpair()
+    if os.fork() == 0:
+        try:
+            os.setsid()
+            os.chdir("/")
+            ours.close()
+            _close_all_but(theirs.fileno())
+            Keeper(Inbox(theirs)).serve()
+        finally:
+            os._exit(0)
+    theirs.close()
+    ours.sendall(as_line(request._asdict()))
+    return ours
+
+
+def _close_all_but(kept: int) -> None:
+    """A keeper outlives the call that forked it, and must not hold the relay's pipes open."""
+    highest = max(map(int, os.listdir("/proc/self/fd")))
+    os.closerange(3, kept)
+    os.closerange(kept + 1, highest + 1)
+
+
+def _has_answered(keeper: socket.socket | None, seconds: float) -> bool:
+    """Wait so long for a keeper's answer. Raises `OSError` if that is a refusal."""
+    if keeper is None:
+        time.sleep(seconds)
+        return False
+    poll = select.poll()
+    poll.register(keeper, select.POLLIN)
+    if not poll.poll(seconds * 1000):
+        return False
+    with keeper.makefile("rb") as answers:
+        answer = json.loads(answers.readline() or b"{}")
+    if "errno" in answer:
+        raise OSError(answer["errno"], f"cannot launch the job: {answer['cause']}")
+    return True

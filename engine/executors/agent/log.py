@@ -1,105 +1,90 @@
-"""An attempt's log, with its secrets masked and its size bounded."""
+"""Writes an attempt's log, and keeps it within `max_log`.
+
+The log is only ever appended to, so that readers and copies can follow it by its size. Once its
+head has used up the room, the newest output is kept in memory, and is added when the job ends.
+A log that cannot be written never stops the job: its work matters more.
+"""
 
 from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import Sequence
 
+from engine.executors.agent.files import make_private_folder
 
-def make_private_folder(path: str) -> None:
-    """With its parents. The umask cannot serve, since it is the jobs'."""
-    if not os.path.isdir(path):
-        make_private_folder(os.path.dirname(path) or ".")
-        with suppress(FileExistsError):
-            os.mkdir(path, 0o700)
-
-
-def telling_parts(secrets: Sequence[str]) -> set[str]:
-    """A tool may print one line of a key on its own."""
-    return {
-        part
-        for secret in secrets
-        for part in (secret, *(x for x in secret.splitlines() if len(x) > 7))
-        if part
-    }
+_LONGEST_TAIL = 2**20
+_DISK_FULL = "the disk was full"
+_PAST_LIMIT = "the log passed max_log"
 
 
 class Log:
-    """Only ever appended to. Past its limit, the end is kept in memory until the job ends."""
+    """The file is made at the first output, so a silent job costs none.
 
-    def __init__(self, path: str, limit: int, secrets: list[str]) -> None:
-        self._path, self._fd = path, -1
-        self.fault = ""
-        self._tail_size = min(limit // 2, 2**20)
-        self._room = limit - self._tail_size
-        self._tail, self._cut = bytearray(), 0
-        self._secrets = sorted(map(os.fsencode, telling_parts(secrets)), key=len, reverse=True)
-        self._pending = b""
+    On another host its folder is not made: there it is the attempt's scratch folder, which the
+    output of a daemon must not bring back after the clean-up.
+    """
+
+    def __init__(self, path: str, limit: int, make_folder: bool) -> None:
+        self.fault = ""  # why some output is missing, other than by the limit
+        self._path = path
+        self._make_folder = make_folder
+        self._fd: int | None = None
+        self._tail_size = min(limit // 2, _LONGEST_TAIL)
+        self._room_in_head = limit - self._tail_size
+        self._tail = bytearray()
+        self._bytes_cut = 0  # since the last that were written
 
     def write(self, data: bytes) -> None:
-        if self._secrets:
-            data = self._pending + data
-            whole = len(data) - self._unfinished_secret(data)
-            data, self._pending = self._masked(data[:whole]), data[whole:]
-        self._keep(data)
-
-    def _unfinished_secret(self, data: bytes) -> int:
-        """How many bytes at the end could be the start of a secret, or part of a whole one before it."""
-        cut = len(data)
-        for secret in self._secrets:
-            start = data.find(secret[:1], max(0, len(data) - len(secret) + 1))
-            while start >= 0 and not secret.startswith(data[start:]):
-                start = data.find(secret[:1], start + 1)
-            cut = min(cut, start) if start >= 0 else cut
-        for secret in self._secrets:
-            start = data.find(secret, max(0, cut - len(secret) + 1))
-            cut = start if 0 <= start < cut else cut
-        return len(data) - cut
-
-    def _masked(self, data: bytes) -> bytes:
-        for secret in self._secrets:
-            data = data.replace(secret, b"***")
-        return data
-
-    def _keep(self, data: bytes) -> None:
-        head, rest = data[: self._room], data[self._room :]
-        self._room -= len(head)
+        head = data[: self._room_in_head]
         if head:
-            self._append(head, "the disk was full")
-        self._tail += rest
+            self._room_in_head -= len(head)
+            self._append(head, cause_of_cut=_DISK_FULL)
+        self._tail += data[len(head) :]
         excess = len(self._tail) - self._tail_size
         if excess > 0:
-            self._cut += excess
+            self._bytes_cut += excess
             del self._tail[:excess]
 
-    def _append(self, data: bytes, cause_of_cut: str) -> None:
-        try:
-            if self._fd < 0:
-                make_private_folder(os.path.dirname(self._path))
-                self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-            if self._cut:
-                os.write(
-                    self._fd,
-                    f"\n[jobnet: {self._cut} bytes cut here, as {cause_of_cut}]\n".encode(),
-                )
-                self._cut = 0
-            while data:
-                data = data[os.write(self._fd, data) :]
-        except OSError as error:
-            self.fault = f"its log is incomplete: {error.strerror}"
-            self._cut += len(data)  # the job goes on: its work matters more than its log
-
     def flush(self) -> None:
-        self._keep(self._masked(self._pending))
-        self._pending = b""
-        if self._tail or self._cut:
-            self._append(
-                bytes(self._tail), "the log passed max_log" if self._tail else "the disk was full"
-            )
+        """Write what has been kept in memory."""
+        if self._tail:
+            self._append(bytes(self._tail), cause_of_cut=_PAST_LIMIT)
             self._tail.clear()
+        elif self._bytes_cut:
+            self._append(b"", cause_of_cut=_DISK_FULL)
 
     def close(self) -> None:
         self.flush()
-        if self._fd >= 0:
-            os.close(self._fd)
+        if self._fd is not None:
+            with suppress(OSError):
+                os.close(self._fd)
+
+    def sync(self) -> None:
+        if self._fd is not None:
+            with suppress(OSError):
+                os.fsync(self._fd)
+
+    def _append(self, data: bytes, cause_of_cut: str) -> None:
+        try:
+            fd = self._open()
+            if self._bytes_cut:
+                note = f"\n[jobnet: {self._bytes_cut} bytes cut here, as {cause_of_cut}]\n"
+                os.write(fd, note.encode())
+                self._bytes_cut = 0
+            while data:
+                data = data[os.write(fd, data) :]
+        except OSError as error:
+            self.fault = incomplete(error)
+            self._bytes_cut += len(data)
+
+    def _open(self) -> int:
+        if self._fd is None:
+            if self._make_folder:
+                make_private_folder(os.path.dirname(self._path))
+            self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        return self._fd
+
+
+def incomplete(error: OSError) -> str:
+    """The remark on an attempt whose log met this error."""
+    return f"its log is incomplete: {error.strerror}"

@@ -1,4 +1,4 @@
-"""Another engine on this host. It is reached by its socket, so `jobnet` need not be on the PATH."""
+"""Speaks to another engine on this host, by its socket, so `jobnet` need not be on the PATH."""
 
 from __future__ import annotations
 
@@ -6,44 +6,57 @@ import os
 import socket
 import struct
 
+_PATIENCE = 60.0
+_CREDENTIALS = struct.Struct("iII")  # pid, uid and gid
+
 
 def connect(definitions: str) -> socket.socket | None:
-    """None if no engine serves that folder. The address is `api.protocol.folder_address`."""
+    """Connect to the engine that serves this folder, or return None if none does.
+
+    The address is the one that `engine.api.protocol` gives a definitions folder.
+    """
     status = os.stat(definitions)
-    link = socket.socket(socket.AF_UNIX)
-    link.settimeout(60)
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(_PATIENCE)
     try:
-        link.connect(f"\0jobnet/{status.st_dev}/{status.st_ino}")
+        connection.connect(f"\0jobnet/{status.st_dev}/{status.st_ino}")
     except ConnectionRefusedError:
-        link.close()
+        connection.close()
         return None
-    return link
+    return connection
 
 
 def tell(definitions: str, line: str) -> dict[str, str]:
-    """Has one of `reply`, `absent` (for now) and `refused`."""
-    default = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "jobnet")
-    definitions = os.path.expanduser(definitions or os.environ.get("JOBNET_DIR") or default)
+    """Send one line to the engine of that folder, or of the login's default folder.
+
+    The answer has one key: `reply`, `absent` if it is worth trying again, or `refused`.
+    """
+    definitions = os.path.expanduser(definitions or _default_folder())
     try:
-        link = connect(definitions)
+        connection = connect(definitions)
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
-        return {
-            "refused": f"{definitions}: {error.strerror}; dir must name the definitions folder of its engine"
-        }
-    if link is None:
+        hint = "dir must name the definitions folder of its engine"
+        return {"refused": f"{definitions}: {error.strerror}; {hint}"}
+    if connection is None:
         return {"absent": f"no engine is serving {definitions}"}
-    with link, link.makefile("r") as replies:
-        uid = struct.unpack("iII", link.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[1]
-        if uid not in (
-            0,
-            os.getuid(),
-            os.stat(definitions).st_uid,
-        ):  # anyone can bind such an address
+
+    with connection, connection.makefile("r") as replies:
+        uid = _peer_uid(connection)
+        if uid not in (0, os.getuid(), os.stat(definitions).st_uid):  # anyone can bind the address
             return {"refused": f"user {uid} answers for {definitions} and does not own it"}
-        link.sendall(line.encode() + b"\n")
+        connection.sendall(line.encode() + b"\n")
         reply = replies.readline()
-    return (
-        {"reply": reply}
-        if reply.endswith("\n")
-        else {"absent": "its engine went away before it answered"}
-    )
+    if not reply.endswith("\n"):
+        return {"absent": "its engine went away before it answered"}
+    return {"reply": reply}
+
+
+def _default_folder() -> str:
+    config = os.environ.get("XDG_CONFIG_HOME") or "~/.config"
+    return os.environ.get("JOBNET_DIR") or os.path.join(config, "jobnet")
+
+
+def _peer_uid(connection: socket.socket) -> int:
+    credentials = connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    _, uid, _ = _CREDENTIALS.unpack(credentials)
+    return int(uid)

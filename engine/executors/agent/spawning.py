@@ -1,100 +1,142 @@
-"""Starting a job's process, and what is to be said of how that went."""
+"""Starts a job's process.
+
+For a job with the `user` key the keeper is root, and every path of the job is opened with that
+user's rights alone. Otherwise a link as its `stdin` would let the user read any file, and its
+`cwd` could lie behind a folder that is closed to it.
+"""
 
 from __future__ import annotations
 
 import os
 import signal
 import stat
-from typing import Any
+from contextlib import contextmanager
+from typing import Iterator
 
-from engine.executors.agent.processes import signal_name
+from engine.executors.agent import stages
+from engine.executors.agent.processes import is_shortage
+from engine.executors.agent.request import Account, Request
 
-_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+OUTPUT_VARIABLE = "JOBNET_OUTPUT"
+
+_IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)  # a job gets their default back
 
 
-def spawn(request: dict[str, Any], writer: int, stages: int | None) -> int:
-    """In a group of its own, so that its `kill 0` cannot reach the keeper. Portable Pythons lack `setsid` here."""
-    argv, env = (
-        request["argv"],
-        dict(os.environ, **request["env"]) if request["inherit_env"] else request["env"],
-    )
-    env["JOBNET_OUTPUT"] = request["output"]
-    if stages is not None:
-        env["JOBNET_STAGES"] = str(stages)
-        os.set_inheritable(stages, True)
-    stdin = os.open(
-        os.path.join(request["cwd"], request["stdin"] or os.devnull), os.O_RDONLY | os.O_NONBLOCK
-    )
+class CannotStart(Exception):
+    """The job is at fault, and waiting would not help. The message is its reason."""
+
+
+@contextmanager
+def acting_as(account: Account | None) -> Iterator[None]:
+    """Inside this block, files are reached with that account's rights, if one is given."""
+    if account is None:
+        yield
+        return
+    own = Account(os.geteuid(), os.getegid(), os.getgroups())
     try:
-        if stat.S_ISFIFO(os.fstat(stdin).st_mode):  # without a writer, it would read as empty
-            raise ValueError("stdin is a named pipe; redirect from it in `run`")
-        os.set_blocking(stdin, True)
-        os.chdir(request["cwd"])
-        if request["user"]:
-            return _spawn_as(request["user"], argv, env, stdin, writer)
-        os.putenv("PATH", env.get("PATH", os.defpath))  # which `posix_spawnp` searches
-        streams = [
-            (os.POSIX_SPAWN_DUP2, fd, number) for number, fd in enumerate((stdin, writer, writer))
-        ]
-        return os.posix_spawnp(
-            argv[0], argv, env, file_actions=streams, setpgroup=0, setsigdef=_IGNORED_BY_PYTHON
-        )
+        os.setgroups(account.groups)
+        os.setegid(account.gid)
+        os.seteuid(account.uid)
+        yield
     finally:
+        os.seteuid(own.uid)
+        os.setegid(own.gid)
+        os.setgroups(own.groups)
+
+
+def spawn(request: Request, output: int, stage_pipe: int | None) -> int:
+    """Start the job with `output` as its stdout and stderr, and return its pid.
+
+    Raises `CannotStart`, or `OSError` if the machine is short of something. Nothing has run then.
+    """
+    try:
+        with acting_as(request.user):
+            os.chdir(request.cwd)
+            stdin = _open_stdin(request)
+        try:
+            return _start(request, _environment(request, stage_pipe), stdin, output)
+        finally:
+            os.close(stdin)
+    except ValueError as error:
+        raise CannotStart(f"could not start: {error}") from None
+    except OSError as error:
+        if is_shortage(error.errno):
+            raise
+        raise CannotStart(f"could not start: {_explain(request, error)}") from None
+    finally:
+        os.chdir("/")  # so that an idle keeper keeps no file system busy
+
+
+def _environment(request: Request, stage_pipe: int | None) -> dict[str, str]:
+    env = dict(request.env)
+    if request.inherit_env:
+        env = {**os.environ, **env}
+    env[OUTPUT_VARIABLE] = request.output
+    if stage_pipe is not None:
+        env[stages.PIPE_VARIABLE] = str(stage_pipe)
+        os.set_inheritable(stage_pipe, True)
+    return env
+
+
+def _open_stdin(request: Request) -> int:
+    path = os.path.join(request.cwd, request.stdin or os.devnull)
+    stdin = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    if stat.S_ISFIFO(os.fstat(stdin).st_mode):  # without a writer, it would read as empty
         os.close(stdin)
-        os.chdir("/")
+        raise ValueError("stdin is a named pipe; redirect from it in `run`")
+    os.set_blocking(stdin, True)
+    return stdin
 
 
-def _spawn_as(
-    user: list[Any], argv: list[str], env: dict[str, str], stdin: int, writer: int
+def _start(request: Request, env: dict[str, str], stdin: int, output: int) -> int:
+    """The job gets a process group of its own, so that its `kill 0` cannot reach the keeper."""
+    if request.user:
+        return _start_as(request.user, request.argv, env, stdin, output)
+    os.putenv("PATH", env.get("PATH", os.defpath))  # `posix_spawnp` searches the caller's
+    return os.posix_spawnp(
+        request.argv[0],
+        request.argv,
+        env,
+        file_actions=[
+            (os.POSIX_SPAWN_DUP2, stdin, 0),
+            (os.POSIX_SPAWN_DUP2, output, 1),
+            (os.POSIX_SPAWN_DUP2, output, 2),
+        ],
+        setpgroup=0,  # portable builds of Python lack `setsid` here
+        setsigdef=_IGNORED_BY_PYTHON,
+    )
+
+
+def _start_as(
+    account: Account, argv: tuple[str, ...], env: dict[str, str], stdin: int, output: int
 ) -> int:
-    """`posix_spawn` is quicker, and cannot change the user."""
+    """`posix_spawn` is quicker, but cannot change the user."""
     import subprocess
 
-    uid, gid, groups = user
-    os.fchown(writer, uid, gid)  # or it could not open /dev/stderr
-    streams: dict[str, Any] = {
-        "stdin": stdin,
-        "stdout": writer,
-        "stderr": writer,
-        "close_fds": False,
-    }
+    os.fchown(output, account.uid, account.gid)  # or the job could not open /dev/stderr
     process = subprocess.Popen(
-        argv, env=env, user=uid, group=gid, extra_groups=groups, start_new_session=True, **streams
+        argv,
+        env=env,
+        stdin=stdin,
+        stdout=output,
+        stderr=output,
+        close_fds=False,  # only the wrapper's pipe is inheritable
+        user=account.uid,
+        group=account.gid,
+        extra_groups=account.groups,
+        start_new_session=True,
     )
     process.returncode = 0  # the keeper reaps it, so `subprocess` must not
     return process.pid
 
 
-def why_not_started(request: dict[str, Any], error: Exception) -> str:
-    if not isinstance(error, OSError):
-        return f"could not start: {error}"
-    what = "cwd " if error.filename == request["cwd"] else ""
-    name = error.filename or request["argv"][0]
-    if (
-        isinstance(error, FileNotFoundError)
-        and "/" in name
-        and os.path.isfile(os.path.join(request["cwd"], name))
-    ):
-        return f"could not start: the #! line of {name} names no program, or ends in CRLF"
-    return f"could not start: {what}{name}: {error.strerror}"
-
-
-def apply_stages(result: dict[str, Any], stages: int) -> None:
-    """The wrapper around `pre`, `run` and `post` writes a line as it passes each."""
-    os.set_blocking(stages, False)
-    try:
-        passed = os.read(stages, 4096).splitlines()
-    except BlockingIOError:
-        passed = []
-    os.close(stages)
-    if result.get("signal") and len(passed) < 2:
-        return
-    if not passed:
-        result["error"] = f"pre failed: exit {result['code']}"
-    elif passed[-1].isdigit():
-        if result["code"]:
-            result["caveat"] = f"post failed: exit {result['code']}"
-        code = result["code"] = int(passed[-1])
-        # Bash has one code for both. It tells of a death by a line before it, except for these two signals.
-        died = code > 128 and (len(passed) > 2 or code - 128 in (signal.SIGINT, signal.SIGPIPE))
-        result["signal"] = signal_name(code - 128) if died else ""
+def _explain(request: Request, error: OSError) -> str:
+    name = error.filename or request.argv[0]
+    if name == request.cwd:
+        return f"cwd {name}: {error.strerror}"
+    if isinstance(error, FileNotFoundError) and "/" in name:
+        with acting_as(request.user):
+            script_exists = os.path.isfile(os.path.join(request.cwd, name))
+        if script_exists:
+            return f"the #! line of {name} names no program, or ends in CRLF"
+    return f"{name}: {error.strerror}"

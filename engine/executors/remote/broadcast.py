@@ -1,156 +1,156 @@
-"""One attempt on every member of a workgroup: one log, and the worst result."""
+"""Runs one attempt on every member of a workgroup, with one log and the worst result."""
 
-import json
-import os
-from contextlib import suppress
-from dataclasses import replace as copy_of
+import dataclasses
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import trio
 from msgspec.structs import replace
 
-from engine.executors.interface import Control, Executor, Request
-from engine.executors.remote.tickets import write_note
-from engine.executors.ssh.adapter import append, size_of
-from engine.model.effects import Exit
+from engine.executors.agent import files
+from engine.executors.interface import Attempt, Executor
+from engine.executors.log_copy import LogCopy
+from engine.executors.remote.merging import Merger
+from engine.model.effects import Exit, Report, ReportKind
 
-_BLOCK = 2**20
-_MERGE_EVERY = 0.2
+_BETWEEN_MERGES = 0.2
+_AFTER_WRITE_ERROR = 1.0
 
-
-class _Merger:
-    """Joins the members' logs as `tail` does. Its notes let it go on after a crash with no line twice."""
-
-    def __init__(self, log: str, parts: dict[str, str], notes: Path) -> None:
-        self._log, self._parts, self._notes = log, parts, notes
-        self._size, self._last, self._offsets = 0, "", dict.fromkeys(parts, 0)
-        with suppress(FileNotFoundError, ValueError):
-            self._size, self._last, self._offsets = json.loads(notes.read_bytes())
-
-    def step(self, host: str, has_ended: bool) -> bool:
-        """Returns whether there was anything."""
-        offset = self._offsets[host]
-        if size_of(self._parts[host]) <= offset:
-            return False
-        with open(self._parts[host], "rb") as part:
-            data = os.pread(part.fileno(), _BLOCK, offset)
-        whole = data[: data.rfind(b"\n") + 1] or (data if has_ended or len(data) == _BLOCK else b"")
-        if not whole:
-            return False
-        text = (
-            b"" if host == self._last else b"\n" * bool(self._size) + f"==> {host} <==\n".encode()
-        ) + whole
-        if size_of(self._log) > self._size:
-            os.truncate(self._log, self._size)
-        append(self._log, text)
-        state = (size_of(self._log), host, self._offsets | {host: offset + len(whole)})
-        write_note(self._notes, json.dumps(state))
-        self._size, self._last, self._offsets = state
-        return True
-
-    def sign_off(self, exits: dict[str, Exit]) -> None:
-        if size_of(self._log) > self._size:
-            os.truncate(self._log, self._size)
-        lines = (f"[jobnet: {host}: {_account(exits[host])}]\n" for host in self._parts)
-        append(self._log, ("\n" * bool(self._size) + "".join(lines)).encode(errors="replace"))
+# When members report different things, the first of these is the kind of the whole.
+_MOST_PRESSING = (
+    ReportKind.KILL_STUCK,
+    ReportKind.HOST_SILENT,
+    ReportKind.NO_RESOURCES,
+    ReportKind.PENDING,
+    ReportKind.PROGRESS,
+)
 
 
-def _account(exit: Exit) -> str:
-    stopped = (
-        "killed"
-        if exit.killed
-        else "timed out"
-        if exit.timed_out
-        else exit.signal and f"died of {exit.signal}"
-    )
-    return (
-        stopped
-        or exit.lost
-        or exit.error
-        or "; ".join(filter(None, [f"exit {exit.code}", exit.unmet, exit.caveat]))
-    )
+class Broadcast:
+    """`on_member` makes the executor for one member. Their own logs are kept in `scratch`."""
+
+    def __init__(
+        self,
+        attempt: Attempt,
+        hosts: tuple[str, ...],
+        on_member: Callable[[Attempt, str], Executor],
+        scratch: Path,
+    ) -> None:
+        self._attempt = attempt
+        self._log = LogCopy(attempt.log)
+        self._notes = scratch / f"{attempt.token}.merged"
+        self._parts: dict[str, str] = {}
+        self._members: dict[str, Executor] = {}
+        for number, host in enumerate(hosts):
+            self._parts[host] = f"{scratch}/{attempt.token}.{number}.log"
+            report = partial(self._report, host)
+            own = dataclasses.replace(attempt, log=self._parts[host], report=report)
+            self._members[host] = on_member(own, host)
+        self._reports: dict[str, Report | None] = dict.fromkeys(hosts)
+        self._exits: dict[str, Exit] = {}
+        self._all_ended = trio.Event()
+
+    async def run(self) -> Exit:
+        async with trio.open_nursery() as nursery:
+            for host in self._members:
+                nursery.start_soon(self._run_on, host)
+            await self._keep_merging()
+        exit = worst({host: self._exits[host] for host in self._members})
+        return replace(exit, remark=exit.remark or self._log.fault)
+
+    def forget(self) -> None:
+        for path in (*self._parts.values(), str(self._notes)):
+            files.remove(path)
+        for member in self._members.values():
+            member.forget()
+
+    async def _run_on(self, host: str) -> None:
+        self._exits[host] = await self._members[host].run()
+        if len(self._exits) == len(self._members):
+            self._all_ended.set()
+        await self._report(host, None)
+
+    async def _report(self, host: str, report: Report | None) -> None:
+        self._reports[host] = report
+        reports = [report for report in self._reports.values() if report]
+        if not reports:
+            await self._attempt.report(None)
+            return
+        kind = min((report.kind for report in reports), key=_MOST_PRESSING.index)
+        await self._attempt.report(Report(kind, "; ".join(report.text for report in reports)))
+
+    async def _keep_merging(self) -> None:
+        while True:
+            try:
+                await self._merge_to_the_end()
+                return
+            except OSError as error:
+                cause = f"cannot write its log: {error.strerror}"
+                await self._attempt.report(Report(ReportKind.NO_RESOURCES, cause))
+                await trio.sleep(_AFTER_WRITE_ERROR)
+
+    async def _merge_to_the_end(self) -> None:
+        merger = Merger(self._log, self._parts, self._notes)
+        while True:
+            had_all_ended = self._all_ended.is_set()
+            steps = [merger.step(host, has_ended=host in self._exits) for host in self._members]
+            if any(steps):
+                await trio.lowlevel.checkpoint()
+            elif had_all_ended:
+                break
+            else:
+                with trio.move_on_after(_BETWEEN_MERGES):
+                    await self._all_ended.wait()
+        lines = [f"[jobnet: {host}: {_summary(self._exits[host])}]\n" for host in self._members]
+        merger.add_section("".join(lines).encode(errors="replace"))
 
 
 def worst(exits: dict[str, Exit]) -> Exit:
-    """A lost result is the worst of all, since to retry it could run the work twice."""
+    """Combine the members' exits into that of the attempt."""
 
-    def badness(host: str) -> tuple[object, ...]:
-        exit = exits[host]
-        return (
-            bool(exit.lost),
-            exit.killed,
-            exit.timed_out,
-            bool(exit.error),
-            bool(exit.signal),
-            exit.code or 0,
-        )
+    def first(text_of: Callable[[Exit], str]) -> str:
+        for host, exit in exits.items():
+            if text_of(exit):
+                return f"{host}: {text_of(exit)}"
+        return ""
 
-    def first(field: str) -> str:
-        return next(
-            (f"{host}: {text}" for host, exit in exits.items() if (text := getattr(exit, field))),
-            "",
-        )
-
+    writes: dict[str, str] = {}
+    for exit in exits.values():
+        writes |= exit.writes
     return replace(
-        exits[max(exits, key=badness)],
+        max(exits.values(), key=_badness),
         ended=max(exit.ended for exit in exits.values()),
-        writes={name: value for exit in exits.values() for name, value in exit.writes.items()},
-        **{field: first(field) for field in ("lost", "error", "unmet", "caveat")},
+        writes=writes,
+        lost=first(lambda exit: exit.lost),
+        error=first(lambda exit: exit.error),
+        unmet=first(lambda exit: exit.unmet),
+        caveat=first(lambda exit: exit.caveat),
+        never_ran=all(exit.never_ran for exit in exits.values()),
+        bad_output=any(exit.bad_output for exit in exits.values()),
     )
 
 
-class Everywhere:
-    def __init__(self, members: dict[str, Executor], spool: Path) -> None:
-        self._members, self._spool = members, spool
+def _badness(exit: Exit) -> tuple[int, ...]:
+    """A lost result is the worst of all, since to retry it could do the work twice."""
+    return (
+        bool(exit.lost),
+        exit.killed,
+        exit.timed_out,
+        bool(exit.error),
+        bool(exit.signal),
+        exit.code or 0,
+    )
 
-    def _parts(self, request: Request) -> dict[str, str]:
-        return {
-            host: f"{self._spool}/{request.token}.{n}.log" for n, host in enumerate(self._members)
-        }
 
-    async def run(self, request: Request, control: Control) -> Exit:
-        parts, reasons, exits = (
-            self._parts(request),
-            dict.fromkeys(self._members, ""),
-            dict[str, Exit](),
-        )
-        merger = _Merger(request.log, parts, self._spool / f"{request.token}.merged")
-        all_ended = trio.Event()
-
-        async def report(host: str, reason: str) -> None:
-            reasons[host] = reason
-            await control.report("; ".join(filter(None, reasons.values())))
-
-        async def run_on(host: str) -> None:
-            own = copy_of(control, report=partial(report, host))
-            exits[host] = await self._members[host].run(replace(request, log=parts[host]), own)
-            if len(exits) == len(parts):
-                all_ended.set()
-            await report(host, "")
-
-        async with trio.open_nursery() as nursery:
-            for host in parts:
-                nursery.start_soon(run_on, host)
-            while True:
-                try:
-                    is_last = all_ended.is_set()
-                    if sum(merger.step(host, host in exits) for host in parts):
-                        await trio.lowlevel.checkpoint()
-                    elif is_last:
-                        merger.sign_off(exits)
-                        break
-                    else:
-                        with trio.move_on_after(_MERGE_EVERY):
-                            await all_ended.wait()
-                except OSError as error:
-                    await control.report(f"cannot write its log: {error.strerror}")
-                    await trio.sleep(1)
-        return worst({host: exits[host] for host in parts})
-
-    async def forget(self, request: Request) -> None:
-        for path in (*self._parts(request).values(), f"{self._spool}/{request.token}.merged"):
-            with suppress(OSError):
-                os.unlink(path)
-        for member in self._members.values():
-            await member.forget(request)
+def _summary(exit: Exit) -> str:
+    if exit.killed:
+        return "killed"
+    if exit.timed_out:
+        return "timed out"
+    if exit.signal:
+        return f"died of {exit.signal}"
+    if exit.lost or exit.error:
+        return exit.lost or exit.error
+    remarks = [text for text in (exit.unmet, exit.caveat) if text]
+    return "; ".join([f"exit {exit.code}", *remarks])

@@ -1,91 +1,112 @@
-"""What the engine notes of an attempt on another host, so that it never has to guess after a restart."""
+"""Tickets: what the engine notes of an attempt on another host, so that it never has to guess.
 
-import os
+A ticket is written before the host makes anything, again once the attempt's folder is there, and
+is removed when the host is clean. It is not synced, since nothing is started that was committed
+before this machine last booted. Its JSON is a stored format.
+"""
+
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from engine.executors.agent import files
+from engine.executors.interface import belongs_to
+from engine.executors.launches import Launches
 from engine.model.codec import decode, digest, encode
 from engine.model.jobnet import Cluster, Host, Settings
 
 
 class Route(Struct, frozen=True):
-    """The way to a host, or to the one that submits to a cluster: this machine, if there is none."""
+    """The way to the host or cluster of this name."""
 
     name: str
-    host: Host | None
+    host: Host | None  # for a cluster the host that submits, or None if this machine does
     cluster: Cluster | None = None
 
     @property
     def host_name(self) -> str:
-        return (self.cluster and self.cluster.via) or self.name
+        if self.cluster and self.cluster.via:
+            return self.cluster.via
+        return self.name
 
 
 def route_to(name: str, settings: Settings) -> Route | None:
-    if cluster := settings.clusters.get(name):
+    if name in settings.clusters:
+        cluster = settings.clusters[name]
         return Route(name, settings.hosts.get(cluster.via), cluster)
-    return Route(name, settings.hosts[name]) if name in settings.hosts else None
+    if name in settings.hosts:
+        return Route(name, settings.hosts[name])
+    return None
 
 
-class Ticket(Struct):
-    """It is written before the host makes anything, and removed once the host is clean.
-
-    It is not synced, since nothing is launched that began before this machine last started.
-    """
-
+class Ticket(Struct, frozen=True):
     token: str
     route: Route  # the settings may change while the job runs
-    folder: str = ""  # on the host. Until it is noted here, the job has surely not been launched
+    folder: str = ""  # on the host; until it is noted here, the job has surely not been launched
     boot: str = ""  # the host's, when it made the folder
-    archive: str = ""
+    archive: str = ""  # where the job's `files` have arrived
+    claim_version: int = 1
 
     @property
     def name(self) -> str:
-        """Members of a workgroup may share their home folder."""
-        return f"{self.token}.{digest(self.route.name)[:8]}"
+        return _name(self.token, self.route.name)
 
 
-def write_note(path: Path, text: str) -> None:
-    """Whole or not at all, and for the owner alone."""
-    draft = path.with_suffix(".new")
-    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
-        file.write(text.encode())
-    draft.replace(path)
+def _name(token: str, host: str) -> str:
+    """This also names the attempt's folder on the host, and members may share their home."""
+    return f"{token}.{digest(host)[:8]}"
 
 
 class Tickets:
-    def __init__(self, folder: Path) -> None:
+    """The folder of tickets. It also takes other scratch files, whose names begin with a token."""
+
+    def __init__(self, folder: Path, launches: Launches) -> None:
         self.folder = folder
+        self._launches = launches
         folder.mkdir(0o700, exist_ok=True)
 
-    def _read(self, path: Path) -> Ticket | None:
-        with suppress(
-            FileNotFoundError, ValueError, msgspec.ValidationError
-        ):  # cut short by a power loss
-            return decode(path.read_bytes(), Ticket)
-        return None
-
-    def _path(self, ticket: Ticket) -> Path:
-        return self.folder / f"{ticket.name}.json"
-
     def find(self, token: str, host: str) -> Ticket | None:
-        return self._read(self._path(Ticket(token, Route(host, None))))
+        return _read(self._path(_name(token, host)))
+
+    def was_sent(self, token: str, host: str) -> bool:
+        """Whether the job may have been launched, even if its ticket has been removed since."""
+        return _name(token, host) in self._launches
 
     def write(self, ticket: Ticket) -> None:
-        write_note(self._path(ticket), encode(ticket))
+        self.folder.mkdir(0o700, exist_ok=True)
+        files.replace_private(str(self._path(ticket.name)), encode(ticket))
+
+    def note_sent(self, ticket: Ticket) -> None:
+        """Call this before each launch."""
+        if ticket.name not in self._launches:
+            self._launches.add(ticket.name)
 
     def remove(self, ticket: Ticket) -> None:
-        self._path(ticket).unlink(missing_ok=True)
+        files.remove(str(self._path(ticket.name)))
+        self._launches.discard(ticket.name)
 
     def sweep(self, alive: set[str]) -> list[Ticket]:
-        """Returns those whose attempts have ended, and removes what else such attempts have left here."""
+        """Return the tickets of all other attempts, and remove what else those have left here."""
         left = []
-        for path in self.folder.iterdir():
-            if path.name.partition(".")[0] not in alive:
-                if path.suffix == ".json" and (ticket := self._read(path)):
+        with suppress(OSError):  # the next engine will try again
+            for path in self.folder.iterdir():
+                if belongs_to(path.name, alive):
+                    continue
+                ticket = _read(path) if path.suffix == ".json" else None
+                if ticket:
                     left.append(ticket)
                 else:
-                    path.unlink()
+                    files.remove(str(path))
         return left
+
+    def _path(self, name: str) -> Path:
+        return self.folder / f"{name}.json"
+
+
+def _read(path: Path) -> Ticket | None:
+    try:
+        return decode(path.read_bytes(), Ticket)
+    except (FileNotFoundError, ValueError, msgspec.ValidationError):  # as after a power loss
+        return None

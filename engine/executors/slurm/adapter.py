@@ -1,147 +1,145 @@
-"""Following attempts under Slurm. All of a cluster's share one question to its controller."""
+"""The back end for a job under Slurm: it submits the job, and follows it through the queue.
 
-import re
+`agent.batch` explains why a job runs only once. A job counts as ended only when squeue has given
+a good answer in which it is not alive. No answer is never taken for an empty one.
+"""
+
 import time
-from contextlib import suppress
 from typing import Any
 
-import trio
+from engine.executors.agent import batch, job, slurm_commands
+from engine.executors.agent.request import Result, stopped_before_start
+from engine.executors.agent.slurm_commands import REVOKED, Row
+from engine.executors.slurm.queue import Look, Queue
+from engine.executors.slurm.verdict import ENDED_STATES, verdict
+from engine.executors.ssh.backend import SentAttempt, on_our_clock
+from engine.executors.ssh.errors import HostFault
+from engine.executors.ssh.link import Link
+from engine.model.effects import Report, ReportKind
+from engine.model.jobnet import Cluster
 
-from engine.executors.agent import batch, job
-from engine.executors.interface import Control, Request
-from engine.executors.remote.tickets import Ticket
-from engine.executors.ssh.adapter import append, as_of_now, size_of, take_piece
-from engine.executors.ssh.link import HostError, HostFault, Link
-
-_BETWEEN_SURVEYS = 2.0
-_GATHERING = 0.2  # for the jobs that the last survey has woken to ask for the next
-_CAUSES = {  # Slurm's states that override the job's own code, with what it prints of each, and our words
-    "TIMEOUT": ("DUE TO TIME LIMIT", "Slurm's time limit was reached"),
-    "OUT_OF_MEMORY": (
-        "oom.kill event|Exceeded job memory limit",
-        "it ran out of memory under Slurm",
-    ),
-    "NODE_FAIL": ("DUE TO NODE FAILURE", "Slurm reports a node failure"),
-    "PREEMPTED": ("DUE TO PREEMPTION", "Slurm preempted it"),
-    "BOOT_FAIL": ("DUE TO BOOT FAILURE", "Slurm could not boot its node"),
-    "DEADLINE": ("DUE TO DEADLINE", "Slurm's deadline for it passed"),
-    "CANCELLED": (r"\*\*\* JOB \d+ ON \S+ CANCELLED AT", "it was cancelled in Slurm"),
-}
-_ENDED = {"COMPLETED", "FAILED", *_CAUSES}
+_FROZEN_STATES = ("SUSPENDED", "STOPPED")  # the keeper is stopped too, and takes no signal
+_WORKING_STATES = ("RUNNING", "COMPLETING", "CONFIGURING", "STAGE_OUT")
+_NOT_LISTED = Report(ReportKind.PROGRESS, "it still runs, though Slurm does not list it")
 
 
-class _Survey:
-    def __init__(self) -> None:
-        self.folders: set[str] = set()
-        self.done = trio.Event()
-        self.answer: dict[str, Any] | HostError = {}
+class SlurmBackend:
+    """`python` is the program that runs the agent on the cluster's nodes."""
 
+    def __init__(self, link: Link, queue: Queue, cluster: Cluster, python: str) -> None:
+        self._link = link
+        self._queue = queue
+        self._cluster = cluster
+        self._python = python
 
-class Queue:
-    """Of the cluster behind one link."""
-
-    def __init__(self, link: Link, nursery: trio.Nursery) -> None:
-        self._link, self._nursery = link, nursery
-        self._next: _Survey | None = None
-        self._one_at_a_time = trio.Lock()
-        self._submitting = trio.Semaphore(4)
-        self._not_before = -_BETWEEN_SURVEYS
-
-    async def _survey(self, survey: _Survey) -> None:
-        async with self._one_at_a_time:
-            await trio.sleep_until(max(self._not_before, trio.current_time() + _GATHERING))
-            self._next = (
-                None  # a job that is submitted from now on might be missed, and taken for ended
+    async def follow(self, sent: SentAttempt) -> Result:
+        options = list(self._cluster.options)
+        if self._cluster.partition:
+            options.insert(0, f"--partition={self._cluster.partition}")
+        async with self._queue.submitting:
+            refusal: Result | None = await self._link.call(
+                batch.submit, sent.folder, sent.boot, sent.request_fields(), options, self._python
             )
-            try:
-                survey.answer = await self._link.call(batch.survey, sorted(survey.folders))
-            except HostError as error:
-                survey.answer = error
-            self._not_before = trio.current_time() + _BETWEEN_SURVEYS
-            survey.done.set()
+        return refusal or await _SubmittedJob(self._link, self._queue, sent).follow()
 
-    async def _look(self, folder: str) -> tuple[dict[str, Any], str]:
-        if self._next is None:
-            self._next = _Survey()
-            self._nursery.start_soon(self._survey, self._next)
-        survey = self._next
-        survey.folders.add(folder)
-        await survey.done.wait()
-        if isinstance(survey.answer, HostError):
-            raise HostError(str(survey.answer))
-        return survey.answer["jobs"][folder], survey.answer["trouble"]
+    async def clean_up(self, name: str, folder: str) -> bool:
+        return bool(await self._link.call(batch.clean_up, name, folder))
 
-    async def _fetch_log(self, folder: str, log: str) -> None:
-        while not take_piece(log, await self._link.call(job.read_log, folder, size_of(log))):
-            pass
-
-    async def follow(self, ticket: Ticket, request: Request, control: Control) -> dict[str, Any]:
-        """As `ssh.follow`."""
-        link, folder, cluster = self._link, ticket.folder, ticket.route.cluster
-        assert cluster
-        options = [
-            *([f"--partition={cluster.partition}"] if cluster.partition else []),
-            *cluster.options,
-        ]
-        result: dict[str, Any] | None
-        async with self._submitting:
-            result = await link.call(
-                batch.submit, folder, ticket.boot, as_of_now(request, ticket, control), options
-            )
-        while not result:
-            killed, overdue = (
-                control.killed.is_set(),
-                time.time() > (control.expires or float("inf")),
-            )
-            if (killed or overdue) and await link.call(batch.withdraw, folder):
-                return {"killed" if killed else "timed_out": True}
-            if killed:
-                with suppress(HostFault):  # it has just ended, or the survey will say what is wrong
-                    await link.call(batch.signal_keeper, folder)
-            seen, trouble = await self._look(folder)
-            if seen["log_size"] > size_of(request.log):
-                await self._fetch_log(folder, request.log)
-            rows = [row for row in seen["rows"] if seen["taken_by"] in ("", row["id"])]
-            if alive := [row for row in rows if row["state"] not in _ENDED]:
-                await control.report(_standing(alive[0]))
-            elif trouble:
-                await control.report(f"Slurm does not answer: {trouble}")
-            else:
-                end = await link.call(batch.conclude, folder)
-                await self._fetch_log(folder, request.log)
-                result = verdict(
-                    rows[0]["state"] if rows else "", end["result"], end["said"], end["withdrawn"]
-                )
-                append(request.log, end["said"].encode())
-        return result
+    async def load(self) -> dict[str, Any]:
+        return dict(await self._link.call(slurm_commands.load, self._cluster.partition))
 
 
-def _standing(row: dict[str, str]) -> str:
-    where = f" on {row['nodes']}" if row["nodes"] else ""
-    why = f": {row['reason']}" if row["reason"] not in ("", "None") else ""
-    return f"Slurm job {row['id']} is {row['state'].lower()}{where}{why}"
+class _SubmittedJob:
+    def __init__(self, link: Link, queue: Queue, sent: SentAttempt) -> None:
+        self._link = link
+        self._queue = queue
+        self._attempt = sent.attempt
+        self._folder = sent.folder
+        self._log = sent.log
+        self._stamp = ""  # of the last look; while it is empty, the next look asks Slurm
+        self._is_stopping = False
+        self._cannot_stop = ""  # why the last scancel failed
 
+    async def follow(self) -> Result:
+        while True:
+            if self._attempt.should_stop and not self._is_stopping:
+                if await self._link.call(batch.withdraw, self._folder):
+                    return stopped_before_start(self._attempt.killed.is_set())
+                self._is_stopping = True
+                self._stamp = ""
+                await self._stop(None)
 
-def verdict(
-    state: str, result: dict[str, Any] | None, said: str, never_started: bool
-) -> dict[str, Any]:
-    """A job may exit 0 when Slurm stops it. If Slurm has forgotten it, what it printed is the witness."""
-    told = next((name for name, (words, _) in _CAUSES.items() if re.search(words, said)), "")
-    state = told if state in ("", "FAILED", "CANCELLED") and told else state
-    cause = _CAUSES[state][1] if state in _CAUSES else ""
-    last_line = said.strip().rpartition("\n")[2][:300]
-    if never_started:
-        hint = (
-            "its node needs python3, and the home folder of the host that submits"
-            if state
-            else "Slurm forgot it"
-        )
-        return {"error": f"it never started: {cause or last_line or hint}"}
-    if result is None:
-        if cause and state != "NODE_FAIL":
-            return {"error": cause}
-        return {
-            "lost": f"{cause or last_line or 'its keeper was killed'}, so its exit code is lost"
-        }
-    ended_by_itself = state == "NODE_FAIL" and not told and not result.get("signal")
-    return result | {"error": cause} if cause and not ended_by_itself else result
+            look = await self._queue.look(self._folder, self._stamp)
+            self._stamp = look.seen["stamp"]
+            if look.seen["log_size"] > self._log.size():
+                await self._fetch_log()
+            result = await self._act_on(look)
+            if result is not None:
+                return result
+
+    async def _act_on(self, look: Look) -> Result | None:
+        if look.rows is None:
+            if look.trouble:
+                await self._report(ReportKind.HOST_SILENT, f"Slurm does not answer: {look.trouble}")
+            elif look.seen["stuck"]:
+                await self._report(ReportKind.KILL_STUCK, look.seen["stuck"])
+            return None
+
+        # Of two submissions of one job, only the one that took the request matters.
+        rows = [row for row in look.rows if look.seen["taken_by"] in ("", row["id"])]
+        alive = [row for row in rows if row["state"] not in ENDED_STATES]
+        if alive:
+            if self._is_stopping:
+                await self._stop(alive[0])
+            await self._report_state(alive[0], look.seen["stuck"] or self._cannot_stop)
+            return None
+
+        states = [row["state"] for row in rows if row["state"] != REVOKED]
+        if not states and look.seen["is_kept"]:
+            await self._attempt.report(_NOT_LISTED)
+            return None
+        if not states and rows:
+            return await self._conclude(REVOKED)
+        return await self._conclude(states[0] if states else "")
+
+    async def _stop(self, row: Row | None) -> None:
+        """Stop a job that has started. A keeper that is not frozen sees to a timeout by itself."""
+        killed = self._attempt.killed.is_set()
+        try:
+            if row and row["state"] in _FROZEN_STATES:
+                await self._link.call(batch.cancel, self._folder, row["id"], killed)
+            elif killed:
+                await self._link.call(batch.signal_keeper, self._folder)
+            self._cannot_stop = ""
+        except HostFault as error:
+            self._cannot_stop = f"cannot stop it: {error}"
+
+    async def _conclude(self, state: str) -> Result:
+        called = time.time()
+        ending: batch.Ending = await self._link.call(batch.conclude, self._folder)
+        if ending["result"]:
+            ending["result"] = on_our_clock(ending["result"], called)
+        await self._fetch_log()
+        self._log.append(ending["said"].encode())
+        return verdict(state, ending)
+
+    async def _fetch_log(self) -> None:
+        is_whole = False
+        while not is_whole:
+            piece = await self._link.call(job.read_log, self._folder, self._log.size())
+            is_whole = self._log.append_piece(piece)
+
+    async def _report_state(self, row: Row, stuck: str) -> None:
+        if stuck:
+            await self._report(ReportKind.KILL_STUCK, stuck)
+            return
+        text = f"Slurm job {row['id']} is {row['state'].lower()}"
+        if row["nodes"]:
+            text += f" on {row['nodes']}"
+        if row["reason"] not in ("", "None"):
+            text += f": {row['reason']}"
+        kind = ReportKind.PROGRESS if row["state"] in _WORKING_STATES else ReportKind.PENDING
+        await self._report(kind, text)
+
+    async def _report(self, kind: ReportKind, text: str) -> None:
+        await self._attempt.report(Report(kind, text))

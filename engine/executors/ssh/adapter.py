@@ -1,57 +1,39 @@
-"""Following an attempt on a host, once its folder is there."""
+"""The back end for a job that runs directly on a host, under a keeper there."""
 
-import base64
-import os
 import time
 from typing import Any
 
-from msgspec.structs import replace
-
-from engine.executors.agent import files, job
-from engine.executors.agent.log import make_private_folder
-from engine.executors.interface import Control, Request
-from engine.executors.remote.tickets import Ticket
+from engine.executors.agent import job, relay
+from engine.executors.agent.request import Result
+from engine.executors.ssh.backend import SentAttempt, on_our_clock
 from engine.executors.ssh.link import Link
+from engine.model.effects import Report, ReportKind
 
 _LONG_POLL = 30.0
 
 
-def size_of(log: str) -> int:
-    """The copy is only appended to, so after any crash its size says where to go on."""
-    try:
-        return os.stat(log).st_size
-    except FileNotFoundError:
-        return 0
+class HostBackend:
+    def __init__(self, link: Link) -> None:
+        self._link = link
 
+    async def follow(self, sent: SentAttempt) -> Result:
+        patience = 0.0  # the first answer takes back an earlier report, so it should come at once
+        stuck = ""
+        while True:
+            called = time.time()
+            fields = sent.request_fields()
+            news: job.News = await self._link.call(
+                job.attend, sent.folder, sent.boot, fields, sent.log.size(), patience, stuck
+            )
+            has_whole_log = sent.log.append_piece(news["log"])
+            if news["result"] and has_whole_log:
+                return on_our_clock(news["result"], called)
+            stuck = news["stuck"]
+            await sent.attempt.report(Report(ReportKind.KILL_STUCK, stuck) if stuck else None)
+            patience = _LONG_POLL
 
-def append(log: str, data: bytes) -> None:
-    if data:
-        make_private_folder(os.path.dirname(log))
-        with open(os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
-            file.write(data)
+    async def clean_up(self, name: str, folder: str) -> bool:
+        return bool(await self._link.call(job.clean_up, name))
 
-
-def take_piece(log: str, piece: str) -> bool:
-    """Returns whether that was all there was."""
-    append(log, data := base64.b64decode(piece))
-    return len(data) < files.PIECE
-
-
-def as_of_now(request: Request, ticket: Ticket, control: Control) -> Request:
-    left = control.expires and control.expires - time.time()
-    return replace(request, killed=control.killed.is_set(), timeout=left, archive=ticket.archive)
-
-
-async def follow(link: Link, ticket: Ticket, request: Request, control: Control) -> dict[str, Any]:
-    """Returns the keeper's result. To be killed is to be interrupted, and called again."""
-    patience = 0.0  # the first answer clears the reason, so it comes at once
-    while True:
-        now = as_of_now(request, ticket, control)
-        answer = await link.call(
-            job.attend, ticket.folder, ticket.boot, now, size_of(request.log), patience
-        )
-        if take_piece(request.log, answer["log"]) and answer["result"]:
-            result: dict[str, Any] = answer["result"]
-            return result
-        await control.report("")
-        patience = _LONG_POLL
+    async def load(self) -> dict[str, Any]:
+        return dict(await self._link.call(relay.host_load))

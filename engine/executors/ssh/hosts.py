@@ -6,7 +6,8 @@ from typing import Any
 
 import trio
 
-from engine.executors.ssh.link import HostError, Link, Links
+from engine.executors.ssh.errors import HostError
+from engine.executors.ssh.link import Link, Links
 from engine.model.jobnet import Settings
 
 

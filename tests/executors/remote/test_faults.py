@@ -10,7 +10,7 @@ import pytest
 import trio
 
 from engine.executors.agent import job
-from engine.executors.interface import Request
+from engine.executors.agent.request import Request
 from engine.executors.ssh.link import Links
 from engine.model.commands import Kill, Thaw
 from engine.model.jobnet import Host
@@ -218,7 +218,7 @@ def test_calls_that_arrive_after_the_clean_up_run_nothing(site, lab, db1):
             host = Host(db1.address, tuple(lab.ssh_options()))
             link = Links(nursery, site.folder, lambda: os.environ).to("db1", host)
             made = await link.call(job.prepare, "t")
-            launch = (job.attend, made["folder"], made["boot"], request, 0, 30)
+            launch = (job.attend, made["folder"], made["boot"], request._asdict(), 0, 30)
             results = [(await link.call(*launch))["result"] for _ in range(2)]
             assert await link.call(job.clean_up, "t")
             results.append((await link.call(*launch))["result"])

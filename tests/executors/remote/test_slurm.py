@@ -4,7 +4,8 @@ import time
 
 import pytest
 
-from engine.executors.slurm.adapter import verdict
+from engine.executors.agent.batch import Ending
+from engine.executors.slurm.verdict import verdict
 from engine.model.commands import Kill
 from tests.harness import gate, until
 from tests.lab.network import files_holding
@@ -200,5 +201,5 @@ def test_without_via_this_machine_submits_and_keeps_its_environment(site, slurm)
 def test_an_exit_0_counts_unless_slurm_stopped_the_job_even_if_slurm_has_forgotten(
     state, said, error
 ):
-    result = verdict(state, {"code": 0}, said, never_started=False)
+    result = verdict(state, Ending(withdrawn=False, result={"code": 0}, said=said, cancelled=""))
     assert error in result["error"] if error else result == {"code": 0}

@@ -19,7 +19,8 @@ from contextlib import suppress
 from random import Random
 
 from engine.api.client import NoEngine
-from engine.executors.local import executor as local
+from engine.executors.launches import Launches
+from engine.executors.local import executor, keepers, spool
 from engine.model.commands import Start
 from engine.service.hosting import run_headless
 from engine.service.jobs import Jobs
@@ -44,11 +45,12 @@ jobs.last = {{ after = "judge", run = '{NOTE}; exit $CODE' }}
 STEPS = {  # where to die: on entering this function
     "decided, before the commit": (Store, "commit"),
     "committed, before the launch": (Jobs, "launch"),
-    "before the claim file is made": (local.Local, "_make_files"),
-    "before the keeper is asked": (local.Local, "_ask"),
-    "just after the keeper is asked": (local, "_read_line"),
-    "with the result read, before its commit": (local, "exit_of"),
-    "with the result committed, before the clean-up": (local.Local, "forget"),
+    "before the claim file is made": (spool.Spool, "prepare"),
+    "before the launch is recorded": (Launches, "add"),
+    "before the keeper is asked": (keepers.KeeperPool, "ask"),
+    "just after the keeper is asked": (keepers, "_final_answer"),
+    "with the result read, before its commit": (executor, "exit_of"),
+    "with the result committed, before the clean-up": (spool.Spool, "remove"),
 }
 
 

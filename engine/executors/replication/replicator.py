@@ -2,12 +2,10 @@
 
 Every few seconds a snapshot is taken: a backup of the state, and a listing of the definitions
 folder with a stamp for each file. A member is sent the files whose stamps it does not hold. Each
-member has a task of its own, so a silent one delays no other.
+member has a task of its own, so a silent one delays no other. `agent.replica` is the other side.
 """
 
-import glob
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -18,9 +16,12 @@ from typing import NamedTuple
 import trio
 
 from engine.executors.agent import replica
+from engine.executors.replication.listing import files_to_copy, stamp_of
+from engine.executors.shortage import in_thread
+from engine.executors.ssh.errors import HostError
 from engine.executors.ssh.hosts import Hosts
-from engine.executors.ssh.link import HostError
-from engine.executors.ssh.upload import in_thread, upload
+from engine.executors.ssh.upload import upload
+from engine.model.codec import digest
 from engine.model.errors import Refusal
 from engine.model.events import PathSpec
 from engine.model.jobnet import Settings
@@ -30,6 +31,7 @@ _SHORTEST_PAUSE = 2.0
 _PAUSE_FACTOR = 20
 # A member may have lost its copy, or taken over, so it is asked this often even without a change.
 _ASK_AGAIN_AFTER = 60.0
+_BETWEEN_NOTES_OF_SERVING = 30.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,6 +79,8 @@ class Replicator:
         self._hosts = hosts
         self._report = report
         self._scratch = original.state / "replica"
+        self._engine = os.urandom(8).hex()  # by this name, a copy knows this run of the engine
+        self._snapshots_taken = 0
         self._backed_up_revision: object = None
         self._sending: set[_Copy] = set()
         self._sent: dict[_Copy, _Sent] = {}
@@ -85,11 +89,19 @@ class Replicator:
     async def run(self) -> None:
         shutil.rmtree(self._scratch, ignore_errors=True)
         async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_noting_that_we_serve)
             while True:
                 began = trio.current_time()
                 await self._start_updates(nursery)
                 took = trio.current_time() - began
                 await trio.sleep(max(_SHORTEST_PAUSE, _PAUSE_FACTOR * took))
+
+    async def _keep_noting_that_we_serve(self) -> None:
+        """If this engine has taken over from a copy, no member may write to that any more."""
+        while True:
+            with suppress(OSError):
+                replica.note_serving(str(self._original.definitions), self._engine)
+            await trio.sleep(_BETWEEN_NOTES_OF_SERVING)
 
     def _wanted_copies(self) -> set[_Copy]:
         copies: set[_Copy] = set()
@@ -111,10 +123,11 @@ class Replicator:
             for copy in wanted:
                 self._report_trouble(copy, error)
             return
+        self._snapshots_taken += 1
         for copy in idle:
             if not self._is_current(copy, snapshot):
                 self._sending.add(copy)
-                nursery.start_soon(self._update, copy, snapshot)
+                nursery.start_soon(self._update, copy, snapshot, self._snapshots_taken)
 
     def _is_current(self, copy: _Copy, snapshot: _Snapshot) -> bool:
         sent = self._sent.get(copy)
@@ -132,35 +145,48 @@ class Replicator:
             await in_thread(original.back_up, backup)
             self._backed_up_revision = revision
         secrets = set(original.secret_files())
-        files = await in_thread(_definitions, original.definitions, original.state, secrets)
-        files[replica.STATE] = str(backup)
-        return _Snapshot(files, await in_thread(_marks, files), generations)
+        return await in_thread(_list, original, secrets, backup, generations)
 
-    async def _update(self, copy: _Copy, snapshot: _Snapshot) -> None:
+    async def _update(self, copy: _Copy, snapshot: _Snapshot, serial: int) -> None:
         try:
-            await self._send(copy, snapshot)
+            is_up_to_date = await self._send(copy, snapshot, serial)
         except (HostError, OSError) as error:
             self._report_trouble(copy, error)
         else:
-            self._sent[copy] = _Sent(snapshot, trio.current_time() + _ASK_AGAIN_AFTER)
-            self._clear_trouble(copy)
+            if is_up_to_date:
+                self._sent[copy] = _Sent(snapshot, trio.current_time() + _ASK_AGAIN_AFTER)
+                self._clear_trouble(copy)
         finally:
             self._sending.discard(copy)
 
-    async def _send(self, copy: _Copy, snapshot: _Snapshot) -> None:
+    async def _send(self, copy: _Copy, snapshot: _Snapshot, serial: int) -> bool:
+        """Returns false if a member with the same home came between, so that it must try again."""
         link = self._hosts.link(copy.host)
         identity = replica.identity(str(self._original.definitions))
-        there = await link.call(replica.inspect, copy.folder, identity)
-        if there is None or there["files"] == snapshot.stamps:
-            return
-        changed = {
+        upload_name = f"upload-{digest(copy)[:8]}-"
+        there: replica.Inspection | None = await link.call(
+            replica.inspect, copy.folder, identity, self._engine, upload_name
+        )
+        if there is None or there["held"] == snapshot.stamps:
+            return True
+        found = there["manifest"]
+        if found["engine"] == self._engine and found["serial"] > serial:
+            return True  # such a member has brought a newer snapshot
+
+        lacking = {
             name: snapshot.files[name]
             for name, stamp in snapshot.stamps.items()
-            if there["files"].get(name) != stamp
+            if there["held"].get(name) != stamp
         }
-        archive = await upload(link, changed, there["folder"], self._scratch, missing_ok=True)
-        manifest = {"files": snapshot.stamps, "generations": snapshot.generations}
-        await link.call(replica.update, there["folder"], archive, manifest)
+        prefix = f"{there['folder']}/{upload_name}"
+        archive = await upload(link, lacking, prefix, self._scratch, missing_ok=True)
+        wanted = replica.Manifest(
+            files=snapshot.stamps,
+            generations=snapshot.generations,
+            engine=self._engine,
+            serial=serial,
+        )
+        return bool(await link.call(replica.update, there["folder"], archive, found, wanted))
 
     def _report_trouble(self, copy: _Copy, error: Exception) -> None:
         self._troubled.add(copy)
@@ -175,44 +201,12 @@ def _key(copy: _Copy) -> str:
     return f"replicate {copy.host}:{copy.folder}"
 
 
-def _definitions(folder: Path, state: Path, secrets: set[PathSpec]) -> dict[str, str]:
-    """Scripts and calendars too, but no hidden file, no secret and nothing of the state."""
-    left_out = {str(state)}
-    for place in secrets:
-        text = os.path.expanduser(place.text.replace("${JOBNET_DIR}", str(folder)))
-        # Any value may stand for a variable, and one at the start may be a whole path.
-        text = re.sub(r"^\$\{[^}]*\}", "\0\0", text)
-        pattern = glob.escape(
-            re.sub(r"\$\{[^}]*\}", "\0", os.path.join(folder, place.folder, text))
-        )
-        left_out.update(
-            map(os.path.realpath, glob.glob(pattern.replace("\0", "*"), recursive=True))
-        )
-    found = {}
-    os.stat(folder)  # if it is missing, the copy is all there is
-    for parent, folders, names in os.walk(folder, onerror=_unless_gone, followlinks=True):
-        real = os.path.realpath(parent)
-        if real in left_out:
-            folders.clear()
-            continue
-        left_out.add(real)  # a link may lead back here
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        for path in (os.path.join(parent, name) for name in names if not name.startswith(".")):
-            if os.path.isfile(path) and os.path.realpath(path) not in left_out:
-                found[f"{replica.DEFINITIONS}/{os.path.relpath(path, folder)}"] = path
-    return found
-
-
-def _unless_gone(error: OSError) -> None:
-    """A folder that cannot be read must not be taken for an empty one."""
-    if not isinstance(error, FileNotFoundError):
-        raise error
-
-
-def _marks(files: dict[str, str]) -> dict[str, list[int]]:
-    marks = {}
+def _list(original: Original, secrets: set[PathSpec], backup: Path, generations: int) -> _Snapshot:
+    files = {replica.STATE: str(backup)}
+    for path in files_to_copy(original.definitions, original.state, secrets):
+        files[f"{replica.DEFINITIONS}/{os.path.relpath(path, original.definitions)}"] = path
+    stamps = {}
     for name, path in files.items():
-        with suppress(FileNotFoundError):
-            status = os.stat(path)
-            marks[name] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    return marks
+        if stamp := stamp_of(path):
+            stamps[name] = list(stamp)
+    return _Snapshot(files, stamps, generations)
