@@ -155,7 +155,7 @@ def test_a_mistake_in_the_settings_or_an_included_file_is_reported_once_where_it
         _lib='[params]\nTABLE = ""\n' + JOB + "retri = 1",
         net='jobs.i = { include = "_lib.toml", params.TABEL = "x" }\njobs.k.include = "_lib.toml"',
     )
-    assert [one.partition(" ")[0] for one in found] == [
+    assert [mistake.partition(" ")[0] for mistake in found] == [
         "_settings.toml:2:",
         "net.toml:1:",
         "_lib.toml:5:",
@@ -169,7 +169,7 @@ def test_what_is_too_large_or_no_file_is_refused_unread(tmp_path):
     (tmp_path / "link.toml").symlink_to("nowhere")
     found = mistakes(tmp_path, deep="a = " + "[" * 5000, dots="[" + "a." * 50_000 + "a]")
     causes = ["32 MB", "30 deep", "30 deep", "No such file", "not a regular file"]
-    assert all(cause in one for cause, one in zip(causes, found, strict=True)), found
+    assert all(cause in mistake for cause, mistake in zip(causes, found, strict=True)), found
 
 
 def test_includes_that_double_at_each_level_meet_the_limit(tmp_path):

@@ -82,7 +82,7 @@ def test_cron_agrees_with_cronsim_across_clock_changes(minutes, hours, days, cha
     cron, (zone, day) = f"{minutes} {hours} {days}", change
     after = at(day) - DAY / 2
     theirs = CronSim(cron, datetime.fromtimestamp(after, ZoneInfo(zone)))
-    expected = [one.timestamp() for one in islice(theirs, 60)]
+    expected = [moment.timestamp() for moment in islice(theirs, 60)]
     ours = starts_after(Timing(zone, schedules=(Schedule(cron),)), after)
     assert [start.time for start in islice(ours, len(expected))] == expected
 
@@ -145,8 +145,8 @@ def test_a_clock_that_is_wrong_by_decades_and_then_corrected(sim, net, years, re
     sim.run_until(sim.now + 2 * 3600, sim.finish_all)
     set_clock(at("2027-01-04 13:10"))
     net.work_until("2027-01-04 14:10")
-    true = [one for one in sim.history() if one.date.year == 2027 and one.status == "succeeded"]
-    assert [one.planned for one in true] == [at(f"2027-01-04 {hour}:00") for hour in range(10, 15)]
+    true = [row for row in sim.history() if row.date.year == 2027 and row.status == "succeeded"]
+    assert [row.planned for row in true] == [at(f"2027-01-04 {hour}:00") for hour in range(10, 15)]
     assert len(sim.history()) <= len(true) + 3
 
 

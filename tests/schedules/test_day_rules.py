@@ -64,7 +64,7 @@ def test_cron_speaks_of_the_wall_calendar_and_the_business_day_begins_at_base_ti
     settings = '[calendars.shop]\nclosed = "sun"\nbase_time = "08:00"'
     timing, _ = read('calendar = "shop"\n[[schedule]]\ncron = "0 2,10 * * sun,mon"', settings)
     found = starts_between(timing, date(2027, 1, 9), date(2027, 1, 11))
-    assert [(one.time, one.date.day) for one in found] == [
+    assert [(start.time, start.date.day) for start in found] == [
         (at("2027-01-10 02:00"), 9),
         (at("2027-01-11 10:00"), 11),
     ]
@@ -91,8 +91,8 @@ WEEKDAYS = [name.lower() for name in day_abbr]
 
 
 def naive_picks(word, day, is_open, base_day):
-    def month_of(one, base):
-        return one.year * 12 + one.month - (one.day < base)
+    def month_of(other, base):
+        return other.year * 12 + other.month - (other.day < base)
 
     if isinstance(word, date):
         return day == word
@@ -107,9 +107,9 @@ def naive_picks(word, day, is_open, base_day):
         if month_of(day + n * ONE, base) == month_of(day, base)
     ]
     alike = [
-        one
-        for one in month
-        if kind in ("", WEEKDAYS[one.weekday()], "open" if is_open(one) else "closed")
+        other
+        for other in month
+        if kind in ("", WEEKDAYS[other.weekday()], "open" if is_open(other) else "closed")
     ]
     chosen = (
         alike[::-1][int(back or 0) :] if nth == "last" else alike[int(nth.removesuffix("th")) - 1 :]
@@ -145,9 +145,9 @@ def naive_plan(schedule, words, calendar):
         if schedule.every:
             (count, unit), since = (
                 schedule.every,
-                [one for one in EVERY_DAY if schedule.first < one <= day],
+                [other for other in EVERY_DAY if schedule.first < other <= day],
             )
-            if {"d": len(since), "w": len(since) // 7, "m": sum(one.day == 1 for one in since)}[
+            if {"d": len(since), "w": len(since) // 7, "m": sum(other.day == 1 for other in since)}[
                 unit
             ] % count:
                 continue
