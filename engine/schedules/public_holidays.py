@@ -31,7 +31,7 @@ def public_holidays(code: str, year: int) -> HolidayYear:
     with _CATCHING_WARNINGS, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         found = holidays.country_holidays(name, subdiv=subdivision or None, years=year)
-    warned_of_its_data = any(warning.category is UserWarning for warning in caught)
+    warned_of_its_data = any(warning.category in (Warning, UserWarning) for warning in caught)
     return HolidayYear(
         names=dict(found),
         working_weekend_days=frozenset(found.weekend_workdays),
