@@ -97,6 +97,7 @@ class Stepper:
         self.gaps = []
         self.sightings = []  # of the last look
         self.unreachable = False
+        self.before_probe = []  # what happens just before each of the next probes, if anything
         self._monitor = monitor
         self._restarts = restarts
         self._thread = None
@@ -139,6 +140,8 @@ class Stepper:
     async def _probe(self, host, function, *arguments):
         if self.unreachable:
             raise Trouble("cannot reach it")
+        if self.before_probe and (interruption := self.before_probe.pop(0)):
+            interruption()
         return json.loads(json.dumps(function(*arguments)))
 
     async def _run(self):

@@ -137,31 +137,49 @@ def read_header(path: str) -> JournalFile | None:
     )
 
 
+def is_in_place(file: JournalFile) -> bool:
+    """False once it has been rotated or removed. Its path may then lead to another file."""
+    now = read_header(file.path)
+    return now is not None and now.id == file.id
+
+
 def records_after(file: JournalFile, number: int, count: int) -> list[Record]:
-    with closing(_records([file], f"--cursor=s={file.stream};i={number + 1:x}")) as records:
+    with closing(_records(file, f"--cursor=s={file.stream};i={number + 1:x}")) as records:
         newer = (record for record in records if record.position.number > number)
         return list(islice(newer, count))
 
 
 def newest_first(file: JournalFile) -> Generator[Record, None, None]:
     """The records have no fields but their position."""
-    return _records([file], "--reverse", "--output-fields=_BOOT_ID")
+    return _records(file, "--reverse", "--output-fields=_BOOT_ID")
 
 
 def holds(files: list[JournalFile], wanted: Position) -> bool:
     """Whether one of these files has this record, or a copy of it."""
-    files = [file for file in files if file.records]
-    if not files:
+    return any(_holds(file, wanted) for file in reversed(files) if file.records)
+
+
+def _holds(file: JournalFile, wanted: Position) -> bool:
+    # It goes back from the end, since a seek by boot and time can miss a flushed record.
+    if file.is_closed and file.last_time < wanted.time:
         return False
-    with closing(_records(files, f"--cursor=b={wanted.boot};m={wanted.monotonic:x}")) as records:
-        # A file without that boot may put its own first record ahead.
-        first = islice(records, len(files) + 1)
-        return any(record.position.is_same_record(wanted) for record in first)
+    with closing(newest_first(file)) as records:
+        for record in records:
+            position = record.position
+            if position.is_same_record(wanted):
+                return True
+            if position.boot == wanted.boot:
+                is_past_it = position.monotonic < wanted.monotonic
+            else:
+                is_past_it = position.time < wanted.time
+            if is_past_it:
+                return False
+    return False
 
 
-def _records(files: list[JournalFile], *options: str) -> Generator[Record, None, None]:
+def _records(file: JournalFile, *options: str) -> Generator[Record, None, None]:
     command = ["journalctl", "--no-pager", "--all", "--output=json", *options]
-    command += [f"--file={glob.escape(file.path)}" for file in files]
+    command.append(f"--file={glob.escape(file.path)}")
     try:
         with (
             tempfile.TemporaryFile() as errors,
@@ -175,7 +193,7 @@ def _records(files: list[JournalFile], *options: str) -> Generator[Record, None,
             except GeneratorExit:
                 child.kill()
                 raise
-            if child.wait():
+            if child.wait() and is_in_place(file):
                 errors.seek(0)
                 complaint = errors.readline(_LONGEST_COMPLAINT).decode(errors="replace").strip()
                 raise Trouble(f"journalctl: {complaint or f'exit {child.returncode}'}")

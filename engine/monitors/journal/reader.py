@@ -120,7 +120,7 @@ class JournalReader:
                     self._note_last(file, record.position)
                     return record.position.number
                 limit = record.position.time
-        return 0
+        return 0 if journalctl.is_in_place(file) else file.last_number
 
     def _note_last(self, file: JournalFile, position: Position) -> None:
         stream = self._cursor.streams.setdefault(file.stream, _Stream(file.first_time, position))
@@ -155,8 +155,7 @@ class JournalReader:
         records = []
         if file.records and file.last_number > state.number and not state.is_spent:
             records = journalctl.records_after(file, state.number, _BATCH)
-            now = journalctl.read_header(file.path)
-            if now is None or now.id != file.id:
+            if not journalctl.is_in_place(file):
                 return [], True  # it was rotated meanwhile, and these may be another file's
         has_more = len(records) == _BATCH
         new = self._without_copies(records, file, files)
@@ -176,8 +175,8 @@ class JournalReader:
                 continue
             # While the flush lasts the originals are there. After it, the last of them has a copy.
             originals = [other for other in files if other.stream == name]
-            is_flushed = journalctl.holds(own_files, stream.last)
-            if is_flushed or journalctl.holds(originals, suspects[0].position):
+            is_being_flushed = journalctl.holds(originals, suspects[0].position)
+            if is_being_flushed or journalctl.holds(own_files, stream.last):
                 records = [each for each in records if not _lies_within(each.position, stream)]
         return records
 

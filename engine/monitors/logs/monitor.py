@@ -20,7 +20,14 @@ from engine.monitors.logs.lines import LineEncoding, LineMatcher
 from engine.monitors.logs.rotation import Survey
 from engine.monitors.logs.state import Located, LogSet, Memory
 from engine.monitors.logs.surroundings import Surroundings
-from engine.monitors.logs.tracks import Cursor, LogReader, Moved, Reading, Track, Unreadable
+from engine.monitors.logs.tracks import (
+    Cursor,
+    LogReader,
+    Moved,
+    Reading,
+    Track,
+    Unreadable,
+)
 from engine.monitors.scanning import NANO, Pacer, Scan, pattern_of, scan
 from engine.monitors.threads import in_thread
 
@@ -72,6 +79,7 @@ class _LogMonitor:
         self._trouble: str | None = None  # as last reported
         self._reported_at = time.monotonic()
         self._reported_files = self._files()
+        self._is_first_survey = False
         self.memory = Memory()
         self.scans: list[Scan] = []
         self.has_unstored_progress = False
@@ -106,19 +114,25 @@ class _LogMonitor:
             for written, pattern in self._patterns.items()
         ]
         self.scans = [logs.scan for logs in sets]
-        is_first = self._cursor.begun != list(self._patterns)
-        if is_first:
+        if self._cursor.begun != list(self._patterns):
             self._begin(sets)
+            self._is_first_survey = True
+        is_first = self._is_first_survey
         reader = LogReader(host, self._context)
         surroundings = Surroundings(host, self._context, self._cursor.old_folders)
         survey = Survey(sets, self._cursor, self.memory, reader, surroundings)
         await survey.run(is_first=is_first)
+        self._is_first_survey = False
         await self._renew_pins(survey.located)
 
         trouble = await self._with_each_track(self._go_back, reader, survey)
         if is_first:
             await self.report(trouble or survey.trouble)
         trouble = await self._with_each_track(self._read_on, reader, survey) or survey.trouble
+        if survey.is_complete and not trouble:
+            # Not before they are read, since a file with no checksums yet is only found by time.
+            scanned = round((self.scans[0].began - _COARSE) * NANO)
+            self._cursor.complete = max(self._cursor.complete, scanned)
         self._drop_spent_tracks(survey.located)
         await self.report(trouble)
 
@@ -160,6 +174,8 @@ class _LogMonitor:
             known.add(stamp.identity)
             track = Track(path, path, stamp.identity, unread_since=since)
             self._cursor.tracks.append(track)
+            if not stamp.size:
+                track.note_empty(stamp)
             if self._source.from_start or log_set.scan.is_since(stamp.birth, since):
                 continue
             track.offset = stamp.size
@@ -215,7 +231,10 @@ class _LogMonitor:
         """Read a file as far as it went at the scan. What came since is for the next round."""
         is_over = not located.is_log and self._is_still_for(_LAST_LINE_AFTER, located)
         owes_last_line = is_over and located.stamp.size > track.offset
-        if owes_last_line or located.stamp != self.memory.read_through.get(track):
+        if not located.stamp.size:
+            self.has_unstored_progress |= track.mtime != located.stamp.mtime
+            track.note_empty(located.stamp)
+        elif owes_last_line or located.stamp != self.memory.read_through.get(track):
             wanted: int | None = _LEAST_READ
             while wanted:
                 wanted = await self._read_some(reader, track, located, wanted, is_over)
@@ -256,7 +275,10 @@ class _LogMonitor:
     ) -> int | None:
         """Read and match up to `wanted` bytes. Return how many to read next, or None at the end."""
         reading = await reader.read(located.path, track.identity, track.offset, wanted)
-        if not reading.continues(track) or reading.stamp.size < located.stamp.size:
+        is_as_surveyed = reading.stamp.size >= located.stamp.size and reading.head.startswith(
+            located.head
+        )
+        if not (is_as_surveyed and reading.continues(track)):
             raise Moved
         encoding = LineEncoding(self._source.encoding, reading.head)
         is_end = len(reading.data) < wanted

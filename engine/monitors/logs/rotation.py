@@ -10,27 +10,31 @@ Rotation does one of three things to a log, and may do them several times betwee
 Whatever is then under the log's name is new, and gets a track from its start. So does a file that
 became the log and was rotated away between two rounds. It has no track to be known by, and is
 found by its name and by having been written since the last round.
+
+A survey takes several scans, and logrotate may be at work between them. So its conclusions only
+stand if a last scan confirms them. Otherwise they are undone, and the round is tried again.
 """
 
 import glob
 import os
 from collections import defaultdict
+from contextlib import suppress
+from copy import copy
 from fnmatch import fnmatchcase
 
 from engine.monitors.agent import file_probe
+from engine.monitors.context import Trouble
 from engine.monitors.logs import names
 from engine.monitors.logs.pins import Whereabouts
 from engine.monitors.logs.state import Located, LogSet, Memory
 from engine.monitors.logs.surroundings import File, Neighbours, Surroundings
-from engine.monitors.logs.tracks import Cursor, LogReader, Track, Unreadable
+from engine.monitors.logs.tracks import Cursor, LogReader, Moved, Track, Unreadable
 from engine.monitors.scanning import NANO
 from engine.monitors.threads import in_thread
 
-_COARSE = 0.02  # by how much a file's time stamp may lag the clock
-
 
 class Survey:
-    """Brings the cursor's tracks in line with the files, once. Any step may raise `Moved`."""
+    """Brings the cursor's tracks in line with the files, once."""
 
     def __init__(
         self,
@@ -50,11 +54,32 @@ class Survey:
         self._log_paths = {stamp.identity: path for path, stamp in self._logs.items()}
         self._known = {track.identity for track in cursor.tracks}
         self._by_log: defaultdict[str, list[Track]] = defaultdict(list)
-        self._is_complete = True
+        self.is_complete = True  # whatever was written before the scan now has a track
         self.located: dict[Track, Located] = {}
         self.trouble = next((logs.scan.trouble for logs in sets if logs.scan.trouble), "")
 
     async def run(self, *, is_first: bool) -> None:
+        """If it raises, the cursor is as it was."""
+        cursor = self._cursor
+        before = {track: copy(track) for track in cursor.tracks}
+        complete = cursor.complete
+        gaps = list(self._memory.gaps)
+        try:
+            await self._survey(is_first)
+            await self._confirm(before)
+        except (Moved, Trouble):
+            for track, earlier in before.items():
+                track.log = earlier.log
+                track.path = earlier.path
+                track.identity = earlier.identity
+            cursor.tracks = list(before)
+            cursor.complete = complete
+            self._memory.gaps = gaps
+            raise
+        for track in before.keys() - set(cursor.tracks):
+            self._memory.read_through.pop(track, None)
+
+    async def _survey(self, is_first: bool) -> None:
         tracks = self._cursor.tracks
         for track in tracks:
             self._by_log[track.log].append(track)
@@ -65,13 +90,32 @@ class Survey:
                 self.trouble = str(error)
                 self._memory.read_through.pop(track, None)
         self._add_new_logs()
+        await self._note_heads()
         for logs in self._sets:
             for folder in self._folders_to_search(logs):
                 neighbours = await self._surroundings.neighbours(folder, logs.name_pattern)
                 await self._add_unseen_rotations(logs, folder, neighbours, is_first)
-        if self._is_complete and not self.trouble:
-            now = round((self._clock.began - _COARSE) * NANO)
-            self._cursor.complete = max(self._cursor.complete, now)
+
+    async def _note_heads(self) -> None:
+        """A log that nothing was read from has no checksums, and could be emptied and refilled."""
+        for track, located in self.located.items():
+            if located.is_log and located.stamp.size and not track.offset:
+                with suppress(Unreadable):
+                    reading = await self._reader.read(located.path, track.identity, 0)
+                    self.located[track] = located._replace(head=reading.head)
+
+    async def _confirm(self, before: dict[Track, Track]) -> None:
+        """Check the files of each log that has been rotated, or that a rotation was found for."""
+        tracks = self._cursor.tracks
+        rotated = {track.log for track in before.keys() ^ set(tracks)}
+        for track, earlier in before.items():
+            if track.path != earlier.path:
+                rotated.add(track.log)
+        await self._surroundings.confirm(
+            File(located.path, located.stamp)
+            for track, located in self.located.items()
+            if track.log in rotated and not located.is_deleted
+        )
 
     # Following the tracks that there are.
 
@@ -194,8 +238,8 @@ class Survey:
         self._cursor.tracks.remove(track)
         self._by_log[track.log].remove(track)
         self._known.discard(track.identity)
-        self._memory.read_through.pop(track, None)
-        self._cursor.complete = max(self._cursor.complete, track.mtime)  # older copies are read
+        if track.offset:  # an older copy holds nothing new
+            self._cursor.complete = max(self._cursor.complete, track.mtime)
 
     def _may_have_lost_lines(self, track: Track, was_overwritten: bool) -> bool:
         if track.has_backlog:
@@ -228,17 +272,20 @@ class Survey:
     # Adding tracks for files that are new.
 
     def _add(self, track: Track, located: Located) -> None:
-        """A rotated file comes before the log that took its place."""
         tracks = self._cursor.tracks
         relatives = self._by_log[track.log]
-        current = [other for other in relatives if other.identity in self._log_paths]
-        if current and not located.is_log:
-            tracks.insert(tracks.index(current[0]), track)
+        later = [other for other in relatives if self._comes_after(other, located)]
+        if later and not located.is_log:
+            tracks.insert(min(tracks.index(other) for other in later), track)
         else:
             tracks.append(track)
         relatives.append(track)
         self._known.add(track.identity)
         self.located[track] = located
+
+    def _comes_after(self, track: Track, rotated: Located) -> bool:
+        located = self.located.get(track)
+        return located is not None and (located.is_log or located.stamp.mtime > rotated.stamp.mtime)
 
     def _new_track(self, log: str, file: File) -> Track:
         return Track(
@@ -299,7 +346,7 @@ class Survey:
             elif self._is_unread(log):
                 neighbours.wait_for_compression(file)
                 if await self._is_copy_of_a_tracked_file(file, log):
-                    self._is_complete = False  # it must be found again if the original goes
+                    self.is_complete = False  # it must be found again if the original goes
                 else:
                     self._add(self._new_track(log, file), Located(*file))
 

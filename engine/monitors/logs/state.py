@@ -49,6 +49,7 @@ class Located(NamedTuple):
     is_log: bool = False  # the user's paths name it, so it has not been rotated
     is_deleted: bool = False  # only its pin leads to it
     has_writer: bool = False  # known only of a deleted file
+    head: bytes = b""  # how it began at the survey, if nothing has been read from it
 
 
 @dataclass

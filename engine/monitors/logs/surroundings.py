@@ -8,7 +8,8 @@ import glob
 import os
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from engine.monitors.context import MonitorContext, Trouble
@@ -16,7 +17,6 @@ from engine.monitors.logs import names
 from engine.monitors.logs.tracks import Moved
 from engine.monitors.scanning import Identity, Scan, Stamp, scan
 
-_JUST_CHANGED = 0.1
 _COMPRESSION_IS_ALIVE = 2.0  # for so long after it last wrote to the original or the archive
 
 
@@ -42,6 +42,16 @@ class Neighbours:
         for path in files:
             for origin in names.origins_of(path):
                 self._by_origin[origin.name].append(path)
+
+    def old_logs(self, name_pattern: str) -> dict[str, Identity]:
+        """The files that are named as rotations of logs whose names fit a pattern."""
+        found = {}
+        for origin, paths in self._by_origin.items():
+            if fnmatchcase(origin, name_pattern):
+                for path in paths:
+                    if not fnmatchcase(os.path.basename(path), name_pattern):
+                        found[path] = self.files[path].identity
+        return found
 
     def possible_copies(self, log: str) -> list[File]:
         """Those whose names start with the stem of this log's name, oldest first."""
@@ -94,19 +104,41 @@ class Surroundings:
         """Near the logs in a folder whose names fit a pattern."""
         key = (folder, name_pattern)
         if key not in self._neighbours:
-            stem, _ = os.path.splitext(name_pattern)
-            wanted = stem.rstrip("*") + "*"
-            own = await self._scan_own(os.path.join(glob.escape(folder), wanted))
-            files = dict(own.files)
-            seen = {stamp.identity for stamp in files.values()}
-            for other in self._other_folders(folder):
-                found = await self._scan_steadily(os.path.join(other, wanted))
-                for path, stamp in found.files.items():
-                    if stamp.identity not in seen:
-                        seen.add(stamp.identity)
-                        files[path] = stamp
-            self._neighbours[key] = Neighbours(folder, files, own)
+            self._neighbours[key] = await self._list(folder, name_pattern)
         return self._neighbours[key]
+
+    async def confirm(self, expected: Iterable[File]) -> None:
+        """List again whatever was listed, and raise `Moved` if rotation has gone on meanwhile.
+
+        The expected files were seen in other ways. They must still be in place, and no shorter.
+        """
+        files: dict[str, Stamp] = {}
+        for (folder, name_pattern), before in self._neighbours.items():
+            now = await self._list(folder, name_pattern)
+            if now.old_logs(name_pattern) != before.old_logs(name_pattern):
+                raise Moved
+            files |= now.files
+        for file in expected:
+            stamp = files.get(file.path)
+            if stamp is None or stamp.identity != file.stamp.identity:
+                found = await self.at(file.path, file.stamp.identity)
+                stamp = found.stamp if found else None
+            if stamp is None or stamp.size < file.stamp.size:
+                raise Moved
+
+    async def _list(self, folder: str, name_pattern: str) -> Neighbours:
+        stem, _ = os.path.splitext(name_pattern)
+        wanted = stem.rstrip("*") + "*"
+        own = await self._scan_own(os.path.join(glob.escape(folder), wanted))
+        files = dict(own.files)
+        seen = {stamp.identity for stamp in files.values()}
+        for other in self._other_folders(folder):
+            found = await scan(os.path.join(other, wanted), self._host, self._context)
+            for path, stamp in found.files.items():
+                if stamp.identity not in seen:
+                    seen.add(stamp.identity)
+                    files[path] = stamp
+        return Neighbours(folder, files, own)
 
     def _other_folders(self, folder: str) -> Iterator[str]:
         """As patterns. That some of them cannot be read is no trouble."""
@@ -129,22 +161,10 @@ class Surroundings:
         return self._whole_folders[pattern].get(identity)
 
     async def _scan_own(self, pattern: str) -> Scan:
-        found = await self._scan_steadily(pattern)
+        found = await scan(pattern, self._host, self._context)
         if found.trouble:
             raise Trouble(found.trouble)
         return found
-
-    async def _scan_steadily(self, pattern: str) -> Scan:
-        """A scan can miss a file that is being renamed, so a busy folder is scanned twice."""
-        first = await scan(pattern, self._host, self._context)
-        if all(first.age_of(stamp.ctime) > _JUST_CHANGED for stamp in first.folders.values()):
-            return first
-        second = await scan(pattern, self._host, self._context)
-        seen = _by_identity(second.files)
-        for path, stamp in first.files.items():
-            if stamp.identity not in seen:
-                second.files.setdefault(path, stamp)  # if it has gone, to read it raises `Moved`
-        return second
 
 
 def _by_identity(files: dict[str, Stamp]) -> dict[Identity, File]:

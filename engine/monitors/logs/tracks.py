@@ -42,6 +42,12 @@ class Track(Struct, omit_defaults=True, eq=False):
     is_rotated: bool = False  # it has been read to its end since it ceased to be the log
     is_finished: bool = False  # it is kept only so that its file is not taken for a new one
 
+    def note_empty(self, stamp: Stamp) -> None:
+        """An empty file has been read as soon as it has been seen."""
+        self.checksums = Checksums(head=zlib.crc32(b""), tail=zlib.crc32(b""))
+        self.mtime = stamp.mtime
+        self.has_backlog = False
+
 
 class Cursor(Struct, omit_defaults=True):
     begun: list[str] = []  # the paths, as written, whose old lines have been set aside

@@ -8,7 +8,8 @@ from itertools import count
 import pytest
 
 from tests.harness import require_program
-from tests.monitors.rigs import append, next_tick
+from tests.monitors.rigs import append, expect_runs, next_tick, outage
+from tests.monitors.rigs import monitor as start_monitor
 
 XZ = "compress; compresscmd /usr/bin/xz; uncompresscmd /usr/bin/unxz"
 LOSSLESS = [
@@ -208,3 +209,36 @@ def test_an_old_rotation_is_not_new_after_the_clock_was_set_back(watch, log, log
     monitor = watch()
     append(log, "E new\n")
     assert monitor.look("line") == ["E new"]
+
+
+@pytest.mark.parametrize("killed", [False])
+@pytest.mark.parametrize("calls", range(1, 13))
+@pytest.mark.parametrize("options", ["create; compress", "copytruncate"])
+def test_a_rotation_at_any_step_of_a_round_loses_and_repeats_nothing(
+    watch, log, logrotate, options, calls
+):
+    monitor = watch()
+    append(log, "E 1\n")
+    logrotate(options)
+    append(log, "E 2\n")
+
+    def rotate_again():
+        next_tick()
+        logrotate(options)
+        append(log, "E 3\n")
+
+    monitor.before_probe = [None] * (calls - 1) + [rotate_again]
+    found = []
+    while monitor.before_probe:
+        found += monitor.look("line")
+    found += monitor.look("line") + monitor.look("line")
+    assert (found, monitor.gaps) == (["E 1", "E 2", "E 3"], [])
+
+
+def test_an_engine_starts_one_generation_for_each_line(site, log, logrotate):
+    start_monitor(site, f'wait_log = {{ path = "{log}", match = "E" }}', "line")
+    for number in range(6):
+        with outage(site, killed=number == 3):
+            append(log, f"E {number}\n")
+            logrotate("create; compress")
+    expect_runs(site, *(f"E {number}" for number in range(6)))
