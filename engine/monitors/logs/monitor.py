@@ -117,6 +117,8 @@ class _LogMonitor:
         if self._cursor.begun != list(self._patterns):
             self._begin(sets)
             self._is_first_survey = True
+            # At once, since after a crash nothing else could tell how much of a log is old.
+            await self.report(next((found.trouble for found in self.scans if found.trouble), ""))
         is_first = self._is_first_survey
         reader = LogReader(host, self._context)
         surroundings = Surroundings(host, self._context, self._cursor.old_folders)
@@ -126,7 +128,9 @@ class _LogMonitor:
         await self._renew_pins(survey.located)
 
         trouble = await self._with_each_track(self._go_back, reader, survey)
-        if is_first:
+        if is_first:  # the tracks now have checksums, by which a copy can be known
+            self.has_unstored_progress = True
+            self._reported_at = -math.inf
             await self.report(trouble or survey.trouble)
         trouble = await self._with_each_track(self._read_on, reader, survey) or survey.trouble
         if survey.is_complete and not trouble:
