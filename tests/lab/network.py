@@ -5,6 +5,7 @@ can use the same addresses. No namespace has a name, and each ends with the proc
 """
 
 import ctypes
+import multiprocessing
 import os
 import shutil
 import signal
@@ -14,6 +15,8 @@ import tempfile
 import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+import trio
 
 from tests.harness import require, require_program, require_root, until
 
@@ -198,6 +201,21 @@ class Host:
     def lines(self, name):
         return (self.home / name).read_text().splitlines() if (self.home / name).exists() else []
 
+    def as_seen_here(self, path):
+        """Where the test finds a path in the home folder that a job on this host has named."""
+        return self.home / Path(path).relative_to(self.home_there)
+
+    @contextmanager
+    def without_its_user(self):
+        """As while a directory server is down: the uid cannot be looked up."""
+        passwd = self.disk / "passwd"
+        users = passwd.read_text()
+        passwd.write_text(Path("/etc/passwd").read_text())
+        try:
+            yield
+        finally:
+            passwd.write_text(users)
+
     def touch(self, name):
         (self.home / name).touch()
 
@@ -248,6 +266,23 @@ class Lab:
             yield self
         finally:
             assert _libc("setns", self._outside, _NEW_NETWORK)
+
+    def run_async(self, function):
+        """As `trio.run`, in a process of its own, for a test that has entered the lab.
+
+        Each thread has its own network, and trio keeps idle threads from earlier tests. One of
+        those would start ssh outside the lab.
+        """
+        context = multiprocessing.get_context("fork")
+        reader, writer = context.Pipe(duplex=False)
+        child = context.Process(target=lambda: writer.send(trio.run(function)))
+        child.start()
+        writer.close()
+        try:
+            return reader.recv()
+        finally:
+            child.kill()
+            child.join()
 
     def host(self, name, home=None):
         if name not in self.hosts:

@@ -30,6 +30,7 @@ _TEMPORARY = re.compile(
 _ROW_FORMAT = "%j|%A|%T|%N|%r"
 _ROW = re.compile(r"(jobnet-\w+)\|(\d+)\|(\w+)\|([^|]*)\|(.*)")
 _LONGEST_MESSAGE = 400
+_FOR_SCANCEL = 15.0
 
 REVOKED = "REVOKED"  # in a federation, the state of a job that another cluster has taken
 
@@ -57,7 +58,11 @@ def sbatch(options: list[str], script: str, lock: int) -> None:
 
 
 def scancel(*options: str) -> None:
-    _run(["scancel", *options])
+    """For a job that has just been suspended, scancel would try its signal again for minutes."""
+    try:
+        _run(["scancel", *options], timeout=_FOR_SCANCEL)
+    except subprocess.TimeoutExpired:
+        raise SlurmError(f"scancel: no answer in {_FOR_SCANCEL:.0f}s") from None
 
 
 def list_jobs() -> dict[str, list[Row]]:
@@ -97,7 +102,7 @@ def _squeue(*options: str) -> dict[str, list[Row]]:
 
 
 def _run(
-    argv: list[str], stdin: str = "", pass_fds: tuple[int, ...] = ()
+    argv: list[str], stdin: str = "", pass_fds: tuple[int, ...] = (), timeout: float | None = None
 ) -> subprocess.CompletedProcess[str]:
     env = {
         name: value
@@ -105,7 +110,13 @@ def _run(
         if name != _SBATCH_WAIT and not name.startswith(_DROPPED_VARIABLES)
     }
     done = subprocess.run(
-        argv, input=stdin, capture_output=True, errors="replace", env=env, pass_fds=pass_fds
+        argv,
+        input=stdin,
+        capture_output=True,
+        errors="replace",
+        env=env,
+        pass_fds=pass_fds,
+        timeout=timeout,
     )
     if done.returncode:
         raise _failure(done)

@@ -67,7 +67,6 @@ class _SubmittedJob:
                     return stopped_before_start(self._attempt.killed.is_set())
                 self._is_stopping = True
                 self._stamp = ""
-                await self._stop(None)
 
             look = await self._queue.look(self._folder, self._stamp)
             self._stamp = look.seen["stamp"]
@@ -102,11 +101,11 @@ class _SubmittedJob:
             return await self._conclude(REVOKED)
         return await self._conclude(states[0] if states else "")
 
-    async def _stop(self, row: Row | None) -> None:
+    async def _stop(self, row: Row) -> None:
         """Stop a job that has started. A keeper that is not frozen sees to a timeout by itself."""
         killed = self._attempt.killed.is_set()
         try:
-            if row and row["state"] in _FROZEN_STATES:
+            if row["state"] in _FROZEN_STATES:
                 await self._link.call(batch.cancel, self._folder, row["id"], killed)
             elif killed:
                 await self._link.call(batch.signal_keeper, self._folder)

@@ -1,5 +1,6 @@
 """Events, files and logs of other hosts, and the copy that another host can take over from."""
 
+import os
 from contextlib import closing
 
 import pytest
@@ -236,3 +237,20 @@ def test_an_engine_that_has_lost_its_state_does_not_destroy_the_copy(site, lab, 
     site.state.rename(site.root / "lost")
     site.serve()
     assert until(lambda: list(db1.home.glob("standby/state-until-*")))[0].read_bytes() == good
+
+
+def test_members_that_share_one_home_keep_one_good_copy(site, lab):
+    home = lab.root / "shared-home"
+    members = [lab.host(name, home=home) for name in ("twin1", "twin2")]
+    group = 'workgroups.etl = { hosts = ["twin1", "twin2"], replicate = "standby" }\n'
+    unused = 'templates.unused.secrets.KEY.file = "db.key"\n'
+    site.write("_settings", group + unused + lab.settings(*members))
+    site.write("db.key", "a password")
+    copy = home / "standby/jobnets"
+    site.serve()
+    for size in (3_000_000, 4_000_000):
+        data = os.urandom(size)
+        (site.folder / "data.bin").write_bytes(data)
+        until(lambda data=data: (copy / "data.bin").read_bytes() == data)
+    assert "out of date" not in site.engine_log()
+    assert {path.name for path in copy.iterdir()} == {"_settings.toml", "data.bin"}

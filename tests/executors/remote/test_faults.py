@@ -1,10 +1,13 @@
 """Cut links, killed engines and restarted hosts: no job runs twice, and its log has no hole."""
 
+import json
 import os
 import random
+import re
 import shutil
+import sqlite3
 import time
-from pathlib import Path
+from contextlib import closing
 
 import pytest
 import trio
@@ -12,6 +15,7 @@ import trio
 from engine.executors.agent import job
 from engine.executors.agent.request import Request
 from engine.executors.ssh.link import Links
+from engine.model.codec import digest
 from engine.model.commands import Kill, Thaw
 from engine.model.jobnet import Host
 from tests.harness import gate, until
@@ -126,10 +130,7 @@ def test_a_job_whose_host_restarts_is_unknown_whatever_its_disk_remembers(site, 
     until(lambda: all(site.log(f"net/{name}") == b"before\n" for name in names))
     site.crash()
     db1.power_off()
-    folders = {
-        name: db1.home / Path(db1.lines(name)[0]).parent.relative_to(db1.home_there)
-        for name in names
-    }
+    folders = {name: db1.as_seen_here(db1.lines(name)[0]).parent for name in names}
     (folders["empty_claim"] / "claim").write_bytes(b"")
     shutil.rmtree(folders["no_folder"].parent)
     db1.boot()
@@ -227,7 +228,7 @@ def test_calls_that_arrive_after_the_clean_up_run_nothing(site, lab, db1):
             nursery.cancel_scope.cancel()
         return results
 
-    assert [result.get("code") for result in trio.run(call_late)] == [0, 0, None, None]
+    assert [result.get("code") for result in lab.run_async(call_late)] == [0, 0, None, None]
     assert db1.lines("runs") == [""]
 
 
@@ -261,3 +262,58 @@ def test_jobs_run_once_each_through_random_cuts_and_kills(site, lab, db1, db2):
     assert sorted(db1.lines("runs") + db2.lines("runs")) == sorted(f"j{n}" for n in range(count))
     assert {site.log(f"net/j{n}") for n in range(count)} == {b"one\ntwo\n"}
     until(lambda: not db1.scratch() and not db2.scratch(), db1.scratch)
+
+
+def test_a_job_whose_claim_or_ticket_is_removed_is_not_started_again(site, db1):
+    names = ("emptied", "removed", "folder_gone", "killed")
+    run = f"echo $JOBNET_OUTPUT >> $JOBNET_UNIT; {gate('$JOBNET_UNIT.go')}"
+    site.write("net", "".join(f'jobs.{name} = {{ on = "db1", run = "{run}" }}\n' for name in names))
+    site.serve().start("net")
+    until(lambda: all(map(db1.lines, names)))
+    site.crash()
+    folders = {name: db1.as_seen_here(db1.lines(name)[0]).parent for name in names}
+    db1.touch("emptied.go")
+    until(lambda: b'"code"' in (folders["emptied"] / "claim").read_bytes())
+    (folders["emptied"] / "claim").write_bytes(b"")
+    (folders["removed"] / "claim").unlink()
+    shutil.rmtree(folders["folder_gone"].parent)
+    (folders["killed"] / "claim").unlink()
+    gone = folders["folder_gone"].parent.name
+    for ticket in (site.state / "tickets").iterdir():
+        if ticket.stem != gone:
+            ticket.unlink()
+
+    site.serve().reaches("net/emptied", "unknown")
+    site.tell(Kill(target="net/killed"))
+    site.reaches("net/killed", "killed")
+    for name in ("removed", "folder_gone"):
+        assert site.view(f"net/{name}").status == "running"
+        db1.touch(f"{name}.go")
+        site.reaches(f"net/{name}", "unknown")
+    assert [len(db1.lines(name)) for name in names] == [1, 1, 1, 1]
+
+
+def test_a_ticket_and_a_folder_of_version_1_are_taken_up(site, db1):
+    db1.cut()
+    site.serve().start("net")
+    assert is_out_of_reach(site)
+    site.crash()
+    with closing(sqlite3.connect(site.state / "state.db")) as database:
+        (token,) = set(re.findall(r'"token":"([^"]+)"', "".join(database.iterdump())))
+    name = f"{token}.{digest('db1')[:8]}"
+    folder = f"{db1.home_there}/.jobnet/{name}/0123"
+    make = f"mkdir -p {folder}; cd {folder}; touch claim output log; chown -R batch ../.."
+    db1.run("sh", "-c", make)
+    host = {"ssh": db1.address, "ssh_options": db1.lab.ssh_options()}
+    ticket = {
+        "token": token,
+        "route": {"name": "db1", "host": host, "cluster": None},
+        "folder": folder,
+        "boot": (db1.disk / "boot_id").read_text().strip(),
+        "archive": "",
+    }
+    (site.state / f"tickets/{name}.json").write_text(json.dumps(ticket))
+    db1.mend()
+    db1.touch("go")
+    site.serve()
+    ran_once(site, db1)

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from engine.executors.agent.batch import Ending
-from engine.executors.slurm.verdict import verdict
+from engine.executors.slurm.verdict import ENDED_STATES, verdict
 from engine.model.commands import Kill
 from tests.harness import gate, until
 from tests.lab.network import files_holding
@@ -203,3 +203,50 @@ def test_an_exit_0_counts_unless_slurm_stopped_the_job_even_if_slurm_has_forgott
 ):
     result = verdict(state, Ending(withdrawn=False, result={"code": 0}, said=said, cancelled=""))
     assert error in result["error"] if error else result == {"code": 0}
+
+
+def test_a_job_that_a_federation_has_revoked_has_ended():
+    assert "REVOKED" in ENDED_STATES
+    result = verdict("REVOKED", Ending(withdrawn=True, result=None, said="", cancelled=""))
+    assert result == {"error": "it never started: Slurm revoked it", "never_ran": True}
+
+
+def test_signals_suspension_the_logins_variables_and_a_silent_squeue(site, slurm):
+    (slurm.home / ".bashrc").write_text("export SBATCH_WAIT=1 SBATCH_ARRAY_INX=1-2\n")
+    waits = f"touch $JOBNET_UNIT; {gate('go')}"
+    site.write(
+        "net",
+        f"""
+        defaults = {{ on = "hpc", retry = {{ count = 1, delay = "0s", on_unknown = true }} }}
+        jobs.warned.run = "trap 'echo warned' USR1; {waits}"
+        jobs.wrapped = {{ run = "trap 'echo warned' USR1; {waits}", pre = "true" }}
+        jobs.suspended.run = "{waits}"
+        [jobs.captures]
+        run = 'echo "$PIN n=7"; seq 100000'
+        capture.N = '^\\d+ n=(\\d)'
+        secrets.PIN.env = "PIN"
+        max_log = "10KB"
+        [jobs.use]
+        after = "captures"
+        on = ""
+        run = "echo $N"
+        """,
+    )
+    site.serve(PIN="4711").start("net")
+    ids = {name: slurm_id(site, f"net/{name}") for name in ("warned", "wrapped", "suspended")}
+    until(lambda: all((slurm.home / name).exists() for name in ids))
+    for name in ("warned", "wrapped"):  # as `--signal=B:USR1` does before the time limit
+        slurm.ask("scancel", "--batch", "--signal=USR1", ids[name])
+    until(lambda: all(b"warned\n" in site.log(f"net/{name}") for name in ("warned", "wrapped")))
+
+    slurm.ask("scontrol", "suspend", ids["suspended"])
+    with slurm.login.without_its_user():
+        site.tell(Kill(target="net/suspended"))
+        until(
+            lambda: "Slurm does not answer: squeue: Invalid user" in site.view("net/warned").reason
+        )
+    slurm.login.touch("go")
+
+    ends = {unit.path: (unit.status, unit.attempts) for unit in site.ended("net").units}
+    assert ends.pop("suspended") == ("killed", 1)
+    assert set(ends.values()) == {("succeeded", 1)} and site.log("net/use") == b"7\n"

@@ -1,8 +1,11 @@
 """Jobs on one host, over a real sshd."""
 
+import shutil
+
 import pytest
 
 from engine.model.commands import Kill
+from tests.executors.running import failures
 from tests.harness import gate, until
 from tests.lab.network import WITHOUT_PYTHON, files_holding, run
 
@@ -265,3 +268,29 @@ def test_a_silent_host_delays_nobody_else_and_its_unsent_jobs_can_be_stopped(sit
         ["db2", "reachable", "0/8"],
     ]
     assert not (db2.home / "ran").exists()
+
+
+def test_capture_and_the_output_file_work_as_they_do_here_even_with_no_log(site, db1):
+    site.write(
+        "net",
+        r"""
+        defaults = { on = "db1", secrets.PIN.env = "PIN", max_log = "10KB" }
+        jobs.secret = { run = "echo total=1471100", capture.TOTAL = 'total=(\d+)' }
+        jobs.early = { run = 'printf "$PIN M\374ller\n"; seq 400000', capture.A = '^\d+ (.*)' }
+        jobs.tee = { run = 'exec > >(sleep 0.3; cat); echo n=2', capture.B = 'n=(\d)' }
+        jobs.lines.run = 'printf "C<<END\na\nb\nEND\n" >> $JOBNET_OUTPUT'
+        jobs.folder.run = 'rm $JOBNET_OUTPUT; mkdir -p $JOBNET_OUTPUT/a; chmod 0 $JOBNET_OUTPUT'
+        jobs.use = { after = ["early", "tee", "lines"], run = 'echo "$A $B $C" > got' }
+        """,
+    )
+    site.serve(PIN="4711")
+    shutil.rmtree(site.state / "logs", ignore_errors=True)
+    (site.state / "logs").touch()
+    units = {unit.path: unit for unit in site.ended(site.start("net")).units}
+    assert (db1.home / "got").read_bytes() == b"M\xfcller 2 a\nb\n"
+    assert failures(units) == {
+        "secret": "capture: TOTAL: it holds a secret, and variables are stored",
+        "folder": "$JOBNET_OUTPUT is no longer a plain file",
+    }
+    assert "its log is incomplete" in units["early"].reason
+    until(lambda: not db1.scratch())

@@ -6,21 +6,11 @@ import re
 import pytest
 
 from engine.model.commands import Kill, Rerun
+from tests.executors.running import results, run
 from tests.harness import gate, is_alive, until
 from tests.terminal import Terminal
 
 AWKWARD = ["a b", "it's", "*", "two\nlines", "$(touch x)", "[bold]", "${V}", "\udcff", "-n"]
-
-
-def run(site, text, **env):
-    """One generation of this definition to its end. Returns its units by path."""
-    site.write("net", text)
-    site.serve(**env)
-    return {unit.path: unit for unit in site.ended(site.start("net")).units}
-
-
-def results(units):
-    return {path: (unit.status, unit.code, unit.reason) for path, unit in units.items()}
 
 
 def test_how_a_job_can_end(site):

@@ -1,0 +1,17 @@
+"""Short ways to run one jobnet on a real engine."""
+
+
+def run(site, text, **env):
+    """Run one generation of this definition to its end. Returns its units by path."""
+    site.write("net", text)
+    site.serve(**env)
+    return {unit.path: unit for unit in site.ended(site.start("net")).units}
+
+
+def results(units):
+    return {path: (unit.status, unit.code, unit.reason) for path, unit in units.items()}
+
+
+def failures(units):
+    """The reason of each unit that has not succeeded."""
+    return {path: unit.reason for path, unit in units.items() if unit.status != "succeeded"}
