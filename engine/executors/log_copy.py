@@ -4,17 +4,17 @@ The copy is only ever appended to, so after any crash its size says where to go 
 """
 
 import base64
-import errno
 import os
 
 from engine.executors.agent import files
 from engine.executors.agent.log import incomplete
 from engine.executors.agent.processes import is_shortage
+from engine.model.errors import NO_ROOM
 
 
 def will_pass(error: OSError) -> bool:
     """Whether a log is worth waiting for after this error. The host keeps it meanwhile."""
-    return error.errno in (errno.ENOSPC, errno.EDQUOT) or is_shortage(error.errno)
+    return error.errno in NO_ROOM or is_shortage(error.errno)
 
 
 class LogCopy:

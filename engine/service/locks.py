@@ -35,6 +35,7 @@ _OWN_FILES = (
     "logs",
     "spool",
     "tickets",
+    "launches*",
     "replica",
     "socket",
     "probe",

@@ -39,6 +39,43 @@ ip link set lo up; ip address add "$ADDRESS/24" dev eth0; ip link set eth0 up
 read -r
 """
 
+_SWITCH = """\
+link set lo up
+link add switch address 02:00:00:00:00:01 up type bridge
+address add 10.77.0.1/24 dev switch
+"""
+
+_CUT = """\
+table ip cut {
+    chain incoming { type filter hook input priority 0; %s
+    }
+    chain outgoing { type filter hook output priority 0; %s
+    }
+}
+"""
+
+_SSHD_CONFIG = """\
+HostKey {root}/host_key
+AuthorizedKeysFile {root}/user_key.pub
+StrictModes no
+UsePAM no
+PidFile none
+AcceptEnv LANG LC_*
+Match User {bare}
+SetEnv PATH=/nonexistent
+"""
+
+_SSH_CONFIG = """\
+User {user}
+IdentityFile {root}/user_key
+IdentitiesOnly yes
+IdentityAgent none
+SendEnv LANG LC_*
+UserKnownHostsFile {root}/known_hosts
+GlobalKnownHostsFile none
+KexAlgorithms curve25519-sha256
+"""
+
 
 def run(*argv, **options):
     options = {
@@ -70,9 +107,14 @@ def _libc(function, *arguments):
 
 
 class Host:
+    """One machine of the lab. Hosts that are given the same `home` share it, as over NFS."""
+
     def __init__(self, lab, name, number, home=None):
-        self.lab, self.name, self.address = lab, name, f"10.77.0.{number}"
-        self._mac, self._boots = f"02:00:00:00:00:{number:02x}", 0
+        self.lab = lab
+        self.name = name
+        self.address = f"10.77.0.{number}"
+        self._mac = f"02:00:00:00:00:{number:02x}"
+        self._boots = 0
         self.disk = lab.root / name
         self.home = home or self.disk / "home" / USER  # as the test sees it
         self.home_there = str(home or f"/home/{USER}")
@@ -83,13 +125,18 @@ class Host:
             for user in (USER, WITHOUT_PYTHON)
         )
         (self.disk / "passwd").write_text(Path("/etc/passwd").read_text() + users)
-        self._unshare, self._is_cut, self._daemons = None, False, []
+        self._unshare = None  # the process that holds its namespaces, while it is on
+        self._is_cut = False
+        self._daemons = []
 
     def wipe_home(self):
         self.home.mkdir(exist_ok=True)
         os.chown(self.home, UID, UID)
         for path in self.home.iterdir():
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
 
     def boot(self):
         (self.disk / "boot_id").write_text(f"{uuid.uuid4()}\n")
@@ -107,16 +154,10 @@ class Host:
         )
         assert self._unshare.stdout.readline() == b"up\n"
         self._boots += 1
-        self._cable, peer = (
-            f"{self.name}-{self._boots}",
-            f"eth0 address {self._mac} netns {self._unshare.pid}",
-        )
-        run(
-            "ip",
-            "-batch",
-            "-",
-            input=f"link add {self._cable} master switch up type veth peer name {peer}\n",
-        )
+        self._cable = f"{self.name}-{self._boots}"
+        peer = f"eth0 address {self._mac} netns {self._unshare.pid}"
+        plug_in = f"link add {self._cable} master switch up type veth peer name {peer}\n"
+        run("ip", "-batch", "-", input=plug_in)
         self._unshare.stdin.write(b"\n")
         until(self._listens, f"sshd on {self.name}")
         return self
@@ -133,7 +174,9 @@ class Host:
             self._unshare.communicate()
             for daemon in self._daemons:
                 daemon.wait()
-            self._unshare, self._is_cut, self._daemons = None, False, []
+            self._unshare = None
+            self._is_cut = False
+            self._daemons = []
 
     def _entering(self):
         spaces = f"/proc/{self._unshare.pid}/ns"
@@ -175,12 +218,14 @@ class Host:
         self.run("bash", "-c", f"kill -{name} {' '.join(map(str, pids))} || true")
 
     def cut(self, silently=False, after_bytes=0):
-        """Of ssh alone. A cut that is not silent answers each packet with a reset."""
-        quota = f"quota over {after_bytes} bytes" if after_bytes else ""
-        rules = f"type filter hook input priority 0; tcp dport 22 {quota} {'drop' if silently else 'reject with tcp reset'}"
-        out = "" if after_bytes else "tcp sport 22 tcp flags & rst == 0 drop"
-        chains = f"chain i {{ {rules}; }}\nchain o {{ type filter hook output priority 0; {out}\n}}"
-        self.run("nft", "-f", "-", input=f"table ip cut {{\n{chains}\n}}\n")
+        """Cut ssh off, and nothing else. A cut that is not silent answers with resets."""
+        action = "drop" if silently else "reject with tcp reset"
+        incoming = f"tcp dport 22 {action}"
+        outgoing = "tcp sport 22 tcp flags & rst == 0 drop"
+        if after_bytes:
+            incoming = f"tcp dport 22 quota over {after_bytes} bytes {action}"
+            outgoing = ""
+        self.run("nft", "-f", "-", input=_CUT % (incoming, outgoing))
         self._is_cut = True
 
     def mend(self):
@@ -230,13 +275,13 @@ class Lab:
         require_root()
         for program in ("sshd", "ssh", "ip", "nft", "unshare", "nsenter"):
             require_program(program)
-        self.hidden, self.hosts = hidden, {}
+        self.hidden = hidden
+        self.hosts = {}
         self._outside = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
         require(_libc("unshare", _NEW_NETWORK), "network namespaces")
         self._inside = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
         try:
-            switch = "link add switch address 02:00:00:00:00:01 up type bridge\naddress add 10.77.0.1/24 dev switch"
-            run("ip", "-batch", "-", input=f"link set lo up\n{switch}\n")
+            run("ip", "-batch", "-", input=_SWITCH)
         finally:
             assert _libc("setns", self._outside, _NEW_NETWORK)
         self.root = Path(tempfile.mkdtemp(prefix="jobnet-lab-"))
@@ -248,15 +293,8 @@ class Lab:
         for key in ("host_key", "user_key", "other_key"):
             run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", root / key)
         (root / "known_hosts").write_text(f"10.77.0.* {(root / 'host_key.pub').read_text()}")
-        (root / "sshd_config").write_text(
-            f"HostKey {root}/host_key\nAuthorizedKeysFile {root}/user_key.pub\nStrictModes no\nUsePAM no\n"
-            "PidFile none\nAcceptEnv LANG LC_*\n"
-            f"Match User {WITHOUT_PYTHON}\nSetEnv PATH=/nonexistent\n"
-        )
-        (root / "ssh_config").write_text(
-            f"User {USER}\nIdentityFile {root}/user_key\nIdentitiesOnly yes\nIdentityAgent none\nSendEnv LANG LC_*\n"
-            f"UserKnownHostsFile {root}/known_hosts\nGlobalKnownHostsFile none\nKexAlgorithms curve25519-sha256\n"
-        )
+        (root / "sshd_config").write_text(_SSHD_CONFIG.format(root=root, bare=WITHOUT_PYTHON))
+        (root / "ssh_config").write_text(_SSH_CONFIG.format(root=root, user=USER))
 
     @contextmanager
     def entered(self):
@@ -303,8 +341,8 @@ class Lab:
         """Their tables for `_settings.toml`."""
         options = self.ssh_options()
         return "".join(
-            f'[hosts.{one.name}]\nssh = "{one.address}"\nssh_options = {options}\n{keys}\n'
-            for one in hosts
+            f'[hosts.{host.name}]\nssh = "{host.address}"\nssh_options = {options}\n{keys}\n'
+            for host in hosts
         )
 
     def close(self):

@@ -1,4 +1,4 @@
-"""A real Slurm in the lab: a login host with the controller, and one node. They share only a home folder."""
+"""A real Slurm: a login host with the controller, and one node. They share only a home folder."""
 
 import re
 import time
@@ -43,7 +43,8 @@ class Slurm:
         self.root = root = lab.root / "slurm"
         (root / "controller").mkdir(parents=True)
         self.login, self.node = (lab.host(name, home=root / "home") for name in ("login", "node"))
-        self.home, self.conf = root / "home", root / "slurm.conf"
+        self.home = root / "home"
+        self.conf = root / "slurm.conf"
         self.conf.write_text(
             _CONFIGURATION.format(root=root, login=self.login.address, node=self.node.address)
         )

@@ -66,11 +66,13 @@ def test_the_log_keeps_every_byte_in_order(site):
     run(
         site,
         r"""
-        jobs.mixed.run = 'echo 1; echo 2 >&2; echo 3 >/dev/stderr; echo 4 >/dev/stdout; yes | head -1 || true'
+        jobs.mixed.run = '''echo 1; echo 2 >&2; echo 3 >/dev/stderr; echo 4 >/dev/stdout
+            yes | head -1 || true'''
         jobs.bytes.run = "printf '\\377\\0\\223\\372\\033[2J'"
         jobs.long.run = "head -c 65537 /dev/zero"
         jobs.stdin = { run = "cat", stdin = "in.txt" }
-        jobs.no_stdin.run = "cat; ls /proc/self/fd; grep -E 'Sig(Ign|Blk)' /proc/self/status | tr -d '0\t'"
+        jobs.no_stdin.run = '''cat; ls /proc/self/fd
+            grep -E 'Sig(Ign|Blk)' /proc/self/status | tr -d "0\t"'''
         jobs.cut = { run = "echo start; head -c 3000000 /dev/zero; echo end", max_log = "10KB" }
         """,
     )

@@ -44,7 +44,10 @@ def receiver(site, lab, db1):
     site.write("_settings", 'host_name = "hostA"\n' + lab.settings(db1, keys='dir = "~/jobnets"'))
     site.write(
         "send",
-        'jobs.a.send_event = { id = "100", host = "db1", message = "it\'s $(done)", attributes.n = "7" }',
+        """
+        [jobs.a]
+        send_event = { id = "100", host = "db1", message = "it's $(done)", attributes.n = "7" }
+        """,
     )
     with closing(SiteOn(db1)) as receiver:
         receiver.write("_settings", f'access.operate = ["{USER}"]')
@@ -59,7 +62,8 @@ def test_a_jobnet_goes_on_when_the_event_comes_from_the_host_that_it_names(site,
     receiver.write(
         "net",
         """
-        jobs.receive = { wait_event = { id = "100", host = "hostA" }, pass = { H = "host", M = "message", N = "n" } }
+        jobs.receive.wait_event = { id = "100", host = "hostA" }
+        jobs.receive.pass = { H = "host", M = "message", N = "n" }
         jobs.next = { after = "receive", run = 'echo "$H $M $N"' }
         """,
     )
@@ -170,7 +174,9 @@ def test_a_member_takes_over_from_its_copy_and_adopts_what_runs(site, lab, db1, 
         "net",
         f"""
         jobs.first = {{ run = "true", secrets.KEY.file = "keys/db.key" }}
-        jobs.long = {{ after = "first", on = "db2", run = "echo >> runs; echo before; {gate("go")}; echo after" }}
+        jobs.long.after = "first"
+        jobs.long.on = "db2"
+        jobs.long.run = "echo >> runs; echo before; {gate("go")}; echo after"
         jobs.last = {{ after = "long", run = "bin/last.sh" }}
         """,
     )

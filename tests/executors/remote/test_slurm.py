@@ -16,7 +16,9 @@ def site(site, lab, slurm):
     site.write(
         "_settings",
         f"""
-        clusters.hpc = {{ via = "login", partition = "batch", options = ["--comment=it's $(touch x)"] }}
+        clusters.hpc.via = "login"
+        clusters.hpc.partition = "batch"
+        clusters.hpc.options = ["--comment=it's $(touch x)"]
         clusters.small = {{ via = "login", options = ["--mem=40M"] }}
         clusters.closed = {{ via = "login", partition = "closed" }}
         clusters.wrong = {{ via = "login", partition = "nonesuch" }}
@@ -44,14 +46,19 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
         f"""
         params.WORD = "it's $(touch x)"
         defaults = {{ on = "hpc", kill_grace = "0.2s" }}
-        jobs.fine = {{ run = "bash copied.sh", files = "copied.sh", secrets.TOKEN.env = "ENGINE_TOKEN" }}
+        jobs.fine.run = "bash copied.sh"
+        jobs.fine.files = "copied.sh"
+        jobs.fine.secrets.TOKEN.env = "ENGINE_TOKEN"
         jobs.next = {{ after = ["fine", "step"], run = "echo $A $B; exit 255" }}
-        jobs.step = {{ run = "srun hostname | tee made", capture.B = "^(no.*)$", require_file = "made" }}
+        jobs.step.run = "srun hostname | tee made"
+        jobs.step.capture.B = "^(no.*)$"
+        jobs.step.require_file = "made"
         jobs.slow = {{ run = "trap 'exit 0' TERM; sleep 300 & wait", timeout = "5s" }}
         jobs.killed.run = "trap '' TERM; setsid sleep 301 & sleep 302"
         jobs.cancelled.run = "{patient}"
         jobs.time_limit.run = "{patient}"
-        jobs.greedy = {{ on = "small", run = ["python3", "-c", "import time; x = b'x' * 10**8; time.sleep(300)"] }}
+        jobs.greedy.on = "small"
+        jobs.greedy.run = ["python3", "-c", "import time; x = b'x' * 10**8; time.sleep(300)"]
         jobs.pending = {{ on = "closed", run = "touch ran" }}
         jobs.overdue = {{ on = "closed", run = "touch ran", timeout = "3s" }}
         jobs.refused = {{ on = "wrong", run = "touch ran" }}
@@ -74,12 +81,11 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
     slurm_id(site, "net/pending", "pending")
     assert site.view("net/pending").reason.endswith("is pending: PartitionDown")
     listed = {row["name"]: row for row in site.json("hosts")}
-    assert (listed["hpc"]["cpus"], listed["wrong"]["reachable"]) == (16, False) and listed["hpc"][
-        "running"
-    ] > 0
+    assert (listed["hpc"]["cpus"], listed["wrong"]["reachable"]) == (16, False)
+    assert listed["hpc"]["running"] > 0
     for unit in ("pending", "killed"):
         site.tell(Kill(target=f"net/{unit}"))
-    # Slurm looks for overdue jobs only twice a minute, but also gives TIMEOUT to one that ends past its limit.
+    # Slurm looks for overdue jobs only twice a minute, but one that ends late gets TIMEOUT too.
     until(lambda: time.time() > limit + 1)
     slurm.login.touch("time_limit.go")
 
@@ -139,9 +145,8 @@ def test_pending_jobs_share_each_question_to_slurm_and_outlast_a_cut_and_the_eng
     )
     site.serve().start("net")
     ids = [slurm_id(site, f"net/{name}", "pending") for name in names]
-    assert (
-        slurm.time_for_questions(3) > 3.5
-    )  # two seconds apart; eight jobs that each asked would take under two
+    # The pauses are of two seconds, then four. Eight jobs that each asked would take under two.
+    assert slurm.time_for_questions(2) > 3.5
 
     slurm.login.cut()
     until(lambda: "cannot reach login" in site.view("net/j0").reason)
@@ -189,7 +194,8 @@ def test_without_via_this_machine_submits_and_keeps_its_environment(site, slurm)
         ("", "", None),
         (
             "",
-            "slurmstepd: error: *** JOB 5 ON n CANCELLED AT 2027-01-05T03:00:00 DUE TO TIME LIMIT ***",
+            "slurmstepd: error: *** JOB 5 ON n CANCELLED AT 2027-01-05T03:00:00 "
+            "DUE TO TIME LIMIT ***",
             "time limit",
         ),
         ("", "slurmstepd: error: Detected 1 oom-kill event(s) in StepId=5.batch.", "out of memory"),

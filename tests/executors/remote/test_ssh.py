@@ -27,7 +27,8 @@ def test_a_job_runs_in_the_home_folder_with_its_variables_and_leaves_nothing(sit
         params.WORD = ""
         defaults.on = "db1"
         [jobs.first]
-        run = 'hostname; pwd; printf %s "$WORD" > word; echo rows: 42 >&2; echo A=1 >> $JOBNET_OUTPUT; env > env; cat'
+        run = '''hostname; pwd; printf %s "$WORD" > word; echo rows: 42 >&2
+            echo A=1 >> $JOBNET_OUTPUT; env > env; cat'''
         capture.ROWS = 'rows: (\\d+)'
         require_file = "word"
         stdin = "~/in put"
@@ -35,7 +36,10 @@ def test_a_job_runs_in_the_home_folder_with_its_variables_and_leaves_nothing(sit
         [jobs.second]
         after = "first"
         cwd = "/usr"
-        run = ["sh", "-c", 'printf "%s %s %s %s" "$A" "$ROWS" "$PWD" "$1" > ~/second; exit 255', "-", "${WORD}"]
+        run = [
+            "sh", "-c", 'printf "%s %s %s %s" "$A" "$ROWS" "$PWD" "$1" > ~/second; exit 255',
+            "-", "${WORD}",
+        ]
         [jobs.staged]
         pre = "export FROM_PRE=$SCHEDULE_STEP"
         run = 'echo $FROM_PRE; echo SCHEDULE_STEP=3 >> $JOBNET_OUTPUT; [ $SCHEDULE_RESTARTING = 1 ]'
@@ -150,7 +154,9 @@ def test_files_are_copied_to_where_the_job_runs(site, db1, tmp_path):
         "net",
         """
         defaults.on = "db1"
-        jobs.a = { run = ["./it's.sh"], files = ["it's.sh", "lib", "big.bin", "../outside.txt"], fail_above = 1 }
+        jobs.a.run = ["./it's.sh"]
+        jobs.a.files = ["it's.sh", "lib", "big.bin", "../outside.txt"]
+        jobs.a.fail_above = 1
         jobs.missing = { run = "touch ran", files = "absent.sh" }
         jobs.forbidden = { run = "touch ~/ran", files = "big.bin", cwd = "/usr" }
         """,
@@ -187,7 +193,8 @@ def test_more_jobs_than_sshd_allows_sessions_share_one_login(site, db1):
 def test_the_users_own_configuration_is_followed_but_not_what_is_meant_for_a_terminal(
     site, lab, db1, db2
 ):
-    interactive = f"RequestTTY force\nRemoteCommand tmux\nControlMaster auto\nControlPath {site.root}/master\n"
+    interactive = "RequestTTY force\nRemoteCommand tmux\nControlMaster auto\n"
+    interactive += f"ControlPath {site.root}/master\n"
     own = f"Host inner\nHostName {db2.address}\nProxyJump {db1.address}\n{interactive}"
     site.write("ssh.conf", f"Include {lab.root}/ssh_config\n{own}")
     site.write("_settings", 'hosts.db2 = { ssh = "inner", ssh_options = ["-F", "ssh.conf"] }')

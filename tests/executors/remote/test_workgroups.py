@@ -84,7 +84,8 @@ def test_only_a_job_that_surely_never_started_moves(site, group, db1, db2):
 
 def test_all_runs_on_every_member_and_the_worst_result_counts(site, group, db1, db2):
     group('mode = "all"')
-    script = f'echo >> runs; echo $HOSTNAME began; {gate("go")}; printf "$HOSTNAME ends"; exit ${{HOSTNAME#db}}'
+    script = f"echo >> runs; echo $HOSTNAME began; {gate('go')}; "
+    script += 'printf "$HOSTNAME ends"; exit ${HOSTNAME#db}'
     site.write(
         "net",
         f"""
