@@ -26,7 +26,8 @@ def original_environ() -> dict[str, str]:
     Give this, and not `os.environ`, to jobs, receivers and an engine that takes over.
     """
     environ = dict(os.environ)
-    environ.pop(_COERCED, None)
+    if _initial_entries():
+        environ.pop(_COERCED, None)
     for entry in _initial_entries():
         name, _, value = os.fsdecode(entry).partition("=")
         if name == _COERCED:
@@ -57,4 +58,7 @@ def hide_environ() -> None:
 @cache  # it is needed again when it has been blanked, or when no descriptor is to be had
 def _initial_entries() -> list[bytes]:
     """The `NAME=value` strings that the kernel laid out when this process began."""
-    return Path("/proc/self/environ").read_bytes().split(b"\0")
+    try:
+        return Path("/proc/self/environ").read_bytes().split(b"\0")
+    except PermissionError:  # a Python with file capabilities shows them to nobody
+        return []

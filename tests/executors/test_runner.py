@@ -121,6 +121,8 @@ def test_values_whose_file_is_removed_before_an_engine_reads_it_fail_the_job(tmp
         output.unlink()
     exits = exits_of(tmp_path, *both)
     assert "cannot be read" in exits["wrote"].unmet and not exits["silent"].unmet
+    (tmp_path / "spool/wrote.out").touch()
+    assert "has been emptied" in exits_of(tmp_path, *both)["wrote"].unmet
 
 
 def test_claims_of_version_1_are_taken_up(tmp_path):

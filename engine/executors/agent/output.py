@@ -131,6 +131,8 @@ def _read_output(path: str) -> str:
         raise ValueError("is no longer a plain file")
     with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
         data = file.read(MAX_OUTPUT_BYTES + 1) or b""
+    if not data:  # as by a power loss
+        raise ValueError("has been emptied since the job ended")
     if len(data) > MAX_OUTPUT_BYTES:
         raise ValueError(f"is over the limit of {MAX_OUTPUT_BYTES // 2**20} MB")
     return os.fsdecode(data)

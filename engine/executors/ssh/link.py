@@ -93,11 +93,11 @@ class Link:
         self._session: Session | None = None
         self._not_before = -math.inf
 
-    async def environ(self, for_new_work: bool = False) -> dict[str, str]:
+    async def environ(self, for_new_work: bool = True) -> dict[str, str]:
         """Log in if need be, and return the login's environment. Raises `HostError`.
 
-        After a refusal, that error is raised again until it is time for another try. With
-        `for_new_work` this waits for a try instead, and one comes sooner.
+        After a refused login, new work waits briefly for a try of its own. Other callers, and
+        `call`, get that refusal again until it is time for another try.
         """
         session = await self._connect(for_new_work)
         return session.login or {}

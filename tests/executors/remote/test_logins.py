@@ -79,7 +79,7 @@ def test_a_refusal_serves_all_who_ask_until_new_work_gets_a_try_of_its_own(site,
             owners = [Links(nursery, site.folder, lambda: os.environ) for _ in range(3)]
             for links in owners * 5:
                 with pytest.raises(HostError, match="Permission denied"):
-                    await links.to("db1", host).environ()
+                    await links.to("db1", host).environ(for_new_work=False)
             key.unlink()
             key.symlink_to(lab.root / "user_key")
             login = await owners[0].to("db1", host).environ(for_new_work=True)
