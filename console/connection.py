@@ -6,14 +6,16 @@ then, so that a command which finds an engine starts quickly.
 """
 
 import sys
+import time
 from typing import TYPE_CHECKING, TypeVar
 
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
 from engine.api.queries import Query
-from engine.model.errors import Mistake, Refusal
+from engine.model.errors import Mistake
 
 if TYPE_CHECKING:
+    from engine.core.inputs import FilesRead
     from engine.queries.dispatcher import QueryDispatcher
 
 T = TypeVar("T")
@@ -27,24 +29,21 @@ def ask(client: Client, query: Query[T]) -> T:
     try:
         return client.ask(query)
     except NoEngine:
-        from engine.queries.dispatcher import QueryDispatcher
+        from engine.queries import offline
 
-        return QueryDispatcher.from_state(client.folders).ask(query)
+        return offline.from_state(client.folders).ask(query)
 
 
-def stored_or_empty(folders: Folders) -> "QueryDispatcher":
-    """Return a dispatcher on the stored state, or on an empty one if that cannot be read.
+def dispatcher_with(folders: Folders, files: "FilesRead", need_state: bool) -> "QueryDispatcher":
+    """Return a dispatcher on the stored state, with these files in force.
 
-    This serves commands that need only the files, and that other users may therefore run too.
+    Without `need_state`, a state that cannot be read counts as empty. That serves commands which
+    need only the files, and which other users may therefore run too.
     """
-    from engine.queries.dispatcher import QueryDispatcher
-    from engine.store.database import in_memory
-    from engine.store.reader import Reader
+    from engine.queries import offline
 
-    try:
-        return QueryDispatcher.from_state(folders)
-    except Refusal:
-        return QueryDispatcher.from_state(folders, Reader(in_memory()))
+    reader = offline.stored_state(folders, required=need_state)
+    return offline.with_files(folders, reader, files, time.time())
 
 
 def dispatcher_with_files(
@@ -54,24 +53,20 @@ def dispatcher_with_files(
 
     If `name` is that of a jobnet, only its file is read.
     """
+    from engine.core.inputs import FilesRead
     from engine.definitions.folder import jobnet_files, load
-    from engine.queries.dispatcher import QueryDispatcher
 
-    dispatcher = QueryDispatcher.from_state(folders) if need_state else stored_or_empty(folders)
-    scheduler = dispatcher.scheduler
-    files = jobnet_files(folders.definitions)
-    wanted = [files[name]] if name in files else None
-    common, loaded_files = load(folders.definitions, wanted)
-    mistakes = list(common.mistakes)
-    if not common.mistakes:
-        scheduler.configure(common.settings, "")
+    present = jobnet_files(folders.definitions)
+    shared, loaded_files = load(folders.definitions, [present[name]] if name in present else None)
+    mistakes = list(shared.mistakes)
+    jobnets = {}
+    errors = {}
     for loaded in loaded_files:
         mistakes += loaded.mistakes
         if loaded.jobnet:
-            scheduler.define(loaded.path.stem, loaded.jobnet)
+            jobnets[loaded.path.stem] = loaded.jobnet
         else:
-            causes = loaded.mistakes or common.mistakes
-            scheduler.broken(loaded.path.stem, "\n".join(map(str, causes)))
-    for gone in dispatcher.roster.entries.keys() - files.keys():
-        scheduler.missing(gone)
-    return dispatcher, mistakes
+            errors[loaded.path.stem] = "\n".join(map(str, loaded.mistakes or shared.mistakes))
+    settings = None if shared.mistakes else shared.settings
+    files = FilesRead(settings, jobnets=jobnets, errors=errors, present=frozenset(present))
+    return dispatcher_with(folders, files, need_state), mistakes

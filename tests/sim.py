@@ -5,16 +5,18 @@ from datetime import datetime
 from pathlib import Path
 
 from engine.api.folders import Folders
-from engine.api.queries import GetGeneration, GetHistory, PreviewRerun
-from engine.core import orders
+from engine.api.queries import GetGeneration, GetHealth, GetHistory, GetProblems, PreviewRerun
+from engine.core import inputs
 from engine.core.scheduler import Scheduler
-from engine.core.world import World
+from engine.core.triggers.registry import Graphs
+from engine.core.world import Identity, World
 from engine.definitions.folder import load
 from engine.model.commands import Operator, Rerun, Start
 from engine.model.effects import Exit, KillJob, Launch, Probe, StartMonitor, StopMonitor
 from engine.model.events import Occurrence, Sighting
 from engine.model.target import parse_target
 from engine.queries.dispatcher import QueryDispatcher
+from engine.queries.snapshot import EngineStatus, Outdated, Snapshot
 from engine.store.database import in_memory
 from engine.store.writer import Store
 
@@ -34,76 +36,87 @@ class Sim:
         self.launched = []  # targets, in order
         self.killing = set()
         self.notices = []
+        self._graphs = Graphs()
         self._starts = 0
+        self._revision = 0
         self.restart(at(now))
 
-    @property
-    def now(self):
-        return self.scheduler.world.now
-
-    def restart(self, now=None):
-        """A new engine on the stored state; at a later time, after an outage. Jobs go on meanwhile."""
-        now, self._starts = self.now if now is None else now, self._starts + 1
-        self.watching, self.probing = {}, {}
-        self.scheduler = Scheduler(
-            self.store, World(now, f"e{self._starts}", "boot", now, host_name="here")
-        )
-        self.desk = QueryDispatcher(
-            self.scheduler, self.store, Folders(self.folder, self.folder / "state"), None
-        )
-        self.scheduler.resume()
-        self.scheduler.trigger_all()
+    def restart(self, now=None, before_resuming=lambda: None, skip_missed_because=""):
+        """A new engine on the stored state, perhaps after an outage. Jobs go on meanwhile."""
+        if now is not None:
+            self.now = now
+        self._starts += 1
+        self.watching = {}
+        self.probing = {}
+        self._outdated = Outdated(everything=True)
+        identity = Identity(epoch=f"e{self._starts}", boot="boot", machine="here")
+        self.scheduler = Scheduler(self.store, World(self.now, identity), graphs=self._graphs)
+        self.handle(inputs.EngineStarted())
+        before_resuming()
+        self.handle(inputs.Resumed())
+        self.handle(inputs.CaughtUp(skip_missed_because))
         self.tick()
+
+    @property
+    def registry(self):
+        return self.scheduler.registry
 
     def define(self, name, text):
         """Write a file, and put the whole folder in force."""
         (self.folder / f"{name}.toml").write_text(textwrap.dedent(text))
-        common, loaded = load(self.folder)
-        assert not common.mistakes and not any(one.mistakes for one in loaded), (
-            common,
-            [x.mistakes for x in loaded],
-        )
-        self.scheduler.configure(common.settings, "")
-        for one in loaded:
-            self.install(one.path.stem, one.jobnet)
+        return self.read_folder()
+
+    def read_folder(self):
+        shared, loaded = load(self.folder)
+        mistakes = shared.mistakes + [mistake for file in loaded for mistake in file.mistakes]
+        assert not mistakes, mistakes
+        jobnets = {file.path.stem: file.jobnet for file in loaded}
+        self.handle(inputs.FilesRead(settings=shared.settings, jobnets=jobnets))
         return self
 
     def install(self, name, jobnet):
-        if self.scheduler.define(name, jobnet):
-            self.scheduler.trigger(name)
-        self.settle()
+        self.handle(inputs.FilesRead(jobnets={name: jobnet}))
 
-    def settle(self):
-        changes = self.scheduler.settle()
+    def handle(self, input):
+        """Hand in one input, commit what it has changed, and note its effects."""
+        changes, answer = self.scheduler.handle(input, self.now)
         self.store.write(changes)
         self.store.commit()
+        self._revision += 1
+        self._outdated.note(changes)
         self.notices += changes.notices
         for effect in changes.effects:
-            match effect:
-                case Launch():
-                    if effect.key not in self.running:
-                        self.launched.append(self.target_of(effect.key))
-                    self.running[effect.key] = effect
-                case KillJob():
-                    self.killing.add(effect.token)
-                case StartMonitor():
-                    self.watching[effect.key] = effect
-                case StopMonitor():
-                    self.watching.pop(effect.key, None)
-                case Probe():
-                    self.probing[effect.key] = effect
+            self.perform(effect)
+        if changes.renamed:
+            self.scheduler = self.scheduler.reloaded()
+            self.handle(inputs.Resumed())
+        return answer
+
+    def perform(self, effect):
+        match effect:
+            case Launch():
+                if effect.key not in self.running:
+                    self.launched.append(self.target_of(effect.key))
+                self.running[effect.key] = effect
+            case KillJob():
+                self.killing.add(effect.token)
+            case StartMonitor():
+                self.watching[effect.key] = effect
+            case StopMonitor():
+                self.watching.pop(effect.key, None)
+            case Probe():
+                self.probing[effect.key] = effect
 
     def tick(self):
-        self.scheduler.tick()
-        self.settle()
+        self.handle(inputs.Tick())
 
     def set_clock(self, now):
         """A step, forward or back."""
-        self.scheduler.world.now = now
+        self.now = now
         self.tick()
 
     def run_until(self, end, each=lambda: None):
-        """Time passes, and the engine wakes whenever it has asked to. `each` is called after each waking."""
+        """Time passes, and the engine wakes whenever it has asked to. Then `each` is called."""
         while (due := self.scheduler.next_time()) is not None and due <= end:
             self.set_clock(max(due, self.now))
             each()
@@ -113,27 +126,47 @@ class Sim:
         self.run_until(self.now + seconds)
 
     def do(self, command, operator=OPERATOR):
-        try:
-            return orders.obey(self.scheduler, command, operator)
-        finally:
-            self.settle()
-            self.tick()
+        result = self.handle(inputs.CommandGiven(command, operator))
+        self.tick()
+        return result
 
     def start(self, name, **params):
         return self.do(Start(name, params)).target
 
+    @property
+    def queries(self):
+        """As in an engine, they are answered from a snapshot that follows the store."""
+        if self._outdated.everything:
+            snapshot = Snapshot.load(self.store, self.now, self._graphs)
+            self._queries = QueryDispatcher(snapshot, Folders(self.folder, self.folder / "state"))
+            self._outdated = Outdated()
+        unreachable = self.scheduler.estate.occupancy.unreachable
+        status = EngineStatus(1, f"e{self._starts}", self._revision, {}, unreachable=unreachable)
+        self._queries.snapshot.catch_up(self._outdated, self.now, status)
+        self._outdated = Outdated()
+        return self._queries
+
     def ask(self, query):
-        return self.desk.ask(query)
+        return self.queries.ask(query)
 
     def preview(self, target, **options):
         return self.ask(PreviewRerun(Rerun(target=target, **options)))
 
+    def problems(self):
+        """Each open problem's kind and target."""
+        rows = self.ask(GetProblems(count=10_000))
+        return [(row.problem.kind, row.problem.target) for row in rows]
+
+    def is_healthy(self):
+        return not self.ask(GetHealth()).faults
+
     def target_of(self, key):
-        return self.scheduler.roster.flows[key.generation].target(key.unit)
+        generation = self.registry.generation(key.generation)
+        return self.registry.flow_of(generation).target(key.unit)
 
     def key_of(self, target):
-        flow, i = self.desk.find(target, OPERATOR)
-        return flow.key(i)
+        flow, unit = self.queries.find(target, OPERATOR)
+        return flow.key(unit)
 
     def variables(self, target):
         launch = self.running[self.key_of(target)]
@@ -141,8 +174,7 @@ class Sim:
 
     def exit(self, key, **fields):
         del self.running[key]
-        self.scheduler.exited(key, Exit(self.now, **fields))
-        self.settle()
+        self.handle(inputs.JobExited(key, Exit(self.now, **fields)))
 
     def finish(self, target, code=0, **writes):
         self.exit(self.key_of(target), code=code, writes=writes)
@@ -159,15 +191,13 @@ class Sim:
                 )
 
     def occur(self, key, cursor=None, **information):
-        """For the event job with this target, or the watch with this key."""
+        """For the event job with this target, or the monitor with this key."""
         key = self.key_of(key) if isinstance(key, str) else key
-        self.scheduler.sighted(key, Sighting(cursor, (Occurrence(self.now, information),)))
-        self.settle()
+        self.handle(inputs.Sighted(key, Sighting(cursor, (Occurrence(self.now, information),))))
 
     def answer_probe(self, target, exists):
         del self.probing[key := self.key_of(target)]
-        self.scheduler.probed(key, exists)
-        self.settle()
+        self.handle(inputs.FileProbed(key, exists))
 
     def view(self, target):
         generation, unit = self.ask(GetGeneration(target)), parse_target(target).unit

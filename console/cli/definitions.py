@@ -108,7 +108,7 @@ def plan(name: str, after: str, count: int, as_json: bool) -> None:
 def graph(file: Path, language: str, as_json: bool) -> None:
     """Print FILE's flow for Mermaid or Graphviz."""
     from console.cli import diagram
-    from engine.core.graph import Graph
+    from engine.core.flow.graph import Graph
     from engine.definitions.folder import load_one
 
     _, jobnet = load_one(file)

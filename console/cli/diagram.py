@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from engine.api.views import Edge
-from engine.core.graph import ROOT, Graph
+from engine.core.flow.graph import ROOT, Graph
 from engine.model.units import Approval, End, EventJob, Judgment
 from engine.queries.describe import edges
 

@@ -119,22 +119,13 @@ def restore(file: Path, note: str, as_json: bool) -> None:
 
     No engine may be serving. The state that was there is set aside, not deleted.
     """
-    from engine.model.state import AuditRecord
     from engine.service import locks
     from engine.service.server import user_name
     from engine.store import archive
 
     folders = options.folders(create=True)
-    record = AuditRecord(
-        time=time.time(),
-        user=user_name(os.getuid()),
-        action="restore",
-        target="",
-        detail=f"file={file.absolute()}",
-        note=note,
-    )
     with locks.hold(folders, transient=True):
-        set_aside = archive.restore(file, folders.state, record)
+        set_aside = archive.restore(file.absolute(), folders.state, user_name(os.getuid()), note)
     result = CommandResult(
         "restored, and frozen: start an engine, see what it believes, and then `jobnet thaw`",
         warning=f"the former state is in {set_aside}" if set_aside else "",

@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from console.cli import json_forms, options, output
-from console.connection import stored_or_empty
+from console.connection import dispatcher_with
 from engine.model.durations import parse_duration
 from engine.model.status import SUCCESSFUL
 
@@ -82,6 +82,7 @@ def rehearse(
     It runs no command and changes no state. The options hold for every attempt.
     """
     from console.cli.timeline import print_rehearsal
+    from engine.core.inputs import FilesRead
     from engine.definitions.folder import load_one
     from engine.queries.rehearse import Choices
     from engine.queries.rehearse import rehearse as play
@@ -89,13 +90,12 @@ def rehearse(
     # A draft may lie anywhere, and only borrows the usual durations from the state.
     folders = options.folders(file, checked=False)
     common, jobnet = load_one(file)
-    dispatcher = stored_or_empty(folders)
-    dispatcher.scheduler.configure(common.settings, "")
-    dispatcher.scheduler.define(file.stem, jobnet)
+    draft = FilesRead(common.settings, jobnets={file.stem: jobnet})
+    dispatcher = dispatcher_with(folders, draft, need_state=False)
     choices = Choices(
         dict(params), day, dict(codes), dict(takes), _by_unit(writes), dict(files), set(never)
     )
-    result = play(dispatcher, file.stem, choices, os.fspath(folders.definitions))
+    result = play(dispatcher.snapshot, file.stem, choices, os.fspath(folders.definitions))
     if as_json:
         output.print_json(json_forms.generation_json(result.generation))
     else:

@@ -147,7 +147,8 @@ def _unit_row(unit: UnitView, now: float, timezone: str) -> Row:
 @options.as_json
 def problems(as_json: bool) -> None:
     """List what went wrong and has been neither mended nor acknowledged."""
-    views = ask(options.client(), GetProblems())
+    rows = ask(options.client(), GetProblems())
+    views = [row.generation for row in rows if row.generation]
     if as_json:
         output.print_json([json_forms.generation_json(view, with_units=False) for view in views])
     elif views:

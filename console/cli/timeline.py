@@ -7,7 +7,7 @@ from console import wording
 from console.cli.output import Row, is_ascii, print_table, say
 from engine.api.views import GenerationView, UnitView
 from engine.model.durations import format_duration
-from engine.model.state import Attempt
+from engine.model.unit_state import Attempt
 from engine.queries.rehearse import Rehearsed
 from engine.schedules.clock import local
 

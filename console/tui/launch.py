@@ -112,10 +112,10 @@ def _ask_about_missed_starts(folders: Folders) -> str:
 
     Opening a console to have a look must not fire last night's payroll unasked.
     """
-    from engine.queries.dispatcher import QueryDispatcher
+    from engine.queries import offline
     from engine.service.server import user_name
 
-    missed = QueryDispatcher.from_state(folders).ask(GetMissed())
+    missed = offline.from_state(folders).ask(GetMissed())
     if not missed:
         return ""
     heading = "While no engine ran, these starts were missed"

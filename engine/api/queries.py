@@ -4,19 +4,21 @@ from typing import Any, Generic, TypeVar, get_args
 
 from msgspec import Struct
 
-from engine.api import views as v
+from engine.api import views
 from engine.model.commands import Backfill, Rerun
 
 Answer = TypeVar("Answer")
 
 
 class Query(Struct, Generic[Answer], frozen=True, omit_defaults=True, tag=True, tag_field="do"):
+    """The base of all queries. The type in its brackets is that of the answer."""
+
     @classmethod
     def answer_type(cls) -> Any:
         return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
 
 
-class GetBoard(Query[v.Board], frozen=True):
+class GetBoard(Query[views.Board], frozen=True):
     recent: int = 0  # how many generations of each jobnet to list; with 0, only `latest`
     glance: bool = False  # the engine alone, without its jobnets
     instance: str = ""  # with `since`, from the last board: only what has changed is sent
@@ -26,7 +28,7 @@ class GetBoard(Query[v.Board], frozen=True):
     anew: tuple[str, ...] = ()  # jobnets to send even if they have not changed
 
 
-class GetGeneration(Query[v.GenerationView], frozen=True):
+class GetGeneration(Query[views.GenerationView], frozen=True):
     target: str
     units: bool = True
     since: int = -1  # only the units that have changed after this revision,
@@ -35,15 +37,15 @@ class GetGeneration(Query[v.GenerationView], frozen=True):
     patience: float = 0.0  # answer when it has ended, or after so many seconds
 
 
-class GetDetail(Query[v.Detail], frozen=True):
+class GetDetail(Query[views.Detail], frozen=True):
     target: str
 
 
-class GetEdges(Query[list[v.Edge]], frozen=True):
+class GetEdges(Query[list[views.Edge]], frozen=True):
     target: str
 
 
-class GetTimeline(Query[v.Timeline], frozen=True):
+class GetTimeline(Query[views.Timeline], frozen=True):
     target: str
     units: tuple[int, ...] | None = None  # all of them
 
@@ -54,7 +56,7 @@ class FindUnits(Query[list[str]], frozen=True):
     text: str
 
 
-class GetHistory(Query[list[v.GenerationView]], frozen=True):
+class GetHistory(Query[list[views.GenerationView]], frozen=True):
     """Newest first."""
 
     jobnet: str = ""
@@ -64,23 +66,26 @@ class GetHistory(Query[list[v.GenerationView]], frozen=True):
     set_id: int | None = None
 
 
-class GetProblems(Query[list[v.GenerationView]], frozen=True):
-    pass
+class GetProblems(Query[list[views.ProblemRow]], frozen=True):
+    """A page of the list, oldest first. The first page begins with those of no generation."""
+
+    after: int = 0  # the id of the last generation on the page before
+    count: int = 1000
 
 
-class GetWhy(Query[v.Why], frozen=True):
+class GetWhy(Query[views.Why], frozen=True):
     target: str
 
 
-class GetLog(Query[v.LogChunk], frozen=True):
+class GetLog(Query[views.LogChunk], frozen=True):
     target: str
     attempt: int | None = None  # the latest
     offset: int = 0  # from the end if negative
     size: int = 2**20
 
 
-class SearchLog(Query[v.LogMatch], frozen=True):
-    """Looks through one piece of the log, for a match that begins at or after the offset, or else before it."""
+class SearchLog(Query[views.LogMatch], frozen=True):
+    """Looks through one piece of the log, for a match from the offset on, or else before it."""
 
     target: str  # a job
     attempt: int
@@ -89,20 +94,20 @@ class SearchLog(Query[v.LogMatch], frozen=True):
     backwards: bool = False
 
 
-class GetAudit(Query[list[v.AuditRow]], frozen=True):
+class GetAudit(Query[list[views.AuditRow]], frozen=True):
     jobnet: str = ""
     after: int = 0
     count: int = 1000
 
 
-class GetPlan(Query[list[v.PlanRow]], frozen=True):
+class GetPlan(Query[list[views.PlanRow]], frozen=True):
     jobnet: str = ""
     after: str = ""
     count: int = 10
     with_skipped: bool = True
 
 
-class GetMissed(Query[list[v.PlanRow]], frozen=True):
+class GetMissed(Query[list[views.PlanRow]], frozen=True):
     """The scheduled starts that an engine starting now would have to account for."""
 
 
@@ -110,36 +115,24 @@ class PreviewRerun(Query[list[str]], frozen=True):
     rerun: Rerun
 
 
-class PreviewBackfill(Query[list[v.PlanRow]], frozen=True):
+class PreviewBackfill(Query[list[views.PlanRow]], frozen=True):
     backfill: Backfill
 
 
-class GetHealth(Query[v.Health], frozen=True):
+class GetHealth(Query[views.Health], frozen=True):
     metrics: bool = True
 
 
-class GetHostLoad(Query[v.HostLoad], frozen=True):
-    pass
+class GetHostLoad(Query[views.HostLoad], frozen=True):
+    """How many jobs run on each host."""
 
 
-AnyQuery = (
-    GetBoard
-    | GetGeneration
-    | GetDetail
-    | GetEdges
-    | GetTimeline
-    | GetHistory
-    | GetProblems
-    | GetWhy
-    | GetLog
-) | (
-    GetAudit
-    | GetPlan
-    | GetMissed
-    | PreviewRerun
-    | PreviewBackfill
-    | GetHealth
-    | GetHostLoad
-    | FindUnits
-    | SearchLog
-)
+class GetPulse(Query[float], frozen=True):
+    """For how many seconds the engine's loop has not ticked."""
+
+
+TargetQuery = GetGeneration | GetDetail | GetEdges | GetTimeline | GetWhy | GetLog | SearchLog
+ListQuery = GetBoard | FindUnits | GetHistory | GetProblems | GetAudit
+PlanQuery = GetPlan | GetMissed | PreviewRerun | PreviewBackfill
+EngineQuery = GetHealth | GetHostLoad | GetPulse
+AnyQuery = TargetQuery | ListQuery | PlanQuery | EngineQuery

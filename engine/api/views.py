@@ -1,24 +1,72 @@
-"""What an operator is shown. Times are seconds since the epoch; an empty time zone is the machine's."""
+"""What an operator is shown: the answers to queries.
+
+Times are seconds since the epoch, and an empty time zone is the machine's. A reason comes in words,
+with the codes that it was made of. A client that treats some reasons specially tests those codes.
+"""
 
 from datetime import date as Date
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from engine.model.state import Attempt, AuditRecord
+from engine.model.actions import Action
+from engine.model.problems import ProblemKind, Topic
+from engine.model.reasons import Because
+from engine.model.state import AuditRecord
 from engine.model.status import Status
 from engine.model.target import Target
+from engine.model.unit_state import Attempt
 
 
 class View(Struct, omit_defaults=True, kw_only=True):
-    pass
+    """The base of all views. A field at its default is not sent."""
 
 
-class UnitView(View, kw_only=True):
+class Row(View, kw_only=True):
+    """A view of something that has a reason, and that an operator can act on."""
+
+    reason: str = ""
+    codes: tuple[str, ...] = ()  # the names of the reason's codes, outermost first
+    actions: int = 0  # the bits of `Action` that the engine would not refuse
+
+    def reason_is(self, *codes: Because) -> bool:
+        return bool(self.codes) and any(self.codes[0] == code.name for code in codes)
+
+    def reason_has(self, *codes: Because) -> bool:
+        """Whether any part of the reason has one of these codes."""
+        return any(code.name in self.codes for code in codes)
+
+    def allows(self, action: Action) -> bool:
+        return bool(self.actions & action)
+
+
+class Advice(NamedTuple):
+    """A command that may help, and what it would do."""
+
+    command: str
+    effect: str
+
+
+class ProblemView(View, kw_only=True):
+    """The most urgent problem of a generation, or one that belongs to no generation."""
+
+    kind: ProblemKind
+    topic: Topic
+    jobnet: str = ""  # empty for a problem of the engine itself
+    target: str = ""  # the generation, or else the jobnet
+    unit: str = ""  # the path of the unit where it arose
+    since: float
+    reason: str
+    cause: str = ""  # equal for repeats of one cause in one jobnet
+    timezone: str = ""
+    advice: list[Advice] = []
+
+
+class UnitView(Row, kw_only=True):
     index: int  # in file order; 0 is the root jobnet, which is not among a generation's units
     path: str
     kind: str  # job, jobnet, chain, judgment, event, or, send, approval or end
     status: Status
-    reason: str = ""
     code: int | None = None
     attempts: int = 0
     started: float | None = None
@@ -31,10 +79,9 @@ class UnitView(View, kw_only=True):
     delayed: bool = False
     late: bool = False
     at_risk: bool = False
+    stalled: bool = False
     recovery: bool = False
-    problem: bool = (
-        False  # it wants an operator: it has failed or is suspended, or is or will be late
-    )
+    problem: bool = False  # it has failed, stalled or is suspended, or is or will be late
     has_order: bool = False  # it is the node where its chain's order stands
     to_approve: bool = False
     event: str = ""  # the id of an event that it waits for
@@ -42,13 +89,12 @@ class UnitView(View, kw_only=True):
     stamp: int = 0  # for a command's `seen`
 
 
-class GenerationView(View, kw_only=True):
+class GenerationView(Row, kw_only=True):
     jobnet: str
     generation: int  # 0 for a coming one that does not exist yet
     id: int = 0
     definition: str = ""  # the units' indexes hold for as long as this does
     status: Status
-    reason: str = ""
     date: Date
     nominal_date: Date
     timezone: str = ""
@@ -64,7 +110,7 @@ class GenerationView(View, kw_only=True):
     delayed: bool = False
     late: bool = False
     at_risk: bool = False
-    problem: bool = False
+    problem: ProblemView | None = None  # unless it has been acknowledged
     failing: bool = False  # a unit has failed, and the generation has not ended
     monitor: bool = False
     remark: str = ""
@@ -84,7 +130,7 @@ class GenerationView(View, kw_only=True):
         return str(Target(self.jobnet, self.generation or self.date, unit))
 
 
-class JobnetView(View, kw_only=True):
+class JobnetView(Row, kw_only=True):
     name: str
     description: str = ""
     timezone: str = ""
@@ -94,7 +140,8 @@ class JobnetView(View, kw_only=True):
     missing: bool = False
     note: str = ""  # why nothing will start, where that is not plain
     params: dict[str, str] = {}
-    problems: int = 0
+    problems: int = 0  # of its generations, and its own
+    own_problems: list[ProblemView] = []  # those that belong to no generation
     running: int = 0
     queued: int = 0
     held: int = 0  # holds on what has not ended, in the generations that are listed
@@ -116,13 +163,19 @@ class Board(View, kw_only=True):
     timezone: str = ""
     transient: bool = False  # the engine is only that of a `jobnet run`
     frozen: str = ""  # by whom
-    trouble: list[str] = []
+    problems: list[ProblemView] = []  # of the engine itself
     may_operate: bool = False
     recent: int = 0
     instance: str = ""
     revision: int = 0
     names: list[str] | None = None  # None if unchanged since the revision that was asked about
     jobnets: list[JobnetView] = []  # those that may have changed since then
+
+    @property
+    def trouble(self) -> list[str]:
+        """The engine's own errors, a line for each."""
+        errors = (problem for problem in self.problems if problem.kind is ProblemKind.ERROR)
+        return [problem.reason.partition("\n")[0] for problem in errors]
 
 
 class Detail(View, kw_only=True):
@@ -150,6 +203,11 @@ class Timeline(View, kw_only=True):
     note: str = ""  # why there is no forecast
 
 
+class ProblemRow(View, kw_only=True):
+    problem: ProblemView
+    generation: GenerationView | None = None
+
+
 class Cause(View, kw_only=True):
     target: str
     status: Status
@@ -159,7 +217,7 @@ class Cause(View, kw_only=True):
 
 class Why(View, kw_only=True):
     causes: list[Cause]  # from the target to the root causes
-    advice: list[tuple[str, str]] = []  # a command, and what it would do
+    advice: list[Advice] = []
 
 
 class LogChunk(View, kw_only=True):
@@ -189,6 +247,7 @@ class PlanRow(View, kw_only=True):
     params: dict[str, str] = {}
     moved: str = ""  # why the date is not the nominal one
     change: str = ""  # what an operator has arranged for it
+    skipped: bool = False
 
 
 class AuditRow(Struct):

@@ -1,22 +1,35 @@
-"""The real rules on a virtual clock, with a script in place of the world."""
+"""Plays one generation by the real rules, on a virtual clock, with a script in place of the world.
+
+`jobnet rehearse` and the forecast both come here, so they cannot drift from what would happen. The
+generation is played alone, from wherever it stands, in a scheduler of its own.
+"""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, field
-from datetime import date
-from functools import partial
 from itertools import count
+from typing import NamedTuple, assert_never
 
-from engine.core import steering
-from engine.core.flow import Flow
-from engine.core.graph import ROOT
-from engine.core.rerun import scratch_copy
+from engine.core.changes import Changes
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.flow.readiness import reconsider
+from engine.core.history import History
+from engine.core.inputs import (
+    CommandGiven,
+    EventSent,
+    FileProbed,
+    Input,
+    JobExited,
+    Resumed,
+    Sighted,
+    Tick,
+)
 from engine.core.scheduler import Scheduler
-from engine.core.turns import reconsider
-from engine.core.world import Changes
-from engine.model.commands import Operator
+from engine.core.triggers.prerequisites import Waiters
+from engine.core.triggers.registry import Graphs
+from engine.model.commands import Approve, Operator
 from engine.model.effects import (
     AttemptKey,
     Deliver,
@@ -26,201 +39,222 @@ from engine.model.effects import (
     Launch,
     Probe,
     StartMonitor,
+    StopMonitor,
 )
 from engine.model.errors import Refusal
 from engine.model.events import Interval, Occurrence, PathSpec, Sighting
-from engine.model.jobnet import Jobnet
-from engine.model.state import Attempt, EngineState, Generation, JobnetState, UnitState, Unpaired
-from engine.model.status import Status
-from engine.model.units import Approval, EventJob
+from engine.model.ledger import Spent
+from engine.model.state import EngineState, Generation, JobnetState
+from engine.model.target import Target
+from engine.model.unit_state import Attempt, UnitId, UnitState
 
-_MAX_STEPS = 1_000_000
+MAX_STEPS = 1_000_000
 
 
 @dataclass
 class Script:
-    """By unit path, and the same for every attempt."""
+    """What the world does. The keys are units' paths, and each holds for every attempt."""
 
     exists: Callable[[str, PathSpec], bool]  # answers a judgment's file test
     codes: dict[str, int] = field(default_factory=dict)
     takes: dict[str, float] = field(default_factory=dict)
     writes: dict[str, dict[str, str]] = field(default_factory=dict)
-    never: set[str] = field(
-        default_factory=set
-    )  # events that do not come, approvals that are not given
+    never: set[str] = field(default_factory=set)  # events that do not come, approvals not given
     lift_holds: bool = False
+    why_not_start: Callable[[Launch], str] = lambda launch: ""
 
 
 @dataclass
 class Played:
     scheduler: Scheduler
     flow: Flow
-    attempts: defaultdict[int, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
-    untimed: list[str] = field(
-        default_factory=list
-    )  # units that ran in no time, for want of a duration
+    attempts: defaultdict[UnitId, list[Attempt]] = field(default_factory=lambda: defaultdict(list))
+    untimed: list[str] = field(default_factory=list)  # units that took no time, for want of one
 
 
-class _OneGeneration:
-    """A `History` with nothing else in it."""
+def play(real: Flow, script: Script, max_steps: int = MAX_STEPS) -> Played:
+    """The real flow is not touched. Raises `Refusal` if it takes more than so many inputs."""
+    return _Stage(real.scratch_copy(), script).run(max_steps)
+
+
+class _OneGeneration(History):
+    """A state with nothing else in it."""
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
+        self.spent_jobs: dict[tuple[int, str], Spent | None] = {}
 
-    def shared(self) -> EngineState:
-        return EngineState(
-            settings=self._flow.world.settings,
-            next_id=len(self._flow.states) + self._flow.generation.id,
-        )
+    def engine_state(self) -> EngineState:
+        next_id = self._flow.generation.id + len(self._flow.graph.units)
+        return EngineState(settings=self._flow.world.settings, next_id=next_id)
 
-    def entries(self) -> list[JobnetState]:
+    def jobnet_states(self) -> list[JobnetState]:
         return [JobnetState(self._flow.generation.jobnet, self._flow.generation.definition)]
 
-    def definition(self, digest: str) -> Jobnet:
-        return self._flow.graph.jobnet
+    def active(self) -> list[int]:
+        return [self._flow.generation.id]
 
-    def active(self) -> list[Generation]:
-        return [self._flow.generation]
+    def generation(self, generation_id: int) -> Generation | None:
+        return self._flow.generation if generation_id == self._flow.generation.id else None
 
-    def unpaired(self) -> list[tuple[str, Unpaired]]:
-        return []
+    def numbered(self, jobnet: str, number: int) -> Generation | None:
+        return self._flow.generation
 
-    def units(self, generation: int) -> dict[int, UnitState]:
-        return dict(enumerate(self._flow.states))
+    def units(self, generation_id: int) -> dict[UnitId, UnitState]:
+        return self._flow.states
 
-    def numbered(self, jobnet: str, number: int) -> None:
-        return None
-
-    def newest_started(self, jobnet: str) -> None:
-        return None
-
-    def on_date(self, jobnet: str, day: date) -> list[Generation]:
-        return []
-
-    def planned_between(self, jobnet: str, first: float, last: float) -> list[Generation]:
-        return []
-
-    def newest_in_set(self, set_id: int) -> None:
-        return None
+    def spent(self, work_id: int, unit: str) -> Spent | None:
+        return self.spent_jobs.get((work_id, unit))
 
 
-def play(real: Flow, script: Script) -> Played:
-    """From wherever a generation stands, as if it were the only one. The real flow is not touched."""
-    return _Stage(scratch_copy(real), script).run()
+class _ScriptedWaiters(Waiters):
+    """The other jobnets are not there, so the script answers a `wait_jobnet` like any event."""
+
+    def add(self, flow: Flow, unit: UnitId) -> None:
+        flow.request(StartMonitor(flow.key(unit), flow.graph.event_jobs[unit], {}, 0.0, None))
+
+
+class _Cue(NamedTuple):
+    time: float
+    serial: int
+    input: Input
 
 
 class _Stage:
     def __init__(self, flow: Flow, script: Script) -> None:
-        generation = flow.generation
-        generation.no_initiates, generation.set = True, copy(generation.set)
-        flow.world.began = 0.0
-        if not generation.due:
-            flow.world.now = max(flow.world.now, flow.root.not_before or generation.planned)
-        generation.due, generation.started = True, generation.started or flow.world.now
-        for state in flow.states if script.lift_holds else ():
-            if state.hold:
-                state.hold = None
-        self._script, self._world = script, flow.world
-        self._scheduler = Scheduler(_OneGeneration(flow), flow.world, triggers=False)
-        self._flow = self._scheduler.roster.flows[generation.id]
+        _make_ready(flow, script)
+        self._script = script
+        self._world = flow.world
+        self._history = _OneGeneration(flow)
+        graphs = Graphs({flow.generation.definition: flow.graph})
+        self._scheduler = Scheduler(self._history, flow.world, triggers=False, graphs=graphs)
+        self._scheduler.estate.waiters = _ScriptedWaiters(self._scheduler.registry)
+        self._scheduler.estate.stalls.is_on = False
+        self._flow = self._scheduler.registry.flows[flow.generation.id]
         self._played = Played(self._scheduler, self._flow)
-        self._coming: list[tuple[float, int, Callable[[], object]]] = []
-        self._order = count()
-        self._launched: dict[str, AttemptKey] = {}
-        self._approvals = [
-            i for i, unit in enumerate(flow.graph.units) if isinstance(unit.kind, Approval)
-        ]
+        self._cues: list[_Cue] = []
+        self._serials = count()
+        self._launched: dict[str, AttemptKey] = {}  # by token
         self._asked: set[AttemptKey] = set()
 
-    def run(self) -> Played:
-        scheduler, world = self._scheduler, self._world
-        scheduler.resume()
-        scheduler.trigger_all()  # admits a generation that has not started
-        reconsider(self._flow, ROOT)
-        for _ in range(_MAX_STEPS):
-            self._answer(scheduler.settle())
-            timer = scheduler.next_time()
-            if self._flow.ended or (timer is None and not self._coming):
+    def run(self, max_steps: int) -> Played:
+        reconsider(self._flow, ROOT)  # its holds may have been lifted
+        cue: _Cue | None = _Cue(self._world.now, 0, Resumed())
+        for _ in range(max_steps):
+            if cue is None:
                 return self._played
-            if self._coming and (timer is None or self._coming[0][0] <= timer):
-                world.now, _, happen = heapq.heappop(self._coming)
-                happen()
-            elif timer is not None:
-                world.now = max(world.now, timer)
-                scheduler.tick()
-        raise Refusal(f"the rehearsal has not ended after the limit of {_MAX_STEPS:,} steps")
+            if self._is_still_wanted(cue.input):
+                self._answer(self._scheduler.handle(cue.input, cue.time).changes)
+            cue = None if self._flow.ended else self._next_cue()
+        raise Refusal(f"the rehearsal has not ended after the limit of {max_steps:,} steps")
 
-    def _at(self, time: float, happen: Callable[[], object]) -> None:
-        heapq.heappush(self._coming, (max(time, self._world.now), next(self._order), happen))
+    def _next_cue(self) -> _Cue | None:
+        timer = self._scheduler.next_time()
+        if self._cues and (timer is None or self._cues[0].time <= timer):
+            return heapq.heappop(self._cues)
+        return None if timer is None else _Cue(max(self._world.now, timer), 0, Tick())
 
-    def _end_of(self, i: int) -> float:
-        unit = self._flow.graph.units[i]
-        if isinstance(unit.kind, EventJob) and isinstance(unit.kind.source, Interval):
-            takes = self._script.takes.get(unit.path, unit.kind.source.seconds)
-        elif (takes := self._script.takes.get(unit.path, -1.0)) < 0:
+    def _is_still_wanted(self, input: Input) -> bool:
+        """An approval may have timed out before the script gives it."""
+        if not isinstance(input, CommandGiven) or not isinstance(input.command, Approve):
+            return True
+        return self._flow.is_running(self._flow.graph.by_path[input.note])
+
+    def _cue(self, time: float, input: Input) -> None:
+        heapq.heappush(self._cues, _Cue(max(time, self._world.now), next(self._serials), input))
+
+    def _path(self, unit: UnitId) -> str:
+        return self._flow.graph.units[unit].path
+
+    def _end_of(self, unit: UnitId) -> float:
+        """When the script has a unit's attempt end. One that is overdue ends now."""
+        path = self._path(unit)
+        event_job = self._flow.graph.event_jobs.get(unit)
+        if path in self._script.takes:
+            takes = self._script.takes[path]
+        elif event_job and isinstance(event_job.source, Interval):
+            takes = event_job.source.seconds
+        else:
             takes = 0.0
-            self._played.untimed.append(unit.path)
-        return max(
-            (self._flow.states[i].attempt_started or self._world.now) + takes, self._world.now
-        )
+            self._played.untimed.append(path)
+        began = self._flow.states[unit].attempts.started or self._world.now
+        return max(began + takes, self._world.now)
 
     def _answer(self, changes: Changes) -> None:
-        for _, i, attempt in changes.attempts:
-            self._played.attempts[i].append(attempt)
+        self._history.spent_jobs |= changes.spent
+        for ended in changes.attempts:
+            self._played.attempts[ended.unit].append(ended.attempt)
         for effect in changes.effects:
             self._perform(effect)
-        for i in self._approvals:
-            pending = (
-                self._flow.states[i].status is Status.RUNNING
-                and self._flow.key(i) not in self._asked
-            )
-            if pending and self._flow.graph.units[i].path not in self._script.never:
-                self._asked.add(self._flow.key(i))
-                self._at(self._end_of(i), partial(self._approve, i))
+        for unit in self._flow.graph.approvals:
+            is_new = self._flow.is_running(unit) and self._flow.key(unit) not in self._asked
+            if is_new and self._path(unit) not in self._script.never:
+                self._asked.add(self._flow.key(unit))
+                self._cue(self._end_of(unit), self._approval(unit))
 
-    def _approve(self, i: int) -> None:
-        kind = self._flow.graph.units[i].kind
-        if isinstance(kind, Approval) and self._flow.states[i].status is Status.RUNNING:
-            groups = frozenset(name[1:] for name in kind.by)
-            steering.decide(
-                self._flow, i, True, Operator(kind.by[0] if kind.by else "the rehearsal", groups)
-            )
-            self._flow.stir()
+    def _approval(self, unit: UnitId) -> CommandGiven:
+        """From someone who may give it. The note says which unit it is for."""
+        deciders = self._flow.graph.approvals[unit].by
+        groups = frozenset(name.removeprefix("@") for name in deciders)
+        operator = Operator(deciders[0] if deciders else "the rehearsal", groups)
+        path = self._path(unit)
+        target = Target(self._flow.generation.jobnet, 1, path)  # every number finds this generation
+        return CommandGiven(Approve(target=str(target)), operator, note=path)
 
     def _perform(self, effect: Effect) -> None:
-        scheduler, script, units = self._scheduler, self._script, self._flow.graph.units
+        now = self._world.now
         match effect:
-            case Launch(key=key):
-                self._launched[effect.process.token] = key
-                path, end = units[key.unit].path, self._end_of(key.unit)
-                exit = Exit(
-                    end,
-                    script.codes.get(path, 0),
-                    error=effect.error,
-                    writes=script.writes.get(path, {}),
-                )
-                if (expires := self._flow.states[key.unit].expires) is not None and expires < end:
-                    exit = Exit(expires, timed_out=True)
-                self._at(
-                    self._world.now if effect.killed else exit.ended,
-                    partial(scheduler.exited, key, exit),
-                )
-            case KillJob(token=token):
-                killed = Exit(self._world.now, killed=True)
-                self._at(self._world.now, partial(scheduler.exited, self._launched[token], killed))
-            case StartMonitor(key=AttemptKey() as key) if units[key.unit].path not in script.never:
-                end, written = self._end_of(key.unit), script.writes.get(units[key.unit].path, {})
-                information = {
-                    what: written.get(name, "") for name, what in effect.job.passes.items()
-                }
-                self._at(
-                    end,
-                    partial(
-                        scheduler.sighted, key, Sighting(None, (Occurrence(end, information),))
-                    ),
-                )
-            case Probe(key=key):
-                exists = script.exists(units[key.unit].path, effect.place)
-                self._at(self._world.now, partial(scheduler.probed, key, exists))
-            case Deliver(key=key):
-                self._at(self._world.now, partial(scheduler.concluded, key, Status.SUCCEEDED))
+            case Launch():
+                self._launched[effect.process.token] = effect.key
+                exit = self._exit_of(effect)
+                self._cue(now if effect.killed else exit.ended, JobExited(effect.key, exit))
+            case KillJob():
+                self._cue(now, JobExited(self._launched[effect.token], Exit(now, killed=True)))
+            case StartMonitor():
+                self._occur(effect)
+            case Probe():
+                exists = self._script.exists(self._path(effect.key.unit), effect.place)
+                self._cue(now, FileProbed(effect.key, exists))
+            case Deliver():
+                self._cue(now, EventSent(effect.key))
+            case StopMonitor():
+                pass  # its sighting will be stale
+            case _:
+                assert_never(effect)
+
+    def _exit_of(self, launch: Launch) -> Exit:
+        if error := launch.error or self._script.why_not_start(launch):
+            return Exit(self._world.now, error=error, never_ran=True)
+        end = self._end_of(launch.key.unit)
+        if launch.expires is not None and launch.expires < end:
+            return Exit(launch.expires, timed_out=True)
+        path = self._path(launch.key.unit)
+        return Exit(end, self._script.codes.get(path, 0), writes=self._script.writes.get(path, {}))
+
+    def _occur(self, monitor: StartMonitor) -> None:
+        key = monitor.key
+        if not isinstance(key, AttemptKey) or self._path(key.unit) in self._script.never:
+            return
+        written = self._script.writes.get(self._path(key.unit), {})
+        information = {what: written.get(name, "") for name, what in monitor.job.passes.items()}
+        end = self._end_of(key.unit)
+        self._cue(end, Sighted(key, Sighting(None, (Occurrence(end, information),))))
+
+
+def _make_ready(flow: Flow, script: Script) -> None:
+    """Let the copy start at its time, with nothing to keep it that lies outside itself."""
+    generation = flow.generation
+    world = flow.world
+    world.blind = []
+    if not generation.due:
+        world.now = max(world.now, flow.root.steering.not_before or generation.planned)
+    generation.due = True
+    generation.started = generation.started or world.now
+    generation.no_initiates = True
+    generation.joining = generation.behind_failure = False
+    generation.starter = ""
+    generation.work = 0
+    generation.number = generation.number or 1  # or a command to it would take it for a sketch
+    if script.lift_holds:
+        for state in flow.states.values():
+            state.steering.hold = None

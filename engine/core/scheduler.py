@@ -1,272 +1,286 @@
-"""The core's one door. Each input is followed by `settle`, which returns all that it changed."""
+"""The core's one door: `Scheduler.handle` takes an input, and returns all that it has changed.
 
-import heapq
+The caller stores the changes before it hands in the next input, and carries out their effects only
+once they are committed. If that fails, or if `handle` raises anything but a `JobnetError`, memory
+is ahead of the store. The caller then rolls back, and makes a new scheduler from the store.
+"""
 
-from engine.core import admission, attempts, rerun, sets
-from engine.core.conditions import Conditions
-from engine.core.flow import DEFINITION_HOLD, Flow
-from engine.core.graph import ROOT
-from engine.core.results import account_of, end
-from engine.core.roster import Roster
-from engine.core.slots import Slots
-from engine.core.timetable import Timetable
-from engine.core.turns import advance, arm, wake
-from engine.core.world import Changes, History, World
-from engine.model.codec import digest
-from engine.model.effects import AttemptKey, ConditionKey, Exit, MonitorKey
-from engine.model.events import Event, Sighting
-from engine.model.jobnet import Jobnet, Settings
-from engine.model.state import Origin
-from engine.model.status import FAILURES, Status
+from typing import NamedTuple, assert_never
 
-MISSING = "its file is missing"
+from engine.core import retention
+from engine.core.changes import Audited, Changes, UnitKey
+from engine.core.commands import dispatch, set_aside
+from engine.core.flow import attempts, jobs, judgments, waits
+from engine.core.flow.flow import Flow
+from engine.core.flow.results import end
+from engine.core.history import History
+from engine.core.inputs import (
+    AttemptFailed,
+    AttemptInput,
+    AttemptReported,
+    BugMet,
+    CaughtUp,
+    CommandGiven,
+    DeadlineAtRisk,
+    EngineStarted,
+    EngineStopping,
+    EventSent,
+    FellBehind,
+    FileProbed,
+    FilesRead,
+    Input,
+    JobExited,
+    LifeInput,
+    LogsRemoved,
+    NoticeHandled,
+    PartReported,
+    PruneJobnet,
+    PruneRecords,
+    Resumed,
+    Sighted,
+    StateRestored,
+    Tick,
+    UpkeepInput,
+    ZonesChanged,
+)
+from engine.core.notices import Audience
+from engine.core.problems import ENGINE
+from engine.core.retention import Pruned
+from engine.core.triggers import definitions, restore, timetable, work
+from engine.core.triggers.catch_up import Treatment
+from engine.core.triggers.estate import Estate
+from engine.core.triggers.registry import Graphs, Registry
+from engine.core.world import World
+from engine.model.commands import CommandResult
+from engine.model.effects import AttemptKey, ConditionKey
+from engine.model.errors import Refusal
+from engine.model.problems import ProblemKind, Topic
+from engine.model.reasons import verbatim
+from engine.model.state import AuditRecord
+from engine.model.status import Status
+from engine.model.variables import UnusableValue
+
+Answer = CommandResult | Pruned | None
+
+
+class Handled(NamedTuple):
+    changes: Changes
+    answer: Answer
 
 
 class Scheduler:
-    """Without `triggers` it fires no schedule and watches no start condition."""
+    """Without `triggers` it fires no schedule, and monitors no start condition."""
 
-    def __init__(self, history: History, world: World, triggers: bool = True) -> None:
-        self.world = world
-        self.triggers = triggers
-        self.warming_up = (
-            False  # no timer fires and no job starts: results from before are still coming in
-        )
-        self.roster = Roster(history, world)
-        self.slots = Slots(world)
-        self.timetable = Timetable(self.roster)
-        self.conditions = Conditions(self.roster)
-        self._untended: set[str] = set()
-        self._timers_kept = 0
-        queued = []
-        for generation in history.active():
-            flow = self.roster.flow_of(generation)
-            admission.file(self.roster, flow)
-            arm(flow)
-            if not generation.due:
-                flow.wake_at(admission.start_time(flow), ROOT)
-            for i, state in enumerate(flow.states):
-                if state.process:
-                    self.slots.occupy(flow, i)
-                elif state.status is Status.QUEUED:
-                    queued.append((state.turn or 0.0, generation.id, i))
-        for _, generation_id, i in sorted(queued):
-            self.slots.enqueue(self.roster.flows[generation_id], i)
-
-    def resume(self) -> None:
-        """Ask again for all that was under way when the state was stored."""
-        for flow in list(self.roster.flows.values()):
-            for i, state in enumerate(flow.states):
-                if state.status is Status.RUNNING and i not in flow.graph.children:
-                    attempts.carry_out(flow, i)
-            flow.stir()
-
-    def trigger_all(self, skip_missed_because: str = "") -> None:
-        for name in list(self.roster.entries):
-            self.trigger(name, skip_missed_because)
-
-    def trigger(self, name: str, skip_missed_because: str = "") -> None:
-        self._untended.add(name)
-        if self.triggers:
-            self.timetable.plan(name, skip_missed_because)
-
-    def configure(self, settings: Settings, text: str) -> None:
-        shared = self.roster.shared
-        if (shared.settings, shared.settings_text, shared.settings_error) != (settings, text, ""):
-            shared = self.roster.edit_shared()
-            shared.settings, shared.settings_text, shared.settings_error = settings, text, ""
-            self.world.settings = settings
-
-    def misconfigured(self, error: str) -> None:
-        if self.roster.shared.settings_error != error:
-            self.roster.edit_shared().settings_error = error
-            self._complain("_settings.toml", error)
-
-    def define(self, name: str, jobnet: Jobnet) -> bool:
-        """Put a definition in force. Returns whether that changed anything; `trigger` should follow."""
-        roster, key = self.roster, digest(jobnet)
-        known = roster.entries.get(name)
-        roster.remember(name, key, jobnet)
-        if known and (known.definition, known.error, known.missing) == (key, "", False):
-            return False
-        self.world.changes.definitions[key] = jobnet
-        was_missing, entry = known is not None and known.missing, roster.edit_entry(name)
-        entry.definition, entry.error, entry.missing = key, "", False
-        lane = roster.lanes[name]
-        for flow in (*lane.ahead.values(), *filter(None, [lane.monitor])):
-            if flow.generation.definition != key:
-                self._bring_up_to_date(flow, key)
-        if was_missing:
-            self.trigger(name, "its file was missing")
-        return True
-
-    def _bring_up_to_date(self, old: Flow, key: str) -> None:
-        flow = self.roster.redefine(old, key)
-        for i, unit in enumerate(flow.graph.units):
-            if flow.states[i].hold in (None, DEFINITION_HOLD) and unit.hold != bool(
-                flow.states[i].hold
-            ):
-                flow.edit(i).hold = DEFINITION_HOLD if unit.hold else None
-        admission.file(self.roster, flow)
-        arm(flow)
-
-    def broken(self, name: str, error: str) -> None:
-        """The last good definition stays in force."""
-        known = self.roster.entries.get(name)
-        if known is None or known.error != error:
-            was_missing, entry = known is not None and known.missing, self.roster.edit_entry(name)
-            entry.error, entry.missing = error, False
-            self._complain(name, error)
-            if was_missing:
-                self.trigger(name, "its file was missing")
-
-    def missing(self, name: str) -> None:
-        entry = self.roster.entries[name]
-        if not entry.missing:
-            if entry.definition:
-                self._complain(name, MISSING)
-            entry = self.roster.edit_entry(name)
-            entry.missing, entry.error = True, MISSING if entry.definition else ""
-            self.trigger(name)
-
-    def _complain(self, name: str, error: str) -> None:
-        jobnet = self.roster.in_force(name)
-        self.world.notify("error", name, error, jobnet.notify if jobnet else ())
-
-    def _running(self, key: AttemptKey) -> Flow | None:
-        flow = self.roster.flows.get(key.generation)
-        if (
-            flow is None
-            or flow.states[key.unit].status is not Status.RUNNING
-            or flow.key(key.unit) != key
-        ):
-            return None
-        flow.stir()
-        return flow
-
-    def exited(self, key: AttemptKey, exit: Exit) -> None:
-        if (flow := self._running(key)) and (process := flow.states[key.unit].process):
-            self.slots.vacate(flow, key.unit)
-            if exit.host_unreached:
-                self.slots.avoid(process.hosts, exit.error)
-            attempts.exited(flow, key.unit, exit)
-
-    def reported(self, key: AttemptKey, reason: str) -> None:
-        """Something to say of an attempt that goes on: its host does not answer, or Slurm has it pending."""
-        if (flow := self._running(key)) and flow.states[key.unit].reason != reason:
-            flow.edit(key.unit).reason = reason
-
-    def probed(self, key: AttemptKey, exists: bool, error: str = "") -> None:
-        if flow := self._running(key):
-            attempts.probed(flow, key.unit, exists, error)
-
-    def concluded(
-        self, key: AttemptKey, status: Status, reason: str = "", event: Event | None = None
+    def __init__(
+        self, history: History, world: World, triggers: bool = True, graphs: Graphs | None = None
     ) -> None:
-        """The end of a `send_event`, or of an event job that cannot or need not wait."""
-        if flow := self._running(key):
-            if event:
-                self.world.changes.events.append(event)
-            end(flow, key.unit, status, reason)
+        self.world = world
+        self.registry = Registry(history, world, graphs)
+        self.estate = Estate(self.registry, triggers)
 
-    def sighted(self, key: MonitorKey, sighting: Sighting) -> None:
-        if isinstance(key, ConditionKey):
-            self.conditions.sighted(key, sighting)
-        elif flow := self._running(key):
-            attempts.sighted(flow, key.unit, sighting)
-
-    def at_risk(self, generation: int, i: int, reason: str) -> None:
-        """The forecast says that a deadline will be missed."""
-        if (flow := self.roster.flows.get(generation)) and not flow.states[i].at_risk:
-            flow.edit(i).at_risk = True
-            flow.edit_generation()
-            flow.notify("at_risk", i, reason)
+    def reloaded(self) -> "Scheduler":
+        """A scheduler with the stored state, in the same phase of the engine's life as this one."""
+        registry = self.registry
+        world = self.world.blank_copy()
+        fresh = Scheduler(registry.history, world, self.estate.triggers, registry.graphs)
+        fresh.estate.is_starting = self.estate.is_starting
+        fresh.estate.is_catching_up = self.estate.is_catching_up
+        fresh.estate.is_stopping = self.estate.is_stopping
+        return fresh
 
     def next_time(self) -> float | None:
-        if self.warming_up:
+        """When it wants its next `Tick`."""
+        return self.estate.next_time()
+
+    def handle(self, input: Input, now: float) -> Handled:
+        """Raises `Refusal` or `Misuse` for a refused input, and has then changed nothing."""
+        world = self.world
+        world.now = now
+        answer = self._apply(input)
+        self.estate.run_to_rest()
+        changes = world.changes
+        world.changes = Changes()
+        self.registry.ledger.input_ended()
+        self.registry.drop_ended_flows()
+        return Handled(changes, answer)
+
+    def _apply(self, input: Input) -> Answer:
+        if isinstance(input, AttemptInput):
+            self._to_attempt(input)
+        elif isinstance(input, LifeInput):
+            self._to_engine(input)
+        elif isinstance(input, UpkeepInput):
+            return self._keep_up(input)
+        elif isinstance(input, CommandGiven):
+            return dispatch.execute(self.estate, input)
+        elif isinstance(input, Sighted):
+            self._sighted(input)
+        elif isinstance(input, FilesRead):
+            definitions.put_in_force(self.estate, input)
+        elif isinstance(input, DeadlineAtRisk):
+            self._at_risk(input)
+        else:
+            assert_never(input)
+        return None
+
+    # The engine's own life.
+
+    def _to_engine(self, input: LifeInput) -> None:
+        estate = self.estate
+        match input:
+            case Tick():
+                estate.just_set_aside.clear()
+                estate.tick(self.world.now if input.until is None else input.until)
+            case EngineStarted():
+                estate.is_catching_up = estate.is_starting = True
+                self.world.was_blind_since(0.0)
+                set_aside.take_all_back(estate)
+                definitions.hide_secrets(self.registry)
+            case Resumed():
+                estate.resume(list(self.registry.flows.values()))
+                if not estate.is_starting:  # this scheduler has replaced one that was rolled back
+                    self._trigger_all(Treatment())
+            case CaughtUp():
+                self._caught_up(input.skip_missed_because)
+            case FellBehind():
+                estate.is_catching_up = True
+                self.world.was_blind_since(input.since)
+            case EngineStopping():
+                estate.is_stopping = True
+            case ZonesChanged():
+                self._follow_zones()
+            case StateRestored():
+                restore.make_safe(self.registry, input)
+            case _:
+                assert_never(input)
+
+    def _caught_up(self, skip_missed_because: str) -> None:
+        self.estate.is_catching_up = False
+        if self.estate.is_starting:
+            self.estate.is_starting = False
+            self.world.extend_blind_span()  # monitors have only now been started
+            self._trigger_all(Treatment(skip=verbatim(skip_missed_because)))
+
+    def _trigger_all(self, treatment: Treatment) -> None:
+        for name in list(self.registry.jobnets):
+            self.estate.trigger(name, treatment)
+
+    def _follow_zones(self) -> None:
+        """The same times of day are other instants now. Those that have passed are caught up."""
+        work.day_plan.cache_clear()
+        for name in list(self.registry.jobnets):
+            if self.registry.in_force(name) and not self.registry.jobnets[name].set_aside:
+                timetable.move_arrangements(self.registry, name)
+        self._trigger_all(Treatment())
+
+    # Answers to effects.
+
+    def _flow_of_attempt(self, key: AttemptKey) -> Flow | None:
+        """The flow in which that attempt is under way, unless the answer is stale."""
+        flow = self.registry.flows.get(key.generation)
+        if flow is None or not flow.is_running(key.unit) or flow.key(key.unit) != key:
             return None
-        times = (self.world.timers[0][0] if self.world.timers else None, self.timetable.next_time())
-        return min((time for time in times if time is not None), default=None)
+        if flow.generation.set_aside:  # whoever has the answer must keep it for another try
+            raise Refusal(f"{flow.target()} is set aside")
+        flow.mark_dirty()
+        return flow
 
-    def tick(self) -> None:
-        world, flows = self.world, self.roster.flows
-        if self.warming_up:
+    def _to_attempt(self, input: AttemptInput) -> None:
+        flow = self._flow_of_attempt(input.key)
+        if flow is None:
             return
-        self.slots.retry_hosts()
-        if self.triggers:
-            self.timetable.tick()
-        while world.timers and world.timers[0][0] <= world.now:
-            _, generation_id, i = heapq.heappop(world.timers)
-            flow = flows.get(generation_id)
-            if flow is None or flow.ended or i >= len(flow.states):
-                continue
-            generation = flow.generation
-            if not generation.due and generation.origin is Origin.SCHEDULE and not self.triggers:
-                continue
-            if i == ROOT and not generation.due and admission.start_time(flow) <= world.now:
-                admission.arrive(self.roster, flow)
-            if not flow.ended:
-                wake(flow, i)
-                advance(flow)
-                flow.stir()
-        if (
-            len(world.timers) > 2 * self._timers_kept + 1000
-        ):  # long timeouts outlive their generations
-            world.timers[:] = sorted({timer for timer in world.timers if timer[1] in flows})
-            self._timers_kept = len(world.timers)
+        unit = input.key.unit
+        with flow.blame():
+            match input:
+                case JobExited():
+                    self._job_exited(flow, input)
+                case AttemptReported():
+                    attempts.reported(flow, unit, input.report)
+                case FileProbed():
+                    judgments.probed(flow, unit, input.exists, input.error)
+                case EventSent():
+                    self._event_sent(flow, input)
+                case AttemptFailed():
+                    end(flow, unit, Status.FAILED, verbatim(input.cause))
+                case _:
+                    assert_never(input)
 
-    def settle(self) -> Changes:
-        world, roster = self.world, self.roster
-        while world.stirred or world.opening or self._untended:
-            while world.stirred:
-                self._review(world.stirred.popitem(last=False)[1])
-            while world.opening:
-                self.conditions.open(world.opening.pop(0))
-            names, self._untended = self._untended, set()
-            for name in sorted(names):
-                if self.triggers and name in roster.entries:
-                    self.conditions.tend(name)
-                admission.admit(roster, name)
-        for flow, i in world.queued:
-            self.slots.enqueue(flow, i)
-        world.queued.clear()
-        if not roster.shared.frozen and not self.warming_up:
-            self.slots.dispatch()
-        changes, world.changes = world.changes, Changes()
-        return changes
+    def _job_exited(self, flow: Flow, exited: JobExited) -> None:
+        unit = exited.key.unit
+        process = flow.states[unit].attempts.process
+        if process is None:
+            return
+        occupancy = self.estate.occupancy
+        occupancy.vacate(UnitKey(flow.generation.id, unit))
+        if exited.exit.host_unreached:
+            occupancy.avoid(process.hosts, exited.exit.error)
+        jobs.exited(flow, unit, exited.exit)
 
-    def _review(self, flow: Flow) -> None:
-        advance(flow)
-        if flow.generation.deferred:
-            rerun.apply_deferred(flow)
-            advance(flow)
-        if flow.failures:
-            _report_failure(flow)
-        if flow.generation.id in self.world.changes.generations or flow.generation.monitor:
-            admission.file(self.roster, flow)
-            self._untended.add(flow.generation.jobnet)
-        if flow.just_ended:
-            flow.just_ended = False
-            if flow.generation.monitor:
-                self.conditions.ended(flow)
-            sets.on_end(self.roster, flow)
+    @staticmethod
+    def _event_sent(flow: Flow, sent: EventSent) -> None:
+        try:
+            waits.sent(flow, sent.key.unit)
+        except UnusableValue as error:  # the engine's environment may be another than it was
+            end(flow, sent.key.unit, Status.FAILED, verbatim(str(error)))
 
+    def _sighted(self, sighted: Sighted) -> None:
+        if isinstance(sighted.key, ConditionKey):
+            self.estate.conditions.sighted(sighted.key, sighted.sighting)
+        elif flow := self._flow_of_attempt(sighted.key):
+            with flow.blame():
+                waits.sighted(flow, sighted.key.unit, sighted.sighting)
 
-def _report_failure(flow: Flow) -> None:
-    """At the first failure that will count, not at the end: a held branch could put that off for ever."""
-    failures, flow.failures = flow.failures, []
-    stopped_by_operator = flow.root.stop is not None and flow.root.stop.status is not Status.FAILED
-    if flow.generation.failure or stopped_by_operator:
-        return
-    for i in failures:
-        state, around = flow.states[i], (i, *flow.graph.ancestors(i))
-        may_not_count = i in flow.graph.member_of or any(
-            flow.graph.units[unit].recovery or flow.graph.parent[unit] in flow.graph.chains
-            for unit in around
+    def _at_risk(self, risk: DeadlineAtRisk) -> None:
+        flow = self.registry.flows.get(risk.generation)
+        if flow is None or flow.generation.set_aside or risk.unit >= len(flow.graph.units):
+            return
+        if not flow.has_ended(risk.unit) and not flow.states[risk.unit].punctuality.at_risk:
+            flow.edit(risk.unit).punctuality.at_risk = True
+            flow.edit_generation()
+            flow.records.outbox.send(flow.audience(risk.unit), "at_risk", risk.reason)
+
+    # The engine's other parts.
+
+    def _keep_up(self, input: UpkeepInput) -> Pruned | None:
+        match input:
+            case NoticeHandled():
+                self._notice_handled(input)
+            case PartReported():
+                self._part_reported(input)
+            case BugMet():
+                set_aside.note_bug(self.estate, input)
+            case PruneJobnet():
+                return retention.prune_jobnet(self.registry, input)
+            case PruneRecords():
+                retention.prune_records(self.registry, input.now)
+            case LogsRemoved():
+                self.world.changes.logs_removed += input.generations
+            case _:
+                assert_never(input)
+        return None
+
+    def _notice_handled(self, handled: NoticeHandled) -> None:
+        changes = self.world.changes
+        if handled.id is not None:
+            changes.delivered.append(handled.id)
+        if handled.given_up:
+            notice = handled.notice
+            detail = f"{notice.word}: {notice.reason} ({handled.given_up})"
+            record = AuditRecord(self.world.now, "jobnet", "drop notice", notice.target, detail, "")
+            changes.audit.append(Audited(record))
+
+    def _part_reported(self, report: PartReported) -> None:
+        problems = self.registry.problems
+        if not report.trouble:
+            problems.close(ENGINE, Topic.PART, report.part)
+            return
+        earlier = problems.find(ENGINE, Topic.PART, report.part)
+        problems.open(
+            Audience(ENGINE, "the engine"),
+            ProblemKind.ERROR,
+            Topic.PART,
+            report.trouble,
+            detail=report.part,
+            anew=earlier is not None and earlier.excused and not report.is_told_elsewhere,
+            excused=report.is_told_elsewhere,
         )
-        if state.suspended or (state.status in FAILURES and not may_not_count):
-            generation = flow.edit_generation()
-            generation.failure, generation.acknowledged = account_of(flow, i), False
-            flow.notify(
-                "unknown" if state.status is Status.UNKNOWN else "failed", ROOT, generation.failure
-            )
-            return

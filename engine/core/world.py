@@ -1,98 +1,95 @@
-"""What the rules know of the outside, and what they leave for it."""
+"""What the rules know of the outside, and what they leave for one another while an input lasts."""
 
 import heapq
 from collections import OrderedDict
-from dataclasses import dataclass, field
-from datetime import date
-from typing import TYPE_CHECKING, Protocol
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from engine.model.effects import Effect
-from engine.model.events import Event
-from engine.model.jobnet import Jobnet, Receiver, Settings
-from engine.model.state import (
-    Attempt,
-    EngineState,
-    Generation,
-    JobnetState,
-    Notice,
-    UnitState,
-    Unpaired,
-)
+from engine.core.changes import Changes
+from engine.model.jobnet import Settings
+from engine.model.unit_state import UnitId
 
-if TYPE_CHECKING:
-    from engine.core.flow import Flow
-
-_FIRST_LOOK = 5.0
+FIRST_LOOK = 5.0  # seconds that monitors are given to report what came while they could not look
+_BLIND_SPANS_KEPT = 16
 
 
-@dataclass(slots=True)
-class Changes:
-    """To be stored in one transaction. The effects happen only once it is committed."""
+@dataclass(frozen=True, slots=True)
+class Identity:
+    """Which engine this is. None of it changes while the engine serves a folder."""
 
-    shared: EngineState | None = None
-    entries: dict[str, JobnetState] = field(default_factory=dict)
-    renamed: list[tuple[str, str]] = field(default_factory=list)
-    definitions: dict[str, Jobnet] = field(default_factory=dict)
-    generations: dict[int, Generation] = field(default_factory=dict)
-    cleared: list[int] = field(default_factory=list)  # generations whose stored units are void
-    units: dict[tuple[int, int], UnitState] = field(default_factory=dict)
-    attempts: list[tuple[int, int, Attempt]] = field(default_factory=list)
-    unpaired: dict[int, tuple[str, Unpaired] | None] = field(default_factory=dict)  # None removes
-    events: list[Event] = field(default_factory=list)
-    notices: list[Notice] = field(default_factory=list)
-    effects: list[Effect] = field(default_factory=list)
-    touched: set[str] = field(default_factory=set)  # the jobnets whose views are outdated
+    epoch: str = ""  # differs between engine starts, so that no attempt's token is made twice
+    boot: str = ""  # the machine's boot id
+    machine: str = ""  # its host name
+    folder: str = ""  # of the definitions
+    state: str = ""  # the state folder
+    environ: dict[str, str] = field(default_factory=dict)  # all of it, secrets included
 
 
-class History(Protocol):
-    """The stored state, up to the last input. The core keeps in memory only what has not ended."""
+class Timer(NamedTuple):
+    """Asks for a unit to be looked at. It is never cancelled: when it fires, the state decides."""
 
-    def shared(self) -> EngineState: ...
-    def entries(self) -> list[JobnetState]: ...
-    def definition(self, digest: str) -> Jobnet: ...
-    def active(self) -> list[Generation]: ...
-    def unpaired(self) -> list[tuple[str, Unpaired]]: ...
-    def units(self, generation: int) -> dict[int, UnitState]: ...
-    def numbered(self, jobnet: str, number: int) -> Generation | None: ...
-    def newest_started(self, jobnet: str) -> Generation | None: ...
-    def on_date(self, jobnet: str, day: date) -> list[Generation]: ...
-    def planned_between(self, jobnet: str, first: float, last: float) -> list[Generation]: ...
-    def newest_in_set(self, set_id: int) -> Generation | None: ...
+    time: float
+    generation: int  # its id
+    unit: UnitId
+
+
+class BlindSpan(NamedTuple):
+    """A stretch of time in which the engine saw nothing: it was down, stopped or held up."""
+
+    start: float
+    end: float
 
 
 @dataclass(slots=True)
 class World:
     now: float
-    epoch: str = ""  # differs between engine starts, so that no token is ever made twice
-    boot: str = ""
-    began: float = 0.0  # when this engine started
-    environ: dict[str, str] = field(default_factory=dict)  # the engine's, less its secrets
-    constants: dict[str, str] = field(default_factory=dict)  # JOBNET_DIR and JOBNET_STATE
-    host_name: str = ""
+    identity: Identity = field(default_factory=Identity)
     settings: Settings = field(default_factory=Settings)
-    changes: Changes = field(default_factory=Changes)
-    timers: list[tuple[float, int, int]] = field(default_factory=list)  # when, generation id, unit
+    environ: dict[str, str] = field(default_factory=dict)  # the engine's, less its secrets
+    blind: list[BlindSpan] = field(default_factory=list)
 
-    # Left by the rules within a generation for those across generations.
-    queued: list[tuple["Flow", int]] = field(default_factory=list)
-    stirred: OrderedDict[int, "Flow"] = field(default_factory=OrderedDict)
-    opening: list["Flow"] = field(default_factory=list)  # scheduled starts that are to monitor
+    changes: Changes = field(default_factory=Changes)
+    timers: list[Timer] = field(default_factory=list)  # a heap
+    dirty: OrderedDict[int, None] = field(default_factory=OrderedDict)  # generations to review
+
+    @property
+    def host_name(self) -> str:
+        """The origin of this engine's events."""
+        return self.settings.host_name or self.identity.machine
+
+    @property
+    def constants(self) -> dict[str, str]:
+        """The variables by which `jobnet` in a job or a receiver reaches its own engine."""
+        if not self.identity.state:
+            return {}
+        return {"JOBNET_DIR": self.identity.folder, "JOBNET_STATE": self.identity.state}
+
+    def blank_copy(self) -> "World":
+        """The same outside, with nothing changed and nothing pending."""
+        return replace(self, blind=[*self.blind], changes=Changes(), timers=[], dirty=OrderedDict())
+
+    def wake_at(self, time: float, generation: int, unit: UnitId) -> None:
+        heapq.heappush(self.timers, Timer(time, generation, unit))
+
+    def was_blind_since(self, start: float) -> None:
+        """Note that the engine has seen nothing from then until now."""
+        self.blind = [*self.blind[-_BLIND_SPANS_KEPT:], BlindSpan(start, self.now)]
+
+    def extend_blind_span(self) -> None:
+        """The last blind span has lasted until now."""
+        if self.blind:
+            self.was_blind_since(self.blind.pop().start)
+
+    def was_blind_at(self, time: float) -> bool:
+        return self.once_seen(time) != time
 
     def once_seen(self, time: float) -> float:
-        """When all that happened up to then is known. After an outage, monitors need a first look."""
-        return self.began + _FIRST_LOOK if time < self.began else time
+        """When all that had happened by that time will be known, so that a timeout is deserved.
 
-    def wake_at(self, time: float, generation: int, unit: int) -> None:
-        heapq.heappush(self.timers, (time, generation, unit))
-
-    def notify(
-        self, word: str, target: str, reason: str, receivers: tuple[Receiver, ...] = ()
-    ) -> None:
-        # An unknown result fails its generation, so it also concerns those who ask only for failures.
-        words = (word, "failed") if word == "unknown" else (word,)
-        peers = tuple(dict.fromkeys((*self.settings.notify, *receivers)))
-        for receiver in peers:
-            if wanted := next((one for one in words if one in receiver.on), None):
-                self.changes.notices.append(
-                    Notice(wanted, target, reason, self.now, receiver, peers)
-                )
+        That is the time itself, unless the engine was blind then. A span that ends in the future
+        is from before the clock stepped back, and says nothing of today's times.
+        """
+        for span in self.blind:
+            if span.start <= time < span.end <= self.now:
+                return span.end + FIRST_LOOK
+        return time

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import trio
 
@@ -12,6 +12,14 @@ from engine.model.effects import Exit, Report
 from engine.model.units import Job
 
 Reporter = Callable[[Report | None], Awaitable[None]]
+
+
+class TaskStarter(Protocol):
+    """A nursery, or the engine's supervisor, under which a task's exception ends only that task."""
+
+    def start_soon(
+        self, function: Callable[..., Awaitable[object]], /, *arguments: Any
+    ) -> None: ...
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ import trio
 
 from engine.executors.agent.request import Request
 from engine.executors.environment import hide_environ
-from engine.executors.interface import Attempt, Executor, Reporter
+from engine.executors.interface import Attempt, Executor, Reporter, TaskStarter
 from engine.executors.launches import Launches
 from engine.executors.local.executor import LocalExecutor
 from engine.executors.local.keepers import KeeperPool
@@ -46,7 +46,7 @@ class JobRunner:
 
     def __init__(
         self,
-        nursery: trio.Nursery,
+        nursery: TaskStarter,
         *,
         definitions: Path,
         state: Path,

@@ -1,10 +1,11 @@
-"""What an operator can ask the engine to do."""
+"""What an operator can ask the engine to do. These travel over the socket, and are audited."""
 
 from datetime import date as Date
 from enum import StrEnum
 
 from msgspec import Struct
 
+from engine.model.durations import TimeOfDay
 from engine.model.status import Status
 from engine.model.target import Target
 
@@ -18,29 +19,34 @@ class Caller(Struct, frozen=True):
 
 
 class Operator(Struct, frozen=True):
+    """Who gives a command, as the kernel has told the engine."""
+
     name: str
     groups: frozenset[str] = frozenset()
     caller: Caller | None = None
 
     def among(self, names: tuple[str, ...]) -> bool:
-        return any(
-            name[1:] in self.groups if name.startswith("@") else name == self.name for name in names
-        )
+        """Whether a list of users and `@groups` takes this operator in."""
+        users = {name for name in names if not name.startswith("@")}
+        groups = {name[1:] for name in names if name.startswith("@")}
+        return self.name in users or not self.groups.isdisjoint(groups)
 
 
 class Command(Struct, frozen=True, omit_defaults=True, tag=str.lower, tag_field="do"):
-    pass
+    """The base of all commands. The tag is the action's name in the audit trail."""
 
 
 class Targeted(Command, frozen=True, kw_only=True):
+    """A command to a generation or a unit."""
+
     target: str
-    seen: int | None = None  # the view's `stamp`; refused if the target has run again since
+    seen: int | None = None  # the view's `stamp`; it is refused if the target has run again since
 
 
 class Start(Command, frozen=True):
     jobnet: str
     params: dict[str, str] = {}
-    at: str = ""
+    at: str = ""  # the path of the unit to begin at
     date: Date | None = None
     when: str = ""
     hold: bool = False
@@ -49,6 +55,8 @@ class Start(Command, frozen=True):
     set_tag: str | None = None
     set_parameter: str | None = None
     fresh: bool = False  # read the file first, as `run` does
+    time: TimeOfDay | None = None  # which of the date's planned starts this is
+    force: bool = False  # even if that repeats a `once` job
 
 
 class Hold(Targeted, frozen=True):
@@ -68,6 +76,8 @@ class Interrupt(Targeted, frozen=True):
 
 
 class RerunMode(StrEnum):
+    """Which units a rerun takes. The values are the options' names."""
+
     USUAL = "usual"
     AFTER_FAILED = "after-failed"
     FAILED_JOBNET = "failed-jobnet"
@@ -78,11 +88,11 @@ class RerunMode(StrEnum):
 
 
 class Rerun(Targeted, frozen=True):
-    way: RerunMode = RerunMode.USUAL
-    unknown: bool = False
+    mode: RerunMode = RerunMode.USUAL
+    unknown: bool = False  # also the jobs whose result was lost
     hold: bool = False
-    current: bool = False
-    force: bool = False
+    current: bool = False  # with the job keys that the file has now
+    force: bool = False  # even if that repeats a `once` job
 
 
 class Mark(Targeted, frozen=True):
@@ -106,7 +116,9 @@ class Reject(Targeted, frozen=True):
 
 
 class Ack(Targeted, frozen=True):
-    pass
+    """With an empty target, it takes the problems of the engine itself."""
+
+    all: bool = False  # every problem of the jobnet
 
 
 class Pause(Command, frozen=True):
@@ -135,6 +147,7 @@ class Backfill(Command, frozen=True):
     first: Date
     last: Date
     parallel: int = 1
+    force: bool = False  # also spent `once` jobs, and dates that the ledger no longer has
 
 
 class PostEvent(Command, frozen=True, tag="event"):
@@ -150,7 +163,7 @@ class Reload(Command, frozen=True):
 
 
 class Backup(Command, frozen=True):
-    """Only for the audit trail: the client has made it."""
+    """Only for the audit trail: the client has made the backup."""
 
     file: str
 
@@ -159,9 +172,10 @@ class Stop(Command, frozen=True):
     pass
 
 
-AnyCommand = (
-    Start | Hold | Release | Kill | Interrupt | Rerun | Mark | Skip | Delay | Approve | Reject | Ack
-) | (Pause | Resume | Freeze | Thaw | Rename | Backfill | PostEvent | Reload | Backup | Stop)
+UnitCommand = Hold | Release | Kill | Interrupt | Mark | Skip | Delay | Approve | Reject
+JobnetCommand = Start | Backfill | Pause | Resume | Rename
+EngineCommand = Freeze | Thaw | PostEvent | Reload | Backup | Stop
+AnyCommand = UnitCommand | Rerun | Ack | JobnetCommand | EngineCommand
 
 
 class CommandResult(Struct, frozen=True, omit_defaults=True):
@@ -172,6 +186,7 @@ class CommandResult(Struct, frozen=True, omit_defaults=True):
     generation: int | None = None
     unit: str = ""
     warning: str = ""
+    detail: str = ""  # for the audit trail: what was decided on, such as an approval's message
 
     @property
     def target(self) -> str:

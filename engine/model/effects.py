@@ -1,4 +1,7 @@
-"""What the core asks the world to do once its state is committed, and how a job's end comes back."""
+"""What the core asks the outside to do once its state is committed, and how a job's end comes back.
+
+Every effect is safe to ask for again, since a restarted engine asks for all that was under way.
+"""
 
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -6,7 +9,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from engine.model.events import Event, PathSpec
-from engine.model.state import Process
+from engine.model.unit_state import Process, UnitId
 from engine.model.units import EventJob, Job
 
 
@@ -14,14 +17,16 @@ class AttemptKey(NamedTuple):
     """Names one attempt, so that an answer to an earlier one is known for stale."""
 
     generation: int  # its id
-    unit: int
+    unit: UnitId
     attempt: int
 
 
 class ConditionKey(NamedTuple):
+    """Names the monitor of one event of a start condition."""
+
     jobnet: str
     event: str
-    serial: int  # tells a watch from the one that it replaced
+    serial: int  # tells a monitor from the one that it replaced
 
 
 MonitorKey = AttemptKey | ConditionKey
@@ -40,13 +45,18 @@ class Launch(Struct, frozen=True):
     killed: bool = False
     error: str = ""  # why it cannot start
     folder: str = ""  # where its relative paths start; empty for the engine's definitions folder
+    expires: float | None = None  # the instant at which `timeout` runs out
 
 
 class KillJob(Struct, frozen=True):
+    """Stop the attempt with this token. Its exit follows as usual."""
+
     token: str
 
 
 class StartMonitor(Struct, frozen=True):
+    """Report occurrences from the cursor on. It takes the place of any monitor with this key."""
+
     key: MonitorKey
     job: EventJob
     variables: dict[str, str]
@@ -54,9 +64,12 @@ class StartMonitor(Struct, frozen=True):
     cursor: Any
     # The fingerprints of the files that this event job took for other business dates.
     taken: frozenset[str] = frozenset()
+    folder: str = ""  # as in `Launch`
 
 
 class StopMonitor(Struct, frozen=True):
+    """Also calls off a `Deliver` with this key."""
+
     key: MonitorKey
 
 
@@ -65,6 +78,7 @@ class Probe(Struct, frozen=True):
 
     key: AttemptKey
     place: PathSpec  # a pattern, already expanded
+    folder: str = ""  # as in `Launch`
 
 
 class Deliver(Struct, frozen=True):
@@ -73,6 +87,8 @@ class Deliver(Struct, frozen=True):
     key: AttemptKey
     event: Event
     host: str
+    began: float  # with the key, it tells the other engine that this is one and the same event
+    may_have_arrived: bool = False  # an earlier engine has tried already
 
 
 Effect = Launch | KillJob | StartMonitor | StopMonitor | Probe | Deliver

@@ -145,6 +145,8 @@ class CountedFile(Struct, frozen=True, omit_defaults=True):
     # Whether it was counted before, and has since been appended to in place. Never true of
     # the changes `size` and `mtime`, since to wait for those is to expect an append.
     grew: bool = False
+    # Whether its name was seen to be free before it came, so that it has replaced no other file.
+    is_new: bool = False
 
 
 class Occurrence(Struct, frozen=True, omit_defaults=True):

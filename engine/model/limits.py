@@ -20,3 +20,5 @@ MAX_AUTOMATIC_SET_ID = 99_999  # after which the ids begin again at 1
 
 # Retention
 MIN_GENERATIONS_KEPT = 10  # of each jobnet, however old they are
+EVENT_DAYS = 35
+LEDGER_DAYS = 400  # spent `once` jobs are kept for ever

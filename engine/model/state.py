@@ -1,8 +1,9 @@
-"""Everything that is stored. A field's name and default are part of the state format.
+"""What is stored of generations, of jobnets and of the engine as a whole.
 
-Times are seconds since the epoch. Units are named by their index in the generation's definition.
+Times are seconds since the epoch. A field's name and default are part of the state format.
 """
 
+from copy import copy
 from datetime import date as Date
 from enum import StrEnum
 from typing import Any
@@ -10,105 +11,32 @@ from typing import Any
 from msgspec import Struct, field
 
 from engine.model.events import Occurrence
-from engine.model.jobnet import Receiver, Settings
-from engine.model.status import ENDED, PROBLEMS, Status
-
-
-class Stored(Struct, omit_defaults=True):
-    pass
-
-
-class Ruling(Struct, frozen=True):
-    """A result that is settled before the unit has ended."""
-
-    status: Status
-    reason: str
-
-
-class HoldFlag(Struct, frozen=True, omit_defaults=True):
-    reason: str
-    group: bool = False  # set on several at once, so releasing what is around them lifts it too
-
-
-class Process(Stored):
-    """A job's attempt that may be alive. It is committed before anything is launched."""
-
-    token: str
-    boot: str
-    hosts: tuple[str, ...] = ()  # empty for this machine
-
-
-class UnitState(Stored):
-    status: Status = Status.WAITING
-    reason: str = ""
-    code: int | None = None
-    revision: int = 0  # lets a client ask for what has changed
-    turn: float | None = None  # when nothing before it was left to wait for
-    started: float | None = None
-    ended: float | None = None
-    attempts: int = 0
-    attempt_started: float | None = None
-    retries: int = 0
-    restarting: bool = False
-    step: str = "0"
-    writes: dict[str, str] = {}
-    process: Process | None = None
-    host: str = ""
-    cursor: Any = None
-    verdict: bool | None = None
-
-    hold: HoldFlag | None = None
-    preset: Ruling | None = None  # a skip or a mark, which takes effect in the unit's turn
-    stop: Ruling | None = None  # a kill, timeout or interruption, which decides the result
-    not_before: float | None = None  # a retry's delay, or an operator's
-    expires: float | None = None
-    behind: tuple[int, ...] = ()  # rerun units upstream, which it must not overtake
-
-    unused: bool = False  # bypassed because there was nothing to recover
-    no_recovery: bool = False
-    reopened: int = 0  # of a jobnet: the revision at which a rerun opened it again
-    overdue: bool = False  # ended outside its execution window
-    took_effect: bool = False  # a `once` job that has, or may have, done its work
-    late: tuple[str, ...] = ()  # the keys of the deadlines that it has missed
-    at_risk: bool = False
-
-    at: int | None = None  # of a chain: the node where the order stands
-    moves: int = 0  # of a chain: how often the order has moved
-    end_state: str | None = None
-    visit: int = 0  # of a node: the chain's move that last brought the order here
-    visits: int = 0
-    carried: dict[str, str] = {}  # of a node: the variables that the order brought
-    suspended: bool = False
-    solo: bool = False  # of a node: it is rerun alone, and the order does not travel on
-
-
-class Attempt(Stored):
-    """An attempt that has ended."""
-
-    number: int
-    status: Status
-    started: float
-    ended: float
-    code: int | None = None
-    reason: str = ""
-    host: str = ""
+from engine.model.jobnet import Settings
+from engine.model.problems import Problem
+from engine.model.reasons import NO_REASON, Reason
+from engine.model.status import ENDED
+from engine.model.unit_state import HoldFlag, Stored, UnitId, UnitState
 
 
 class Reset(Stored):
     """What a rerun does to a generation."""
 
-    units: list[int] = []  # run again from nothing
-    reopened: list[int] = []  # the jobnets around them
-    asked: list[int] = []  # the unit that was named, if one was
-    resumed: list[int] = []  # failed jobs that may go on from their step
-    passed: list[int] = []  # failures that become warnings
-    orders: list[tuple[int, int]] = []  # a chain, and the node where its order is put
-    solo: list[int] = []
-    hold: HoldFlag | None = None
+    units: list[UnitId] = []  # these run again from nothing
+    reopened: list[UnitId] = []  # the jobnets around them
+    asked: list[UnitId] = []  # the unit that was named, if one was
+    resumed: list[UnitId] = []  # failed jobs that may go on from their step
+    passed: list[UnitId] = []  # failures that become warnings
+    orders: list[tuple[UnitId, UnitId]] = []  # a chain, and the node where its order is put
+    solo: list[UnitId] = []  # nodes that run alone
+    voided: list[UnitId] = []  # approvals that are asked again if something behind them is to run
+    hold: HoldFlag | None = None  # for the first units to run
     by: str = ""
+    force: bool = False  # `once` jobs may be repeated
 
 
 class Origin(StrEnum):
+    """What brought a generation about."""
+
     HAND = "hand"
     SCHEDULE = "schedule"
     CONDITION = "condition"
@@ -117,24 +45,29 @@ class Origin(StrEnum):
 
 
 class JobSet(Stored):
+    """A generation's membership of a job set."""
+
     id: int = 0
     first: int = 0  # the id of its first generation, since set ids come round again
     tag: str = ""
     parameter: str = ""
     handed_on: str | None = None  # the parameter as this member left it
+    start: int = 0  # the id of the generation that began this start of the set, or rejoined it
+    start_work: int = 0  # the id of that generation's piece of work
 
 
 class MonitorState(Stored):
-    """One event of a start condition, in a monitoring generation."""
+    """Where the monitor of one event of a start condition stands."""
 
-    source: str = ""  # the kind and host of what is watched: a cursor means nothing to another
+    source: str = ""  # the kind and host of what is monitored: a cursor means nothing to another
     cursor: Any = None
     keys: str = ""  # a digest of the source, to notice an edit
-    since: float = 0.0  # when watching for it, as it is now defined, began
-    trouble: str = ""
+    since: float = 0.0  # when monitoring for it, as it is now defined, began
 
 
 class Monitoring(Stored):
+    """Of a generation that only monitors a start condition."""
+
     starts: int = 0
     last_start: float | None = None
     ignored: int = 0  # occurrences within the cooldown, or past `max_age`
@@ -150,45 +83,80 @@ class Unpaired(Stored):
 
 
 class Generation(Stored, kw_only=True):
-    id: int  # ids leave room for each unit, so that id + index is a unit's SCHEDULE_ENTRY
+    """One execution of a root jobnet. Its units' states, but the root's, are stored apart."""
+
+    # Which one it is.
+    id: int  # ids leave room for each unit, so that id + unit is that unit's SCHEDULE_ENTRY
     entry: int = 0  # stands in for the id in that sum, if a new definition has outgrown the room
     jobnet: str
     number: int
     definition: str  # its digest
+    work: int = 0  # the id of its piece of work in the ledger; 0 until its time has come
+
+    # Why and for when it was made.
     origin: Origin
+    by: str = ""  # a user, the initiating generation, or the start condition's events
+    starter: str = ""  # the user who started it, or began its set
     created: float
     planned: float
+    scheduled: bool = False  # it was planned for a time, rather than for when it was asked
+    stands_in_for: float | None = None  # the planned start that a start by hand has named
+    listed: bool = False  # as in `PlannedStart`
+    polling: bool = False
+    missed: bool = False  # no engine could start it at its time
+    partial: bool = False  # it entered a chain midway, so it does not do the whole work
     date: Date
     nominal_date: Date
     timezone: str = ""
-    scheduled: bool = False  # planned for a time, rather than for when it was asked
-    by: str = ""
     params: dict[str, str] = {}  # only those that were given
     passed: dict[str, str] = {}  # by the start condition
+    unusable: bool = False  # what its start condition passed is no value, so nothing may run
+    folder: str = ""  # the definitions folder that it began in
     set: JobSet = field(default_factory=JobSet)
-    root: UnitState = field(default_factory=UnitState)
-    due: bool = False  # its time has come
-    admitted: bool = False  # it has one of the `max_running` places
-    started: float | None = None
-    reruns: int = 0
-    self_reruns: int = 0
-    deferred: Reset | None = None
     no_initiates: bool = False
-    initiated: list[int] = []  # positions in `initiates`
-    remark: str = ""  # something to say that is not the reason for the status
-    failure: str = ""  # the first failure since the last rerun, which has been notified
-    acknowledged: bool = False
-    steered: bool = False  # an operator has changed it, so no later start replaces it
-    stands_for: int = 1  # a skipped row may account for many planned times
-    monitor: Monitoring | None = None
     backfill: int = 0  # the id of the first generation of its backfill
     parallel: int = 0  # how many of that backfill may run at once
+    stands_for: int = 1  # a skipped row may account for many planned times
+    made_up: int = 0  # how many of those have been done since
+    monitor: Monitoring | None = None
+
+    # How far it has come.
+    root: UnitState = field(default_factory=UnitState)
+    joining: bool = False  # it waits for the other members of its set that may initiate it
+    due: bool = False  # its time has come
+    queued_since: float | None = None  # or since when the starts that it replaced have waited
+    behind_failure: bool = False  # `hold_after_failure` keeps it out of the queue
+    admitted: bool = False  # it counts for `max_running`
+    started: float | None = None
+    steered: bool = False  # an operator has changed it, so no later start replaces it
+    reruns: int = 0
+    self_reruns: int = 0
+    deferred: Reset | None = None  # a rerun that waits for the job that asked for it
+    initiated: list[int] = []  # positions in `initiates`
+    remark: Reason = NO_REASON  # something to say that is not the reason for the status
+    problems: dict[str, Problem] = {}  # by their keys
+    set_aside: bool = False  # its rules met a bug, and are not applied until it is released
 
     @property
-    def is_problem(self) -> bool:
-        if self.root.status in ENDED:
-            return self.root.status in PROBLEMS and not self.acknowledged
-        return bool(self.failure or self.root.late) and not self.acknowledged
+    def has_ended(self) -> bool:
+        return self.root.status in ENDED
+
+    @property
+    def problem(self) -> Problem | None:
+        """The most urgent of its problems that nobody has acknowledged."""
+        if not self.problems:
+            return None
+        open_ones = [problem for problem in self.problems.values() if not problem.acknowledged]
+        return min(open_ones, key=lambda problem: problem.urgency, default=None)
+
+    def clone(self) -> "Generation":
+        """A copy that can be changed without changing this one."""
+        twin = copy(self)
+        twin.root = self.root.clone()
+        twin.set = copy(self.set)
+        twin.monitor = copy(self.monitor)
+        twin.problems = {key: copy(problem) for key, problem in self.problems.items()}
+        return twin
 
 
 class JobnetState(Stored):
@@ -196,18 +164,25 @@ class JobnetState(Stored):
 
     name: str
     definition: str = ""  # the digest of the last good one
-    error: str = ""
+    error: str = ""  # the mistakes in its file
     missing: bool = False
+    missing_since: float = 0.0
+    set_aside: bool = False  # its triggers met a bug, and rest until it is resumed or edited
     paused: str = ""  # by whom
     numbers: int = 0  # the last generation number given
-    hold_next: str = ""
-    accounted: list[
-        tuple[float, float]
-    ] = []  # spans in which every scheduled time is accounted for
+    # The failures for which `hold_after_failure` holds others: generation numbers, by work id.
+    unmended: dict[int, int] = {}
+    reported_failing: bool = False  # so that its next good end is told as `recovered`
+
+    known_since: float = 0.0  # when it first came into force
+    ledger_from: Date | None = None  # the records of earlier dates have been pruned
+
+    accounted: list[tuple[float, float]] = []  # spans in which every planned time is accounted for
     planned_by: str = ""  # the digest of the definition whose schedules those are
+    planned_since: float = 0.0  # when those schedules came into force
+
     monitor_ended: str = ""  # the digest of a start condition that has had its count or period
-    calendar_warned: Date | None = None
-    watching: dict[str, MonitorState] = {}
+    monitors: dict[str, MonitorState] = {}  # by the start condition's events
 
 
 class EngineState(Stored):
@@ -216,23 +191,15 @@ class EngineState(Stored):
     next_id: int = 1
     last_set_id: int = 0
     frozen: str = ""  # by whom
+    restored: float = 0.0  # when the state was last restored; earlier starts may have run
     settings: Settings = Settings()
     settings_text: str | None = None  # of the last good `_settings.toml`
     settings_error: str = ""
 
 
-class Notice(Stored):
-    word: str
-    target: str
-    reason: str
-    time: float
-    receiver: Receiver
-    peers: tuple[
-        Receiver, ...
-    ] = ()  # all receivers that there were, so that an edit of this one can be recognised
-
-
 class AuditRecord(Struct):
+    """Who did what."""
+
     time: float
     user: str
     action: str

@@ -106,7 +106,7 @@ class MonitorRunner:
             interval=effect.job.interval,
             variables=effect.variables,
             environ=self._environ,
-            folder=self._definitions,
+            folder=Path(effect.folder) if effect.folder else self._definitions,
             notifier=self._notifier,
             report=report_and_remember,
             probe=self._probe,
@@ -114,9 +114,9 @@ class MonitorRunner:
         )
         return partial(_supervise, self._monitor_of(effect.job.source, context), context)
 
-    async def test_file(self, path: PathSpec) -> FileTest:
+    async def test_file(self, path: PathSpec, base: str = "") -> FileTest:
         """Tell whether anything fits a pattern, whose variables are already expanded."""
-        folder = os.path.join(self._definitions, path.folder)
+        folder = os.path.join(base or self._definitions, path.folder)
         backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
         while True:
             try:

@@ -1,107 +1,151 @@
-"""One jobnet at a glance."""
+"""All jobnets at a glance, for `status` and for the console's tree."""
 
 from itertools import islice
 
 from engine.api.queries import GetBoard
-from engine.api.views import JobnetView
-from engine.core import targets
-from engine.core.flow import Flow
-from engine.core.roster import Roster
-from engine.core.scheduler import Scheduler
-from engine.model.state import JobnetState
-from engine.model.status import ENDED, Status
+from engine.api.views import Board, JobnetView
+from engine.core.commands import allowed, targets
+from engine.core.triggers.registry import Registry
+from engine.model.state import Generation, JobnetState
+from engine.queries import problems
 from engine.queries.plan import next_start
-from engine.queries.show import event_of, is_to_approve, summary
-from engine.store.reader import Reader
+from engine.queries.show import awaited_event, is_to_approve, summary
+from engine.queries.snapshot import Snapshot
 
-_LISTED = 50  # of the running ones, and of the problems; a backlog of thousands would bury the rest
+_LISTED = 50  # of the running ones, and of the problems: a backlog of thousands would bury the rest
 _DEEPEST = 2000
 
 
-def is_listed(entry: JobnetState) -> bool:
+def is_listed(state: JobnetState) -> bool:
     """A file that has gone without ever having run leaves nothing to show."""
-    return not entry.missing or bool(entry.numbers or entry.error)
+    return not state.missing or bool(state.numbers or state.error)
 
 
-def with_unit(roster: Roster, text: str) -> list[str]:
+def with_unit(registry: Registry, text: str) -> list[str]:
+    """The jobnets that have a unit with this text in its `JOBNET/UNIT`, in any letter case."""
     text = text.casefold()
-    return [
-        name
-        for name in roster.entries
-        if (jobnet := roster.in_force(name))
-        and any(text in f"{name}/{unit.path}".casefold() for unit in jobnet.units)
-    ]
+    found = []
+    for name in registry.jobnets:
+        jobnet = registry.in_force(name)
+        if jobnet and any(text in f"{name}/{unit.path}".casefold() for unit in jobnet.units):
+            found.append(name)
+    return found
 
 
-def jobnet_view(scheduler: Scheduler, reader: Reader, name: str, query: GetBoard) -> JobnetView:
-    roster = scheduler.roster
-    entry, lane, jobnet = roster.entries[name], roster.lanes[name], roster.in_force(name)
-    view = JobnetView(
-        name=name,
-        next=next_start(roster, name),
-        paused=bool(entry.paused),
-        error=entry.error,
-        missing=entry.missing,
-        running=len(lane.running),
-        queued=len(lane.queued),
+def board(snapshot: Snapshot, query: GetBoard, folder: str) -> Board:
+    registry = snapshot.registry
+    engine = snapshot.engine
+    view = Board(
+        pid=None,
+        folder=folder,
+        now=snapshot.now,
+        timezone=registry.world.settings.timezone,
+        frozen=registry.engine.frozen,
+        problems=problems.of_engine(snapshot),
+        recent=query.recent,
     )
-    if jobnet:
-        view.description, view.timezone = jobnet.units[0].description, jobnet.timing.timezone
-        view.params = jobnet.params
-        view.event = (
-            next(filter(None, map(event_of, jobnet.start.events.values())), "")
-            if jobnet.start
-            else ""
-        )
-    if entry.paused:
-        view.note = f"paused by {entry.paused}"
-    elif entry.monitor_ended:
-        view.note = "monitoring has ended; resume it to begin again"
-    if entry.numbers:
-        waiting = next((flow.generation for flow in (lane.queued or lane.ahead).values()), None)
-        latest = reader.newest_started(name) or waiting
-        view.latest = summary(scheduler, latest) if latest else None
-        view.problems = reader.count_problems(name)
-    if lane.monitor:
-        view.monitor = summary(scheduler, lane.monitor.generation)
-    if query.recent:
-        recent = min(_DEEPEST, query.deeper.get(name, query.recent))
-        _list_generations(scheduler, reader, view, recent, query.also.get(name))
+    since = 0
+    if engine:
+        view.pid = engine.pid
+        view.transient = engine.is_transient
+        view.instance = engine.instance
+        view.revision = engine.revision
+        since = query.since if query.instance == engine.instance else 0
+    is_up_to_date = engine is not None and since == engine.revision
+    if not query.glance and not is_up_to_date:
+        view.names = sorted(name for name, state in registry.jobnets.items() if is_listed(state))
+    wanted = {name for name in view.names or () if _may_have_changed(snapshot, name, since)}
+    wanted.update(name for name in query.anew if name in registry.jobnets)
+    view.jobnets = [_jobnet_view(snapshot, name, query) for name in sorted(wanted)]
     return view
 
 
-def _list_generations(
-    scheduler: Scheduler, reader: Reader, view: JobnetView, recent: int, also: int | None
-) -> None:
-    roster, name = scheduler.roster, view.name
-    if coming := targets.coming(roster, name):
-        flow = coming if isinstance(coming, Flow) else targets.sketch(roster, name, coming)
-        view.coming = summary(scheduler, flow.generation, flow)
-    if not roster.entries[name].numbers:
-        return
-    lane, newest = roster.lanes[name], reader.newest(name, recent + 1)
-    started = (
-        flow for flow in lane.active.values() if flow.generation.started or flow.generation.monitor
+def _may_have_changed(snapshot: Snapshot, name: str, since: int) -> bool:
+    """The reasons of what is under way may change with any other jobnet."""
+    if snapshot.engine is None or not since or snapshot.engine.changed_at.get(name, 0) > since:
+        return True
+    queue = snapshot.registry.queues[name]
+    return bool(queue.running) or any(flow.generation.joining for flow in queue.ahead.values())
+
+
+def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
+    registry = snapshot.registry
+    state = registry.jobnets[name]
+    queue = registry.queues[name]
+    own_problems = problems.of_jobnet(snapshot, name)
+    view = JobnetView(
+        name=name,
+        next=next_start(registry, name),
+        paused=bool(state.paused),
+        error=state.error,
+        missing=state.missing,
+        note=_why_nothing_starts(state),
+        running=len(queue.running),
+        queued=queue.backlog,
+        problems=len(own_problems),
+        own_problems=own_problems,
+        actions=allowed.jobnet_actions(state, has_own_problem=bool(own_problems)),
     )
-    active = [
-        flow.generation
-        for flow in (*islice(started, _LISTED), *islice(lane.ahead.values(), _LISTED))
-    ]
-    problems = reader.problems(name, _LISTED) if view.problems else []
-    listed = {
-        one.number: one
-        for one in (*newest[:recent], *reader.last_started(name, 1), *problems, *active)
-    }
-    if also and also not in listed and (old := reader.numbered(name, also)):
-        listed[also] = old
-    made = {one.generation: one for one in (view.latest, view.monitor) if one}
-    view.generations = [
-        made.get(number) or summary(scheduler, listed[number]) for number in sorted(listed)[::-1]
-    ]
-    view.more = len(newest) > recent and recent < _DEEPEST
-    for flow in filter(None, (roster.flows.get(one.id) for one in listed.values())):
-        for i in [
-            i for i, state in enumerate(flow.states) if state.hold or state.status is Status.RUNNING
-        ]:
-            view.held += flow.states[i].hold is not None and flow.states[i].status not in ENDED
-            view.to_approve += is_to_approve(flow, i)
+    if jobnet := registry.in_force(name):
+        view.description = jobnet.units[0].description
+        view.timezone = jobnet.timing.timezone
+        view.params = jobnet.params
+        events = jobnet.start.events.values() if jobnet.start else ()
+        view.event = next(filter(None, map(awaited_event, events)), "")
+    if state.numbers:
+        latest = _latest(snapshot, name)
+        view.latest = summary(snapshot, latest) if latest else None
+        view.problems += snapshot.reader.count_problems(name)
+    if queue.monitor:
+        view.monitor = summary(snapshot, queue.monitor.generation)
+    if query.recent and (coming := targets.coming(registry, name)):
+        view.coming = summary(snapshot, coming.generation, coming)
+    if query.recent and state.numbers:
+        _list_generations(snapshot, view, query)
+    return view
+
+
+def _why_nothing_starts(state: JobnetState) -> str:
+    if state.paused:
+        return f"paused by {state.paused}"
+    if state.set_aside:
+        return "set aside after a bug; resume it to try again"
+    return "monitoring has ended; resume it to begin again" if state.monitor_ended else ""
+
+
+def _latest(snapshot: Snapshot, name: str) -> Generation | None:
+    """The newest that has started, or else the first that waits."""
+    if started := snapshot.reader.last_started(name, 1):
+        return started[0]
+    queue = snapshot.registry.queues[name]
+    waiting = queue.queued or queue.behind_failure or queue.ahead
+    return waiting[min(waiting)].generation if waiting else None
+
+
+def _list_generations(snapshot: Snapshot, view: JobnetView, query: GetBoard) -> None:
+    """The most recent, and whichever others want attention, newest first."""
+    name = view.name
+    reader = snapshot.reader
+    queue = snapshot.registry.queues[name]
+    depth = min(_DEEPEST, query.deeper.get(name, query.recent))
+    recent = reader.newest(name, depth + 1)
+    view.more = len(recent) > depth and depth < _DEEPEST
+
+    active = (flow.generation for flow in queue.active.values())
+    under_way = (generation for generation in active if generation.started or generation.monitor)
+    chosen = [*recent[:depth], *reader.last_started(name, 1)]
+    if view.problems:
+        chosen += reader.problem_generations(name, _LISTED)
+    chosen += islice(under_way, _LISTED)
+    chosen += (flow.generation for flow in islice(queue.ahead.values(), _LISTED))
+    if name in query.also and (old := reader.numbered(name, query.also[name])):
+        chosen.append(old)
+    by_number = {generation.number: generation for generation in chosen}
+
+    made = {known.generation: known for known in (view.latest, view.monitor) if known}
+    for number in sorted(by_number, reverse=True):
+        view.generations.append(made.get(number) or summary(snapshot, by_number[number]))
+        if flow := snapshot.registry.flows.get(by_number[number].id):
+            held = (unit for unit, state in flow.states.items() if state.steering.hold)
+            view.held += sum(1 for unit in held if not flow.has_ended(unit))
+            view.to_approve += sum(1 for unit in flow.graph.approvals if is_to_approve(flow, unit))

@@ -1,143 +1,209 @@
-"""A definition in the user's words: the facts of a unit, and the edges of the flow."""
+"""A definition in the user's words: the name of a unit's kind, its facts, and the flow's edges."""
 
 import shlex
 from collections.abc import Iterator
+from typing import assert_never
 
 from engine.api.views import Edge
-from engine.core.graph import ROOT, Graph
-from engine.model import units as u
+from engine.core.flow.graph import ROOT, Graph
 from engine.model.durations import Limit, TimeOfDay, format_duration
+from engine.model.events import Prerequisite
+from engine.model.jobnet import Jobnet
+from engine.model.unit_state import UnitId
+from engine.model.units import (
+    AnyOf,
+    Approval,
+    CodeTest,
+    End,
+    EventJob,
+    FileTest,
+    Job,
+    Judgment,
+    Kind,
+    Nest,
+    Route,
+    SendEvent,
+    VariableTest,
+)
 
 Fact = tuple[str, str]
+"""A key, and its value. One with an empty value is not shown."""
 
 
-def _limit(limit: Limit | None) -> str:
-    return (
-        ""
-        if limit is None
-        else str(limit)
-        if isinstance(limit, TimeOfDay)
-        else format_duration(limit)
-    )
-
-
-def test_in_words(test: u.CodeTest | u.FileTest | u.VariableTest) -> str:
-    if isinstance(test, u.CodeTest):
-        return f"the code of {test.subject} {test.numbers}"
-    if isinstance(test, u.FileTest):
-        return f"{test.place.text} {'exists' if test.present else 'does not exist'}"
-    if isinstance(test.operand, bool):
-        return f"{test.name} is {'set' if test.operand else 'not set'}"
-    return (
-        f"{test.name} {test.operand}"
-        if test.how == "number"
-        else f'{test.name} {test.how} "{test.operand}"'
-    )
-
-
-def _job(job: u.Job) -> Iterator[Fact]:
-    yield "run", job.run if isinstance(job.run, str) else shlex.join(job.run)
-    yield from (("on", job.on), ("user", job.user), ("pre", job.pre), ("post", job.post))
-    yield "cwd", "/".join(filter(None, [job.cwd.folder, job.cwd.text]))
-    yield from ((f"env.{name}", value) for name, value in job.env.items())
-    yield from ((f"capture.{name}", pattern) for name, pattern in job.capture.items())
-    yield from (
-        ("secrets", ", ".join(job.secrets)),
-        ("pools", ", ".join(job.pools)),
-        ("once", "true" * job.once),
-    )
-    yield "warn_above", "" if job.warn_above is None else str(job.warn_above)
-    yield "fail_above", str(job.fail_above or "")
-    yield "require_file", job.require_file.text if job.require_file else ""
-    yield (
-        "retry",
-        f"up to {job.retry.count}, after {format_duration(job.retry.delay)}"
-        if job.retry.count
-        else "",
-    )
-    yield "execution_window", _limit(job.execution_window)
-
-
-def _kind(kind: u.Kind) -> Iterator[Fact]:
+def kind_name(kind: Kind) -> str:
+    """As views and JSON have it."""
     match kind:
-        case u.Job():
-            yield from _job(kind)
-        case u.Judgment():
-            yield from (
-                ("judge", test_in_words(kind.test)),
-                ("then", kind.then),
-                ("else", kind.otherwise),
-            )
-        case u.EventJob():
-            yield "waits for", str(kind.source)
-            yield from ((f"pass.{name}", what) for name, what in kind.passes.items())
-        case u.AnyOf():
-            yield "any_of", ", ".join(kind.members)
-        case u.SendEvent():
-            yield from (("send_event", kind.id), ("message", kind.message), ("host", kind.host))
-        case u.Approval():
-            yield from (("approval", kind.message), ("by", ", ".join(kind.by)))
-        case u.End():
-            yield "end", kind.status
-        case u.Nest():
-            yield "chain", "true" * kind.chain
+        case Job():
+            return "job"
+        case Nest():
+            return "chain" if kind.chain else "jobnet"
+        case Judgment():
+            return "judgment"
+        case EventJob():
+            return "event"
+        case AnyOf():
+            return "or"
+        case SendEvent():
+            return "send"
+        case Approval():
+            return "approval"
+        case End():
+            return "end"
+        case _:
+            assert_never(kind)
 
 
-def _root(graph: Graph) -> Iterator[Fact]:
-    jobnet = graph.jobnet
-    for schedule in jobnet.timing.schedules:
-        yield (
-            "schedule",
-            f"cron {schedule.cron}" if schedule.cron else f"at {', '.join(map(str, schedule.at))}",
-        )
-    yield from (("timezone", jobnet.timing.timezone), ("calendar", jobnet.timing.calendar.name))
-    for name, job in jobnet.start.events.items() if jobnet.start else ():
-        yield f"start.{name}", str(job.source)
-    yield "max_running", f"{jobnet.max_running}, then {jobnet.overlap}"
-    yield "initiates", ", ".join(entry.jobnet for entry in jobnet.initiates)
-
-
-def facts(graph: Graph, i: int) -> list[Fact]:
-    unit = graph.units[i]
-    route = unit.route or u.Route()
-    every = [
-        ("description", unit.description),
-        *_kind(unit.kind),
-        *(_root(graph) if i == ROOT else ()),
-        ("after", ", ".join(unit.after)),
-        ("recovers", ", ".join(unit.recovers)),
-        ("next", route.next),
-        ("on_error", "suspend" if route.suspend else route.on_error),
-        *((f"on_code.{_codes(low, high)}", node) for low, high, node in route.on_code),
-        ("timeout", _limit(unit.timeout)),
-        ("deadline", _limit(unit.deadline)),
-        ("start_deadline", _limit(unit.start_deadline)),
-    ]
+def facts(graph: Graph, unit: UnitId) -> list[Fact]:
+    definition = graph.units[unit]
+    every = [("description", definition.description), *_facts_of_kind(definition.kind)]
+    if unit == ROOT:
+        every += _facts_of_root(graph.jobnet)
+    every.append(("after", ", ".join(definition.after)))
+    every.append(("recovers", ", ".join(definition.recovers)))
+    if definition.route:
+        every += _facts_of_route(definition.route)
+    every.append(("timeout", _limit(definition.timeout)))
+    every.append(("deadline", _limit(definition.deadline)))
+    every.append(("start_deadline", _limit(definition.start_deadline)))
     return [(key, value) for key, value in every if value]
 
 
-def _codes(low: int, high: int) -> str:
+def _limit(limit: Limit | None) -> str:
+    if limit is None:
+        return ""
+    return str(limit) if isinstance(limit, TimeOfDay) else format_duration(limit)
+
+
+def _flag(is_set: bool) -> str:
+    return "true" if is_set else ""
+
+
+def _facts_of_kind(kind: Kind) -> list[Fact]:
+    match kind:
+        case Job():
+            return list(_facts_of_job(kind))
+        case Nest():
+            return [("chain", _flag(kind.chain))]
+        case Judgment():
+            return [
+                ("judge", test_in_words(kind.test)),
+                ("then", kind.then),
+                ("else", kind.otherwise),
+            ]
+        case EventJob():
+            return list(_facts_of_event_job(kind))
+        case AnyOf():
+            return [("any_of", ", ".join(kind.members))]
+        case SendEvent():
+            return [("send_event", kind.id), ("message", kind.message), ("host", kind.host)]
+        case Approval():
+            deciders = [("by", ", ".join(kind.by)), ("not_starter", _flag(kind.not_starter))]
+            return [("approval", kind.message), *deciders]
+        case End():
+            return [("end", kind.status)]
+        case _:
+            assert_never(kind)
+
+
+def test_in_words(test: CodeTest | FileTest | VariableTest) -> str:
+    match test:
+        case CodeTest():
+            return f"the code of {test.subject} {test.numbers}"
+        case FileTest():
+            return f"{test.place.text} {'exists' if test.present else 'does not exist'}"
+        case VariableTest(how="set"):
+            return f"{test.name} is {'set' if test.operand else 'not set'}"
+        case VariableTest(how="number"):
+            return f"{test.name} {test.operand}"
+        case VariableTest():
+            return f'{test.name} {test.how} "{test.operand}"'
+        case _:
+            assert_never(test)
+
+
+def _facts_of_job(job: Job) -> Iterator[Fact]:
+    yield "run", job.run if isinstance(job.run, str) else shlex.join(job.run)
+    yield "on", job.on
+    yield "user", job.user
+    yield "pre", job.pre
+    yield "post", job.post
+    yield "cwd", "/".join(part for part in (job.cwd.folder, job.cwd.text) if part)
+    for name, value in job.env.items():
+        yield f"env.{name}", value
+    for name, pattern in job.capture.items():
+        yield f"capture.{name}", pattern
+    yield "sets", ", ".join(job.sets)
+    yield "secrets", ", ".join(job.secrets)
+    yield "pools", ", ".join(job.pools)
+    yield "once", _flag(job.once)
+    if job.warn_above is not None:
+        yield "warn_above", str(job.warn_above)
+    if job.fail_above:
+        yield "fail_above", str(job.fail_above)
+    if job.require_file:
+        yield "require_file", job.require_file.text
+    if job.retry.count:
+        yield "retry", f"up to {job.retry.count}, after {format_duration(job.retry.delay)}"
+    yield "execution_window", _limit(job.execution_window)
+
+
+def _facts_of_event_job(event_job: EventJob) -> Iterator[Fact]:
+    source = event_job.source
+    yield "waits for", str(source)
+    if isinstance(source, Prerequisite) and source.match == "date":
+        yield "dates", f"{source.dates}d" if isinstance(source.dates, int) else source.dates
+        yield "starts", source.starts
+    for name, what in event_job.passes.items():
+        yield f"pass.{name}", what
+
+
+def _facts_of_root(jobnet: Jobnet) -> Iterator[Fact]:
+    for schedule in jobnet.timing.schedules:
+        if schedule.cron:
+            yield "schedule", f"cron {schedule.cron}"
+        else:
+            yield "schedule", f"at {', '.join(map(str, schedule.at))}"
+    yield "timezone", jobnet.timing.timezone
+    yield "calendar", jobnet.timing.calendar.name
+    if jobnet.start:
+        for name, event_job in jobnet.start.events.items():
+            yield f"start.{name}", str(event_job.source)
+    yield "max_running", f"{jobnet.max_running}, then {jobnet.overlap}"
+    yield "initiates", ", ".join(initiation.jobnet for initiation in jobnet.initiates)
+
+
+def _facts_of_route(route: Route) -> Iterator[Fact]:
+    yield "next", route.next
+    yield "on_error", "suspend" if route.suspend else route.on_error
+    for low, high, node in route.on_code:
+        yield f"on_code.{_code_range(low, high)}", node
+
+
+def _code_range(low: int, high: int) -> str:
     return str(low) if low == high else f"{low}..{high}"
 
 
 def edges(graph: Graph) -> list[Edge]:
-    """Each joins two siblings. What follows a judgment follows its dependents too."""
-    found: list[Edge] = []
-    for i, unit in enumerate(graph.units):
-        needs = graph.needs[i] if unit.after else ()
-        found += (
-            Edge(need, i, "after") for need in needs if len(graph.dependents.get(need, ())) < 2
-        )
-        found += (Edge(covered, i, "recovers") for covered in graph.covers[i])
-        found += (Edge(member, i, "any_of") for member in graph.members.get(i, ()))
-        found += (
-            Edge(i, one, "then" if graph.judged_by[one][1] else "else")
-            for one in graph.dependents.get(i, ())
-        )
-        if route := unit.route:
-            routes = [("next", route.next, ""), ("on_error", route.on_error, "")]
-            routes += (("on_code", node, _codes(low, high)) for low, high, node in route.on_code)
-            found += (
-                Edge(i, graph.sibling(i, node), kind, label) for kind, node, label in routes if node
-            )
-    return found
+    """Each joins two siblings."""
+    return [edge for unit in graph.within(ROOT) for edge in _edges_at(graph, unit)]
+
+
+def _edges_at(graph: Graph, unit: UnitId) -> Iterator[Edge]:
+    definition = graph.units[unit]
+    for need in graph.needs[unit] if definition.after else ():
+        # What follows a judgment with two dependents is drawn behind those alone.
+        if len(graph.dependents.get(need, ())) < 2:
+            yield Edge(need, unit, "after")
+    for covered in graph.covers[unit]:
+        yield Edge(covered, unit, "recovers")
+    for member in graph.members.get(unit, ()):
+        yield Edge(member, unit, "any_of")
+    for dependent in graph.dependents.get(unit, ()):
+        yield Edge(unit, dependent, "then" if graph.judged_by[dependent].verdict else "else")
+    route = definition.route or Route()
+    if route.next:
+        yield Edge(unit, graph.sibling(unit, route.next), "next")
+    if route.on_error:
+        yield Edge(unit, graph.sibling(unit, route.on_error), "on_error")
+    for low, high, node in route.on_code:
+        yield Edge(unit, graph.sibling(unit, node), "on_code", _code_range(low, high))

@@ -1,200 +1,225 @@
-"""Each query's answer."""
+"""Takes each query to the code that answers it."""
 
-import os
-import time
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, TypeVar, assert_never, cast
 
-from engine.api import queries as q
-from engine.api import views as v
 from engine.api.folders import Folders
-from engine.core import orders, rerun, targets, variables
-from engine.core.flow import Flow
-from engine.core.scheduler import Scheduler
-from engine.core.world import World
+from engine.api.queries import (
+    AnyQuery,
+    EngineQuery,
+    FindUnits,
+    GetAudit,
+    GetBoard,
+    GetDetail,
+    GetEdges,
+    GetGeneration,
+    GetHealth,
+    GetHistory,
+    GetHostLoad,
+    GetLog,
+    GetMissed,
+    GetPlan,
+    GetProblems,
+    GetPulse,
+    GetTimeline,
+    GetWhy,
+    ListQuery,
+    PlanQuery,
+    PreviewBackfill,
+    PreviewRerun,
+    Query,
+    SearchLog,
+    TargetQuery,
+)
+from engine.api.views import AuditRow, Detail, GenerationView, Health, HostLoad, ProblemRow
+from engine.core.commands import backfill, rerun, targets
+from engine.core.commands.targets import Found
+from engine.core.flow import variables
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.flow.rerun_preview import preview
 from engine.model.commands import Operator
-from engine.model.errors import Misuse
+from engine.model.errors import Misuse, Refusal
+from engine.model.state import Generation
 from engine.model.target import parse_target
+from engine.model.unit_state import UnitId
 from engine.model.variables import UnusableValue
-from engine.queries import board, describe, logs, plan, show
-from engine.queries.foresight import Foresight
-from engine.queries.health import health
+from engine.queries import board, describe, health, logs, plan, problems, show
+from engine.queries.forecast import Forecaster
+from engine.queries.snapshot import Snapshot
+from engine.queries.timeline import timeline
 from engine.queries.why import why
 from engine.schedules.clock import parse_time
-from engine.store.database import open_for_reading
-from engine.store.reader import Reader
 
 T = TypeVar("T")
 
-_MAX_ROWS = 10_000
-
-
-@dataclass
-class Serving:
-    """What a running engine knows beyond its state."""
-
-    instance: str
-    revision: int = 1  # counts commits
-    changed_at: dict[str, int] = field(default_factory=dict)  # by jobnet
-    trouble: dict[str, str] = field(default_factory=dict)  # by the part that has it
+_LARGEST_PAGE = 10_000
+_NOBODY = Operator("")
 
 
 class QueryDispatcher:
-    def __init__(
-        self, scheduler: Scheduler, reader: Reader, folders: Folders, serving: Serving | None
-    ) -> None:
-        self.scheduler, self.roster, self.reader = scheduler, scheduler.roster, reader
-        self.foresight = Foresight(self.roster, reader)
-        self._folders, self._serving = folders, serving
+    def __init__(self, snapshot: Snapshot, folders: Folders) -> None:
+        self.snapshot = snapshot
+        self.forecaster = Forecaster(snapshot)
+        self._registry = snapshot.registry
+        self._reader = snapshot.reader
+        self._folders = folders
 
-    @classmethod
-    def from_state(cls, folders: Folders, reader: Reader | None = None) -> "QueryDispatcher":
-        reader = reader or Reader(open_for_reading(folders.state))
-        return cls(Scheduler(reader, World(time.time()), triggers=False), reader, folders, None)
-
-    def ask(self, query: q.Query[T], operator: Operator = Operator("")) -> T:  # noqa: B008
-        answer: T = self._answer(query, operator)
+    def ask(self, query: Query[T], operator: Operator = _NOBODY) -> T:
+        answer: T = self._answer(cast(AnyQuery, query), operator)
         return answer
 
-    def find(self, target: str, operator: Operator) -> tuple[Flow, int]:
-        return targets.find(self.roster, parse_target(target), operator.caller)
+    def find(self, target: str, operator: Operator = _NOBODY) -> Found:
+        return targets.find(self._registry, parse_target(target), operator.caller)
 
-    def _answer(self, query: q.Query[Any], operator: Operator) -> Any:
-        roster, reader, scheduler = self.roster, self.reader, self.scheduler
+    def _answer(self, query: AnyQuery, operator: Operator) -> Any:
+        if isinstance(query, TargetQuery):
+            return self._about_target(query, *self.find(query.target, operator))
+        if isinstance(query, ListQuery):
+            return self._list(query)
+        if isinstance(query, PlanQuery):
+            return self._look_ahead(query, operator)
+        return self._about_engine(query)
+
+    def _about_target(self, query: TargetQuery, flow: Flow, unit: UnitId) -> Any:
         match query:
-            case q.GetBoard():
-                return self._board(query)
-            case q.GetGeneration():
-                return self._generation(self.find(query.target, operator)[0], query)
-            case q.GetDetail():
-                return self._detail(*self.find(query.target, operator))
-            case q.GetEdges():
-                return describe.edges(self.find(query.target, operator)[0].graph)
-            case q.GetTimeline():
-                return self.foresight.timeline(self.find(query.target, operator)[0], query.units)
-            case q.FindUnits():
-                return board.with_unit(roster, query.text)
-            case q.GetWhy():
-                return why(scheduler, reader, *self.find(query.target, operator))
-            case q.GetLog():
-                return logs.read(
-                    self._folders.state, reader, *self.find(query.target, operator), query
-                )
-            case q.SearchLog():
-                return logs.search(self._folders.state, *self.find(query.target, operator), query)
-            case q.GetHistory():
-                return self._history(query)
-            case q.GetProblems():
-                return [show.summary(scheduler, generation) for generation in reader.problems()]
-            case q.GetAudit():
-                name = roster.entry(query.jobnet).name if query.jobnet else ""
-                return [v.AuditRow(*row) for row in reader.audit(name, query.after, query.count)]
-            case q.GetPlan():
-                if not 0 <= query.count <= _MAX_ROWS:
-                    raise Misuse(f"a plan lists at most {_MAX_ROWS:,} starts")
-                return plan.plan(roster, query)
-            case q.GetMissed():
-                return plan.missed(roster)
-            case q.PreviewRerun():
-                flow, reset, _ = orders.prepare_rerun(roster, query.rerun, operator)
-                return [flow.graph.units[i].path for i in rerun.foresee(flow, reset)]
-            case q.PreviewBackfill():
-                starts, name = orders.backfill_starts(roster, query.backfill), query.backfill.jobnet
-                zone = roster.graph(roster.entries[name].definition).jobnet.timing.timezone
-                return [plan.row_of(name, start, zone) for start in starts]
-            case q.GetHealth():
-                return health(
-                    scheduler, reader, self._serving is not None, self._trouble(), query.metrics
-                )
-            case q.GetHostLoad():
-                return v.HostLoad(
-                    running={host: len(jobs) for host, jobs in scheduler.slots.on_host.items()}
-                )
-        raise AssertionError(query)
+            case GetGeneration():
+                return self._generation(flow, query)
+            case GetDetail():
+                return self._detail(flow, unit)
+            case GetEdges():
+                return describe.edges(flow.graph)
+            case GetTimeline():
+                return timeline(self._reader, flow, self.forecaster.forecast(flow), query.units)
+            case GetWhy():
+                return why(self.snapshot, flow, unit)
+            case GetLog():
+                return logs.read(self._folders.state, self._reader, flow, unit, query)
+            case SearchLog():
+                return logs.search(self._folders.state, flow, unit, query)
+            case _:
+                assert_never(query)
 
-    def _trouble(self) -> list[str]:
-        own = list(self._serving.trouble.values()) if self._serving else []
-        return [*own, *self.roster.shared.settings_error.splitlines()[:1]]
+    def _list(self, query: ListQuery) -> Any:
+        match query:
+            case GetBoard():
+                return board.board(self.snapshot, query, str(self._folders.definitions))
+            case FindUnits():
+                return board.with_unit(self._registry, query.text)
+            case GetHistory():
+                return [show.summary(self.snapshot, found) for found in self._history(query)]
+            case GetProblems():
+                return self._problems(query)
+            case GetAudit():
+                rows = self._reader.audit(self._name(query.jobnet), query.after, query.count)
+                return [AuditRow(row_id, record) for row_id, record in rows]
+            case _:
+                assert_never(query)
 
-    def _board(self, query: q.GetBoard) -> v.Board:
-        roster, serving = self.roster, self._serving
-        since = query.since if serving and query.instance == serving.instance else 0
-        names = None
-        if not query.glance and (serving is None or since != serving.revision):
-            names = sorted(name for name, entry in roster.entries.items() if board.is_listed(entry))
-        changed = set(names or ())
-        if serving and since:
-            changed = {
-                name
-                for name in changed
-                if serving.changed_at.get(name, 0) > since or roster.lanes[name].running
-            }
-        changed |= {name for name in query.anew if name in roster.entries}
-        return v.Board(
-            pid=os.getpid() if serving else None,
-            folder=str(self._folders.definitions),
-            now=roster.world.now,
-            timezone=roster.world.settings.timezone,
-            transient=serving is not None and not self.scheduler.triggers,
-            frozen=roster.shared.frozen,
-            trouble=self._trouble(),
-            recent=query.recent,
-            instance=serving.instance if serving else "",
-            revision=serving.revision if serving else 0,
-            names=names,
-            jobnets=[
-                board.jobnet_view(self.scheduler, self.reader, name, query)
-                for name in sorted(changed)
-            ],
-        )
+    def _look_ahead(self, query: PlanQuery, operator: Operator) -> Any:
+        registry = self._registry
+        match query:
+            case GetPlan():
+                if not 0 <= query.count <= _LARGEST_PAGE:
+                    raise Misuse(f"a plan lists at most {_LARGEST_PAGE:,} starts")
+                return plan.plan(registry, query)
+            case GetMissed():
+                return plan.missed(registry)
+            case PreviewRerun():
+                flow, reset, _ = rerun.prepare(registry, query.rerun, operator)
+                return [flow.graph.units[unit].path for unit in preview(flow, reset)]
+            case PreviewBackfill():
+                name = query.backfill.jobnet
+                starts = backfill.starts_to_run(registry, query.backfill)
+                timezone = plan.timezone_for(registry, name)
+                return [plan.row_of(name, start, timezone) for start in starts]
+            case _:
+                assert_never(query)
 
-    def _generation(self, flow: Flow, query: q.GetGeneration) -> v.GenerationView:
-        states, indexes = flow.states, []
-        if query.units:
-            every = range(1, len(states))
-            changed = (
-                [i for i in every if states[i].revision > query.since]
-                if flow.revision > query.since
-                else []
-            )
-            indexes = sorted({*changed, *filter(every.__contains__, query.also)})
-        usual = self.foresight.usual(flow.generation.jobnet).takes if query.foresight else {}
-        view = show.with_units(self.scheduler, flow, indexes, usual)
+    def _about_engine(self, query: EngineQuery) -> Any:
+        match query:
+            case GetHealth():
+                return self._health(query)
+            case GetHostLoad():
+                hosts = self.snapshot.occupancy.hosts
+                return HostLoad(running={host: len(slots) for host, slots in hosts.items()})
+            case GetPulse():
+                if self.snapshot.engine is None:
+                    raise Refusal("no engine is serving")
+                return self.snapshot.engine.seconds_since_tick
+            case _:
+                assert_never(query)
+
+    def _name(self, jobnet: str) -> str:
+        """A name that an operator may leave out, but not mistype."""
+        return self._registry.jobnet(jobnet).name if jobnet else ""
+
+    def _generation(self, flow: Flow, query: GetGeneration) -> GenerationView:
+        usual = self.snapshot.usual.of(flow.generation.jobnet).takes if query.foresight else {}
+        units = _units_asked_for(flow, query) if query.units else []
+        view = show.with_units(self.snapshot, flow, units, usual)
         if query.foresight:
-            view.usual, view.forecast = usual.get(""), self.foresight.forecast(flow).end
+            view.usual = usual.get("")
+            view.forecast = self.forecaster.forecast(flow).end
         return view
 
-    def _detail(self, flow: Flow, i: int) -> v.Detail:
-        usual, state = self.foresight.usual(flow.generation.jobnet).takes, flow.states[i]
+    def _detail(self, flow: Flow, unit: UnitId) -> Detail:
+        usual = self.snapshot.usual.of(flow.generation.jobnet).takes
         values = {}
-        with suppress(UnusableValue):  # which is then the unit's reason
-            values = variables.inherited(flow, i) if state.turn is not None else {}
-        return v.Detail(
-            generation=self._generation(flow, q.GetGeneration("", units=False, foresight=True)),
-            unit=show.unit_view(self.scheduler, flow, i, usual.get(flow.graph.units[i].path)),
-            facts=describe.facts(flow.graph, i),
+        if flow.states[unit].turn is not None:
+            with suppress(UnusableValue):  # which is then the unit's reason
+                values = variables.inherited(flow, unit)
+        attempts = self._reader.attempts(flow.generation.id, range(unit, unit + 1))
+        return Detail(
+            generation=self._generation(flow, GetGeneration("", units=False, foresight=True)),
+            unit=show.unit_view(self.snapshot, flow, unit, usual.get(flow.graph.units[unit].path)),
+            facts=describe.facts(flow.graph, unit),
             variables=values,
-            attempts=[attempt for _, attempt in self.reader.attempts(flow.generation.id, i, i)],
+            attempts=[attempt for _, attempt in attempts],
         )
 
-    def _history(self, query: q.GetHistory) -> list[v.GenerationView]:
-        roster = self.roster
-        name = roster.entry(query.jobnet).name if query.jobnet else ""
-        zone = (
-            jobnet.timing.timezone
-            if (jobnet := roster.in_force(name))
-            else roster.world.settings.timezone
-        )
-        since = parse_time(query.since, roster.world.now, zone, past=True) if query.since else None
+    def _history(self, query: GetHistory) -> list[Generation]:
+        name = self._name(query.jobnet)
+        count = min(query.count, _LARGEST_PAGE)
+        since = None
+        if query.since:
+            timezone = plan.timezone_for(self._registry, name)
+            since = parse_time(query.since, self.snapshot.now, timezone, past=True)
         if query.set_id is None:
-            found = self.reader.newest(name, min(query.count, _MAX_ROWS), query.before, since)
-        else:
-            found = [
-                one
-                for one in reversed(self.reader.in_set(query.set_id))
-                if name in ("", one.jobnet)
-                and (one.number if name else one.id) < query.before
-                and (since is None or (one.root.ended or since) >= since)
-            ][: query.count]
-        return [show.summary(self.scheduler, generation) for generation in found]
+            return self._reader.newest(name, count, query.before, since)
+
+        def is_wanted(member: Generation) -> bool:
+            if name and member.jobnet != name:
+                return False
+            is_recent = since is None or member.root.ended is None or member.root.ended >= since
+            return is_recent and (member.number if name else member.id) < query.before
+
+        return list(filter(is_wanted, reversed(self._reader.in_set(query.set_id))))[:count]
+
+    def _problems(self, query: GetProblems) -> list[ProblemRow]:
+        rows = []
+        if not query.after:
+            rows += [ProblemRow(problem=problem) for problem in problems.standalone(self.snapshot)]
+        for generation in self._reader.problem_page(query.after, min(query.count, _LARGEST_PAGE)):
+            view = show.summary(self.snapshot, generation)
+            if view.problem:
+                rows.append(ProblemRow(problem=view.problem, generation=view))
+        return rows
+
+    def _health(self, query: GetHealth) -> Health:
+        faults = health.faults(self.snapshot)
+        if not query.metrics:
+            return Health(faults=faults, metrics="")
+        from engine.queries.metrics import metrics  # its library takes a while to import
+
+        return Health(faults=faults, metrics=metrics(self.snapshot, is_healthy=not faults))
+
+
+def _units_asked_for(flow: Flow, query: GetGeneration) -> list[UnitId]:
+    every = flow.graph.inside(ROOT)
+    if query.since < 0:
+        return list(every)
+    wanted = {unit for unit in query.also if unit in every}
+    if flow.revision > query.since:
+        wanted.update(unit for unit, state in flow.states.items() if state.revision > query.since)
+    return sorted(wanted - {ROOT})

@@ -4,19 +4,21 @@ import heapq
 from collections import deque
 from collections.abc import Iterator
 from itertools import islice
+from operator import attrgetter
 
 from engine.api.queries import GetPlan
 from engine.api.views import PlanRow
-from engine.core import admission, timetable
-from engine.core.flow import Flow
-from engine.core.roster import Roster
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.triggers import admission, timetable
+from engine.core.triggers.registry import Registry
+from engine.model.reasons import Because
 from engine.model.state import Origin
 from engine.model.timing import PlannedStart
 from engine.schedules.clock import parse_time
 
-
-def _is_skipped(row: PlanRow) -> bool:
-    return row.change.startswith("skipped by ")
+_MISSED_LISTED = 100
+_by_time = attrgetter("time")
 
 
 def row_of(name: str, start: PlannedStart, timezone: str, change: str = "") -> PlanRow:
@@ -33,74 +35,79 @@ def row_of(name: str, start: PlannedStart, timezone: str, change: str = "") -> P
 
 
 def _arranged(flow: Flow) -> PlanRow:
-    generation, root = flow.generation, flow.root
-    start = PlannedStart(
-        admission.start_time(flow), generation.date, generation.nominal_date, generation.params
-    )
-    changes = [
-        root.preset.reason if root.preset else "",
-        "delayed" if root.not_before else "",
-        root.hold.reason if root.hold else "",
-        f"started by {generation.by}" if generation.origin is Origin.HAND else "",
-        *(
-            f"{flow.label(i)} {'skipped' if state.preset else 'held' if state.hold else 'delayed'}"
-            for i, state in islice(enumerate(flow.states), 1, None)
-            if state.preset or state.not_before or (state.hold and not flow.graph.units[i].hold)
-        ),
-    ]
-    return row_of(generation.jobnet, start, generation.timezone, "; ".join(filter(None, changes)))
+    """The row of a coming start that has its generation already."""
+    generation = flow.generation
+    time = admission.start_time(flow)
+    start = PlannedStart(time, generation.date, generation.nominal_date, generation.params)
+    row = row_of(generation.jobnet, start, generation.timezone, "; ".join(_arrangements(flow)))
+    row.skipped = flow.root.steering.preset is not None
+    return row
 
 
-def coming_starts(roster: Roster, name: str, after: float | None = None) -> Iterator[PlanRow]:
-    jobnet = roster.in_force(name)
+def _arrangements(flow: Flow) -> Iterator[str]:
+    steering = flow.root.steering
+    if steering.preset:
+        yield str(steering.preset.reason)
+    if steering.not_before:
+        yield "delayed"
+    if steering.hold:
+        yield str(steering.hold.reason)
+    if flow.generation.origin is Origin.HAND:
+        yield f"started by {flow.generation.by}"
+    for unit in flow.touched():
+        steering = flow.states[unit].steering
+        if unit == ROOT:
+            continue
+        if steering.preset:
+            yield f"{flow.label(unit)} skipped"
+        elif steering.hold and not flow.graph.units[unit].hold:
+            yield f"{flow.label(unit)} held"
+        elif steering.not_before:
+            yield f"{flow.label(unit)} delayed"
+
+
+def coming_starts(registry: Registry, name: str, after: float | None = None) -> Iterator[PlanRow]:
+    jobnet = registry.in_force(name)
     if jobnet is None:
         return iter(())
-    paused = f"paused by {who}" if (who := roster.entries[name].paused) else ""
-    since = roster.world.now if after is None else after
-    arranged = [
-        row for flow in roster.lanes[name].ahead.values() if (row := _arranged(flow)).time > since
-    ]
-    planned = (
-        row_of(name, start, jobnet.timing.timezone, paused)
-        for start in timetable.unmade(roster, name, after)
-    )
-    return heapq.merge(sorted(arranged, key=_time), planned, key=_time)
+    since = registry.world.now if after is None else after
+    ahead = registry.queues[name].ahead.values()
+    arranged = [_arranged(flow) for flow in ahead if admission.start_time(flow) > since]
+    paused_by = registry.jobnets[name].paused
+    change = str(Because.PAUSED_BY(user=paused_by)) if paused_by else ""
+    unmade = timetable.unmade(registry, name, after)
+    planned = (row_of(name, start, jobnet.timing.timezone, change) for start in unmade)
+    return heapq.merge(sorted(arranged, key=_by_time), planned, key=_by_time)
 
 
-def _time(row: PlanRow) -> float:
-    return row.time
-
-
-def next_start(roster: Roster, name: str) -> float | None:
-    if roster.entries[name].paused:
+def next_start(registry: Registry, name: str) -> float | None:
+    if registry.jobnets[name].paused:
         return None
-    return next((row.time for row in coming_starts(roster, name) if not _is_skipped(row)), None)
+    return next((row.time for row in coming_starts(registry, name) if not row.skipped), None)
 
 
-def plan(roster: Roster, query: GetPlan) -> list[PlanRow]:
-    """A time without an offset is in the named jobnet's zone, else in that of the settings."""
-    jobnet, after = query.jobnet, query.after
-    definition = roster.in_force(roster.entry(jobnet).name) if jobnet else None
-    zone = definition.timing.timezone if definition else roster.world.settings.timezone
-    start = parse_time(after, roster.world.now, zone) if after else None
-    streams = [
-        coming_starts(roster, name, start)
-        for name in ([jobnet] if jobnet else sorted(roster.entries))
-    ]
-    rows = (
-        row
-        for row in heapq.merge(*streams, key=_time)
-        if query.with_skipped or not _is_skipped(row)
-    )
-    return list(islice(rows, query.count))
+def timezone_for(registry: Registry, name: str) -> str:
+    """The zone of a time that an operator types: the named jobnet's, else that of the settings."""
+    jobnet = registry.in_force(name)
+    return jobnet.timing.timezone if jobnet else registry.world.settings.timezone
 
 
-def missed(roster: Roster) -> list[PlanRow]:
-    """The last hundred of each jobnet at most."""
+def plan(registry: Registry, query: GetPlan) -> list[PlanRow]:
+    names = [registry.jobnet(query.jobnet).name] if query.jobnet else sorted(registry.jobnets)
+    after = None
+    if query.after:
+        after = parse_time(query.after, registry.world.now, timezone_for(registry, query.jobnet))
+    merged = heapq.merge(*(coming_starts(registry, name, after) for name in names), key=_by_time)
+    wanted = (row for row in merged if query.with_skipped or not row.skipped)
+    return list(islice(wanted, query.count))
+
+
+def missed(registry: Registry) -> list[PlanRow]:
+    """The starts that an engine would now catch up on: the last hundred of each jobnet at most."""
     rows: list[PlanRow] = []
-    for name, entry in roster.entries.items():
-        if entry.planned_by and not entry.paused and not entry.missing:
-            timing = roster.graph(entry.planned_by).jobnet.timing
-            starts = deque(timetable.missed(entry, timing, roster.world.now), 100)
-            rows += (row_of(name, start, timing.timezone) for start in starts)
-    return sorted(rows, key=_time)
+    for name, state in registry.jobnets.items():
+        if state.planned_by and not state.paused and not state.missing:
+            timezone = registry.graph(state.planned_by).jobnet.timing.timezone
+            starts = deque(timetable.missed(registry, name), _MISSED_LISTED)
+            rows += (row_of(name, start, timezone) for start in starts)
+    return sorted(rows, key=_by_time)

@@ -1,29 +1,41 @@
-"""A rehearsal of a definition, with durations from the jobnet's history where none are given."""
+"""`rehearse`: plays a definition, with durations from the jobnet's history where none are given."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import date as Date
+from functools import partial
 from typing import NamedTuple
 
 from engine.api.views import GenerationView, Timeline
-from engine.core import orders, rehearsal
-from engine.core.flow import Flow
+from engine.core import rehearsal
+from engine.core.commands.start import check_params
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.triggers import prerequisites
+from engine.core.triggers.registry import Registry
 from engine.model.durations import DAY
+from engine.model.effects import Launch
 from engine.model.errors import Misuse, did_you_mean
 from engine.model.events import PathSpec
+from engine.model.reasons import Because
 from engine.model.state import Origin
+from engine.model.status import Status
 from engine.model.timing import PlannedStart
-from engine.model.units import Approval, EventJob, Job, Judgment
+from engine.model.unit_state import UnitId
+from engine.model.variables import BUILT_INS, names_in
 from engine.monitors.agent import file_probe
-from engine.queries.dispatcher import QueryDispatcher
-from engine.queries.foresight import critical_path
+from engine.queries.forecast import usual_script
 from engine.queries.show import with_units
+from engine.queries.snapshot import Snapshot
+from engine.queries.timeline import critical_path
 from engine.schedules.plan import starts_between
 
 
 @dataclass
 class Choices:
+    """What the operator has chosen for the world to do, by units' paths."""
+
     params: dict[str, str] = field(default_factory=dict)
     date: Date | None = None
     codes: dict[str, int] = field(default_factory=dict)
@@ -36,63 +48,111 @@ class Choices:
 class Rehearsed(NamedTuple):
     generation: GenerationView
     timeline: Timeline
-    untimed: list[str]
+    untimed: list[str]  # the units that took no time, for want of one
 
 
-def rehearse(desk: QueryDispatcher, name: str, choices: Choices, folder: str) -> Rehearsed:
-    """`desk` is one from the state, whose scheduler has been given the definition."""
-    roster = desk.roster
-    jobnet = roster.in_force(name)
-    assert jobnet
-    orders.check_params(name, jobnet, choices.params)
-    start = roster.start_now(name, choices.params)
-    if day := choices.date:
-        planned = next(starts_between(jobnet.timing, day, day), None)
-        same_time = start.time + (day - start.date).days * DAY
-        nominal, params = (planned.nominal_date, planned.params) if planned else (day, {})
-        start = PlannedStart(
-            planned.time if planned else same_time, day, nominal, params | choices.params
+def rehearse(snapshot: Snapshot, name: str, choices: Choices, folder: str) -> Rehearsed:
+    """The snapshot must have the jobnet's definition in force."""
+    registry = snapshot.registry
+    check_params(name, registry.last_good(name).jobnet, choices.params)
+    start = _start_for(registry, name, choices)
+    flow = registry.sketch(name, Origin.HAND, start)
+    flow.world.now = start.time
+    flow.world.environ = dict(os.environ)
+    _check_choices(flow, choices)
+
+    usual = usual_script(flow, snapshot.usual.of(name))
+    writes = dict(usual.writes)
+    for path, chosen in choices.writes.items():
+        writes[path] = writes.get(path, {}) | chosen
+    script = rehearsal.Script(
+        exists=partial(_exists, choices, folder),
+        codes=choices.codes,
+        takes=usual.takes | choices.takes,
+        writes=writes,
+        never=choices.never,
+        why_not_start=partial(_what_nothing_sets, flow),
+    )
+    played = rehearsal.play(flow, script)
+    stage = Snapshot(snapshot.reader, played.scheduler.registry, played.scheduler.estate.occupancy)
+    view = with_units(stage, played.flow, flow.graph.inside(ROOT), {})
+    view.generation = 0
+    _note_prerequisites(registry, flow, view)
+    timeline = Timeline(attempts=dict(played.attempts), critical=critical_path(played.flow))
+    return Rehearsed(view, timeline, played.untimed)
+
+
+def _start_for(registry: Registry, name: str, choices: Choices) -> PlannedStart:
+    """Now; or the chosen date's planned start; or this time of day on that date."""
+    start = registry.start_now(name, choices.params)
+    day = choices.date
+    if day is None:
+        return start
+    for planned in starts_between(registry.last_good(name).jobnet.timing, day, day):
+        return PlannedStart(
+            planned.time, day, planned.nominal_date, planned.params | choices.params
         )
-    roster.world.now, roster.world.environ = start.time, dict(os.environ)
-    flow = roster.sketch(name, Origin.HAND, start, roster.world)
-    _require(flow, choices.codes, (Job,), "--exit", "job")
-    _require(
-        flow,
-        (*choices.takes, *choices.writes),
-        (Job, EventJob, Approval),
-        "--takes or --set",
-        "job",
-    )
-    _require(flow, choices.files, (Judgment,), "--file", "judgment")
-    _require(flow, choices.never, (EventJob, Approval), "--never", "event job or approval")
-
-    def exists(path: str, place: PathSpec) -> bool:
-        if path in choices.files:
-            return choices.files[path]
-        try:
-            return file_probe.exists(os.path.join(folder, place.folder), place.text)
-        except OSError as error:
-            raise Misuse(f"{path}: {error.strerror}; answer its test with --file") from None
-
-    usual = desk.foresight.script(flow)
-    writes = usual.writes | {
-        path: usual.writes.get(path, {}) | own for path, own in choices.writes.items()
-    }
-    played = rehearsal.play(
-        flow,
-        rehearsal.Script(exists, choices.codes, usual.takes | choices.takes, writes, choices.never),
-    )
-    view = with_units(played.scheduler, played.flow, range(1, len(flow.states)), {})
-    return Rehearsed(
-        view,
-        Timeline(attempts=dict(played.attempts), critical=critical_path(played.flow)),
-        played.untimed,
-    )
+    return PlannedStart(start.time + (day - start.date).days * DAY, day, day, choices.params)
 
 
-def _require(
-    flow: Flow, paths: Iterable[str], kinds: tuple[type, ...], option: str, what: str
-) -> None:
-    fitting = [unit.path for unit in flow.graph.units if isinstance(unit.kind, kinds)]
-    for path in set(paths).difference(fitting):
-        raise Misuse(f'{option}: there is no {what} "{path}"{did_you_mean(path, fitting)}')
+def _check_choices(flow: Flow, choices: Choices) -> None:
+    graph = flow.graph
+    waits = [*graph.event_jobs, *graph.approvals]
+
+    def require(paths: Iterable[str], units: Collection[UnitId], option: str, what: str) -> None:
+        fitting = [graph.units[unit].path for unit in units]
+        for path in set(paths).difference(fitting):
+            raise Misuse(f'{option}: there is no {what} "{path}"{did_you_mean(path, fitting)}')
+
+    require(choices.codes, graph.jobs, "--exit", "job")
+    require([*choices.takes, *choices.writes], [*graph.jobs, *waits], "--takes or --set", "job")
+    require(choices.files, graph.judgments, "--file", "judgment")
+    require(choices.never, waits, "--never", "event job or approval")
+
+
+def _exists(choices: Choices, folder: str, path: str, file: PathSpec) -> bool:
+    if path in choices.files:
+        return choices.files[path]
+    try:
+        return file_probe.exists(os.path.join(folder, file.folder), file.text)
+    except OSError as error:
+        raise Misuse(f"{path}: {error.strerror}; answer its test with --file") from None
+
+
+def _what_nothing_sets(flow: Flow, launch: Launch) -> str:
+    """A `${NAME}` in a job's keys that would fail it, unless a job upstream may write that name.
+
+    A rehearsal runs nothing, so it cannot know what a job writes. It takes a name for written if an
+    earlier job captures it, lists it, or has it in its text. On another host, the login may set it.
+    """
+    job = launch.job
+    if job.on:
+        return ""
+    paths = [path.text for path in (job.cwd, job.stdin, job.require_file) if path]
+    templates = [*job.env.values(), *paths, *([] if isinstance(job.run, str) else job.run)]
+    known = {*flow.world.environ, *launch.variables, *BUILT_INS, *job.env, *job.secrets}
+    unset = sorted({name for template in templates for name in names_in(template)} - known)
+    for name in unset:
+        if not any(
+            _may_write(flow, unit, name) for unit in flow.graph.jobs if unit != launch.key.unit
+        ):
+            return f"${{{name}}} is not set, and nothing sets it; if a job does, say so with --set"
+    return ""
+
+
+def _may_write(flow: Flow, unit: UnitId, name: str) -> bool:
+    job = flow.graph.jobs[unit]
+    text = " ".join([job.pre, job.post, *([job.run] if isinstance(job.run, str) else job.run)])
+    return name in job.capture or name in job.sets or f"{name}=" in text or f"{name}<<" in text
+
+
+def _note_prerequisites(registry: Registry, flow: Flow, view: GenerationView) -> None:
+    """The rehearsal answers each `wait_jobnet` itself. Say what the ledger would answer now."""
+    for unit in view.units:
+        wanted = flow.graph.prerequisites.get(unit.index)
+        if wanted and wanted.match == "date" and unit.attempts:
+            verdict = prerequisites.judge(registry, wanted, flow.generation)
+            if verdict.status is Status.RUNNING:
+                unit.reason = str(Because.WOULD_WAIT(what=str(wanted), lack=verdict.reason))
+            else:
+                unit.reason = str(verdict.reason)

@@ -3,131 +3,153 @@
 from collections.abc import Iterable
 
 from engine.api.views import GenerationView, UnitView
-from engine.core import orders
-from engine.core.flow import Flow
-from engine.core.graph import ROOT
-from engine.core.reasons import reason_of, status_of
-from engine.core.scheduler import Scheduler
-from engine.model import units as u
+from engine.core.commands import allowed
+from engine.core.commands.targets import stamp
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
 from engine.model.events import Events
+from engine.model.problems import Topic
+from engine.model.reasons import Reason
 from engine.model.state import Generation
-from engine.model.status import ENDED, FAILURES, Status
-
-_KINDS = {
-    u.Job: "job",
-    u.Nest: "jobnet",
-    u.Judgment: "judgment",
-    u.EventJob: "event",
-    u.AnyOf: "or",
-    u.SendEvent: "send",
-    u.Approval: "approval",
-    u.End: "end",
-}
+from engine.model.status import ENDED, FAILURES
+from engine.model.unit_state import UnitId
+from engine.model.units import EventJob
+from engine.queries import problems
+from engine.queries.describe import kind_name
+from engine.queries.explain import reason_of, status_of
+from engine.queries.snapshot import Snapshot
 
 
-def event_of(kind: u.Kind) -> str:
-    ids = (
-        kind.source.ids if isinstance(kind, u.EventJob) and isinstance(kind.source, Events) else ()
-    )
-    return ids[0] if ids else ""
+def awaited_event(event_job: EventJob | None) -> str:
+    """The id of an event that would end this wait, for a console to offer."""
+    if event_job and isinstance(event_job.source, Events) and event_job.source.ids:
+        return event_job.source.ids[0]
+    return ""
 
 
-def is_to_approve(flow: Flow, i: int) -> bool:
-    return flow.states[i].status is Status.RUNNING and isinstance(
-        flow.graph.units[i].kind, u.Approval
-    )
+def is_to_approve(flow: Flow, unit: UnitId) -> bool:
+    return unit in flow.graph.approvals and flow.is_running(unit)
 
 
-def unit_view(scheduler: Scheduler, flow: Flow, i: int, usual: float | None = None) -> UnitView:
-    unit, state = flow.graph.units[i], flow.states[i]
-    around, is_open = flow.states[flow.graph.parent[i]], state.status not in ENDED
-    failed = state.status in FAILURES and i not in flow.graph.children
+def _codes(reason: Reason) -> tuple[str, ...]:
+    return tuple(part.code for part in reason.parts()) if reason else ()
+
+
+def _is_at_risk(flow: Flow, unit: UnitId) -> bool:
+    punctuality = flow.states[unit].punctuality
+    return punctuality.at_risk and not punctuality.late and not flow.has_ended(unit)
+
+
+def unit_view(snapshot: Snapshot, flow: Flow, unit: UnitId, usual: float | None = None) -> UnitView:
+    graph = flow.graph
+    definition = graph.units[unit]
+    state = flow.states[unit]
+    punctuality = state.punctuality
+    is_open = state.status not in ENDED
+    reason = reason_of(snapshot, flow, unit)
+    stall = flow.problem(Topic.STALL) if flow.generation.problems else None
+    is_stalled = stall is not None and stall.unit == definition.path
+    has_failed = state.status in FAILURES and not graph.is_jobnet(unit)
+    is_in_trouble = state.visit.suspended or punctuality.late or punctuality.at_risk or is_stalled
     return UnitView(
-        index=i,
-        path=unit.path,
-        kind="chain" if i in flow.graph.chains else _KINDS[type(unit.kind)],
-        status=status_of(flow, i),
-        reason=reason_of(scheduler, flow, i),
+        index=unit,
+        path=definition.path,
+        kind=kind_name(definition.kind),
+        status=status_of(flow, unit),
+        reason=str(reason),
+        codes=_codes(reason),
+        actions=allowed.unit_actions(flow, unit),
         code=state.code,
-        attempts=state.attempts,
+        attempts=state.attempts.count,
         started=state.started,
-        ended=state.ended if state.status in ENDED else None,
+        ended=None if is_open else state.ended,
         verdict=state.verdict,
-        end_state=state.end_state,
-        host=state.host,
-        held=state.hold is not None,
-        skipped=state.preset is not None,
-        delayed=state.not_before is not None and not state.retries and state.status not in ENDED,
-        late=bool(state.late),
-        at_risk=_is_at_risk(flow, i),
-        recovery=unit.recovery,
-        problem=failed or (is_open and bool(state.suspended or state.late or state.at_risk)),
-        has_order=is_open and around.at == i,
-        to_approve=is_to_approve(flow, i),
-        event=event_of(unit.kind),
+        end_state=state.order.end_state,
+        host=state.attempts.host,
+        held=state.steering.hold is not None,
+        skipped=state.steering.preset is not None,
+        delayed=is_open and state.steering.not_before is not None and not state.attempts.retries,
+        late=bool(punctuality.late),
+        at_risk=_is_at_risk(flow, unit),
+        stalled=is_stalled,
+        recovery=definition.recovery,
+        problem=has_failed or (is_open and bool(is_in_trouble)),
+        has_order=is_open and flow.states[graph.parent[unit]].order.at == unit,
+        to_approve=is_to_approve(flow, unit),
+        event=awaited_event(graph.event_jobs.get(unit)),
         usual=usual,
-        stamp=orders.stamp(flow, i),
+        stamp=stamp(flow, unit),
     )
 
 
-def summary(
-    scheduler: Scheduler, generation: Generation, flow: Flow | None = None
-) -> GenerationView:
+def summary(snapshot: Snapshot, generation: Generation, flow: Flow | None = None) -> GenerationView:
     """Without its units, which for a generation that has ended need not even be loaded."""
-    flow = flow or scheduler.roster.flows.get(generation.id)
-    generation = flow.generation if flow else generation
-    root, ended = generation.root, generation.root.status in ENDED
+    flow = flow or snapshot.registry.flows.get(generation.id)
+    if flow is None:
+        return _from_row(generation)
+    view = _from_row(flow.generation)
+    reason = reason_of(snapshot, flow, ROOT)
+    view.status = status_of(flow, ROOT)
+    view.reason = str(reason)
+    view.codes = _codes(reason)
+    view.actions = allowed.unit_actions(flow, ROOT)
+    view.at_risk = any(_is_at_risk(flow, unit) for unit in flow.graph.with_deadline)
+    view.stamp = stamp(flow, ROOT)
+    view.revision = flow.revision
+    return view
+
+
+def _from_row(generation: Generation) -> GenerationView:
+    root = generation.root
+    has_ended = generation.has_ended
+    scheduled = generation.planned if generation.scheduled else None
     return GenerationView(
         jobnet=generation.jobnet,
         generation=generation.number,
         id=generation.id,
         definition=generation.definition,
-        status=status_of(flow, ROOT) if flow else root.status,
-        reason=reason_of(scheduler, flow, ROOT) if flow else root.reason,
+        status=root.status,
+        reason=str(root.reason),
+        codes=_codes(root.reason),
+        actions=allowed.generation_actions(generation),
         date=generation.date,
         nominal_date=generation.nominal_date,
         timezone=generation.timezone,
         origin=generation.origin,
         by=generation.by,
-        planned=root.not_before or generation.planned,
-        scheduled=generation.planned if generation.scheduled else None,
+        planned=root.steering.not_before or generation.planned,
+        scheduled=generation.stands_in_for or scheduled,
         started=root.started if generation.monitor else generation.started,
-        ended=root.ended if ended else None,
-        has_ended=ended,
-        end_state=root.end_state,
-        held=root.hold is not None,
-        delayed=root.not_before is not None and not generation.due,
-        late=bool(root.late),
-        at_risk=bool(
-            flow and not ended and any(_is_at_risk(flow, i) for i in flow.graph.with_deadline)
-        ),
-        problem=generation.is_problem,
-        failing=bool(generation.failure) and not ended,
+        ended=root.ended if has_ended else None,
+        has_ended=has_ended,
+        end_state=root.order.end_state,
+        held=root.steering.hold is not None,
+        delayed=root.steering.not_before is not None and not generation.due,
+        late=bool(root.punctuality.late),
+        problem=problems.of_generation(generation),
+        failing=Topic.FAILURE in generation.problems and not has_ended,
         monitor=generation.monitor is not None,
-        remark=generation.remark,
+        remark=str(generation.remark),
         count=generation.stands_for,
         params=generation.params | generation.passed,
         set_id=generation.set.id,
         set_tag=generation.set.tag,
         set_parameter=generation.set.parameter,
-        stamp=orders.stamp(flow, ROOT) if flow else generation.reruns,
-        revision=flow.revision if flow else root.revision,
+        stamp=generation.reruns,
+        revision=root.revision,
     )
 
 
-def _is_at_risk(flow: Flow, i: int) -> bool:
-    state = flow.states[i]
-    return state.at_risk and not state.late and state.status not in ENDED
-
-
 def with_units(
-    scheduler: Scheduler, flow: Flow, indexes: Iterable[int], usual: dict[str, float]
+    snapshot: Snapshot, flow: Flow, units: Iterable[UnitId], usual: dict[str, float]
 ) -> GenerationView:
-    view = summary(scheduler, flow.generation, flow)
+    """`usual` has the units' usual times, by their paths."""
+    view = summary(snapshot, flow.generation, flow)
     view.params = flow.graph.jobnet.params | view.params
     if not flow.generation.monitor:
-        view.size = len(flow.states) - 1
+        view.size = len(flow.graph.inside(ROOT))
         view.units = [
-            unit_view(scheduler, flow, i, usual.get(flow.graph.units[i].path)) for i in indexes
+            unit_view(snapshot, flow, unit, usual.get(flow.graph.units[unit].path))
+            for unit in units
         ]
     return view

@@ -1,137 +1,114 @@
-"""From a unit's status back to its root causes, across jobnets and pools, and what would help."""
+"""`why`: follows a unit's status back to its root causes, across jobnets and pools."""
 
-import shlex
 from itertools import islice
 
 from engine.api.views import Cause, Why
-from engine.core.flow import Bearing, Flow, bearing_of
-from engine.core.graph import ROOT
-from engine.core.reasons import awaited, reason_of, status_of
-from engine.core.scheduler import Scheduler
-from engine.model.events import Events, Prerequisite
-from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, Status
-from engine.model.units import Approval, EventJob, Job
-from engine.queries.prerequisites import candidate
-from engine.store.reader import Reader
+from engine.core.commands.targets import Found
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.flow.tally import blocks
+from engine.core.triggers import prerequisites, sets
+from engine.core.triggers.occupancy import demand_of
+from engine.model.problems import Topic
+from engine.model.reasons import Reason, joined
+from engine.model.status import ENDED, Status
+from engine.model.unit_state import UnitId
+from engine.queries.advice import advice_for
+from engine.queries.explain import awaited, reason_of, status_of
+from engine.queries.snapshot import Snapshot
 
-_BRANCHES = 5
-_ROWS = 40
-_DEEPEST = 8
+_CAUSES_OF_ONE = 5
+_MOST_ROWS = 40
+_DEEPEST_SHOWN = 8  # of a longer line of units that each only wait for the last, the two ends show
 
-_At = tuple[Flow, int]
+_NEVER_OPENED = (Status.WAITING, Status.BLOCKED, Status.BYPASSED)
+_NO_CAUSE_OF_ITS_JOBNET = (Status.SUCCEEDED, Status.BYPASSED, Status.BLOCKED)
 
 
-def why(scheduler: Scheduler, reader: Reader, flow: Flow, i: int) -> Why:
-    """A long line of units that each only wait for the last is shown by its two ends."""
-    result, seen = Why(causes=[]), set()
-    stack = [(flow, i, 0)]
-    while stack and len(result.causes) < _ROWS:
-        flow, i, depth = stack.pop()
-        if (flow.generation.id, i) in seen:
+def why(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Why:
+    answer = Why(causes=[])
+    seen = set()
+    pending = [(Found(flow, unit), 0)]
+    while pending and len(answer.causes) < _MOST_ROWS:
+        found, depth = pending.pop()
+        if (found.flow.generation.id, found.unit) in seen:
             continue
-        seen.add((flow.generation.id, i))
-        causes = _causes(scheduler, reader, flow, i)[:_BRANCHES]
-        shown = depth < _DEEPEST or not causes
-        if shown:
-            status, reason = status_of(flow, i), reason_of(scheduler, flow, i)
-            reason = "; ".join(filter(None, [reason, flow.generation.remark * (i == ROOT)]))
-            result.causes.append(
-                Cause(target=flow.target(i), status=status, reason=reason, depth=depth)
-            )
-        result.advice += (
-            advice
-            for advice in _advice(scheduler, flow, i, bool(causes))
-            if advice not in result.advice
-        )
-        stack += ((*cause, depth + shown) for cause in reversed(causes))
-    return result
+        seen.add((found.flow.generation.id, found.unit))
+        causes = _causes(snapshot, found.flow, found.unit)[:_CAUSES_OF_ONE]
+        if depth < _DEEPEST_SHOWN or not causes:
+            answer.causes.append(_row(snapshot, found.flow, found.unit, depth))
+            depth += 1
+        for advice in advice_for(snapshot, found.flow, found.unit, is_root_cause=not causes):
+            if advice not in answer.advice:
+                answer.advice.append(advice)
+        pending += ((cause, depth) for cause in reversed(causes))
+    return answer
 
 
-def _causes(scheduler: Scheduler, reader: Reader, flow: Flow, i: int) -> list[_At]:
-    graph, state, roster = flow.graph, flow.states[i], scheduler.roster
-    kind, parent = graph.units[i].kind, graph.parent[i]
+def _row(snapshot: Snapshot, flow: Flow, unit: UnitId, depth: int) -> Cause:
+    reasons: list[Reason] = [reason_of(snapshot, flow, unit)]
+    stall = flow.problem(Topic.STALL)
+    if stall and stall.unit == flow.graph.units[unit].path:
+        reasons.append(stall.reason)
+    if unit == ROOT:
+        reasons.append(flow.generation.remark)
+    reason = str(joined(*reasons))
+    return Cause(target=flow.target(unit), status=status_of(flow, unit), reason=reason, depth=depth)
+
+
+def _causes(snapshot: Snapshot, flow: Flow, unit: UnitId) -> list[Found]:
+    graph = flow.graph
+    state = flow.states[unit]
+    if unit == ROOT and (others := _generations_in_the_way(snapshot, flow)):
+        return [Found(other, ROOT) for other in others]
     if state.status is Status.QUEUED:
-        return [] if roster.shared.frozen else scheduler.slots.obstacle(flow, i)[1]
-    if i == ROOT and status_of(flow, i) is Status.QUEUED:
-        return [(other, ROOT) for other in roster.lanes[flow.generation.jobnet].running.values()]
-    if i in graph.children and state.status not in (
-        Status.WAITING,
-        Status.BLOCKED,
-        Status.BYPASSED,
-    ):
-        return list(
-            islice(
-                ((flow, one) for one in graph.children[i] if _explains_parent(flow, one)), _BRANCHES
-            )
-        )
-    if (
-        isinstance(kind, EventJob)
-        and isinstance(kind.source, Prerequisite)
-        and state.status is Status.RUNNING
-    ):
-        if other := candidate(reader, kind.source, flow.generation):
-            theirs = roster.flow_of(other)
-            return [(theirs, theirs.graph.index.get(kind.source.unit, ROOT))]
-    elif state.status is Status.BLOCKED:
-        before = [unit for unit in flow.needs(i) if bearing_of(flow.states[unit]) >= Bearing.BLOCKS]
-        return [(flow, unit) for unit in before or [parent]]
-    elif state.status is Status.WAITING and i != ROOT and state.turn is None:
-        return [(flow, unit) for unit in awaited(flow, i) or [parent]]
+        return _holders_of_slots(snapshot, flow, unit)
+    if graph.is_jobnet(unit) and state.status not in _NEVER_OPENED:
+        telling = (child for child in graph.children[unit] if _explains_its_jobnet(flow, child))
+        return [Found(flow, child) for child in islice(telling, _CAUSES_OF_ONE)]
+    if unit in graph.prerequisites and state.status is Status.RUNNING:
+        return _lacking_work(snapshot, flow, unit)
+    if state.status is Status.BLOCKED:
+        blocking = [need for need in flow.needs(unit) if blocks(flow.states[need])]
+        return [Found(flow, cause) for cause in blocking or [graph.parent[unit]]]
+    if state.status is Status.WAITING and unit != ROOT and state.turn is None:
+        return [Found(flow, cause) for cause in awaited(flow, unit) or [graph.parent[unit]]]
     return []
 
 
-def _explains_parent(flow: Flow, i: int) -> bool:
-    state = flow.states[i]
+def _generations_in_the_way(snapshot: Snapshot, flow: Flow) -> list[Flow]:
+    registry = snapshot.registry
+    generation = flow.generation
+    if flow.ended:
+        return []
+    if generation.joining:
+        return sets.awaited_members(registry, flow)
+    if generation.behind_failure:
+        numbers = registry.jobnets[generation.jobnet].unmended.values()
+        failed = (registry.history.numbered(generation.jobnet, number) for number in numbers)
+        return [registry.flow_of(other) for other in failed if other]
+    if status_of(flow, ROOT) is Status.QUEUED:
+        return list(registry.queues[generation.jobnet].running.values())
+    return []
+
+
+def _holders_of_slots(snapshot: Snapshot, flow: Flow, unit: UnitId) -> list[Found]:
+    if snapshot.registry.engine.frozen:
+        return []
+    obstacle = snapshot.occupancy.obstacle(demand_of(flow, unit))
+    return [Found(holder.flow, holder.unit) for holder in obstacle.some_holders()]
+
+
+def _lacking_work(snapshot: Snapshot, flow: Flow, unit: UnitId) -> list[Found]:
+    wanted = flow.graph.prerequisites[unit]
+    verdict = prerequisites.judge(snapshot.registry, wanted, flow.generation)
+    generations = (finding.generation for finding in verdict.lacking if finding.generation)
+    others = map(snapshot.registry.flow_of, islice(generations, _CAUSES_OF_ONE))
+    return [Found(other, other.graph.by_path.get(wanted.unit, ROOT)) for other in others]
+
+
+def _explains_its_jobnet(flow: Flow, unit: UnitId) -> bool:
+    state = flow.states[unit]
     if state.status not in ENDED:
         return state.turn is not None
-    return state.overdue or state.status not in (Status.SUCCEEDED, Status.BYPASSED, Status.BLOCKED)
-
-
-def _advice(scheduler: Scheduler, flow: Flow, i: int, has_causes: bool) -> list[tuple[str, str]]:
-    state, kind, status = flow.states[i], flow.graph.units[i].kind, status_of(flow, i)
-    unit, generation = shlex.quote(flow.target(i)), shlex.quote(flow.target(ROOT))
-    log = (
-        [(f"jobnet log {unit}", "shows its output")]
-        if isinstance(kind, Job) and state.attempts
-        else []
-    )
-    if status is Status.HELD and (holder := flow.holder(i)) is not None:
-        return [*log, (f"jobnet release {shlex.quote(flow.target(holder))}", "lets it go on")]
-    if status is Status.QUEUED and scheduler.roster.shared.frozen and i != ROOT:
-        return [("jobnet thaw", "lets jobs start again")]
-    if has_causes or flow.graph.units[i].recovery:
-        return []
-    if status is Status.UNKNOWN:
-        return [
-            *log,
-            (f"jobnet rerun {generation} --unknown", "runs it again, if that is safe"),
-            (
-                f"jobnet mark {unit} succeeded",
-                "if you know that it did its work; then rerun the generation",
-            ),
-        ]
-    if status in RECOVERABLE and not isinstance(kind, Approval) and i not in flow.graph.children:
-        return [
-            *log,
-            (f"jobnet rerun {generation}", "runs it again, and what it blocked"),
-            (f"jobnet rerun {generation} --after-failed", "goes on without it"),
-        ]
-    if status is Status.SKIPPED:
-        return [(f"jobnet skip {generation} --undo", "lets it run after all")]
-    if state.overdue or (status in ENDED and status not in ENDED_WELL):
-        return [(f"jobnet rerun {generation}", "goes on from there")]
-    if isinstance(kind, Approval) and state.status is Status.RUNNING:
-        return [(f"jobnet approve {unit}", "lets it go on"), (f"jobnet reject {unit}", "fails it")]
-    if isinstance(kind, EventJob) and state.status is Status.RUNNING:
-        passes = [(f"jobnet mark {unit} succeeded", "goes on without waiting")]
-        if isinstance(kind.source, Prerequisite):
-            start = f"jobnet start {shlex.quote(kind.source.jobnet)} --date {flow.generation.date}"
-            return [(start, "runs what it waits for"), *passes]
-        ids = kind.source.ids if isinstance(kind.source, Events) else ()
-        return [
-            *((f"jobnet event {shlex.quote(one)}", "sends that event") for one in ids[:1]),
-            *passes,
-        ]
-    if state.not_before and status is Status.WAITING:
-        return [*log, (f"jobnet delay {unit} --undo", "takes the delay away")]
-    return [(f"jobnet log {unit} -f", "follows its output")] if state.process else []
+    return state.punctuality.overdue or state.status not in _NO_CAUSE_OF_ITS_JOBNET

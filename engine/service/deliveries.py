@@ -1,70 +1,57 @@
-"""`send_event`. Here, the unit ends in the transaction that stores its event.
+"""Delivers the event of a `send_event` unit.
 
-To another host the event is sent until its engine answers, always with the same id, so it is stored once.
+An event for this engine is stored in the commit that ends its unit. One for another host is sent
+until that host's engine answers, always under the same request id, so it is stored there once.
 """
 
-import time
-from functools import partial
-
 import trio
-from msgspec.structs import replace
 
 from engine.api.protocol import VERSION, Reply, Request
-from engine.core.scheduler import Scheduler
+from engine.core.inputs import AttemptFailed, AttemptReported, EventSent
 from engine.executors.agent import neighbour
+from engine.executors.ssh.hosts import Hosts
 from engine.executors.ssh.link import HostError
+from engine.model.backoff import Backoff
 from engine.model.codec import decode, digest, encode
 from engine.model.commands import PostEvent
-from engine.model.effects import Deliver
-from engine.model.status import Status
+from engine.model.effects import Deliver, Report, ReportKind
 from engine.service.loop import Loop
-from engine.service.remote import Remote
 
-_LONGEST_PAUSE = 5.0
 _WHILE_FROZEN = 0.5
 
 
-async def deliver(loop: Loop, delivery: Deliver, remote: Remote) -> None:
-    conclude = partial(Scheduler.concluded, key=delivery.key)
-    while who := loop.scheduler.roster.shared.frozen:  # an event may start work on another engine
-        await loop.submit(partial(Scheduler.reported, key=delivery.key, reason=f"frozen by {who}"))
+async def deliver(loop: Loop, delivery: Deliver, hosts: Hosts) -> None:
+    while loop.lookup.frozen_by:  # an event may start work, also on another engine
         await trio.sleep(_WHILE_FROZEN)
-    if not delivery.host:
-        await loop.submit(
-            partial(
-                conclude, status=Status.SUCCEEDED, event=replace(delivery.event, time=time.time())
-            )
-        )
-    elif flow := loop.scheduler.roster.flows.get(delivery.key.generation):
-        refusal = await _send(
-            loop, delivery, remote, flow.states[delivery.key.unit].attempt_started or 0.0
-        )
-        await loop.submit(
-            partial(conclude, status=Status.FAILED if refusal else Status.SUCCEEDED, reason=refusal)
-        )
+    refusal = await _send(loop, delivery, hosts) if delivery.host else ""
+    await loop.submit(AttemptFailed(delivery.key, refusal) if refusal else EventSent(delivery.key))
 
 
-async def _send(loop: Loop, delivery: Deliver, remote: Remote, began: float) -> str:
-    """Returns why it was refused."""
-    event, name, pause = delivery.event, delivery.host, 0.0
+async def _send(loop: Loop, delivery: Deliver, hosts: Hosts) -> str:
+    """Returns why it was refused, if it was."""
+    event = delivery.event
+    name = delivery.host
     post = PostEvent(event.id, event.severity, event.message, event.attributes, origin=event.host)
-    line = encode(Request(VERSION, post, id=digest((delivery.key, began))))
-    may_have_arrived = began < loop.scheduler.world.began
+    request = encode(Request(VERSION, post, id=digest((delivery.key, delivery.began))))
+    may_have_arrived = delivery.may_have_arrived
+    backoff = Backoff(0.25, 5.0)
     while True:
-        host = loop.scheduler.world.settings.hosts.get(name)
+        host = loop.lookup.settings.hosts.get(name)
         try:
-            link = remote.link(name)
+            link = hosts.link(name)
             await link.environ()
             may_have_arrived = True
-            answer = await link.call(neighbour.tell, host and host.dir, line)
+            answer = await link.call(neighbour.tell, host and host.dir, request)
         except HostError as error:
+            if host is None and may_have_arrived:
+                return f"{error}; the event may have arrived"
             if host is None or (error.lasting and not may_have_arrived):
-                return f"{error}; the event may have arrived" if may_have_arrived else str(error)
-            reason = str(error)
+                return str(error)
+            obstacle = str(error)
         else:
             if "absent" not in answer:
                 refusal = answer.get("refused") or decode(answer["reply"], Reply).error
-                return refusal and f"{name}: {refusal}"
-            reason = f"{name}: {answer['absent']}"
-        await loop.submit(partial(Scheduler.reported, key=delivery.key, reason=reason))
-        await trio.sleep(pause := min(_LONGEST_PAUSE, pause + 0.25))
+                return f"{name}: {refusal}" if refusal else ""
+            obstacle = f"{name}: {answer['absent']}"
+        await loop.submit(AttemptReported(delivery.key, Report(ReportKind.HOST_SILENT, obstacle)))
+        await trio.sleep(backoff.next_pause())

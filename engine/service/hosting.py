@@ -22,9 +22,10 @@ import trio
 
 from engine.api.folders import Folders
 from engine.model.errors import Refusal
-from engine.service.counter import GIVING_WAY
 from engine.service.engine import Engine
-from engine.service.narration import log_to
+from engine.service.engine_log import log_to
+from engine.service.init import fork_engine_off
+from engine.service.request_handler import GIVING_WAY
 
 log = logging.getLogger("jobnet")
 
@@ -37,9 +38,12 @@ _STOP_PATIENCE = 30.0
 
 def run_headless(folders: Folders) -> None:
     """Serve in this thread, logging to standard error, until a signal or `jobnet stop`."""
+    is_init = os.getpid() == 1
+    if is_init:
+        fork_engine_off()
     with closing(log_to(sys.stderr.fileno(), log.level or logging.INFO)):
         try:
-            trio.run(_serve_until_signalled, Engine(folders))
+            trio.run(_serve_until_signalled, Engine(folders, takes_jobs_along=is_init))
         finally:
             # trio has ended, so a late signal has nobody to tell.
             for number in _STOP_SIGNALS:

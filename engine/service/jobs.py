@@ -1,64 +1,99 @@
 """Carries out the effects that concern jobs: one task for each attempt, from launch to exit."""
 
+from dataclasses import dataclass, field
 from functools import partial
 
 import trio
+from msgspec.structs import replace
 
-from engine.core.scheduler import Scheduler
+from engine.core.inputs import AttemptReported, JobExited
 from engine.executors.runner import JobRunner
-from engine.model.effects import KillJob, Launch, Report
-from engine.model.state import UnitState
+from engine.model.backoff import Backoff
+from engine.model.effects import Exit, KillJob, Launch, Report
+from engine.model.errors import Refusal
+from engine.service.generation_folder import kept_folder
 from engine.service.loop import Loop
-from engine.service.replicas import replicate
+from engine.service.supervisor import Supervisor
 from engine.store.database import log_path
 
-# How long a starting engine waits to learn what ended while no engine ran.
+# How long an engine that was blind waits to learn what has ended meanwhile.
 _FOR_LOCAL_RESULTS = 10.0
-_FOR_HOSTS_TO_ANSWER = 2.0
+_FOR_HOSTS_AT_START = 2.0
+_FOR_HOSTS_AFTER_A_HOLD_UP = 1.0
+
+
+@dataclass
+class _Attempt:
+    launch: Launch
+    done: trio.Event = field(default_factory=trio.Event)
+    has_reported: bool = False  # on another host, that shows that the host has been asked
+    report: Report | None = None
 
 
 class Jobs:
-    def __init__(self, loop: Loop, nursery: trio.Nursery) -> None:
+    def __init__(self, loop: Loop, supervisor: Supervisor, boot: str) -> None:
         self._loop = loop
-        self._nursery = nursery
+        self._supervisor = supervisor
+        self._attempts: dict[str, _Attempt] = {}  # by token
         self._runner = JobRunner(
-            nursery,
+            supervisor,
             definitions=loop.folders.definitions,
             state=loop.folders.state,
-            boot=loop.scheduler.world.boot,
-            settings=lambda: loop.scheduler.world.settings,
-            environ=lambda: loop.scheduler.world.environ,
+            boot=boot,
+            settings=lambda: loop.lookup.settings,
+            environ=lambda: loop.lookup.environ,
             cannot_write=self._cannot_write,
         )
-        self._done: dict[str, trio.Event] = {}  # by token, for each attempt that is under way
-        self._unheard: set[str] = set()  # the attempts whose hosts have not been heard from
 
     def launch(self, launch: Launch) -> None:
         token = launch.process.token
-        if token not in self._done:
-            self._done[token] = trio.Event()
-            if launch.process.hosts:
-                self._unheard.add(token)
-            self._nursery.start_soon(self._attend, launch, self._state(launch).expires)
+        if token not in self._attempts:
+            attempt = self._attempts[token] = _Attempt(self._in_its_folder(launch))
+            self._supervisor.start("a job's attempt", partial(self._attend, attempt))
         if launch.killed:
             self._runner.kill(token)
 
-    def kill(self, effect: KillJob) -> None:
-        if effect.token in self._done:
-            self._runner.kill(effect.token)
+    def _in_its_folder(self, launch: Launch) -> Launch:
+        folder = kept_folder(self._loop.folders, launch.folder)
+        if not folder:
+            return replace(launch, folder="")
+        return replace(launch, built_ins=launch.built_ins | {"JOBNET_DIR": folder})
 
-    async def take_in_finished(self) -> None:
+    def kill(self, effect: KillJob) -> None:
+        self._runner.kill(effect.token)
+
+    async def take_in_after_start(self) -> None:
         """Exits that happened while no engine ran must count before timers that ran out since."""
-        self._runner.sweep(set(self._done))
-        finished = [done for token, done in self._done.items() if self._runner.has_ended(token)]
-        with trio.move_on_after(_FOR_LOCAL_RESULTS):
-            for done in finished:
-                await done.wait()
-        with trio.move_on_after(_FOR_HOSTS_TO_ANSWER):
-            while self._unheard:
+        self._runner.sweep({*self._attempts, *self._loop.lookup.live_tokens()})
+        await self._take_in_local_results()
+        with trio.move_on_after(_FOR_HOSTS_AT_START):
+            while any(not attempt.has_reported for attempt in self._on_other_hosts()):
                 await trio.sleep(0.01)
-        if self._loop.scheduler.triggers:
-            self._nursery.start_soon(replicate, self._loop, self._nursery)
+
+    async def take_in_after_hold_up(self) -> None:
+        """The same, when the engine was stopped or slow. Open connections have the news waiting."""
+        await self._take_in_local_results()
+        if self._on_other_hosts():
+            await trio.sleep(_FOR_HOSTS_AFTER_A_HOLD_UP)
+
+    def _on_other_hosts(self) -> list[_Attempt]:
+        return [attempt for attempt in self._attempts.values() if attempt.launch.process.hosts]
+
+    async def _take_in_local_results(self) -> None:
+        ended = [
+            attempt for token, attempt in self._attempts.items() if self._runner.has_ended(token)
+        ]
+        with trio.move_on_after(_FOR_LOCAL_RESULTS):
+            for attempt in ended:
+                await attempt.done.wait()
+
+    async def end_local_jobs(self) -> None:
+        """Kill every job on this machine, and wait until their ends are committed."""
+        local = [attempt for attempt in self._attempts.values() if not attempt.launch.process.hosts]
+        for attempt in local:
+            self._runner.kill(attempt.launch.process.token)
+        for attempt in local:
+            await attempt.done.wait()
 
     async def finish(self) -> None:
         await self._runner.finish()
@@ -67,29 +102,40 @@ class Jobs:
         self._runner.close()
 
     def _cannot_write(self, cause: str) -> None:
-        if not self._loop.stalled:
+        if not self._loop.stall_cause:
             self._loop.stall(cause)
 
-    def _state(self, launch: Launch) -> UnitState:
-        flow = self._loop.scheduler.roster.flows.get(launch.key.generation)
-        return flow.states[launch.key.unit] if flow else UnitState()
-
-    async def _report(self, launch: Launch, report: Report | None) -> None:
-        self._unheard.discard(launch.process.token)
-        reason = report.text if report else ""
-        if reason != self._state(launch).reason:
-            await self._loop.submit(lambda scheduler: scheduler.reported(launch.key, reason))
-
-    async def _attend(self, launch: Launch, expires: float | None) -> None:
+    async def _attend(self, attempt: _Attempt) -> None:
+        """If this is started again after a fault, it adopts the job."""
+        launch = attempt.launch
         token = launch.process.token
-        exit = await self._runner.run(
-            launch,
-            log=log_path(self._loop.folders.state, *launch.key),
-            expires=expires,
-            report=partial(self._report, launch),
-        )
-        await self._loop.submit(partial(Scheduler.exited, key=launch.key, exit=exit))
-        self._unheard.discard(token)
-        self._done.pop(token).set()
+        if not attempt.done.is_set():
+            exit = await self._runner.run(
+                launch,
+                log=log_path(self._loop.folders.state, *launch.key),
+                expires=launch.expires,
+                report=partial(self._report, attempt),
+            )
+            await self._hand_in(attempt, exit)
+            del self._attempts[token]
+            attempt.done.set()
         await trio.lowlevel.checkpoint()  # the next job is launched first
         await self._runner.forget(token)
+
+    async def _hand_in(self, attempt: _Attempt, exit: Exit) -> None:
+        """A generation that is set aside takes no exit, so that is offered until it does."""
+        backoff = Backoff(0.1, 2.0)
+        while True:
+            try:
+                await self._loop.submit(JobExited(attempt.launch.key, exit))
+                return
+            except Refusal:
+                await trio.sleep(backoff.next_pause())
+
+    async def _report(self, attempt: _Attempt, report: Report | None) -> None:
+        """The first is always passed on: an earlier engine may have left another."""
+        if attempt.has_reported and report == attempt.report:
+            return
+        attempt.has_reported = True
+        attempt.report = report
+        self._loop.post(AttemptReported(attempt.launch.key, report))

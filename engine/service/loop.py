@@ -1,252 +1,386 @@
-"""The one way that state changes: inputs, the core, one commit, and only then the effects."""
+"""The one way that state changes: inputs, the core, one commit, and only then the effects.
+
+Inputs wait in an inbox. A *step* hands a batch of them to the scheduler, stores what each has
+changed, and commits once, since a sync costs far more than the rules. Then the listeners hear of
+the changes, and carry out the effects. Nothing awaits within a step, so no other task sees half of
+one.
+
+Two things can go wrong in a step. Either way memory is ahead of the store, so the step is rolled
+back, the scheduler is loaded afresh, and the batch goes back into the inbox.
+
+- The store cannot be written, as on a full disk. The loop then *stalls*: it starts nothing, and
+  tries again each second. Facts wait in the inbox. Commands are refused, but for a kill.
+- A rule raises. Its generation or jobnet is set aside, and the input is handled again without it.
+  If no culprit is known, the input is refused.
+"""
 
 import logging
-import sqlite3
+import os
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import trio
+from msgspec.structs import replace
 
 from engine.api.folders import Folders
-from engine.core.scheduler import Scheduler
-from engine.core.world import Changes, World
+from engine.core.changes import Changes
+from engine.core.faults import RuleFault
+from engine.core.history import StoreDamaged, StoreError
+from engine.core.inputs import BugMet, CommandGiven, FellBehind, Input, PartReported, Resumed, Tick
+from engine.core.lookup import Lookup
+from engine.core.scheduler import Answer, Scheduler
+from engine.core.triggers.registry import Graphs
+from engine.core.world import Identity, World
+from engine.model.backoff import Backoff
+from engine.model.commands import CommandResult, Kill
 from engine.model.effects import KillJob
 from engine.model.errors import JobnetError, Refusal
-from engine.queries.dispatcher import QueryDispatcher, Serving
+from engine.model.reasons import Because
+from engine.queries.snapshot import EngineStatus
+from engine.service import story
+from engine.service.pace import Pace
+from engine.store.reserve import Reserve
+from engine.store.witness import Testimony, Witness
 from engine.store.writer import Store
 
-T = TypeVar("T")
 log = logging.getLogger("jobnet")
 
 _BATCH = 200  # inputs to a commit; more would keep commands waiting
-_SPARE_ROOM = 2**16
+_ROOM_TO_RESUME = 2**16
 
 
 @dataclass(slots=True)
-class _Input:
-    apply: Callable[[Scheduler], Any]
-    is_command: bool  # it is refused, not kept for later, while the state cannot be written
+class _Pending:
+    input: Input
+    arrived: float = field(default_factory=time.time)
     done: trio.Event = field(default_factory=trio.Event)
-    result: Any = None
-    error: Exception | None = None
-    withdrawn: bool = False
+    answer: Answer = None
+    error: JobnetError | None = None
+    is_withdrawn: bool = False
+    culprits: tuple[tuple[str, int], ...] = ()  # those that were set aside for its sake
 
 
-class Signal:
-    """Wakes all who wait, each time it is given."""
+@dataclass
+class Listeners:
+    """They are called within a step, and must not block."""
 
-    def __init__(self) -> None:
-        self._event = trio.Event()
-
-    def give(self) -> None:
-        self._event.set()
-        self._event = trio.Event()
-
-    async def wait(self) -> None:
-        await self._event.wait()
+    committed: list[Callable[[Changes], None]] = field(default_factory=list)
+    reloaded: list[Callable[[], None]] = field(default_factory=list)  # `Resumed` will follow
+    stalled: list[Callable[[str], None]] = field(default_factory=list)
+    # It must answer with `CaughtUp`. It is told whether a timer has run out meanwhile.
+    fell_behind: list[Callable[[bool], None]] = field(default_factory=list)
 
 
 class Loop:
-    def __init__(self, store: Store, folders: Folders, world: World, triggers: bool) -> None:
-        self.store, self.folders = store, folders
-        self.serving = Serving(world.epoch)
-        self.on_commit: list[Callable[[Changes], None]] = []
-        self.on_stall: list[Callable[[str], None]] = []
-        self.on_reload: list[Callable[[], None]] = []
-        self.stalled = ""
-        self._inbox: deque[_Input] = deque()
+    def __init__(self, store: Store, folders: Folders, identity: Identity, triggers: bool) -> None:
+        self.store = store
+        self.folders = folders
+        self.triggers = triggers
+        self.listeners = Listeners()
+        self.graphs = Graphs()
+        self.witness = Witness(folders.state)
+        self.stall_cause = ""
+        self._stalled_since = 0.0
+        self._is_damaged = False
+        self._instance = identity.epoch
+        self._revision = 1
+        self._changed_at: dict[str, int] = {}
+
+        self._inbox: deque[_Pending] = deque()
         self._woken = trio.Event()
-        self._alarm = trio.CancelScope()
-        self._reload_wanted = self._tick_wanted = False
-        self._load(world, triggers)
+        self._pace = Pace()
+        self._after_bug = Backoff(0.01, 1.0)
+        self._rest = 0.0  # seconds for which a bug has earned the loop a pause
+        self._resume_at: float | None = None
+        self._reserve = Reserve(folders.state)
+        self._kills = self._reserve.read()  # accepted during a stall, and not yet committed
+        self._reserve.write(self._kills)
 
-    def _load(self, world: World, triggers: bool) -> None:
-        self.scheduler = Scheduler(self.store, world, triggers)
-        self.desk = QueryDispatcher(self.scheduler, self.store, self.folders, self.serving)
+        self._scheduler = Scheduler(store, World(time.time(), identity), triggers, self.graphs)
+        self._is_ahead_of_store = False
+        self.lookup = Lookup(self._scheduler)
 
-    async def submit(self, apply: Callable[[Scheduler], T], is_command: bool = False) -> T:
-        """Returns once what the input changed is committed and its effects are under way."""
-        item = _Input(apply, is_command)
-        self._inbox.append(item)
-        self._woken.set()
+    def status(self) -> EngineStatus:
+        return EngineStatus(
+            pid=os.getpid(),
+            instance=self._instance,
+            revision=self._revision,
+            changed_at=self._changed_at,
+            is_transient=not self.triggers,
+            stall=self.stall_cause,
+            stalled_since=self._stalled_since,
+            seconds_since_tick=self._pace.seconds_since_tick,
+            unreachable=self.lookup.unreachable_hosts,
+        )
+
+    async def submit(self, input: Input) -> Answer:
+        """Returns once what the input has changed is committed, and its effects are under way."""
+        pending = self._enqueue(input)
         try:
-            await item.done.wait()
+            await pending.done.wait()
         finally:
-            item.withdrawn = True  # if its task was cancelled, what it had to say is void
-        if item.error:
-            raise item.error
-        result: T = item.result
-        return result
+            pending.is_withdrawn = True  # if its task was cancelled, what it had to say is void
+        if pending.error:
+            raise pending.error
+        return pending.answer
 
-    def reload_after_this(self) -> None:
-        """For an input that changes the store behind the scheduler's back."""
-        self._reload_wanted = True
+    def post(self, input: Input) -> None:
+        """Hand in an input, and do not wait."""
+        self._enqueue(input)
+
+    def _enqueue(self, input: Input) -> _Pending:
+        pending = _Pending(input)
+        self._inbox.append(pending)
+        self._woken.set()
+        return pending
 
     async def run(self) -> None:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._keep_time)
-            while True:
-                await self._woken.wait()
-                self._woken = trio.Event()
-                if not self.stalled or self._try_to_recover():
-                    self._step()
-                if not self.stalled and (due := self.scheduler.next_time()) is not None:
-                    self._alarm.deadline = min(
-                        self._alarm.deadline, trio.current_time() + due - time.time()
-                    )
-
-    async def _keep_time(self) -> None:
         while True:
-            # At most a second, since a sleep knows nothing of a stepped clock or a suspended machine.
-            with trio.move_on_after(1) as self._alarm:
-                await trio.sleep_forever()
-            self._tick_wanted = True
-            self._woken.set()
+            next_time = None if self.stall_cause else self._scheduler.next_time()
+            await self._pace.sleep(next_time, self._woken)
+            self._woken = trio.Event()
+            if self.stall_cause:
+                self._try_to_recover()
+            if not self.stall_cause:
+                self._step()
+            if self._rest:
+                await trio.sleep(self._rest)
+                self._rest = 0.0
+
+    # A step.
 
     def _step(self) -> None:
-        scheduler, batch, all_changes = self.scheduler, list[_Input](), list[Changes]()
-
-        def store_changes() -> None:
-            all_changes.append(changes := scheduler.settle())
-            self.store.write(changes)
-
+        batch: list[_Pending] = []
+        all_changes: list[Changes] = []
         try:
-            while self._inbox and len(batch) < _BATCH and not self._reload_wanted:
-                if not (item := self._inbox.popleft()).withdrawn:
-                    batch.append(item)
-                    self._apply(item)
-                    store_changes()
-            now, due = time.time(), scheduler.next_time()
-            if (self._tick_wanted or (due is not None and due <= now)) and not self._reload_wanted:
-                scheduler.world.now, self._tick_wanted = now, False
-                scheduler.tick()
-                store_changes()
+            self._put_overdue_first()
+            self._handle_batch(batch, all_changes)
             self.store.commit()
-        except sqlite3.OperationalError as error:
-            self._inbox.extendleft(reversed(batch))
-            self.stall(f"cannot write the state: {error}")
+        except StoreError as error:
+            self._put_back(batch)
+            self._is_damaged = isinstance(error, StoreDamaged)
+            self.stall(str(error) if self._is_damaged else f"cannot write the state: {error}")
             return
-        except Exception:
-            if not (batch and batch[-1].is_command):
-                raise
-            self._survive_bug(batch)
+        except Exception as error:
+            self._contain(batch, error)
             return
-        self._publish(all_changes)
-        if self._reload_wanted:
+        self._after_commit(batch, all_changes)
+
+    def _put_overdue_first(self) -> None:
+        """A kill that was accepted must count before the exit that it has caused."""
+        if self._is_ahead_of_store:
+            self._load_afresh()
+        if self._resume_at is not None and self._resume_at <= time.monotonic():
+            self._resume_at = None
+            self._inbox.appendleft(_Pending(Resumed()))
+        waiting = [pending.input for pending in self._inbox] if self._kills else []
+        self._inbox.extendleft(_Pending(kill) for kill in self._kills if kill not in waiting)
+
+    def _handle_batch(self, batch: list[_Pending], all_changes: list[Changes]) -> None:
+        def handle(pending: _Pending) -> None:
+            batch.append(pending)
+            if changes := self._handle(pending):
+                self.store.write(changes)
+                all_changes.append(changes)
+
+        while self._inbox and len(batch) < _BATCH:
+            pending = self._inbox.popleft()
+            if not pending.is_withdrawn:
+                handle(pending)
+            if all_changes and all_changes[-1].renamed:  # only the store knows the new name
+                return
+        for input in self._inputs_of_time():
+            handle(_Pending(input))
+
+    def _inputs_of_time(self) -> list[Input]:
+        """Facts come before timers: none fires that ran out after a fact still in the inbox."""
+        now = time.time()
+        next_time = self._scheduler.next_time()
+        blind_for = self._pace.look()
+        if not blind_for and not self._pace.is_tick_due(next_time):
+            return []
+        self._pace.ticked()
+        known_until = self._inbox[0].arrived if self._inbox else None
+        if not blind_for:
+            return [Tick(known_until)]
+        since = now - blind_for
+        has_timers = next_time is not None and next_time <= now
+        return [Tick(min(since, known_until or since)), FellBehind(since, has_timers)]
+
+    def _handle(self, pending: _Pending) -> Changes | None:
+        """None if the input is refused."""
+        pending.error = None
+        try:
+            changes, pending.answer = self._scheduler.handle(pending.input, time.time())
+        except StoreError:
+            raise
+        except JobnetError as refusal:
+            pending.error = refusal
+            return None
+        if log.isEnabledFor(logging.DEBUG):
+            story.log_input(self.lookup, pending.input, changes)
+        return changes
+
+    def _after_commit(self, batch: list[_Pending], all_changes: list[Changes]) -> None:
+        news = [changes for changes in all_changes if changes.is_news]
+        if news:
+            self.witness.write(Testimony(self.store.commits, self.lookup.next_id))
+        if self._kills:
+            self._kills = []
+            self._reserve.write([])
+        for changes in news:
+            self._publish(changes)
+        if news and news[-1].renamed:
             self._reload()
-            self._resume()
-        for item in batch:
-            item.done.set()
+        for pending in batch:
+            pending.done.set()
+            if isinstance(pending.input, FellBehind):
+                self._tell(self.listeners.fell_behind, pending.input.has_timers)
         if self._inbox:
             self._woken.set()
 
-    def _apply(self, item: _Input) -> None:
-        self.scheduler.world.now, item.error = time.time(), None
-        try:
-            item.result = item.apply(self.scheduler)
-        except JobnetError as error:
-            item.error = error
+    def _publish(self, changes: Changes) -> None:
+        self._revision += 1
+        self._changed_at.update(dict.fromkeys(changes.touched, self._revision))
+        self._tell(self.listeners.committed, changes)
 
-    def _publish(self, all_changes: list[Changes]) -> None:
-        serving = self.serving
-        for changes in all_changes:
-            if (
-                changes.touched
-                or changes.shared
-                or changes.effects
-                or changes.events
-                or changes.notices
-            ):
-                serving.revision += 1
-                serving.changed_at.update(dict.fromkeys(changes.touched, serving.revision))
-                for listener in self.on_commit:
-                    listener(changes)
+    def _tell(self, listeners: list[Callable[..., None]], *news: object) -> None:
+        for listener in listeners:
+            try:
+                listener(*news)
+            except Exception as error:
+                log.exception("a part of the engine met a bug")
+                part = getattr(listener, "__qualname__", "a listener")
+                self.post(PartReported(part, Because.BUG(part=part, error=repr(error))))
+                self._resume_at = time.monotonic() + 1  # it may have lost an effect
 
-    def _survive_bug(self, batch: list[_Input]) -> None:
-        """No command may take the engine down. The state is as it was before."""
-        log.exception("a command met a bug, and was undone")
-        culprit = batch.pop()
-        culprit.error = Refusal(
-            "this met a bug in jobnet, and changed nothing; the engine's log has the traceback"
-        )
-        culprit.done.set()
-        self._inbox.extendleft(reversed(batch))
-        self._reload()
-        self._resume()
+    # When a step has failed.
+
+    def _put_back(self, batch: list[_Pending]) -> None:
+        """The inputs of time are made anew."""
+        kept = [pending for pending in batch if not isinstance(pending.input, Tick | Resumed)]
+        self._inbox.extendleft(reversed(kept))
+        self._woken.set()
 
     def _reload(self) -> None:
-        """Memory is ahead of the store, so it is thrown away."""
-        self.store.roll_back()
-        self._reload_wanted, old = False, self.scheduler
-        fresh = World(time.time())
-        left_behind = {
-            name: getattr(fresh, name)
-            for name in ("changes", "timers", "queued", "stirred", "opening")
-        }
-        self._load(replace(old.world, now=fresh.now, began=fresh.now, **left_behind), old.triggers)
-        self.scheduler.warming_up = old.warming_up
-        self.serving.instance += "+"
-        for listener in self.on_reload:
-            listener()
-
-    def _resume(self) -> None:
-        def resume(scheduler: Scheduler) -> None:
-            scheduler.resume()
-            if not scheduler.warming_up:
-                scheduler.trigger_all()
-
-        self._inbox.appendleft(_Input(resume, is_command=False))
+        """Throw memory away. If the store cannot even be read, the next step tries again."""
+        self._is_ahead_of_store = True
+        self._resume_at = 0.0
+        self._instance += "+"
         self._woken.set()
+        with suppress(StoreError):
+            self._load_afresh()
+        self._tell(self.listeners.reloaded)
+
+    def _load_afresh(self) -> None:
+        self.store.roll_back()
+        self._scheduler = self._scheduler.reloaded()
+        self.lookup = Lookup(self._scheduler)
+        self._is_ahead_of_store = False
+
+    def _contain(self, batch: list[_Pending], error: Exception) -> None:
+        """A bug has shown itself in the last input of the batch."""
+        failed = batch.pop() if batch else _Pending(Tick())
+        what = type(failed.input).__name__
+        log.error("%s met a bug, and was undone", what, exc_info=error)
+        self._reload()
+        self._rest = self._after_bug.next_pause()
+        bug = _bug_report(error, failed.input)
+        culprit = (bug.jobnet, bug.generation)
+        if bug.jobnet and culprit not in failed.culprits and not isinstance(failed.input, BugMet):
+            failed.culprits += (culprit,)
+            # The mark goes first, or `Resumed` would meet the same bug.
+            self._put_back([*batch, _Pending(bug), failed])
+            if isinstance(failed.input, Resumed):
+                self._resume_at = None
+                self._inbox.insert(len(batch) + 1, failed)
+            self._rest = 0.0
+            return
+        failed.error = Refusal(
+            f"this met a bug in jobnet ({bug.error}), and changed nothing; "
+            "the engine's log has the traceback"
+        )
+        failed.done.set()
+        if isinstance(failed.input, Resumed):
+            self._resume_at = time.monotonic() + 10 * self._rest
+        if not isinstance(failed.input, CommandGiven | BugMet):  # an operator has been told
+            batch.append(_Pending(BugMet(f"{bug.error} in {what}")))
+        self._put_back(batch)
 
     def stall(self, cause: str) -> None:
         """Start nothing until the state can be written again."""
         self._reload()
-        if not self.stalled:
-            self.serving.trouble["disk"] = self.stalled = (
-                f"{cause}; nothing starts until there is room"
-            )
-            log.error("%s", self.stalled)
-            for listener in self.on_stall:
-                listener(self.stalled)
+        if not self.stall_cause:
+            remedy = "nothing starts" if self._is_damaged else "nothing starts until there is room"
+            self.stall_cause = f"{cause}; {remedy}"
+            self._stalled_since = time.time()
+            self._revision += 1
+            log.error("%s", self.stall_cause)
+            self._tell(self.listeners.stalled, self.stall_cause)
         self._answer_commands()
 
     def _answer_commands(self) -> None:
-        """Each is refused. A kill still reaches its keeper, which records it in room set aside."""
-        commands = [item for item in self._inbox if item.is_command]
-        self._inbox = deque(item for item in self._inbox if not item.is_command)
-        for item in commands:
-            kills = []
-            try:
-                self._apply(item)
-            except sqlite3.OperationalError:
-                item.error = None
-            kills = [
-                effect
-                for effect in self.scheduler.world.changes.effects
-                if isinstance(effect, KillJob)
-            ]
-            self._reload()
-            self._publish([Changes(effects=list(kills))])
-            item.error = item.error or (None if kills else Refusal(self.stalled))
-            item.done.set()
+        commands = [pending for pending in self._inbox if isinstance(pending.input, CommandGiven)]
+        for pending in commands:
+            assert isinstance(pending.input, CommandGiven)
+            if pending.input in self._kills:
+                continue
+            self._inbox.remove(pending)
+            pending.error = Refusal(self.stall_cause)
+            if isinstance(pending.input.command, Kill) and not self._is_ahead_of_store:
+                self._accept_kill(pending, pending.input)
+            pending.done.set()
 
-    def _try_to_recover(self) -> bool:
+    def _accept_kill(self, pending: _Pending, given: CommandGiven) -> None:
+        """Its jobs are killed now. The command itself is stored as soon as that can be done."""
+        try:
+            changes = self._handle(pending)
+        except (StoreError, RuleFault):
+            pending.error = Refusal(self.stall_cause)
+            changes = None
+        self._reload()
+        if changes is None or not isinstance(pending.answer, CommandResult):
+            return
+        pinned = Kill(target=pending.answer.target)  # a bare name may mean another by then
+        request_id = given.request_id or os.urandom(16).hex()
+        self._kills.append(replace(given, command=pinned, request_id=request_id))
+        self._reserve.write(self._kills)
+        kills = [effect for effect in changes.effects if isinstance(effect, KillJob)]
+        self._publish(Changes(effects=list(kills)))
+
+    def _try_to_recover(self) -> None:
+        self._pace.ticked()
+        if self._is_damaged or not self._can_write():
+            self._answer_commands()
+            return
+        log.info("the state can be written again")
+        self.stall_cause = ""
+        self._revision += 1
+        self._pace.look()
+        self._inbox.appendleft(_Pending(FellBehind(self._stalled_since, has_timers=True)))
+
+    def _can_write(self) -> bool:
         probe = self.folders.state / "probe"
         try:
-            probe.write_bytes(bytes(_SPARE_ROOM))
-            self.store.set_mark("probe", time.time())
+            probe.write_bytes(bytes(_ROOM_TO_RESUME))
+            self.store.set_setting("probe", time.time())
             self.store.commit()
-        except (OSError, sqlite3.OperationalError):
-            self.store.roll_back()
-            self._answer_commands()
+        except (OSError, StoreError):
+            with suppress(StoreError):
+                self.store.roll_back()
             return False
         finally:
-            probe.unlink(missing_ok=True)
-        log.info("the state can be written again")
-        self.stalled = ""
-        del self.serving.trouble["disk"]
-        self._resume()
+            with suppress(OSError):
+                probe.unlink()
         return True
+
+
+def _bug_report(error: Exception, input: Input) -> BugMet:
+    if not isinstance(error, RuleFault):
+        return BugMet(repr(error))
+    # A command that fails in a generation of its own making is only refused.
+    spares_jobnet = isinstance(input, CommandGiven)
+    return BugMet(repr(error.__cause__), error.jobnet, error.generation, spares_jobnet)

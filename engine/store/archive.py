@@ -1,19 +1,29 @@
-"""Backups: a tar file with a consistent copy of the database, and the logs."""
+"""Backups: a tar file with a verified copy of the database, and the logs."""
 
 import os
 import shutil
 import sqlite3
 import tarfile
 import tempfile
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-from engine.core.world import Changes
+from msgspec.structs import replace
+
+from engine.core.history import StoreDamaged
+from engine.core.inputs import StateRestored
+from engine.core.scheduler import Scheduler
+from engine.core.world import Identity, World
+from engine.model.durations import DAY
 from engine.model.errors import Misuse, Refusal
-from engine.model.state import AuditRecord
-from engine.store.database import DATABASE, open_for_engine, open_for_reading
+from engine.store.database import DATABASE, open_for_engine, open_for_reading, store_error, verify
 from engine.store.reader import Reader
+from engine.store.reserve import RESERVE
+from engine.store.witness import WITNESS, Witness
 from engine.store.writer import Store
+
+_LOGS = "logs"
 
 
 def back_up(state: Path, file: Path, logs: bool = True) -> None:
@@ -21,90 +31,146 @@ def back_up(state: Path, file: Path, logs: bool = True) -> None:
     if not os.path.exists(state / DATABASE):
         raise Refusal(f"there is no state in {state} that can be read")
     try:
-        if file.exists() and not (
-            file.is_file() and (not file.stat().st_size or tarfile.is_tarfile(file))
-        ):
+        if file.exists() and not _may_be_overwritten(file):
             raise Misuse(f"{file} exists and is no backup; name another file")
         with tempfile.TemporaryDirectory(dir=file.parent, prefix=".jobnet-") as scratch:
-            copy, partial = Path(scratch, DATABASE), Path(scratch, "backup")
-            with (
-                closing(open_for_reading(state)) as source,
-                closing(sqlite3.connect(copy)) as target,
-            ):
-                source.backup(target)
-            partial.touch(0o600)
-            with partial.open("wb") as stream:
-                with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=1) as archive:
-                    archive.add(copy, DATABASE)
-                    for log in state.glob("logs/*/*/*.log") if logs else ():
-                        with suppress(FileNotFoundError):  # pruned meanwhile
-                            archive.add(log, str(log.relative_to(state)))
-                stream.flush()
-                os.fsync(stream.fileno())
-            partial.replace(file)
-    except (OSError, sqlite3.Error) as error:
+            copy = Path(scratch, DATABASE)
+            _copy_database(state, copy)
+            draft = Path(scratch, "backup")
+            _pack(draft, copy, state if logs else None)
+            draft.replace(file)
+    except OSError as error:
         raise Refusal(f"cannot write {file}: {error}") from None
 
 
-def restore(file: Path, state: Path, record: AuditRecord) -> Path | None:
-    """The caller holds the locks. Returns where the state that was there has been put."""
+def _may_be_overwritten(file: Path) -> bool:
+    """Only an empty file or an earlier backup, whose first member is the database."""
+    if not file.is_file():
+        return False
+    if file.stat().st_size == 0:
+        return True
+    try:
+        with tarfile.open(file) as archive:
+            names = [member.name for member in (archive.next(), archive.next()) if member]
+    except (tarfile.TarError, EOFError):
+        return False
+    return names[:1] == [DATABASE] and all(name.startswith(f"{_LOGS}/") for name in names[1:])
+
+
+def _copy_database(state: Path, copy: Path) -> None:
+    """A bad backup is worse than none, since it may take the place of a good one."""
+    witnessed = Witness(state).read().commits  # first, as a running engine goes on committing
+    try:
+        with closing(open_for_reading(state)) as source, closing(sqlite3.connect(copy)) as target:
+            source.backup(target)
+            verify(target)
+            if Store(target).commits < witnessed:
+                raise StoreDamaged(
+                    "the state's database has lost its last commits; start the engine, which "
+                    "makes it safe, or put a backup in its place with `jobnet restore`"
+                )
+    except sqlite3.DatabaseError as error:
+        raise Refusal(f"no backup is made: {store_error(error)}") from None
+    except StoreDamaged as error:
+        raise Refusal(f"no backup is made: {error}") from None
+
+
+def _pack(file: Path, database: Path, state_with_logs: Path | None) -> None:
+    file.touch(0o600)
+    with file.open("wb") as stream:
+        with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=1) as archive:
+            archive.add(database, DATABASE)
+            if state_with_logs:
+                for log in state_with_logs.glob(f"{_LOGS}/*/*/*.log"):
+                    with suppress(FileNotFoundError):  # it has been pruned meanwhile
+                        archive.add(log, str(log.relative_to(state_with_logs)))
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def restore(file: Path, state: Path, user: str, note: str) -> Path | None:
+    """Put a backup in place of the state. The caller holds the locks.
+
+    Returns where the state that was there has been set aside.
+    """
     with tempfile.TemporaryDirectory(dir=state, prefix="restoring-") as scratch:
-        _unpack(file, Path(scratch))
-        with closing(open_for_engine(Path(scratch))) as connection:
-            _make_safe(Store(connection), state, record)
-        present = [
-            path
-            for path in state.iterdir()
-            if path.name.startswith(DATABASE) or path.name == "logs"
-        ]
-        aside = Path(tempfile.mkdtemp(dir=state, prefix="before-restore-")) if present else None
-        for path in present:
-            path.rename(aside / path.name if aside else path)
-        for path in Path(scratch).iterdir():
+        unpacked = Path(scratch)
+        _unpack(file, unpacked)
+        try:
+            _make_safe(unpacked, state, StateRestored(user, str(file), note=note))
+        except StoreDamaged:
+            raise Misuse(f"cannot restore {file}: the database in it is damaged") from None
+        aside = _set_aside(state)
+        for path in unpacked.iterdir():
             path.rename(state / path.name)
     return aside
 
 
+def _set_aside(state: Path) -> Path | None:
+    (state / RESERVE).unlink(missing_ok=True)
+    replaced = [
+        path
+        for path in state.iterdir()
+        if path.name.startswith(DATABASE) or path.name in (_LOGS, WITNESS)
+    ]
+    if not replaced:
+        return None
+    aside = Path(tempfile.mkdtemp(dir=state, prefix="before-restore-"))
+    for path in replaced:
+        path.rename(aside / path.name)
+    return aside
+
+
 def _unpack(file: Path, folder: Path) -> None:
+    """Take the database and the logs, as plain files for their owner alone, and nothing else."""
     try:
         with tarfile.open(file) as archive:
             for member in archive:
                 parts = Path(member.name).parts
-                wanted = parts == (DATABASE,) or (parts[:1] == ("logs",) and ".." not in parts)
-                if wanted and member.isfile() and (content := archive.extractfile(member)):
-                    for parent in Path(member.name).parents[::-1]:
-                        (folder / parent).mkdir(0o700, exist_ok=True)
-                    (folder / member.name).touch(0o600)
-                    with (folder / member.name).open("wb") as target:
-                        shutil.copyfileobj(content, target)
-                        os.fsync(target.fileno())
+                is_log = parts[:1] == (_LOGS,) and ".." not in parts
+                if member.isfile() and (parts == (DATABASE,) or is_log):
+                    _extract(archive, member, folder)
     except (OSError, EOFError, tarfile.TarError) as error:
-        cause = (
-            error.strerror
-            if isinstance(error, OSError) and error.strerror
-            else "it is not a whole backup"
-        )
+        cause = getattr(error, "strerror", None) or "it is not a whole backup"
         raise Misuse(f"cannot restore {file}: {cause}") from None
     if not (folder / DATABASE).exists():
         raise Misuse(f"cannot restore {file}: it is not a backup of jobnet")
 
 
-def _make_safe(store: Store, replaced: Path, record: AuditRecord) -> None:
-    """Much may have happened since the backup, so nothing in it may start by itself."""
-    changes = Changes(shared=store.shared())
-    assert changes.shared
-    changes.shared.frozen = f"{record.user}, by a restore"
-    for generation in store.active():
-        for unit, state in store.units(generation.id).items():
-            if state.process:
-                state.process.boot = ""  # adopted if it is still there, and otherwise unknown
-                changes.units[generation.id, unit] = state
-    with suppress(Refusal, sqlite3.Error), closing(open_for_reading(replaced)) as connection:
-        numbers = {entry.name: entry.numbers for entry in Reader(connection).entries()}
-        changes.shared.next_id = max(changes.shared.next_id, Reader(connection).shared().next_id)
-        for entry in store.entries():
-            entry.numbers = max(entry.numbers, numbers.get(entry.name, 0))
-            changes.entries[entry.name] = entry
-    store.write(changes)
-    store.record(record, None, None)
-    store.commit()
+def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    for parent in reversed(Path(member.name).parents):
+        (folder / parent).mkdir(0o700, exist_ok=True)
+    (folder / member.name).touch(0o600)
+    content = archive.extractfile(member)
+    assert content
+    with (folder / member.name).open("wb") as target:
+        shutil.copyfileobj(content, target)
+        target.flush()
+        os.fsync(target.fileno())
+
+
+def _make_safe(unpacked: Path, state: Path, restored: StateRestored) -> None:
+    """Have the rules freeze and hold what the backup cannot know, before it is put in place."""
+    with closing(open_for_engine(unpacked)) as connection:
+        verify(connection)
+        store = Store(connection)
+        restored = replace(restored, next_id=Witness(state).read().next_id)
+        # The replaced state may be the reason for the restore, and unreadable.
+        with suppress(Refusal, sqlite3.Error), closing(open_for_reading(state)) as replaced:
+            restored = with_knowledge_of(Reader(replaced), store, restored)
+        now = time.time()
+        scheduler = Scheduler(store, World(now, Identity(state=str(state))), triggers=False)
+        scheduler.estate.is_catching_up = True
+        store.write(scheduler.handle(restored, now).changes)
+        store.commit()
+
+
+def with_knowledge_of(replaced: Reader, backup: Reader, restored: StateRestored) -> StateRestored:
+    """Add what the replaced state knows of the time since the backup. A day more covers a clock."""
+    return replace(
+        restored,
+        next_id=max(restored.next_id, replaced.engine_state().next_id),
+        numbers={state.name: state.numbers for state in replaced.jobnet_states()},
+        work=replaced.work_since(backup.last_change_of_ledger() - DAY),
+        spent=replaced.all_spent(),
+    )

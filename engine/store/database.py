@@ -1,97 +1,128 @@
-"""Opening the state."""
+"""Opens the state's database, checks that it is whole, and says where logs are kept.
+
+SQLite's locks are POSIX locks, which a process loses when it closes *any* descriptor of the file.
+So nothing in the engine may open the database as a plain file while a connection is open.
+"""
 
 import os
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from engine.core.history import StoreDamaged, StoreError
 from engine.model.errors import Refusal
-from engine.store import schema
+from engine.model.unit_state import UnitId
+from engine.store import migrations
 
 DATABASE = "state.db"
-_NETWORK = {
-    "nfs",
-    "nfs4",
-    "cifs",
-    "smb3",
-    "smbfs",
-    "afs",
-    "ceph",
-    "lustre",
-    "9p",
-    "fuse.sshfs",
-    "fuse.glusterfs",
-}
+_GENERATIONS_IN_A_FOLDER = 10_000  # some file systems hold only 65,000 folders in one
+_BUSY_TIMEOUT = 2.0
 
 
 def log_folder(state: Path, generation: int) -> str:
-    # Fanned out, because some file systems hold only 65,000 folders in one.
-    return f"{state}/logs/{generation // 10_000}/{generation}"
+    return f"{state}/logs/{generation // _GENERATIONS_IN_A_FOLDER}/{generation}"
 
 
-def log_path(state: Path, generation: int, unit: int, attempt: int) -> str:
+def log_path(state: Path, generation: int, unit: UnitId, attempt: int) -> str:
     return f"{log_folder(state, generation)}/{unit}-{attempt}.log"
 
 
-def file_system_of(path: Path) -> str:
-    device = path.stat().st_dev
-    wanted = f"{os.major(device)}:{os.minor(device)}"
-    mounts = (
-        line.split()
-        for line in Path("/proc/self/mountinfo").read_text(errors="replace").splitlines()
+def store_error(error: sqlite3.Error) -> StoreError:
+    """Tell damage from what may pass, such as a full disk or a lock."""
+    is_damage = (error.sqlite_errorcode & 0xFF) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return damaged(str(error)) if is_damage else StoreError(str(error))
+
+
+def damaged(what: str) -> StoreDamaged:
+    return StoreDamaged(
+        f"the state's database is damaged ({what}); put a backup in its place with `jobnet restore`"
     )
-    return next((fields[fields.index("-") + 1] for fields in mounts if fields[2] == wanted), "")
 
 
-def is_on_network(path: Path) -> bool:
-    return file_system_of(path) in _NETWORK
+@contextmanager
+def _refusing(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise Refusal(f"{what}: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise type(fault := store_error(error))(f"{what}: {fault}") from None
 
 
 def open_for_engine(state: Path) -> sqlite3.Connection:
-    if is_on_network(state):
-        raise Refusal(
-            f"{state} is on a network file system, where SQLite is not safe; name a local one with --state"
-        )
-    try:
-        os.close(
-            os.open(state / DATABASE, os.O_CREAT | os.O_RDONLY, 0o600)
-        )  # its journal gets the same mode
-        connection = sqlite3.connect(state / DATABASE, isolation_level=None, timeout=2)
-        connection.execute(
-            "PRAGMA page_size = 2048"
-        )  # a commit changes a few small rows, and syncs their whole pages
-        schema.version_of(connection)
-        connection.execute("PRAGMA journal_mode = WAL")
-        connection.execute("PRAGMA synchronous = FULL")  # NORMAL can forget a start on power loss
-        connection.execute("PRAGMA journal_size_limit = 16000000")
-        schema.migrate(connection)
-    except (OSError, sqlite3.Error) as error:
-        raise Refusal(f"cannot open the state in {state}: {error}") from None
+    """Open the database for writing, and bring it to the newest format."""
+    with _refusing(f"cannot open the state in {state}"):
+        with suppress(FileExistsError):  # made here for its mode, which its journal gets too
+            os.close(os.open(state / DATABASE, os.O_CREAT | os.O_EXCL | os.O_RDONLY, 0o600))
+        connection = sqlite3.connect(state / DATABASE, isolation_level=None, timeout=_BUSY_TIMEOUT)
+        try:
+            _prepare(connection)
+        except BaseException:
+            connection.close()
+            raise
     return connection
 
 
+def _prepare(connection: sqlite3.Connection) -> None:
+    # A commit changes a few small rows, and syncs their whole pages.
+    connection.execute("PRAGMA page_size = 2048")
+    if 0 < migrations.version_of(connection) < len(migrations.MIGRATIONS):
+        verify(connection)  # or a migration would stumble over the damage
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = FULL")  # NORMAL can forget a start on power loss
+    connection.execute("PRAGMA journal_size_limit = 16000000")
+    migrations.migrate(connection)
+
+
+def open_read_only(state: Path) -> sqlite3.Connection:
+    """A connection that any one thread at a time may use."""
+    address = f"{(state / DATABASE).as_uri()}?mode=ro"
+    return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
+
+
 def open_for_reading(state: Path) -> sqlite3.Connection:
-    """One consistent view, that changes nothing. A state that does not exist yet is an empty one."""
-    try:
+    """One consistent view, which changes nothing. A state that does not exist yet is empty."""
+    with _refusing(f"no engine answers, and the state in {state} cannot be read"):
         try:
             (state / DATABASE).stat()
         except FileNotFoundError:
             return in_memory()
-        connection = sqlite3.connect(
-            f"{(state / DATABASE).as_uri()}?mode=ro", uri=True, isolation_level=None
-        )
+        connection = open_read_only(state)
         connection.execute("BEGIN")
-        if schema.version_of(connection) == len(schema.MIGRATIONS):
+        if migrations.version_of(connection) == len(migrations.MIGRATIONS):
             return connection
-        return in_memory(connection)
-    except (OSError, sqlite3.Error) as error:
-        raise Refusal(
-            f"no engine answers, and the state in {state} cannot be read: {error}"
-        ) from None
+        try:
+            return in_memory(connection)  # only an engine migrates the file itself
+        finally:
+            connection.close()
 
 
 def in_memory(source: sqlite3.Connection | None = None) -> sqlite3.Connection:
     connection = sqlite3.connect(":memory:", isolation_level=None)
     if source:
         source.backup(connection)
-    schema.migrate(connection)
+    migrations.migrate(connection)
     return connection
+
+
+def verify(connection: sqlite3.Connection) -> None:
+    """Read the whole database, and raise `StoreDamaged` unless it is whole.
+
+    SQLite checks its own structures. A page that holds only the end of a long row has none, so
+    each row's JSON is checked too.
+    """
+    try:
+        (verdict,) = connection.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise damaged(verdict.splitlines()[-1])
+        with_bodies = """
+            SELECT tables.name
+            FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns
+            WHERE tables.type = 'table' AND columns.name = 'body'"""
+        for (table,) in connection.execute(with_bodies).fetchall():
+            broken = f"SELECT 1 FROM {table} WHERE NOT json_valid(body) LIMIT 1"
+            if connection.execute(broken).fetchone():
+                raise damaged(f"a row of {table} cannot be read")
+    except sqlite3.DatabaseError as error:
+        raise store_error(error) from None

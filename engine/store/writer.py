@@ -1,117 +1,249 @@
-"""Everything that is written to the database. Writes join one open transaction until `commit`."""
+"""Stores the core's `Changes`. Writes join one open transaction, until `commit` or `roll_back`."""
 
 import sqlite3
 from typing import Any
 
-from engine.core.world import Changes
+from engine.core.changes import Audited, Changes, Housekeeping
 from engine.model.codec import encode
-from engine.model.commands import CommandResult
-from engine.model.state import AuditRecord, Generation
-from engine.model.status import ENDED
-from engine.store.reader import Reader
+from engine.model.ledger import Work
+from engine.model.state import Generation
+from engine.store.reader import Reader, params_key, text_key
 
-# SQLite rewrites an index whose column is set, even to the same value, and a commit costs by the page.
+COMMITS = "commits"  # the name under which the store counts them
+RETENTION_CLOCK = "retention clock"
+_ROWS_PRUNED_AT_ONCE = 2000
+
+# SQLite rewrites an index whose column is set, even to the same value, and a commit costs by the
+# page. So these set only what usually changes, and a row is replaced only if more has.
 _UPDATE_GENERATION = """
-    UPDATE generations SET definition = ?4, started = ?8, ended = ?9, problem = ?10, body = ?11
-    WHERE id = ?1 AND date = ?5 AND planned = ?6"""
+    UPDATE generations
+    SET definition = ?4, started = ?8, ended = ?9, problem = ?10, body = ?11, must_be_told = ?13
+    WHERE id = ?1 AND date = ?5 AND planned = ?6 AND work = ?12"""
+_UPDATE_WORK = """
+    UPDATE work SET changed = ?9, succeeded = ?10, body = ?11
+    WHERE id = ?1 AND date = ?3 AND params = ?5 AND kind = ?6 AND planned = ?7 AND terms = ?8"""
 
 
 class Store(Reader):
-    def execute(self, sql: str, *values: Any) -> sqlite3.Cursor:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        super().__init__(connection)
+        self.commits = int(self.setting(COMMITS) or 0)
+        self.has_more_to_prune = False  # after the last housekeeping
+
+    def _execute(self, sql: str, *values: Any) -> int:
+        """Returns how many rows it has changed."""
         if not self.connection.in_transaction:
-            self.connection.execute("BEGIN IMMEDIATE")
-        return self.connection.execute(sql, values)
+            self._rows("BEGIN IMMEDIATE")
+        before = self.connection.total_changes
+        self._rows(sql, *values)
+        return self.connection.total_changes - before
+
+    def set_setting(self, name: str, value: Any) -> None:
+        self._execute("REPLACE INTO marks VALUES (?, ?)", name, value)
 
     def commit(self) -> None:
+        """Each commit is counted, so that a database that has gone back in time can be told."""
         if self.connection.in_transaction:
-            self.connection.execute("COMMIT")
+            self.set_setting(COMMITS, self.commits + 1)
+            self._rows("COMMIT")
+            self.commits += 1
 
     def roll_back(self) -> None:
         if self.connection.in_transaction:
-            self.connection.execute("ROLLBACK")
+            self._rows("ROLLBACK")
 
     def write(self, changes: Changes) -> None:
-        execute = self.execute
-        if changes.shared:
-            execute("REPLACE INTO shared VALUES (1, ?)", encode(changes.shared))
+        if changes.engine:
+            self._execute("REPLACE INTO shared VALUES (1, ?)", encode(changes.engine))
+        self._write_problems(changes)
         for old, new in changes.renamed:
             self._rename(old, new)
-        for name, entry in changes.entries.items():
-            execute("REPLACE INTO jobnets VALUES (?, ?)", name, encode(entry))
+        for name, state in changes.jobnets.items():
+            self._execute("REPLACE INTO jobnets VALUES (?, ?)", name, encode(state))
         for digest, jobnet in changes.definitions.items():
-            execute("INSERT OR IGNORE INTO definitions VALUES (?, ?)", digest, encode(jobnet))
+            self._execute("INSERT OR IGNORE INTO definitions VALUES (?, ?)", digest, encode(jobnet))
+        self._write_generations(changes)
+        self._write_ledger(changes)
+        self._write_records(changes)
+        self._prune(changes)
+
+    def _write_generations(self, changes: Changes) -> None:
+        execute = self._execute
         for generation in changes.generations.values():
-            row = _row(generation)
-            if not execute(_UPDATE_GENERATION, *row).rowcount:
+            row = _generation_row(generation)
+            if not execute(_UPDATE_GENERATION, *row):
                 execute("DELETE FROM generations WHERE id = ?", generation.id)
-                execute("INSERT INTO generations VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *row)
+                execute(f"INSERT INTO generations VALUES ({_placeholders(row)})", *row)
         for generation_id in changes.cleared:
             execute("DELETE FROM units WHERE generation = ?", generation_id)
-        for place, state in changes.units.items():
-            execute("REPLACE INTO units VALUES (?, ?, ?)", *place, encode(state))
+        for key, state in changes.units.items():
+            execute("REPLACE INTO units VALUES (?, ?, ?)", *key, encode(state))
         for generation_id, unit, attempt in changes.attempts:
-            execute(
-                "REPLACE INTO attempts VALUES (?, ?, ?, ?)",
-                generation_id,
-                unit,
-                attempt.number,
-                encode(attempt),
-            )
-        for key, unpaired in changes.unpaired.items():
-            if unpaired:
-                execute(
-                    "INSERT INTO unpaired VALUES (?, ?, ?)", key, unpaired[0], encode(unpaired[1])
-                )
+            row = (generation_id, unit, attempt.number, encode(attempt))
+            execute("REPLACE INTO attempts VALUES (?, ?, ?, ?)", *row)
+        for unpaired_id, entry in changes.unpaired.items():
+            if entry is None:
+                execute("DELETE FROM unpaired WHERE id = ?", unpaired_id)
             else:
-                execute("DELETE FROM unpaired WHERE id = ?", key)
+                jobnet, unpaired = entry
+                execute(
+                    "INSERT INTO unpaired VALUES (?, ?, ?)", unpaired_id, jobnet, encode(unpaired)
+                )
+
+    def _write_ledger(self, changes: Changes) -> None:
+        execute = self._execute
+        for work_id, work in changes.work.items():
+            if work is None:
+                execute("DELETE FROM work WHERE id = ?", work_id)
+            elif not execute(_UPDATE_WORK, *(row := _work_row(work))):
+                execute(f"REPLACE INTO work VALUES ({_placeholders(row)})", *row)
+        for key, spent in changes.spent.items():
+            if spent is None:
+                execute("DELETE FROM spent WHERE work = ? AND unit = ?", *key)
+            else:
+                execute("REPLACE INTO spent VALUES (?, ?, ?)", *key, encode(spent))
+        for file in changes.taken.values():
+            row = (file.jobnet, file.taker, text_key(file.subject), file.time, encode(file))
+            execute("REPLACE INTO taken VALUES (?, ?, ?, ?, ?)", *row)
+
+    def _write_problems(self, changes: Changes) -> None:
+        execute = self._execute
+        for (jobnet, key), problem in changes.problems.items():
+            row = (jobnet, text_key(key))
+            if problem is None:
+                execute("DELETE FROM standalone_problems WHERE jobnet = ? AND key = ?", *row)
+            else:
+                execute("REPLACE INTO standalone_problems VALUES (?, ?, ?)", *row, encode(problem))
+        for key, repeats in changes.repeats.items():
+            if repeats is None:
+                execute("DELETE FROM repeats WHERE key = ?", key)
+            else:
+                execute("REPLACE INTO repeats VALUES (?, ?)", key, encode(repeats))
+
+    def _write_records(self, changes: Changes) -> None:
         for event in changes.events:
-            execute("INSERT INTO events (time, body) VALUES (?, ?)", event.time, encode(event))
+            self._execute(
+                "INSERT INTO events (time, body) VALUES (?, ?)", event.time, encode(event)
+            )
         for notice in changes.notices:
-            execute("INSERT INTO notices (body) VALUES (?)", encode(notice))
+            self._execute("INSERT INTO notices (body) VALUES (?)", encode(notice))
+        for notice_id in changes.delivered:
+            self._execute("DELETE FROM notices WHERE id = ?", notice_id)
+        for audited in changes.audit:
+            self._audit(audited)
 
-    def _rename(self, old: str, new: str) -> None:
-        self.execute("DELETE FROM jobnets WHERE name = ?", old)
-        # The new name may have had time to begin monitoring or to skip a start, but never to run.
-        self.execute("INSERT INTO pruned SELECT id FROM generations WHERE jobnet = ?", new)
-        for table in ("generations", "unpaired"):
-            self.execute(f"DELETE FROM {table} WHERE jobnet = ?", new)
-        rename = "UPDATE generations SET jobnet = ?1, body = json_set(body, '$.jobnet', ?1) WHERE jobnet = ?2"
-        self.execute(rename, new, old)
-        for table in ("unpaired", "audit"):
-            self.execute(f"UPDATE {table} SET jobnet = ? WHERE jobnet = ?", new, old)
-
-    def record(
-        self, record: AuditRecord, request: str | None, outcome: CommandResult | None
-    ) -> None:
-        row = (
+    def _audit(self, audited: Audited) -> None:
+        record, request_id, result = audited
+        self._execute(
+            "INSERT INTO audit (time, jobnet, request, outcome, body) VALUES (?, ?, ?, ?, ?)",
             record.time,
-            outcome.jobnet if outcome else "",
-            request,
-            outcome and encode(outcome),
+            result.jobnet if result else "",
+            request_id or None,
+            encode(result) if result else None,
             encode(record),
         )
-        self.execute(
-            "INSERT INTO audit (time, jobnet, request, outcome, body) VALUES (?, ?, ?, ?, ?)", *row
-        )
 
-    def delivered(self, notice: int) -> None:
-        self.execute("DELETE FROM notices WHERE id = ?", notice)
+    def _rename(self, old: str, new: str) -> None:
+        execute = self._execute
+        execute("DELETE FROM jobnets WHERE name = ?", old)
+        # The new name may have had time to begin monitoring or to skip a start, but never to run.
+        execute("INSERT INTO pruned SELECT id FROM generations WHERE jobnet = ?", new)
+        for table in ("generations", "work", "taken", "standalone_problems"):
+            execute(f"DELETE FROM {table} WHERE jobnet = ?", new)
+            renamed = "jobnet = ?1, body = json_set(body, '$.jobnet', ?1)"
+            execute(f"UPDATE {table} SET {renamed} WHERE jobnet = ?2", new, old)
+        execute("DELETE FROM unpaired WHERE jobnet = ?", new)
+        for table in ("unpaired", "audit"):
+            execute(f"UPDATE {table} SET jobnet = ? WHERE jobnet = ?", new, old)
 
-    def set_mark(self, name: str, value: Any) -> None:
-        self.execute("REPLACE INTO marks VALUES (?, ?)", name, value)
+    # Pruning. A generation may have 100,000 units, so its rows go later, in steps, after its logs.
+
+    def _prune(self, changes: Changes) -> None:
+        for generation_id in changes.pruned:
+            self._execute("DELETE FROM generations WHERE id = ?", generation_id)
+            self._execute("INSERT OR IGNORE INTO pruned VALUES (?)", generation_id)
+        budget = _ROWS_PRUNED_AT_ONCE
+        for generation_id in changes.logs_removed:
+            if budget > 0:
+                budget -= self._prune_units(generation_id)
+        if changes.housekeeping:
+            self._keep_house(changes.housekeeping)
+
+    def _prune_units(self, generation_id: int) -> int:
+        """Returns how many rows have gone. The generation stays in `pruned` until all have."""
+        gone = 0
+        for table in ("units", "attempts"):
+            some = f"SELECT DISTINCT unit FROM {table} WHERE generation = ?1 LIMIT ?2"
+            sql = f"DELETE FROM {table} WHERE generation = ?1 AND unit IN ({some})"
+            count = self._execute(sql, generation_id, _ROWS_PRUNED_AT_ONCE)
+            gone += count
+            if count >= _ROWS_PRUNED_AT_ONCE:
+                return gone
+        self._execute("DELETE FROM pruned WHERE generation = ?", generation_id)
+        return gone
+
+    def _keep_house(self, order: Housekeeping) -> None:
+        self.set_setting(RETENTION_CLOCK, order.now)
+        stored = {digest for (digest,) in self._rows("SELECT digest FROM definitions")}
+        if unused := stored - order.definitions_in_use:
+            rows = self._rows("SELECT DISTINCT definition FROM generations")
+            for digest in unused.difference(digest for (digest,) in rows):
+                self._execute("DELETE FROM definitions WHERE digest = ?", digest)
+        # What a start condition has counted matters only for as long as its generation is kept.
+        self._execute("DELETE FROM taken WHERE taker LIKE '@%' AND time < ?", order.events_before)
+        more_events = self._prune_records("events", order.events_before)
+        more_audit = self._prune_records("audit", order.audit_before)
+        self.has_more_to_prune = more_events or more_audit
+
+    def _prune_records(self, table: str, before: float) -> bool:
+        """Only from the start, so that a position stays a position. Returns whether more may go."""
+        rows = self._rows(f"SELECT id, time FROM {table} ORDER BY id LIMIT ?", _ROWS_PRUNED_AT_ONCE)
+        last_old = None
+        for row_id, time in rows:
+            if time >= before:
+                break
+            last_old = row_id
+        if last_old is None:
+            return False
+        count = self._execute(f"DELETE FROM {table} WHERE id <= ?", last_old)
+        self.set_setting(f"{table} pruned", last_old)
+        return count == _ROWS_PRUNED_AT_ONCE
 
 
-def _row(generation: Generation) -> tuple[Any, ...]:
-    g = generation
-    ended = (g.root.ended or g.planned) if g.root.status in ENDED else None
-    identity = (g.id, g.jobnet, g.number, g.definition)
+def _placeholders(row: tuple[Any, ...]) -> str:
+    return ", ".join("?" * len(row))
+
+
+def _generation_row(generation: Generation) -> tuple[Any, ...]:
+    ended = (generation.root.ended or generation.planned) if generation.has_ended else None
     return (
-        *identity,
-        g.date.isoformat(),
-        g.planned,
-        g.set.id,
-        g.started,
+        generation.id,
+        generation.jobnet,
+        generation.number,
+        generation.definition,
+        generation.date.isoformat(),
+        generation.planned,
+        generation.set.id,
+        generation.started,
         ended,
-        g.is_problem,
-        encode(g),
+        generation.problem is not None,
+        encode(generation),
+        generation.work,
+        any(problem.must_be_told for problem in generation.problems.values()),
+    )
+
+
+def _work_row(work: Work) -> tuple[Any, ...]:
+    return (
+        work.id,
+        work.jobnet,
+        work.date.isoformat(),
+        work.nominal_date.isoformat(),
+        params_key(work.params),
+        work.kind,
+        work.planned,
+        work.terms,
+        work.changed,
+        work.success.ended if work.success else None,
+        encode(work),
     )

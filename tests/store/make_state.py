@@ -6,7 +6,8 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from engine.store.schema import MIGRATIONS
+from engine.store.migrations import MIGRATIONS
+
 from tests.harness import Site, until
 
 FILES = {

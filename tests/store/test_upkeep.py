@@ -8,9 +8,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from engine.store.migrations import MIGRATIONS
 
 from engine.model.commands import Ack, Release, Rerun
-from engine.store.schema import MIGRATIONS
 from tests.benchmarks.history import store_history
 from tests.harness import gate, require_program, until
 

@@ -68,7 +68,7 @@ def _generation_rules(generation: GenerationView) -> _Rules:
         Allowed.INTERRUPT: is_open,
         Allowed.RERUN_FAILED: generation.status not in SUCCESSFUL,
         Allowed.RERUN_WARNED: generation.status is not Status.SUCCEEDED,
-        Allowed.ACK: generation.problem,
+        Allowed.ACK: bool(generation.problem),
     }
 
 

@@ -98,7 +98,7 @@ def rerun(selection: Selection) -> list[Choice]:
 
 
 def _rerun(selection: Selection, mode: RerunMode = RerunMode.USUAL, **flags: bool) -> Targeted:
-    return _aimed(commands.Rerun, selection, way=mode, **flags)
+    return _aimed(commands.Rerun, selection, mode=mode, **flags)
 
 
 def _repair(selection: Selection) -> Choice:

@@ -64,7 +64,7 @@ def gather(choices_for: ChoicesFor, rows: list[Selection]) -> Gathered:
 
 
 def _is_in_problem(row: Selection) -> bool:
-    return row.generation is not None and row.generation.problem
+    return row.generation is not None and row.generation.problem is not None
 
 
 def hold_offers(rows: list[Selection]) -> list[Offer]:

@@ -30,7 +30,7 @@ def unit_at(generation: GenerationView, index: int) -> UnitView:
 
 
 def needs_attention(view: UnitView | GenerationView) -> bool:
-    return view.problem or view.at_risk
+    return bool(view.problem) or view.at_risk
 
 
 class RowKind(Enum):

@@ -56,7 +56,7 @@ _PROBLEM_TALLIES = (_Tally.FAILED, _Tally.BROKEN, _Tally.LATE, _Tally.AT_RISK)
 
 def _is_only_late(generation: GenerationView) -> bool:
     has_failure = generation.failing or generation.status in PROBLEMS
-    return generation.problem and generation.late and not has_failure
+    return bool(generation.problem) and generation.late and not has_failure
 
 
 def _count(jobnets: Iterable[JobnetView]) -> Counter[_Tally]:

@@ -13,6 +13,7 @@ import trio
 
 from engine.executors.agent import batch
 from engine.executors.agent.slurm_commands import Row
+from engine.executors.interface import TaskStarter
 from engine.executors.ssh.errors import HostError
 from engine.executors.ssh.link import Link
 from engine.model.backoff import Backoff
@@ -43,7 +44,7 @@ class _Survey:
 class Queue:
     """The queue of the cluster behind one link."""
 
-    def __init__(self, link: Link, nursery: trio.Nursery) -> None:
+    def __init__(self, link: Link, nursery: TaskStarter) -> None:
         self.submitting = trio.Semaphore(_SUBMISSIONS_AT_ONCE)
         self._link = link
         self._nursery = nursery

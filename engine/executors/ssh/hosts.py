@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import trio
-
+from engine.executors.interface import TaskStarter
 from engine.executors.ssh.errors import HostError
 from engine.executors.ssh.link import Link, Links
 from engine.model.jobnet import Settings
@@ -20,7 +19,7 @@ class Hosts:
 
     def __init__(
         self,
-        nursery: trio.Nursery,
+        nursery: TaskStarter,
         folder: Path,
         settings: Callable[[], Settings],
         environ: Callable[[], Mapping[str, str]],

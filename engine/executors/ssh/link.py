@@ -14,6 +14,7 @@ from typing import Any
 import trio
 
 from engine.executors.agent import relay
+from engine.executors.interface import TaskStarter
 from engine.executors.ssh.child import Command
 from engine.executors.ssh.errors import HostError
 from engine.executors.ssh.logins import refusals_of
@@ -51,7 +52,7 @@ class Links:
     """A set of links, one to each host. ssh runs in `folder`, with the variables of `environ()`."""
 
     def __init__(
-        self, nursery: trio.Nursery, folder: Path, environ: Callable[[], Mapping[str, str]]
+        self, nursery: TaskStarter, folder: Path, environ: Callable[[], Mapping[str, str]]
     ) -> None:
         self.nursery = nursery
         self._folder = folder
@@ -85,7 +86,7 @@ def _command_line(host: Host | None) -> list[str]:
 class Link:
     """The way to one host. It connects when it is needed, and again after a loss."""
 
-    def __init__(self, name: str, nursery: trio.Nursery, command: Callable[[], Command]) -> None:
+    def __init__(self, name: str, nursery: TaskStarter, command: Callable[[], Command]) -> None:
         self._name = name
         self._nursery = nursery
         self._command = command

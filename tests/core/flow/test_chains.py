@@ -119,7 +119,7 @@ def test_an_order_starts_at_a_node_and_a_rerun_puts_it_there(sim):
         (RerunMode.ONLY, ["b"]),
         (RerunMode.NEXT, ["c", "tidy"]),
     ):
-        assert sim.preview("net/b", way=way) == ran
+        assert sim.preview("net/b", mode=way) == ran
         sim.do(Rerun(way, target="net/b"))
         sim.finish_all()
         assert outcome(sim) == (ran, "succeeded", "success")

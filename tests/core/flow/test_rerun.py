@@ -50,7 +50,7 @@ def failed(sim):
     ],
 )
 def test_each_way_runs_what_its_preview_lists(failed, target, way, runs, status):
-    assert failed.preview(target, way=way) == runs
+    assert failed.preview(target, mode=way) == runs
     failed.do(Rerun(way, target=target))
     failed.finish_all()
     assert (sorted(failed.ran()), failed.view("net").status) == (runs, status)

@@ -3,12 +3,12 @@
 from datetime import date
 
 import pytest
+from engine.queries.prerequisites import verdict
 
 from engine.api.queries import GetBoard, GetPlan
 from engine.model.commands import Backfill, Delay, Hold, Kill, Release, Skip
 from engine.model.errors import Misuse
 from engine.model.events import Prerequisite
-from engine.queries.prerequisites import verdict
 from engine.schedules.clock import local
 from tests.sim import at
 

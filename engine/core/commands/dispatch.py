@@ -1,0 +1,151 @@
+"""Takes every operator's command to its rule, audits it, and sees that it acts only once."""
+
+from typing import assert_never
+
+import msgspec
+from msgspec.structs import replace
+
+from engine.core.changes import Audited
+from engine.core.commands import backfill, jobnets, rerun, start
+from engine.core.commands.steer import steer
+from engine.core.inputs import CommandGiven
+from engine.core.problems import ENGINE
+from engine.core.triggers.estate import Estate
+from engine.core.triggers.registry import Registry
+from engine.model.commands import (
+    Ack,
+    AnyCommand,
+    Backfill,
+    Backup,
+    CommandResult,
+    EngineCommand,
+    Freeze,
+    JobnetCommand,
+    Operator,
+    Pause,
+    PostEvent,
+    Reload,
+    Rename,
+    Rerun,
+    Resume,
+    Start,
+    Stop,
+    Targeted,
+    Thaw,
+    UnitCommand,
+)
+from engine.model.errors import Misuse
+from engine.model.events import Event, parse_severity
+from engine.model.problems import Topic
+from engine.model.state import AuditRecord
+from engine.model.target import parse_target
+
+STOPPED = CommandResult(
+    "the engine has stopped; running jobs go on, and the next engine adopts them"
+)
+
+
+def execute(estate: Estate, given: CommandGiven) -> CommandResult:
+    """Raises `Refusal` or `Misuse`, and has then changed nothing."""
+    history = estate.registry.history
+    if given.request_id and (earlier := history.result_of(given.request_id)):
+        return earlier  # its answer was lost, and the client has sent it again
+    result = _carry_out(estate, given.command, given.operator)
+    record = _audit_record(given, result, estate.world.now)
+    estate.world.changes.audit.append(Audited(record, given.request_id, result))
+    return result
+
+
+def _carry_out(estate: Estate, command: AnyCommand, operator: Operator) -> CommandResult:
+    if isinstance(command, UnitCommand):
+        return steer(estate, command, operator)
+    if isinstance(command, Rerun):
+        return rerun.execute(estate.registry, command, operator)
+    if isinstance(command, Ack):
+        return jobnets.acknowledge(estate, command, operator)
+    if isinstance(command, JobnetCommand):
+        return _to_jobnet(estate, command, operator.name)
+    return _to_engine(estate.registry, command, operator.name)
+
+
+def _to_jobnet(estate: Estate, command: JobnetCommand, user: str) -> CommandResult:
+    match command:
+        case Start():
+            return start.start(estate.registry, command, user)
+        case Backfill():
+            return backfill.backfill(estate.registry, command, user)
+        case Pause():
+            return jobnets.pause(estate.registry, command.jobnet, user)
+        case Resume():
+            return jobnets.resume(estate, command.jobnet)
+        case Rename():
+            return jobnets.rename(estate.registry, command.jobnet, command.new_name)
+        case _:
+            assert_never(command)
+
+
+def _to_engine(registry: Registry, command: EngineCommand, user: str) -> CommandResult:
+    match command:
+        case Freeze():
+            registry.edit_engine().frozen = user
+            return CommandResult(
+                "frozen: running jobs finish, and no job starts until `jobnet thaw`"
+            )
+        case Thaw():
+            return _thaw(registry)
+        case PostEvent():
+            return _post_event(registry, command)
+        # The rest is done outside the rules, and comes here for the audit trail.
+        case Reload():
+            return CommandResult("the files have been read")
+        case Backup():
+            return CommandResult("the state is backed up")
+        case Stop():
+            return STOPPED
+        case _:
+            assert_never(command)
+
+
+def _thaw(registry: Registry) -> CommandResult:
+    registry.edit_engine().frozen = ""
+    registry.problems.close(ENGINE, Topic.FREEZE)
+    registry.problems.close(ENGINE, Topic.RESTORE)
+    held = sum(1 for flow in registry.flows.values() if flow.problem(Topic.HOLD))
+    warning = f"{held} held generations wait for you; `jobnet problems` lists them" if held else ""
+    return CommandResult("thawed: jobs start again", warning=warning)
+
+
+def _post_event(registry: Registry, command: PostEvent) -> CommandResult:
+    if not command.id.strip():
+        raise Misuse("an event needs an id")
+    try:
+        severity = parse_severity(command.severity)
+    except ValueError as error:
+        raise Misuse(str(error)) from None
+    for value in (command.id, command.message, *command.attributes.values()):
+        start.check_value("event", value)
+    world = registry.world
+    origin = command.origin or world.host_name
+    event = Event(command.id, world.now, origin, severity, command.message, command.attributes)
+    world.changes.events.append(event)
+    return CommandResult(f"event {command.id} is stored")
+
+
+def _audit_record(given: CommandGiven, result: CommandResult, now: float) -> AuditRecord:
+    command = given.command
+    options = msgspec.to_builtins(command)
+    action = options.pop("do")
+    in_the_target = "new_name" if isinstance(command, Rename) else "jobnet"
+    for implied in ("target", "seen", "fresh", in_the_target):
+        options.pop(implied, None)
+    if isinstance(command, Start) and command.time:
+        options["time"] = command.time
+    details = ["undo" if value is None else f"{key}={value}" for key, value in options.items()]
+    if result.detail:
+        details.append(result.detail)
+    # The result of a rerun is its generation, whichever unit was named.
+    unit = result.unit
+    if isinstance(command, Targeted) and command.target and not unit:
+        unit = parse_target(command.target).unit
+    target = replace(result, unit=unit).target
+    return AuditRecord(now, given.operator.name, action, target, " ".join(details), given.note)

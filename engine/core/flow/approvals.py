@@ -1,0 +1,173 @@
+"""Approvals: asking, deciding, and keeping all that an approval guards behind it.
+
+An approval is of values: its message is expanded when it is asked, and stored with the decision.
+A rerun of anything upstream may change those values, so it voids the approval. If something behind
+it is still to run, it is asked again at once. Otherwise it is only marked void, and is asked again
+by the rerun that takes something behind it.
+"""
+
+from collections.abc import Iterable
+
+from engine.core.flow import variables
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT, Graph
+from engine.core.flow.results import end
+from engine.model.commands import Operator
+from engine.model.errors import Refusal
+from engine.model.problems import ProblemKind, Topic
+from engine.model.reasons import Because
+from engine.model.status import ENDED_WELL, Status
+from engine.model.unit_state import Question, UnitId
+from engine.model.units import Approval
+from engine.model.variables import expand
+
+
+def ask(flow: Flow, unit: UnitId, approval: Approval) -> None:
+    """Put the question, unless it was put before the engine restarted."""
+    if flow.states[unit].question:
+        return
+    message = expand(approval.message, variables.visible(flow, unit))
+    state = flow.edit(unit)
+    state.question = Question(message)
+    state.reason = Because.NEEDS_APPROVAL(message=message)
+    path = flow.graph.units[unit].path
+    flow.open_problem(ProblemKind.APPROVAL, Topic.APPROVAL, state.reason, unit, detail=path)
+
+
+def pending(flow: Flow, unit: UnitId) -> list[UnitId]:
+    """The approvals in a unit, or the unit itself, that wait for a decision."""
+    within = flow.graph.within(unit)
+    return [inner for inner in flow.graph.approvals if inner in within and flow.is_running(inner)]
+
+
+def decide(flow: Flow, unit: UnitId, approved: bool, operator: Operator) -> None:
+    """Approve or reject an approval that waits."""
+    approval = flow.graph.approvals[unit]
+    if approval.by and not operator.among(approval.by):
+        allowed = ", ".join(approval.by)
+        raise Refusal(f"only {allowed} may decide {flow.target(unit)}, not {operator.name}")
+    if approved and approval.not_starter and operator.name == flow.generation.starter:
+        raise Refusal(
+            f"{operator.name} started {flow.target()}, so someone else must approve "
+            f"{flow.label(unit)} (not_starter)"
+        )
+    if approved:
+        end(flow, unit, Status.SUCCEEDED, Because.APPROVED_BY(user=operator.name))
+    else:
+        end(flow, unit, Status.FAILED, Because.REJECTED_BY(user=operator.name))
+
+
+def is_void(flow: Flow, unit: UnitId) -> bool:
+    question = flow.states[unit].question
+    return question is not None and question.void
+
+
+def void(flow: Flow, unit: UnitId) -> None:
+    """Mark a given approval as void. Nothing behind it is open, so it is not asked now."""
+    if is_void(flow, unit):
+        return
+    state = flow.edit(unit)
+    state.question = Question(state.question.message if state.question else "", void=True)
+    state.reason = Because.APPROVAL_VOID(cause=state.reason)
+
+
+def first_not_given(flow: Flow, units: range) -> UnitId | None:
+    """The first approval among these units that nothing may get past."""
+    for unit in flow.graph.approvals:
+        if unit in units and (flow.states[unit].status not in ENDED_WELL or is_void(flow, unit)):
+            return unit
+    return None
+
+
+def refuse_passing(flow: Flow, unit: UnitId) -> None:
+    """Refuse to get past a unit that is, or holds, an approval that has not been given."""
+    approval = first_not_given(flow, flow.graph.within(unit))
+    if approval is None:
+        return
+    if is_void(flow, approval):
+        raise Refusal(
+            f"{flow.target(approval)} is void, since something before it was rerun; "
+            f"`jobnet rerun {flow.target(approval)}` asks again"
+        )
+    raise Refusal(f"{flow.target(approval)} is an approval, which only approve or reject can end")
+
+
+def refuse_entering_chain_at(flow: Flow, node: UnitId) -> None:
+    """Refuse to put a chain's order at a node behind an approval that has not been given."""
+    for guard in guards_of(flow.graph, node):
+        refuse_passing(flow, guard)
+
+
+def guards_of(graph: Graph, node: UnitId) -> list[UnitId]:
+    """The nodes with an approval that an order may have to pass on its way to this node.
+
+    That follows from the routes alone, and not from the order in which the nodes are written.
+    """
+    chain = graph.parent[node]
+    with_approval = {_node_around(graph, approval, chain) for approval in graph.approvals}
+    if not with_approval - {None}:
+        return []
+    earlier = _reachable(graph, [graph.first_node(chain)], avoiding=node)
+    return [
+        guard
+        for guard in sorted(earlier)
+        if guard in with_approval
+        and node in _reachable(graph, graph.routes_from(guard, on_error=False), avoiding=guard)
+    ]
+
+
+def _node_around(graph: Graph, unit: UnitId, chain: UnitId) -> UnitId | None:
+    return next((level for level in graph.lineage(unit) if graph.parent[level] == chain), None)
+
+
+def _reachable(graph: Graph, first: Iterable[UnitId], avoiding: UnitId) -> set[UnitId]:
+    """The nodes that an order can come to from these, by any route that avoids one node."""
+    reached: set[UnitId] = set()
+    pending = list(first)
+    while pending:
+        node = pending.pop()
+        if node != avoiding and node not in reached:
+            reached.add(node)
+            pending += graph.routes_from(node)
+    return reached
+
+
+def upstream_of(flow: Flow, unit: UnitId) -> set[UnitId]:
+    """All units whose results or writes can have reached this one, with their contents."""
+    return _along_edges(flow, unit, upstream=True)
+
+
+def downstream_of(flow: Flow, unit: UnitId) -> set[UnitId]:
+    """All units that come behind this one, with their contents."""
+    return _along_edges(flow, unit, upstream=False)
+
+
+def _along_edges(flow: Flow, unit: UnitId, upstream: bool) -> set[UnitId]:
+    """Edges join siblings, so they are followed from the unit and from each jobnet around it."""
+    graph = flow.graph
+    neighbours = graph.before if upstream else graph.after
+    found: set[UnitId] = set()
+    for level in graph.lineage(unit):
+        if level == ROOT:
+            break
+        if graph.is_node(level):
+            pending = _other_nodes(flow, level, upstream)
+        else:
+            pending = list(neighbours(level))
+        while pending:
+            sibling = pending.pop()
+            if sibling not in found:
+                found.update(graph.within(sibling))
+                pending += neighbours(sibling)
+    return found
+
+
+def _other_nodes(flow: Flow, node: UnitId, upstream: bool) -> list[UnitId]:
+    """In a chain, upstream is where the order was before, and downstream is all the rest."""
+    own_move = flow.states[node].visit.move
+    chosen = []
+    for other in flow.graph.children[flow.graph.parent[node]]:
+        came_earlier = 0 < flow.states[other].visit.move < own_move
+        if other != node and came_earlier == upstream:
+            chosen.append(other)
+    return chosen

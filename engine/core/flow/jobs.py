@@ -1,0 +1,209 @@
+"""Jobs: what is launched for an attempt, and what its exit makes of the unit."""
+
+from engine.core.flow import variables
+from engine.core.flow.flow import Flow
+from engine.core.flow.results import end, record_attempt, timed_out
+from engine.core.transitions import Step
+from engine.model.durations import DAY
+from engine.model.effects import Exit, Launch
+from engine.model.ledger import Spent
+from engine.model.reasons import Because, Reason, joined, verbatim
+from engine.model.status import Status
+from engine.model.target import Target
+from engine.model.unit_state import Process, Ruling, UnitId
+from engine.model.variables import STEP, UnusableValue
+
+_LONGEST_RETRY_DELAY = 365 * DAY
+_BROKEN_PIPE = 141  # 128 and SIGPIPE: what a shell reports under pipefail
+_FIRST_SIGNAL_CODE = 129
+_LAST_SIGNAL_CODE = 192
+
+
+def forbidden_repeat(flow: Flow, unit: UnitId) -> Spent | None:
+    """The ledger's record that keeps a `once` job from running, unless it has been forced."""
+    if flow.states[unit].steering.may_repeat:
+        return None
+    return flow.spent(unit)
+
+
+def refuse_repeat(flow: Flow, unit: UnitId, spent: Spent) -> None:
+    """Fail a spent job. It has not run, so no recovery unit may undo what another run has done."""
+    other = Target(flow.generation.jobnet, spent.number)
+    flow.edit(unit).repair.recovery_waived = True
+    end(flow, unit, Status.FAILED, Because.ALREADY_SPENT(generation=str(other), own=flow.target()))
+
+
+def assign_process(flow: Flow, unit: UnitId, hosts: tuple[str, ...]) -> None:
+    """Give a new attempt its token, and spend a `once` job: both are stored before the launch."""
+    state = flow.edit(unit)
+    identity = flow.world.identity
+    token = f"{identity.epoch}-{flow.generation.id}-{unit}-{state.revision}"
+    state.attempts.process = Process(token, identity.boot, hosts)
+    state.attempts.host = ",".join(hosts)
+    spend(flow, unit)
+
+
+def spend(flow: Flow, unit: UnitId) -> None:
+    """Enter in the ledger that a unit has, or may have, done its work, if it is a `once` job."""
+    job = flow.graph.jobs.get(unit)
+    if job and job.once:
+        path = flow.graph.units[unit].path
+        flow.records.ledger.spend(flow.generation, path, flow.states[unit].attempts.count)
+
+
+def launch(flow: Flow, unit: UnitId) -> None:
+    """Ask for the attempt to be run or adopted.
+
+    Even one that cannot start ends by way of its keeper, since after a restart it may be running.
+    """
+    state = flow.states[unit]
+    assert state.attempts.process
+    values: dict[str, str] = {}
+    error = ""
+    try:
+        values = variables.inherited(flow, unit)
+    except UnusableValue as fault:
+        error = str(fault)
+    expires = state.punctuality.expires
+    began = state.attempts.started or flow.world.now
+    effect = Launch(
+        key=flow.key(unit),
+        process=state.attempts.process,
+        job=flow.graph.jobs[unit],
+        variables=values,
+        built_ins=variables.built_ins(flow, unit),
+        timeout=None if expires is None else expires - began,
+        killed=state.steering.stop is not None,
+        error=error,
+        folder=flow.generation.folder,
+        expires=expires,
+    )
+    flow.request(effect)
+
+
+def exited(flow: Flow, unit: UnitId, exit: Exit) -> None:
+    """Take in how an attempt has ended: the job ends, is retried, or queues for another host."""
+    state = flow.edit(unit)
+    state.attempts.process = None
+    state.punctuality.expires = None
+    is_spent = _settle_account(flow, unit, exit)
+    if exit.host_unreached and not state.steering.stop and not _jobnet_is_stopping(flow, unit):
+        _queue_again(flow, unit, exit)
+        return
+
+    state.code = exit.code
+    writes = dict(exit.writes)
+    state.attempts.step = writes.pop(STEP, state.attempts.step)
+    state.writes = state.writes | writes
+    ruling = state.steering.stop or _result_of(flow, unit, exit)
+    # A remote clock, or a step of ours, must not put the end before the start or in the future.
+    time = min(max(exit.ended, state.attempts.started or 0.0), flow.world.now)
+    if not is_spent and _may_retry(flow, unit, exit, ruling.status):
+        _retry(flow, unit, ruling, time)
+    else:
+        end(flow, unit, ruling.status, ruling.reason, time)
+
+
+def _settle_account(flow: Flow, unit: UnitId, exit: Exit) -> bool:
+    """Refund a `once` job that has surely not done its work. Returns whether it stays spent."""
+    if not flow.graph.jobs[unit].once:
+        return False
+    state = flow.edit(unit)
+    if exit.never_ran or exit.host_unreached or _said_that_it_failed(flow, unit, exit):
+        path = flow.graph.units[unit].path
+        flow.records.ledger.refund(flow.generation, path, state.attempts.count)
+        return False
+    state.steering.may_repeat = False
+    return True
+
+
+def _said_that_it_failed(flow: Flow, unit: UnitId, exit: Exit) -> bool:
+    """Whether the job itself, undisturbed, exited with a failing code.
+
+    A shell whose command died of a signal exits with 128 and its number. That command was cut off
+    like any other, and may have done its work first.
+    """
+    was_disturbed = exit.killed or exit.timed_out or exit.signal or exit.lost or exit.error
+    if exit.code is None or was_disturbed:
+        return False
+    if _FIRST_SIGNAL_CODE <= exit.code <= _LAST_SIGNAL_CODE:
+        return False
+    return exit.code > flow.graph.jobs[unit].fail_above and not _is_routed(flow, unit, exit.code)
+
+
+def _is_routed(flow: Flow, unit: UnitId, code: int) -> bool:
+    """A code that a chain's node names in `on_code` counts as success."""
+    route = flow.graph.units[unit].route
+    return route is not None and bool(route.by_code(code))
+
+
+def _jobnet_is_stopping(flow: Flow, unit: UnitId) -> bool:
+    return flow.states[flow.graph.parent[unit]].steering.stop is not None
+
+
+def _queue_again(flow: Flow, unit: UnitId, exit: Exit) -> None:
+    """Nothing ran, so this was no attempt."""
+    attempts = flow.edit(unit).attempts
+    attempts.count -= 1
+    attempts.started = None
+    attempts.stuck_since = None
+    attempts.host = ""
+    flow.set_status(unit, Step.RETRY, Status.WAITING, verbatim(exit.error))
+    flow.agenda.append(unit)
+
+
+def _result_of(flow: Flow, unit: UnitId, exit: Exit) -> Ruling:
+    if exit.killed:
+        return Ruling(Status.KILLED, Because.KILLED())
+    if exit.timed_out:
+        return Ruling(Status.FAILED, timed_out(flow, unit))
+    if exit.lost:
+        return Ruling(Status.UNKNOWN, verbatim(exit.lost))
+    if exit.error:
+        return Ruling(Status.FAILED, verbatim(exit.error))
+    if exit.signal:
+        return Ruling(Status.FAILED, Because.DIED_OF(signal=exit.signal))
+    return _result_by_code(flow, unit, exit)
+
+
+def _result_by_code(flow: Flow, unit: UnitId, exit: Exit) -> Ruling:
+    job = flow.graph.jobs[unit]
+    code = exit.code or 0
+    thresholds_apply = not _is_routed(flow, unit, code)
+    if thresholds_apply and code > job.fail_above:
+        return Ruling(Status.FAILED, joined(_exit_reason(code), verbatim(exit.remark)))
+    if exit.unmet:
+        return Ruling(Status.FAILED, verbatim(exit.unmet))
+    if thresholds_apply and job.warn_above is not None and code > job.warn_above:
+        return Ruling(Status.WARNING, _exit_reason(code))
+    if exit.caveat:
+        return Ruling(Status.WARNING, verbatim(exit.caveat))
+    return Ruling(Status.SUCCEEDED, verbatim(exit.remark))
+
+
+def _exit_reason(code: int) -> Reason:
+    return Because.BROKEN_PIPE() if code == _BROKEN_PIPE else Because.EXIT(code=code)
+
+
+def _may_retry(flow: Flow, unit: UnitId, exit: Exit, status: Status) -> bool:
+    retry = flow.graph.jobs[unit].retry
+    if flow.states[unit].attempts.retries >= retry.count or _jobnet_is_stopping(flow, unit):
+        return False
+    if status is Status.UNKNOWN:
+        return retry.on_unknown
+    if status is not Status.FAILED or exit.bad_output:
+        return False
+    return not retry.codes or exit.code in retry.codes or exit.timed_out
+
+
+def _retry(flow: Flow, unit: UnitId, ruling: Ruling, time: float) -> None:
+    record_attempt(flow, unit, ruling, time)
+    state = flow.edit(unit)
+    retry = flow.graph.jobs[unit].retry
+    delay = retry.delay * retry.backoff ** min(state.attempts.retries, 64)  # or it would overflow
+    state.steering.not_before = time + min(delay, _LONGEST_RETRY_DELAY)
+    state.attempts.retries += 1
+    state.attempts.restarting = True
+    flow.set_status(unit, Step.RETRY, Status.WAITING, ruling.reason)
+    flow.wake_at(state.steering.not_before, unit)
+    flow.agenda.append(unit)

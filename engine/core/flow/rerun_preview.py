@@ -1,0 +1,58 @@
+"""Says what a rerun will run, by trying it on a copy of the flow."""
+
+from engine.core.flow import chains, rerun
+from engine.core.flow.flow import Flow
+from engine.core.flow.readiness import advance
+from engine.model.state import Reset
+from engine.model.status import Status
+from engine.model.unit_state import UnitId
+
+
+def preview(flow: Flow, reset: Reset) -> list[UnitId]:
+    """The units that run if all goes well: no jobnets, and no recovery that nothing calls for."""
+    trial = flow.scratch_copy()
+    for unit in reset.units:
+        if trial.has_process(unit):  # a stored rerun is applied when these have ended
+            trial.states[unit].attempts.process = None
+    rerun.apply(trial, reset)
+    trial.generation.admitted = True
+    advance(trial)
+
+    routes = {chain: _route_ahead(trial, chain) for chain in trial.graph.chains}
+    idle: set[UnitId] = set()
+    for unit in reset.units:
+        if _stays_idle(trial, unit, routes):
+            idle.update(trial.graph.within(unit))
+    return [unit for unit in reset.units if unit not in idle and _does_work(trial, unit)]
+
+
+def _route_ahead(trial: Flow, chain: UnitId) -> set[UnitId]:
+    solo = {node for node in trial.graph.children[chain] if trial.states[node].visit.solo}
+    if solo:
+        return solo
+    first = chains.upcoming(trial, chain)
+    return set() if first is None else set(trial.graph.onward(first))
+
+
+def _stays_idle(trial: Flow, unit: UnitId, routes: dict[UnitId, set[UnitId]]) -> bool:
+    graph = trial.graph
+    if graph.is_node(unit) and unit not in routes[graph.parent[unit]]:
+        return True
+    if trial.states[unit].steering.preset:
+        return True
+    return graph.units[unit].recovery and not _is_called_for(trial, unit)
+
+
+def _is_called_for(trial: Flow, recovery: UnitId) -> bool:
+    while not trial.graph.covers[recovery]:  # it only follows another recovery unit
+        recovery = trial.graph.needs[recovery][0]
+    return trial.tally.has_failed_covers(recovery)
+
+
+def _does_work(trial: Flow, unit: UnitId) -> bool:
+    if trial.graph.is_jobnet(unit) or unit in trial.graph.end_nodes:
+        return False
+    state = trial.states[unit]
+    if state.status in (Status.BLOCKED, Status.BYPASSED):
+        return False
+    return not trial.has_ended(unit) or state.started is not None

@@ -1,0 +1,60 @@
+"""Gathers the variables that a unit sees, in rising precedence."""
+
+from engine.core.flow.flow import Flow
+from engine.model.unit_state import UnitId
+from engine.model.variables import SET_PARAMETER, STEP, expand
+from engine.schedules.clock import iso
+
+
+def inherited(flow: Flow, unit: UnitId) -> dict[str, str]:
+    """Parameters, those of the jobnets around it, and then all that beats parameters.
+
+    Raises `UnusableValue` if a nested jobnet's parameter names a variable that is not set.
+    """
+    params = flow.graph.jobnet.params | flow.generation.params
+    copy_values: dict[str, str] = {}
+
+    def seen_by(viewer: UnitId) -> dict[str, str]:
+        written = flow.scopes.entering(viewer) | flow.states[viewer].writes
+        # No write may change a `for_each` value, or two copies would do the same work.
+        return params | flow.generation.passed | written | copy_values
+
+    for level in reversed(flow.graph.lineage(unit)):
+        definition = flow.graph.units[level]
+        copy_values |= definition.each
+        if definition.params:
+            outside = flow.world.environ | seen_by(level) | built_ins(flow, level)
+            params |= {name: expand(value, outside) for name, value in definition.params.items()}
+    return seen_by(unit)
+
+
+def built_ins(flow: Flow, unit: UnitId) -> dict[str, str]:
+    """The variables that jobnet itself sets. They beat all others."""
+    generation = flow.generation
+    state = flow.states[unit]
+    attempts = state.attempts
+    job = flow.graph.jobs.get(unit)
+    scheduled = generation.stands_in_for or generation.planned
+    set_parameter = flow.scopes.entering(unit).get(SET_PARAMETER, generation.set.parameter)
+    return flow.world.constants | {
+        "JOBNET_NAME": generation.jobnet,
+        "JOBNET_GENERATION": str(generation.number),
+        "JOBNET_UNIT": flow.graph.units[unit].path,
+        "JOBNET_ATTEMPT": str(attempts.count),
+        "JOBNET_DATE": generation.date.isoformat(),
+        "JOBNET_NOMINAL_DATE": generation.nominal_date.isoformat(),
+        "JOBNET_SCHEDULED": iso(scheduled, generation.timezone),
+        "SCHEDULE_RESTART_COUNT": str(attempts.retries),
+        "SCHEDULE_RESTART_LIMIT": str(job.retry.count if job else 0),
+        "SCHEDULE_RESTARTING": str(int(attempts.restarting)),
+        STEP: attempts.step if attempts.restarting else "0",
+        "SCHEDULE_ENTRY": str((generation.entry or generation.id) + unit),
+        "SCHEDULE_SET_ID": str(generation.set.id),
+        "SCHEDULE_SET_TAG": generation.set.tag,
+        SET_PARAMETER: state.writes.get(SET_PARAMETER, set_parameter),
+    }
+
+
+def visible(flow: Flow, unit: UnitId) -> dict[str, str]:
+    """All that a unit other than a job sees. A job's executor adds the engine's environment."""
+    return flow.world.environ | inherited(flow, unit) | built_ins(flow, unit)

@@ -1,0 +1,98 @@
+"""The few facts that the engine's other parts may read from the live scheduler.
+
+They get this in place of the scheduler, so that none of them can change it but by an input.
+"""
+
+from collections.abc import Iterator
+
+from engine.core.commands.jobnets import check_rename
+from engine.core.scheduler import Scheduler
+from engine.core.triggers.occupancy import Unreachable
+from engine.model.events import PathSpec
+from engine.model.jobnet import Jobnet, Receiver, Settings
+from engine.model.limits import MIN_GENERATIONS_KEPT
+from engine.model.state import Generation
+from engine.model.unit_state import UnitId
+
+
+class Lookup:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._registry = scheduler.registry
+        self._estate = scheduler.estate
+
+    @property
+    def settings(self) -> Settings:
+        return self._registry.world.settings
+
+    @property
+    def last_good_settings_text(self) -> str | None:
+        return self._registry.engine.settings_text
+
+    @property
+    def environ(self) -> dict[str, str]:
+        """The engine's environment, less its secrets."""
+        return self._registry.world.environ
+
+    @property
+    def constants(self) -> dict[str, str]:
+        return self._registry.world.constants
+
+    @property
+    def frozen_by(self) -> str:
+        return self._registry.engine.frozen
+
+    @property
+    def unreachable_hosts(self) -> dict[str, Unreachable]:
+        return self._estate.occupancy.unreachable
+
+    def names(self) -> list[str]:
+        """Of all jobnets that are known, also of those whose files have gone."""
+        return list(self._registry.jobnets)
+
+    def names_with_files(self) -> set[str]:
+        return {name for name, state in self._registry.jobnets.items() if not state.missing}
+
+    def names_with_history(self) -> list[str]:
+        """Those that may have something to prune."""
+        jobnets = self._registry.jobnets
+        return [name for name in jobnets if jobnets[name].numbers > MIN_GENERATIONS_KEPT]
+
+    def in_force(self, name: str) -> Jobnet | None:
+        return self._registry.in_force(name)
+
+    def receivers_for(self, name: str) -> tuple[Receiver, ...]:
+        """Those of the settings, and the jobnet's own."""
+        return (*self.settings.notify, *self._registry.audience(name).receivers)
+
+    def has_deadlines_running(self) -> bool:
+        flows = self._registry.flows.values()
+        return any(flow.graph.with_deadline and flow.generation.due for flow in flows)
+
+    def generation(self, generation_id: int) -> Generation | None:
+        return self._registry.generation(generation_id)
+
+    def path(self, generation: Generation, unit: UnitId) -> str:
+        return self._registry.graph(generation.definition).units[unit].path if unit else ""
+
+    def live_tokens(self) -> Iterator[str]:
+        """Of every attempt that may be alive, also in a generation that is set aside."""
+        for flow in self._registry.flows.values():
+            processes = (state.attempts.process for state in flow.states.values())
+            yield from (process.token for process in processes if process)
+
+    def secret_files(self) -> Iterator[PathSpec]:
+        """All that a definition in force, or that of an active generation, names."""
+        registry = self._registry
+        graphs = {flow.graph for flow in registry.flows.values()}
+        graphs.update(registry.last_good(name) for name in self.names() if self.in_force(name))
+        for graph in graphs:
+            for job in graph.jobs.values():
+                yield from (secret.file for secret in job.secrets.values() if secret.file)
+
+    @property
+    def next_id(self) -> int:
+        return self._registry.engine.next_id
+
+    def check_rename(self, old: str, new: str) -> None:
+        """Raises what the command would, before its file is touched."""
+        check_rename(self._registry, old, new)

@@ -1,0 +1,160 @@
+"""Decides which receivers are told of something, and spares them its repeats.
+
+A notice is put into `Changes`, so it is stored with its cause; `service.notices` delivers it.
+The first notice of one cause in one jobnet is sent at once. Repeats are only counted, and the count
+is sent when the receiver's `repeat` has passed. So a job that fails every minute costs one notice
+an hour, and no failure goes untold for longer than that.
+
+`recovered` is grouped in the same way. When it is sent, the jobnet's next failure is news again.
+A jobnet that flaps therefore sends a few notices an hour, and not two for each flap.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from engine.core.history import History
+from engine.core.world import World
+from engine.model.codec import digest
+from engine.model.jobnet import Receiver
+from engine.model.problems import Notice, Repeats
+from engine.model.reasons import Because, Reason, verbatim
+from engine.schedules.clock import brief
+
+FAILURE_WORDS = ("failed", "unknown")
+RECOVERED = "recovered"
+
+
+class Audience(NamedTuple):
+    """What a notice is about, and who hears of it beside the receivers of the settings."""
+
+    jobnet: str  # empty for the engine itself
+    target: str
+    receivers: tuple[Receiver, ...] = ()
+
+
+class Outbox:
+    def __init__(self, history: History, world: World) -> None:
+        self._history = history
+        self._world = world
+        self._next_time: float | None = 0.0  # of the next count; at first, not known
+
+    @cached_property
+    def _repeats(self) -> dict[str, Repeats]:
+        return self._history.repeats()
+
+    def send(self, audience: Audience, word: str, reason: Reason) -> None:
+        """Tell of something that is worth a notice each time, such as an approval that waits."""
+        self._world.changes.notices += self._notices(audience, word, reason)
+
+    def send_grouped(self, audience: Audience, word: str, reason: Reason, cause: str) -> None:
+        """Tell of something, unless the same `cause` was told a short while ago."""
+        for notice in self._notices(audience, word, reason):
+            if word in FAILURE_WORDS:
+                self._cancel_recovery(audience.jobnet, notice.receiver)
+            key = digest((notice.receiver, audience.jobnet, word, cause))
+            group = self._repeats.get(key) or Repeats(audience.jobnet, notice, sent=0.0)
+            group.last = notice
+            group.count += 1
+            self._save(key, group)
+            if self._is_due(group):
+                self._send_group(key, group)
+
+    def expect_news(self, jobnet: str) -> None:
+        """An operator has tried a repair, and must hear at once if it fails again."""
+        for key, group in self._failures_of(jobnet).items():
+            group.sent = 0.0
+            self._save(key, group)
+
+    def next_time(self) -> float | None:
+        return self._next_time
+
+    def tick(self) -> None:
+        """Send the counts that are due, and forget the causes that have not come again."""
+        if self._next_time is None or self._world.now < self._next_time:
+            return
+        for key, group in list(self._repeats.items()):
+            if key not in self._repeats or not self._is_due(group):
+                continue
+            if group.count:
+                self._send_group(key, group)
+            else:
+                self._save(key, None)
+        self._next_time = min(map(_end_of_pause, self._repeats.values()), default=None)
+
+    def _notices(self, audience: Audience, word: str, reason: Reason) -> list[Notice]:
+        world = self._world
+        peers = tuple(dict.fromkeys((*world.settings.notify, *audience.receivers)))
+        notices = []
+        for receiver in peers:
+            if wanted := _word_for(receiver, word):
+                notices.append(
+                    Notice(wanted, audience.target, str(reason), world.now, receiver, peers)
+                )
+        return notices
+
+    def _is_due(self, group: Repeats) -> bool:
+        """A time that lies in the future is from before the clock stepped back."""
+        return not group.sent <= self._world.now < _end_of_pause(group)
+
+    def _send_group(self, key: str, group: Repeats) -> None:
+        notice = group.last
+        was_kept_back = notice.time < self._world.now or group.count > 1
+        if notice.word == RECOVERED:
+            notice = self._with_untold_failures(group.jobnet, notice)
+        elif was_kept_back:
+            since = brief(group.sent or notice.time, self._world.now, self._world.settings.timezone)
+            count = Because.REPEATED(count=group.count, time=since, cause=verbatim(notice.reason))
+            notice = replace(notice, reason=str(count), time=self._world.now)
+        self._world.changes.notices.append(notice)
+        group.sent = self._world.now
+        group.count = 0
+        self._save(key, group)
+
+    def _with_untold_failures(self, jobnet: str, recovery: Notice) -> Notice:
+        """The notice of a recovery takes the place of the counts of the failures before it."""
+        untold = 0
+        for key, group in self._failures_of(jobnet).items():
+            if group.last.receiver == recovery.receiver:
+                untold += group.count
+                self._save(key, None)
+        if not untold:
+            return recovery
+        return replace(recovery, reason=str(Because.RECOVERED_AFTER(count=untold)))
+
+    def _cancel_recovery(self, jobnet: str, receiver: Receiver) -> None:
+        """A recovery that has not been told yet is no longer true."""
+        key = digest((receiver, jobnet, RECOVERED, ""))
+        if (group := self._repeats.get(key)) and group.count:
+            group.count = 0
+            self._save(key, group)
+
+    def _failures_of(self, jobnet: str) -> dict[str, Repeats]:
+        return {
+            key: group
+            for key, group in self._repeats.items()
+            if group.jobnet == jobnet and group.last.word in FAILURE_WORDS
+        }
+
+    def _save(self, key: str, group: Repeats | None) -> None:
+        self._world.changes.repeats[key] = group
+        if group is None:
+            del self._repeats[key]
+            return
+        self._repeats[key] = group
+        if self._next_time is None or _end_of_pause(group) < self._next_time:
+            self._next_time = _end_of_pause(group)
+
+
+def _end_of_pause(group: Repeats) -> float:
+    return group.sent + group.last.receiver.repeat
+
+
+def _word_for(receiver: Receiver, word: str) -> str:
+    """An unknown result fails its generation, so it also concerns who asks only for failures."""
+    if word in receiver.on:
+        return word
+    if word == "unknown" and "failed" in receiver.on:
+        return "failed"
+    return ""

@@ -1,0 +1,204 @@
+"""Puts in force what has been read from the definitions folder.
+
+A file with a mistake changes nothing but the list of problems: the last good definition stays. A
+generation that has arrived keeps the definition that it has. One whose time is still to come, or
+that only monitors, gets the new one.
+"""
+
+from engine.core.faults import Blame
+from engine.core.flow.flow import DEFINITION_HOLD, Flow
+from engine.core.inputs import FilesRead
+from engine.core.notices import Audience
+from engine.core.problems import ENGINE
+from engine.core.triggers import admission
+from engine.core.triggers.catch_up import AS_USUAL, Treatment
+from engine.core.triggers.estate import Estate
+from engine.core.triggers.registry import Registry
+from engine.model.codec import digest, encode
+from engine.model.durations import HOUR, format_duration
+from engine.model.jobnet import Jobnet, Settings
+from engine.model.problems import ProblemKind, Topic
+from engine.model.reasons import Because, verbatim
+from engine.model.variables import BUILT_INS
+
+_SETTINGS = Audience(ENGINE, "_settings.toml")
+_BRIEF_ABSENCE = HOUR  # a file that is back sooner has its starts caught up without a question
+_PAUSED_AS_COPY = "jobnet, as a copy"
+
+# What the engine has inherited from a job or a receiver that started it means nothing to its jobs.
+_NOT_INHERITED = BUILT_INS | {
+    "JOBNET_WINNER",
+    "JOBNET_NOTICE",
+    "JOBNET_TARGET",
+    "JOBNET_REASON",
+    "OLDPWD",
+}
+
+
+def put_in_force(estate: Estate, files: FilesRead) -> None:
+    registry = estate.registry
+    is_first_start = not any(state.definition for state in registry.jobnets.values())
+    if files.settings is not None:
+        _configure(estate, files.settings, files.settings_text)
+    elif files.settings_error:
+        _note_settings_error(registry, files.settings_error)
+    others_missing = () if files.present is None else registry.jobnets.keys() - files.present
+    for name in (*files.missing, *others_missing):
+        _note_missing(estate, name)
+    for name, error in files.errors.items():
+        _note_error(estate, name, error)
+
+    new_names = [name for name in files.jobnets if not _has_definition(registry, name)]
+    for name in files.jobnets.keys() - new_names:
+        _define(estate, name, files.jobnets[name])
+    originals = _by_definition(registry) if new_names else {}
+    for name in sorted(new_names, key=lambda name: (len(name), name)):  # "pay" before "pay - Copy"
+        jobnet = files.jobnets[name]
+        key = digest(jobnet)
+        if key in originals and not is_first_start and _would_repeat_original(jobnet):
+            _pause_as_copy(registry, name, originals[key])
+        originals.setdefault(key, name)
+        _define(estate, name, jobnet, key)
+    hide_secrets(registry, files.secret_names)
+
+
+def _has_definition(registry: Registry, name: str) -> bool:
+    return name in registry.jobnets and bool(registry.jobnets[name].definition)
+
+
+def _by_definition(registry: Registry) -> dict[str, str]:
+    """The names of the jobnets in force, by digest. Of equal ones, one that is not paused."""
+    in_force = [state for state in registry.jobnets.values() if not state.missing]
+    in_force.sort(key=lambda state: not state.paused)
+    return {state.definition: state.name for state in in_force}
+
+
+def _would_repeat_original(jobnet: Jobnet) -> bool:
+    """Whether an equal jobnet starts by itself, and cannot tell itself from this one."""
+    has_triggers = bool(jobnet.timing.schedules) or jobnet.start is not None
+    return has_triggers and "JOBNET_NAME" not in encode(jobnet)
+
+
+def _pause_as_copy(registry: Registry, name: str, original: str) -> None:
+    registry.edit_jobnet(name).paused = _PAUSED_AS_COPY
+    audience = registry.audience(original)._replace(jobnet=name, target=name)
+    reason = Because.COPY_OF(original=original)
+    registry.problems.open(audience, ProblemKind.ERROR, Topic.COPY, reason)
+
+
+def _configure(estate: Estate, settings: Settings, text: str) -> None:
+    registry = estate.registry
+    engine = registry.engine
+    registry.problems.close(ENGINE, Topic.SETTINGS)
+    if engine.settings == settings and engine.settings_text == text and not engine.settings_error:
+        return
+    engine = registry.edit_engine()
+    engine.settings = registry.world.settings = settings
+    engine.settings_text = text
+    engine.settings_error = ""
+    for name in registry.jobnets:  # `stall_after` may be shorter now
+        estate.stalls.note_change(name)
+
+
+def _note_settings_error(registry: Registry, error: str) -> None:
+    if registry.engine.settings_error != error:
+        registry.edit_engine().settings_error = error
+    registry.problems.open(_SETTINGS, ProblemKind.ERROR, Topic.SETTINGS, verbatim(error), anew=True)
+
+
+def _define(estate: Estate, name: str, jobnet: Jobnet, key: str = "") -> None:
+    registry = estate.registry
+    key = key or digest(jobnet)
+    known = registry.jobnets.get(name)
+    if name in estate.just_set_aside:
+        return
+    with Blame(name):
+        registry.keep_compiled(name, key, jobnet)
+        if known and known.definition == key and not known.error and not known.missing:
+            return
+        registry.world.changes.definitions[key] = jobnet
+        treatment = _note_present(registry, name)
+        state = registry.edit_jobnet(name)
+        state.definition = key
+        state.error = ""
+        state.known_since = state.known_since or registry.world.now
+        state.set_aside = False
+        registry.problems.close(name, Topic.FILE)
+        registry.problems.close(name, Topic.BUG)
+        queue = registry.queues[name]
+        for flow in [*queue.ahead.values(), *([queue.monitor] if queue.monitor else [])]:
+            if flow.generation.definition != key:
+                _bring_up_to_date(registry, flow, key)
+    if treatment is not None or not estate.is_starting:
+        estate.trigger(name, treatment or AS_USUAL)
+
+
+def _bring_up_to_date(registry: Registry, old: Flow, key: str) -> None:
+    flow = registry.redefine(old, key)
+    for unit in {*flow.touched(), *flow.graph.held}:
+        wanted = DEFINITION_HOLD if flow.graph.units[unit].hold else None
+        hold = flow.states[unit].steering.hold
+        if hold != wanted and hold in (None, DEFINITION_HOLD):  # an operator's hold stays
+            flow.edit(unit).steering.hold = wanted
+    admission.reindex(registry, flow)
+
+
+def _note_present(registry: Registry, name: str) -> Treatment | None:
+    """If the file had been missing: what becomes of the starts that were planned meanwhile."""
+    state = registry.edit_jobnet(name)
+    if not state.missing:
+        return None
+    state.missing = False
+    if not state.error:  # an operator had accepted the loss
+        return Treatment(skip=Because.FILE_WAS_MISSING())
+    absence = registry.world.now - state.missing_since
+    if absence <= _BRIEF_ABSENCE:
+        return AS_USUAL
+    return Treatment(hold=Because.HELD_FOR_MISSING_FILE(duration=format_duration(absence)))
+
+
+def _note_error(estate: Estate, name: str, error: str) -> None:
+    registry = estate.registry
+    known = registry.jobnets.get(name)
+    treatment = None
+    if known is None or known.error != error:
+        treatment = _note_present(registry, name)
+        registry.edit_jobnet(name).error = error
+    audience = registry.audience(name)
+    registry.problems.open(audience, ProblemKind.ERROR, Topic.FILE, verbatim(error), anew=True)
+    if treatment is not None:
+        estate.trigger(name, treatment)
+
+
+def _note_missing(estate: Estate, name: str) -> None:
+    registry = estate.registry
+    if name not in registry.jobnets or registry.jobnets[name].missing:
+        return
+    state = registry.edit_jobnet(name)
+    was_a_copy = registry.problems.find(name, Topic.COPY) is not None
+    state.missing = True
+    state.missing_since = registry.world.now
+    state.error = ""
+    for topic in (Topic.FILE, Topic.COPY, Topic.PAUSE):
+        registry.problems.close(name, topic)
+    if was_a_copy:  # to delete it is the usual repair, and nothing of it has run
+        state.paused = _PAUSED_AS_COPY
+    elif state.definition:
+        reason = Because.FILE_MISSING()
+        state.error = str(reason)
+        registry.problems.open(registry.audience(name), ProblemKind.ERROR, Topic.FILE, reason)
+    estate.trigger(name)
+
+
+def hide_secrets(registry: Registry, also: frozenset[str] = frozenset()) -> None:
+    """A variable of the engine that anything names as a secret reaches only who asks for it."""
+    hidden = {*_NOT_INHERITED, *also}
+    hidden.update(receiver.url_env for receiver in registry.world.settings.notify)
+    graphs = {flow.graph for flow in registry.flows.values()}
+    graphs.update(
+        registry.last_good(name) for name, state in registry.jobnets.items() if state.definition
+    )
+    for graph in graphs:
+        hidden |= graph.secret_names
+    environ = registry.world.identity.environ
+    registry.world.environ = {name: value for name, value in environ.items() if name not in hidden}

@@ -1,0 +1,168 @@
+"""Job sets: a generation that ends initiates other jobnets, with its date, id, tag and parameter.
+
+A jobnet runs once for each start of a set, however many members initiate it. The first of them
+makes its generation, which is then *joining*: it waits until no member is left that could initiate
+it too.
+"""
+
+from msgspec.structs import replace
+
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.flow.readiness import arm
+from engine.core.triggers import admission
+from engine.core.triggers.registry import Registry
+from engine.core.triggers.work import DateWork
+from engine.model.durations import format_duration
+from engine.model.ledger import Work
+from engine.model.limits import MAX_BACKLOG
+from engine.model.problems import ProblemKind, Topic
+from engine.model.reasons import NO_REASON, Because, Reason
+from engine.model.state import Generation, JobSet, Origin
+from engine.model.timing import PlannedStart
+from engine.model.variables import SET_PARAMETER
+
+
+def next_member(job_set: JobSet) -> JobSet:
+    """The membership of whatever follows a member: it begins with the parameter as that left it."""
+    parameter = job_set.parameter if job_set.handed_on is None else job_set.handed_on
+    return replace(job_set, parameter=parameter, handed_on=None)
+
+
+def initiate(registry: Registry, flow: Flow) -> None:
+    """Fire each entry of an ended generation's `initiates` that fits its status, at most once."""
+    generation = flow.generation
+    if generation.started and not generation.unusable:
+        flow.edit_generation().set.handed_on = flow.scopes.leaving(ROOT).get(SET_PARAMETER)
+    due = {
+        position: initiation.jobnet
+        for position, initiation in enumerate(flow.graph.jobnet.initiates)
+        if flow.root.status in initiation.on and position not in generation.initiated
+    }
+    if not due or generation.no_initiates:
+        return
+    if lateness := _past_execution_window(flow, ", ".join(due.values())):
+        remark = flow.edit_generation().remark = Because.NOT_INITIATED(what=lateness)
+        flow.records.outbox.send(flow.audience(), "skipped", remark)
+        return
+    if generation.remark.has_code(Because.NOT_INITIATED):  # of an earlier end
+        flow.edit_generation().remark = NO_REASON
+    flow.close_problem(Topic.INITIATION)
+    for position, name in due.items():
+        if obstacle := _why_not_initiate(registry, name):
+            remark = flow.edit_generation().remark = Because.NOT_INITIATED(what=obstacle)
+            flow.open_problem(ProblemKind.ERROR, Topic.INITIATION, remark, anew=True)
+        else:
+            flow.edit_generation().initiated = [*generation.initiated, position]
+            _initiate_one(registry, flow, name)
+
+
+def _past_execution_window(flow: Flow, names: str) -> Reason:
+    generation = flow.generation
+    window = flow.graph.jobnet.execution_window
+    was_due = generation.created if generation.backfill else admission.start_time(flow)
+    elapsed = flow.world.now - was_due
+    if window is None or elapsed <= window:
+        return NO_REASON
+    return Because.PAST_EXECUTION_WINDOW(
+        names=names, delay=format_duration(elapsed), window=format_duration(window)
+    )
+
+
+def _why_not_initiate(registry: Registry, name: str) -> Reason:
+    if registry.in_force(name) is None:
+        return Because.MEMBER_UNDEFINED(name=name)
+    if registry.queues[name].backlog >= MAX_BACKLOG:
+        return Because.MEMBER_FULL(name=name, limit=MAX_BACKLOG)
+    return NO_REASON
+
+
+def _initiate_one(registry: Registry, initiator: Flow, name: str) -> None:
+    generation = initiator.generation
+    initiating_work = _initiating_work(registry, generation)
+    member = _member_of_same_start(registry, generation, name)
+    if member is None:
+        start = PlannedStart(registry.world.now, generation.date, generation.nominal_date)
+        flow = registry.create(name, Origin.SET, start, next_member(generation.set))
+        member = flow.generation
+        member.by = initiator.target()
+        member.starter = generation.starter
+        member.joining = True
+        DateWork(registry, name, member.date).bind_initiated(flow, initiating_work)
+        admission.reindex(registry, flow)
+    elif member.joining:
+        joining = registry.flow_of(member).edit_generation()
+        joining.by += f" and {initiator.target()}"
+        if generation.set.handed_on is not None:
+            joining.set.parameter = generation.set.handed_on
+    for work in initiating_work:
+        if member.work not in work.initiated:
+            work.initiated = [*work.initiated, member.work]
+            registry.ledger.save(work)
+
+
+def _initiating_work(registry: Registry, generation: Generation) -> list[Work]:
+    """Its own, and that which began the set: either tells if the same work is initiated again."""
+    ids = dict.fromkeys((generation.work, generation.set.start_work))
+    return [work for work_id in ids if (work := registry.ledger.work(work_id))]
+
+
+def _member_of_same_start(
+    registry: Registry, generation: Generation, name: str
+) -> Generation | None:
+    active = [flow.generation for flow in registry.by_set_start.get(generation.set.start)]
+    changed = registry.world.changes.generations.values()
+    for member in (*active, *changed, *registry.history.in_set(generation.set.id)):
+        is_same_start = member.set.start == generation.set.start
+        if is_same_start and member.jobnet == name and member.origin is Origin.SET:
+            return member
+    return None
+
+
+def awaited_members(registry: Registry, flow: Flow) -> list[Flow]:
+    """The members of a joining generation's set that could still initiate it."""
+    generation = flow.generation
+    return [
+        member
+        for member in registry.by_set_start.get(generation.set.start)
+        if member is not flow
+        and not member.ended
+        and _leads_to(registry, member, generation.jobnet)
+    ]
+
+
+def _leads_to(registry: Registry, member: Flow, name: str) -> bool:
+    """Whether a member may yet initiate that jobnet, itself or by way of others."""
+    if member.generation.no_initiates:
+        return False
+    pending = [
+        initiation.jobnet
+        for position, initiation in enumerate(member.graph.jobnet.initiates)
+        if position not in member.generation.initiated
+    ]
+    reached: set[str] = set()
+    while pending:
+        other = pending.pop()
+        if other not in reached:
+            reached.add(other)
+            if jobnet := registry.in_force(other):
+                pending += (initiation.jobnet for initiation in jobnet.initiates)
+    return name in reached
+
+
+def start_joined(registry: Registry, set_start: int) -> None:
+    """A member has ended. Let those arrive that have no other member left to wait for."""
+    for flow in registry.by_set_start.get(set_start):
+        generation = flow.generation
+        if generation.joining and not generation.set_aside and not flow.ended:
+            if not awaited_members(registry, flow):
+                stop_joining(registry, flow)
+
+
+def stop_joining(registry: Registry, flow: Flow) -> None:
+    generation = flow.edit_generation()
+    generation.joining = False
+    generation.planned = registry.world.now  # its deadlines count from now
+    arm(flow)
+    if admission.start_time(flow) <= registry.world.now:
+        admission.arrive(registry, flow)

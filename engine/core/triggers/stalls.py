@@ -1,0 +1,346 @@
+"""Notices work that makes no progress, and makes it a `stalled` problem.
+
+Nothing happens when something hangs, so a timer must look. A jobnet is looked at `stall_after` past
+any change in it. Each test that a look makes is of the form "has this lasted so long?", and one
+that is not true yet says when to look again. So a healthy estate costs few looks, and an idle one
+none.
+
+A guard that cries wolf is soon ignored. So a unit under a timeout or a deadline is left to that,
+and a queue is no stall while what is ahead of it takes its usual time.
+"""
+
+import heapq
+from math import inf
+
+from engine.core.faults import Blame
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.notices import Audience
+from engine.core.problems import ENGINE
+from engine.core.triggers import admission, failure_holds, prerequisites, sets
+from engine.core.triggers.conditions import Conditions
+from engine.core.triggers.occupancy import Holder, Occupancy, demand_of
+from engine.core.triggers.registry import Registry
+from engine.core.triggers.usual import UsualTimes
+from engine.model.durations import DAY, format_duration
+from engine.model.events import Interval
+from engine.model.problems import ProblemKind, Topic
+from engine.model.reasons import NO_REASON, Because, Reason
+from engine.model.status import Status
+from engine.model.unit_state import UnitId
+from engine.schedules.clock import local
+
+_TIMES_THE_USUAL = 3
+_LOOKS_AT_A_QUEUE = 3  # in each `stall_after`, since what is ahead may change in another jobnet
+UNPAIRED_FOR = DAY
+
+
+class StallWatch:
+    def __init__(self, registry: Registry, occupancy: Occupancy, conditions: Conditions) -> None:
+        self.registry = registry
+        self.occupancy = occupancy
+        self.conditions = conditions
+        self.usual = UsualTimes(registry)
+        self.is_on = True
+        self._next_look: dict[str, float] = {}
+        self._alarms: list[tuple[float, str]] = []  # a heap, with stale entries
+
+    def stall_after(self, name: str) -> float:
+        jobnet = self.registry.in_force(name)
+        own = jobnet.stall_after if jobnet else None
+        return self.registry.world.settings.stall_after if own is None else own
+
+    def next_time(self) -> float | None:
+        return self._alarms[0][0] if self._alarms else None
+
+    def note_change(self, name: str, within: float = inf) -> None:
+        """Something has begun or ended in a jobnet, so look at it in good time."""
+        queue = self.registry.queues[name]
+        only_monitors = len(queue.active) == 1 and queue.monitor is not None
+        if not self.is_on or not queue.active:
+            return
+        if only_monitors and not self.conditions.oldest_unpaired(name):
+            return
+        self._look_at(name, self.registry.world.now + min(self.stall_after(name), within))
+
+    def _look_at(self, name: str, time: float) -> None:
+        if time < self._next_look.get(name, inf):
+            self._next_look[name] = time
+            heapq.heappush(self._alarms, (time, name))
+
+    def tick(self, until: float) -> None:
+        while self._alarms and self._alarms[0][0] <= until:
+            time, name = heapq.heappop(self._alarms)
+            if self._next_look.get(name) == time:
+                del self._next_look[name]
+                with Blame(name):
+                    look = _Look(self, name)
+                    look.at_jobnet()
+                self._look_at(name, look.again_at)
+
+    def review(self, flow: Flow) -> None:
+        """A generation has changed. If it had stalled, see whether that is over."""
+        problem = flow.problem(Topic.STALL)
+        if problem and not flow.ended:
+            unit = flow.graph.by_path.get(problem.unit, ROOT)
+            if not _Look(self, flow.generation.jobnet).at_unit(flow, unit):
+                flow.close_problem(Topic.STALL)
+
+
+class _Look:
+    """One look at one jobnet. Each `at_` method gives the reason of a stall, or none."""
+
+    def __init__(self, watch: StallWatch, name: str) -> None:
+        self._watch = watch
+        self._registry = watch.registry
+        self._name = name
+        self._now = watch.registry.world.now
+        self._patience = watch.stall_after(name)
+        self.again_at = inf
+
+    def _has_lasted(self, since: float, duration: float) -> bool:
+        if self._now >= since + duration:
+            return True
+        self.again_at = min(self.again_at, since + duration)
+        return False
+
+    def _keep_looking(self) -> None:
+        self.again_at = min(self.again_at, self._now + self._patience / _LOOKS_AT_A_QUEUE)
+
+    def at_jobnet(self) -> None:
+        """Of a long queue only the first is looked at, or each would be a problem of its own."""
+        queue = self._registry.queues[self._name]
+        if self._registry.jobnets[self._name].set_aside:
+            return
+        started = [flow for flow in queue.active.values() if flow.generation.started]
+        others = [
+            admission.first_in_line(queue),
+            next(iter(queue.behind_failure.values()), None),
+            queue.monitor,
+        ]
+        for flow in [*started, *(flow for flow in others if flow and flow not in started)]:
+            if not flow.generation.set_aside:
+                with flow.blame():
+                    self._at_generation(flow)
+
+    def _at_generation(self, flow: Flow) -> None:
+        known = flow.problem(Topic.STALL)
+        demands_seen = set()
+        for unit in flow.touched():
+            if flow.states[unit].status is Status.QUEUED:  # those behind the first fare no better
+                if demand_of(flow, unit) in demands_seen:
+                    continue
+                demands_seen.add(demand_of(flow, unit))
+            if reason := self.at_unit(flow, unit):
+                if unit != ROOT:
+                    reason = Because.IN_UNIT(path=flow.label(unit), cause=reason)
+                if known is None or known.reason != reason:
+                    flow.open_problem(ProblemKind.STALLED, Topic.STALL, reason, unit)
+                return
+        flow.close_problem(Topic.STALL)
+
+    def at_unit(self, flow: Flow, unit: UnitId) -> Reason:
+        state = flow.states[unit]
+        if unit == ROOT and flow.generation.monitor:
+            return self._at_monitor(flow)
+        if unit == ROOT:
+            return self._at_queued_start(flow)
+        if flow.has_ended(unit) or flow.graph.is_jobnet(unit):
+            return NO_REASON
+        if stuck := self._at_stuck_attempt(flow, unit):
+            return stuck
+        if state.status is Status.QUEUED:
+            return self._at_queued_job(flow, unit)
+        if _is_under_a_limit(flow, unit) or unit in flow.graph.approvals:
+            return NO_REASON  # an approval that waits is a problem of its own kind
+        if state.status is Status.RUNNING:
+            return self._at_ring(flow, unit) or self._at_long_attempt(flow, unit)
+        is_retrying = state.attempts.retries and state.status is Status.WAITING
+        if is_retrying and state.started and self._has_lasted(state.started, self._a_day):
+            return Because.LASTED_A_DAY(time=_moment(flow, state.started))
+        return NO_REASON
+
+    @property
+    def _a_day(self) -> float:
+        return max(DAY, self._patience)
+
+    def _at_monitor(self, flow: Flow) -> Reason:
+        condition = flow.graph.jobnet.start
+        oldest = self._watch.conditions.oldest_unpaired(self._name)
+        if oldest is None or condition is None or condition.max_age is not None:
+            return NO_REASON
+        if condition.when != "all" or len(condition.events) < 2:
+            return NO_REASON
+        time = oldest.occurrence.time
+        if self._registry.jobnets[self._name].paused or not self._has_lasted(time, UNPAIRED_FOR):
+            return NO_REASON
+        return Because.UNPAIRED_SINCE(event=oldest.event, time=_moment(flow, time))
+
+    def _at_stuck_attempt(self, flow: Flow, unit: UnitId) -> Reason:
+        """A silent host, or a kill without effect. A timeout that has run out excuses neither."""
+        state = flow.states[unit]
+        since = state.attempts.stuck_since
+        expires = state.punctuality.expires
+        if expires is not None and not state.steering.stop:
+            since = expires if flow.has_process(unit) else None
+        if since is None:
+            return NO_REASON
+        job = flow.graph.jobs.get(unit)
+        is_being_stopped = state.steering.stop is not None or expires is not None
+        grace = job.kill_grace if job and is_being_stopped else 0.0
+        if not self._has_lasted(since, max(self._patience, grace + 1)):
+            return NO_REASON
+        cause = state.reason or Because.KILL_WITHOUT_EFFECT()
+        return Because.STUCK_SINCE(time=_moment(flow, since), cause=cause)
+
+    def _at_long_attempt(self, flow: Flow, unit: UnitId) -> Reason:
+        began = flow.states[unit].attempts.started
+        event_job = flow.graph.event_jobs.get(unit)
+        if began is None or (event_job and isinstance(event_job.source, Interval)):
+            return NO_REASON
+        if not self._has_lasted(began, self._patience):
+            return NO_REASON
+        if unit in flow.graph.senders and self._registry.engine.frozen:
+            return self._at_freeze(flow, unit, began)
+        usual = self._usual(Holder(flow, unit))
+        time = _moment(flow, began)
+        if usual is None:
+            return Because.LASTED_A_DAY(time=time) if self._has_lasted(began, DAY) else NO_REASON
+        if self._has_lasted(began, _TIMES_THE_USUAL * usual):
+            return Because.LASTED_UNUSUALLY(time=time, usual=format_duration(usual))
+        return NO_REASON
+
+    def _usual(self, holder: Holder) -> float | None:
+        takes = self._watch.usual.of(holder.flow.generation.jobnet).takes
+        return takes.get(holder.flow.graph.units[holder.unit].path)
+
+    # Queues.
+
+    def _at_queued_start(self, flow: Flow) -> Reason:
+        generation = flow.generation
+        queue = self._registry.queues[self._name]
+        is_queued = generation.id in queue.queued or generation.behind_failure
+        if not is_queued or generation.queued_since is None or _is_under_a_limit(flow, ROOT, True):
+            return NO_REASON
+        if not self._has_lasted(max(generation.queued_since, queue.last_end), self._patience):
+            return NO_REASON
+        self._keep_looking()
+        if generation.behind_failure and not queue.running:
+            cause = failure_holds.reason(self._registry, self._name)
+        else:
+            cause = self._why_hopeless([Holder(other, ROOT) for other in queue.running.values()])
+        time = _moment(flow, generation.queued_since)
+        return Because.QUEUED_SINCE(time=time, cause=cause) if cause else NO_REASON
+
+    def _at_queued_job(self, flow: Flow, unit: UnitId) -> Reason:
+        state = flow.states[unit]
+        since = max(state.turn or self._now, state.steering.not_before or 0.0)
+        if not self._has_lasted(since, self._patience):
+            return NO_REASON
+        self._keep_looking()
+        if self._registry.engine.frozen:
+            return self._at_freeze(flow, unit, since)
+        # A job's own timeout begins only with its attempt, so it would never end this wait.
+        if _is_under_a_limit(flow, unit, True):
+            return NO_REASON
+        obstacle = self._watch.occupancy.obstacle(demand_of(flow, unit))
+        cause = obstacle.reason
+        if obstacle.slots is not None:
+            if self._now < obstacle.slots.last_freed + self._patience:
+                return NO_REASON
+            cause = self._why_hopeless(list(obstacle.slots.holders.values()))
+        elif cause.has_code(Because.POOL_RESERVED):
+            return NO_REASON  # the earlier job that has reserved the slot is judged itself
+        return Because.QUEUED_SINCE(time=_moment(flow, since), cause=cause) if cause else NO_REASON
+
+    def _why_hopeless(self, ahead: list[Holder]) -> Reason:
+        """A reason if there is no telling when any of those that are ahead will end."""
+        reasons = [self._why_no_end_in_sight(holder) for holder in ahead]
+        return reasons[0] if reasons and all(reasons) else NO_REASON
+
+    def _why_no_end_in_sight(self, holder: Holder) -> Reason:
+        flow, unit = holder
+        target = flow.target(unit)
+        if unit == ROOT and _stands_still(flow):
+            return Because.BEHIND_HELD(target=target)
+        if flow.problem(Topic.STALL) or flow.generation.set_aside:
+            return Because.BEHIND_STALLED(target=target)
+        if self._usual(holder) is None:
+            return Because.BEHIND_UNTIMED(target=target)
+        return NO_REASON
+
+    def _at_freeze(self, flow: Flow, unit: UnitId, since: float) -> Reason:
+        """The freeze is the one problem, and not each generation that it keeps back."""
+        registry = self._registry
+        if not registry.problems.find(ENGINE, Topic.FREEZE):
+            reason = Because.FREEZE_COSTS_STARTS(
+                user=registry.engine.frozen, target=flow.target(unit), time=_moment(flow, since)
+            )
+            audience = Audience(ENGINE, flow.target(), flow.graph.jobnet.notify)
+            registry.problems.open(audience, ProblemKind.STALLED, Topic.FREEZE, reason)
+        self._keep_looking()
+        return NO_REASON
+
+    # Rings.
+
+    def _at_ring(self, flow: Flow, unit: UnitId) -> Reason:
+        began = flow.states[unit].attempts.started
+        if unit not in flow.graph.prerequisites or not self._has_lasted(began or 0, self._patience):
+            return NO_REASON
+        self._keep_looking()
+        trails = [[flow]]
+        seen = set()
+        while trails:
+            trail = trails.pop()
+            for other in self._awaited_by(trail[-1]):
+                if other is flow:
+                    ring = " -> ".join(member.target() for member in (*trail, flow))
+                    return Because.WAIT_FOR_EACH_OTHER(ring=ring)
+                if other.generation.id not in seen:
+                    seen.add(other.generation.id)
+                    trails.append([*trail, other])
+        return NO_REASON
+
+    def _awaited_by(self, flow: Flow) -> list[Flow]:
+        """The generations that one waits for, if that is all that it does."""
+        registry = self._registry
+        generation = flow.generation
+        if generation.joining:
+            return sets.awaited_members(registry, flow)
+        if generation.id in registry.queues[generation.jobnet].queued:
+            return list(registry.queues[generation.jobnet].running.values())
+        awaited: list[Flow] = []
+        for unit in flow.running_units():
+            if unit not in flow.graph.prerequisites:
+                return []
+            verdict = prerequisites.judge(registry, flow.graph.prerequisites[unit], generation)
+            ids = (finding.generation.id for finding in verdict.lacking if finding.generation)
+            awaited += (registry.flows[other] for other in ids if other in registry.flows)
+        return awaited
+
+
+def _is_under_a_limit(flow: Flow, unit: UnitId, is_queued: bool = False) -> bool:
+    """Whether a timeout or a deadline will raise the alarm, if this takes too long."""
+    for level in flow.graph.lineage(unit):
+        definition = flow.graph.units[level]
+        if flow.graph.with_deadline and not flow.generation.backfill:
+            if definition.deadline or (is_queued and level == unit and definition.start_deadline):
+                return True
+        if definition.timeout and not (is_queued and level == unit):
+            return True
+    return False
+
+
+def _stands_still(flow: Flow) -> bool:
+    """Whether a generation waits for a person, and has nothing else under way."""
+    if any(unit not in flow.graph.approvals for unit in flow.running_units()):
+        return False
+    if flow.running_units() or flow.root.steering.hold:
+        return True
+    statuses = {state.status for state in flow.states.values()}
+    return Status.HELD in statuses and Status.QUEUED not in statuses
+
+
+def _moment(flow: Flow, instant: float) -> str:
+    """With its date, since a problem may be read days later."""
+    return f"{local(instant, flow.generation.timezone):%m-%d %H:%M}"

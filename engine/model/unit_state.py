@@ -1,0 +1,159 @@
+"""What is stored of one unit in one generation.
+
+Times are seconds since the epoch. A field's name and default are part of the state format.
+`engine.core.transitions` says how the status may change.
+"""
+
+from copy import copy
+from typing import Any
+
+from msgspec import Struct, field
+
+from engine.model.reasons import NO_REASON, Reason
+from engine.model.status import Status
+
+UnitId = int
+"""Names a unit within its generation: in rows, log paths, timers and messages.
+
+It is the unit's position in the generation's definition, where the root jobnet is 0. Nothing
+relies on the ids being dense: states and tallies are kept by id, and only for the units that
+something has happened to. So units that appear at run time can take ids past the definition's.
+"""
+
+
+class Stored(Struct, omit_defaults=True):
+    """The base of all that is stored as a row's JSON."""
+
+
+class Ruling(Struct, frozen=True):
+    """A result that is decided before the unit has ended, or by someone other than the unit."""
+
+    status: Status
+    reason: Reason
+
+
+class HoldFlag(Struct, frozen=True, omit_defaults=True):
+    """Keeps a unit, and all inside it, from starting."""
+
+    reason: Reason
+    group: bool = False  # it was set on several at once, so releasing what is around lifts it too
+
+
+class Process(Stored):
+    """A job's attempt that may be alive. It is committed before anything is launched."""
+
+    token: str
+    boot: str
+    hosts: tuple[str, ...] = ()  # empty for this machine
+
+
+class Attempts(Stored):
+    """The unit's tries: how many there were, and the one that is under way."""
+
+    count: int = 0
+    started: float | None = None  # of the attempt under way
+    process: Process | None = None
+    host: str = ""
+    cursor: Any = None  # of an event job's monitor
+    stuck_since: float | None = None  # since when its host is silent, or a kill has no effect
+    retries: int = 0  # since the last rerun
+    restarting: bool = False  # it may go on from `step`
+    step: str = "0"
+
+
+class Steering(Stored):
+    """What operators, and the rules on their behalf, have decided for the unit."""
+
+    hold: HoldFlag | None = None
+    preset: Ruling | None = None  # a skip or a mark, which takes effect in the unit's turn
+    stop: Ruling | None = None  # a kill, timeout or interruption, which decides the result
+    not_before: float | None = None  # an operator's delay, or a retry's
+    overruled: bool = False  # its result is an operator's, so its times say nothing of the work
+    may_repeat: bool = False  # --force lets this `once` job do its work one more time
+
+
+class Punctuality(Stored):
+    """How the unit stands to its timeout, execution window and deadlines."""
+
+    expires: float | None = None
+    overdue: bool = False  # it ended outside its execution window
+    late: tuple[str, ...] = ()  # the keys of the deadlines that it has missed
+    at_risk: bool = False
+
+
+class Repair(Stored):
+    """What recovery units and reruns need to know."""
+
+    recovery_unused: bool = False  # it was bypassed because there was nothing to recover
+    recovery_waived: bool = False  # its failure calls for no recovery unit and no error route
+    reopened_at: int = 0  # of a jobnet: the revision at which a rerun opened it again
+    behind: tuple[UnitId, ...] = ()  # units upstream that run again, which it must not overtake
+
+
+class Order(Stored):
+    """Of a chain: where its order is."""
+
+    at: UnitId | None = None
+    moves: int = 0
+    end_state: str | None = None
+
+
+class Visit(Stored):
+    """Of a chain's node: the order's last visit."""
+
+    move: int = 0  # which of the order's moves brought it here; 0 if none has
+    count: int = 0
+    carried: dict[str, str] = {}  # the variables that the order brought
+    suspended: bool = False
+    solo: bool = False  # the node is rerun alone, and the order does not travel on
+
+
+class Question(Struct, frozen=True, omit_defaults=True):
+    """What an approval asked, with its variables expanded. A decision is of these values."""
+
+    message: str
+    void: bool = False  # something before it was rerun, so the values may be others now
+
+
+class UnitState(Stored):
+    status: Status = Status.WAITING
+    reason: Reason = NO_REASON
+    revision: int = 0  # lets a client ask for what has changed
+    turn: float | None = None  # when nothing before it was left to wait for
+    started: float | None = None
+    ended: float | None = None
+
+    code: int | None = None
+    writes: dict[str, str] = {}
+    verdict: bool | None = None  # of a judgment
+    question: Question | None = None  # of an approval
+
+    attempts: Attempts = field(default_factory=Attempts)
+    steering: Steering = field(default_factory=Steering)
+    punctuality: Punctuality = field(default_factory=Punctuality)
+    repair: Repair = field(default_factory=Repair)
+    order: Order = field(default_factory=Order)
+    visit: Visit = field(default_factory=Visit)
+
+    def clone(self) -> "UnitState":
+        """A copy that can be changed without changing this one."""
+        twin = copy(self)
+        twin.attempts = copy(self.attempts)
+        twin.steering = copy(self.steering)
+        twin.punctuality = copy(self.punctuality)
+        twin.repair = copy(self.repair)
+        twin.order = copy(self.order)
+        twin.visit = copy(self.visit)
+        return twin
+
+
+class Attempt(Stored):
+    """The record of an attempt that has ended. It never changes, so its reason is in words."""
+
+    number: int
+    status: Status
+    started: float
+    ended: float
+    code: int | None = None
+    reason: str = ""
+    host: str = ""

@@ -1,0 +1,141 @@
+"""The commands that would help a unit on, for `why`."""
+
+from shlex import quote
+
+from engine.api.views import Advice
+from engine.core.flow import jobs
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.triggers import prerequisites
+from engine.core.triggers.prerequisites import Item
+from engine.model.problems import Topic
+from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, Status
+from engine.model.unit_state import UnitId
+from engine.queries.explain import status_of
+from engine.queries.show import awaited_event
+from engine.queries.snapshot import Snapshot
+from engine.schedules.clock import local
+
+
+def advice_for(snapshot: Snapshot, flow: Flow, unit: UnitId, is_root_cause: bool) -> list[Advice]:
+    status = status_of(flow, unit)
+    if unit == ROOT and flow.generation.set_aside:
+        return [Advice(f"jobnet release {_whole(flow)}", "tries again")]
+    if unit == ROOT and flow.generation.behind_failure and not is_root_cause:
+        return []  # to mend the failure releases it, and keeps the dates in order
+    if status is Status.HELD and (holder := flow.holder(unit)) is not None:
+        release = Advice(f"jobnet release {quote(flow.target(holder))}", "lets it go on")
+        return [*_look_at_log(flow, unit), release]
+    if status is Status.QUEUED and snapshot.registry.engine.frozen and unit != ROOT:
+        return [Advice("jobnet thaw", "lets jobs start again")]
+    if unit in flow.graph.prerequisites and flow.is_running(unit):
+        return _for_prerequisite(snapshot, flow, unit, is_root_cause)
+    if not is_root_cause or flow.graph.units[unit].recovery:
+        return []
+    return _for_ended(flow, unit, status) if status in ENDED else _for_open(flow, unit)
+
+
+def _whole(flow: Flow) -> str:
+    return quote(flow.target())
+
+
+def _look_at_log(flow: Flow, unit: UnitId) -> list[Advice]:
+    if unit in flow.graph.jobs and flow.states[unit].attempts.count:
+        return [Advice(f"jobnet log {quote(flow.target(unit))}", "shows its output")]
+    return []
+
+
+def _for_ended(flow: Flow, unit: UnitId, status: Status) -> list[Advice]:
+    rerun = f"jobnet rerun {_whole(flow)}"
+    if status is Status.SKIPPED:
+        return _for_skipped(flow)
+    if jobs.forbidden_repeat(flow, unit) and status not in ENDED_WELL:
+        rerun_anyway = (
+            f"{rerun} --unknown --force" if status is Status.UNKNOWN else f"{rerun} --force"
+        )
+        again = Advice(rerun_anyway, "runs it again, though it must run only once")
+        return [*_look_at_log(flow, unit), _mark_as_done(flow, unit), again]
+    if status is Status.UNKNOWN:
+        again = Advice(f"{rerun} --unknown", "runs it again, if that is safe")
+        return [*_look_at_log(flow, unit), again, _mark_as_done(flow, unit)]
+    can_be_passed = unit not in flow.graph.approvals and not flow.graph.is_jobnet(unit)
+    if status in RECOVERABLE and can_be_passed:
+        again = Advice(rerun, "runs it again, and what it blocked")
+        go_on = Advice(f"{rerun} --after-failed", "goes on without it")
+        return [*_look_at_log(flow, unit), again, go_on]
+    if flow.states[unit].punctuality.overdue or status not in ENDED_WELL:
+        return [Advice(rerun, "goes on from there")]
+    return []
+
+
+def _mark_as_done(flow: Flow, unit: UnitId) -> Advice:
+    effect = "if you know that it did its work; then rerun the generation"
+    return Advice(f"jobnet mark {quote(flow.target(unit))} succeeded", effect)
+
+
+def _for_skipped(flow: Flow) -> list[Advice]:
+    generation = flow.generation
+    if generation.stands_for == 1:
+        return [Advice(f"jobnet skip {_whole(flow)} --undo", "lets it run after all")]
+    today = local(flow.world.now, generation.timezone).date()
+    command = f"jobnet backfill {quote(generation.jobnet)} --from {generation.date} --to {today}"
+    return [Advice(command, "runs each start that has not succeeded")]
+
+
+def _for_open(flow: Flow, unit: UnitId) -> list[Advice]:
+    state = flow.states[unit]
+    target = quote(flow.target(unit))
+    stall = flow.problem(Topic.STALL)
+    has_stalled = stall is not None and stall.unit == flow.graph.units[unit].path
+    if unit == ROOT and flow.generation.monitor and has_stalled:
+        return [Advice(f"jobnet skip {target}", "drops the occurrence that lacks its partner")]
+    if unit in flow.graph.approvals and flow.is_running(unit):
+        approve = Advice(f"jobnet approve {target}", "lets it go on")
+        return [approve, Advice(f"jobnet reject {target}", "fails it")]
+    if unit in flow.graph.event_jobs and flow.is_running(unit):
+        event = awaited_event(flow.graph.event_jobs[unit])
+        send = [Advice(f"jobnet event {quote(event)}", "sends that event")] if event else []
+        return [*send, _stop_waiting(flow, unit)]
+    if state.steering.not_before and state.status is Status.WAITING:
+        undo = Advice(f"jobnet delay {target} --undo", "takes the delay away")
+        return [*_look_at_log(flow, unit), undo]
+    if not flow.has_process(unit):
+        return []
+    follow = Advice(f"jobnet log {target} -f", "follows its output")
+    return [follow, Advice(f"jobnet kill {target}", "ends it")] if has_stalled else [follow]
+
+
+def _stop_waiting(flow: Flow, unit: UnitId) -> Advice:
+    return Advice(f"jobnet mark {quote(flow.target(unit))} succeeded", "goes on without waiting")
+
+
+def _for_prerequisite(
+    snapshot: Snapshot, flow: Flow, unit: UnitId, is_root_cause: bool
+) -> list[Advice]:
+    """Work that has a generation is explained there. This is for what has none."""
+    wanted = flow.graph.prerequisites[unit]
+    verdict = prerequisites.judge(snapshot.registry, wanted, flow.generation)
+    not_run = [
+        finding.item
+        for finding in verdict.lacking
+        if finding.generation is None and finding.item.time <= snapshot.now
+    ]
+    name = quote(wanted.jobnet)
+    advice = []
+    if len(not_run) > 1 and all(item.start for item in not_run):
+        command = f"jobnet backfill {name} --from {not_run[0].day} --to {not_run[-1].day}"
+        advice.append(Advice(command, "runs what it waits for"))
+    elif not_run or not verdict.lacking:
+        item = not_run[0] if not_run else Item(flow.generation.date)
+        command = f"jobnet start {name} {_options_for(snapshot, wanted.jobnet, item)}"
+        advice.append(Advice(command, "runs what it waits for"))
+    return [*advice, _stop_waiting(flow, unit)] if is_root_cause else advice
+
+
+def _options_for(snapshot: Snapshot, name: str, item: Item) -> str:
+    if item.start is None:
+        return f"--date {item.day}"
+    timezone = snapshot.registry.last_good(name).jobnet.timing.timezone
+    options = [f"--date {item.day}T{local(item.start.time, timezone):%H:%M}"]
+    options += (f"-p {quote(f'{key}={value}')}" for key, value in item.start.params.items())
+    return " ".join(options)

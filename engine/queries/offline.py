@@ -1,0 +1,37 @@
+"""Answers queries with no engine, from the stored state. Nothing here writes to it."""
+
+import time
+
+from engine.api.folders import Folders
+from engine.core.inputs import FilesRead
+from engine.core.triggers.definitions import put_in_force
+from engine.core.triggers.estate import Estate
+from engine.core.triggers.registry import Registry
+from engine.core.world import World
+from engine.model.errors import Refusal
+from engine.queries.dispatcher import QueryDispatcher
+from engine.queries.snapshot import Snapshot
+from engine.store.database import in_memory, open_for_reading
+from engine.store.reader import Reader
+
+
+def stored_state(folders: Folders, required: bool = True) -> Reader:
+    """Another user cannot read the state. What needs only the files can do with an empty one."""
+    try:
+        return Reader(open_for_reading(folders.state))
+    except Refusal:
+        if required:
+            raise
+        return Reader(in_memory())
+
+
+def from_state(folders: Folders) -> QueryDispatcher:
+    return QueryDispatcher(Snapshot.load(stored_state(folders), time.time()), folders)
+
+
+def with_files(folders: Folders, reader: Reader, files: FilesRead, now: float) -> QueryDispatcher:
+    """The stored state with files laid over it, as an engine would find them if it started now."""
+    estate = Estate(Registry(reader, World(now)), triggers=False)
+    estate.is_starting = True
+    put_in_force(estate, files)
+    return QueryDispatcher(Snapshot(reader, estate.registry, estate.occupancy), folders)

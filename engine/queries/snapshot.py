@@ -1,0 +1,126 @@
+"""A copy of the scheduler's state that is only read, and that follows the store.
+
+The engine's loop notes which rows each commit has changed. Before a query, the snapshot reads just
+those again. So a query costs what has changed and what it shows, and shares no mutable object with
+the loop.
+"""
+
+from dataclasses import dataclass, field
+
+from engine.core.changes import Changes, UnitKey
+from engine.core.flow.flow import Flow
+from engine.core.triggers import admission
+from engine.core.triggers.occupancy import Occupancy, Unreachable
+from engine.core.triggers.registry import Graphs, Registry
+from engine.core.triggers.usual import UsualTimes
+from engine.core.world import World
+from engine.model.unit_state import UnitId
+from engine.store.reader import Reader
+
+_MOST_GENERATIONS_NOTED = 5000  # if nobody has asked for so long, loading afresh is no dearer
+
+
+@dataclass
+class Outdated:
+    """Which rows have changed since the snapshot last read them."""
+
+    everything: bool = False
+    engine: bool = False
+    problems: bool = False
+    jobnets: set[str] = field(default_factory=set)
+    units: dict[int, set[UnitId]] = field(default_factory=dict)  # by generation id
+    reloaded: set[int] = field(default_factory=set)  # generations to load afresh, or to forget
+
+    def note(self, changes: Changes) -> None:
+        if changes.renamed or len(self.units) + len(self.reloaded) > _MOST_GENERATIONS_NOTED:
+            self.everything = True
+        if self.everything:
+            return
+        self.engine |= changes.engine is not None
+        self.problems |= bool(changes.problems)
+        self.jobnets.update(changes.jobnets)
+        self.reloaded.update(changes.cleared, changes.pruned)
+        for generation_id in changes.generations:
+            self.units.setdefault(generation_id, set())
+        for key in changes.units:
+            self.units.setdefault(key.generation, set()).add(key.unit)
+
+
+@dataclass(frozen=True)
+class EngineStatus:
+    """What a running engine knows beyond its state."""
+
+    pid: int
+    instance: str  # changes whenever revisions begin anew
+    revision: int  # counts the commits
+    changed_at: dict[str, int]  # the revision of each jobnet's last change
+    is_transient: bool = False  # it is only that of a `jobnet run`
+    stall: str = ""  # why the state cannot be written
+    stalled_since: float = 0.0
+    seconds_since_tick: float = 0.0
+    unreachable: dict[str, Unreachable] = field(default_factory=dict)
+
+
+class Snapshot:
+    def __init__(self, reader: Reader, registry: Registry, occupancy: Occupancy) -> None:
+        self.reader = reader
+        self.registry = registry
+        self.occupancy = occupancy
+        self.usual = UsualTimes(registry)
+        self.engine: EngineStatus | None = None  # None if no engine is serving
+
+    @classmethod
+    def load(cls, reader: Reader, now: float, graphs: Graphs | None = None) -> "Snapshot":
+        registry = Registry(reader, World(now), graphs)
+        snapshot = cls(reader, registry, Occupancy(registry.world))
+        for flow in registry.load_active():
+            snapshot._index(flow, flow.touched())
+        return snapshot
+
+    @property
+    def now(self) -> float:
+        return self.registry.world.now
+
+    def catch_up(self, outdated: Outdated, now: float, engine: EngineStatus | None) -> None:
+        registry = self.registry
+        registry.world.now = now
+        self.engine = engine
+        self.occupancy.unreachable = engine.unreachable if engine else {}
+        if outdated.engine:
+            registry.engine = self.reader.engine_state()
+            registry.world.settings = registry.engine.settings
+        if outdated.problems:
+            registry.problems.forget_loaded()
+        for name in outdated.jobnets:
+            if state := self.reader.jobnet_state(name):
+                registry.jobnets[name] = state
+        for generation_id in sorted(outdated.units.keys() | outdated.reloaded):
+            is_reloaded = generation_id in outdated.reloaded
+            self._follow(generation_id, None if is_reloaded else outdated.units[generation_id])
+        registry.drop_ended_flows()
+
+    def _follow(self, generation_id: int, units: set[UnitId] | None) -> None:
+        """Read a generation again: these of its units, or with None all."""
+        generation = self.reader.generation(generation_id)
+        flow = self.registry.loaded(generation_id)
+        if flow:
+            self.registry.forget(flow)
+            admission.unindex(self.registry.queues[flow.generation.jobnet], generation_id)
+            is_same = generation is not None and generation.definition == flow.generation.definition
+            if generation and is_same and units is not None:
+                flow.absorb(generation, self.reader.some_units(generation_id, units))
+                self._index(flow, sorted(units))
+                return
+            for unit in flow.states:
+                self.occupancy.vacate(UnitKey(generation_id, unit))
+        if generation and not generation.has_ended:
+            flow = self.registry.flow_of(generation)
+            self._index(flow, flow.touched())
+
+    def _index(self, flow: Flow, units: list[UnitId]) -> None:
+        admission.reindex(self.registry, flow)
+        self.registry.queues[flow.generation.jobnet].line.clear()  # nothing is admitted here
+        for unit in units:
+            self.occupancy.vacate(UnitKey(flow.generation.id, unit))
+            if flow.has_process(unit):
+                self.occupancy.occupy(flow, unit)

@@ -1,0 +1,49 @@
+"""Tells the loop when to tick, and whether it has been held up since it last looked.
+
+`trio.sleep` knows nothing of a clock that is stepped or of a machine that is suspended. So the loop
+wakes at least every second, and reads the wall clock anew.
+"""
+
+import time
+
+import trio
+
+_LONGEST_SLEEP = 1.0
+_TOLERANCE = 0.5  # seconds by which a look may be late, before what came meanwhile counts as unseen
+
+
+def _elapsed() -> float:
+    """A clock that is never stepped, and that goes on while the machine is suspended."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
+
+
+class Pace:
+    def __init__(self) -> None:
+        self._last_look = self._last_tick = _elapsed()
+        self._sleep = _LONGEST_SLEEP
+
+    @property
+    def seconds_since_tick(self) -> float:
+        return _elapsed() - self._last_tick
+
+    def look(self) -> float:
+        """Returns for how long the engine has been blind, if this look has come late; else 0."""
+        gap = _elapsed() - self._last_look
+        self._last_look += gap
+        return gap if gap > self._sleep + _TOLERANCE else 0.0
+
+    def is_tick_due(self, next_time: float | None) -> bool:
+        is_asked_for = next_time is not None and next_time <= time.time()
+        return is_asked_for or self.seconds_since_tick >= _LONGEST_SLEEP
+
+    def ticked(self) -> None:
+        self._last_tick = _elapsed()
+
+    async def sleep(self, next_time: float | None, woken: trio.Event) -> None:
+        """Until the next tick is due, or there is an input."""
+        self._sleep = _LONGEST_SLEEP - self.seconds_since_tick
+        if next_time is not None:
+            self._sleep = min(self._sleep, next_time - time.time())
+        self._sleep = max(self._sleep, 0.0)
+        with trio.move_on_after(self._sleep):
+            await woken.wait()

@@ -1,0 +1,119 @@
+"""Notices that the state has been damaged: before the engine trusts it, and while it serves.
+
+A database that is corrupt is refused. One that is whole, but has gone back in time, is treated as a
+restore, since work that it knows nothing of may have been done.
+"""
+
+import os
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+import trio
+
+from engine.core.history import StoreDamaged, StoreError
+from engine.core.inputs import StateRestored
+from engine.model.durations import HOUR
+from engine.model.errors import Refusal
+from engine.monitors.agent.mounts import is_on_network
+from engine.service.supervisor import Supervisor
+from engine.store.database import DATABASE, open_for_engine, open_read_only, verify
+from engine.store.witness import Witness
+from engine.store.writer import Store
+
+_VERIFIED_AT_ONCE = 32 * 2**20  # a larger database is verified while the engine serves
+_VERIFY_EVERY = 6 * HOUR
+_SALVAGED = f"{DATABASE}.salvaged"
+_IN_USE = (DATABASE, f"{DATABASE}-wal")
+
+
+def open_store(state: Path) -> Store:
+    """Raises `Refusal` for a state that must not be served."""
+    if is_on_network(state):
+        raise Refusal(
+            f"{state} is on a network file system, where SQLite is not safe; "
+            "name a local one with --state"
+        )
+    _put_salvaged_in_place(state)
+    connection = open_for_engine(state)
+    try:
+        if (state / DATABASE).stat().st_size <= _VERIFIED_AT_ONCE:
+            verify(connection)
+        return Store(connection)
+    except BaseException:
+        connection.close()
+        raise
+
+
+def lost_commits(store: Store, state: Path) -> str:
+    """Says so if the database has had more commits than it has now."""
+    witnessed = Witness(state).read().commits
+    if store.commits >= witnessed:
+        return ""
+    if store.commits == 0:
+        return "the state's database has been emptied or removed"
+    return f"the state's database has lost its last {witnessed - store.commits} commits"
+
+
+def as_restore(state: Path, damage: str) -> StateRestored:
+    return StateRestored("jobnet", "", damage, next_id=Witness(state).read().next_id)
+
+
+class OpenFiles:
+    """Remembers the database's files, to tell whether one is removed under the engine.
+
+    SQLite would go on writing to a file without a name, and all would be lost at the engine's end.
+    """
+
+    def __init__(self, store: Store, state: Path) -> None:
+        self._store = store
+        self._state = state
+        self._inodes = {name: self._inode(name) for name in _IN_USE}
+
+    def _inode(self, name: str) -> int | None:
+        try:
+            return os.stat(self._state / name).st_ino
+        except FileNotFoundError:
+            return None
+
+    def lost(self) -> str:
+        for name, inode in self._inodes.items():
+            if inode is not None and self._inode(name) != inode:
+                return f"{name} was removed or replaced under the engine"
+        return ""
+
+    def salvage(self) -> None:
+        """Copy what the open connection still has. The next start puts it in place."""
+        draft = self._state / f"{_SALVAGED}.new"
+        with suppress(OSError, sqlite3.Error, StoreError):
+            self._store.roll_back()
+            draft.touch(0o600)
+            with closing(sqlite3.connect(draft)) as copy:
+                self._store.connection.backup(copy)
+            draft.replace(self._state / _SALVAGED)
+
+
+def _put_salvaged_in_place(state: Path) -> None:
+    if (state / _SALVAGED).exists():
+        for journal in ("wal", "shm"):
+            (state / f"{DATABASE}-{journal}").unlink(missing_ok=True)
+        (state / _SALVAGED).replace(state / DATABASE)
+
+
+async def keep_verifying(state: Path, supervisor: Supervisor) -> None:
+    """Damage in old history is met by no rule, and would otherwise first show in a restore."""
+    if (state / DATABASE).stat().st_size <= _VERIFIED_AT_ONCE:
+        await trio.sleep(_VERIFY_EVERY)
+    while True:
+        damage = await trio.to_thread.run_sync(_damage_in, state, abandon_on_cancel=True)
+        supervisor.report("database", damage)
+        await trio.sleep(_VERIFY_EVERY)
+
+
+def _damage_in(state: Path) -> str:
+    with closing(open_read_only(state)) as connection:
+        try:
+            verify(connection)
+        except StoreDamaged as error:
+            return str(error)
+    return ""
