@@ -9,13 +9,16 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from engine.api.views import GenerationView, UnitView
+from engine.api.views import GenerationView, JobnetView, ProblemView, UnitView
 from engine.model.durations import format_duration
+from engine.model.problems import Topic
 from engine.model.status import Status
 from engine.schedules.clock import brief
 
 _SEPARATOR = "; "
 _MINUTE = 60
+_TOLD_BY_REASON = (Topic.APPROVAL, Topic.HOLD, Topic.DROP)
+_STOP_A_JOBNET = (Topic.COPY, Topic.PAUSE, Topic.BUG)
 
 
 # A view gives its reason only as text. These functions are all the code that looks into that text.
@@ -121,7 +124,21 @@ def took(started: float | None, ended: float | None, now: float) -> str:
     return format_duration(seconds)
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 problem" and "2 problems"."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {noun}s"
+
+
+def problem_line(problem: ProblemView) -> str:
+    """A problem's kind, and the first line of its reason."""
+    first_line, _, _ = problem.reason.partition("\n")
+    return f"{problem.kind.upper()}: {first_line}"
+
+
 class PartKind(Enum):
+    PROBLEM = auto()  # a problem that the status does not tell of
     LATE = auto()  # it is late, or at risk of being so
     HOLD = auto()  # it is held
     REASON = auto()  # any other reason for its status
@@ -180,7 +197,7 @@ def generation_parts(view: GenerationView, now: float) -> list[Part]:
     if view.forecast:
         forecast.append(Part(f"ends about {time_of(view.forecast, now, view.timezone)}"))
 
-    parts = _lateness(view)
+    parts = _lateness(view) + _problem_parts(view)
     if _only_tells_progress(view):
         parts += forecast + reason
     else:
@@ -189,6 +206,37 @@ def generation_parts(view: GenerationView, now: float) -> list[Part]:
     if view.remark:
         parts.append(Part(view.remark))
     return parts
+
+
+def _problem_parts(view: GenerationView) -> list[Part]:
+    """A generation's problem, as far as its status, its reason and "LATE" do not tell of it."""
+    problem = view.problem
+    if problem is None or problem.topic is Topic.DEADLINE:
+        return []
+    if problem.topic is Topic.FAILURE and view.has_ended:
+        return []
+    if problem.topic in _TOLD_BY_REASON or problem.reason == view.reason:
+        return [Part(problem.kind.upper(), PartKind.PROBLEM)]
+    return [Part(problem_line(problem), PartKind.PROBLEM)]
+
+
+def jobnet_parts(view: JobnetView) -> list[Part]:
+    """What is to be said of a jobnet itself, apart from its generations."""
+    parts = [Part(problem_line(problem), PartKind.PROBLEM) for problem in view.own_problems]
+    topics = {problem.topic for problem in view.own_problems}
+    if Topic.FILE not in topics and file_trouble(view):  # It has been acknowledged.
+        first_line, _, _ = file_trouble(view).partition("\n")
+        parts.append(Part(first_line, PartKind.REASON))
+    if view.note and topics.isdisjoint(_STOP_A_JOBNET):
+        parts.append(Part(view.note, PartKind.HOLD))
+    return parts
+
+
+def file_trouble(view: JobnetView) -> str:
+    """Say what is wrong with a jobnet's file, or return ""."""
+    if view.missing and not view.error:
+        return "its file is missing"
+    return view.error
 
 
 def reason_parts(reason: str) -> list[Part]:

@@ -24,7 +24,11 @@ def hold(target: str, note: str, as_json: bool) -> None:
 @options.target
 @options.action
 def release(target: str, note: str, as_json: bool) -> None:
-    """Lift a hold, or let a suspended order try its node again."""
+    """Lift a hold, whether an operator's or the engine's own.
+
+    It also lets a suspended order try its node again, and ends a generation's wait for a failure
+    to be mended or for the other members of its set.
+    """
     send(commands.Release(target=target), note, as_json)
 
 
@@ -61,11 +65,20 @@ def reject(target: str, note: str, as_json: bool) -> None:
 
 
 @options.command()
-@options.target
+@options.optional_target
+@click.option("--all", "all_of_jobnet", is_flag=True, help="Every problem of the jobnet.")
+@click.option("--engine", "of_engine", is_flag=True, help="The problems of the engine itself.")
 @options.action
-def ack(target: str, note: str, as_json: bool) -> None:
-    """Take a generation off the list of problems."""
-    send(commands.Ack(target=target), note, as_json)
+def ack(target: str, all_of_jobnet: bool, of_engine: bool, note: str, as_json: bool) -> None:
+    """Take a problem off the list, without mending it.
+
+    TARGET is a generation, or a jobnet that has problems of its own, such as a broken file.
+    """
+    if of_engine and target:
+        raise Misuse("give a target or --engine, but not both")
+    if not of_engine and not target:
+        raise Misuse("say whose problem, as in `jobnet ack payroll@3`, or give --engine")
+    send(commands.Ack(target=target, all=all_of_jobnet and not of_engine), note, as_json)
 
 
 @options.command()

@@ -8,11 +8,19 @@ from typing import Any
 
 import msgspec
 
-from engine.api.views import Board, GenerationView, JobnetView, PlanRow, UnitView, Why
+from console.wording import file_trouble
+from engine.api.views import Board, GenerationView, JobnetView, PlanRow, ProblemRow, UnitView, Why
 from engine.model.state import AuditRecord
 from engine.schedules.clock import iso
 
 Json = dict[str, Any]
+
+# For the entry of a problem that has no generation, so that all entries have the same fields.
+_GENERATION_FIELDS = (
+    *("jobnet", "generation", "status", "reason", "date", "nominal_date", "scheduled", "started"),
+    *("ended", "end_state", "late", "at_risk", "forecast", "held", "origin", "by", "count"),
+    *("params", "set_id", "set_tag"),
+)
 
 
 def _iso_or_none(instant: float | None, timezone: str) -> str | None:
@@ -33,13 +41,6 @@ def board_json(board: Board) -> Json:
     }
 
 
-def jobnet_error(view: JobnetView) -> str:
-    """Say what is wrong with a jobnet's file, or return ""."""
-    if view.missing and not view.error:
-        return "its file is missing"
-    return view.error
-
-
 def _jobnet_json(view: JobnetView) -> Json:
     latest = None
     if view.latest:
@@ -48,7 +49,7 @@ def _jobnet_json(view: JobnetView) -> Json:
         "name": view.name,
         "next": _iso_or_none(view.next, view.timezone),
         "paused": view.paused,
-        "error": jobnet_error(view) or None,
+        "error": file_trouble(view) or None,
         "missing": view.missing,
         "monitoring": view.monitor is not None,
         "problems": view.problems,
@@ -100,6 +101,22 @@ def _unit_json(unit: UnitView, zone: str) -> Json:
         "host": unit.host or None,
         "held": unit.held,
         "late": unit.late,
+    }
+
+
+def problem_json(row: ProblemRow) -> Json:
+    problem = row.problem
+    if row.generation:
+        fields = generation_json(row.generation, with_units=False)
+    else:
+        fields = dict.fromkeys(_GENERATION_FIELDS)
+        fields["jobnet"] = problem.jobnet or None
+        fields["reason"] = problem.reason
+    return fields | {
+        "kind": problem.kind,
+        "target": problem.target or None,
+        "since": iso(problem.since, problem.timezone),
+        "detail": problem.reason,
     }
 
 

@@ -29,7 +29,7 @@ SECTIONS = {
     "Look": {
         "status": "status:status",
         "history": "history:history",
-        "problems": "status:problems",
+        "problems": "problems:problems",
         "why": "status:why",
         "log": "log:log",
         "audit": "history:audit",
@@ -146,7 +146,8 @@ def _print_write_error(error: OSError) -> None:
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=(
-        "A TARGET is NAME, NAME@3, NAME@next or NAME@2027-01-05, each with an optional /UNIT. "
+        "A TARGET is NAME, NAME@3, NAME@next, NAME@2027-01-05 or NAME@2027-01-05T03:00, each "
+        "with an optional /UNIT. "
         "Exit codes: 0 done, 1 the generation did not end well, 2 wrong usage or definition, "
         "3 refused or no engine."
     ),

@@ -11,25 +11,27 @@ from console.cli import options, output
 from console.cli.sending import print_result, send
 from console.connection import ask
 from engine.api.client import Client, NoEngine
-from engine.api.queries import GetHealth
+from engine.api.queries import LONGEST_SILENCE, GetHealth, GetPulse
 from engine.model.commands import Backup, CommandResult, Freeze, Reload, Rename, Stop, Thaw
 from engine.model.errors import Refusal
 
 _HEALTH_TIMEOUT = 10.0
+_PULSE_TIMEOUT = 5.0  # shorter, since this answer waits behind no other
 _EXIT_PATIENCE = 1.0  # short, since a console that hosted the engine stays
 _EXIT_POLL = 0.01
 
 
 @options.command()
+@click.option("--live", is_flag=True, help="Only ask whether the engine is ticking.")
 @options.as_json
-def health(as_json: bool) -> None:
+def health(live: bool, as_json: bool) -> None:
     """Exit 0 only if the engine answers and nothing is broken.
 
-    A failed job is not a broken engine: `jobnet problems` lists those.
+    A failed or stalled job counts only while its jobnet has no receiver to tell of it.
+    `jobnet problems` lists them all.
     """
     try:
-        client = Client(options.folders(), timeout=_HEALTH_TIMEOUT)
-        faults = client.ask(GetHealth(metrics=False)).faults
+        faults = _faults_of_pulse() if live else _all_faults()
         exit_code = 1 if faults else 0
     except Refusal as error:
         faults = [str(error)]
@@ -40,6 +42,18 @@ def health(as_json: bool) -> None:
         for line in faults or ["healthy"]:
             output.say(line)
     click.get_current_context().exit(exit_code)
+
+
+def _all_faults() -> list[str]:
+    client = Client(options.folders(), timeout=_HEALTH_TIMEOUT)
+    return client.ask(GetHealth(metrics=False)).faults
+
+
+def _faults_of_pulse() -> list[str]:
+    silence = Client(options.folders(), timeout=_PULSE_TIMEOUT).ask(GetPulse())
+    if silence > LONGEST_SILENCE:
+        return [f"the engine has not ticked for {silence:.0f}s"]
+    return []
 
 
 @options.command()
@@ -117,7 +131,8 @@ def backup(file: Path, no_logs: bool, note: str, as_json: bool) -> None:
 def restore(file: Path, note: str, as_json: bool) -> None:
     """Replace the state with a backup. It starts frozen.
 
-    No engine may be serving. The state that was there is set aside, not deleted.
+    No engine may be serving. The state that was there is set aside, not deleted, and what it
+    knows to be done stays done. Starts planned since the backup are held, and are problems.
     """
     from engine.service import locks
     from engine.service.server import user_name

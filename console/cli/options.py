@@ -8,16 +8,18 @@ read through `folders`, `client` and `wants_ascii`.
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from engine.api.client import Client
 from engine.api.folders import Folders, check_owner, default_definitions, locate, locate_definitions
 from engine.model.dates import parse_business_date
-from engine.model.durations import parse_duration
+from engine.model.durations import TimeOfDay, parse_duration
 from engine.model.errors import JobnetError, Misuse, Refusal
+from engine.model.target import parse_dated_start
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -128,6 +130,13 @@ class Parsed(click.ParamType):  # type: ignore[type-arg]  # generic only in rece
             self.fail(str(error), param, ctx)
 
 
+class DateOption(NamedTuple):
+    """What `--date` names: a business date, and perhaps one of its several planned starts."""
+
+    day: date | None = None
+    time: TimeOfDay | None = None
+
+
 def pairs(
     form: str, parse_value: Callable[[str], Any] = str, key_may_hold_equals: bool = False
 ) -> Parsed:
@@ -165,11 +174,15 @@ def _targets(found: Folders, typed: str) -> list[str]:
 
 
 DATE = Parsed("date", parse_business_date)
+DATE_AND_TIME = Parsed("date", lambda text: DateOption(*parse_dated_start(text)))
 DURATION = Parsed("duration", parse_duration)
 FILE = click.Path(path_type=Path, readable=False)
 SET_ID = click.IntRange(1, 2**62)
 
 target = click.argument("target", shell_complete=_complete_target)
+optional_target = click.argument(
+    "target", default="", required=False, shell_complete=_complete_target
+)
 name = click.argument("name", shell_complete=_complete_target)
 optional_name = click.argument("name", default="", required=False, shell_complete=_complete_target)
 
@@ -178,6 +191,14 @@ note = click.option("--note", default="", help="Why; it is kept in the audit tra
 params = click.option(
     "-p", "--param", "params", type=pairs("NAME=VALUE"), multiple=True, help="Give a parameter."
 )
+date_of_start = click.option(
+    "--date",
+    "dated",
+    type=DATE_AND_TIME,
+    callback=lambda _context, _option, given: given or DateOption(),
+    help="The business date; with a time, as in 2027-01-04T03:00, one of its several starts.",
+)
+force = click.option("--force", is_flag=True, help="Even if that repeats a job with once = true.")
 ascii_only = click.option(
     "--ascii",
     is_flag=True,

@@ -15,7 +15,7 @@ import click
 from console import wording
 from console.cli import options
 from engine.api.client import Client
-from engine.api.views import GenerationView, PlanRow
+from engine.api.views import Advice, GenerationView, PlanRow
 from engine.model.status import Status
 from engine.model.text import printable
 from engine.schedules.clock import local
@@ -26,9 +26,12 @@ Row = Sequence[Cell]
 _STATUS_LABELS = {wording.status_label(status) for status in Status}
 
 
-def say(text: str, err: bool = False) -> None:
+def say(text: str, err: bool = False, bold: bool = False) -> None:
     """Print one line, to standard error if `err`."""
-    click.echo(printable(text), err=err)
+    line = printable(text)
+    if bold:
+        line = click.style(line, bold=True)
+    click.echo(line, err=err)
 
 
 def print_json(value: Any) -> None:
@@ -84,6 +87,12 @@ def _width(text: str) -> int:
     from rich.cells import cell_len
 
     return cell_len(text)
+
+
+def print_advice(advice: Sequence[Advice], indent: str = "") -> None:
+    """Print commands with their effects as comments, so that a whole line can be pasted."""
+    if advice:
+        print_table([(indent + command, f"# {effect}") for command, effect in advice])
 
 
 def print_generations(views: Sequence[GenerationView]) -> None:

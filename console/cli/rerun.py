@@ -37,7 +37,7 @@ def _mode_flags(function: options.F) -> options.F:
 @click.option("--unknown", is_flag=True, help="Also the jobs whose result was lost.")
 @click.option("--hold", is_flag=True, help="Hold the restart points.")
 @click.option("--current", is_flag=True, help="With the job keys that the file has now.")
-@click.option("--force", is_flag=True, help="Even if that repeats a job with once = true.")
+@options.force
 @click.option("--dry-run", is_flag=True, help="Print what would run, and change nothing.")
 @click.option(
     "--wait", is_flag=True, help="Wait for the generation to end; exit 0 if it ends well."

@@ -10,7 +10,6 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -164,18 +163,27 @@ class _Run:
 @options.command()
 @click.argument("file", type=options.FILE)
 @options.params
-@click.option("--date", "day", type=options.DATE, help="The business date; by default, today's.")
+@options.date_of_start
+@options.force
 @options.log_level
 @options.action
 def run(
-    file: Path, params: list[tuple[str, str]], day: date | None, note: str, as_json: bool
+    file: Path,
+    params: list[tuple[str, str]],
+    dated: options.DateOption,
+    force: bool,
+    note: str,
+    as_json: bool,
 ) -> None:
     """Run one generation of FILE now, in the foreground. Ctrl-C kills it.
 
-    FILE's folder is the definitions folder. No engine need be serving.
+    FILE's folder is the definitions folder. No engine need be serving. It refuses to repeat a job
+    with once = true that has been done for that date.
     """
     _require_root_jobnet(file)
-    command = Start(file.stem, params=dict(params), date=day, fresh=True)
+    command = Start(
+        file.stem, params=dict(params), date=dated.day, time=dated.time, force=force, fresh=True
+    )
     with closing(_HostingClient(options.folders(file))) as client:
         this_run = _Run(client, as_json)
         signal.signal(signal.SIGINT, this_run.interrupt)

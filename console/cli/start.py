@@ -22,13 +22,12 @@ from engine.model.limits import MAX_BACKLOG
     metavar="UNIT",
     help="Begin at this unit; what does not follow it is bypassed.",
 )
-@click.option(
-    "--date", "day", type=options.DATE, help="The business date; by default, that of the start."
-)
+@options.date_of_start
 @click.option(
     "--when", default="", metavar="TIME", help='Start later: "22:00", "2027-01-05 02:00", "2h".'
 )
 @click.option("--hold", is_flag=True, help="Start it held.")
+@options.force
 @click.option("--wait", is_flag=True, help="Wait for it to end; exit 0 if it ends well.")
 @click.option("--no-initiates", is_flag=True, help="Run this member of a job set alone.")
 @click.option("--set-id", type=options.SET_ID, help="The job set to begin, or to rejoin.")
@@ -39,9 +38,10 @@ def start(
     name: str,
     params: list[tuple[str, str]],
     at: str,
-    day: date | None,
+    dated: options.DateOption,
     when: str,
     hold: bool,
+    force: bool,
     wait: bool,
     no_initiates: bool,
     set_id: int | None,
@@ -50,15 +50,21 @@ def start(
     note: str,
     as_json: bool,
 ) -> None:
-    """Start a generation on the engine, and print its target."""
+    """Start a generation on the engine, and print its target.
+
+    With the date and parameters of a start that was missed or has failed, it does that start's
+    work. It refuses to repeat a job with once = true that has been done for that date.
+    """
     client = options.client()
     command = Start(
         name,
         params=dict(params),
         at=at,
-        date=day,
+        date=dated.day,
+        time=dated.time,
         when=when,
         hold=hold,
+        force=force,
         no_initiates=no_initiates,
         set_id=set_id,
         set_tag=set_tag,
@@ -80,16 +86,28 @@ def start(
 @click.option(
     "--parallel", type=click.IntRange(1, MAX_BACKLOG), default=1, help="How many may run at once."
 )
+@click.option(
+    "--force",
+    is_flag=True,
+    help="Even if that repeats a job with once = true, or a date's record has been pruned.",
+)
 @click.option("--dry-run", is_flag=True, help="Print the starts, and change nothing.")
 @options.action
 def backfill(
-    name: str, first: date, last: date, parallel: int, dry_run: bool, note: str, as_json: bool
+    name: str,
+    first: date,
+    last: date,
+    parallel: int,
+    force: bool,
+    dry_run: bool,
+    note: str,
+    as_json: bool,
 ) -> None:
-    """Run each planned date in a range that has not succeeded.
+    """Run each planned start in a range that has not succeeded.
 
     Oldest first, behind scheduled work, stopping at a failure.
     """
-    command = Backfill(name, first=first, last=last, parallel=parallel)
+    command = Backfill(name, first=first, last=last, parallel=parallel, force=force)
     if not dry_run:
         send(command, note, as_json)
         return

@@ -1,4 +1,4 @@
-"""The commands that show how things stand now: `status`, `problems` and `why`.
+"""The commands that show how things stand now: `status` and `why`.
 
 Like all commands that only look, they also work with no engine, from the stored state.
 """
@@ -13,7 +13,7 @@ from console.cli import json_forms, options, output
 from console.cli.output import Cell, Row
 from console.connection import ask, dispatcher_with_files
 from engine.api.client import Client, NoEngine
-from engine.api.queries import GetBoard, GetGeneration, GetProblems, GetWhy
+from engine.api.queries import GetBoard, GetGeneration, GetWhy
 from engine.api.views import Board, GenerationView, JobnetView, UnitView
 from engine.model.errors import BadDefinition, Refusal
 from engine.model.status import ENDED, Status
@@ -72,12 +72,14 @@ def _print_board(board: Board) -> None:
         output.say(f"{board.folder}: no engine is serving")
     if board.frozen:
         output.say(f"FROZEN by {board.frozen}: no job starts")
-    for line in board.trouble:
-        output.say(line)
+    for problem in board.problems:
+        output.say(wording.problem_line(problem))
     if board.jobnets:
         _print_jobnets(board.jobnets)
     else:
         output.say("There are no jobnets: add NAME.toml there.")
+    if count := len(board.problems) + sum(jobnet.problems for jobnet in board.jobnets):
+        output.say(f"{wording.counted(count, 'problem')}: `jobnet problems` says what to do.")
 
 
 def _print_jobnets(views: list[JobnetView]) -> None:
@@ -108,15 +110,24 @@ def _jobnet_status(view: JobnetView) -> Cell:
 
 
 def _jobnet_remark(view: JobnetView, now: float) -> str:
-    first_error, _, _ = json_forms.jobnet_error(view).partition("\n")
-    remarks = [first_error, view.note]
+    remarks = [part.text for part in wording.jobnet_parts(view)]
     if view.latest:
         remarks.append(wording.generation_remark(view.latest, now))
     if view.monitor:
         remarks.append(f"monitors {view.monitor.reason}")
+    if elsewhere := _problems_not_shown(view):
+        remarks.append(f"{wording.counted(elsewhere, 'problem')} in other generations")
     if view.queued:
         remarks.append(f"{view.queued} queued")
     return "; ".join(remark for remark in remarks if remark)
+
+
+def _problems_not_shown(view: JobnetView) -> int:
+    """A jobnet's row tells only of its own problems, and of that of its latest generation."""
+    shown = len(view.own_problems)
+    if view.latest and view.latest.problem:
+        shown += 1
+    return view.problems - shown
 
 
 def _print_generation(view: GenerationView) -> None:
@@ -144,20 +155,6 @@ def _unit_row(unit: UnitView, now: float, timezone: str) -> Row:
 
 
 @options.command()
-@options.as_json
-def problems(as_json: bool) -> None:
-    """List what went wrong and has been neither mended nor acknowledged."""
-    rows = ask(options.client(), GetProblems())
-    views = [row.generation for row in rows if row.generation]
-    if as_json:
-        output.print_json([json_forms.generation_json(view, with_units=False) for view in views])
-    elif views:
-        output.print_generations(views)
-    else:
-        output.say("There are no problems.")
-
-
-@options.command()
 @options.target
 @options.as_json
 def why(target: str, as_json: bool) -> None:
@@ -177,4 +174,4 @@ def why(target: str, as_json: bool) -> None:
     )
     if answer.advice:
         click.echo()
-        output.print_table([(line, f"# {effect}") for line, effect in answer.advice])
+        output.print_advice(answer.advice)

@@ -9,6 +9,8 @@ from engine.model.commands import Backfill, Rerun
 
 Answer = TypeVar("Answer")
 
+LONGEST_SILENCE = 30.0  # seconds without a tick; the loop asks for one each second
+
 
 class Query(Struct, Generic[Answer], frozen=True, omit_defaults=True, tag=True, tag_field="do"):
     """The base of all queries. The type in its brackets is that of the answer."""

@@ -6,13 +6,12 @@ an operator may then be asleep in the belief that all is well.
 
 from collections.abc import Iterator
 
+from engine.api.queries import LONGEST_SILENCE
 from engine.core.problems import ENGINE
 from engine.model.problems import Problem, ProblemKind
 from engine.model.target import Target
 from engine.queries import problems
 from engine.queries.snapshot import Snapshot
-
-LONGEST_SILENCE = 30.0  # seconds without a tick; the loop asks for one each second
 
 
 def faults(snapshot: Snapshot) -> list[str]:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from engine.core.world import Changes
+from engine.core.changes import Changes
 from engine.model.commands import Pause
 from engine.store.database import open_for_engine
 from engine.store.writer import Store
@@ -32,11 +32,11 @@ def miss_a_start(site, *names, before=lambda: None):
     site.crash()
     with closing(open_for_engine(site.state)) as connection:
         store = Store(connection)
-        entries = {
-            entry.name: replace(entry, accounted=[(due - 60, due - 60)])
-            for entry in store.entries()
+        jobnets = {
+            state.name: replace(state, accounted=[(due - 60, due - 60)])
+            for state in store.jobnet_states()
         }
-        store.write(Changes(entries=entries))
+        store.write(Changes(jobnets=jobnets))
         store.commit()
     return due
 

@@ -1,0 +1,89 @@
+"""`jobnet problems`, which lists whatever needs a person, and says what to do about it.
+
+A job that has failed thirty times for one cause is one thing to look into, so the text shows
+repeats as one entry. The JSON has an entry for each, since scripts act on generations.
+"""
+
+import shlex
+import time
+from collections import defaultdict
+
+import click
+
+from console import wording
+from console.cli import json_forms, options, output
+from console.connection import ask
+from engine.api.client import Client
+from engine.api.queries import GetProblems
+from engine.api.views import Advice, ProblemRow
+
+_INDENT = "    "
+
+
+@options.command()
+@options.as_json
+def problems(as_json: bool) -> None:
+    """List whatever needs a person, and what to do about it.
+
+    A problem ends by itself when its cause does, or by `jobnet ack`.
+    """
+    rows = _all_pages(options.client())
+    if as_json:
+        output.print_json([json_forms.problem_json(row) for row in rows])
+        return
+    if not rows:
+        output.say("There are no problems.")
+    for number, repeats in enumerate(_grouped(rows)):
+        if number:
+            click.echo()
+        _print_entry(repeats)
+
+
+def _all_pages(client: Client) -> list[ProblemRow]:
+    """Fetch a long list in pages, so that the engine gets on with its work between them."""
+    rows: list[ProblemRow] = []
+    query = GetProblems()
+    while True:
+        page = ask(client, query)
+        rows += page
+        generations = [row.generation for row in page if row.generation]
+        if len(generations) < query.count:
+            return rows
+        query = GetProblems(after=generations[-1].id)
+
+
+def _grouped(rows: list[ProblemRow]) -> list[list[ProblemRow]]:
+    """Put the repeats of one cause in one jobnet together, keeping their order."""
+    groups: defaultdict[tuple[str, str], list[ProblemRow]] = defaultdict(list)
+    for row in rows:
+        groups[row.problem.jobnet, row.problem.cause].append(row)
+    return list(groups.values())
+
+
+def _print_entry(repeats: list[ProblemRow]) -> None:
+    """Show the newest of the repeats in full, and count the others."""
+    newest = repeats[-1]
+    problem = newest.problem
+    since = wording.time_of(problem.since, time.time(), problem.timezone)
+    heading = f"{problem.target or 'the engine'}  {problem.kind} since {since}"
+    if newest.generation:
+        heading += f", for {newest.generation.date}"
+    output.say(heading, bold=True)
+    for line in problem.reason.splitlines():
+        output.say(_INDENT + line)
+
+    advice = list(problem.advice)
+    if len(repeats) > 1:
+        output.say(_INDENT + _count_of_earlier(repeats[:-1]))
+        acknowledge_all = f"jobnet ack {shlex.quote(problem.jobnet)} --all"
+        advice.append(Advice(acknowledge_all, "takes all of the jobnet's off this list"))
+    output.print_advice(advice, _INDENT)
+
+
+def _count_of_earlier(earlier: list[ProblemRow]) -> str:
+    first = earlier[0].problem
+    since = wording.time_of(first.since, time.time(), first.timezone)
+    if len(earlier) == 1:
+        return f"and the same in {first.target}, since {since}"
+    last = earlier[-1].problem
+    return f"and the same in {len(earlier)} more, {first.target} to {last.target}, since {since}"
