@@ -7,7 +7,6 @@ the engine, and again at each start. `collecting_mistakes` is the one place that
 import logging
 import os
 import re
-import stat
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +17,7 @@ from typing import Any, BinaryIO, NamedTuple, Self
 from engine.definitions.lines import KeyPath, key_lines
 from engine.model.errors import BadDefinition, Mistake
 from engine.model.limits import MAX_DEPTH, MAX_FILE_BYTES
+from engine.plain_files import open_regular
 
 log = logging.getLogger("jobnet")
 
@@ -59,18 +59,11 @@ def collecting_mistakes(path: Path, mistakes: list[Mistake]) -> Iterator[None]:
 
 def _open_regular_file(path: Path) -> BinaryIO:
     """Raises OSError, whose `strerror` also says why an odd or a huge file is refused."""
-    # Without O_NONBLOCK, opening a named pipe would wait for a writer.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
-    try:
-        status = os.fstat(descriptor)
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(0, "it is not a regular file")
-        if status.st_size > MAX_FILE_BYTES:
-            raise OSError(0, f"it is over the limit of {MAX_FILE_BYTES // 2**20} MB")
-    except OSError:
-        os.close(descriptor)
-        raise
-    return open(descriptor, "rb")
+    file = open_regular(path)
+    if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+        file.close()
+        raise OSError(0, f"it is over the limit of {MAX_FILE_BYTES // 2**20} MB")
+    return file
 
 
 def read_bytes(path: Path) -> bytes:

@@ -13,6 +13,7 @@ from engine.executors.agent.processes import is_shortage
 from engine.executors.agent.request import Account
 from engine.model.limits import MAX_VARIABLE_BYTES
 from engine.model.variables import UnusableValue, check_variable
+from engine.plain_files import open_regular
 
 _MOST_LINKS = 40  # as in the kernel
 _ROOM_FOR_TRIMMINGS = 8  # a byte order mark and a line end, and enough to notice more
@@ -38,10 +39,8 @@ def read_secret_file(name: str, path: str, account: Account | None) -> str:
 
 
 def _read(path: str, account: Account | None) -> bytes:
-    with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY), "rb") as file:
+    with open_regular(path) as file:
         status = os.fstat(file.fileno())
-        if stat.S_ISFIFO(status.st_mode):  # without a writer, it would read as empty
-            raise OSError(errno.EINVAL, "it is a named pipe")
         if account and status.st_uid != account.uid:
             # The file that is open is compared, since the user could swap a link at any time.
             opened = os.readlink(f"/proc/self/fd/{file.fileno()}")

@@ -64,3 +64,11 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     if not close:
         return ""
     return f'; did you mean "{by_lower_case[close[0]]}"?'
+
+
+def missing_extra(feature: str, extra: str) -> str:
+    """Say how to get an optional part. pipx and uv keep jobnet where a plain pip does not reach."""
+    return (
+        f"{feature} needs jobnet's {extra} extra; install jobnet again with it, as by "
+        '`pipx install --force ".[mail,notify]"` in its clone, and restart the engine'
+    )

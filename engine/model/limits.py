@@ -8,7 +8,6 @@ MAX_NAME = 200  # characters
 
 # Values that jobs and monitors hand in
 MAX_VARIABLE_BYTES = 64 * 2**10
-MAX_OUTPUT_BYTES = 2**20  # of $JOBNET_OUTPUT
 MAX_LINE_BYTES = 2**20  # of a line that is searched; the rest of it is passed over
 
 # Work that could otherwise grow for ever

@@ -58,21 +58,19 @@ class FileTest(NamedTuple):
 class MonitorRunner:
     """One serves the whole engine.
 
-    `database` is the path of the engine's SQLite file, which no monitor may open. `call_on_host`
-    is only called with the name of another host, and raises `Trouble` if it gets no answer.
+    `call_on_host` is only called with the name of another host, and raises `Trouble` if it gets no
+    answer.
     """
 
     def __init__(
         self,
         *,
         definitions: Path,
-        database: Path,
         notifier: FileNotifier,
         call_on_host: CallProbe,
         stored_events: StoredEvents,
         environ: Mapping[str, str] = os.environ,
     ) -> None:
-        file_probe.protect_database(str(database))
         self._definitions = definitions
         self._notifier = notifier
         self._call_on_host = call_on_host

@@ -11,6 +11,7 @@ from engine.core.flow.flow import Flow
 from engine.model.errors import Misuse, Refusal
 from engine.model.status import FAILURES
 from engine.model.unit_state import UnitId
+from engine.plain_files import open_regular
 from engine.store.database import log_path
 from engine.store.reader import Reader
 
@@ -54,7 +55,7 @@ def read(state: Path, reader: Reader, flow: Flow, unit: UnitId, query: GetLog) -
 def _read_piece(path: str, offset: int, size: int) -> _Piece:
     """A negative offset counts from the end."""
     try:
-        with open(path, "rb") as log:
+        with open_regular(path) as log:
             whole = os.fstat(log.fileno()).st_size
             offset = min(offset, whole) if offset >= 0 else max(0, whole + offset)
             data = os.pread(log.fileno(), max(0, size), offset)

@@ -24,7 +24,6 @@ from engine.service.deliveries import deliver
 from engine.service.generation_folder import kept_folder
 from engine.service.loop import Loop
 from engine.service.supervisor import Supervisor, Task
-from engine.store.database import DATABASE
 
 
 class Monitors:
@@ -37,7 +36,6 @@ class Monitors:
         self._scopes: dict[MonitorKey, trio.CancelScope] = {}
         self._runner = MonitorRunner(
             definitions=loop.folders.definitions,
-            database=loop.folders.state / DATABASE,
             notifier=notifier,
             call_on_host=self._call_on_host,
             stored_events=loop.store,

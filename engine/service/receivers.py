@@ -17,6 +17,7 @@ from typing import Any
 
 import trio
 
+from engine.model.errors import missing_extra
 from engine.model.jobnet import Receiver
 from engine.model.problems import Notice
 from engine.model.text import printable
@@ -107,7 +108,7 @@ def send_by_apprise(receiver: Receiver, notice: Notice, progress: Progress) -> s
     try:
         import apprise
     except ImportError:
-        return "url_env needs the notify extra of jobnet, which is not installed"
+        return missing_extra("url_env", "notify")
     logging.getLogger("apprise").disabled = True
     title = printable(f"{notice.target} {notice.word}")  # it becomes a mail header
     body = f"{title}: {notice.reason}" if notice.reason else title

@@ -16,6 +16,7 @@ from engine.core.inputs import StateRestored
 from engine.model.durations import HOUR
 from engine.model.errors import Refusal
 from engine.monitors.agent.mounts import is_on_network
+from engine.plain_files import protect_database
 from engine.service.supervisor import Supervisor
 from engine.store.database import DATABASE, open_for_engine, open_read_only, verify
 from engine.store.witness import Witness
@@ -35,6 +36,7 @@ def open_store(state: Path) -> Store:
             "name a local one with --state"
         )
     _put_salvaged_in_place(state)
+    protect_database(str(state / DATABASE))
     connection = open_for_engine(state)
     try:
         if (state / DATABASE).stat().st_size <= _VERIFIED_AT_ONCE:

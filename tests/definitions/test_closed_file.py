@@ -215,7 +215,7 @@ def test_a_list_closes_days_and_is_reported_once_when_it_runs_out(sim, net):
     (sim.folder / "closed.csv").write_text("2027-01-05\n2027-01-06\n2027-01-08")
     net.listen('calendar = "shop"\n[calendars.shop]\nclosed_file = "closed.csv"\nopen = 2027-01-06')
     for name in ("net", "other"):
-        net.define('[[schedule]]\nat = "05:00"', name=name)
+        net.define(f'params.WHO = "{name}"\n[[schedule]]\nat = "05:00"', name=name)
     net.work_until("2027-01-07 04:00")
     assert not sim.notices
     sim.restart(at("2027-01-07 06:00"))

@@ -41,17 +41,12 @@ def has_looked(site, target=None):
 
     def cursors():
         with closing(open_for_reading(site.state)) as connection:
+            reader = Reader(connection)
             if target:
-                return [
-                    Reader(connection)
-                    .units(site.view(target.partition("/")[0]).id)[site.view(target).index]
-                    .cursor
-                ]
-            return [
-                one.cursor
-                for entry in Reader(connection).entries()
-                for one in entry.watching.values()
-            ]
+                generation = site.view(target.partition("/")[0])
+                return [reader.units(generation.id)[site.view(target).index].attempts.cursor]
+            states = reader.jobnet_states()
+            return [monitor.cursor for state in states for monitor in state.monitors.values()]
 
     until(lambda: (found := cursors()) and None not in found, "a first look")
 

@@ -20,6 +20,7 @@ from engine.monitors import runner
 from engine.monitors.agent import log_probe, mounts, writer_probe
 from engine.monitors.file_notify import FileNotifier
 from engine.monitors.runner import FileTest, MonitorRunner
+from engine.plain_files import protect_database
 from tests.monitors.rigs import append
 
 
@@ -48,7 +49,6 @@ class Rig:
         nursery.start_soon(notifier.run)
         self.runner = MonitorRunner(
             definitions=folder,
-            database=folder / "state.db",
             notifier=notifier,
             call_on_host=None,
             stored_events=self.events,
@@ -150,6 +150,7 @@ def test_a_shortage_is_trouble_that_passes(tmp_path, shortage, monkeypatch):
 
 def test_nothing_opens_the_engines_database(tmp_path):
     database = tmp_path / "state.db"
+    protect_database(str(database))
 
     def is_locked():
         intruder = (

@@ -21,6 +21,8 @@ from engine.model.target import Target
 from engine.model.units import EventJob
 from engine.model.variables import UnusableValue
 
+_COARSE_STAMP = 0.02  # by so many seconds, a file's time may lag behind the clock
+
 
 def start(registry: Registry, monitor: Flow, pair: list[Unpaired]) -> None:
     """`monitor` is the monitoring generation, and `pair` has one occurrence of each event used."""
@@ -90,7 +92,9 @@ def _why_file_is_in_doubt(registry: Registry, flow: Flow, taker: str, file: Coun
         return NO_REASON
     target = str(Target(name, earlier.number))
     was_in_use = not earlier.has_ended or file.changed_at <= (earlier.root.ended or 0.0)
-    if was_in_use and not file.is_new:
+    # A generation that has begun may have moved its file away, and so have made room for another.
+    had_begun = earlier.started is not None and earlier.started <= file.changed_at + _COARSE_STAMP
+    if was_in_use and not (file.is_new and had_begun):
         return Because.HELD_FOR_CHANGED_FILE(file=file.subject, generation=target)
     if file.grew:
         return Because.HELD_FOR_GROWN_FILE(file=file.subject, generation=target)

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from engine.model.events import PathSpec
 from engine.model.limits import MAX_FILE_BYTES
+from engine.plain_files import database_inodes, open_regular
 
 # The keys of these tables are names that the user has chosen.
 _TABLES_OF_NAMES = ("jobs", "templates", "params", "env", "for_each", "events", "pass", "capture")
@@ -51,7 +52,8 @@ def stamp_of(path: str) -> Stamp | None:
 def files_to_copy(folder: Path, state: Path, known_secrets: Iterable[PathSpec]) -> list[str]:
     """The paths of the files to copy. Raises `OSError` if that cannot be told."""
     os.stat(folder)  # if it is missing, the copy is all that there is, and must stay
-    paths = list(_walk(folder, state))
+    database = database_inodes()
+    paths = [path for path in _walk(folder, state) if _identity(path) not in database]
     secrets = set(known_secrets)
     for path in paths:
         if _is_toml(path):
@@ -68,10 +70,11 @@ def files_to_copy(folder: Path, state: Path, known_secrets: Iterable[PathSpec]) 
 
 def _walk(folder: Path, state: Path) -> Iterator[str]:
     """Every plain file, also behind links, but none in a hidden folder or in the state."""
-    visited = {os.path.realpath(state)}
+    real_state = Path(os.path.realpath(state))
+    visited = set()
     for parent, folders, names in os.walk(folder, onerror=_raise_unless_gone, followlinks=True):
         real_parent = os.path.realpath(parent)
-        if real_parent in visited:
+        if real_parent in visited or Path(real_parent).is_relative_to(real_state):
             folders.clear()
             continue
         visited.add(real_parent)
@@ -117,7 +120,7 @@ def _files_named_by(secret: PathSpec, folder: Path) -> list[str]:
 @lru_cache(maxsize=2**14)
 def _secret_paths_in(path: str, _stamp: Stamp | None) -> tuple[str, ...]:
     try:
-        with open(path, "rb") as file:
+        with open_regular(path) as file:
             data = file.read(MAX_FILE_BYTES)
     except FileNotFoundError:
         return ()

@@ -6,13 +6,13 @@ import inspect
 import sys
 from functools import cache
 
-# Only these packages ever leave this machine. The import contracts keep them self-contained.
-_AGENT_PACKAGES = ("engine.executors.agent.", "engine.monitors.agent.")
+# Only these modules ever leave this machine. The import contracts keep them self-contained.
+_AGENT_PREFIXES = ("engine.executors.agent.", "engine.monitors.agent.", "engine.plain_files")
 
 
 @cache
 def source_of(module: str) -> str:
-    if not module.startswith(_AGENT_PACKAGES):
+    if not module.startswith(_AGENT_PREFIXES):
         raise ValueError(f"{module} is no part of the agent")
     return inspect.getsource(importlib.import_module(module))
 
@@ -33,4 +33,4 @@ def _imports_of(module: str) -> list[str]:
         if isinstance(statement, ast.ImportFrom):
             named.append(str(statement.module))
             named += [f"{statement.module}.{alias.name}" for alias in statement.names]
-    return [name for name in named if name.startswith(_AGENT_PACKAGES) and name in sys.modules]
+    return [name for name in named if name.startswith(_AGENT_PREFIXES) and name in sys.modules]

@@ -1,4 +1,4 @@
-"""Finds the files that fit a pattern, and opens files safely for the other probes.
+"""Finds the files that fit a pattern.
 
 To be unable to look is not to have seen nothing. So a scan tells of every folder that it could not
 read, and a caller must not take that folder's files for deleted.
@@ -14,8 +14,10 @@ import os
 import stat
 import struct
 import time
-from contextlib import contextmanager, suppress
-from typing import Any, Iterator
+from contextlib import suppress
+from typing import Any
+
+from engine.plain_files import IS_DATABASE, database_inodes
 
 # Python has no call that gives a file's time of birth. See statx(2) for these numbers.
 _statx = getattr(ctypes.CDLL(None), "statx", None)
@@ -24,48 +26,6 @@ _AT_EMPTY_PATH = 0x1000
 _STATX_BTIME = 0x800
 _STATX_BYTES = 256
 _MASK_AND_BTIME = struct.Struct("=I76xqI")
-
-_DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")
-_IS_DATABASE = "it is the engine's own database"
-_database_files: set[str] = set()
-
-
-def protect_database(path: str) -> None:
-    """Keep all probes in this process from opening a SQLite database, under whatever name.
-
-    When a process closes any descriptor of a file, it loses all its POSIX locks on that file.
-    SQLite would not notice, and another process could then discard the engine's commits.
-    """
-    _database_files.update(path + suffix for suffix in _DATABASE_SUFFIXES)
-
-
-def _database_inodes() -> set[tuple[int, int]]:
-    inodes = set()
-    for path in tuple(_database_files):
-        with suppress(OSError):
-            status = os.stat(path)
-            inodes.add((status.st_dev, status.st_ino))
-    return inodes
-
-
-@contextmanager
-def opened(path: str) -> Iterator[int]:
-    """A descriptor for reading a regular file. Raises OSError for the engine's database."""
-    # Closing an O_PATH descriptor drops no locks, and it pins the file that is examined.
-    pinned = os.open(path, os.O_PATH)
-    try:
-        status = os.fstat(pinned)
-        if (status.st_dev, status.st_ino) in _database_inodes():
-            raise PermissionError(errno.EPERM, _IS_DATABASE, path)
-        if not stat.S_ISREG(status.st_mode):
-            raise OSError(errno.EINVAL, "it is not a regular file", path)
-        descriptor = os.open(f"/proc/self/fd/{pinned}", os.O_RDONLY | os.O_NONBLOCK)
-    finally:
-        os.close(pinned)
-    try:
-        yield descriptor
-    finally:
-        os.close(descriptor)
 
 
 def is_shortage(error: OSError) -> bool:
@@ -164,7 +124,7 @@ class _Walk:
         self.files: dict[str, list[int]] = {}
         self.folders: dict[str, list[int]] = {}
         self.trouble = ""
-        self._database = _database_inodes()
+        self._database = database_inodes()
 
     def note_folder(self, folder: str) -> None:
         if folder not in self.folders:
@@ -215,7 +175,7 @@ class _Walk:
         if not stat.S_ISREG(status.st_mode):
             objection = f"{path} is not a regular file"
         elif (status.st_dev, status.st_ino) in self._database:
-            objection = f"cannot read {path}: {_IS_DATABASE}"
+            objection = f"cannot read {path}: {IS_DATABASE}"
         else:
             self.files[path] = stamp_of(path, status)
             return

@@ -11,6 +11,7 @@ import subprocess
 from typing import IO, Any
 
 from engine.monitors.agent import file_probe
+from engine.plain_files import opened
 
 HEAD_BYTES = 1024
 
@@ -38,7 +39,7 @@ def read(path: str, offset: int, length: int) -> dict[str, Any]:
     why its text ends early, if it does.
     """
     try:
-        with file_probe.opened(path) as descriptor:
+        with opened(path) as descriptor:
             answer = _read(descriptor, offset, length)
             answer["stamp"] = file_probe.stamp_of_descriptor(descriptor)
             return answer

@@ -18,6 +18,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.monitors.agent import file_probe, mounts
+from engine.plain_files import opened
 
 SOME = "some"
 NONE = "none"
@@ -52,7 +53,7 @@ def examine(earlier_sizes: dict[str, int]) -> dict[str, dict[str, Any]]:
 def lease_says_written(path: str) -> bool | None:
     """None where a lease cannot tell: on another user's file, or a file system without leases."""
     try:
-        with file_probe.opened(path) as descriptor:
+        with opened(path) as descriptor:
             # A writer that comes while we hold the lease would send SIGIO, which kills.
             fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGURG)
             fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_RDLCK)
@@ -101,7 +102,7 @@ def _open_for_writing() -> set[tuple[int, int]]:
 
 def _samples(path: str, status: os.stat_result, earlier_size: int) -> tuple[str, str]:
     try:
-        with file_probe.opened(path) as descriptor:
+        with opened(path) as descriptor:
             return _sample(descriptor, status.st_size), _sample(descriptor, earlier_size)
     except OSError as error:
         file_probe.raise_if_shortage(error)

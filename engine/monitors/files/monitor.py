@@ -31,6 +31,7 @@ class _Change(NamedTuple):
     time: float
     version: FileVersion | None = None  # None for a deletion
     grew: bool = False
+    is_new: bool = False
 
 
 async def monitor_files(source: Files, context: MonitorContext) -> None:
@@ -137,7 +138,7 @@ class _FileMonitor:
                     and earlier is not None
                     and version.grew_from(earlier, candidate.earlier_sample)
                 )
-                return _Change(name, kind, candidate.whole_at, version, grew)
+                return _Change(name, kind, candidate.whole_at, version, grew, earlier is None)
         return None
 
     async def _count(self, listing: Listing, changes: list[_Change]) -> None:
@@ -174,6 +175,7 @@ class _FileMonitor:
                     fingerprint=change.version.fingerprint,
                     changed_at=min(changed_at, change.time),
                     grew=change.grew,
+                    is_new=change.is_new,
                 )
             )
         last = group[-1]

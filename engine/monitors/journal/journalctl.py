@@ -19,6 +19,7 @@ from typing import NamedTuple
 from engine.model.limits import MAX_LINE_BYTES
 from engine.monitors.agent import file_probe
 from engine.monitors.context import Trouble
+from engine.plain_files import opened
 
 _SYSTEM_FOLDERS = ("/var/log/journal", "/run/log/journal")
 _SUBFOLDER = re.compile("[0-9a-f]{32}|remote")  # of a machine, and of systemd-journal-remote
@@ -115,7 +116,7 @@ def list_files(directory: str) -> FileList:
 def read_header(path: str) -> JournalFile | None:
     """None if the file has gone, or is only just being made."""
     try:
-        with file_probe.opened(path) as descriptor:
+        with opened(path) as descriptor:
             header = os.pread(descriptor, _HEADER.size, 0)
     except FileNotFoundError:
         return None

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import trio
 
+from engine.model.errors import missing_extra
 from engine.monitors.context import Trouble
 from engine.monitors.mail.tokens import fetch_token, masked
 
@@ -96,7 +97,7 @@ class Account:
         try:
             from imapclient.exceptions import IMAPClientError
         except ImportError:
-            raise Trouble("IMAP needs the mail extra: pip install 'jobnet[mail]'") from None
+            raise Trouble(missing_extra("IMAP", "mail")) from None
         try:
             yield
         except (OSError, IMAPClientError, UnicodeError) as error:

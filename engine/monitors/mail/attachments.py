@@ -14,10 +14,10 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple, cast
 
-from engine.monitors.agent import file_probe
 from engine.monitors.context import Trouble
 from engine.monitors.mail.mailbox import Delivery
 from engine.monitors.scanning import NANO
+from engine.plain_files import open_regular
 
 _STEM_BYTES = 200
 _SUFFIX_BYTES = 20
@@ -109,7 +109,7 @@ def _names_for(name: str) -> Iterator[str]:
 def _was_saved(path: Path, data: bytes, mtime: int) -> bool:
     if path.lstat().st_mtime_ns != mtime:
         return False
-    with file_probe.opened(str(path)) as descriptor, open(descriptor, "rb", closefd=False) as file:
+    with open_regular(path) as file:
         return file.read() == data
 
 

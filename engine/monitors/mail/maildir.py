@@ -10,9 +10,9 @@ from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import Any
 
-from engine.monitors.agent import file_probe
 from engine.monitors.context import Trouble
 from engine.monitors.mail.mailbox import CLOCK_SLACK, Delivery
+from engine.plain_files import open_regular
 
 _COARSE = 0.01  # by how much a file's time stamp may lag the clock
 
@@ -95,7 +95,7 @@ def _load(path: str) -> bytes | None:
     if not os.path.isfile(path):
         return None
     try:
-        with file_probe.opened(path) as descriptor, open(descriptor, "rb", closefd=False) as file:
+        with open_regular(path) as file:
             return file.read()
     except FileNotFoundError:
         return None

@@ -174,7 +174,6 @@ def test_the_password_goes_only_to_a_verified_server(watch, server, monkeypatch)
 def test_without_the_extra_the_trouble_says_what_to_install(watch, server, monkeypatch):
     monkeypatch.setitem(sys.modules, "imapclient.exceptions", None)
     monitor = watch(f"imap://op@127.0.0.1:{server.port}")
-    assert (monitor.look(), monitor.trouble) == (
-        [],
-        "IMAP needs the mail extra: pip install 'jobnet[mail]'",
-    )
+    assert monitor.look() == []
+    assert monitor.trouble.startswith("IMAP needs jobnet's mail extra")
+    assert "pipx install" in monitor.trouble
