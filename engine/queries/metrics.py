@@ -59,9 +59,22 @@ def metrics(snapshot: Snapshot, is_healthy: bool) -> str:
         if is_listed(state):
             labels = {"jobnet": name}
             samples += (sample._replace(labels=labels) for sample in _of_jobnet(snapshot, name))
+    gauges = _Gauges(samples)
     registry = CollectorRegistry()
-    registry.register(_Gauges(samples))
-    return generate_latest(registry).decode()
+    registry.register(gauges)
+    return _with_plain_numbers(generate_latest(registry).decode(), gauges)
+
+
+def _with_plain_numbers(text: str, gauges: _Gauges) -> str:
+    """The library writes `1.0` and `1.7987e+09`, but scripts look for `jobnet_up 1`."""
+    values = (sample.value for family in gauges.collect() for sample in family.samples)
+    lines = []
+    for line in text.removesuffix("\n").split("\n"):
+        if not line.startswith("#"):
+            series, _, _ = line.rpartition(" ")
+            line = f"{series} {next(values)}"
+        lines.append(f"{line}\n")
+    return "".join(lines)
 
 
 def _of_engine(snapshot: Snapshot, is_healthy: bool) -> Iterator[_Sample]:
