@@ -15,7 +15,7 @@ import pytest
 
 from engine.api.client import Client
 from engine.api.folders import Folders
-from engine.api.queries import GetBoard, GetGeneration, GetHistory, GetLog
+from engine.api.queries import GetBoard, GetGeneration, GetHealth, GetHistory, GetLog, GetProblems
 from engine.model.commands import Reload, Start
 from engine.model.errors import JobnetError
 from engine.model.target import parse_target
@@ -25,8 +25,9 @@ JOBNET = str(Path(sys.executable).with_name("jobnet"))
 
 
 def until(condition, what="the condition", seconds=40):
-    """Returns the condition's first true value. The limit is only there to end a test that has failed."""
-    give_up, error = time.monotonic() + seconds, None
+    """Returns the condition's first true value. The limit only ends a test that has failed."""
+    give_up = time.monotonic() + seconds
+    error = None
     while time.monotonic() < give_up:
         try:
             if value := condition():
@@ -65,7 +66,8 @@ class Site:
 
     def __init__(self, root, state=None):
         self.root = Path(root)
-        self.folder, self.state = self.root / "jobnets", Path(state or self.root / "state")
+        self.folder = self.root / "jobnets"
+        self.state = Path(state or self.root / "state")
         self.folder.mkdir(0o755, parents=True, exist_ok=True)
         # By the state alone, since tests swap the folder, or see it from outside its host.
         self.folders = Folders(self.folder, self.state, definitions_are_named=False)
@@ -82,6 +84,7 @@ class Site:
             "PATH": f"{Path(JOBNET).parent}:{os.environ['PATH']}",
             "TZ": "UTC",
         }
+        self.command = [JOBNET]  # a test may put another release, or a wrapper, in its place
         self.engine = None
         self._children = []
 
@@ -109,7 +112,8 @@ class Site:
 
     def spawn(self, *arguments, **options):
         options = {"env": self.env, "cwd": self.root, "stdin": subprocess.DEVNULL} | options
-        self._children.append(child := subprocess.Popen([JOBNET, *map(str, arguments)], **options))
+        child = subprocess.Popen([*self.command, *map(str, arguments)], **options)
+        self._children.append(child)
         return child
 
     def jobnet(self, *arguments, code=0, **options):
@@ -121,7 +125,7 @@ class Site:
             "text": True,
         } | options
         done = subprocess.run(
-            [JOBNET, *map(str, arguments)], capture_output=True, timeout=120, **options
+            [*self.command, *map(str, arguments)], capture_output=True, timeout=120, **options
         )
         assert "Traceback" not in str(done.stderr), done.stderr
         assert code in (None, done.returncode), (
@@ -167,7 +171,7 @@ class Site:
             return client.tell(command)
 
     def tell_once(self, command, request_id):
-        """Raises `NoEngine` at once if the reply is lost. Repeated with the same id, it still acts once."""
+        """Raises `NoEngine` at once if the reply is lost. Repeated with one id, it acts once."""
         with closing(Client(self.folders)) as client:
             return client.tell(command, request_id=request_id)
 
@@ -177,8 +181,11 @@ class Site:
 
     def view(self, target):
         """Of the generation, or of the unit if the target names one."""
-        generation, unit = self.ask(GetGeneration(target)), parse_target(target).unit
-        return next(one for one in generation.units if one.path == unit) if unit else generation
+        generation = self.ask(GetGeneration(target))
+        path = parse_target(target).unit
+        if not path:
+            return generation
+        return next(unit for unit in generation.units if unit.path == path)
 
     def statuses(self, target):
         return {unit.path: unit.status for unit in self.view(target).units}
@@ -186,6 +193,13 @@ class Site:
     def history(self, name=""):
         """Oldest first."""
         return self.ask(GetHistory(name, 10_000))[::-1]
+
+    def problems(self):
+        return [row.problem for row in self.ask(GetProblems())]
+
+    def faults(self):
+        """What `jobnet health` would list."""
+        return self.ask(GetHealth(metrics=False)).faults
 
     def log(self, target, attempt=None):
         return self.ask(GetLog(target, attempt)).data
@@ -203,8 +217,9 @@ class Site:
         )
 
     def processes(self):
-        """Those of this site, whoever their parent is now: each has its state folder in its environment."""
-        marker, found = f"\0JOBNET_STATE={self.state}\0".encode(), []
+        """Those of this site, whoever their parent is now. Their environment names its state."""
+        marker = f"\0JOBNET_STATE={self.state}\0".encode()
+        found = []
         for entry in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
                 if marker in b"\0" + (entry / "environ").read_bytes():
@@ -219,9 +234,8 @@ class Site:
                     child.wait(10)
             child.kill()
             child.wait()
-        shutil.rmtree(
-            self.state / "spool", ignore_errors=True
-        )  # so that no keeper starts a job after this
+        # Without the spool, no keeper starts a job after this.
+        shutil.rmtree(self.state / "spool", ignore_errors=True)
         while pids := self.processes():
             for pid in pids:
                 with suppress(ProcessLookupError):

@@ -11,7 +11,8 @@ import pytest
 from engine.api.queries import GetBoard
 from engine.model.commands import Reload
 from engine.model.errors import Refusal
-from engine.store import database
+from engine.monitors.agent import mounts
+from engine.service import state_guard
 from tests.harness import Site, until
 
 
@@ -104,10 +105,12 @@ def test_state_from_a_newer_release_or_a_damaged_one_is_refused_and_left_alone(s
 
 
 def test_state_on_a_network_file_system_is_refused(tmp_path, monkeypatch):
-    assert database.file_system_of(tmp_path / "../../../../../../proc") == "proc"
-    monkeypatch.setattr(database, "file_system_of", lambda _: "nfs4")
+    monkeypatch.setattr(mounts, "is_network_type", lambda name: name == "proc")
+    assert mounts.is_on_network(tmp_path / "../../../../../../proc")
+    assert not mounts.is_on_network(tmp_path)
+    monkeypatch.setattr(mounts, "network_devices", lambda: {tmp_path.stat().st_dev})
     with pytest.raises(Refusal, match="network file system"):
-        database.open_for_engine(tmp_path)
+        state_guard.open_store(tmp_path)
 
 
 def test_an_engine_whose_standard_error_nobody_reads_goes_on(site):

@@ -47,7 +47,9 @@ class Receiver(socketserver.ThreadingTCPServer):
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler, bind_and_activate=False)
         self.server_bind()
-        self.received, self.is_up, self.address = [], False, "{}:{}".format(*self.server_address)
+        self.received = []
+        self.is_up = False
+        self.address = "{}:{}".format(*self.server_address)
 
     def come_up(self):
         self.server_activate()
@@ -84,19 +86,19 @@ def test_http_through_its_outage_and_a_restart(site, receiver):
     site.env["PAGER_URL"] = f"json://user:hunter2@{flaky.address}/ json://{steady.address}/"
     site.write("_settings", '[[notify]]\nurl_env = "PAGER_URL"')
     site.write("net", """jobs.work.run = 'echo "${PAGER_URL-unset}"; exit 7'""")
+    site.write("other", FAILS)  # a repeat in one jobnet would only be counted
     site.serve()
     site.ended(site.start("net"))
-    site.ended(site.start("net"))
-    until(lambda: trouble(site))
+    site.ended(site.start("other"))
+    until(lambda: trouble(site) and len(steady.received) == 2)
     site.restart()
-    until(lambda: trouble(site))
-    steady.received.clear()
+    until(lambda: trouble(site) and len(steady.received) == 4)
     flaky.come_up()
     until(lambda: not outbox(site) and not trouble(site))
-    assert [one["message"] for one in flaky.received] == [
-        f"net@{n} failed: work: exit 7" for n in (1, 2)
+    assert [post["message"] for post in flaky.received] == [
+        f"{name}@1 failed: work: exit 7" for name in ("net", "other")
     ]
-    assert [one["title"] for one in steady.received] == ["net@2 failed"]
+    assert [post["title"] for post in steady.received] == ["net@1 failed", "other@1 failed"] * 2
     assert site.log("net@1/work") == b"unset\n" and "hunter2" not in site.engine_log()
     assert not any(
         b"hunter2" in path.read_bytes() for path in site.state.rglob("*") if path.is_file()
@@ -125,8 +127,15 @@ def test_users_text_stays_text_in_a_mail(site, receiver):
 
 def test_a_command_gets_the_words_it_asks_for_as_variables(site):
     site.write("_settings", appends("all"))
-    told = """[[notify]]\non = ["succeeded", "approval"]\nrun = 'echo "$JOBNET_NOTICE|$JOBNET_REASON" >> own'"""
-    site.write("net", f'jobs.ask.approval = "$(touch pwned)"\n{told}')
+    site.write(
+        "net",
+        """
+        jobs.ask.approval = "$(touch pwned)"
+        [[notify]]
+        on = ["succeeded", "approval"]
+        run = 'echo "$JOBNET_NOTICE|$JOBNET_REASON" >> own'
+        """,
+    )
     site.serve().start("net")
     site.jobnet("approve", "net@1/ask")
     until(
@@ -142,10 +151,11 @@ def test_a_receiver_that_hangs_delays_no_job_and_no_other_receiver(site):
         "_settings", f'[[notify]]\nrun = "{gate("go")}; echo told >> slow"\n{appends("quick")}'
     )
     site.write("net", FAILS)
+    site.write("other", FAILS)
     site.serve()
-    for _ in range(2):
-        site.ended(site.start("net"))
-    until(lambda: site.lines("quick") == ["failed net@1", "failed net@2"])
+    for name in ("net", "other"):
+        site.ended(site.start(name))
+    until(lambda: site.lines("quick") == ["failed net@1", "failed other@1"])
     site.touch("go")
     until(lambda: site.lines("slow") == ["told", "told"])
 

@@ -1,4 +1,4 @@
-"""Dumps a state of the current format, with something in every table, for later releases to open."""
+"""Dumps a state of the current format, for later releases to open. No table in it is empty."""
 
 import json
 import sqlite3
@@ -7,26 +7,33 @@ from contextlib import closing
 from pathlib import Path
 
 from engine.store.migrations import MIGRATIONS
-
 from tests.harness import Site, until
 
+STATES = Path(__file__).with_name("states")
 FILES = {
     "_settings": """
         host_name = "east"
         pools.db = 1
         notify = { run = "false", on = "failed" }
-        calendars.bank = { closed = ["sat", "sun", "12-31", 2027-08-13], base_day = 26, base_time = "06:00" }
+        calendars.bank.closed = ["sat", "sun", "12-31", 2027-08-13]
+        calendars.bank.base_day = 26
+        calendars.bank.base_time = "06:00"
         hosts.db1.ssh = "db1"
         workgroups.etl.hosts = "db1"
         """,
     "flow": """
         params.REGION = "east"
         defaults = { cwd = "/", pools = "db" }
-        jobs.check = { run = 'echo "N=7" >> "$JOBNET_OUTPUT"; exit 4', warn_above = 3, timeout = "1h", once = true }
+        jobs.check.run = 'echo "N=7" >> "$JOBNET_OUTPUT"; exit 4'
+        jobs.check.warn_above = 3
+        jobs.check.timeout = "1h"
+        jobs.check.once = true
         jobs.low = { after = "check", judge.code = "4..5", then = "order", else = "note" }
         jobs.order = { for_each.STORE = ["001", "東京"], run = ["test", "${N}", "=", "7"] }
         jobs.note = { run = "true", on = "etl" }
-        jobs.entry = { after = "low", run = '[ "$JOBNET_ATTEMPT" -gt 2 ]', retry = { count = 1, delay = "0s" } }
+        jobs.entry.after = "low"
+        jobs.entry.run = '[ "$JOBNET_ATTEMPT" -gt 2 ]'
+        jobs.entry.retry = { count = 1, delay = "0s" }
         jobs.page = { recovers = "entry", send_event = { id = "100", message = "${REGION}" } }
         jobs.last = { after = "entry", wait = "10ms" }
         """,
@@ -34,14 +41,19 @@ FILES = {
         chain = true
         defaults.cwd = "/"
         jobs.take = { run = 'echo "ORDER=4711" >> "$JOBNET_OUTPUT"', on_code."3..9" = "done" }
-        jobs.ship = { run = '[ "$SCHEDULE_RESTARTING$ORDER" = 14711 ]', on_error = "suspend", next = "done" }
+        jobs.ship.run = '[ "$SCHEDULE_RESTARTING$ORDER" = 14711 ]'
+        jobs.ship.on_error = "suspend"
+        jobs.ship.next = "done"
         jobs.done.end = "succeeded"
         """,
     "payroll": """
         calendar = "bank"
         timezone = "Asia/Tokyo"
         deadline = "06:00"
-        schedule = { at = "25:30", days = [25, "last open"], if_closed = "before", from = 2999-01-01 }
+        schedule.at = "25:30"
+        schedule.days = [25, "last open"]
+        schedule.if_closed = "before"
+        schedule.from = 2999-01-01
         jobs.ok.approval = { message = "Pay?", by = "@payroll" }
         """,
     "inbox": """
@@ -49,22 +61,48 @@ FILES = {
         start.events.file.wait_file = "/nonexistent/*.csv"
         jobs.load.run = "true"
         """,
+    "rates": 'jobs.came.wait_file = { path = "rates.csv", settle = "0s" }',
+    "rates.csv": "1.08",
+    "broken": "[jobs",
 }
-TARGETS = ("flow@1", "orders@1", "payroll@1")
+TARGETS = ("flow@1", "orders@1", "payroll@1", "rates@1")
+REMOVED_GENERATION = 9999
 
-with tempfile.TemporaryDirectory() as scratch, closing(Site(scratch)) as site:
+
+def play(site):
     for name, text in FILES.items():
         site.write(name, text)
     site.serve().ended(site.start("flow", REGION="west"))
     site.reaches(site.start("orders"), "held")
+    site.ended(site.start("rates"))
     site.jobnet("hold", "payroll@next/ok", "--note", "until the audit")
     until(lambda: "1 unpaired" in site.view("inbox@1").reason)
     site.stop()
-    with closing(sqlite3.connect(site.state / "state.db")) as database:
-        dump = "\n".join([*database.iterdump(), f"PRAGMA user_version = {len(MIGRATIONS)};\n"])
-    shown = {target: site.json("status", target) for target in TARGETS}
-    for generation in shown.values():  # these depend on the day on which they are asked
+
+
+def dump(site):
+    with closing(sqlite3.connect(site.state / "state.db")) as database, database:
+        # An engine leaves such a row only if it stops between a generation and its logs.
+        database.execute("INSERT INTO pruned VALUES (?)", (REMOVED_GENERATION,))
+        tables = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        for (table,) in tables.fetchall():
+            assert database.execute(f"SELECT 1 FROM {table}").fetchone(), f"{table} is empty"
+        return "\n".join([*database.iterdump(), f"PRAGMA user_version = {len(MIGRATIONS)};\n"])
+
+
+def shown(site):
+    generations = {target: site.json("status", target) for target in TARGETS}
+    for generation in generations.values():  # it depends on the day on which it is asked
         generation.pop("forecast")
-    (folder := Path(__file__).with_name("states")).mkdir(exist_ok=True)
-    (folder / f"{len(MIGRATIONS)}.sql").write_text(dump.replace(scratch, "/srv"))
-    (folder / f"{len(MIGRATIONS)}.json").write_text(json.dumps(shown, indent=1) + "\n")
+    return json.dumps(generations, indent=1) + "\n"
+
+
+def main():
+    with tempfile.TemporaryDirectory() as scratch, closing(Site(scratch)) as site:
+        play(site)
+        (STATES / f"{len(MIGRATIONS)}.sql").write_text(dump(site).replace(scratch, "/srv"))
+        (STATES / f"{len(MIGRATIONS)}.json").write_text(shown(site).replace(scratch, "/srv"))
+
+
+if __name__ == "__main__":
+    main()

@@ -8,11 +8,12 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from engine.store.migrations import MIGRATIONS
 
 from engine.model.commands import Ack, Release, Rerun
+from engine.store.migrations import MIGRATIONS
 from tests.benchmarks.history import store_history
 from tests.harness import gate, require_program, until
+from tests.store.comparing import is_within
 
 STATES = Path(__file__).with_name("states")
 
@@ -31,7 +32,10 @@ def test_a_freeze_starts_no_job_and_survives_a_restart(site):
 def test_a_restored_state_is_frozen_repeats_nothing_and_reuses_no_number(site):
     site.write(
         "net",
-        f"jobs.a.run = 'echo a >> ran; echo log; {gate('go')}'\njobs.b = {{ run = 'true', after = 'a' }}",
+        f"""
+        jobs.a.run = 'echo a >> ran; echo log; {gate("go")}'
+        jobs.b = {{ run = 'true', after = 'a' }}
+        """,
     )
     site.serve().start("net")
     until(lambda: site.log("net/a"))
@@ -93,6 +97,7 @@ def test_health_and_metrics(site):
         "no engine" in site.jobnet("health", code=3).stdout
         and "jobnet_up 0\n" in site.jobnet("metrics").stdout
     )
+    site.write("_settings", 'notify.run = "true"')  # or a failure would be a fault
     site.serve().ended(site.start('a"b'))
     assert site.json("health") == {"healthy": True, "faults": []}
     lines = site.jobnet("metrics").stdout.splitlines()
@@ -130,12 +135,3 @@ def test_the_state_of_every_released_format_opens_whole(site, version):
     assert site.ended(site.tell(Rerun(target="flow@1")).target).status == "warning"
     site.jobnet("release", "orders@1")
     assert site.ended("orders@1").end_state == "done"
-
-
-def is_within(old, new):
-    """Later releases may add fields."""
-    return (
-        all(key in new and is_within(old[key], new[key]) for key in old)
-        if isinstance(old, dict)
-        else old == new
-    )

@@ -1,0 +1,115 @@
+BEGIN TRANSACTION;
+CREATE TABLE attempts (
+    generation INTEGER, unit INTEGER, number INTEGER, body TEXT NOT NULL,
+    PRIMARY KEY (generation, unit, number)) WITHOUT ROWID;
+INSERT INTO "attempts" VALUES(3,1,1,'{"number":1,"status":"warning","started":1798750416.6530766,"ended":1798750416.7229128,"code":4,"reason":"exit 4"}');
+INSERT INTO "attempts" VALUES(3,2,1,'{"number":1,"status":"succeeded","started":1798750416.7236228,"ended":1798750416.7236228}');
+INSERT INTO "attempts" VALUES(3,4,1,'{"number":1,"status":"succeeded","started":1798750416.7236228,"ended":1798750416.7294712,"code":0}');
+INSERT INTO "attempts" VALUES(3,5,1,'{"number":1,"status":"succeeded","started":1798750416.730166,"ended":1798750416.736118,"code":0}');
+INSERT INTO "attempts" VALUES(3,7,1,'{"number":1,"status":"failed","started":1798750416.736493,"ended":1798750416.7410436,"code":1,"reason":"exit 1"}');
+INSERT INTO "attempts" VALUES(3,7,2,'{"number":2,"status":"failed","started":1798750416.7412944,"ended":1798750416.7460787,"code":1,"reason":"exit 1"}');
+INSERT INTO "attempts" VALUES(3,8,1,'{"number":1,"status":"succeeded","started":1798750416.7463784,"ended":1798750416.7483344}');
+INSERT INTO "attempts" VALUES(14,1,1,'{"number":1,"status":"succeeded","started":1798750416.7623775,"ended":1798750416.7719815,"code":0}');
+INSERT INTO "attempts" VALUES(14,2,1,'{"number":1,"status":"failed","started":1798750416.7726681,"ended":1798750416.7771816,"code":1,"reason":"exit 1"}');
+INSERT INTO "attempts" VALUES(18,1,1,'{"number":1,"status":"succeeded","started":1798750416.7958858,"ended":1798750416.8026128,"code":0}');
+CREATE TABLE audit (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, jobnet TEXT NOT NULL,
+    request TEXT UNIQUE, outcome TEXT, body TEXT NOT NULL);
+INSERT INTO "audit" VALUES(1,1.79875041665307664872e+09,'flow','d2b1fcff3ce316e5f6b494112945773a','{"message":"flow@1","jobnet":"flow","generation":1}','{"time":1798750416.6530766,"user":"root","action":"start","target":"flow@1","detail":"params={''REGION'': ''west''}","note":""}');
+INSERT INTO "audit" VALUES(2,1.79875041676237750051e+09,'orders','994944b9c1ee2b6d6924f733ea56e430','{"message":"orders@1","jobnet":"orders","generation":1}','{"time":1798750416.7623775,"user":"root","action":"start","target":"orders@1","detail":"","note":""}');
+INSERT INTO "audit" VALUES(3,1.79875041679588580133e+09,'rates','09e2f919728a332a90897b89cbcfeb69','{"message":"rates@1","jobnet":"rates","generation":1}','{"time":1798750416.7958858,"user":"root","action":"start","target":"rates@1","detail":"","note":""}');
+INSERT INTO "audit" VALUES(4,1.7987504169272680283e+09,'payroll','c6e13fb923e336b8cf939c8d27a9035f','{"message":"held payroll@1/ok","jobnet":"payroll","generation":1,"unit":"ok"}','{"time":1798750416.927268,"user":"root","action":"hold","target":"payroll@1/ok","detail":"","note":"until the audit"}');
+CREATE TABLE definitions (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
+INSERT INTO "definitions" VALUES('c346140fbb8c7533ae06d9ea4a1f3a49','{"units":[{"path":"","kind":{"type":"Nest"}},{"path":"check","kind":{"type":"Job","run":"echo \"N=7\" >> \"$JOBNET_OUTPUT\"; exit 4","cwd":{"text":"/"},"fail_above":125,"warn_above":3,"pools":["db"],"once":true},"timeout":3600.0},{"path":"low","kind":{"type":"Judgment","test":{"type":"CodeTest","subject":"check","numbers":{"op":"in","low":"4","high":"5"}},"then":"order","otherwise":"note"},"after":["check"]},{"path":"order","kind":{"type":"Nest"}},{"path":"order/001","kind":{"type":"Job","run":["test","${N}","=","7"],"cwd":{"text":"/"},"pools":["db"]},"each":{"STORE":"001"}},{"path":"order/\u6771\u4eac","kind":{"type":"Job","run":["test","${N}","=","7"],"cwd":{"text":"/"},"pools":["db"]},"each":{"STORE":"\u6771\u4eac"}},{"path":"note","kind":{"type":"Job","run":"true","cwd":{"text":"/"},"pools":["db"],"on":"etl"}},{"path":"entry","kind":{"type":"Job","run":"[ \"$JOBNET_ATTEMPT\" -gt 2 ]","cwd":{"text":"/"},"retry":{"count":1,"delay":0.0},"pools":["db"]},"after":["low"]},{"path":"page","kind":{"type":"SendEvent","id":"100","message":"${REGION}"},"recovers":["entry"],"recovery":true},{"path":"last","kind":{"type":"EventJob","source":{"type":"Interval","seconds":0.01}},"after":["entry"]}],"params":{"REGION":"east"},"timing":{"timezone":"UTC","calendar":{}}}');
+INSERT INTO "definitions" VALUES('12218d75cfcda7eef85af67371cc5cba','{"units":[{"path":"","kind":{"type":"Nest"}},{"path":"load","kind":{"type":"Job","run":"true"}}],"params":{"WHAT":""},"timing":{"timezone":"UTC","calendar":{}},"start":{"events":{"go":{"type":"EventJob","source":{"type":"Events","ids":["100"]},"passes":{"WHAT":"message"}},"file":{"type":"EventJob","source":{"type":"Files","path":{"text":"/nonexistent/*.csv"}}}}}}');
+INSERT INTO "definitions" VALUES('e39bde39ea8052d105ee0ea0c1553bd0','{"units":[{"path":"","kind":{"type":"Nest"}},{"path":"came","kind":{"type":"EventJob","source":{"type":"Files","path":{"text":"rates.csv"},"settle":0.0}}}],"timing":{"timezone":"UTC","calendar":{}}}');
+INSERT INTO "definitions" VALUES('a984830c7aaebf36d34f2b6342d76484','{"units":[{"path":"","kind":{"type":"Nest","chain":true}},{"path":"take","kind":{"type":"Job","run":"echo \"ORDER=4711\" >> \"$JOBNET_OUTPUT\"","cwd":{"text":"/"}},"route":{"next":"ship","on_code":[[3,9,"done"]]}},{"path":"ship","kind":{"type":"Job","run":"[ \"$SCHEDULE_RESTARTING$ORDER\" = 14711 ]","cwd":{"text":"/"}},"route":{"next":"done","suspend":true}},{"path":"done","kind":{"type":"End","status":"succeeded"}}],"timing":{"timezone":"UTC","calendar":{}}}');
+INSERT INTO "definitions" VALUES('77b195308bd01b589efa2264ff203f64','{"units":[{"path":"","kind":{"type":"Nest"},"deadline":{"seconds":21600}},{"path":"ok","kind":{"type":"Approval","message":"Pay?","by":["@payroll"]}}],"timing":{"timezone":"Asia/Tokyo","calendar":{"name":"bank","closed_weekdays":[5,6],"closed_yearly":[[12,31]],"closed_dates":["2027-08-13"],"base_day":26,"base_time":{"seconds":21600}},"schedules":[{"at":[{"seconds":91800}],"days":[{"among":"days","nth":25},{"among":"open","nth":-1}],"first":"2999-01-01","if_closed":"before"}]}}');
+CREATE TABLE events (id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, body TEXT NOT NULL);
+INSERT INTO "events" VALUES(1,1.79875041674833440778e+09,'{"id":"100","time":1798750416.7483344,"host":"east","message":"west"}');
+CREATE TABLE generations (
+    id INTEGER PRIMARY KEY, jobnet TEXT NOT NULL, number INTEGER NOT NULL, definition TEXT NOT NULL,
+    date TEXT NOT NULL, planned REAL NOT NULL, set_id INTEGER NOT NULL,
+    started REAL, ended REAL, problem INTEGER NOT NULL, body TEXT NOT NULL, work INTEGER NOT NULL DEFAULT 0, must_be_told INTEGER NOT NULL DEFAULT 0);
+INSERT INTO "generations" VALUES(1,'inbox',1,'12218d75cfcda7eef85af67371cc5cba','2026-12-31',1.7987504166198136806e+09,1,NULL,NULL,0,'{"id":1,"jobnet":"inbox","number":1,"definition":"12218d75cfcda7eef85af67371cc5cba","origin":"condition","created":1798750416.6198137,"planned":1798750416.6198137,"date":"2026-12-31","nominal_date":"2026-12-31","timezone":"UTC","set":{"id":1,"first":1,"start":1},"monitor":{},"root":{"status":"monitoring","revision":3,"started":1798750416.6198137,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}},"due":true}',0,0);
+INSERT INTO "generations" VALUES(3,'flow',1,'c346140fbb8c7533ae06d9ea4a1f3a49','2026-12-31',1.79875041665307664872e+09,2,1.79875041665307664872e+09,1.79875041674833440778e+09,1,'{"id":3,"jobnet":"flow","number":1,"definition":"c346140fbb8c7533ae06d9ea4a1f3a49","work":3,"origin":"hand","by":"root","starter":"root","created":1798750416.6530766,"planned":1798750416.6530766,"date":"2026-12-31","nominal_date":"2026-12-31","timezone":"UTC","params":{"REGION":"west"},"folder":"/srv/jobnets","set":{"id":2,"first":3,"start":3,"start_work":3},"root":{"status":"failed","reason":["IN_UNIT",{"path":"entry","cause":["EXIT",{"code":1}]}],"revision":80,"turn":1798750416.6530766,"started":1798750416.6530766,"ended":1798750416.7483344,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}},"due":true,"started":1798750416.6530766,"problems":{"failure":{"kind":"failed","topic":"failure","reason":["IN_UNIT",{"path":"entry","cause":["EXIT",{"code":1}]}],"since":1798750416.7463784,"unit":"entry"}}}',3,1);
+INSERT INTO "generations" VALUES(14,'orders',1,'a984830c7aaebf36d34f2b6342d76484','2026-12-31',1.79875041676237750051e+09,3,1.79875041676237750051e+09,NULL,1,'{"id":14,"jobnet":"orders","number":1,"definition":"a984830c7aaebf36d34f2b6342d76484","work":14,"origin":"hand","by":"root","starter":"root","created":1798750416.7623775,"planned":1798750416.7623775,"date":"2026-12-31","nominal_date":"2026-12-31","timezone":"UTC","folder":"/srv/jobnets","set":{"id":3,"first":14,"start":14,"start_work":14},"root":{"status":"running","revision":33,"turn":1798750416.7623775,"started":1798750416.7623775,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{"at":2,"moves":2},"visit":{}},"due":true,"started":1798750416.7623775,"problems":{"failure":{"kind":"failed","topic":"failure","reason":["IN_UNIT",{"path":"ship","cause":["EXIT",{"code":1}]}],"since":1798750416.7776744,"unit":"ship"}}}',14,1);
+INSERT INTO "generations" VALUES(18,'rates',1,'e39bde39ea8052d105ee0ea0c1553bd0','2026-12-31',1.79875041679588580133e+09,4,1.79875041679588580133e+09,1.79875041680261278155e+09,0,'{"id":18,"jobnet":"rates","number":1,"definition":"e39bde39ea8052d105ee0ea0c1553bd0","work":18,"origin":"hand","by":"root","starter":"root","created":1798750416.7958858,"planned":1798750416.7958858,"date":"2026-12-31","nominal_date":"2026-12-31","timezone":"UTC","folder":"/srv/jobnets","set":{"id":4,"first":18,"start":18,"start_work":18},"root":{"status":"succeeded","revision":19,"turn":1798750416.7958858,"started":1798750416.7958858,"ended":1798750416.8026128,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}},"due":true,"started":1798750416.7958858}',18,0);
+INSERT INTO "generations" VALUES(20,'payroll',1,'77b195308bd01b589efa2264ff203f64','2999-01-25',32474277000.0,5,NULL,NULL,0,'{"id":20,"jobnet":"payroll","number":1,"definition":"77b195308bd01b589efa2264ff203f64","origin":"schedule","created":1798750416.927268,"planned":32474277000.0,"scheduled":true,"listed":true,"date":"2999-01-25","nominal_date":"2999-01-25","timezone":"Asia/Tokyo","set":{"id":5,"first":20,"start":20},"root":{"revision":3,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}},"steered":true}',0,0);
+CREATE TABLE jobnets (name TEXT PRIMARY KEY, body TEXT NOT NULL);
+INSERT INTO "jobnets" VALUES('broken','{"name":"broken","error":"/srv/jobnets/broken.toml:1: not valid TOML: expected '']'' at the end of a table declaration; a name with spaces or non-ASCII letters needs quotes, as in [jobs.\"my job\"]"}');
+INSERT INTO "jobnets" VALUES('flow','{"name":"flow","definition":"c346140fbb8c7533ae06d9ea4a1f3a49","numbers":1,"reported_failing":true,"known_since":1798750416.6174533}');
+INSERT INTO "jobnets" VALUES('inbox','{"name":"inbox","definition":"12218d75cfcda7eef85af67371cc5cba","numbers":1,"known_since":1798750416.6174533,"monitors":{"go":{"source":"Events:","cursor":{"after":1,"keys":"7e62b89dc284129f13aa3c33063ebe69"},"keys":"744695018c8821d99f724269ed775893","since":1798750416.6198137},"file":{"source":"Files:","cursor":{"pattern":"/nonexistent/*.csv"},"keys":"1a790f56b0bdcb9208ec99b1c4fac5b7","since":1798750416.6198137}}}');
+INSERT INTO "jobnets" VALUES('orders','{"name":"orders","definition":"a984830c7aaebf36d34f2b6342d76484","numbers":1,"reported_failing":true,"known_since":1798750416.6174533}');
+INSERT INTO "jobnets" VALUES('rates','{"name":"rates","definition":"e39bde39ea8052d105ee0ea0c1553bd0","numbers":1,"known_since":1798750416.6174533}');
+INSERT INTO "jobnets" VALUES('payroll','{"name":"payroll","definition":"77b195308bd01b589efa2264ff203f64","numbers":1,"known_since":1798750416.6174533,"accounted":[[1798750416.6198137,1798750416.6198137]],"planned_by":"77b195308bd01b589efa2264ff203f64","planned_since":1798750416.6198137}');
+CREATE TABLE marks (name TEXT PRIMARY KEY, value) WITHOUT ROWID
+;
+INSERT INTO "marks" VALUES('commits',18);
+CREATE TABLE notices (id INTEGER PRIMARY KEY AUTOINCREMENT, body TEXT NOT NULL);
+INSERT INTO "notices" VALUES(1,'{"word":"failed","target":"flow@1","reason":"entry: exit 1","time":1798750416.7463784,"receiver":{"on":["failed"],"run":"false"},"peers":[{"on":["failed"],"run":"false"}]}');
+INSERT INTO "notices" VALUES(2,'{"word":"failed","target":"orders@1","reason":"ship: exit 1","time":1798750416.7776744,"receiver":{"on":["failed"],"run":"false"},"peers":[{"on":["failed"],"run":"false"}]}');
+CREATE TABLE pruned (generation INTEGER PRIMARY KEY);
+INSERT INTO "pruned" VALUES(9999);
+CREATE TABLE repeats (key TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID
+;
+INSERT INTO "repeats" VALUES('47ca441196a19b6f9a638b2f273aa3f4','{"jobnet":"orders","last":{"word":"failed","target":"orders@1","reason":"ship: exit 1","time":1798750416.7776744,"receiver":{"on":["failed"],"run":"false"},"peers":[{"on":["failed"],"run":"false"}]},"sent":1798750416.7776744}');
+INSERT INTO "repeats" VALUES('cf7071335897c50d8712cef82df6fe5b','{"jobnet":"flow","last":{"word":"failed","target":"flow@1","reason":"entry: exit 1","time":1798750416.7463784,"receiver":{"on":["failed"],"run":"false"},"peers":[{"on":["failed"],"run":"false"}]},"sent":1798750416.7463784}');
+CREATE TABLE shared (id INTEGER PRIMARY KEY CHECK (id = 1), body TEXT NOT NULL);
+INSERT INTO "shared" VALUES(1,'{"next_id":22,"last_set_id":5,"settings":{"pools":{"db":1},"host_name":"east","timezone":"UTC","notify":[{"on":["failed"],"run":"false"}],"access":{},"hosts":{"db1":{"ssh":"db1"}},"workgroups":{"etl":{"hosts":["db1"]}}},"settings_text":"\nhost_name = \"east\"\npools.db = 1\nnotify = { run = \"false\", on = \"failed\" }\ncalendars.bank.closed = [\"sat\", \"sun\", \"12-31\", 2027-08-13]\ncalendars.bank.base_day = 26\ncalendars.bank.base_time = \"06:00\"\nhosts.db1.ssh = \"db1\"\nworkgroups.etl.hosts = \"db1\"\n"}');
+CREATE TABLE spent (
+    work INTEGER, unit TEXT, body TEXT NOT NULL, PRIMARY KEY (work, unit)) WITHOUT ROWID;
+INSERT INTO "spent" VALUES(3,'check','{"work":3,"unit":"check","number":1,"attempt":1}');
+CREATE TABLE standalone_problems (
+    jobnet TEXT, key TEXT, body TEXT NOT NULL, PRIMARY KEY (jobnet, key)) WITHOUT ROWID;
+INSERT INTO "standalone_problems" VALUES('','part notify a2d876cde82ce611cdaf1ef1ffaf1576','{"kind":"error","topic":"part","reason":["TEXT",{"text":"a notice cannot be delivered to receiver 1 of the settings: its command exited with 1; the engine''s log has what it said"}],"since":1798750416.7604795,"detail":"notify a2d876cde82ce611cdaf1ef1ffaf1576","excused":true}');
+INSERT INTO "standalone_problems" VALUES('broken','file','{"kind":"error","topic":"file","reason":["TEXT",{"text":"/srv/jobnets/broken.toml:1: not valid TOML: expected '']'' at the end of a table declaration; a name with spaces or non-ASCII letters needs quotes, as in [jobs.\"my job\"]"}],"since":1798750416.6174533,"jobnet":"broken"}');
+CREATE TABLE taken (
+    jobnet TEXT, taker TEXT, subject TEXT, time REAL NOT NULL, body TEXT NOT NULL,
+    PRIMARY KEY (jobnet, taker, subject)) WITHOUT ROWID;
+INSERT INTO "taken" VALUES('rates','came','rates.csv',1.79875041680261278155e+09,'{"jobnet":"rates","taker":"came","subject":"rates.csv","fingerprint":"20c051 18f671f9296fe5ed 4 18f671f929723ea0 3e9404138096 7005aa1efdd7 d867f874dbbd","date":"2026-12-31","generation":18,"time":1798750416.8026128}');
+CREATE TABLE units (
+    generation INTEGER, unit INTEGER, body TEXT NOT NULL,
+    PRIMARY KEY (generation, unit)) WITHOUT ROWID;
+INSERT INTO "units" VALUES(3,1,'{"status":"warning","reason":["EXIT",{"code":4}],"revision":17,"turn":1798750416.6530766,"started":1798750416.6530766,"ended":1798750416.7229128,"code":4,"writes":{"N":"7"},"attempts":{"count":1},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,2,'{"status":"succeeded","revision":24,"turn":1798750416.7236228,"started":1798750416.7236228,"ended":1798750416.7236228,"verdict":true,"attempts":{"count":1},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,3,'{"status":"succeeded","revision":51,"turn":1798750416.7236228,"started":1798750416.7236228,"ended":1798750416.736493,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,4,'{"status":"succeeded","revision":42,"turn":1798750416.7236228,"started":1798750416.7236228,"ended":1798750416.7294712,"code":0,"attempts":{"count":1},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,5,'{"status":"succeeded","revision":49,"turn":1798750416.7236228,"started":1798750416.730166,"ended":1798750416.736118,"code":0,"attempts":{"count":1},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,6,'{"status":"bypassed","reason":["NOT_CHOSEN",{"judgment":"low"}],"revision":30,"turn":1798750416.7236228,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,7,'{"status":"failed","reason":["EXIT",{"code":1}],"revision":68,"turn":1798750416.736493,"started":1798750416.736493,"ended":1798750416.7460787,"code":1,"attempts":{"count":2,"retries":1,"restarting":true},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,8,'{"status":"succeeded","revision":77,"turn":1798750416.7463784,"started":1798750416.7463784,"ended":1798750416.7483344,"attempts":{"count":1},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(3,9,'{"status":"blocked","reason":["NEED_FAILED",{"name":"entry"}],"revision":70,"attempts":{},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(14,1,'{"status":"succeeded","revision":18,"turn":1798750416.7623775,"started":1798750416.7623775,"ended":1798750416.7719815,"code":0,"writes":{"ORDER":"4711"},"attempts":{"count":1},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{"move":1,"count":1}}');
+INSERT INTO "units" VALUES(14,2,'{"status":"held","reason":["EXIT",{"code":1}],"revision":31,"turn":1798750416.7726681,"started":1798750416.7726681,"ended":1798750416.7771816,"code":1,"attempts":{"count":1},"steering":{"hold":{"reason":["SUSPENDED",{"cause":["EXIT",{"code":1}]}],"group":true}},"punctuality":{},"repair":{},"order":{},"visit":{"move":2,"count":1,"carried":{"ORDER":"4711"},"suspended":true}}');
+INSERT INTO "units" VALUES(18,1,'{"status":"succeeded","revision":16,"turn":1798750416.7958858,"started":1798750416.7958858,"ended":1798750416.8026128,"code":0,"attempts":{"count":1},"steering":{},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+INSERT INTO "units" VALUES(20,1,'{"revision":2,"attempts":{},"steering":{"hold":{"reason":["HELD_BY",{"user":"root","time":"01-01 05:53"}]}},"punctuality":{},"repair":{},"order":{},"visit":{}}');
+CREATE TABLE unpaired (id INTEGER PRIMARY KEY, jobnet TEXT NOT NULL, body TEXT NOT NULL);
+INSERT INTO "unpaired" VALUES(13,'inbox','{"id":13,"event":"go","occurrence":{"time":1798750416.7483344,"information":{"id":"100","host":"east","severity":"notice","message":"west","time":"2026-12-31T20:53:36.748+00:00"}}}');
+CREATE TABLE work (
+    id INTEGER PRIMARY KEY, jobnet TEXT NOT NULL, date TEXT NOT NULL, nominal_date TEXT NOT NULL,
+    params TEXT NOT NULL, kind TEXT NOT NULL, planned REAL NOT NULL, terms INTEGER NOT NULL,
+    changed REAL NOT NULL, succeeded REAL, body TEXT NOT NULL);
+INSERT INTO "work" VALUES(3,'flow','2026-12-31','2026-12-31','[["REGION","west"]]','hand',0.0,2836878786,1.79875041674833440778e+09,NULL,'{"id":3,"jobnet":"flow","kind":"hand","date":"2026-12-31","nominal_date":"2026-12-31","created":1798750416.6530766,"changed":1798750416.7483344,"given":{"REGION":"west"},"params":{"REGION":"west"},"terms":2836878786,"planned":0.0,"last":{"generation":3,"number":1,"status":"failed","ended":1798750416.7483344,"started":1798750416.6530766},"failures":1}');
+INSERT INTO "work" VALUES(14,'orders','2026-12-31','2026-12-31','[]','hand',0.0,2327203579,1.79875041676237750051e+09,NULL,'{"id":14,"jobnet":"orders","kind":"hand","date":"2026-12-31","nominal_date":"2026-12-31","created":1798750416.7623775,"changed":1798750416.7623775,"terms":2327203579,"planned":0.0}');
+INSERT INTO "work" VALUES(18,'rates','2026-12-31','2026-12-31','[]','hand',0.0,2327203579,1.79875041680261278155e+09,1.79875041680261278155e+09,'{"id":18,"jobnet":"rates","kind":"hand","date":"2026-12-31","nominal_date":"2026-12-31","created":1798750416.7958858,"changed":1798750416.8026128,"terms":2327203579,"planned":0.0,"last":{"generation":18,"number":1,"status":"succeeded","ended":1798750416.8026128,"started":1798750416.7958858},"success":{"generation":18,"number":1,"status":"succeeded","ended":1798750416.8026128,"started":1798750416.7958858}}');
+CREATE UNIQUE INDEX by_number ON generations (jobnet, number);
+CREATE INDEX by_date ON generations (jobnet, date);
+CREATE INDEX by_plan ON generations (jobnet, planned);
+CREATE INDEX by_set ON generations (set_id);
+CREATE INDEX started ON generations (jobnet, number) WHERE started IS NOT NULL;
+CREATE INDEX active ON generations (id) WHERE ended IS NULL;
+CREATE INDEX problems ON generations (jobnet) WHERE problem;
+CREATE INDEX problems_by_work ON generations (work) WHERE problem;
+CREATE INDEX work_by_start ON work (jobnet, date, params, kind, planned);
+CREATE INDEX work_by_terms ON work (jobnet, date, terms);
+CREATE INDEX work_moved ON work (jobnet, nominal_date) WHERE nominal_date != date;
+CREATE INDEX work_spans ON work (jobnet, date) WHERE kind = 'span';
+CREATE INDEX work_succeeded ON work (jobnet, succeeded) WHERE succeeded IS NOT NULL;
+CREATE INDEX taken_by_time ON taken (jobnet, taker, time);
+DELETE FROM "sqlite_sequence";
+INSERT INTO "sqlite_sequence" VALUES('audit',4);
+INSERT INTO "sqlite_sequence" VALUES('notices',2);
+INSERT INTO "sqlite_sequence" VALUES('events',1);
+COMMIT;
+PRAGMA user_version = 2;
