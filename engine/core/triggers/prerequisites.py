@@ -235,6 +235,8 @@ class _Inquiry:
 
     @staticmethod
     def _of_skipped(item: Item, generation: Generation | None) -> Finding:
+        if generation and generation.root.reason.has_code(Because.BACKFILL_STOPPED):
+            return Finding(item, Standing.LACKING)  # somebody asked for it, and nobody gave it up
         if generation is None or generation.problem is None:
             return Finding(item, Standing.EXCUSED)
         return Finding(item, Standing.LACKING, generation, Status.SKIPPED, generation.number)
