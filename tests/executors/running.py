@@ -1,5 +1,7 @@
 """Short ways to run one jobnet on a real engine."""
 
+from engine.store.database import DATABASE
+
 
 def run(site, text, **env):
     """Run one generation of this definition to its end. Returns its units by path."""
@@ -15,3 +17,9 @@ def results(units):
 def failures(units):
     """The reason of each unit that has not succeeded."""
     return {path: unit.reason for path, unit in units.items() if unit.status != "succeeded"}
+
+
+def lose_database(site):
+    """A restore then learns nothing of what has been done since the backup."""
+    for file in site.state.glob(f"{DATABASE}*"):
+        file.unlink()

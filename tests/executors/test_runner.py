@@ -14,7 +14,7 @@ from engine.executors.runner import JobRunner
 from engine.model.effects import AttemptKey, Launch
 from engine.model.events import PathSpec
 from engine.model.jobnet import Settings
-from engine.model.state import Process
+from engine.model.unit_state import Process
 from engine.model.units import Job
 
 

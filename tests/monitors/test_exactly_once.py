@@ -130,7 +130,7 @@ def test_other_and_longer_content_under_the_same_inode_is_read_from_its_start(si
 
 
 def test_odd_file_names_stay_one_literal_value(site):
-    names = ["a b", "it's", "*", "two\nlines", "$(touch x)", "[bold]", os.fsdecode(b"caf\xe9")]
+    names = ["a b", "it's", "*", "a\ttab", "$(touch x)", "[bold]", os.fsdecode(b"caf\xe9")]
     (site.folder / "in").mkdir()
     monitor(site, FILES, "name")
     for name in names:

@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from engine.api.queries import GetAudit, GetBoard, GetHealth
+from tests.executors.running import lose_database
 from tests.harness import JOBNET, Site, gate, until
 from tests.lab.network import USER, open_to_others
 from tests.monitors.rigs import has_looked
@@ -20,14 +21,10 @@ class SiteOn(Site):
 
     def _command(self, *arguments):
         home = self.host.home_there
-        return (
-            JOBNET,
-            "-C",
-            f"{home}/{self.folder.relative_to(self.root)}",
-            "--state",
-            f"{home}/state",
-            *arguments,
-        )
+        folder = f"{home}/{self.folder.relative_to(self.root)}"
+        # It runs as root, whose home is that of the machine which runs the tests.
+        environment = ("env", f"XDG_STATE_HOME={home}/xdg-state")
+        return (*environment, JOBNET, "-C", folder, "--state", f"{home}/state", *arguments)
 
     def jobnet(self, *arguments):
         return self.host.run(*self._command(*arguments))
@@ -85,10 +82,11 @@ def test_an_event_waits_for_its_engine_and_is_stored_once_if_the_sender_forgets(
     site.reaches("send", "succeeded")
 
     site.stop()
-    site.jobnet(
-        "restore", tmp_path / "before"
-    )  # as if it had been killed before it committed the answer
+    lose_database(site)  # as if it had been killed before it committed the answer
+    site.jobnet("restore", tmp_path / "before")
     site.serve().jobnet("thaw")
+    site.reaches("send/a", "succeeded")
+    site.jobnet("release", "send@1", code=None)
     site.reaches("send", "succeeded")
     assert len(events_at(receiver)) == 1
     site.reaches(site.start("send"), "succeeded")
@@ -219,8 +217,9 @@ def test_a_member_takes_over_from_its_copy_and_adopts_what_runs(site, lab, db1, 
         }
         db2.touch("go")
         standby.reaches("net/long", "succeeded")
-        assert standby.view("net/last").status == "queued"
         standby.jobnet("thaw")
+        assert standby.view("net/last").status == "held"  # the lost engine may have run it
+        standby.jobnet("release", "net@1")
         standby.reaches("net", "succeeded")
         assert (standby.log("net/long"), standby.log("net/last")) == (b"before\nafter\n", b"db1\n")
 

@@ -18,6 +18,7 @@ from engine.executors.ssh.link import Links
 from engine.model.codec import digest
 from engine.model.commands import Kill, Thaw
 from engine.model.jobnet import Host
+from tests.executors.running import lose_database
 from tests.harness import gate, until
 
 JOB = f"echo >> runs; echo before; {gate('go')}; seq 50000; touch ended; exit 7"
@@ -188,7 +189,7 @@ def test_removing_a_host_from_the_settings_makes_a_job_that_it_cannot_account_fo
         next(db1.home.glob(".jobnet/*/*/claim")).chmod(0)
         until(lambda: "claim: Permission denied" in site.view("net/a").reason)
     site.write("net", 'jobs.a.run = "true"')
-    site.define("_settings", "")
+    site.define("_settings", "# no hosts")
     assert "db1 is no longer in the settings" in site.reaches("net@1/a", "unknown").reason
 
 
@@ -202,6 +203,7 @@ def test_a_restored_state_adopts_what_still_runs_and_starts_nothing_again(site, 
     site.reaches("other", "succeeded")
     until(lambda: len(db1.scratch()) == 1)
     site.stop()
+    lose_database(site)
     site.jobnet("restore", tmp_path / "backup")
     site.serve().tell(Thaw())
 
