@@ -12,9 +12,10 @@ from engine.core.notices import Audience
 from engine.core.problems import ENGINE
 from engine.core.triggers import admission
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
+from engine.core.triggers.copies import Originals
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
-from engine.model.codec import digest, encode
+from engine.model.codec import digest
 from engine.model.durations import HOUR, format_duration
 from engine.model.jobnet import Jobnet, Settings
 from engine.model.problems import ProblemKind, Topic
@@ -51,32 +52,19 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
     new_names = [name for name in files.jobnets if not _has_definition(registry, name)]
     for name in files.jobnets.keys() - new_names:
         _define(estate, name, files.jobnets[name])
-    originals = _by_definition(registry) if new_names else {}
+    originals = Originals(registry) if new_names and not is_first_start else None
     for name in sorted(new_names, key=lambda name: (len(name), name)):  # "pay" before "pay - Copy"
         jobnet = files.jobnets[name]
-        key = digest(jobnet)
-        if key in originals and not is_first_start and _would_repeat_original(jobnet):
-            _pause_as_copy(registry, name, originals[key])
-        originals.setdefault(key, name)
-        _define(estate, name, jobnet, key)
+        if originals:
+            if original := originals.repeated_by(jobnet):
+                _pause_as_copy(registry, name, original)
+            originals.add(name, jobnet)
+        _define(estate, name, jobnet)
     hide_secrets(registry, files.secret_names)
 
 
 def _has_definition(registry: Registry, name: str) -> bool:
     return name in registry.jobnets and bool(registry.jobnets[name].definition)
-
-
-def _by_definition(registry: Registry) -> dict[str, str]:
-    """The names of the jobnets in force, by digest. Of equal ones, one that is not paused."""
-    in_force = [state for state in registry.jobnets.values() if not state.missing]
-    in_force.sort(key=lambda state: not state.paused)
-    return {state.definition: state.name for state in in_force}
-
-
-def _would_repeat_original(jobnet: Jobnet) -> bool:
-    """Whether an equal jobnet starts by itself, and cannot tell itself from this one."""
-    has_triggers = bool(jobnet.timing.schedules) or jobnet.start is not None
-    return has_triggers and "JOBNET_NAME" not in encode(jobnet)
 
 
 def _pause_as_copy(registry: Registry, name: str, original: str) -> None:
@@ -106,9 +94,9 @@ def _note_settings_error(registry: Registry, error: str) -> None:
     registry.problems.open(_SETTINGS, ProblemKind.ERROR, Topic.SETTINGS, verbatim(error), anew=True)
 
 
-def _define(estate: Estate, name: str, jobnet: Jobnet, key: str = "") -> None:
+def _define(estate: Estate, name: str, jobnet: Jobnet) -> None:
     registry = estate.registry
-    key = key or digest(jobnet)
+    key = digest(jobnet)
     known = registry.jobnets.get(name)
     if name in estate.just_set_aside:
         return
