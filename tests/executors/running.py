@@ -1,5 +1,6 @@
 """Short ways to run one jobnet on a real engine."""
 
+from engine.api.queries import GetProblems
 from engine.store.database import DATABASE
 
 
@@ -23,3 +24,9 @@ def lose_database(site):
     """A restore then learns nothing of what has been done since the backup."""
     for file in site.state.glob(f"{DATABASE}*"):
         file.unlink()
+
+
+def stalls(site):
+    """The reason of each `stalled` problem."""
+    rows = site.ask(GetProblems())
+    return [str(row.problem.reason) for row in rows if row.problem.kind == "stalled"]

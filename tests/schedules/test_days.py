@@ -33,6 +33,17 @@ def test_a_year_without_data(code, year):
     assert missing_data(calendar, date(2027, 6, 1)) is None
 
 
+def test_a_start_in_a_year_without_data_is_an_error_until_the_calendar_is_mended(sim, net):
+    sim.define("_settings", 'calendar = "bank"\ncalendars.bank.holidays = "JP"')
+    net.define('[[schedule]]\nat = "05:00"', now="2099-12-27 09:00")
+    assert sim.problems() == []
+    net.work_until("2100-01-02 09:00")
+    assert sim.problems() == [("error", "net")]
+    assert not sim.is_healthy()
+    sim.define("_settings", 'calendar = "bank"\ncalendars.bank.closed = "sun"')
+    assert sim.problems() == []
+
+
 def test_a_list_that_has_run_out():
     calendar = Calendar("bank", listed_until=date(2027, 12, 25))
     assert missing_data(calendar, date(2027, 12, 25)) is None

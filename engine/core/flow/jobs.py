@@ -2,6 +2,7 @@
 
 from engine.core.flow import variables
 from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
 from engine.core.flow.results import end, record_attempt, timed_out
 from engine.core.transitions import Step
 from engine.model.durations import DAY
@@ -95,13 +96,28 @@ def exited(flow: Flow, unit: UnitId, exit: Exit) -> None:
     writes = dict(exit.writes)
     state.attempts.step = writes.pop(STEP, state.attempts.step)
     state.writes = state.writes | writes
-    ruling = state.steering.stop or _result_of(flow, unit, exit)
+    ruling = state.steering.stop
+    if ruling is None or _ended_before_jobnet_timed_out(flow, unit, exit):
+        ruling = _result_of(flow, unit, exit)
     # A remote clock, or a step of ours, must not put the end before the start or in the future.
     time = min(max(exit.ended, state.attempts.started or 0.0), flow.world.now)
     if not is_spent and _may_retry(flow, unit, exit, ruling.status):
         _retry(flow, unit, ruling, time)
     else:
         end(flow, unit, ruling.status, ruling.reason, time)
+
+
+def _ended_before_jobnet_timed_out(flow: Flow, unit: UnitId, exit: Exit) -> bool:
+    """A host that is slow or cut off tells only afterwards of a job that had ended in time."""
+    if exit.killed or exit.code is None:
+        return False
+    while unit != ROOT:
+        unit = flow.graph.parent[unit]
+        state = flow.states[unit]
+        stop = state.steering.stop
+        if stop and stop.status is Status.FAILED and state.punctuality.expires is not None:
+            return exit.ended < state.punctuality.expires
+    return False
 
 
 def _settle_account(flow: Flow, unit: UnitId, exit: Exit) -> bool:

@@ -12,6 +12,7 @@ import trio
 from engine.executors.shortage import in_thread, patiently
 from engine.model.commands import Kill
 from engine.model.effects import ReportKind
+from tests.executors.running import stalls
 from tests.harness import until
 
 JOBS = 30
@@ -83,9 +84,11 @@ def test_a_timeout_that_cannot_take_effect_names_the_process_also_after_a_restar
     site.write(
         "net",
         """
+        stall_after = "100ms"
         [jobs.a]
         run = "setpriv --reuid=daemon sleep 300 & echo $! > pid; wait"
         timeout = "1s"
+        kill_grace = "100ms"
         """,
     )
     site.serve().start("net")
@@ -95,5 +98,6 @@ def test_a_timeout_that_cannot_take_effect_names_the_process_also_after_a_restar
     site.restart()
     until(lambda: stuck in site.view("net/a").reason, lambda: site.view("net/a"))
     assert site.view("net/a").status == "running"
+    until(lambda: any(stuck in reason for reason in stalls(site)), lambda: stalls(site))
     os.kill(pid, signal.SIGKILL)
     assert site.reaches("net/a", "failed").reason == "timed out after 1s"

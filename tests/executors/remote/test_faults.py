@@ -18,7 +18,7 @@ from engine.executors.ssh.link import Links
 from engine.model.codec import digest
 from engine.model.commands import Kill, Thaw
 from engine.model.jobnet import Host
-from tests.executors.running import lose_database
+from tests.executors.running import lose_database, stalls
 from tests.harness import gate, until
 
 JOB = f"echo >> runs; echo before; {gate('go')}; seq 50000; touch ended; exit 7"
@@ -110,6 +110,31 @@ def test_a_job_that_ended_in_time_while_no_engine_ran_is_not_timed_out(site, db1
     if not in_time:
         pytest.skip("this machine was too slow to end the job before its timeout")
     ran_once(site, db1)
+
+
+def test_a_job_keeps_its_result_if_its_host_tells_of_it_only_after_the_jobnets_timeout(site, db1):
+    site.write("net", f'timeout = "3s"\njobs.a = {{ on = "db1", run = "{JOB}" }}')
+    begin(site)
+    limit = site.view("net").started + 3
+    db1.cut()
+    db1.touch("go")
+    until((db1.home / "ended").exists)
+    if time.time() > limit - 0.5:
+        pytest.skip("this machine was too slow to end the job before its timeout")
+    until(lambda: time.time() > limit + 0.2)
+    db1.mend()
+    ran_once(site, db1)
+
+
+def test_a_host_that_does_not_answer_is_a_stall_until_it_does(site, db1):
+    site.write("net", f'stall_after = "200ms"\njobs.a = {{ on = "db1", run = "{JOB}" }}')
+    begin(site)
+    db1.cut()
+    (reason,) = until(lambda: stalls(site))
+    assert "cannot reach db1" in reason
+    db1.mend()
+    until(lambda: not stalls(site))
+    assert site.view("net/a").status == "running"
 
 
 def test_a_kill_waits_for_the_host_and_survives_a_restart(site, db1):

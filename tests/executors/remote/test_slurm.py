@@ -7,6 +7,7 @@ import pytest
 from engine.executors.agent.batch import Ending
 from engine.executors.slurm.verdict import ENDED_STATES, verdict
 from engine.model.commands import Kill
+from tests.executors.running import stalls
 from tests.harness import gate, until
 from tests.lab.network import files_holding
 
@@ -114,14 +115,17 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
 def test_jobs_are_found_again_after_the_engine_and_the_controller_restart(site, slurm):
     run = f"echo $JOBNET_NAME >> runs; echo before; {gate('go')}; echo after; exit 7"
     for name in ("early", "late"):
-        site.write(name, f'jobs.a = {{ on = "hpc", run = "{run}" }}')
+        site.write(name, f'stall_after = "1ms"\njobs.a = {{ on = "hpc", run = "{run}" }}')
     site.serve().start("early")
     slurm_id(site, "early/a")
+    until(lambda: site.log("early/a"))
+    assert stalls(site) == []  # that Slurm runs it is news, and no trouble
     slurm.stop_controller()
     try:
         site.start("late")
         until(lambda: "Slurm does not answer" in site.view("early/a").reason)
         until(lambda: "Unable to contact slurm controller" in site.view("late/a").reason)
+        until(lambda: len(stalls(site)) == 2, lambda: stalls(site))
         site.crash()
         for submitted in slurm.home.glob(".jobnet/*/*/submitted"):  # as if sbatch had not come back
             submitted.unlink()

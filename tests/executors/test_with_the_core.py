@@ -1,0 +1,59 @@
+"""What executors find out has its effect on the ledger and the problems, in a real engine."""
+
+import tarfile
+
+from tests.executors.running import failures, run
+from tests.harness import gate, until
+
+
+def test_refused_output_is_not_retried_and_spends_a_job_that_a_failed_start_does_not(site):
+    units = run(
+        site,
+        """
+        defaults.retry = { count = 2, delay = "0s" }
+        jobs.bad_name.run = 'echo PATH=/x >> "$JOBNET_OUTPUT"'
+        jobs.no_end.run = 'echo "A<<END" >> "$JOBNET_OUTPUT"'
+        jobs.paid = { once = true, run = 'echo >> paid; echo lower=1 >> "$JOBNET_OUTPUT"' }
+        jobs.no_cwd = { once = true, run = "true", cwd = "later" }
+        jobs.no_pre = { once = true, run = "true", pre = "test -d later" }
+        """,
+    )
+    attempts = {path: units[path].attempts for path in failures(units)}
+    assert attempts == {"bad_name": 1, "no_end": 1, "paid": 1, "no_cwd": 3, "no_pre": 3}
+
+    (site.folder / "later").mkdir()
+    assert "--force" in site.jobnet("rerun", "net/paid", code=3).stderr
+    for target in ("net/no_cwd", "net/no_pre"):
+        site.jobnet("rerun", target)
+        site.reaches(target, "succeeded")
+    assert site.lines("paid") == [""]
+
+
+def test_a_value_that_a_skipped_failure_never_set_removes_nothing(site):
+    site.write("work/other/rows.csv", "kept")
+    run(
+        site,
+        """
+        jobs.pick.run = "false"
+        jobs.clean = { after = "pick", run = 'rm -rf "work/${BATCH}"' }
+        """,
+    )
+    site.jobnet("rerun", "net", "--after-failed")
+    site.reaches("net/clean", "failed")
+    assert site.lines("work/other/rows.csv") == ["kept"]
+
+
+def test_a_backup_has_no_record_of_launches(site):
+    site.write("net", f'jobs.a.run = "touch began; {gate("go")}"')
+    site.serve().start("net")
+    until((site.folder / "began").exists)
+    assert (site.state / "launches").read_text()
+    site.jobnet("backup", site.root / "backup")
+    with tarfile.open(site.root / "backup") as archive:
+        assert not [name for name in archive.getnames() if "launches" in name]
+
+
+def test_a_rehearsal_fails_a_job_for_a_name_that_nothing_sets_as_a_run_does(site):
+    file = site.write("net", 'jobs.a.run = ["echo", "${TYPO}"]')
+    assert "${TYPO} is not set, and nothing sets it" in site.jobnet("rehearse", file, code=1).stdout
+    assert site.json("run", file, code=1)["units"]["a"]["reason"] == "${TYPO} is not set"
