@@ -5,6 +5,7 @@ answers it in this process, from the stored state, and writes nothing. That code
 then, so that a command which finds an engine starts quickly.
 """
 
+import os
 import sys
 import time
 from typing import TYPE_CHECKING, TypeVar
@@ -46,6 +47,15 @@ def dispatcher_with(folders: Folders, files: "FilesRead", need_state: bool) -> "
     return offline.with_files(folders, reader, files, time.time())
 
 
+def last_good_settings(folders: Folders) -> str | None:
+    """Return the text of the settings that the state has in force, if it can be read."""
+    if not os.path.isdir(folders.state):
+        return None
+    from engine.queries import offline
+
+    return offline.stored_settings_text(folders)
+
+
 def dispatcher_with_files(
     folders: Folders, name: str = "", need_state: bool = True
 ) -> tuple["QueryDispatcher", list[Mistake]]:
@@ -57,7 +67,8 @@ def dispatcher_with_files(
     from engine.definitions.folder import jobnet_files, load
 
     present = jobnet_files(folders.definitions)
-    shared, loaded_files = load(folders.definitions, [present[name]] if name in present else None)
+    wanted = [present[name]] if name in present else None
+    shared, loaded_files = load(folders.definitions, wanted, last_good_settings(folders))
     mistakes = list(shared.mistakes)
     jobnets = {}
     errors = {}

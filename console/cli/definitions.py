@@ -10,9 +10,9 @@ import click
 import msgspec
 
 from console.cli import json_forms, options, output
-from console.connection import dispatcher_with_files
+from console.connection import dispatcher_with_files, last_good_settings
 from engine.api.queries import GetPlan
-from engine.model.errors import BadDefinition, Mistake
+from engine.model.errors import BadDefinition, JobnetError, Mistake
 
 
 @options.command()
@@ -64,13 +64,23 @@ def _check_folder(folder: Path, files: list[Path] | None) -> tuple[int, list[Mis
     from engine.definitions.folder import load
 
     try:
-        common, loaded_files = load(folder, files)
+        common, loaded_files = load(folder, files, _last_good_settings(folder))
     except BadDefinition as error:
         return 0, error.mistakes
     mistakes = sorted(common.mistakes, key=lambda mistake: (mistake.file, mistake.line))
     for loaded in loaded_files:
         mistakes += loaded.mistakes
     return len(loaded_files), mistakes
+
+
+def _last_good_settings(folder: Path) -> str | None:
+    """`check` needs no state, so it does without one that cannot be found or is another's."""
+    from engine.definitions.settings import SETTINGS_FILE
+
+    try:
+        return last_good_settings(options.folders(of_file=folder / SETTINGS_FILE))
+    except JobnetError:
+        return None
 
 
 @options.command()

@@ -20,6 +20,10 @@ _POSSIBLE_LINE = re.compile(rb"^[^\w\n#]*state['\"]?[ \t]*=.*\n?", re.MULTILINE)
 _MOST_LINES_TRIED = 20
 
 
+class _UnusablePath(ValueError):
+    """The file is good TOML as far as the key, whose value names no folder."""
+
+
 class StateSetting(NamedTuple):
     """What the settings say. With a mistake, the path is what can still be read, if anything."""
 
@@ -39,11 +43,16 @@ def read_state_setting(folder: Path) -> StateSetting:
         mistake = f"{file}: {error}"
     # The key stands above all tables, so most mistakes come after it.
     for line in islice(_POSSIBLE_LINE.finditer(content), _MOST_LINES_TRIED):
-        with suppress(ValueError, RecursionError):
+        try:
             path = _parse(folder, content[: line.end()])
-            if path is None:  # This line and all later ones lie in tables.
-                return StateSetting()
-            return StateSetting(path, mistake)
+        except _UnusablePath as error:
+            number = content.count(b"\n", 0, line.start()) + 1
+            return StateSetting(None, f"{file}:{number}: {error}")
+        except (ValueError, RecursionError):
+            continue
+        if path is None:  # This line and all later ones lie in tables.
+            return StateSetting()
+        return StateSetting(path, mistake)
     return StateSetting(None, mistake)
 
 
@@ -64,5 +73,8 @@ def _parse(folder: Path, content: bytes) -> Path | None:
     if value is None:
         return None
     if not isinstance(value, str) or not value.strip() or "\0" in value:
-        raise ValueError("state must be a path in quotes")
-    return Path(os.path.realpath(folder / os.path.expanduser(value)))
+        raise _UnusablePath("state must be a path in quotes")
+    expanded = os.path.expanduser(value)
+    if expanded.startswith("~"):
+        raise _UnusablePath(f'state = "{value}" is in the home folder of no user')
+    return Path(os.path.realpath(folder / expanded))

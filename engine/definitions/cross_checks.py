@@ -6,7 +6,7 @@ Each file leaves a list of its references, which can be checked again without re
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from engine.definitions.document import Location, collecting_mistakes
 from engine.definitions.rings import Needs, shortest_way, show_ring, stuck_nodes
@@ -14,13 +14,25 @@ from engine.definitions.wait_rings import WaitRings
 from engine.model.errors import Mistake, did_you_mean
 from engine.model.events import Prerequisite
 from engine.model.jobnet import Initiation, Jobnet
+from engine.model.status import SUCCESSFUL
+from engine.model.timing import Calendar, DayRule, IfShort, Timing
+from engine.schedules.lost_runs import initiators_miss_rare_day
+
+
+class UnitDays(NamedTuple):
+    """A unit's `days` in a jobnet without schedules, which runs on the dates of its initiators."""
+
+    rules: tuple[DayRule, ...]
+    if_short: IfShort
+    if_closed: Literal["before", "after"] | None  # None if it is not written
+    calendar: Calendar
 
 
 class Reference(NamedTuple):
-    """One mention of a root jobnet."""
+    """One thing in a file that other root jobnets can make wrong."""
 
-    location: Location  # of the entry of `initiates`, or of the waiting unit's table
-    target: Initiation | Prerequisite
+    location: Location  # of the entry of `initiates`, or of the unit's table
+    target: Initiation | Prerequisite | UnitDays
 
 
 class CrossChecks:
@@ -41,6 +53,9 @@ class CrossChecks:
             with collecting_mistakes(location.document.path, mistakes):
                 if isinstance(target, Initiation):
                     fault = self._fault_of_initiation(name, target)
+                elif isinstance(target, UnitDays):
+                    fault = self._fault_of_days(name, location.name, target)
+                    location = location.at("days")
                 else:
                     fault = self._fault_of_wait(name, location.name, target)
                     location = location.at("wait_jobnet")
@@ -67,6 +82,44 @@ class CrossChecks:
             for name, jobnet in self._good.items()
         }
         return stuck_nodes(needs)
+
+    def _fault_of_days(self, name: str, unit_name: str, days: UnitDays) -> str:
+        origins = self._scheduled_origins(name)
+        if not origins or not initiators_miss_rare_day(*days, list(origins.values())):
+            return ""
+        missed = f"{unit_name}: {name} is initiated on the dates of {', '.join(sorted(origins))}"
+        if days.if_closed:
+            return (
+                f"{missed}, which can miss the nearest open day; give days that are among them, "
+                'or if_closed = "skip"'
+            )
+        return (
+            f'{missed}, which can miss these days, so add if_closed = "before" or "after" to take '
+            'the nearest open day, or if_closed = "skip"'
+        )
+
+    def _scheduled_origins(self, name: str) -> dict[str, Timing]:
+        """The jobnets with schedules that lead to this one, directly or through others."""
+        origins = {}
+        reached = {name}
+        pending = [name]
+        while pending:
+            for initiator in self._initiators.get(pending.pop(), set()) - reached:
+                reached.add(initiator)
+                pending.append(initiator)
+                if self._good[initiator].timing.schedules:
+                    origins[initiator] = self._good[initiator].timing
+        return origins
+
+    @cached_property
+    def _initiators(self) -> dict[str, set[str]]:
+        initiators: dict[str, set[str]] = {}
+        for name, jobnet in self._good.items():
+            for initiation in jobnet.initiates:
+                # One that only follows a failure is not expected on any date.
+                if not SUCCESSFUL.isdisjoint(initiation.on):
+                    initiators.setdefault(initiation.jobnet, set()).add(name)
+        return initiators
 
     def _fault_of_wait(self, name: str, unit_name: str, wait: Prerequisite) -> str:
         if wait.jobnet not in self._names:

@@ -189,6 +189,13 @@ def named_file(location: Location, written: str) -> Path:
     return location.document.path.parent / os.path.expanduser(written)
 
 
+def unknown_user_in(written: str) -> str:
+    """The name in a path that begins with `~name`, if this machine has no such user."""
+    if "\0" in written or not os.path.expanduser(written).startswith("~"):
+        return ""
+    return written.removeprefix("~").partition("/")[0]
+
+
 def check_readable(location: Location, written: str, path: Path) -> bool:
     """Try the file that a key names, so that any trouble is reported at the key's line."""
     try:
@@ -205,7 +212,6 @@ def _why_unreadable(written: str, error: OSError) -> str:
         shown = f"{written[:_LONGEST_PATH_SHOWN]}…"
     if not isinstance(error, FileNotFoundError):
         return f'"{shown}" cannot be read: {error.strerror}'
-    if os.path.expanduser(written).startswith("~"):
-        user = shown.removeprefix("~").partition("/")[0]
+    if user := unknown_user_in(shown):
         return f'there is no file "{shown}", since there is no user "{user}"'
     return f'there is no file "{shown}"'

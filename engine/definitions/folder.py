@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from engine.definitions.cross_checks import CrossChecks
+from engine.definitions.cross_checks import CrossChecks, UnitDays
 from engine.definitions.document import bad_file, read_text
 from engine.definitions.includes import NOT_A_ROOT
 from engine.definitions.jobnets import SUFFIX, LoadedJobnet, read_jobnet
@@ -44,10 +44,25 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def settings_text(folder: Path) -> str:
-    """Read the settings' file, which is empty if there is none. Raises BadDefinition."""
-    if os.path.lexists(folder / SETTINGS_FILE):
-        return read_text(folder / SETTINGS_FILE)
+def settings_text(folder: Path, last_good: str | None = None) -> str:
+    """Read the settings' file, which is empty if there is none. Raises BadDefinition.
+
+    `last_good` is the text that the folder's state has in force.
+    """
+    path = folder / SETTINGS_FILE
+    text = read_text(path) if os.path.lexists(path) else _no_settings(folder)
+    if last_good and last_good.strip() and not text.strip():
+        # Zone, calendars and receivers would vanish, and a date might run twice.
+        what = "is empty" if path.exists() else "is missing"
+        raise bad_file(
+            path,
+            f"it {what}, so the last good settings stay; put it back, "
+            "or write a line with only a # to have no settings",
+        )
+    return text
+
+
+def _no_settings(folder: Path) -> str:
     if os.path.isdir(folder):
         for name in _toml_files(folder):
             if name.lower() == SETTINGS_FILE:
@@ -55,18 +70,22 @@ def settings_text(folder: Path) -> str:
     return ""
 
 
-def load_settings(folder: Path) -> LoadedSettings:
+def load_settings(folder: Path, last_good: str | None = None) -> LoadedSettings:
     try:
-        return read_settings(folder, settings_text(folder))
+        return read_settings(folder, settings_text(folder, last_good))
     except BadDefinition as error:
-        return LoadedSettings(files=[folder / SETTINGS_FILE], mistakes=error.mistakes)
+        shared = LoadedSettings(files=[folder / SETTINGS_FILE])
+        if last_good:  # so that the jobnets are not blamed for the calendars and pools they name
+            shared = read_settings(folder, last_good)
+        shared.mistakes = error.mistakes
+        return shared
 
 
 def load(
-    folder: Path, files: Iterable[Path] | None = None
+    folder: Path, files: Iterable[Path] | None = None, last_good_settings: str | None = None
 ) -> tuple[LoadedSettings, list[LoadedJobnet]]:
     """Read the settings, and these files or else all of the folder's, as they are now."""
-    shared = load_settings(folder)
+    shared = load_settings(folder, last_good_settings)
     present = jobnet_files(folder)
     if files is None:
         files = present.values()
@@ -90,13 +109,17 @@ def _with_related(
     read = {loaded.path.stem: loaded for loaded in wanted}
     references = [reference for loaded in wanted for reference in loaded.references]
     for reference in references:  # which grows on the way
+        if isinstance(reference.target, UnitDays):
+            continue
         name = reference.target.jobnet
         if name in present and name not in read:
             read[name] = read_jobnet(present[name], shared)
             references += read[name].references
 
-    # Whether a wait for an initiated jobnet can end depends on who else initiates that.
-    if len({type(reference.target) for reference in references}) > 1:
+    # Whether a wait for an initiated jobnet can end, or a unit's days come, depends on who
+    # initiates it, which may be any file.
+    kinds = {type(reference.target) for reference in references}
+    if len(kinds) > 1 or UnitDays in kinds:
         for name in present.keys() - read.keys():
             read[name] = read_jobnet(present[name], shared)
     return read

@@ -11,7 +11,7 @@ from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from engine.definitions.calendars import build_calendar
-from engine.definitions.document import Document, Location, collecting_mistakes
+from engine.definitions.document import Document, Location, collecting_mistakes, unknown_user_in
 from engine.definitions.keys import DefaultKeys, NotifyKeys, SettingsKeys
 from engine.definitions.tables import given, read_table
 from engine.model.errors import Mistake, did_you_mean
@@ -73,6 +73,7 @@ def _read(document: Document, shared: LoadedSettings) -> None:
         **given(keys, "max_jobs", "pools", "reload", "host_name", "stall_after"),
     )
 
+    _check_state(document, keys.get("state", ""))
     _check_hosts_and_clusters(document, shared)
     for name, workgroup in shared.settings.workgroups.items():
         _check_workgroup(document.at("workgroups", name), workgroup, shared)
@@ -135,6 +136,11 @@ def build_receivers(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple
         if ("run" in keys) == ("url_env" in keys):
             document.at("notify", position).complain('a [[notify]] needs either "run" or "url_env"')
     return tuple(Receiver(**keys) for keys in tables)
+
+
+def _check_state(document: Document, written: str) -> None:
+    if user := unknown_user_in(written):
+        document.at("state").complain(f'state: there is no user "{user}"')
 
 
 def _check_hosts_and_clusters(document: Document, shared: LoadedSettings) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.definitions.cross_checks import Reference
+from engine.definitions.cross_checks import Reference, UnitDays
 from engine.definitions.document import Location, bad_file
 from engine.definitions.includes import Includes, JobnetFile
 from engine.definitions.jobs import merged_job_keys, overlay
@@ -24,7 +24,7 @@ from engine.definitions.wiring.flow import wire_flow
 from engine.model.errors import BadDefinition, did_you_mean
 from engine.model.limits import MAX_DEPTH
 from engine.model.target import check_name
-from engine.model.timing import Timing
+from engine.model.timing import IfShort, Timing
 from engine.model.units import Job, Nest, Unit, prerequisite_of
 from engine.model.variables import UnusableValue, check_template, literal, names_in
 
@@ -39,7 +39,7 @@ _KEYS_OF_THE_WHOLE = (
 
 @dataclass
 class UnitBuilder:
-    """Builds the units of one root jobnet. Its waits for jobnets are added to `references`."""
+    """Builds the units of one root jobnet. What depends on others goes into `references`."""
 
     shared: LoadedSettings
     timing: Timing
@@ -117,12 +117,22 @@ class UnitBuilder:
     def _check_days(self, draft: Draft) -> None:
         if "days" in draft.keys:
             check_unit_days(draft.location, draft.keys, self.timing)
+            self._leave_days_to_initiators(draft)
         elif "days" not in draft.raw:
             for key in given(draft.keys, "if_closed", "if_short"):
                 draft.location.at(key).complain(
                     f'{draft.location.name}: "{key}" needs "days"; '
                     "that of a schedule belongs in its [[schedule]]"
                 )
+
+    def _leave_days_to_initiators(self, draft: Draft) -> None:
+        """Without schedules of its own, only other files can tell on which dates a jobnet runs."""
+        if_closed = draft.keys.get("if_closed")
+        if self.timing.schedules or if_closed == "skip":
+            return
+        if_short: IfShort = draft.keys.get("if_short") or "skip"
+        days = UnitDays(draft.keys["days"], if_short, if_closed, self.timing.calendar)
+        self.references.append(Reference(draft.location, days))
 
     def _nested(self, unit: Unit, draft: Draft, defaults: DefaultKeys) -> list[Unit]:
         if not draft.keys["jobs"]:

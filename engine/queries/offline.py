@@ -1,6 +1,7 @@
 """Answers queries with no engine, from the stored state. Nothing here writes to it."""
 
 import time
+from contextlib import closing
 
 from engine.api.folders import Folders
 from engine.core.inputs import FilesRead
@@ -23,6 +24,12 @@ def stored_state(folders: Folders, required: bool = True) -> Reader:
         if required:
             raise
         return Reader(in_memory())
+
+
+def stored_settings_text(folders: Folders) -> str | None:
+    reader = stored_state(folders, required=False)
+    with closing(reader.connection):
+        return reader.engine_state().settings_text
 
 
 def from_state(folders: Folders) -> QueryDispatcher:

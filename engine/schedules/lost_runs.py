@@ -16,15 +16,17 @@ from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
 from functools import lru_cache
 from itertools import groupby
+from typing import Literal
 
 from msgspec.structs import replace
 
 from engine.model.codec import decode, encode
 from engine.model.timing import Calendar, DayRule, IfShort, Schedule, Timing
+from engine.model.units import Nest, Unit
 from engine.schedules.dates import CALENDAR_CYCLE, LAST_DAY, DateRule, without_times
 from engine.schedules.days import LONGEST_YEAR, ONE_DAY, business_days, days_between
 from engine.schedules.plan import planned_dates
-from engine.schedules.unit_days import is_in_season
+from engine.schedules.unit_days import is_in_season, runs_on
 
 _TRIAL_BEGINS = date(2025, 1, 1)
 _ONE_YEAR = timedelta(days=LONGEST_YEAR)
@@ -183,6 +185,49 @@ def _misses_rare_day(
         return False  # the commonest case, which needs no trial
     planned = planned_dates(timing, *_trial_range(timing.schedules))
     return _lacks_any(planned, wanted=_unit_dates(repeating, if_short, timing))
+
+
+def initiators_miss_rare_day(
+    rules: tuple[DayRule, ...],
+    if_short: IfShort,
+    if_closed: Literal["before", "after"] | None,
+    calendar: Calendar,
+    initiators: list[Timing],
+) -> bool:
+    """As `jobnet_misses_rare_day`, for a jobnet that runs only on the dates of these others."""
+    plans = frozenset((_cache_key(timing), timing.calendar) for timing in initiators)
+    return _initiators_miss(rules, if_short, if_closed, calendar, plans)
+
+
+@lru_cache(maxsize=4096)
+def _initiators_miss(
+    rules: tuple[DayRule, ...],
+    if_short: IfShort,
+    if_closed: Literal["before", "after"] | None,
+    calendar: Calendar,
+    plans: frozenset[tuple[str, Calendar]],
+) -> bool:
+    timings = [
+        Timing(calendar=its_calendar, schedules=decode(encoded, tuple[Schedule, ...]))
+        for encoded, its_calendar in plans
+    ]
+    schedules = tuple(schedule for timing in timings for schedule in timing.schedules)
+    together = Timing(calendar=calendar, schedules=schedules)
+    if if_closed is None and all(timing.calendar == calendar for timing in timings):
+        return jobnet_misses_rare_day(rules, if_short, together)
+    if _fires_more_often_than_weekly(Schedule(days=rules, if_closed="run"), calendar):
+        rules = _monthly_or_dated(rules)
+    if not rules:
+        return False
+    unit = Unit("", Nest(False), days=rules, if_closed=if_closed or "skip", if_short=if_short)
+    own_timing = Timing(calendar=calendar)
+    trial = _trial_range(schedules)
+    wanted = (
+        day
+        for day in days_between(*trial)
+        if runs_on(unit, day, own_timing) and is_in_season(together, day)
+    )
+    return _lacks_any(heapq.merge(*(planned_dates(timing, *trial) for timing in timings)), wanted)
 
 
 def _plans_every_open_day(schedule: Schedule) -> bool:

@@ -192,17 +192,9 @@ class FolderReader:
     def _read_settings(self, last_good: str | None) -> tuple[LoadedSettings, str]:
         path = self._folder / SETTINGS_FILE
         try:
-            text = settings_text(self._folder)
+            text = settings_text(self._folder, last_good)
         except BadDefinition as error:
             return LoadedSettings(files=[path], mistakes=error.mistakes), ""
-        if last_good and last_good.strip() and not text.strip():
-            # Zone, calendars and receivers would vanish, and a date might run twice.
-            what = "is empty" if path.exists() else "is missing"
-            message = (
-                f"it {what}, so the last good settings stay; put it back, "
-                "or write a line with only a # to have no settings"
-            )
-            return LoadedSettings(files=[path], mistakes=[Mistake(str(path), 0, message)]), ""
         shared = read_settings(self._folder, text)
         shared.mistakes += trust.untrusted(self._folder, shared.files)
         return shared, text
