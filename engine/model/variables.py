@@ -66,7 +66,14 @@ _STEERING_PREFIXES = ("BASH_", "LD_", "PYTHON", "PERL5", "GIT_")
 
 _BLOCK_START = re.compile(r"(?P<name>[^=]*?)<<(?P<end>.*)")
 # `base64` and `openssl` wrap their output at these widths. A checksum in hex is not such a line.
-_FULL_BASE64_LINE = re.compile(r"(?![0-9a-fA-F]*$)(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{76})")
+_FULL_BASE64_LINE_AT_END = re.compile(
+    r"""
+    (?<![A-Za-z0-9+/])
+    (?! (?=[a-fA-F]*[0-9]) [0-9a-fA-F]{64} \Z )
+    (?: [A-Za-z0-9+/]{64} | [A-Za-z0-9+/]{76} ) \Z
+    """,
+    re.VERBOSE,
+)
 _LAST_BASE64_LINE = re.compile(r"(?:[A-Za-z0-9]{4})*(?:[A-Za-z0-9][AQgw]==|[A-Za-z0-9]{3}=)")
 
 
@@ -240,5 +247,5 @@ def _read_entry(line: str, following: Iterator[tuple[int, str]]) -> tuple[str, s
 
 def _refuse_wrapped(previous_value: str, line: str) -> None:
     """The last line of wrapped base64, such as `QQ==`, would pass for an entry of its own."""
-    if _LAST_BASE64_LINE.fullmatch(line) and _FULL_BASE64_LINE.fullmatch(previous_value):
+    if _LAST_BASE64_LINE.fullmatch(line) and _FULL_BASE64_LINE_AT_END.search(previous_value):
         raise UnusableValue("it goes on with the base64 before it; use base64 -w0, or NAME<<END")
