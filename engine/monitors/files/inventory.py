@@ -8,6 +8,7 @@ counts again if it returns. But when it goes together with its folder, as at an 
 inbox is being moved, the entry is shelved, and the file is recognised when it comes back.
 """
 
+import os
 import time
 from typing import Any, NamedTuple
 
@@ -26,6 +27,7 @@ from engine.monitors.files.versions import (
 from engine.monitors.scanning import Identity
 
 _NEVER_WHOLE = ""  # the entry of a file that has only been seen, so that its deletion counts
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _LEAST_SHELF = 1000  # entries; a larger folder that goes makes the shelf as large as it needs
 _FOLDER_MAY_FOLLOW = 60.0  # `rm -r` removes a folder within so many seconds of its files
 
@@ -162,6 +164,14 @@ class Inventory:
             version = version._replace(sample=known.sample)
         self.enter(name, version)
         return True
+
+    def is_compressed_in_place(self, name: str, version: FileVersion) -> bool:
+        """Whether this is what `gzip` or its like has left in place of a file that has counted."""
+        original_name, ending = os.path.splitext(name)
+        if ending not in _COMPRESSED or self.version_of(name):
+            return False
+        departure = self._departures.get(original_name)
+        return departure is not None and version.has_time_of(FileVersion.parse(departure.entry))
 
     def _follow_renames(self, listing: Listing, differing: list[str]) -> None:
         """Move an entry to the name that its inode has now, even if the content has changed."""

@@ -116,7 +116,7 @@ class _FileMonitor:
             if self._inventory.recognise(name, version):
                 continue
             change = self._change_of(name, version, candidate)
-            if change is None:
+            if change is None or self._inventory.is_compressed_in_place(name, version):
                 self._inventory.enter(name, version)
             elif not self._passes_over(name, version):
                 changes.append(change)

@@ -63,6 +63,10 @@ class FileVersion(NamedTuple):
             and not _differ(self.sample, other.sample)
         )
 
+    def has_time_of(self, original: "FileVersion") -> bool:
+        """A compressor gives its output the time of the last write to its input."""
+        return _is_copied_time(original.mtime, self.mtime)
+
     def grew_from(self, earlier: "FileVersion", sample_at_earlier_size: str) -> bool:
         """Whether it was appended to in place, and not written over."""
         return (

@@ -66,6 +66,19 @@ def test_a_rename_within_the_pattern_is_the_same_file(watch, inbox):
     assert (monitor.look("name"), monitor.look()) == (["a"], [])
 
 
+def test_so_is_one_that_is_compressed_in_place_but_not_another_of_that_name(watch, inbox):
+    for name in "ab":
+        (inbox / name).write_text("1")
+    monitor = watch()
+    assert monitor.look("name") == ["a", "b"]
+    next_tick()
+    subprocess.run(["gzip", inbox / "a"], check=True)
+    (inbox / "b").unlink()
+    (inbox / "b.gz").write_text("2")
+    assert monitor.look("name") == ["b.gz"]
+    assert monitor.look() == []
+
+
 def test_a_file_that_left_and_returns_counts_again(watch, inbox, tmp_path):
     (inbox / "a").write_text("1")
     monitor = watch()
