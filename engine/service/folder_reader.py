@@ -255,6 +255,7 @@ class FolderReader:
         if self.settings_mistakes or SETTINGS_FILE in self.postponed:
             broken += self._settings_read
         broken += (self._folder / f"{name}.toml" for name in self.postponed - {SETTINGS_FILE})
-        self.secret_names = trust.possible_secrets(broken)
+        unused_includes = set(self._folder.glob("_*.toml")).difference(self.files())
+        self.secret_names = trust.possible_secrets([*broken, *unused_includes])
         if self.shared:
             self.secret_names |= trust.secrets_in_settings(self.shared)

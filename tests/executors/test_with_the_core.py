@@ -57,3 +57,17 @@ def test_a_rehearsal_fails_a_job_for_a_name_that_nothing_sets_as_a_run_does(site
     file = site.write("net", 'jobs.a.run = ["echo", "${TYPO}"]')
     assert "${TYPO} is not set, and nothing sets it" in site.jobnet("rehearse", file, code=1).stdout
     assert site.json("run", file, code=1)["units"]["a"]["reason"] == "${TYPO} is not set"
+
+
+def test_a_pipe_that_is_cut_short_is_explained(site):
+    (reason,) = failures(run(site, 'jobs.a.run = "yes | head -1"')).values()
+    assert reason.startswith("exit 141") and "SIGPIPE" in reason
+
+
+def test_no_job_inherits_a_secret_that_only_something_out_of_use_names(site):
+    site.write("_settings", 'templates.unused.secrets.A.env = "HIDDEN_A"')
+    site.write("broken", 'jobs.a.secrets.B.env = "HIDDEN_B"\n[')
+    site.write("_not_included", 'jobs.a = { run = "true", secrets.C.env = "HIDDEN_C" }')
+    secrets = {f"HIDDEN_{letter}": "open sesame" for letter in "ABC"}
+    run(site, 'jobs.a.run = "env"', SHOWN="plain", **secrets)
+    assert b"SHOWN=plain" in site.log("net/a") and b"sesame" not in site.log("net/a")

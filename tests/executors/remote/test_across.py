@@ -250,7 +250,9 @@ def test_members_that_share_one_home_keep_one_good_copy(site, lab):
     group = 'workgroups.etl = { hosts = ["twin1", "twin2"], replicate = "standby" }\n'
     unused = 'templates.unused.secrets.KEY.file = "db.key"\n'
     site.write("_settings", group + unused + lab.settings(*members))
-    site.write("db.key", "a password")
+    site.write("broken", 'jobs.a.secrets.KEY.file = "other.key"\n[')
+    for name in ("db.key", "other.key"):
+        site.write(name, "a password")
     copy = home / "standby/jobnets"
     site.serve()
     for size in (3_000_000, 4_000_000):
@@ -258,4 +260,4 @@ def test_members_that_share_one_home_keep_one_good_copy(site, lab):
         (site.folder / "data.bin").write_bytes(data)
         until(lambda data=data: (copy / "data.bin").read_bytes() == data)
     assert "out of date" not in site.engine_log()
-    assert {path.name for path in copy.iterdir()} == {"_settings.toml", "data.bin"}
+    assert {path.name for path in copy.iterdir()} == {"_settings.toml", "broken.toml", "data.bin"}
