@@ -25,7 +25,9 @@ def hold_flag(flow: Flow, user: str, group: bool = False) -> HoldFlag:
 
 
 def hold(flow: Flow, unit: UnitId, user: str) -> None:
-    if not flow.states[unit].steering.hold:
+    """A hold after a failure ends by itself, so the operator's own must take its place."""
+    present = flow.states[unit].steering.hold
+    if present is None or present.reason.has_code(Because.HELD_AFTER_FAILURE):
         flow.edit(unit).steering.hold = hold_flag(flow, user)
         reconsider(flow, unit)
 
