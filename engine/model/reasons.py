@@ -70,7 +70,7 @@ class Because(Enum):
         "reading, and pipefail makes that a failure"
     )
     DIED_OF = "died of {signal}"
-    KILLED = "killed"
+    KILLED = "killed by a signal from outside, as when its container stops"
     TIMED_OUT = "timed out {limit}"
     CAME_UNWATCHED = "it came unwatched, perhaps after its timeout"
     CAME_FIRST = "{name} came first"

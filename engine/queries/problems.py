@@ -7,7 +7,7 @@ from typing import assert_never
 from engine.api.views import Advice, ProblemView
 from engine.core.problems import ENGINE, cause_of
 from engine.model.problems import Problem, ProblemKind, Topic
-from engine.model.reasons import verbatim
+from engine.model.reasons import Because, verbatim
 from engine.model.state import Generation
 from engine.model.target import Target
 from engine.queries.snapshot import EngineStatus, Snapshot
@@ -84,27 +84,37 @@ def _remedies(problem: Problem, whole: str, unit: str, is_of_generation: bool) -
             ]
         case Topic.FAILURE:
             return [why, Advice(f"jobnet rerun {whole}", "runs what failed, and what that blocked")]
-        case Topic.DEADLINE | Topic.STALL | Topic.MONITOR | Topic.GAP | Topic.INITIATION:
+        case (
+            Topic.DEADLINE | Topic.STALL | Topic.MONITOR | Topic.GAP | Topic.INITIATION | Topic.DROP
+        ):
             return [why]
         case Topic.APPROVAL:
             approve = Advice(f"jobnet approve {unit}", "lets it go on")
             return [approve, Advice(f"jobnet reject {unit}", "fails it")]
-        case Topic.DROP:
-            return [why]
         case Topic.HOLD:
             release = Advice(f"jobnet release {whole}", "lets it run")
             return [release, Advice(f"jobnet skip {whole}", "leaves it, if its work has been done")]
         case Topic.BUG if is_of_generation:
             release = Advice(f"jobnet release {whole}", "tries again")
             return [release, Advice(f"jobnet kill {whole}", "ends it")]
-        case Topic.BUG | Topic.COPY | Topic.PAUSE:
+        case Topic.COPY:
+            effect = "lets it run as well as the original; if it should not, delete its file"
+            return [Advice(f"jobnet resume {whole}", effect)]
+        case Topic.BUG | Topic.PAUSE:
             is_of_jobnet = bool(problem.jobnet)
             return [Advice(f"jobnet resume {whole}", "lets it start")] if is_of_jobnet else []
         case Topic.FILE | Topic.SETTINGS | Topic.CALENDAR:
-            return [Advice("jobnet check", "lists the mistakes; this ends when the file is mended")]
+            return [_remedy_for_file(problem, whole)]
         case Topic.FREEZE | Topic.RESTORE:
             return [Advice("jobnet thaw", "lets jobs start again")]
         case Topic.PART | Topic.STORE:
             return [Advice("jobnet health", "says whether it lasts; it ends with its cause")]
         case _:
             assert_never(problem.topic)
+
+
+def _remedy_for_file(problem: Problem, name: str) -> Advice:
+    if problem.reason.has_code(Because.FILE_MISSING):
+        effect = "if the file was renamed, carries over what it has done; or put the file back"
+        return Advice(f"jobnet rename {name} NEW_NAME", effect)
+    return Advice("jobnet check", "lists the mistakes; this ends when the file is mended")

@@ -111,7 +111,7 @@ def _thaw(registry: Registry) -> CommandResult:
     registry.problems.close(ENGINE, Topic.FREEZE)
     registry.problems.close(ENGINE, Topic.RESTORE)
     held = sum(1 for flow in registry.flows.values() if flow.problem(Topic.HOLD))
-    warning = f"{held} held generations wait for you; `jobnet problems` lists them" if held else ""
+    warning = f"generations still held: {held}; `jobnet problems` lists them" if held else ""
     return CommandResult("thawed: jobs start again", warning=warning)
 
 
