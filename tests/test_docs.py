@@ -12,7 +12,11 @@ from engine.definitions.tables import json_schema
 from engine.model.variables import BUILT_INS
 from tests.harness import REPOSITORY
 
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+PAGES = [
+    REPOSITORY / "README.md",
+    REPOSITORY / "CHANGELOG.md",
+    *sorted((REPOSITORY / "docs").glob("*.md")),
+]
 REFERENCE = (REPOSITORY / "docs/reference.md").read_text()
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
