@@ -93,7 +93,8 @@ def _remedies(problem: Problem, whole: str, unit: str, is_of_generation: bool) -
             return [approve, Advice(f"jobnet reject {unit}", "fails it")]
         case Topic.HOLD:
             release = Advice(f"jobnet release {whole}", "lets it run")
-            return [release, Advice(f"jobnet skip {whole}", "leaves it, if its work has been done")]
+            effect = "leaves it undone; if a job of it has run, use kill"
+            return [release, Advice(f"jobnet skip {whole}", effect)]
         case Topic.BUG if is_of_generation:
             release = Advice(f"jobnet release {whole}", "tries again")
             return [release, Advice(f"jobnet kill {whole}", "ends it")]
