@@ -17,6 +17,7 @@ from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import reconsider
 from engine.core.history import History
 from engine.core.inputs import (
+    AttemptFailed,
     CommandGiven,
     EventSent,
     FileProbed,
@@ -61,7 +62,7 @@ class Script:
     writes: dict[str, dict[str, str]] = field(default_factory=dict)
     never: set[str] = field(default_factory=set)  # events that do not come, approvals not given
     lift_holds: bool = False
-    why_not_start: Callable[[Launch], str] = lambda launch: ""
+    why_not_start: Callable[[Launch | StartMonitor], str] = lambda effect: ""
 
 
 @dataclass
@@ -233,7 +234,12 @@ class _Stage:
 
     def _occur(self, monitor: StartMonitor) -> None:
         key = monitor.key
-        if not isinstance(key, AttemptKey) or self._path(key.unit) in self._script.never:
+        if not isinstance(key, AttemptKey):
+            return
+        if cause := self._script.why_not_start(monitor):
+            self._cue(self._world.now, AttemptFailed(key, cause))
+            return
+        if self._path(key.unit) in self._script.never:
             return
         written = self._script.writes.get(self._path(key.unit), {})
         information = {what: written.get(name, "") for name, what in monitor.job.passes.items()}

@@ -15,7 +15,6 @@ from engine.core.flow.graph import ROOT
 from engine.core.triggers import prerequisites
 from engine.core.triggers.registry import Registry
 from engine.model.durations import DAY
-from engine.model.effects import Launch
 from engine.model.errors import Misuse, did_you_mean
 from engine.model.events import PathSpec
 from engine.model.reasons import Because
@@ -23,12 +22,12 @@ from engine.model.state import Origin
 from engine.model.status import Status
 from engine.model.timing import PlannedStart
 from engine.model.unit_state import UnitId
-from engine.model.variables import BUILT_INS, names_in
 from engine.monitors.agent import file_probe
 from engine.queries.forecast import usual_script
 from engine.queries.show import with_units
 from engine.queries.snapshot import Snapshot
 from engine.queries.timeline import critical_path
+from engine.queries.unset_names import UnsetNames
 from engine.schedules.plan import starts_between
 
 
@@ -71,7 +70,7 @@ def rehearse(snapshot: Snapshot, name: str, choices: Choices, folder: str) -> Re
         takes=usual.takes | choices.takes,
         writes=writes,
         never=choices.never,
-        why_not_start=partial(_what_nothing_sets, flow),
+        why_not_start=UnsetNames(flow).why_not_start,
     )
     played = rehearsal.play(flow, script)
     stage = Snapshot(snapshot.reader, played.scheduler.registry, played.scheduler.estate.occupancy)
@@ -117,33 +116,6 @@ def _exists(choices: Choices, folder: str, path: str, file: PathSpec) -> bool:
         return file_probe.exists(os.path.join(folder, file.folder), file.text)
     except OSError as error:
         raise Misuse(f"{path}: {error.strerror}; answer its test with --file") from None
-
-
-def _what_nothing_sets(flow: Flow, launch: Launch) -> str:
-    """A `${NAME}` in a job's keys that would fail it, unless a job upstream may write that name.
-
-    A rehearsal runs nothing, so it cannot know what a job writes. It takes a name for written if an
-    earlier job captures it, lists it, or has it in its text. On another host, the login may set it.
-    """
-    job = launch.job
-    if job.on:
-        return ""
-    paths = [path.text for path in (job.cwd, job.stdin, job.require_file) if path]
-    templates = [*job.env.values(), *paths, *([] if isinstance(job.run, str) else job.run)]
-    known = {*flow.world.environ, *launch.variables, *BUILT_INS, *job.env, *job.secrets}
-    unset = sorted({name for template in templates for name in names_in(template)} - known)
-    for name in unset:
-        if not any(
-            _may_write(flow, unit, name) for unit in flow.graph.jobs if unit != launch.key.unit
-        ):
-            return f"${{{name}}} is not set, and nothing sets it; if a job does, say so with --set"
-    return ""
-
-
-def _may_write(flow: Flow, unit: UnitId, name: str) -> bool:
-    job = flow.graph.jobs[unit]
-    text = " ".join([job.pre, job.post, *([job.run] if isinstance(job.run, str) else job.run)])
-    return name in job.capture or name in job.sets or f"{name}=" in text or f"{name}<<" in text
 
 
 def _note_prerequisites(registry: Registry, flow: Flow, view: GenerationView) -> None:

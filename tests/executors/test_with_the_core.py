@@ -53,10 +53,24 @@ def test_a_backup_has_no_record_of_launches(site):
         assert not [name for name in archive.getnames() if "launches" in name]
 
 
-def test_a_rehearsal_fails_a_job_for_a_name_that_nothing_sets_as_a_run_does(site):
-    file = site.write("net", 'jobs.a.run = ["echo", "${TYPO}"]')
-    assert "${TYPO} is not set, and nothing sets it" in site.jobnet("rehearse", file, code=1).stdout
-    assert site.json("run", file, code=1)["units"]["a"]["reason"] == "${TYPO} is not set"
+def test_a_rehearsal_fails_a_unit_for_a_name_that_nothing_sets_as_a_run_does(site):
+    file = site.write(
+        "net",
+        """
+        jobs.argument.run = ["echo", "${TYPO}"]
+        jobs.secret = { run = "true", secrets.KEY.file = "${TYPO}" }
+        jobs.file.wait_file = "${TYPO}/x"
+        jobs.line.wait_log = { path = "${TYPO}", match = "x" }
+        jobs.too_late = { after = "argument", run = 'echo TYPO=1 >> "$JOBNET_OUTPUT"' }
+        jobs.sets.run = 'echo GOOD=net.toml >> "$JOBNET_OUTPUT"'
+        jobs.uses = { after = "sets", wait_file = { path = "${GOOD}", settle = "0s" } }
+        """,
+    )
+    for command in ("rehearse", "run"):
+        units = site.json(command, file, code=1)["units"]
+        unset = [path for path, unit in units.items() if "${TYPO}" in (unit["reason"] or "")]
+        assert unset == ["argument", "secret", "file", "line"]
+        assert units["uses"]["status"] == "succeeded"
 
 
 def test_a_pipe_that_is_cut_short_is_explained(site):
