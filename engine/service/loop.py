@@ -329,10 +329,20 @@ class Loop:
             if pending.input in self._kills:
                 continue
             self._inbox.remove(pending)
-            pending.error = Refusal(self.stall_cause)
-            if isinstance(pending.input.command, Kill) and not self._is_ahead_of_store:
+            pending.answer = self._earlier_result(pending.input)
+            pending.error = None if pending.answer else Refusal(self.stall_cause)
+            is_new_kill = pending.error and isinstance(pending.input.command, Kill)
+            if is_new_kill and not self._is_ahead_of_store:
                 self._accept_kill(pending, pending.input)
             pending.done.set()
+
+    def _earlier_result(self, given: CommandGiven) -> CommandResult | None:
+        """A command that is sent again, since its reply was lost, may have acted already."""
+        if not given.request_id or self._is_ahead_of_store:
+            return None
+        with suppress(StoreError):
+            return self.store.result_of(given.request_id)
+        return None
 
     def _accept_kill(self, pending: _Pending, given: CommandGiven) -> None:
         """Its jobs are killed now. The command itself is stored as soon as that can be done."""
