@@ -97,7 +97,7 @@ def exited(flow: Flow, unit: UnitId, exit: Exit) -> None:
     state.attempts.step = writes.pop(STEP, state.attempts.step)
     state.writes = state.writes | writes
     ruling = state.steering.stop
-    if ruling is None or _ended_before_jobnet_timed_out(flow, unit, exit):
+    if ruling is None or _ended_before_jobnet_was_stopped(flow, unit, exit):
         ruling = _result_of(flow, unit, exit)
     # A remote clock, or a step of ours, must not put the end before the start or in the future.
     time = min(max(exit.ended, state.attempts.started or 0.0), flow.world.now)
@@ -107,16 +107,22 @@ def exited(flow: Flow, unit: UnitId, exit: Exit) -> None:
         end(flow, unit, ruling.status, ruling.reason, time)
 
 
-def _ended_before_jobnet_timed_out(flow: Flow, unit: UnitId, exit: Exit) -> bool:
-    """A host that is slow or cut off tells only afterwards of a job that had ended in time."""
+def _ended_before_jobnet_was_stopped(flow: Flow, unit: UnitId, exit: Exit) -> bool:
+    """A slow host, or a full disk, lets the rules hear only afterwards of a job that had ended.
+
+    It keeps its own result. Nothing follows it, so the timeout or the kill holds all the same.
+    """
     if exit.killed or exit.code is None:
         return False
+    killed_at = flow.states[unit].attempts.stuck_since
     while unit != ROOT:
         unit = flow.graph.parent[unit]
         state = flow.states[unit]
         stop = state.steering.stop
         if stop and stop.status is Status.FAILED and state.punctuality.expires is not None:
             return exit.ended < state.punctuality.expires
+        if stop and stop.status is Status.KILLED and killed_at and exit.ended < killed_at:
+            return True
     return False
 
 
