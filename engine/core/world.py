@@ -46,7 +46,8 @@ class World:
     identity: Identity = field(default_factory=Identity)
     settings: Settings = field(default_factory=Settings)
     environ: dict[str, str] = field(default_factory=dict)  # the engine's, less its secrets
-    blind: list[BlindSpan] = field(default_factory=list)
+    blind: list[BlindSpan] = field(default_factory=list)  # oldest first
+    monitor_lag: float = 0.0  # seconds that monitors may take to report, when all goes well
 
     changes: Changes = field(default_factory=Changes)
     timers: list[Timer] = field(default_factory=list)  # a heap
@@ -81,15 +82,27 @@ class World:
             self.was_blind_since(self.blind.pop().start)
 
     def was_blind_at(self, time: float) -> bool:
-        return self.once_seen(time) != time
+        return any(span.start <= time < span.end <= self.now for span in self.blind)
 
-    def once_seen(self, time: float) -> float:
-        """When all that had happened by that time will be known, so that a timeout is deserved.
+    def once_seen(self, time: float, lag: float = 0.0) -> float:
+        """When all that had happened by that time will be known, if reports take `lag` seconds.
 
-        That is the time itself, unless the engine was blind then. A span that ends in the future
-        is from before the clock stepped back, and says nothing of today's times.
+        If the engine went blind before then, the monitors get `FIRST_LOOK` seconds, which count
+        only while it sees. A span that ends in the future is from before the clock stepped back,
+        and says nothing of today's times.
         """
+        seen_at = time + lag
+        seeing_since = None
         for span in self.blind:
-            if span.start <= time < span.end <= self.now:
-                return span.end + FIRST_LOOK
-        return time
+            if span.start > seen_at or not time < span.end <= self.now:
+                continue
+            if seeing_since is None:
+                seen_at = span.end + FIRST_LOOK
+            else:
+                seen_at += max(0.0, span.end - max(span.start, seeing_since))
+            seeing_since = span.end
+        return seen_at
+
+    def once_deserved(self, limit: float) -> float:
+        """When it is sure that no monitor has anything to report from before a time limit."""
+        return self.once_seen(limit, self.monitor_lag)

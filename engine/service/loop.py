@@ -41,7 +41,7 @@ from engine.model.errors import JobnetError, Refusal
 from engine.model.reasons import Because
 from engine.queries.snapshot import EngineStatus
 from engine.service import story
-from engine.service.pace import Pace
+from engine.service.pace import MONITOR_LAG, Pace
 from engine.store.reserve import Reserve
 from engine.store.witness import Testimony, Witness
 from engine.store.writer import Store
@@ -49,6 +49,7 @@ from engine.store.writer import Store
 log = logging.getLogger("jobnet")
 
 _BATCH = 200  # inputs to a commit; more would keep commands waiting
+_TURNS_TO_HEAR = 6  # of all other tasks; an exit needs three from its socket to the inbox
 _ROOM_TO_RESUME = 2**16
 
 
@@ -92,6 +93,8 @@ class Loop:
         self._inbox: deque[_Pending] = deque()
         self._woken = trio.Event()
         self._pace = Pace()
+        self._heard_until = 0.0  # what had reached the engine by then is in the inbox, or handled
+        self._seen_until = time.time()  # when the last step began that was committed
         self._after_bug = Backoff(0.01, 1.0)
         self._rest = 0.0  # seconds for which a bug has earned the loop a pause
         self._resume_at: float | None = None
@@ -99,7 +102,8 @@ class Loop:
         self._kills = self._reserve.read()  # accepted during a stall, and not yet committed
         self._reserve.write(self._kills)
 
-        self._scheduler = Scheduler(store, World(time.time(), identity), triggers, self.graphs)
+        world = World(time.time(), identity, monitor_lag=MONITOR_LAG)
+        self._scheduler = Scheduler(store, world, triggers, self.graphs)
         self._is_ahead_of_store = False
         self.lookup = Lookup(self._scheduler)
 
@@ -141,6 +145,7 @@ class Loop:
         while True:
             next_time = None if self.stall_cause else self._scheduler.next_time()
             await self._pace.sleep(next_time, self._woken)
+            await self._hear_news(next_time)
             self._woken = trio.Event()
             if self.stall_cause:
                 self._try_to_recover()
@@ -149,6 +154,13 @@ class Loop:
             if self._rest:
                 await trio.sleep(self._rest)
                 self._rest = 0.0
+
+    async def _hear_news(self, next_time: float | None) -> None:
+        """Before a timer fires, let the other tasks hand in what is waiting in their sockets."""
+        self._heard_until = time.time()
+        if next_time is not None and next_time <= self._heard_until:
+            for _ in range(_TURNS_TO_HEAR):
+                await trio.lowlevel.checkpoint()
 
     # A step.
 
@@ -167,6 +179,7 @@ class Loop:
         except Exception as error:
             self._contain(batch, error)
             return
+        self._seen_until = self._heard_until
         self._after_commit(batch, all_changes)
 
     def _put_overdue_first(self) -> None:
@@ -203,12 +216,14 @@ class Loop:
         if not blind_for and not self._pace.is_tick_due(next_time):
             return []
         self._pace.ticked()
-        known_until = self._inbox[0].arrived if self._inbox else None
+        known_until = min(now, self._heard_until)
+        if self._inbox:
+            known_until = min(known_until, self._inbox[0].arrived)
         if not blind_for:
             return [Tick(known_until)]
         since = now - blind_for
         has_timers = next_time is not None and next_time <= now
-        return [Tick(min(since, known_until or since)), FellBehind(since, has_timers)]
+        return [Tick(min(since, known_until)), FellBehind(since, has_timers)]
 
     def _handle(self, pending: _Pending) -> Changes | None:
         """None if the input is refused."""
@@ -370,7 +385,7 @@ class Loop:
         self.stall_cause = ""
         self._revision += 1
         self._pace.look()
-        self._inbox.appendleft(_Pending(FellBehind(self._stalled_since, has_timers=True)))
+        self._inbox.appendleft(_Pending(FellBehind(self._seen_until, has_timers=True)))
 
     def _can_write(self) -> bool:
         probe = self.folders.state / "probe"

@@ -2,13 +2,20 @@
 
 `trio.sleep` knows nothing of a clock that is stepped or of a machine that is suspended. So the loop
 wakes at least every second, and reads the wall clock anew.
+
+A hold-up shows only as a look that comes late, so one that falls within a sleep goes unnoticed.
+Shortly before a timer the sleeps are therefore brief. What can still go unnoticed then is shorter
+than `MONITOR_LAG`, for which a wait's timeout is put off anyway.
 """
 
 import time
 
 import trio
 
+MONITOR_LAG = 1.0
 _LONGEST_SLEEP = 1.0
+_BRIEF_SLEEP = 0.1
+_TIMER_IS_NEAR = _LONGEST_SLEEP + MONITOR_LAG
 _TOLERANCE = 0.5  # seconds by which a look may be late, before what came meanwhile counts as unseen
 
 
@@ -42,8 +49,8 @@ class Pace:
     async def sleep(self, next_time: float | None, woken: trio.Event) -> None:
         """Until the next tick is due, or there is an input."""
         self._sleep = _LONGEST_SLEEP - self.seconds_since_tick
-        if next_time is not None:
-            self._sleep = min(self._sleep, next_time - time.time())
+        if next_time is not None and (left := next_time - time.time()) < _TIMER_IS_NEAR:
+            self._sleep = min(self._sleep, left, _BRIEF_SLEEP)
         self._sleep = max(self._sleep, 0.0)
         with trio.move_on_after(self._sleep):
             await woken.wait()

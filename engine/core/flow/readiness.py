@@ -218,7 +218,7 @@ def wake(flow: Flow, unit: UnitId) -> None:
         return
     if flow.graph.is_jobnet(unit):
         stop(flow, unit, Ruling(Status.FAILED, timed_out(flow, unit)))
-    elif unit in flow.graph.event_jobs and flow.world.once_seen(expires) > now:
-        flow.wake_at(flow.world.once_seen(expires), unit)  # what it waits for may have been in time
+    elif unit in flow.graph.event_jobs and flow.world.once_deserved(expires) > now:
+        flow.wake_at(flow.world.once_deserved(expires), unit)  # it may yet prove to be in time
     else:
         waits.expire(flow, unit)

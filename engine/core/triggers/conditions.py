@@ -242,7 +242,7 @@ class Conditions:
         """What came within the period counts, even if a monitor reports it only afterwards."""
         if self._is_about_to_read_on(name, condition):
             self._reading_until[name] = self._world.now + FIRST_LOOK
-        return max(self._world.once_seen(until), self._reading_until.get(name, 0.0))
+        return max(self._world.once_deserved(until), self._reading_until.get(name, 0.0))
 
     def _is_about_to_read_on(self, name: str, condition: StartCondition) -> bool:
         running = self._monitors.get(name)
