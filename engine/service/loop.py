@@ -36,7 +36,7 @@ from engine.core.triggers.registry import Graphs
 from engine.core.world import Identity, World
 from engine.model.backoff import Backoff
 from engine.model.commands import CommandResult, Kill
-from engine.model.effects import KillJob
+from engine.model.effects import Effect, Launch
 from engine.model.errors import JobnetError, Refusal
 from engine.model.reasons import Because
 from engine.queries.snapshot import EngineStatus
@@ -189,8 +189,7 @@ class Loop:
         if self._resume_at is not None and self._resume_at <= time.monotonic():
             self._resume_at = None
             self._inbox.appendleft(_Pending(Resumed()))
-        waiting = [pending.input for pending in self._inbox] if self._kills else []
-        self._inbox.extendleft(_Pending(kill) for kill in self._kills if kill not in waiting)
+        self._inbox.extendleft(_Pending(kill) for kill in reversed(self._kills))
 
     def _handle_batch(self, batch: list[_Pending], all_changes: list[Changes]) -> None:
         def handle(pending: _Pending) -> None:
@@ -244,8 +243,9 @@ class Loop:
         if news:
             self.witness.write(Testimony(self.store.commits, self.lookup.next_id))
         if self._kills:
-            self._kills = []
-            self._reserve.write([])
+            stored = [pending.input for pending in batch]
+            self._kills = [kill for kill in self._kills if kill not in stored]
+            self._reserve.write(self._kills)
         for changes in news:
             self._publish(changes)
         if news and news[-1].renamed:
@@ -341,9 +341,9 @@ class Loop:
         commands = [pending for pending in self._inbox if isinstance(pending.input, CommandGiven)]
         for pending in commands:
             assert isinstance(pending.input, CommandGiven)
-            if pending.input in self._kills:
-                continue
             self._inbox.remove(pending)
+            if any(pending.input is kill for kill in self._kills):  # the next step brings it anew
+                continue
             pending.answer = self._earlier_result(pending.input)
             pending.error = None if pending.answer else Refusal(self.stall_cause)
             is_new_kill = pending.error and isinstance(pending.input.command, Kill)
@@ -362,19 +362,36 @@ class Loop:
     def _accept_kill(self, pending: _Pending, given: CommandGiven) -> None:
         """Its jobs are killed now. The command itself is stored as soon as that can be done."""
         try:
-            changes = self._handle(pending)
+            effects = self._try_out_kill(pending, given)
         except (StoreError, RuleFault):
             pending.error = Refusal(self.stall_cause)
-            changes = None
+            effects = None
         self._reload()
-        if changes is None or not isinstance(pending.answer, CommandResult):
+        if effects is None or not isinstance(pending.answer, CommandResult):
             return
         pinned = Kill(target=pending.answer.target)  # a bare name may mean another by then
         request_id = given.request_id or os.urandom(16).hex()
         self._kills.append(replace(given, command=pinned, request_id=request_id))
         self._reserve.write(self._kills)
-        kills = [effect for effect in changes.effects if isinstance(effect, KillJob)]
-        self._publish(Changes(effects=list(kills)))
+        self._publish(Changes(effects=effects))
+
+    def _try_out_kill(self, pending: _Pending, given: CommandGiven) -> list[Effect] | None:
+        """Answer it in memory alone, after the kills before it, as it will be when it is stored.
+
+        Returns what ends its jobs; or None if it is refused, or has been accepted already. Those
+        are launches marked as killed, since an engine that began in a stall has adopted no job yet.
+        """
+        for kill in self._kills:
+            self._handle(earlier := _Pending(kill))
+            if kill.request_id == given.request_id:
+                pending.answer = earlier.answer
+                pending.error = earlier.error
+                return None
+        if self._handle(pending) is None:
+            return None
+        under_way, _ = self._scheduler.handle(Resumed(), time.time())
+        launches = [effect for effect in under_way.effects if isinstance(effect, Launch)]
+        return [launch for launch in launches if launch.killed]
 
     def _try_to_recover(self) -> None:
         self._pace.ticked()
