@@ -131,6 +131,7 @@ class Client:
             caller=caller(),
             caller_state=os.environ.get("JOBNET_STATE", ""),
             folder=folder,
+            sent=time.time(),
             **fields,
         )
 

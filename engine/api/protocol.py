@@ -43,6 +43,7 @@ class Request(Envelope, omit_defaults=True):
     caller: Caller | None = None  # the job that sends it
     caller_state: str = ""  # the state folder of the engine that runs that job
     folder: str = ""  # the definitions folder that it is meant for, if one was named
+    sent: float | None = None  # a stopped engine reads it only later
 
 
 class Reply(Struct, omit_defaults=True):

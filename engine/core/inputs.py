@@ -79,6 +79,7 @@ class CommandGiven(_Input, frozen=True):
     operator: Operator
     request_id: str = ""  # a command that is sent again with the same id acts once
     note: str = ""
+    sent: float | None = None  # by its client
 
 
 class FilesRead(_Input, frozen=True):

@@ -181,6 +181,7 @@ class Event(Struct, frozen=True, omit_defaults=True):
     severity: str = "notice"
     message: str = ""
     attributes: dict[str, str] = {}
+    sent: float | None = None  # if it had to wait for an engine that was held up
 
 
 SEVERITIES = ("emergency", "alert", "critical", "error", "warning", "notice", "info", "debug")

@@ -171,4 +171,4 @@ def _occurrence_of(event: Event) -> Occurrence:
         "message": event.message,
         "time": iso(event.time, ""),
     }
-    return Occurrence(event.time, event.attributes | own)
+    return Occurrence(event.time, event.attributes | own, earliest=event.sent)

@@ -84,7 +84,8 @@ class RequestHandler:
             if isinstance(answer, Board):
                 answer.may_operate = may_operate
             return answer
-        return await self._command(CommandGiven(body, operator, request.id, request.note))
+        given = CommandGiven(body, operator, request.id, request.note, request.sent)
+        return await self._command(given)
 
     # Queries.
 

@@ -14,14 +14,12 @@ from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.model.commands import (
     Ack,
-    AnyCommand,
     Backfill,
     Backup,
     CommandResult,
     EngineCommand,
     Freeze,
     JobnetCommand,
-    Operator,
     Pause,
     PostEvent,
     Reload,
@@ -40,6 +38,7 @@ from engine.model.problems import Topic
 from engine.model.state import AuditRecord
 from engine.model.target import parse_target
 
+_USUAL_TRANSIT = 0.05  # seconds from a client to the rules
 STOPPED = CommandResult(
     "the engine has stopped; running jobs go on, and the next engine adopts them"
 )
@@ -50,13 +49,15 @@ def execute(estate: Estate, given: CommandGiven) -> CommandResult:
     history = estate.registry.history
     if given.request_id and (earlier := history.result_of(given.request_id)):
         return earlier  # its answer was lost, and the client has sent it again
-    result = _carry_out(estate, given.command, given.operator)
+    result = _carry_out(estate, given)
     record = _audit_record(given, result, estate.world.now)
     estate.world.changes.audit.append(Audited(record, given.request_id, result))
     return result
 
 
-def _carry_out(estate: Estate, command: AnyCommand, operator: Operator) -> CommandResult:
+def _carry_out(estate: Estate, given: CommandGiven) -> CommandResult:
+    command = given.command
+    operator = given.operator
     if isinstance(command, UnitCommand):
         return steer(estate, command, operator)
     if isinstance(command, Rerun):
@@ -65,7 +66,7 @@ def _carry_out(estate: Estate, command: AnyCommand, operator: Operator) -> Comma
         return jobnets.acknowledge(estate, command, operator)
     if isinstance(command, JobnetCommand):
         return _to_jobnet(estate, command, operator.name)
-    return _to_engine(estate.registry, command, operator.name)
+    return _to_engine(estate.registry, command, given)
 
 
 def _to_jobnet(estate: Estate, command: JobnetCommand, user: str) -> CommandResult:
@@ -84,17 +85,17 @@ def _to_jobnet(estate: Estate, command: JobnetCommand, user: str) -> CommandResu
             assert_never(command)
 
 
-def _to_engine(registry: Registry, command: EngineCommand, user: str) -> CommandResult:
+def _to_engine(registry: Registry, command: EngineCommand, given: CommandGiven) -> CommandResult:
     match command:
         case Freeze():
-            registry.edit_engine().frozen = user
+            registry.edit_engine().frozen = given.operator.name
             return CommandResult(
                 "frozen: running jobs finish, and no job starts until `jobnet thaw`"
             )
         case Thaw():
             return _thaw(registry)
         case PostEvent():
-            return _post_event(registry, command)
+            return _post_event(registry, command, given.sent)
         # The rest is done outside the rules, and comes here for the audit trail.
         case Reload():
             return CommandResult("the files have been read")
@@ -115,7 +116,7 @@ def _thaw(registry: Registry) -> CommandResult:
     return CommandResult("thawed: jobs start again", warning=warning)
 
 
-def _post_event(registry: Registry, command: PostEvent) -> CommandResult:
+def _post_event(registry: Registry, command: PostEvent, sent: float | None) -> CommandResult:
     if not command.id.strip():
         raise Misuse("an event needs an id")
     try:
@@ -127,6 +128,8 @@ def _post_event(registry: Registry, command: PostEvent) -> CommandResult:
     world = registry.world
     origin = command.origin or world.host_name
     event = Event(command.id, world.now, origin, severity, command.message, command.attributes)
+    if sent is not None and sent < world.now - _USUAL_TRANSIT:
+        event = replace(event, sent=sent)
     world.changes.events.append(event)
     return CommandResult(f"event {command.id} is stored")
 
