@@ -1,3 +1,5 @@
+"""Short runs of the fault harness. docs/figures.md has the long one."""
+
 import subprocess
 import sys
 
@@ -9,11 +11,12 @@ def harness(*arguments):
     return subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True, check=False)
 
 
-def test_no_job_is_doubled_lost_or_given_a_wrong_code():
-    done = harness("--kills", "50")
-    assert done.returncode == 0 and done.stdout.endswith(" 0 faults\n"), done.stdout + done.stderr
+def test_the_engine_keeps_its_promises_under_faults():
+    done = harness("--faults", "40")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.stdout.endswith(" 0 violations\n")
 
 
 def test_the_harness_catches_a_launch_before_the_commit():
-    done = harness("--kills", "20", "--launch-before-commit")
+    done = harness("--faults", "30", "--sabotage", "launch-before-commit")
     assert done.returncode == 1 and "doubled: " in done.stdout, done.stdout + done.stderr
