@@ -1,5 +1,6 @@
 """The real core and the real store, with an injected clock and a test in place of the world."""
 
+import sqlite3
 import textwrap
 from datetime import datetime
 from pathlib import Path
@@ -17,6 +18,7 @@ from engine.model.events import Occurrence, Sighting
 from engine.model.target import parse_target
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import EngineStatus, Outdated, Snapshot
+from engine.store.archive import make_safe, with_knowledge_of
 from engine.store.database import in_memory
 from engine.store.writer import Store
 
@@ -41,7 +43,7 @@ class Sim:
         self._revision = 0
         self.restart(at(now))
 
-    def restart(self, now=None, before_resuming=lambda: None, skip_missed_because=""):
+    def restart(self, now=None, triggers=True):
         """A new engine on the stored state, perhaps after an outage. Jobs go on meanwhile."""
         if now is not None:
             self.now = now
@@ -50,12 +52,34 @@ class Sim:
         self.probing = {}
         self._outdated = Outdated(everything=True)
         identity = Identity(epoch=f"e{self._starts}", boot="boot", machine="here")
-        self.scheduler = Scheduler(self.store, World(self.now, identity), graphs=self._graphs)
+        self.scheduler = Scheduler(self.store, World(self.now, identity), triggers, self._graphs)
         self.handle(inputs.EngineStarted())
-        before_resuming()
         self.handle(inputs.Resumed())
-        self.handle(inputs.CaughtUp(skip_missed_because))
+        self.take_in_exits()
+        self.handle(inputs.CaughtUp())
         self.tick()
+
+    def take_in_exits(self):
+        """An engine that starts hears of the jobs that have ended meanwhile. Here none has."""
+
+    def back_up(self):
+        copy = sqlite3.connect(":memory:")
+        self.store.connection.backup(copy)
+        return copy
+
+    def restore(self, backup, keeps_replaced_state=True):
+        """As `jobnet restore` does. Without the replaced state, it is a take-over elsewhere."""
+        connection = in_memory()
+        backup.backup(connection)
+        store = Store(connection)
+        restored = inputs.StateRestored("op", "backup.tgz")
+        if keeps_replaced_state:
+            restored = with_knowledge_of(self.store, store, restored)
+        make_safe(store, World(self.now), restored)
+        self.notices += [notice for _, notice in store.notices() if notice.time == self.now]
+        self.store = store
+        self.running = {}
+        self.restart()
 
     @property
     def registry(self):
@@ -193,7 +217,10 @@ class Sim:
     def occur(self, key, cursor=None, **information):
         """For the event job with this target, or the monitor with this key."""
         key = self.key_of(key) if isinstance(key, str) else key
-        self.handle(inputs.Sighted(key, Sighting(cursor, (Occurrence(self.now, information),))))
+        self.sight(key, Sighting(cursor, (Occurrence(self.now, information),)))
+
+    def sight(self, key, sighting):
+        self.handle(inputs.Sighted(key, sighting))
 
     def answer_probe(self, target, exists):
         del self.probing[key := self.key_of(target)]

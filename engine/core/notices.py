@@ -58,13 +58,13 @@ class Outbox:
             group.last = notice
             group.count += 1
             self._save(key, group)
-            if self._is_due(group):
+            if group.is_awaited or self._is_due(group):
                 self._send_group(key, group)
 
     def expect_news(self, jobnet: str) -> None:
         """An operator has tried a repair, and must hear at once if it fails again."""
         for key, group in self._failures_of(jobnet).items():
-            group.sent = 0.0
+            group.is_awaited = True
             self._save(key, group)
 
     def next_time(self) -> float | None:
@@ -110,6 +110,7 @@ class Outbox:
         self._world.changes.notices.append(notice)
         group.sent = self._world.now
         group.count = 0
+        group.is_awaited = False
         self._save(key, group)
 
     def _with_untold_failures(self, jobnet: str, recovery: Notice) -> Notice:

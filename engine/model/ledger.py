@@ -53,6 +53,7 @@ class Work(Stored, kw_only=True):
     success: Run | None = None  # the last that did the work
     failures: int = 0  # how often a generation of it has not ended well
     initiated: list[int] = []  # the ids of the work that it, or a set that it began, has initiated
+    set_began_with: int = 0  # of initiated work: the id of the work that began its set
 
 
 class Spent(Stored):

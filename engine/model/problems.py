@@ -104,3 +104,4 @@ class Repeats(Stored):
     last: Notice  # the newest, whether it was sent or only counted
     sent: float  # when the receiver was last told
     count: int = 0  # how many have only been counted since
+    is_awaited: bool = False  # an operator has tried a repair, so the next repeat is sent at once

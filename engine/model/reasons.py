@@ -149,6 +149,7 @@ class Because(Enum):
     REPLACED = "replaced by {generation}, as catch_up is {policy}"
     MISSED_AND_REPLACED = "missed, and replaced by a later start, as catch_up is {policy}"
     SCHEDULE_CHANGED = "its schedule was changed before it could start"
+    MOVED_INTO_THE_PAST = "an edit moved this start to a time that had already passed"
     LEFT_THE_SCHEDULE = "it is no longer in the schedule"
     TOO_MANY_MISSED = "over {limit} starts were missed"
     MISSED_BY_A_YEAR = (
@@ -214,11 +215,12 @@ class Because(Enum):
     BEHIND_HELD = "{target} is ahead, and is held"
     BEHIND_STALLED = "{target} is ahead, and has stalled"
     BEHIND_UNTIMED = "{target} is ahead, and has no usual time"
+    WAITS_IN_VAIN = "since {time} it has waited for work that will not come by itself: {lacking}"
     WAIT_FOR_EACH_OTHER = "generations wait for each other: {ring}"
     UNPAIRED_SINCE = "an occurrence of {event} has lacked its partner since {time}"
     PAUSE_COSTS_STARTS = "paused by {user}, which has cost a start"
     FREEZE_COSTS_STARTS = "frozen by {user}, which has kept {target} from starting since {time}"
-    REPEATED = "{count} more times since {time}; the last: {cause}"
+    REPEATED = "{count} more since {time}; the last: {cause}"
     RECOVERED = "it has ended well again"
     RECOVERED_AFTER = "it has ended well again, after {count} more failures"
 

@@ -97,7 +97,7 @@ def restore(file: Path, state: Path, user: str, note: str) -> Path | None:
         unpacked = Path(scratch)
         _unpack(file, unpacked)
         try:
-            _make_safe(unpacked, state, StateRestored(user, str(file), note=note))
+            _prepare(unpacked, state, StateRestored(user, str(file), note=note))
         except StoreDamaged:
             raise Misuse(f"cannot restore {file}: the database in it is damaged") from None
         aside = _set_aside(state)
@@ -149,8 +149,8 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) ->
         os.fsync(target.fileno())
 
 
-def _make_safe(unpacked: Path, state: Path, restored: StateRestored) -> None:
-    """Have the rules freeze and hold what the backup cannot know, before it is put in place."""
+def _prepare(unpacked: Path, state: Path, restored: StateRestored) -> None:
+    """Verify a backup's database and make it safe, before it is put in place."""
     with closing(open_for_engine(unpacked)) as connection:
         verify(connection)
         store = Store(connection)
@@ -158,11 +158,15 @@ def _make_safe(unpacked: Path, state: Path, restored: StateRestored) -> None:
         # The replaced state may be the reason for the restore, and unreadable.
         with suppress(Refusal, sqlite3.Error), closing(open_for_reading(state)) as replaced:
             restored = with_knowledge_of(Reader(replaced), store, restored)
-        now = time.time()
-        scheduler = Scheduler(store, World(now, Identity(state=str(state))), triggers=False)
-        scheduler.estate.is_catching_up = True
-        store.write(scheduler.handle(restored, now).changes)
-        store.commit()
+        make_safe(store, World(time.time(), Identity(state=str(state))), restored)
+
+
+def make_safe(store: Store, world: World, restored: StateRestored) -> None:
+    """Have the rules freeze and hold what the backup cannot know."""
+    scheduler = Scheduler(store, world, triggers=False)
+    scheduler.estate.is_catching_up = True
+    store.write(scheduler.handle(restored, world.now).changes)
+    store.commit()
 
 
 def with_knowledge_of(replaced: Reader, backup: Reader, restored: StateRestored) -> StateRestored:

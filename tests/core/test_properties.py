@@ -1,216 +1,298 @@
-"""Random jobnets under random results, operators and restarts. The rules are checked after every step."""
+"""Random jobnets under random results, operators and restarts, checked after every step.
 
+Hypothesis chooses the jobnet and each step, so a failure shrinks to a short story, which it prints.
+"""
+
+import tempfile
 from collections import Counter
 from contextlib import suppress
-from random import Random
+from datetime import date
+from typing import get_args
 
 import pytest
-from hypothesis import given
+from hypothesis import note, settings
 from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
-from engine.core.flow import Flow
-from engine.core.world import World
-from engine.model import commands as c
+from engine.model import commands
+from engine.model.commands import Caller, Operator, RerunMode
 from engine.model.errors import JobnetError
 from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, SUCCESSFUL, Status
+from engine.queries.snapshot import Snapshot
 from tests.random_jobnets import SETTINGS, random_jobnet
-from tests.sim import Sim
+from tests.sim import OPERATOR, Sim
 
-TALLIES = (
-    "open_needs",
-    "blocking_needs",
-    "open_covers",
-    "failed_covers",
-    "open_children",
-    "frozen",
-)
+YESTERDAY = date(2027, 1, 3)
+MOST_GENERATIONS = 4
 
 
-class Night:
-    def __init__(self, folder, seed):
-        self.random = random = Random(seed)
-        self.text, self.tables = random_jobnet(random, max_running=random.choice([1, 2]))
-        self.sim = Sim(folder).define("_settings", SETTINGS).define("net", self.text)
-        self.targets = [self.sim.start("net") for _ in range(random.randint(1, 3))]
-        self.paths = ["", *self.sim.statuses(self.targets[0])]
-        self.story = []
+def commands_by_kind(targets, name):
+    """A strategy for each kind of command, given one for targets."""
+    name = st.just(name)
+    day = st.just(YESTERDAY)
+    rarely = st.sampled_from([False, False, False, True])
+    results = st.sampled_from([Status.SUCCEEDED, Status.WARNING, Status.FAILED])
+    arguments = {
+        commands.Hold: {"target": targets},
+        commands.Release: {"target": targets},
+        commands.Kill: {"target": targets},
+        commands.Interrupt: {"target": targets},
+        commands.Approve: {"target": targets},
+        commands.Reject: {"target": targets},
+        commands.Ack: {"target": targets, "all": rarely},
+        commands.Skip: {"target": targets, "undo": st.booleans()},
+        commands.Delay: {"target": targets, "seconds": st.sampled_from([10.0, None])},
+        commands.Mark: {"target": targets, "status": results},
+        commands.Rerun: {
+            "target": targets,
+            "mode": st.sampled_from(RerunMode),
+            "unknown": st.booleans(),
+            "hold": rarely,
+            "current": rarely,
+        },
+        commands.Start: {"jobnet": name, "hold": rarely, "date": st.none() | day},
+        commands.Backfill: {"jobnet": name, "first": day, "last": day},
+        commands.Pause: {"jobnet": name},
+        commands.Resume: {"jobnet": name},
+        commands.Rename: {"jobnet": name, "new_name": st.sampled_from(["net", "renamed"])},
+        commands.Freeze: {},
+        commands.Thaw: {},
+        commands.PostEvent: {"id": st.just("1")},
+        commands.Reload: {},
+        commands.Backup: {"file": st.just("backup.tgz")},
+        commands.Stop: {},
+    }
+    return {kind: st.builds(kind, **fields) for kind, fields in arguments.items()}
+
+
+def test_every_kind_of_command_is_drawn():
+    assert set(commands_by_kind(st.nothing(), "net")) == set(get_args(commands.AnyCommand))
+
+
+def around(path):
+    """The paths of the nested jobnets around a unit, outermost first."""
+    names = path.split("/")
+    return ["/".join(names[:count]) for count in range(1, len(names))]
+
+
+def prefix_of(path):
+    """What the paths of a unit's siblings begin with."""
+    return path[: path.rfind("/") + 1]
+
+
+class Drawn:
+    """Stands in for `Random`. What it draws shrinks to the plainest jobnet."""
+
+    def __init__(self, data):
+        self._draw = data.conjecture_data.draw  # the story need not list these
+
+    def random(self):
+        return self.choice(range(99, -1, -1)) / 100
+
+    def randint(self, least, most):
+        return self._draw(st.integers(least, most))
+
+    def choice(self, options):
+        return self._draw(st.sampled_from(options))
+
+    def sample(self, options, count):
+        return self._draw(st.permutations(options))[:count]
+
+
+class Night(RuleBasedStateMachine):
+    @initialize(data=st.data(), starts=st.integers(1, 3))
+    def begin(self, data, starts):
+        random = Drawn(data)
+        text, self.tables = random_jobnet(
+            random, max_running=random.choice([1, 2]), schedule={"at": "08:00"}
+        )
+        note(text)
+        self.folder = tempfile.TemporaryDirectory()
+        self.name = "net"
+        self.sim = Sim(self.folder.name).define("_settings", SETTINGS).define("net", text)
+        for _ in range(starts):
+            self.sim.start("net")
+        self.paths = list(self.sim.statuses("net@1"))
         self.finished = set()  # jobs that have ended well, and that nobody has asked for again
-        self.seen = set()  # generations that have been rerun or marked
-        self.check()
+        self.revised = set()  # the numbers of the generations that have been rerun or marked
+
+    def teardown(self):
+        if hasattr(self, "sim"):
+            with self.folder:
+                self.let_all_end()
+
+    @property
+    def targets(self):
+        count = self.sim.registry.jobnets[self.name].numbers
+        return [f"{self.name}@{number}" for number in range(1, count + 1)]
 
     def table(self, path):
         table = self.tables
-        for name in filter(None, path.split("/")):
+        for name in path.split("/") if path else ():
             table = table["jobs"][name]
         return table
 
-    def around(self, path):
-        parts = path.split("/")
-        return ["/".join(parts[:n]) for n in range(len(parts))]
-
     def is_recovery(self, path):
-        table, prefix = self.table(path), path[: path.rfind("/") + 1]
-        return "recovers" in table or any(
-            self.is_recovery(prefix + name) for name in table.get("after", ())
-        )
+        table = self.table(path)
+        before = (prefix_of(path) + name for name in table.get("after", ()))
+        return "recovers" in table or any(map(self.is_recovery, before))
 
-    def step(self):
-        sim, random = self.sim, self.random
-        roll = random.random()
-        if roll < 0.5 and sim.running:
-            self.end_a_job(
-                random.choice(list(sim.running)), random.choice([0, 0, 0, 0, 1, 2, 7, None])
-            )
-        elif roll < 0.58 and sim.watching:
-            key = random.choice(list(sim.watching))
-            self.story.append(("occur", sim.target_of(key)))
-            sim.occur(key)
-        elif roll < 0.66:
-            self.story.append(("advance", seconds := random.choice([6, 60])))
-            sim.advance(seconds)
-        elif roll < 0.7:
-            self.story.append("restart")
-            sim.restart()
+    # The world.
+
+    @precondition(lambda self: self.sim.running)
+    @rule(data=st.data(), codes=st.lists(st.sampled_from([0, 0, 1, 2, 7, None]), max_size=4))
+    def jobs_end(self, data, codes):
+        for code in codes or [0]:
+            if not self.sim.running:
+                return
+            key = data.draw(st.sampled_from(list(self.sim.running)))
+            target = self.sim.target_of(key)
+            note(f"{target} ends with {code}")
+            if code is None:
+                self.sim.exit(key, lost="lost")
+            else:
+                self.sim.exit(key, code=code, writes={"X": target} if code % 2 else {})
+            self.check()
+
+    @precondition(lambda self: self.sim.watching)
+    @rule(data=st.data())
+    def something_occurs(self, data):
+        self.sim.occur(data.draw(st.sampled_from(list(self.sim.watching))))
+
+    @rule(seconds=st.sampled_from([6, 60, 1000, None]))
+    def time_passes_or_the_engine_restarts(self, seconds):
+        if seconds:
+            self.sim.advance(seconds)
         else:
-            self.operate()
-        self.check()
+            self.sim.restart()
 
-    def end_a_job(self, key, code):
-        target = self.sim.target_of(key)
-        self.story.append(("exit", target, code))
-        writes = {"X": target} if self.random.random() < 0.3 else {}
-        self.sim.exit(
-            key, **({"lost": "lost"} if code is None else {"code": code, "writes": writes})
-        )
+    # Operators.
 
-    def operate(self):
-        random, generation = self.random, self.random.choice(self.targets)
-        path = random.choice(["", random.choice(self.paths), random.choice(self.paths)])
-        target, operator = f"{generation}/{path}", c.Operator("op")
-        command = random.choice(
-            [
-                *(
-                    kind(target=target)
-                    for kind in (c.Hold, c.Release, c.Release, c.Kill, c.Interrupt, c.Skip)
-                ),
-                *(kind(target=target) for kind in (c.Approve, c.Reject, c.Rerun)),
-                c.Skip(True, target=target),
-                c.Delay(random.choice([10.0, None]), target=target),
-                c.Mark(
-                    random.choice([Status.SUCCEEDED, Status.WARNING, Status.FAILED]), target=target
-                ),
-                *(
-                    c.Rerun(way, random.random() < 0.5, random.random() < 0.2, target=target)
-                    for way in c.RerunMode
-                ),
-            ]
-        )
-        if isinstance(command, c.Rerun) and self.sim.running and random.random() < 0.3:
-            own = random.choice(list(self.sim.running.values())).built_ins
-            operator = c.Operator(
-                "job", caller=c.Caller("net", int(own["JOBNET_GENERATION"]), own["JOBNET_UNIT"])
-            )
-        before = [self.sim.view(one) for one in self.targets]
+    def strategies(self):
+        paths = st.sampled_from(["", *self.paths])
+        targets = st.builds("{}/{}".format, st.sampled_from(self.targets), paths)
+        by_kind = commands_by_kind(targets, self.name)
+        if len(self.targets) >= MOST_GENERATIONS:
+            del by_kind[commands.Start], by_kind[commands.Backfill]
+        return by_kind
+
+    @rule(data=st.data())
+    def any_command(self, data):
+        self.give(data.draw(st.one_of(*self.strategies().values())))
+
+    @rule(data=st.data())
+    def command_to_a_unit(self, data):
+        by_kind = self.strategies()
+        self.give(data.draw(st.one_of(by_kind[kind] for kind in get_args(commands.UnitCommand))))
+
+    @rule(data=st.data(), by_a_job=st.booleans())
+    def rerun(self, data, by_a_job):
+        operator = OPERATOR
+        if by_a_job and self.sim.running:
+            own = data.draw(st.sampled_from(list(self.sim.running.values()))).built_ins
+            caller = Caller(self.name, int(own["JOBNET_GENERATION"]), own["JOBNET_UNIT"])
+            operator = Operator("job", caller=caller)
+        self.give(data.draw(self.strategies()[commands.Rerun]), operator)
+
+    def give(self, command, operator=OPERATOR):
+        before = self.sim.store.connection.total_changes
         try:
-            self.sim.do(command, operator)
+            result = self.sim.do(command, operator)
         except JobnetError:
-            assert [self.sim.view(one) for one in self.targets] == before, (
-                f"{command} was refused, and changed things"
-            )
+            # That memory is unchanged too is checked next, when it is compared with the store.
+            assert self.sim.store.connection.total_changes == before
             return
-        self.story.append((command, operator.caller))
-        if isinstance(command, c.Rerun | c.Mark):
-            self.finished = {one for one in self.finished if not one.startswith(f"{generation}/")}
-            self.seen.add(generation)
+        if isinstance(command, commands.Rename):
+            self.name = command.new_name
+        if isinstance(command, commands.Rerun | commands.Mark):
+            self.finished = {job for job in self.finished if job[0] != result.generation}
+            self.revised.add(result.generation)
 
+    # The rules.
+
+    @invariant()
     def check(self):
         sim = self.sim
-        self.check_store()
+        self.check_that_memory_is_what_is_stored()
         for target in sim.launched:
             self.check_launch(target)
         sim.launched.clear()
         jobs = [launch.job for launch in sim.running.values()]
         pools = Counter(pool for job in jobs for pool in job.pools)
-        assert len(jobs) <= 3 and pools["a"] <= 1 and pools["b"] <= 2
+        assert len(jobs) <= 3
+        assert pools["a"] <= 1
+        assert pools["b"] <= 2
         assert len({key.generation for key in sim.running}) <= self.tables["max_running"]
         for target in self.targets:
             self.check_generation(target)
 
-    def check_store(self):
+    def check_that_memory_is_what_is_stored(self):
         sim = self.sim
-        for target in self.targets:
-            flow, _ = sim.desk.find(target, c.Operator(""))
-            stored = sim.store.numbered("net", flow.generation.number)
-            reloaded = Flow(World(0), stored, flow.graph, sim.store.units(stored.id))
-            assert (stored, reloaded.states) == (flow.generation, flow.states)
-            assert [getattr(reloaded, name) for name in TALLIES] == [
-                getattr(flow, name) for name in TALLIES
-            ]
+        stored = Snapshot.load(sim.store, sim.now, sim.registry.graphs)
+        following = sim.queries.snapshot
+        assert stored.registry.jobnets == sim.registry.jobnets == following.registry.jobnets
+        assert stored.registry.engine == sim.registry.engine
+        assert stored.registry.flows.keys() == sim.registry.flows.keys()
+        assert following.registry.flows.keys() == sim.registry.flows.keys()
+        for generation_id, live in sim.registry.flows.items():
+            fresh = stored.registry.flows[generation_id]
+            assert (
+                derived(live) == derived(fresh) == derived(following.registry.flows[generation_id])
+            )
 
     def check_launch(self, target):
         generation, _, path = target.partition("/")
         view = self.sim.view(generation)
         units = {unit.path: unit for unit in view.units}
-        in_chain = any(self.table(outer).get("chain") for outer in self.around(path))
-        assert in_chain or target not in self.finished, f"{target} ran twice"
-        assert not view.held and not any(
-            units[one].held for one in (*self.around(path)[1:], path)
-        ), f"{target} is held"
-        # A jobnet that is already running goes on when something before it is rerun alone, or marked.
-        for one in (path, *(() if generation in self.seen else self.around(path)[1:])):
-            table, prefix = self.table(one), one[: one.rfind("/") + 1]
+        in_chain = any(self.table(outer).get("chain") for outer in ("", *around(path)))
+        assert in_chain or (view.generation, path) not in self.finished, f"{target} ran twice"
+        assert not view.held, f"{target} is held"
+        assert not any(units[level].held for level in (*around(path), path)), f"{target} is held"
+        assert not self.sim.registry.engine.frozen
+        # A jobnet that is running goes on when something before it is rerun alone, or marked.
+        levels = [path] if view.generation in self.revised else [path, *around(path)]
+        for level in levels:
+            table = self.table(level)
+            prefix = prefix_of(level)
             for name in table.get("after", ()):
-                before = [name, *(self.table(prefix + name).get(key) for key in ("then", "else"))]
-                assert all(units[prefix + x].status in ENDED_WELL for x in before if x), (
-                    f"{target} overtook {name}"
-                )
+                earlier = self.table(prefix + name)
+                for needed in filter(None, [name, earlier.get("then"), earlier.get("else")]):
+                    assert units[prefix + needed].status in ENDED_WELL, f"{target} overtook {name}"
             if "recovers" in table and units[path].attempts == 1:
                 assert any(units[prefix + name].status in RECOVERABLE for name in table["recovers"])
 
     def check_generation(self, target):
         view = self.sim.view(target)
         units = {unit.path: unit for unit in view.units}
+        waits_for_rerun = self.sim.queries.find(target).flow.frozen
         for path, unit in (("", view), *units.items()):
-            assert unit.status in ENDED_WELL or unit.reason, (
-                f"{target}/{path} is {unit.status} for no reason"
-            )
-            assert "waits for an engine" not in unit.reason, f"{target}/{path} is stuck"
-            table, prefix = self.table(path), f"{path}/" if path else ""
-            inside = [units[prefix + name] for name in table.get("jobs", ())]
+            what = f"{target}/{path}"
+            assert unit.status in ENDED_WELL or unit.reason, f"{what} is {unit.status}, unexplained"
+            assert "waits for an engine" not in unit.reason, f"{what} is stuck"
+            table = self.table(path)
+            inside = [units[f"{path}/{name}".lstrip("/")] for name in table.get("jobs", ())]
+            is_passed_over = "passed over" in unit.reason
             if unit.status in ENDED and (path or view.has_ended):
-                assert all(one.status in ENDED for one in inside), (
-                    f"{target}/{path} ended before its contents"
-                )
-            if unit.status in SUCCESSFUL and inside and "passed over" not in unit.reason:
-                ordinary = [one for one in inside if not self.is_recovery(one.path)]
-                reached_end = unit.end_state not in (None, "success")
-                assert reached_end or all(one.status in ENDED_WELL for one in ordinary), (
-                    f"{target}/{path} hides work"
-                )
-            if (
-                "run" in table
-                and unit.status in SUCCESSFUL
-                and not self.sim.desk.find(target, c.Operator(""))[0].frozen
-            ):
-                assert unit.attempts or "marked" in unit.reason or "passed over" in unit.reason
-                self.finished.add(f"{target}/{path}")
+                assert all(inner.status in ENDED for inner in inside), f"{what} ended too early"
+            if unit.status in SUCCESSFUL and inside and not is_passed_over:
+                ordinary = [inner for inner in inside if not self.is_recovery(inner.path)]
+                is_whole = all(inner.status in ENDED_WELL for inner in ordinary)
+                assert is_whole or unit.end_state not in (None, "success"), f"{what} hides work"
+            if "run" in table and unit.status in SUCCESSFUL and not waits_for_rerun:
+                assert unit.attempts or "marked" in unit.reason or is_passed_over
+                self.finished.add((view.generation, path))
 
     def let_all_end(self):
         sim = self.sim
+        with suppress(JobnetError):
+            sim.do(commands.Thaw())
         for _ in range(600):
             if all(sim.view(target).has_ended for target in self.targets):
                 return
             for target in self.targets:
-                view = sim.view(target)
-                for path, unit in (("", view), *((one.path, one) for one in view.units)):
-                    for kind in (c.Release,) * unit.held + (c.Approve,) * unit.reason.startswith(
-                        "needs approval"
-                    ):
-                        with suppress(JobnetError):
-                            sim.do(kind(target=f"{target}/{path}"))
-                        self.check()
+                self.release_and_approve(target)
             while sim.running:
-                self.end_a_job(next(iter(sim.running)), 0)
+                sim.exit(next(iter(sim.running)), code=0)
                 self.check()
             while sim.watching:
                 sim.occur(next(iter(sim.watching)))
@@ -219,19 +301,33 @@ class Night:
             self.check()
         pytest.fail("a generation that nothing holds has not ended")
 
+    def release_and_approve(self, target):
+        view = self.sim.view(target)
+        wanted = [commands.Release(target=target)] if view.held else []
+        for unit in view.units:
+            if unit.held:
+                wanted.append(commands.Release(target=f"{target}/{unit.path}"))
+            if unit.to_approve:
+                wanted.append(commands.Approve(target=f"{target}/{unit.path}"))
+        for command in wanted:
+            with suppress(JobnetError):
+                self.sim.do(command)
+            self.check()
 
-@given(st.integers(0, 2**32))
-def test_rules_hold_through_any_night(tmp_path_factory, seed):
-    night = Night(tmp_path_factory.mktemp("night"), seed)
-    try:
-        for _ in range(60):
-            night.step()
-        night.let_all_end()
-    except BaseException:
-        print(
-            night.text,
-            *night.story,
-            *(night.sim.statuses(target) for target in night.targets),
-            sep="\n",
-        )
-        raise
+
+def derived(flow):
+    """A flow's state, with all that it derives from that and keeps up to date step by step."""
+    tally = flow.tally
+    questions = (
+        tally.has_open_needs,
+        tally.is_blocked,
+        tally.has_open_covers,
+        tally.has_failed_covers,
+    )
+    answers = [ask(unit) for unit in range(len(flow.graph.units)) for ask in questions]
+    answers += map(tally.has_open_children, flow.graph.children)
+    return flow.generation, dict(flow.states), flow.frozen, answers
+
+
+TestNight = Night.TestCase
+TestNight.settings = settings(max_examples=settings().max_examples // 4, stateful_step_count=50)

@@ -4,6 +4,7 @@ import pytest
 
 from engine.api.queries import GetGeneration, GetTimeline
 from engine.model import commands as c
+from engine.queries.forecast import Forecaster
 from tests.harness import gate, until
 from tests.sim import at
 
@@ -28,9 +29,9 @@ def seen(sim, target):
 
 
 def risks(sim, target):
-    return [
-        reason for _, reason in sim.desk.foresight.risks(sim.desk.find(target, c.Operator("op"))[0])
-    ]
+    generation = sim.view(target).id
+    found = Forecaster(sim.queries.snapshot).all_risks()
+    return [str(risk.reason) for risk in found if risk.generation == generation]
 
 
 @pytest.fixture
@@ -96,7 +97,8 @@ def test_the_engine_notifies_once(site):
         "net",
         f"""
         deadline = "1h"
-        notify = [{{ run = 'echo "$JOBNET_NOTICE $JOBNET_TARGET" >> notices', on = ["at_risk", "succeeded"] }}]
+        notify.run = 'echo "$JOBNET_NOTICE $JOBNET_TARGET" >> notices'
+        notify.on = ["at_risk", "succeeded"]
         jobs.a.run = '{gate("go")}'
         jobs.b = {{ after = "a", run = "true" }}
         """,
@@ -110,3 +112,23 @@ def test_the_engine_notifies_once(site):
     site.touch("go")
     until(lambda: "succeeded net@2" in site.lines("notices"), "the last notice")
     assert site.lines("notices").count("at_risk net@2") == 1 and not site.view("net@2").at_risk
+
+
+def test_a_failure_that_was_passed_over_is_not_forecast_to_come_again(sim):
+    retry = 'retry = { count = 1000000, delay = "1m" }'
+    sim.define("net", f'jobs.a = {{ run = "x", {retry} }}\njobs.b = {{ run = "x", after = "a" }}')
+
+    def work(unit, seconds, code=0):
+        sim.advance(seconds)
+        sim.finish(f"net/{unit}", code)
+
+    sim.start("net")
+    work("a", 6)
+    work("b", 2)
+    sim.start("net")
+    work("a", 1, code=1)
+    sim.do(c.Kill(target="net/a"))
+    sim.do(c.Rerun(c.RerunMode.AFTER_FAILED, target="net"))
+    work("b", 2)
+    sim.start("net")
+    assert seen(sim, "net").forecast == sim.now + 8

@@ -66,7 +66,7 @@ def test_durations_default_to_historys(sim):
     sim.define("net", "jobs.a.run = 'x'").start("net")
     sim.advance(720)
     sim.finish("net/a")
-    view = rehearse(sim.desk, "net", Choices(), "").generation
+    view = rehearse(sim.queries.snapshot, "net", Choices(), "").generation
     assert view.ended - view.started == 720
 
 
@@ -102,7 +102,7 @@ def test_a_rehearsal_ends_as_the_real_rules_do(tmp_path_factory, seed):
         for _ in "12"
     )
     expected = rehearse(
-        rehearsed.desk, "net", Choices(codes=codes, takes=takes, never=never), ""
+        rehearsed.queries.snapshot, "net", Choices(codes=codes, takes=takes, never=never), ""
     ).generation
     target, ends = real.start("net"), {}
     while real.running or (real.scheduler.next_time() and not real.view(target).has_ended):
@@ -142,7 +142,7 @@ def test_a_rehearsal_ends_as_real_processes_do(site):
                 table |= {"run": f"exit {codes[path]}"} if path in codes else {}
                 table.get("retry", {}).update(delay="1ms")
             sim = Sim(site.folder).define(f"net{seed}", tomli_w.dumps(tables))
-            view = rehearse(sim.desk, f"net{seed}", Choices(codes=codes), "").generation
+            view = rehearse(sim.queries.snapshot, f"net{seed}", Choices(codes=codes), "").generation
             if sum(unit.attempts for unit in view.units) < 40:
                 cases[f"net{seed}"] = outcome(view)
     site.serve()

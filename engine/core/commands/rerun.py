@@ -14,8 +14,7 @@ from engine.core.triggers.registry import Registry
 from engine.model.commands import CommandResult, Operator, Rerun
 from engine.model.errors import Misuse, Refusal
 from engine.model.jobnet import Jobnet
-from engine.model.problems import ProblemKind, Topic
-from engine.model.reasons import Because
+from engine.model.problems import Topic
 from engine.model.state import Generation, Reset
 from engine.model.status import Status
 from engine.model.target import Target, parse_target
@@ -103,18 +102,10 @@ def execute(registry: Registry, command: Rerun, operator: Operator) -> CommandRe
         rerun.defer(flow, reset)
         return result_for(flow, ROOT, f"{flow.target()} reruns once this job has ended", warning)
     rerun.apply(flow, reset)
-    _list_again_if_in_doubt(flow)
     if operator.caller is None:
         registry.records.outbox.expect_news(flow.generation.jobnet)
     suffix = ", held at its restart points" if command.hold else ""
     return result_for(flow, ROOT, f"rerunning {flow.target()}{suffix}", warning)
-
-
-def _list_again_if_in_doubt(flow: Flow) -> None:
-    """A restore's hold outlasts the generation's end, but its problem has ended with that."""
-    hold = flow.root.steering.hold
-    if hold and hold.reason.has_code(Because.HELD_FOR_RESTORE):
-        flow.open_problem(ProblemKind.LATE, Topic.HOLD, hold.reason)
 
 
 def _file_has_changed(registry: Registry, flow: Flow) -> bool:

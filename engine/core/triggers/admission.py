@@ -177,6 +177,18 @@ def hold_in_doubt(flow: Flow, reason: Reason) -> None:
     reconsider(flow, ROOT)
 
 
+def keep_doubt_on_the_list(flow: Flow) -> None:
+    """A generation that the engine has held must not stand in its place unnoticed.
+
+    Its problem may have ended with an earlier run of it, or been that of the one ahead of it.
+    """
+    hold = flow.root.steering.hold
+    if hold is None or not hold.group or hold.reason.has_code(Because.HELD_BY):
+        return
+    if flow.generation.admitted and not flow.ended and not flow.problem(Topic.HOLD):
+        flow.open_problem(ProblemKind.LATE, Topic.HOLD, hold.reason)
+
+
 def missed_window(window: float | None, planned: float, now: float) -> Reason:
     if window is None or now - planned <= window + _PUNCTUAL:
         return NO_REASON

@@ -196,6 +196,7 @@ class Estate:
             self.registry.edit_jobnet(generation.jobnet).reported_failing = True
         if generation.problems:
             self._review_problems(flow)
+        admission.keep_doubt_on_the_list(flow)
         if generation.id in self.world.changes.generations or not generation.admitted:
             admission.reindex(self.registry, flow)
             self._untended.add(generation.jobnet)

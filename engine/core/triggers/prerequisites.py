@@ -205,7 +205,7 @@ class _Inquiry:
         if work is None:
             return Finding(item, Standing.LACKING)
         if work.kind is WorkKind.SPAN:
-            return self._of_skipped(item, self._registry.generation(work.dropped_in))
+            return self._of_skipped(item, work)
         if self._registry.by_work.has(work.id):
             active = [flow.generation for flow in self._registry.by_work.get(work.id)]
             return self._of_generation(item, max(active, key=lambda other: other.number))
@@ -217,9 +217,9 @@ class _Inquiry:
 
     def _of_ended(self, item: Item, work: Work) -> Finding:
         assert work.last
-        generation = self._registry.generation(work.last.generation)
         if work.last.status is Status.SKIPPED:
-            return self._of_skipped(item, generation)
+            return self._of_skipped(item, work)
+        generation = self._registry.generation(work.last.generation)
         finding = Finding(item, Standing.LACKING, None, work.last.status, work.last.number)
         if generation:
             finding = self._of_generation(item, generation)
@@ -233,13 +233,18 @@ class _Inquiry:
             return Finding(item, Standing.DONE, None, work.success.status, work.success.number)
         return finding if item.start else finding._replace(standing=Standing.EXCUSED)
 
-    @staticmethod
-    def _of_skipped(item: Item, generation: Generation | None) -> Finding:
-        if generation and generation.root.reason.has_code(Because.BACKFILL_STOPPED):
+    def _of_skipped(self, item: Item, work: Work) -> Finding:
+        """It is lacking while any of its generations is a problem, and not only the last."""
+        ids = [work.last.generation if work.last else 0, work.dropped_in]
+        ids += (stored.id for stored in self._registry.history.problems_of_work(work.id))
+        kept = [found for found in map(self._registry.generation, filter(bool, ids)) if found]
+        for generation in kept:
+            if generation.problem:
+                number = generation.number
+                return Finding(item, Standing.LACKING, generation, Status.SKIPPED, number)
+        if kept and kept[0].root.reason.has_code(Because.BACKFILL_STOPPED):
             return Finding(item, Standing.LACKING)  # somebody asked for it, and nobody gave it up
-        if generation is None or generation.problem is None:
-            return Finding(item, Standing.EXCUSED)
-        return Finding(item, Standing.LACKING, generation, Status.SKIPPED, generation.number)
+        return Finding(item, Standing.EXCUSED)
 
     def _of_generation(self, item: Item, generation: Generation) -> Finding:
         status: Status | None = generation.root.status

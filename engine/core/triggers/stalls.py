@@ -22,7 +22,7 @@ from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.occupancy import Holder, Occupancy, demand_of
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.usual import UsualTimes
-from engine.model.durations import DAY, format_duration
+from engine.model.durations import DAY, HOUR, format_duration
 from engine.model.events import Interval
 from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import NO_REASON, Because, Reason
@@ -32,6 +32,7 @@ from engine.schedules.clock import local
 
 _TIMES_THE_USUAL = 3
 _LOOKS_AT_A_QUEUE = 3  # in each `stall_after`, since what is ahead may change in another jobnet
+_BETWEEN_LOOKS_AT_A_WAIT = 12 * HOUR
 UNPAIRED_FOR = DAY
 
 
@@ -154,7 +155,7 @@ class _Look:
         if _is_under_a_limit(flow, unit) or unit in flow.graph.approvals:
             return NO_REASON  # an approval that waits is a problem of its own kind
         if state.status is Status.RUNNING:
-            return self._at_ring(flow, unit) or self._at_long_attempt(flow, unit)
+            return self._at_prerequisite(flow, unit) or self._at_long_attempt(flow, unit)
         is_retrying = state.attempts.retries and state.status is Status.WAITING
         if is_retrying and state.started and self._has_lasted(state.started, self._a_day):
             return Because.LASTED_A_DAY(time=_moment(flow, state.started))
@@ -224,7 +225,6 @@ class _Look:
             return NO_REASON
         if not self._has_lasted(max(generation.queued_since, queue.last_end), self._patience):
             return NO_REASON
-        self._keep_looking()
         if generation.behind_failure and not queue.running:
             cause = failure_holds.reason(self._registry, self._name)
         else:
@@ -237,9 +237,9 @@ class _Look:
         since = max(state.turn or self._now, state.steering.not_before or 0.0)
         if not self._has_lasted(since, self._patience):
             return NO_REASON
-        self._keep_looking()
         if self._registry.engine.frozen:
             return self._at_freeze(flow, unit, since)
+        self._keep_looking()
         # A job's own timeout begins only with its attempt, so it would never end this wait.
         if _is_under_a_limit(flow, unit, True):
             return NO_REASON
@@ -278,16 +278,35 @@ class _Look:
             )
             audience = Audience(ENGINE, flow.target(), flow.graph.jobnet.notify)
             registry.problems.open(audience, ProblemKind.STALLED, Topic.FREEZE, reason)
-        self._keep_looking()
         return NO_REASON
 
-    # Rings.
+    # Waits for other jobnets.
 
-    def _at_ring(self, flow: Flow, unit: UnitId) -> Reason:
+    def _at_prerequisite(self, flow: Flow, unit: UnitId) -> Reason:
+        """Its usual time may be days, after one bad week. That must not hide a wait in vain."""
         began = flow.states[unit].attempts.started
-        if unit not in flow.graph.prerequisites or not self._has_lasted(began or 0, self._patience):
+        wanted = flow.graph.prerequisites.get(unit)
+        if wanted is None or began is None or not self._has_lasted(began, self._patience):
             return NO_REASON
-        self._keep_looking()
+        self.again_at = min(self.again_at, self._now + _BETWEEN_LOOKS_AT_A_WAIT)
+        if ring := self._at_ring(flow):
+            return ring
+        if not self._has_lasted(began, self._a_day):
+            return NO_REASON
+        verdict = prerequisites.judge(self._registry, wanted, flow.generation)
+        if any(self._will_not_come(finding) for finding in verdict.lacking):
+            return Because.WAITS_IN_VAIN(time=_moment(flow, began), lacking=verdict.reason)
+        return NO_REASON
+
+    def _will_not_come(self, lacking: prerequisites.Finding) -> bool:
+        """Whether it has ended badly, or was planned for the past and has no generation."""
+        if lacking.generation:
+            return lacking.generation.has_ended
+        start = lacking.item.start
+        return lacking.status is not None or (start is not None and start.time < self._now)
+
+    def _at_ring(self, flow: Flow) -> Reason:
+        """The member whose change has closed a ring is looked at for that change, and finds it."""
         trails = [[flow]]
         seen = set()
         while trails:

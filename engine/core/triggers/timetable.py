@@ -18,7 +18,7 @@ from engine.core.faults import Blame
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
-from engine.core.triggers import admission, catch_up
+from engine.core.triggers import admission, catch_up, work
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.registry import Registry
 from engine.model.dates import LAST_YEAR
@@ -28,7 +28,7 @@ from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because, verbatim
 from engine.model.state import JobnetState, Origin
 from engine.model.timing import PlannedStart, StartKey, Timing, start_key
-from engine.schedules.clock import local, zone
+from engine.schedules.clock import business_date, local, zone
 from engine.schedules.days import missing_data
 from engine.schedules.plan import starts_after, starts_between
 
@@ -155,6 +155,8 @@ def account(registry: Registry, name: str, treatment: Treatment = AS_USUAL) -> N
         catch_up.account_for(registry, name, list(missed(registry, name)), former, treatment)
     if overtaken := _overtaken_by_new_zone(former, jobnet.timing, now):
         catch_up.account_for(registry, name, overtaken, jobnet.timing, treatment)
+    elif former != jobnet.timing:
+        _drop_starts_moved_into_the_past(registry, name, former)
     _note_accounted(state, now, after_gap=first is not None and first.time < now - _GAP)
 
     if former != jobnet.timing:
@@ -175,6 +177,27 @@ def _overtaken_by_new_zone(former: Timing, timing: Timing, now: float) -> list[P
     wall_clock = local(now, former.timezone).replace(tzinfo=zone(timing.timezone))
     later = starts_after(timing, wall_clock.timestamp())
     return list(takewhile(lambda start: start.time <= now, later))
+
+
+def _drop_starts_moved_into_the_past(registry: Registry, name: str, former: Timing) -> None:
+    """An edit at noon from 18:00 to 09:00 costs today's run, and that must not pass in silence.
+
+    It is not run, since nobody expects the saving of a file to start a payroll.
+    """
+    jobnet = registry.last_good(name).jobnet
+    if jobnet.start or registry.jobnets[name].paused:
+        return
+    now = registry.world.now
+    today = business_date(now, former)
+    before = list(starts_between(former, today, today))
+    after = list(starts_between(jobnet.timing, today, today))
+    if len(before) != len(after):  # starts were added or removed, and none is known to have moved
+        return
+    for old, new in zip(before, after, strict=True):
+        if new.time <= now < old.time and not new.polling:
+            flow = admission.create_scheduled(registry, name, new)
+            work.bind_scheduled(registry, flow)
+            admission.drop(registry, flow, Because.MOVED_INTO_THE_PAST())
 
 
 def _spans(state: JobnetState) -> list[_Span]:

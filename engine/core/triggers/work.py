@@ -263,6 +263,7 @@ class DateWork:
     def bind_initiated(self, flow: Flow, initiators: list[Work]) -> None:
         work = self.of_initiated(initiators) or self._new(flow, WorkKind.INITIATED, {})
         work.kind = WorkKind.INITIATED
+        work.set_began_with = flow.generation.set.start_work
         self._bind(flow, work, {})
 
     def _new(self, flow: Flow, kind: WorkKind, given: dict[str, str], time: float = 0.0) -> Work:
@@ -313,7 +314,8 @@ def attach(registry: Registry, flow: Flow, work: Work) -> None:
     generation = flow.edit_generation()
     generation.work = work.id
     if generation.set.start == generation.id:
-        generation.set.start_work = work.id
+        # A member that is run again by hand must find what the other members have initiated.
+        generation.set.start_work = work.set_began_with or work.id
     registry.register(flow)
 
 

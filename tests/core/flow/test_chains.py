@@ -77,7 +77,10 @@ def test_split_and_sync(sim):
 CLEAN_UP = """
 chain = true
 jobs.a = { run = "x" }
-jobs.b = { run = "x", on_error = "tidy", retry = { count = 1, delay = "0s" }, on_code = { "10..19" = "tidy" } }
+jobs.b.run = "x"
+jobs.b.on_error = "tidy"
+jobs.b.retry = { count = 1, delay = "0s" }
+jobs.b.on_code = { "10..19" = "tidy" }
 jobs.c = { run = "x" }
 jobs.tidy = { run = "x" }
 """
@@ -146,7 +149,7 @@ def test_a_suspended_order_is_held_takes_no_place_and_tries_its_node_again(sim):
     sim.start("net"), sim.start("net")
     sim.finish("net@1/a", 7)
     sim.restart()
-    assert [(view.status, view.problem) for view in sim.history()] == [
+    assert [(view.status, bool(view.problem)) for view in sim.history()] == [
         ("held", True),
         ("running", False),
     ]
@@ -196,7 +199,8 @@ def test_a_failure_cannot_be_skipped_into_a_success(sim):
 def test_no_route_leads_through_a_once_node_again(sim):
     sim.define(
         "net",
-        'chain = true\njobs.pay = { run = "x", once = true }\njobs.b = { run = "x", on_code.3 = "pay" }',
+        'chain = true\njobs.pay = { run = "x", once = true }\n'
+        'jobs.b = { run = "x", on_code.3 = "pay" }',
     )
     sim.start("net")
     sim.finish_all(b=3)

@@ -50,7 +50,8 @@ def test_retries_back_off_hold_no_slot_and_know_their_step(sim):
     sim.define("_settings", "max_jobs = 1")
     sim.define(
         "net",
-        'jobs.a = { run = "x", retry = { count = 2, delay = "30s", backoff = 2 } }\njobs.b.run = "x"',
+        'jobs.a = { run = "x", retry = { count = 2, delay = "30s", backoff = 2 } }\n'
+        'jobs.b.run = "x"',
     )
     sim.start("net")
     entry = sim.variables("net/a")["SCHEDULE_ENTRY"]

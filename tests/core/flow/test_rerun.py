@@ -17,7 +17,8 @@ from engine.model.status import Status
 
 NET = """
 jobs.a = { run = "x", warn_above = 0 }
-jobs.n = { after = "a", jobs.p.run = "x", jobs.q = { run = "x", after = "p" }, jobs.s = { run = "x", after = "q" } }
+jobs.n.after = "a"
+jobs.n.jobs = { p.run = "x", q = { run = "x", after = "p" }, s = { run = "x", after = "q" } }
 jobs.side = { run = "x", after = "a" }
 jobs.z = { run = "x", after = "n" }
 jobs.r = { run = "x", recovers = "n" }
@@ -218,7 +219,7 @@ def test_nothing_but_approve_passes_an_approval(sim):
 
 
 def test_current_takes_the_files_job_keys_only_if_the_flow_is_unchanged(failed):
-    failed.define("net", NET.replace('jobs.q = { run = "x"', 'jobs.q = { run = "mended"'))
+    failed.define("net", NET.replace('q = { run = "x"', 'q = { run = "mended"'))
     assert "file has changed" in failed.do(Rerun(target="net")).warning
     assert failed.running[failed.key_of("net/n/q")].job.run == "x"
     failed.finish_all(q=7)

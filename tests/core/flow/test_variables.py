@@ -57,9 +57,13 @@ def test_a_rerun_discards_what_the_reset_units_wrote(sim):
 
 def test_precedence(sim):
     (sim.folder / "_lib.toml").write_text(
-        'params = { B = "file", C = "file", D = "file" }\njobs.x.run = "x"\njobs.y = { run = "x", after = "x" }'
+        'params = { B = "file", C = "file", D = "file" }\n'
+        'jobs.x.run = "x"\njobs.y = { run = "x", after = "x" }'
     )
-    root = 'params = { A = "root", B = "root", E = 1.10 }\njobs.n = { include = "_lib.toml", params.C = "include" }'
+    root = (
+        'params = { A = "root", B = "root", E = 1.10 }\n'
+        'jobs.n = { include = "_lib.toml", params.C = "include" }'
+    )
     sim.define("net", root).start("net", A="given", B="given")
     sim.finish("net/n/x", D="written", JOBNET_DATE="never")
     expected = {
@@ -100,7 +104,10 @@ def test_each_copy_keeps_its_value_and_may_hand_it_to_an_include(sim):
         "net",
         """
         jobs.pick.run = "x"
-        jobs.all = { after = "pick", for_each.S = [1, 2], include = "_lib.toml", params.T = "${S}-${N}-${JOBNET_NAME}" }
+        jobs.all.after = "pick"
+        jobs.all.for_each.S = [1, 2]
+        jobs.all.include = "_lib.toml"
+        jobs.all.params.T = "${S}-${N}-${JOBNET_NAME}"
         jobs.unset = { include = "_lib.toml", params.T = "${NONE}" }
         """,
     ).start("net")

@@ -3,12 +3,13 @@
 from datetime import date
 
 import pytest
-from engine.queries.prerequisites import verdict
 
 from engine.api.queries import GetBoard, GetPlan
+from engine.core.triggers.prerequisites import judge
 from engine.model.commands import Backfill, Delay, Hold, Kill, Release, Skip
 from engine.model.errors import Misuse
 from engine.model.events import Prerequisite
+from engine.model.state import Origin
 from engine.schedules.clock import local
 from tests.sim import at
 
@@ -139,25 +140,27 @@ def test_a_backfill_goes_oldest_first_behind_scheduled_work_and_stops_at_a_failu
     assert net.ran()[3:] == ["01-02 05:00", "01-03 05:00"]
 
 
-def test_a_prerequisite_is_bypassed_only_on_a_day_without_a_plan(sim, net):
+def test_a_prerequisite_on_a_day_without_a_plan_is_the_last_date_before(sim, net):
     def ruling(day):
-        mine = sim.scheduler.roster.sketch(
-            "net", "hand", sim.scheduler.roster.start_now("net", {}, day), world
-        )
-        return verdict(sim.scheduler.roster, sim.store, Prerequisite("net"), mine.generation).status
+        start = sim.registry.start_now("net", {}, day)
+        waiter = sim.registry.sketch("net", Origin.HAND, start).generation
+        return judge(sim.registry, Prerequisite("net"), waiter).status
 
-    world = sim.scheduler.world
     net.define(DAILY)
     sim.do(Hold(target="net@2027-01-09"))
     sim.do(Skip(target="net@2027-01-06"))
     net.define(f'{DAILY}\ndays = ["tue", "wed", "thu"]')
     net.work_until("2027-01-06 09:00")
     assert [ruling(date(2027, 1, day)) for day in range(5, 10)] == [
-        *("succeeded", "running", "running", "bypassed", "bypassed")
+        *("succeeded", "bypassed", "running", "running", "running")
     ]
 
 
-MONITOR = '[start]\nperiod = "2h"\n[start.events.tick]\nwait_event = { id = "1" }\n[[schedule]]\nat = "23:00"'
+MONITOR = """
+start = { period = "2h", events.tick.wait_event = { id = "1" } }
+[[schedule]]
+at = "23:00"
+"""
 
 
 def test_a_schedule_opens_a_monitoring_generation_whose_starts_have_its_date(sim, net):

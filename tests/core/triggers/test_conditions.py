@@ -2,7 +2,8 @@
 
 import pytest
 
-from engine.core import conditions
+from engine.core.inputs import FilesRead
+from engine.core.triggers import conditions
 from engine.model.commands import Hold, Kill, Pause, Release, Resume
 from engine.model.effects import ConditionKey
 from engine.model.events import Occurrence, Sighting
@@ -115,7 +116,7 @@ def test_a_schedule_monitors_for_its_period_and_remembers_only_files(sim):
         "its period is over",
     )
     sim.run_until(at("2027-01-05 10:30"))
-    assert [watch_of(sim, event).cursor for event in "ab"] == ["a1", None]
+    assert [watch_of(sim, event).cursor for event in "ab"] == ["a1", 0]  # the newest event
     assert watch_of(sim, "b").since == at("2027-01-05 10:00")
 
 
@@ -168,8 +169,7 @@ def test_a_gap_and_new_trouble_are_notified(sim):
         Sighting(1, trouble="no way"),
         Sighting(2, gap="lost some"),
     ):
-        sim.scheduler.sighted(watch_of(sim, "a").key, sighting)
-        sim.settle()
+        sim.sight(watch_of(sim, "a").key, sighting)
     assert (len(sim.notices), sim.view("net@1").remark) == (2, "a: lost some")
 
 
@@ -184,8 +184,7 @@ def test_a_period_that_ends_during_an_outage_still_takes_what_came_within_it(sim
         seen = tuple(
             Occurrence(at(f"2027-01-04 {time}"), {"name": name}) for name, time in times.items()
         )
-        sim.scheduler.sighted(watch_of(sim, event).key, Sighting("cursor", seen))
-        sim.settle()
+        sim.sight(watch_of(sim, event).key, Sighting("cursor", seen))
     sim.advance(10)
     assert (drain(sim), sim.view("net@1").status) == (["a1", "b1"], "succeeded")
     sim.run_until(at("2027-01-05 10:01"))
@@ -214,6 +213,6 @@ def test_a_renamed_event_or_file_keeps_its_count_of_the_files_left_in_place(sim)
     sim.define("net", text := JOB + A.replace("events.a", "events.renamed"))
     assert watch_of(sim, "renamed").cursor == "a1"
     (sim.folder / "net.toml").unlink()
-    sim.scheduler.missing("net")
+    sim.handle(FilesRead(missing=("net",)))
     sim.define("moved", text)
     assert (watch_of(sim, "renamed").key.jobnet, watch_of(sim, "renamed").cursor) == ("moved", "a1")

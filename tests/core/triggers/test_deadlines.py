@@ -15,7 +15,10 @@ def late(sim):
 @pytest.mark.parametrize("key", ["deadline", "start_deadline"])
 def test_a_deadline_passes_behind_a_held_predecessor_and_then_the_engine_restarts(sim, net, key):
     net.listen()
-    units = f'jobs.a = {{ run = "true", hold = true }}\njobs.b = {{ run = "true", after = "a", {key} = "06:00" }}'
+    units = (
+        'jobs.a = { run = "true", hold = true }\n'
+        f'jobs.b = {{ run = "true", after = "a", {key} = "06:00" }}'
+    )
     sim.define("net", f"{units}\n{NIGHTLY}")
     sim.run_until(at("2027-01-05 07:00"))
     assert sim.view("net@1/b").late and sim.view("net@1").late and sim.ask(GetProblems())

@@ -79,7 +79,7 @@ def test_more_than_seven_missed_dates_wait_for_an_operator(sim, net, days):
     if days > 7:
         sim.restart()
         assert not sim.launched and net.told() == [("late", "net@1")]
-        assert [one.generation for one in sim.ask(GetProblems())] == [1]
+        assert sim.problems() == [("late", "net@1")]
         sim.do(Release(target="net"))
     sim.finish_all()
     assert net.ran() == [f"01-{5 + n:02} 05:00" for n in range(days)]
@@ -92,7 +92,7 @@ def test_a_missed_date_that_is_released_alone_still_reports_its_failure(sim, net
     sim.restart(sim.now + 9 * DAY)
     sim.do(Release(target="net@1"))
     sim.finish_all(work=1)
-    assert net.told() == [("late", "net@1"), ("failed", "net@1")]
+    assert net.told() == [("late", "net@1"), ("failed", "net@1"), ("late", "net@2")]
 
 
 @pytest.mark.parametrize("overlap", ["queue", "skip"])
@@ -103,7 +103,7 @@ def test_a_job_that_is_slower_than_its_schedule(sim, net, overlap):
         for key in list(sim.running):
             if sim.now - sim.view(sim.target_of(key)).started >= 150:
                 sim.exit(key, code=0)
-        assert len(sim.scheduler.roster.flows) <= 2
+        assert len(sim.registry.flows) <= 2
     assert len(sim.history()) == 60
     assert len(sim.launched) == {"queue": 24, "skip": 20}[overlap]
     assert all(one.reason for one in sim.history() if one.status == "skipped")
@@ -198,11 +198,11 @@ def test_a_year_with_outages_has_each_planned_time_exactly_once(
 
     def work():
         if chance.random() < 0.8:
-            sim.finish_all(work=chance.random() < 0.1)
+            sim.finish_all(work=int(chance.random() < 0.1))
 
     while sim.now < end:
         span = chance.choice([40, 3 * 3600, DAY, 3 * DAY, 12 * DAY]) * chance.random()
-        later, entry = min(end, sim.now + span), sim.scheduler.roster.entries["net"]
+        later, entry = min(end, sim.now + span), sim.registry.jobnets["net"]
         match chance.choice(["up", "up", "down", "down", "step back", "pause", "plan"]):
             case "up":
                 sim.run_until(later, work)
@@ -215,7 +215,7 @@ def test_a_year_with_outages_has_each_planned_time_exactly_once(
             case "plan" if sim.now < end - 9 * DAY:
                 target = f"net@{date.fromtimestamp(sim.now) + timedelta(chance.randint(3, 6))}"
                 sim.do(chance.choice([Skip(target=target), Delay(target=target, seconds=600)]))
-        if any(flow.root.hold for flow in sim.scheduler.roster.flows.values()):
+        if any(flow.root.steering.hold for flow in sim.registry.flows.values()):
             sim.do(Release(target="net"))
     sim.finish_all()
 

@@ -16,7 +16,10 @@ def series(sim):
     sim.define("report", JOB).define("cleanup", JOB).define(
         "daily", 'tag = "DAILY"\ninitiates = "report"' + JOB
     )
-    monthly = 'tag = "MONTHLY"\ninitiates = [{ jobnet = "daily" }, { jobnet = "cleanup", on = ["failed"] }]'
+    monthly = (
+        'tag = "MONTHLY"\n'
+        'initiates = [{ jobnet = "daily" }, { jobnet = "cleanup", on = ["failed"] }]'
+    )
     return sim.define("monthly", monthly + JOB)
 
 
@@ -61,7 +64,7 @@ def test_a_member_runs_alone_and_a_known_id_rejoins_its_set(series):
 
 
 def test_set_ids_count_through_99999(series):
-    series.scheduler.roster.edit_shared().last_set_id = 99_998
+    series.registry.edit_engine().last_set_id = 99_998
     assert [series.view(series.start("report")).set_id for _ in range(2)] == [99_999, 1]
 
 
@@ -120,6 +123,32 @@ def test_initiating_keeps_what_a_monitor_said_of_a_gap(sim):
     sim.define("next", 'jobs.a.run = "x"').define(
         "net", 'initiates = "next"\njobs.w.wait_event = "go"'
     ).start("net")
-    sim.scheduler.sighted(sim.key_of("net/w"), Sighting(None, gap="events were pruned"))
+    sim.sight(sim.key_of("net/w"), Sighting(None, gap="events were pruned"))
     sim.occur("net/w")
     assert (sim.launched, sim.view("net").remark) == (["next@1/a"], "w: events were pruned")
+
+
+@pytest.fixture
+def diamond(sim):
+    sim.define("d", 'jobs.last = { run = "x", once = true }')
+    for name in "bc":
+        sim.define(name, f'initiates = "d"\njobs.{name}.run = "x"')
+    sim.define("a", 'initiates = [{ jobnet = "b" }, { jobnet = "c" }]\njobs.a.run = "x"').start("a")
+    sim.finish("a/a")
+    return sim
+
+
+def test_a_jobnet_that_several_members_initiate_runs_once_when_all_have_ended(diamond):
+    diamond.finish("b/b")
+    assert diamond.ran() == ["a", "b", "c"]
+    assert "c@1" in diamond.view("d@1").reason
+    diamond.finish_all()
+    assert (diamond.ran(), len(diamond.history("d"))) == (["last"], 1)
+
+
+@pytest.mark.parametrize("repair", [Rerun(target="c"), Start("c"), Start("a")], ids=str)
+def test_no_repair_of_a_member_repeats_the_once_job_behind_it(diamond, repair):
+    diamond.finish_all(c=1)
+    diamond.do(repair)
+    diamond.finish_all()
+    assert diamond.ran().count("last") == 1
