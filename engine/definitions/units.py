@@ -39,9 +39,12 @@ _KEYS_OF_THE_WHOLE = (
 
 @dataclass
 class UnitBuilder:
-    """Builds the units of one root jobnet. What depends on others goes into `references`."""
+    """Builds the units of one root jobnet.
 
-    shared: LoadedSettings
+    What can be checked only against other files, such as a `wait_jobnet`, goes into `references`.
+    """
+
+    shared: LoadedSettings  # `_settings.toml`, which all files share
     timing: Timing
     includes: Includes
     references: list[Reference]
@@ -118,7 +121,7 @@ class UnitBuilder:
         if "days" in draft.keys:
             check_unit_days(draft.location, draft.keys, self.timing)
             self._leave_days_to_initiators(draft)
-        elif "days" not in draft.raw:
+        elif "days" not in draft.raw:  # or it is written, and its mistake has been reported
             for key in given(draft.keys, "if_closed", "if_short"):
                 draft.location.at(key).complain(
                     f'{draft.location.name}: "{key}" needs "days"; '
@@ -126,7 +129,11 @@ class UnitBuilder:
                 )
 
     def _leave_days_to_initiators(self, draft: Draft) -> None:
-        """Without schedules of its own, only other files can tell on which dates a jobnet runs."""
+        """Have a unit's `days` checked against the jobnets that initiate this one.
+
+        Without schedules of its own, a jobnet runs on their dates, and may miss those days. With
+        `if_closed = "skip"` the file has accepted that.
+        """
         if_closed = draft.keys.get("if_closed")
         if self.timing.schedules or if_closed == "skip":
             return
@@ -210,7 +217,8 @@ def _copies(draft: Draft, subtree: list[Unit]) -> list[Unit]:
     top, *inside = subtree
     if len(lists) != 1 or not traits(top.kind).can_be_copied:
         location.complain(
-            'for_each takes one variable, as in { STORE = ["001", "002"] }, on a unit that works'
+            'for_each takes one variable, as in { STORE = ["001", "002"] }, '
+            "and goes on no judgment, any_of or end"
         )
         return subtree
     ((variable, values),) = lists.items()

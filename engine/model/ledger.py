@@ -1,6 +1,7 @@
-"""The ledger's records: one for each piece of work, and one for each `once` job that is spent.
+"""The ledger's records: each piece of work, each spent `once` job, and each file that was taken.
 
 A generation is one try at a piece of work, and is removed after `keep`. These records outlive it.
+`engine.core.ledger` keeps them, and `engine.core.triggers.work` finds the record of a start.
 """
 
 from datetime import date as Date
@@ -16,15 +17,15 @@ class WorkKind(StrEnum):
     PLANNED = "planned"  # its planned time
     OCCURRENCE = "occurrence"  # the occurrence that met the start condition
     INITIATED = "initiated"  # the work that initiated it
-    HAND = "hand"  # nothing: it was started by hand, and is no other work
-    SPAN = "span"  # it stands for all planned starts in a stretch of time that were skipped at once
+    HAND = "hand"  # it was started by hand, and matches no work of the kinds above
+    SPAN = "span"  # one record for many planned starts that were skipped together
 
 
 class Run(Stored):
     """How one generation ended."""
 
-    generation: int  # its id
-    number: int
+    generation: int  # its id, which is unique among all jobnets
+    number: int  # what operators call it, as in payroll@7
     status: Status
     ended: float
     started: float | None = None
@@ -34,30 +35,42 @@ class Work(Stored, kw_only=True):
     id: int
     jobnet: str
     kind: WorkKind
-    date: Date
-    nominal_date: Date
+    date: Date  # its business date
+    nominal_date: Date  # what that would have been, had no closed day or offset moved it
     created: float
     changed: float
 
     given: dict[str, str] = {}  # the parameters as they were given
     params: dict[str, str] = {}  # those of them that differed from their defaults
-    terms: int = 0  # a checksum of the date's plan and the defaults under which this was recorded
-
     planned: float = 0.0  # 0 unless its kind is `PLANNED` or `SPAN`
     until: float = 0.0  # the last planned time of a span
-    position: int = 0  # which of the date's starts it was,
-    starts: int = 0  # and of how many
-    dropped_in: int = 0  # the id of the generation whose span it was skipped in
+
+    # An edit must not make done work new. `terms` is a checksum of the date's plan and the
+    # defaults. Once it no longer fits, the record is matched to a start of the new plan, by its
+    # time or else by its position.
+    terms: int = 0
+    position: int = 0  # among the date's starts, from 0
+    starts: int = 0  # how many starts the date had
+
+    # The starts of a span share one skipped generation, whose problem is mended when all of them
+    # have been done. This is that generation's id, on the span and on each start that is made up.
+    dropped_in: int = 0
 
     last: Run | None = None  # the last generation to end; one that was skipped only if none ran
-    success: Run | None = None  # the last that did the work
-    failures: int = 0  # how often a generation of it has not ended well
-    initiated: list[int] = []  # the ids of the work that it, or a set that it began, has initiated
+    success: Run | None = None  # the last that succeeded, or ended with a warning
+    failures: int = 0  # how many ends were neither, skips aside
+
+    # By `initiates`, one jobnet's end starts others, and they form a *set*. These two let a repeat
+    # of any member find the work that the set has already initiated, rather than make it anew.
+    initiated: list[int] = []  # the ids of the work that it, or the set that it began, initiated
     set_began_with: int = 0  # of initiated work: the id of the work that began its set
 
 
 class Spent(Stored):
-    """A `once` job that has, or may have, done its part of a piece of work."""
+    """A `once` job that must not run again for a piece of work.
+
+    It is written before the launch, and removed only if the job surely did nothing.
+    """
 
     work: int
     unit: str  # its path

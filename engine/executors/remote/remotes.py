@@ -1,7 +1,8 @@
 """What all attempts away from this machine share, and the clean-up after each of them.
 
-A clean-up runs in the background until the host has done it. The ticket stays so long, so that the
-next engine takes it up if this one stops.
+An attempt has a scratch folder on its host, and a *ticket* here: the engine's note of where that
+folder is (see `tickets`). A clean-up removes the folder, and is tried in the background until the
+host has done it. Only then is the ticket removed, so the next engine goes on if this one stops.
 """
 
 from collections.abc import Callable
@@ -20,16 +21,18 @@ class Remotes:
     def __init__(self, links: Links, tickets: Tickets, settings: Callable[[], Settings]) -> None:
         self.backends = Backends(links)
         self.tickets = tickets
-        self.refusing: set[str] = set()  # the hosts that a person must mend
+        # The hosts that have refused our login. Attempts note them here, and avoid them.
+        self.refusing: set[str] = set()
         self._nursery = links.nursery
         self._settings = settings
-        self._first_tries = 0  # of clean-ups, that are under way
+        self._first_tries = 0  # how many clean-ups are being tried for the first time
 
     def route_to(self, name: str) -> Route | None:
-        """By the settings in force."""
+        """How the settings in force say to reach a host. None if they no longer have it."""
         return route_to(name, self._settings())
 
     def sweep(self, alive: set[str]) -> None:
+        """Clean up after every attempt but those with these tokens."""
         for ticket in self.tickets.sweep(alive):
             self.clean_up(ticket)
 
@@ -52,19 +55,19 @@ class Remotes:
             is_done = await self._try_cleaning(ticket)
 
     async def _try_cleaning(self, ticket: Ticket) -> bool:
+        """Returns whether it is over: done, or given up with a host that the settings lack."""
         current = self.route_to(ticket.route.name)
         is_clean = await self._ask_to_clean(ticket, ticket.route)
-        if is_clean is None:
-            if current is None:
-                is_clean = True  # it is given up, together with its host
-            elif current != ticket.route:
-                is_clean = await self._ask_to_clean(ticket, current)
-        if is_clean:
-            self.tickets.remove(ticket)
-        return bool(is_clean)
+        if is_clean is None and current and current != ticket.route:
+            is_clean = await self._ask_to_clean(ticket, current)
+        is_given_up = is_clean is None and current is None
+        if not is_clean and not is_given_up:
+            return False
+        self.tickets.remove(ticket)
+        return True
 
     async def _ask_to_clean(self, ticket: Ticket, route: Route) -> bool | None:
-        """Returns None if there is no answer."""
+        """Returns whether the host has done it, or None if it gives no answer."""
         try:
             return await self.backends.backend(route).clean_up(ticket.name, ticket.folder)
         except HostError:
