@@ -133,26 +133,21 @@ class Ledger:
 
     # `once` jobs.
 
-    def spent(self, work_id: int, path: str) -> Spent | None:
+    def spent(self, work_id: int, key: str) -> Spent | None:
         changed = self._world.changes.spent
-        if (work_id, path) in changed:
-            return changed[work_id, path]
-        return self._history.spent(work_id, path)
+        if (work_id, key) in changed:
+            return changed[work_id, key]
+        return self._history.spent(work_id, key)
 
-    def spend(self, generation: Generation, path: str, attempt: int) -> None:
-        """Note that a `once` job may do its work. That is committed before the job is launched.
+    def spend(self, record: Spent) -> None:
+        """An earlier record stays, so that a forced repeat that fails frees nothing."""
+        if self.spent(record.work, record.unit) is None:
+            self._world.changes.spent[record.work, record.unit] = record
 
-        An earlier record stays, so that a forced repeat that fails frees nothing.
-        """
-        if self.spent(generation.work, path) is None:
-            record = Spent(generation.work, path, generation.number, attempt)
-            self._world.changes.spent[generation.work, path] = record
-
-    def refund(self, generation: Generation, path: str, attempt: int) -> None:
-        """This attempt has surely not done the work: it never began, or it said that it failed."""
-        record = self.spent(generation.work, path)
-        if record and record.number == generation.number and record.attempt == attempt:
-            self._world.changes.spent[generation.work, path] = None
+    def refund(self, record: Spent) -> None:
+        """Take back this very record, and no earlier one."""
+        if self.spent(record.work, record.unit) == record:
+            self._world.changes.spent[record.work, record.unit] = None
 
     # Files.
 

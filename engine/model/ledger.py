@@ -73,9 +73,10 @@ class Spent(Stored):
     """
 
     work: int
-    unit: str  # its path
+    unit: str  # its path, or else a digest of its command
     number: int  # of the generation
     attempt: int
+    path: str = ""  # with a digest: the path that the job had
 
 
 class TakenFile(Stored):

@@ -3,7 +3,7 @@
 from shlex import quote
 
 from engine.api.views import Advice
-from engine.core.flow import jobs
+from engine.core.flow import once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.triggers import prerequisites
@@ -49,7 +49,7 @@ def _for_ended(flow: Flow, unit: UnitId, status: Status) -> list[Advice]:
     rerun = f"jobnet rerun {_whole(flow)}"
     if status is Status.SKIPPED:
         return _for_skipped(flow)
-    if jobs.forbidden_repeat(flow, unit) and status not in ENDED_WELL:
+    if once.forbidden_repeat(flow, unit) and status not in ENDED_WELL:
         rerun_anyway = (
             f"{rerun} --unknown --force" if status is Status.UNKNOWN else f"{rerun} --force"
         )

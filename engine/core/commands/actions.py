@@ -1,7 +1,7 @@
 """What an operator can do to one unit or one generation, reruns aside."""
 
 from engine.core.commands import allowed
-from engine.core.flow import approvals, chains, jobs
+from engine.core.flow import approvals, chains, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm, reconsider
@@ -77,7 +77,7 @@ def mark(flow: Flow, unit: UnitId, status: Status, user: str) -> bool:
     state.repair.recovery_waived = True
     state.turn = flow.world.now  # an operator's decision is not bound by the execution window
     if status in SUCCESSFUL:  # the operator says that its work is done
-        jobs.spend(flow, unit)
+        once.spend(flow, unit)
     overrule(flow, unit, ruling, state.ended)
     _reassess_jobnets_around(flow, unit)
     return True

@@ -9,7 +9,7 @@ from datetime import date
 
 from engine.core.commands import actions
 from engine.core.commands.steer import result_for
-from engine.core.flow import approvals, chains
+from engine.core.flow import approvals, chains, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.triggers import admission, sets, timetable
@@ -192,7 +192,7 @@ def refuse_repeat(registry: Registry, flow: Flow, work: Work | None) -> None:
     name = flow.generation.jobnet
     for unit in flow.graph.once_jobs:
         path = flow.graph.units[unit].path
-        spent = registry.ledger.spent(work.id, path)
+        spent = once.spent(flow, unit, work.id)
         if spent and _may_be_reached(flow, unit):
             raise Refusal(
                 f"{path} must run only once for {work.date}, and {Target(name, spent.number)} "

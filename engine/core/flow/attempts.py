@@ -2,7 +2,7 @@
 
 from typing import assert_never
 
-from engine.core.flow import approvals, jobs, judgments, waits
+from engine.core.flow import approvals, jobs, judgments, once, waits
 from engine.core.flow.flow import Flow
 from engine.core.flow.results import end
 from engine.core.transitions import Step
@@ -19,8 +19,8 @@ _STUCK = (ReportKind.HOST_SILENT, ReportKind.KILL_STUCK, ReportKind.NO_RESOURCES
 
 def begin(flow: Flow, unit: UnitId, hosts: tuple[str, ...] = ()) -> None:
     """Begin a unit whose turn has come. A job has been given its slots, on these hosts."""
-    if spent := jobs.forbidden_repeat(flow, unit):
-        jobs.refuse_repeat(flow, unit, spent)
+    if spent := once.forbidden_repeat(flow, unit):
+        once.refuse_repeat(flow, unit, spent)
         return
     now = flow.world.now
     state = flow.edit(unit)

@@ -6,7 +6,7 @@ reset. A node may also suspend the order: it is then held, and tried again when 
 
 from typing import NamedTuple
 
-from engine.core.flow import jobs
+from engine.core.flow import once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import account_of, end, note_failure, overrule, worst_of
@@ -84,7 +84,7 @@ def _why_not_visit(flow: Flow, node: UnitId) -> Reason:
         return Because.TOO_MANY_VISITS(node=flow.label(node), limit=MAX_VISITS)
     if flow.has_ended(node):
         for unit in flow.graph.within(node):
-            if jobs.forbidden_repeat(flow, unit):
+            if once.forbidden_repeat(flow, unit):
                 return Because.CAME_BACK_TO_ONCE(unit=flow.label(unit))
     return NO_REASON
 

@@ -17,7 +17,6 @@ from engine.core.notices import Audience
 from engine.core.records import Records
 from engine.core.transitions import Step, check_transition
 from engine.model.effects import AttemptKey, Effect
-from engine.model.ledger import Spent
 from engine.model.problems import Problem, ProblemKind, Topic, problem_key
 from engine.model.reasons import NO_REASON, Because, Reason
 from engine.model.state import Generation
@@ -108,13 +107,6 @@ class Flow:
                 return unit
             unit = self.graph.parent[unit]
         return None
-
-    def spent(self, unit: UnitId) -> Spent | None:
-        """If it is a `once` job that has, or may have, done its work: the ledger's record of it."""
-        job = self.graph.jobs.get(unit)
-        if job is None or not job.once:
-            return None
-        return self.records.ledger.spent(self.generation.work, self.graph.units[unit].path)
 
     def blame(self) -> Blame:
         return Blame(self.generation.jobnet, self.generation.id)

@@ -135,6 +135,11 @@ class Graph:
     def is_jobnet(self, unit: UnitId) -> bool:
         return unit in self.children
 
+    def is_routed(self, unit: UnitId, code: int) -> bool:
+        """A code that a chain's node names in `on_code` counts as success."""
+        route = self.units[unit].route
+        return route is not None and bool(route.by_code(code))
+
     def is_node(self, unit: UnitId) -> bool:
         """Whether it lies directly in a chain."""
         return self.parent[unit] in self.chains

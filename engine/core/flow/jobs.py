@@ -1,37 +1,19 @@
 """Jobs: what is launched for an attempt, and what its exit makes of the unit."""
 
-from engine.core.flow import variables
+from engine.core.flow import once, variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import end, record_attempt, timed_out
 from engine.core.transitions import Step
 from engine.model.durations import DAY
 from engine.model.effects import Exit, Launch
-from engine.model.ledger import Spent
 from engine.model.reasons import Because, Reason, joined, verbatim
 from engine.model.status import Status
-from engine.model.target import Target
 from engine.model.unit_state import Process, Ruling, UnitId
 from engine.model.variables import STEP, UnusableValue
 
 _LONGEST_RETRY_DELAY = 365 * DAY
 _BROKEN_PIPE = 141  # 128 and SIGPIPE: what a shell reports under pipefail
-_FIRST_SIGNAL_CODE = 129
-_LAST_SIGNAL_CODE = 192
-
-
-def forbidden_repeat(flow: Flow, unit: UnitId) -> Spent | None:
-    """The ledger's record that keeps a `once` job from running, unless it has been forced."""
-    if flow.states[unit].steering.may_repeat:
-        return None
-    return flow.spent(unit)
-
-
-def refuse_repeat(flow: Flow, unit: UnitId, spent: Spent) -> None:
-    """Fail a spent job. It has not run, so no recovery unit may undo what another run has done."""
-    other = Target(flow.generation.jobnet, spent.number)
-    flow.edit(unit).repair.recovery_waived = True
-    end(flow, unit, Status.FAILED, Because.ALREADY_SPENT(generation=str(other), own=flow.target()))
 
 
 def assign_process(flow: Flow, unit: UnitId, hosts: tuple[str, ...]) -> None:
@@ -41,15 +23,7 @@ def assign_process(flow: Flow, unit: UnitId, hosts: tuple[str, ...]) -> None:
     token = f"{identity.epoch}-{flow.generation.id}-{unit}-{state.revision}"
     state.attempts.process = Process(token, identity.boot, hosts)
     state.attempts.host = ",".join(hosts)
-    spend(flow, unit)
-
-
-def spend(flow: Flow, unit: UnitId) -> None:
-    """Enter in the ledger that a unit has, or may have, done its work, if it is a `once` job."""
-    job = flow.graph.jobs.get(unit)
-    if job and job.once:
-        path = flow.graph.units[unit].path
-        flow.records.ledger.spend(flow.generation, path, flow.states[unit].attempts.count)
+    once.spend(flow, unit)
 
 
 def launch(flow: Flow, unit: UnitId) -> None:
@@ -87,7 +61,7 @@ def exited(flow: Flow, unit: UnitId, exit: Exit) -> None:
     state = flow.edit(unit)
     state.attempts.process = None
     state.punctuality.expires = None
-    is_spent = _settle_account(flow, unit, exit)
+    is_spent = once.stays_spent(flow, unit, exit)
     if exit.host_unreached and not state.steering.stop and not _jobnet_is_stopping(flow, unit):
         _queue_again(flow, unit, exit)
         return
@@ -126,39 +100,6 @@ def _ended_before_jobnet_was_stopped(flow: Flow, unit: UnitId, exit: Exit) -> bo
     return False
 
 
-def _settle_account(flow: Flow, unit: UnitId, exit: Exit) -> bool:
-    """Refund a `once` job that has surely not done its work. Returns whether it stays spent."""
-    if not flow.graph.jobs[unit].once:
-        return False
-    state = flow.edit(unit)
-    if exit.never_ran or exit.host_unreached or _said_that_it_failed(flow, unit, exit):
-        path = flow.graph.units[unit].path
-        flow.records.ledger.refund(flow.generation, path, state.attempts.count)
-        return False
-    state.steering.may_repeat = False
-    return True
-
-
-def _said_that_it_failed(flow: Flow, unit: UnitId, exit: Exit) -> bool:
-    """Whether the job itself, undisturbed, exited with a failing code.
-
-    A shell whose command died of a signal exits with 128 and its number. That command was cut off
-    like any other, and may have done its work first.
-    """
-    was_disturbed = exit.killed or exit.timed_out or exit.signal or exit.lost or exit.error
-    if exit.code is None or was_disturbed:
-        return False
-    if _FIRST_SIGNAL_CODE <= exit.code <= _LAST_SIGNAL_CODE:
-        return False
-    return exit.code > flow.graph.jobs[unit].fail_above and not _is_routed(flow, unit, exit.code)
-
-
-def _is_routed(flow: Flow, unit: UnitId, code: int) -> bool:
-    """A code that a chain's node names in `on_code` counts as success."""
-    route = flow.graph.units[unit].route
-    return route is not None and bool(route.by_code(code))
-
-
 def _jobnet_is_stopping(flow: Flow, unit: UnitId) -> bool:
     return flow.states[flow.graph.parent[unit]].steering.stop is not None
 
@@ -191,7 +132,7 @@ def _result_of(flow: Flow, unit: UnitId, exit: Exit) -> Ruling:
 def _result_by_code(flow: Flow, unit: UnitId, exit: Exit) -> Ruling:
     job = flow.graph.jobs[unit]
     code = exit.code or 0
-    thresholds_apply = not _is_routed(flow, unit, code)
+    thresholds_apply = not flow.graph.is_routed(unit, code)
     if thresholds_apply and code > job.fail_above:
         return Ruling(Status.FAILED, joined(_exit_reason(code), verbatim(exit.remark)))
     if exit.unmet:

@@ -6,7 +6,7 @@ made to wait again, and the usual rules take it from there.
 
 from msgspec.structs import fields, replace
 
-from engine.core.flow import approvals, chains
+from engine.core.flow import approvals, chains, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm, reconsider
@@ -51,7 +51,7 @@ def check(flow: Flow, reset: Reset, is_deferred: bool) -> None:
 
 def _refuse_repeat(flow: Flow, unit: UnitId) -> None:
     """An earlier --force does not count: each command that repeats the job must say so."""
-    spent = flow.spent(unit)
+    spent = once.spent(flow, unit)
     if spent is None or flow.states[unit].steering.preset:  # a skip or a mark will stand in for it
         return
     other = Target(flow.generation.jobnet, spent.number)
@@ -176,7 +176,7 @@ def _reset_unit(flow: Flow, unit: UnitId, resumes: bool, force: bool) -> None:
     old = flow.states[unit]
     if old.status is Status.RUNNING and not flow.graph.is_jobnet(unit):
         end(flow, unit, Status.BLOCKED, Because.CANCELLED_BY_RERUN())
-    may_repeat = force and flow.spent(unit) is not None
+    may_repeat = force and once.spent(flow, unit) is not None
     if may_repeat != old.steering.may_repeat:
         flow.edit(unit).steering.may_repeat = may_repeat
     if old is UNTOUCHED and not flow.graph.units[unit].hold:

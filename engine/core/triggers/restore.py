@@ -66,9 +66,7 @@ def _merge_ledger(registry: Registry, restored: StateRestored) -> list[Work]:
         if theirs.success and theirs.jobnet in registry.jobnets:
             done.append(merged)
     for spent in restored.spent:
-        work_id = own_ids[spent.work]
-        if registry.ledger.spent(work_id, spent.unit) is None:
-            registry.world.changes.spent[work_id, spent.unit] = replace(spent, work=work_id)
+        registry.ledger.spend(replace(spent, work=own_ids[spent.work]))
     return done
 
 

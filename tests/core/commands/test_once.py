@@ -1,5 +1,6 @@
 """A `once` job does its work one time for a date, whichever generations try."""
 
+from contextlib import nullcontext
 from datetime import date
 
 import pytest
@@ -90,6 +91,34 @@ def test_no_edit_makes_a_dates_work_new(sim, edit):
     with pytest.raises(Refusal, match="net@1 has or may have done it; --force"):
         sim.do(Start("net", date=MONDAY))
     assert payments(sim) == ["net@1/pay"]
+
+
+@pytest.mark.parametrize(
+    ("jobs", "is_new"),
+    [
+        ('jobs.transfer = { run = "./pay", once = true }', False),
+        ('jobs.bank.jobs.pay = { run = "./pay", once = true }', False),
+        ('jobs.pay = { run = "./pay --fast", once = true }', False),
+        ('jobs.transfer = { run = "./refund", once = true }', True),
+        ('jobs.pay.run = "true"\njobs.twin = { run = "./pay", once = true }', True),
+    ],
+)
+def test_a_job_stays_spent_if_it_keeps_its_path_or_its_command(sim, jobs, is_new):
+    sim.define("net", 'jobs.pay = { run = "./pay", once = true }').start("net")
+    sim.finish_all()
+    sim.define("net", jobs)
+    with nullcontext() if is_new else pytest.raises(Refusal, match="only once"):
+        sim.start("net")
+        sim.finish_all()
+        assert sim.view("net@2").status == "succeeded"
+
+
+def test_a_copy_for_a_new_value_is_not_spent_by_the_one_that_it_replaces(sim):
+    for stores in ([1], [2]):
+        sim.define("net", f'jobs.pay = {{ run = "x", once = true, for_each.STORE = {stores} }}')
+        sim.start("net")
+        sim.finish_all()
+    assert sim.ran() == ["pay/1", "pay/2"]
 
 
 def test_a_start_that_is_added_is_new_work_and_the_old_one_stays_done(sim):
