@@ -89,9 +89,11 @@ def _configure(estate: Estate, settings: Settings, text: str) -> None:
 
 
 def _note_settings_error(registry: Registry, error: str) -> None:
-    if registry.engine.settings_error != error:
+    is_new = registry.engine.settings_error != error
+    if is_new:
         registry.edit_engine().settings_error = error
-    registry.problems.open(_SETTINGS, ProblemKind.ERROR, Topic.SETTINGS, verbatim(error), anew=True)
+    reason = verbatim(error)
+    registry.problems.open(_SETTINGS, ProblemKind.ERROR, Topic.SETTINGS, reason, anew=is_new)
 
 
 def _define(estate: Estate, name: str, jobnet: Jobnet) -> None:
@@ -149,11 +151,12 @@ def _note_error(estate: Estate, name: str, error: str) -> None:
     registry = estate.registry
     known = registry.jobnets.get(name)
     treatment = None
-    if known is None or known.error != error:
+    is_new = known is None or known.error != error
+    if is_new:
         treatment = _note_present(registry, name)
         registry.edit_jobnet(name).error = error
     audience = registry.audience(name)
-    registry.problems.open(audience, ProblemKind.ERROR, Topic.FILE, verbatim(error), anew=True)
+    registry.problems.open(audience, ProblemKind.ERROR, Topic.FILE, verbatim(error), anew=is_new)
     if treatment is not None:
         estate.trigger(name, treatment)
 
