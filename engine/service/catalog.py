@@ -111,7 +111,7 @@ class Catalog:
             )
             try:
                 await self._look(replace(look, **how))  # type: ignore[arg-type]
-            except Exception:
+            except BaseException:
                 self._reader.forget_all()
                 raise
 

@@ -6,7 +6,7 @@ has it open for writing and it has been still for a moment, unless an operator a
 
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from engine.monitors.agent.writer_probe import lease_says_written
 from engine.service import trust
 
 _STILL = 2.0
+_RETRY_MISTAKES_AFTER = 60.0
 _NANO = 1e9
 
 
@@ -59,6 +60,7 @@ class Look:
     at_once: str = ""  # the name of one jobnet
     spares_open_files: bool = False  # even those that are wanted at once
     reads_unchanged: bool = False  # their meaning may be another now, as after a change of zone
+    retries_mistakes: bool = False  # a file may have been unreadable only for a moment
 
     def is_urgent(self, name: str) -> bool:
         return (
@@ -98,6 +100,7 @@ class FolderReader:
         self._settings_read: _Signatures = {folder / SETTINGS_FILE: _NEVER_READ}
         self._read: dict[str, _Read] = {}
         self._changed_since: dict[Path, tuple[Signature, float]] = {}
+        self._last_retry = time.monotonic()
         self.postponed: set[str] = set()  # wanted at once, but open for writing at the time
 
     def files(self) -> list[Path]:
@@ -128,6 +131,9 @@ class FolderReader:
         files = {name.encode(errors="replace").decode(): path for name, path in found.items()}
         self.present = set(files)
         findings = Findings()
+        if look.all_at_once or time.monotonic() > self._last_retry + _RETRY_MISTAKES_AFTER:
+            self._last_retry = time.monotonic()
+            look = replace(look, retries_mistakes=True)
         self._look_at_settings(look, findings)
         if not findings.is_unsettled:  # jobnets may use what the new settings bring
             for name, path in files.items():
@@ -171,7 +177,9 @@ class FolderReader:
     def _look_at_settings(self, look: Look, findings: Findings) -> None:
         changed = _changed(self._settings_read)
         is_due = self._is_due(SETTINGS_FILE, changed, look, findings)
-        if not is_due and not (look.reads_unchanged and not changed):
+        is_retried = look.retries_mistakes and bool(self.settings_mistakes)
+        is_read_again = not changed and (look.reads_unchanged or is_retried)
+        if not is_due and not is_read_again:
             return
         path = self._folder / SETTINGS_FILE
         before = signature_of(path)
@@ -211,7 +219,9 @@ class FolderReader:
         is_same_file = read is not None and read.loaded.path == path
         changed = _changed(read.signatures) if read and is_same_file else [path]
         has_new_meaning = findings.settings is not None or look.reads_unchanged
-        if self._is_due(name, changed, look, findings) or (has_new_meaning and not changed):
+        is_retried = look.retries_mistakes and read is not None and bool(read.loaded.mistakes)
+        is_read_again = not changed and (has_new_meaning or is_retried)
+        if self._is_due(name, changed, look, findings) or is_read_again:
             self._read_jobnet(name, path, look, findings)
 
     def _read_jobnet(self, name: str, path: Path, look: Look, findings: Findings) -> None:

@@ -1,8 +1,16 @@
 """Definitions change under a running engine."""
 
+import errno
+import shutil
 import time
 
+import pytest
+
 from engine.api.queries import GetBoard
+from engine.definitions import document
+from engine.model.commands import Ack, PostEvent, Reload, Rename
+from engine.model.errors import BadDefinition
+from engine.service.folder_reader import FolderReader, Look
 from tests.harness import until
 
 
@@ -100,3 +108,99 @@ def test_a_missing_jobnet_keeps_its_history_and_rename_carries_it(site):
     site.jobnet("health", code=1)
     site.jobnet("ack", "third")
     site.jobnet("health")
+
+
+def test_rename_takes_any_letter_case_of_the_suffix_and_says_why_a_name_will_not_do(site):
+    site.write("UP.TOML", job("up"))
+    site.serve().ended(site.start("UP"))
+    too_long = site.jobnet("rename", "UP", "給" * 90, code=2).stderr
+    assert "long" in too_long and "bug" not in too_long
+    assert [file.name for file in site.folder.glob("*.TOML")] == ["UP.TOML"]
+    for old, new in (("UP", "給" * 60), ("給" * 60, "down")):
+        site.tell(Rename(old, new))
+    assert site.ended(site.start("down")).generation == 2
+    assert not site.faults() and row(site, "UP") is None
+
+
+@pytest.mark.parametrize("text", [None, "", " \n"])
+def test_settings_that_go_missing_or_empty_stay_in_force(site, text):
+    settings = site.write("_settings", 'timezone = "Asia/Tokyo"\nnotify.run = "echo >> told"')
+    site.write("net", job("old"))
+    site.serve()
+    if text is None:
+        settings.unlink()
+    else:
+        settings.write_text(text)
+    with pytest.raises(BadDefinition, match="the last good settings stay"):
+        site.tell(Reload())
+    until(lambda: site.lines("told"))
+    site.write("net", job("new"))
+    site.restart()
+    assert (row(site).description, row(site).timezone) == ("new", "Asia/Tokyo")
+    assert [problem.kind for problem in site.problems()] == ["error"]
+    site.define("_settings", "#")
+    assert row(site).timezone == "UTC" and not site.faults()
+
+
+def test_a_file_that_is_open_and_half_written_as_the_engine_starts_waits(site):
+    known = site.write("net", job("old"))
+    site.serve().stop()
+    with known.open("w") as edited, (site.folder / "new.toml").open("w") as new:
+        for file in (edited, new):
+            file.write(job("half"))
+            file.flush()
+        site.serve()
+        assert row(site).description == "old" and row(site, "new") is None
+        for file in (edited, new):
+            file.write('jobs.b.run = "true"\n')
+    until(lambda: row(site, "new") and row(site).description == "half")
+    for name in ("net", "new"):
+        assert list(site.statuses(site.start(name))) == ["a", "b"]
+
+
+def test_a_copy_of_a_file_begins_paused(site):
+    pay = site.write("pay", 'start.events.go.wait_event = "go"\njobs.a.run = "echo >> paid"')
+    site.serve()
+    shutil.copy(pay, site.folder / "pay - Copy.toml")
+    site.tell(Reload())
+    site.restart().tell(PostEvent("go"))
+    site.ended(until(lambda: site.lines("paid") and "pay@2"))
+    (problem,) = site.problems()
+    assert (problem.jobnet, problem.kind) == ("pay - Copy", "error")
+    assert row(site, "pay - Copy").paused and len(site.lines("paid")) == 1
+    (site.folder / "pay - Copy.toml").unlink()
+    site.tell(Reload())
+    assert not site.problems() and not site.faults()
+
+
+@pytest.mark.parametrize("name", ["net", "_settings"])
+def test_a_file_that_was_unreadable_for_a_moment_is_tried_again(site, monkeypatch, name):
+    site.write("net", job("good"))
+    unlucky = site.write(name, job("good") if name == "net" else "max_jobs = 3")
+    open_regular = document.open_regular
+
+    def scarce(path):
+        if path == unlucky:
+            raise OSError(errno.EMFILE, "Too many open files")
+        return open_regular(path)
+
+    reader = FolderReader(site.folder)
+    look = Look(known=set(), last_good_settings=None, is_automatic=True, all_at_once=True)
+    with monkeypatch.context() as shortage:
+        shortage.setattr(document, "open_regular", scarce)
+        assert reader.look(look).jobnets["net"].mistakes
+    assert not reader.look(look).jobnets["net"].mistakes
+    assert not reader.look(look).has_news
+
+
+def test_a_mistake_that_was_acknowledged_stays_so_until_it_changes(site):
+    site.write("_settings", "#")
+    site.write("net", "[jobs")
+    site.serve().write("_settings", "[oops")
+    with pytest.raises(BadDefinition):
+        site.tell(Reload())
+    for target in ("net", ""):
+        site.tell(Ack(target=target))
+    assert not site.restart().problems()
+    site.write("net", "\n[jobs")
+    assert [problem.jobnet for problem in site.restart().problems()] == ["net"]
