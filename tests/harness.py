@@ -55,6 +55,12 @@ def require_root():
     require(os.geteuid() == 0, "root")
 
 
+def require_namespaces():
+    require_root()
+    command = [require_program("unshare"), "--pid", "--fork", "--mount-proc", "true"]
+    require(subprocess.run(command, check=False).returncode == 0, "the right to make namespaces")
+
+
 def is_alive(pid):
     with suppress(OSError):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"

@@ -25,11 +25,11 @@ class Rig:
 
     - `clock`: seconds to add to the wall clock.
     - `input`: the kind of input whose handling raises, after it has changed the memory.
-    - `once`: that fault strikes only once in an engine's life.
     - `rules`: a jobnet whose rules raise when one of its jobs exits.
     - `tasks`: the parts whose tasks raise, wherever they are at that moment.
     - `slow_queries`: the history is not given until this is off again.
     - `receivers`: a delivery raises if its command has this text.
+    - `no_memfd`: Python lacks `os.memfd_create`, as some builds do. It is read at the start.
     - `die_in_migration`: the process is killed once it has migrated this jobnet.
     """
 
@@ -65,14 +65,12 @@ def _rig_inputs(switch):
     from engine.core.scheduler import Scheduler
 
     handle = Scheduler.handle
-    struck = set()
 
     def faulty(scheduler, input, now):
         kind = type(input).__name__
-        is_spared = _concerns_bystander(scheduler, input) or (switch("once") and kind in struck)
+        is_spared = _concerns_bystander(scheduler, input)
         handled = handle(scheduler, input, now)
         if kind == switch("input") and not is_spared:
-            struck.add(kind)
             raise Injected(kind)
         return handled
 
@@ -176,6 +174,8 @@ def main():
         return json.loads(file.read_text()).get(name)
 
     _rig_clock(switch)
+    if switch("no_memfd"):
+        vars(os).pop("memfd_create", None)
     if "--no-ui" in sys.argv:
         for rig in (
             _rig_inputs,

@@ -68,6 +68,16 @@ class Handled(NamedTuple):
     answer: Answer
 
 
+class Phase(NamedTuple):
+    """Where an engine is in its life. That is not stored."""
+
+    is_starting: bool = False
+    is_catching_up: bool = False
+
+
+_LIVE = Phase()
+
+
 class Scheduler:
     """Without `triggers` it fires no schedule, and monitors no start condition."""
 
@@ -78,13 +88,21 @@ class Scheduler:
         self.registry = Registry(history, world, graphs)
         self.estate = Estate(self.registry, triggers)
 
-    def reloaded(self) -> "Scheduler":
-        """A scheduler with the stored state, in the same phase of the engine's life as this one."""
+    @property
+    def phase(self) -> Phase:
+        return Phase(self.estate.is_starting, self.estate.is_catching_up)
+
+    def reloaded(self, stored_in: Phase = _LIVE) -> "Scheduler":
+        """A scheduler with the stored state, in the same phase of the engine's life as this one.
+
+        `stored_in` is the phase at the last commit. A `CaughtUp` that was rolled back has not
+        ended it, or the operator's choice to skip missed starts would be lost.
+        """
         registry = self.registry
         world = self.world.blank_copy()
         fresh = Scheduler(registry.history, world, self.estate.triggers, registry.graphs)
-        fresh.estate.is_starting = self.estate.is_starting
-        fresh.estate.is_catching_up = self.estate.is_catching_up
+        fresh.estate.is_starting = self.estate.is_starting or stored_in.is_starting
+        fresh.estate.is_catching_up = self.estate.is_catching_up or stored_in.is_catching_up
         fresh.estate.is_stopping = self.estate.is_stopping
         return fresh
 

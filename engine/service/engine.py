@@ -102,6 +102,7 @@ class Engine:
                 environ=original_environ(),
             )
             loop = Loop(store, folders, identity, triggers=not self.transient)
+            loop.has_lost_commits = bool(self.damage)
             resources.callback(loop.witness.close)
             async with trio.open_nursery() as nursery:
                 term = _Term(self, loop, nursery, identity)
@@ -193,9 +194,12 @@ class _Term:
     async def _start(self) -> None:
         loop = self._loop
         await loop.submit(EngineStarted())
+        self._supervisor.report_again()
         if self._engine.damage:
             await loop.submit(state_guard.as_restore(loop.folders.state, self._engine.damage))
             self._engine.damage = ""
+            loop.has_lost_commits = False
+            loop.bear_witness()
         await self._catalog.read_at_start()
         await loop.submit(Resumed())
         await self._jobs.take_in_after_start()

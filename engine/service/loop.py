@@ -11,13 +11,13 @@ back, the scheduler is loaded afresh, and the batch goes back into the inbox.
 - The store cannot be written, as on a full disk. The loop then *stalls*: it starts nothing, and
   tries again each second. Facts wait in the inbox. Commands are refused, but for a kill.
 - A rule raises. Its generation or jobnet is set aside, and the input is handled again without it.
-  If no culprit is known, the input is refused.
+  If no culprit is known, the input is refused, and the bug is a problem of the engine.
 """
 
 import logging
 import os
 import time
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -42,6 +42,7 @@ from engine.model.reasons import Because
 from engine.queries.snapshot import EngineStatus
 from engine.service import story
 from engine.service.pace import MONITOR_LAG, Pace
+from engine.service.pending import Pending, bug_report, reports_of
 from engine.store.reserve import Reserve
 from engine.store.witness import Testimony, Witness
 from engine.store.writer import Store
@@ -51,17 +52,7 @@ log = logging.getLogger("jobnet")
 _BATCH = 200  # inputs to a commit; more would keep commands waiting
 _TURNS_TO_HEAR = 6  # of all other tasks; an exit needs three from its socket to the inbox
 _ROOM_TO_RESUME = 2**16
-
-
-@dataclass(slots=True)
-class _Pending:
-    input: Input
-    arrived: float = field(default_factory=time.time)
-    done: trio.Event = field(default_factory=trio.Event)
-    answer: Answer = None
-    error: JobnetError | None = None
-    is_withdrawn: bool = False
-    culprits: tuple[tuple[str, int], ...] = ()  # those that were set aside for its sake
+_AFTER_A_FAILED_TICK = 1.0  # seconds without one, so that other inputs can be committed
 
 
 @dataclass
@@ -83,6 +74,8 @@ class Loop:
         self.listeners = Listeners()
         self.graphs = Graphs()
         self.witness = Witness(folders.state)
+        # While this is so, the witness keeps its count, so that the next engine would notice too.
+        self.has_lost_commits = False
         self.stall_cause = ""
         self._stalled_since = 0.0
         self._is_damaged = False
@@ -90,20 +83,22 @@ class Loop:
         self._revision = 1
         self._changed_at: dict[str, int] = {}
 
-        self._inbox: deque[_Pending] = deque()
+        self._inbox: deque[Pending] = deque()
         self._woken = trio.Event()
         self._pace = Pace()
         self._heard_until = 0.0  # what had reached the engine by then is in the inbox, or handled
         self._seen_until = time.time()  # when the last step began that was committed
-        self._after_bug = Backoff(0.01, 1.0)
+        self._after_bug: defaultdict[type, Backoff] = defaultdict(lambda: Backoff(0.01, 1.0))
         self._rest = 0.0  # seconds for which a bug has earned the loop a pause
         self._resume_at: float | None = None
+        self._no_tick_before = 0.0
         self._reserve = Reserve(folders.state)
         self._kills = self._reserve.read()  # accepted during a stall, and not yet committed
         self._reserve.write(self._kills)
 
         world = World(time.time(), identity, monitor_lag=MONITOR_LAG)
         self._scheduler = Scheduler(store, world, triggers, self.graphs)
+        self._committed_phase = self._scheduler.phase
         self._is_ahead_of_store = False
         self.lookup = Lookup(self._scheduler)
 
@@ -135,15 +130,16 @@ class Loop:
         """Hand in an input, and do not wait."""
         self._enqueue(input)
 
-    def _enqueue(self, input: Input) -> _Pending:
-        pending = _Pending(input)
+    def _enqueue(self, input: Input) -> Pending:
+        pending = Pending(input)
         self._inbox.append(pending)
         self._woken.set()
         return pending
 
     async def run(self) -> None:
         while True:
-            next_time = None if self.stall_cause else self._scheduler.next_time()
+            may_tick = not self.stall_cause and not self._is_resting_from_ticks
+            next_time = self._scheduler.next_time() if may_tick else None
             await self._pace.sleep(next_time, self._woken)
             await self._hear_news(next_time)
             self._woken = trio.Event()
@@ -162,10 +158,14 @@ class Loop:
             for _ in range(_TURNS_TO_HEAR):
                 await trio.lowlevel.checkpoint()
 
+    @property
+    def _is_resting_from_ticks(self) -> bool:
+        return time.monotonic() < self._no_tick_before
+
     # A step.
 
     def _step(self) -> None:
-        batch: list[_Pending] = []
+        batch: list[Pending] = []
         all_changes: list[Changes] = []
         try:
             self._put_overdue_first()
@@ -188,11 +188,11 @@ class Loop:
             self._load_afresh()
         if self._resume_at is not None and self._resume_at <= time.monotonic():
             self._resume_at = None
-            self._inbox.appendleft(_Pending(Resumed()))
-        self._inbox.extendleft(_Pending(kill) for kill in reversed(self._kills))
+            self._inbox.appendleft(Pending(Resumed()))
+        self._inbox.extendleft(Pending(kill) for kill in reversed(self._kills))
 
-    def _handle_batch(self, batch: list[_Pending], all_changes: list[Changes]) -> None:
-        def handle(pending: _Pending) -> None:
+    def _handle_batch(self, batch: list[Pending], all_changes: list[Changes]) -> None:
+        def handle(pending: Pending) -> None:
             batch.append(pending)
             if changes := self._handle(pending):
                 self.store.write(changes)
@@ -205,10 +205,12 @@ class Loop:
             if all_changes and all_changes[-1].renamed:  # only the store knows the new name
                 return
         for input in self._inputs_of_time():
-            handle(_Pending(input))
+            handle(Pending(input))
 
     def _inputs_of_time(self) -> list[Input]:
         """Facts come before timers: none fires that ran out after a fact still in the inbox."""
+        if self._is_resting_from_ticks:
+            return []
         now = time.time()
         next_time = self._scheduler.next_time()
         blind_for = self._pace.look()
@@ -224,7 +226,7 @@ class Loop:
         has_timers = next_time is not None and next_time <= now
         return [Tick(min(since, known_until)), FellBehind(since, has_timers)]
 
-    def _handle(self, pending: _Pending) -> Changes | None:
+    def _handle(self, pending: Pending) -> Changes | None:
         """None if the input is refused."""
         pending.error = None
         try:
@@ -238,10 +240,11 @@ class Loop:
             story.log_input(self.lookup, pending.input, changes)
         return changes
 
-    def _after_commit(self, batch: list[_Pending], all_changes: list[Changes]) -> None:
+    def _after_commit(self, batch: list[Pending], all_changes: list[Changes]) -> None:
+        self._committed_phase = self._scheduler.phase
         news = [changes for changes in all_changes if changes.is_news]
         if news:
-            self.witness.write(Testimony(self.store.commits, self.lookup.next_id))
+            self.bear_witness()
         if self._kills:
             stored = [pending.input for pending in batch]
             self._kills = [kill for kill in self._kills if kill not in stored]
@@ -251,11 +254,19 @@ class Loop:
         if news and news[-1].renamed:
             self._reload()
         for pending in batch:
-            pending.done.set()
-            if isinstance(pending.input, FellBehind):
-                self._tell(self.listeners.fell_behind, pending.input.has_timers)
+            self._finish(pending)
         if self._inbox:
             self._woken.set()
+
+    def _finish(self, pending: Pending) -> None:
+        """Even a `FellBehind` that was refused may have left the scheduler catching up."""
+        pending.done.set()
+        if isinstance(pending.input, FellBehind):
+            self._tell(self.listeners.fell_behind, pending.input.has_timers)
+
+    def bear_witness(self) -> None:
+        if not self.has_lost_commits:
+            self.witness.write(Testimony(self.store.commits, self.lookup.next_id))
 
     def _publish(self, changes: Changes) -> None:
         self._revision += 1
@@ -274,7 +285,7 @@ class Loop:
 
     # When a step has failed.
 
-    def _put_back(self, batch: list[_Pending]) -> None:
+    def _put_back(self, batch: list[Pending]) -> None:
         """The inputs of time are made anew."""
         kept = [pending for pending in batch if not isinstance(pending.input, Tick | Resumed)]
         self._inbox.extendleft(reversed(kept))
@@ -292,38 +303,44 @@ class Loop:
 
     def _load_afresh(self) -> None:
         self.store.roll_back()
-        self._scheduler = self._scheduler.reloaded()
+        self._scheduler = self._scheduler.reloaded(self._committed_phase)
         self.lookup = Lookup(self._scheduler)
         self._is_ahead_of_store = False
 
-    def _contain(self, batch: list[_Pending], error: Exception) -> None:
+    def _contain(self, batch: list[Pending], error: Exception) -> None:
         """A bug has shown itself in the last input of the batch."""
-        failed = batch.pop() if batch else _Pending(Tick())
+        failed = batch.pop() if batch else Pending(Tick())
         what = type(failed.input).__name__
         log.error("%s met a bug, and was undone", what, exc_info=error)
         self._reload()
-        self._rest = self._after_bug.next_pause()
-        bug = _bug_report(error, failed.input)
+        bug = bug_report(error, failed.input)
         culprit = (bug.jobnet, bug.generation)
         if bug.jobnet and culprit not in failed.culprits and not isinstance(failed.input, BugMet):
             failed.culprits += (culprit,)
             # The mark goes first, or `Resumed` would meet the same bug.
-            self._put_back([*batch, _Pending(bug), failed])
+            self._put_back([*batch, Pending(bug), failed])
             if isinstance(failed.input, Resumed):
                 self._resume_at = None
                 self._inbox.insert(len(batch) + 1, failed)
-            self._rest = 0.0
             return
         failed.error = Refusal(
             f"this met a bug in jobnet ({bug.error}), and changed nothing; "
             "the engine's log has the traceback"
         )
-        failed.done.set()
-        if isinstance(failed.input, Resumed):
-            self._resume_at = time.monotonic() + 10 * self._rest
-        if not isinstance(failed.input, CommandGiven | BugMet):  # an operator has been told
-            batch.append(_Pending(BugMet(f"{bug.error} in {what}")))
-        self._put_back(batch)
+        self._finish(failed)
+        self._pause_after(failed.input)
+        self._put_back([*batch, *reports_of(failed, f"{bug.error} in {what}")])
+
+    def _pause_after(self, failed: Input) -> None:
+        """The input may come again at once, and each failure costs a load of the whole state."""
+        pause = self._after_bug[type(failed)].next_pause()
+        if isinstance(failed, Tick):
+            self._pace.ticked()
+            self._no_tick_before = time.monotonic() + _AFTER_A_FAILED_TICK
+        elif isinstance(failed, Resumed):
+            self._resume_at = time.monotonic() + 10 * pause
+        else:
+            self._rest = pause
 
     def stall(self, cause: str) -> None:
         """Start nothing until the state can be written again."""
@@ -359,7 +376,7 @@ class Loop:
             return self.store.result_of(given.request_id)
         return None
 
-    def _accept_kill(self, pending: _Pending, given: CommandGiven) -> None:
+    def _accept_kill(self, pending: Pending, given: CommandGiven) -> None:
         """Its jobs are killed now. The command itself is stored as soon as that can be done."""
         try:
             effects = self._try_out_kill(pending, given)
@@ -375,14 +392,14 @@ class Loop:
         self._reserve.write(self._kills)
         self._publish(Changes(effects=effects))
 
-    def _try_out_kill(self, pending: _Pending, given: CommandGiven) -> list[Effect] | None:
+    def _try_out_kill(self, pending: Pending, given: CommandGiven) -> list[Effect] | None:
         """Answer it in memory alone, after the kills before it, as it will be when it is stored.
 
         Returns what ends its jobs; or None if it is refused, or has been accepted already. Those
         are launches marked as killed, since an engine that began in a stall has adopted no job yet.
         """
         for kill in self._kills:
-            self._handle(earlier := _Pending(kill))
+            self._handle(earlier := Pending(kill))
             if kill.request_id == given.request_id:
                 pending.answer = earlier.answer
                 pending.error = earlier.error
@@ -402,7 +419,7 @@ class Loop:
         self.stall_cause = ""
         self._revision += 1
         self._pace.look()
-        self._inbox.appendleft(_Pending(FellBehind(self._seen_until, has_timers=True)))
+        self._inbox.appendleft(Pending(FellBehind(self._seen_until, has_timers=True)))
 
     def _can_write(self) -> bool:
         probe = self.folders.state / "probe"
@@ -418,11 +435,3 @@ class Loop:
             with suppress(OSError):
                 probe.unlink()
         return True
-
-
-def _bug_report(error: Exception, input: Input) -> BugMet:
-    if not isinstance(error, RuleFault):
-        return BugMet(repr(error))
-    # A command that fails in a generation of its own making is only refused.
-    spares_jobnet = isinstance(input, CommandGiven)
-    return BugMet(repr(error.__cause__), error.jobnet, error.generation, spares_jobnet)

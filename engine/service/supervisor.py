@@ -49,6 +49,11 @@ class Supervisor:
         """Say that a part is in trouble; or, with none, that it is well."""
         self._report(part, verbatim(trouble), tell)
 
+    def report_again(self) -> None:
+        """An engine's start closes the problems of all parts, even those that have just arisen."""
+        for part, trouble in self._trouble.items():
+            self._loop.post(PartReported(part, trouble))
+
     def _report(self, part: str, trouble: Reason, tell: bool = True) -> None:
         if trouble == self._trouble.get(part, NO_REASON):
             return

@@ -1,0 +1,80 @@
+"""What the loop lets through, and what it tells."""
+
+import re
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+from engine.api.queries import GetPulse
+from engine.core.history import StoreError
+from engine.model.durations import HOUR
+from engine.service.hosting import EngineThread
+from engine.store.writer import Store
+from tests.harness import until
+from tests.rigged import Rig
+
+
+def test_a_slow_query_holds_up_no_start(site):
+    rig = Rig(site)
+    site.write("net", 'jobs.a.run = "true"\njobs.b = { after = "a", run = "echo >> runs" }')
+    site.serve()
+    rig.set(slow_queries=True)
+    with ThreadPoolExecutor() as pool:
+        history = pool.submit(site.history)
+        try:
+            until(lambda: "a slow query has begun" in site.engine_log())
+            site.start("net")
+            until(lambda: site.lines("runs"))
+            site.ask(GetPulse())
+            assert not history.done()
+        finally:
+            rig.set()
+        assert history.result() == []  # it is of the moment at which it was asked
+
+
+def test_the_debug_log_tells_one_generations_story_input_by_input(site):
+    site.write(
+        "net",
+        """
+        jobs.load = { run = '[ "$JOBNET_ATTEMPT" = 2 ]', retry = { count = 1, delay = "50ms" } }
+        jobs.ask = { after = "load", approval = "Go?" }
+        jobs.secret = { after = "ask", run = 'echo "$KEY"', secrets.KEY.env = "THE_KEY" }
+        """,
+    )
+    site.write("other", 'jobs.elsewhere.run = "true"')
+    site.command = [*site.command, "--log-level", "debug"]
+    site.serve(THE_KEY="hunter2").start("net")
+    site.start("other")
+    until(lambda: site.view("net/ask").to_approve)
+    site.jobnet("approve", "net/ask")
+    site.ended("net")
+    site.stop()
+    story = re.findall(r" net@1 (\w+)\(.* -> (.*)", site.engine_log())
+    inputs = [kind for kind, _ in story]
+    assert inputs == ["CommandGiven", "JobExited", "Tick", "JobExited", "CommandGiven", "JobExited"]
+    outcomes = [outcome for _, outcome in story]
+    assert "load running" in outcomes[0] and "asks for Launch" in outcomes[0]
+    assert "ask succeeded (approved by" in outcomes[4] and "itself succeeded" in outcomes[5]
+    assert "elsewhere" not in "".join(outcomes) and "hunter2" not in site.engine_log()
+
+
+def test_the_choice_to_skip_missed_starts_outlasts_a_commit_that_fails(site, monkeypatch):
+    start = datetime.fromtimestamp(time.time() - HOUR, UTC)
+    site.write("net", f'schedule.at = "{start:%H:%M}"\njobs.a.run = "true"')
+    Rig(site).set(clock=-2 * HOUR)
+    site.serve().stop()
+    write = Store.write
+    failures = [StoreError("database or disk is full")]
+
+    def fail_once(store, changes):
+        if changes.generations and failures:
+            raise failures.pop()
+        write(store, changes)
+
+    monkeypatch.setattr(Store, "write", fail_once)
+    engine = EngineThread(site.folders, skip_missed_because="they have been done by hand")
+    engine.start()
+    try:
+        assert until(lambda: site.ended("net@1")).status == "skipped" and not failures
+    finally:
+        engine.stop()
