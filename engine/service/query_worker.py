@@ -57,6 +57,7 @@ class QueryWorker:
     async def run(self, question: Callable[[QueryDispatcher], T]) -> T:
         """Call a function on the thread, with the state as it is now."""
         async with self._turn:
+            self._reader.end_snapshot()  # the last may have failed as it began
             self._reader.begin_snapshot()
             answer = partial(self._answer, question, self._outdated, self._loop.status())
             self._outdated = Outdated()

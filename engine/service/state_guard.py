@@ -6,8 +6,10 @@ restore, since work that it knows nothing of may have been done.
 
 import os
 import sqlite3
+import time
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import trio
 
@@ -23,7 +25,9 @@ from engine.store.witness import Witness
 from engine.store.writer import Store
 
 _VERIFIED_AT_ONCE = 32 * 2**20  # a larger database is verified while the engine serves
-_VERIFY_EVERY = 6 * HOUR
+_SHARE_OF_A_CORE = 0.0005  # for verifying
+_SHORTEST_PAUSE = 5.0
+_LONGEST_PAUSE = 6.0 * HOUR
 _SALVAGED = f"{DATABASE}.salvaged"
 _IN_USE = (DATABASE, f"{DATABASE}-wal")
 
@@ -103,19 +107,35 @@ def _put_salvaged_in_place(state: Path) -> None:
 
 
 async def keep_verifying(state: Path, supervisor: Supervisor) -> None:
-    """Damage in old history is met by no rule, and would otherwise first show in a restore."""
-    if (state / DATABASE).stat().st_size <= _VERIFIED_AT_ONCE:
-        await trio.sleep(_VERIFY_EVERY)
+    """Damage in old history is met by no rule, and would otherwise first show in a restore.
+
+    A small database is read every few seconds, and a large one as often as that stays cheap.
+    """
+    pause = _SHORTEST_PAUSE
     while True:
-        damage = await trio.to_thread.run_sync(_damage_in, state, abandon_on_cancel=True)
-        supervisor.report("database", damage)
-        await trio.sleep(_VERIFY_EVERY)
+        await trio.sleep(pause)
+        verdict = await trio.to_thread.run_sync(_verify, state, abandon_on_cancel=True)
+        if verdict:
+            supervisor.report("database", verdict.damage)
+            pause = min(
+                max(verdict.cpu_seconds / _SHARE_OF_A_CORE, _SHORTEST_PAUSE), _LONGEST_PAUSE
+            )
 
 
-def _damage_in(state: Path) -> str:
-    with closing(open_read_only(state)) as connection:
-        try:
+class _Verdict(NamedTuple):
+    damage: str
+    cpu_seconds: float
+
+
+def _verify(state: Path) -> _Verdict | None:
+    """None if the database cannot be read just now, which the loop finds out for itself."""
+    began = time.thread_time()
+    damage = ""
+    try:
+        with closing(open_read_only(state)) as connection:
             verify(connection)
-        except StoreDamaged as error:
-            return str(error)
-    return ""
+    except StoreDamaged as error:
+        damage = str(error)
+    except (StoreError, sqlite3.OperationalError):
+        return None
+    return _Verdict(damage, time.thread_time() - began)

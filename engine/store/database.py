@@ -18,6 +18,7 @@ from engine.store import migrations
 DATABASE = "state.db"
 _GENERATIONS_IN_A_FOLDER = 10_000  # some file systems hold only 65,000 folders in one
 _BUSY_TIMEOUT = 2.0
+_PRIMARY_CODE = 0xFF  # the bits of an extended result code that say what kind of error it is
 
 
 def log_folder(state: Path, generation: int) -> str:
@@ -30,8 +31,12 @@ def log_path(state: Path, generation: int, unit: UnitId, attempt: int) -> str:
 
 def store_error(error: sqlite3.Error) -> StoreError:
     """Tell damage from what may pass, such as a full disk or a lock."""
-    is_damage = (error.sqlite_errorcode & 0xFF) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-    return damaged(str(error)) if is_damage else StoreError(str(error))
+    code = getattr(error, "sqlite_errorcode", 0)  # Python's own errors have none
+    if code == sqlite3.SQLITE_IOERR_SHORT_READ:
+        return damaged("a file of it has been cut short")
+    if code & _PRIMARY_CODE in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        return damaged(str(error))
+    return StoreError(str(error))
 
 
 def damaged(what: str) -> StoreDamaged:
