@@ -32,6 +32,7 @@ from engine.model.errors import SHORTAGES, BadDefinition, Misuse, Refusal
 T = TypeVar("T")
 
 _RESTART_PATIENCE = 5.0  # for an engine that went away with a command's reply
+_NEW_SOCKET_PATIENCE = 2.0
 _RECONNECT_PAUSE = 0.05
 
 
@@ -198,6 +199,8 @@ class Client:
                 return self._open_by_folder()
             # The folder's engine would act on another state than the one that was named.
             with self._open(folder_address(folders.definitions)) as other:
+                if opened := self._await_deleted_socket():
+                    return opened
                 raise NoEngine(
                     f"the engine that serves {folders.definitions} (pid {peer_of(other).pid}) "
                     f"has another state than {folders.state}; name its own with --state"
@@ -206,6 +209,15 @@ class Client:
             f"no engine is serving {folders.definitions}; "
             "start one with `jobnet` or `jobnet --no-ui`"
         )
+
+    def _await_deleted_socket(self) -> socket.socket | None:
+        """An engine whose socket's file has been deleted makes it again within a second."""
+        give_up = time.monotonic() + _NEW_SOCKET_PATIENCE
+        while os.path.isdir(self.folders.state) and time.monotonic() < give_up:
+            time.sleep(_RECONNECT_PAUSE)
+            with suppress(OSError):
+                return self._open_in_state()
+        return None
 
     def _open_in_state(self) -> socket.socket:
         state_fd = os.open(self.folders.state, os.O_PATH | os.O_DIRECTORY)

@@ -38,6 +38,16 @@ def _machine_zone_file() -> Path:
     return Path(named if os.path.isabs(named) else "/etc/localtime")
 
 
+def _reread_machine_zone() -> None:
+    """The C library reads the file that TZ names only when the variable's text has changed."""
+    variable = os.environ.get("TZ", "")
+    if os.path.isabs(variable.removeprefix(":")):
+        os.putenv("TZ", f"/{variable.removeprefix(':')}")  # the same file, spelt otherwise
+        time.tzset()
+        os.putenv("TZ", variable)
+    time.tzset()
+
+
 class ZoneWatch:
     def __init__(self, loop: Loop, catalog: Catalog) -> None:
         self._loop = loop
@@ -62,13 +72,13 @@ class ZoneWatch:
 
     async def run(self) -> None:
         lookup = self._loop.lookup
-        in_force = filter(None, map(lookup.in_force, lookup.names()))
-        self._note_zones({jobnet.timing.timezone for jobnet in in_force})
+        in_force = map(lookup.in_force, lookup.names())
+        self._note_zones({jobnet.timing.timezone for jobnet in in_force if jobnet})
         while True:
             await trio.sleep(_EVERY)
             now = {file: signature_of(file) for file in self._seen}
             if now != self._seen:
-                time.tzset()
+                _reread_machine_zone()
                 forget_zone_data()
                 await self._loop.submit(ZonesChanged())
                 await self._catalog.reinterpret()  # each definition has the machine's zone by name
