@@ -18,7 +18,7 @@ from engine.api.queries import GetBoard, GetLog
 from engine.model.commands import Approve, Start
 from engine.model.errors import JobnetError
 from engine.service import locks
-from tests.harness import Site, require_root
+from tests.harness import JOBNET, Site, require_namespaces, require_root
 
 
 @pytest.fixture
@@ -125,6 +125,16 @@ def test_a_root_engine_refuses_definitions_that_others_can_write(shared, what):
     else:
         paths[what].chmod(0o777)
     assert "others can write" in shared.jobnet("run", file, code=2).stderr
+
+
+def test_a_root_engine_serves_a_read_only_mount_whatever_its_modes_are(site):
+    require_namespaces()
+    site.write("net", 'jobs.a.run = "true"').chmod(0o777)
+    site.folder.chmod(0o777)
+    read_only = 'mount --bind -o ro "$JOBNET_DIR" "$JOBNET_DIR" && exec "$@"'
+    site.command = ["unshare", "--mount", "sh", "-c", read_only, "sh", JOBNET]
+    assert site.serve().ended(site.start("net")).status == "succeeded"
+    assert not site.faults()
 
 
 def dial(site):

@@ -13,7 +13,7 @@ from engine.model.commands import Reload
 from engine.model.errors import Refusal
 from engine.monitors.agent import mounts
 from engine.service import state_guard
-from tests.harness import Site, until
+from tests.harness import Site, gate, until
 
 
 @pytest.fixture
@@ -150,3 +150,27 @@ def test_an_engine_with_another_state_is_named(site):
         f"(pid {site.engine.pid}) has another state"
         in site.jobnet("stop", "--state", "other", code=3).stderr
     )
+
+
+def test_a_generation_keeps_its_folder_when_the_link_is_pointed_at_a_new_release(site):
+    link = site.root / "current"
+    for release in ("r1", "r2"):
+        (site.root / release).mkdir()
+        (site.root / release / "net.toml").write_text(
+            f"""
+            jobs.a.run = "echo {release} > made; {gate(site.root / "go")}"
+            jobs.there = {{ after = "a", wait_file = {{ path = "made", settle = "0s" }} }}
+            jobs.b = {{ after = "there", run = 'cat made "$JOBNET_DIR/made"; jobnet event done' }}
+            """
+        )
+    link.symlink_to("r1")
+    site.env["JOBNET_DIR"] = str(link)
+    site.serve().start("net")
+    until((link / "made").exists)
+    subprocess.run(["ln", "-sfn", "r2", link], check=True)
+    site.tell(Reload())
+    assert "are now those in" in site.engine_log()
+    (site.root / "go").touch()
+    assert site.ended("net@1").status == "succeeded", site.log("net@1/b")
+    assert site.log("net@1/b").startswith(b"r1\nr1\n")
+    assert site.log(site.ended(site.start("net")).target("b")).startswith(b"r2\nr2\n")

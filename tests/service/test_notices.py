@@ -9,10 +9,11 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 
-from engine.api.queries import GetAudit, GetHealth
+from engine.api.queries import GetAudit, GetBoard, GetHealth
 from engine.store.database import open_for_reading
 from engine.store.reader import Reader
 from tests.harness import gate, until
+from tests.rigged import Rig
 
 FAILS = 'jobs.work.run = "exit 7"'
 
@@ -30,6 +31,10 @@ class Smtp(socketserver.StreamRequestHandler):
     def handle(self):
         self.wfile.write(b"220 ready\r\n")
         for line in self.rfile:
+            if line.upper().startswith(b"RCPT") and b"unknown@" in line:
+                self.server.refusals += 1
+                self.wfile.write(b"550 no such user\r\n")
+                continue
             if line.upper().startswith(b"DATA"):
                 self.wfile.write(b"354 go on\r\n")
                 text = b"".join(iter(self.rfile.readline, b".\r\n"))
@@ -48,6 +53,7 @@ class Receiver(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), handler, bind_and_activate=False)
         self.server_bind()
         self.received = []
+        self.refusals = 0
         self.is_up = False
         self.address = "{}:{}".format(*self.server_address)
 
@@ -186,3 +192,48 @@ def test_the_notice_of_a_removed_receiver_is_dropped_on_the_record(site):
 def test_a_run_tells_of_its_failure_before_it_ends(site):
     site.jobnet("run", site.write("net", f"{FAILS}\n{appends('told')}"), code=1)
     assert site.lines("told") == ["failed net@1"] and not outbox(site)
+
+
+def test_an_addressee_who_is_refused_costs_the_other_no_second_copy(site, receiver):
+    addressees = "to=unknown@example.org,ops@example.org"
+    server = receiver(Smtp).come_up()
+    site.env["MAIL_URL"] = f"mailto://{server.address}?from=batch@example.org&{addressees}"
+    site.write("_settings", 'notify = { url_env = "MAIL_URL", on = "failed" }')
+    site.write("net", FAILS)
+    site.serve().start("net")
+    until(lambda: server.refusals >= 3)
+    assert [(mail["To"], mail["Subject"]) for mail in server.received] == [
+        ("ops@example.org", "net@1 failed")
+    ]
+    assert trouble(site)
+
+
+def test_a_command_is_run_by_a_python_without_memfd_create(site):
+    Rig(site).set(no_memfd=True)
+    site.write("net", f"{FAILS}\n{appends('told')}")
+    site.serve().start("net")
+    assert until(lambda: site.lines("told")) == ["failed net@1"]
+
+
+@pytest.mark.parametrize(
+    "command", ['"echo hunter2 >&2; exit 9"', '["./hunter2"]', '["echo", "hunter2${NEVER_SET}"]']
+)
+def test_a_failing_command_is_not_shown_to_readers(site, command):
+    site.write("_settings", f"notify.run = {command}")
+    site.write("net", FAILS)
+    site.serve().start("net")
+    assert "receiver 1 of the settings" in until(lambda: trouble(site))[0]
+    assert "hunter2" not in repr([site.ask(GetHealth()), site.problems(), site.ask(GetBoard())])
+
+
+def test_escapes_and_newlines_reach_neither_a_receiver_nor_the_engines_log(site):
+    site.write("_settings", """notify.run = 'echo "$JOBNET_TARGET $JOBNET_REASON" >> told'""")
+    site.write("net", 'params.TEXT = ""\njobs.ask.approval = "Pay ${TEXT}?"')
+    site.write("bad\x1b[2J\nname", "[jobs")
+    site.serve().start("net", TEXT="\x1b]0;title\x07\x9b2J\r\nforged line")
+    until(lambda: "forged" in site.engine_log() and len(site.lines("told")) >= 2)
+    assert len(site.lines("told")) == 2
+    for text in (site.engine_log(), (site.folder / "told").read_bytes().decode()):
+        lines = text.split("\n")
+        assert all(line.isprintable() for line in lines)
+        assert not any(line.startswith(("forged", "name")) for line in lines)

@@ -60,6 +60,25 @@ def test_launches_wait_say_so_can_be_killed_and_go_on(users_site, lacking):
     assert len(site.lines("runs")) == len(set(site.lines("runs")))
 
 
+@pytest.mark.parametrize("limit", ["--nproc", "--nofile"])
+def test_an_idle_engine_outlives_a_limit_and_takes_up_what_was_saved_meanwhile(users_site, limit):
+    site = users_site
+    site.write("_settings", 'notify.run = "true"')
+    pid = site.serve().engine.pid
+    site.limit(pid, f"{limit}=1:")
+    site.write(
+        "net",
+        """
+        start.events.file.wait_file = { path = "*.csv", settle = "0s" }
+        jobs.a.run = "echo >> runs"
+        """,
+    )
+    site.touch("in.csv")
+    until(lambda: len(site.engine_log().splitlines()) > 1)  # it has tried to look
+    site.limit(pid, f"{limit}=1000:")
+    until(lambda: site.lines("runs") and not site.faults(), site.faults)
+
+
 def test_work_that_needs_a_thread_waits_for_one(monkeypatch):
     reports = []
     start_thread = trio.lowlevel.start_thread_soon

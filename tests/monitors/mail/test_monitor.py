@@ -7,6 +7,7 @@ import pytest
 
 from engine.model.events import PathSpec
 from engine.monitors.mail import accounts
+from tests.harness import until
 from tests.monitors.mail.dovecot import PASSWORD
 from tests.monitors.mail.messages import letter
 from tests.monitors.rigs import expect_runs, monitor, outage
@@ -116,6 +117,17 @@ def test_imaps_starts_one_generation_a_message_and_marks_none_as_read(site, serv
     assert not any(
         PASSWORD.encode() in path.read_bytes() for path in site.state.rglob("*") if path.is_file()
     )
+
+
+def test_an_event_job_that_cannot_log_in_is_an_error_until_it_can(site, server):
+    url = f"imap://op@127.0.0.1:{server.port}"
+    site.write("net", f'jobs.mail.wait_mail = {{ url = "{url}", password_env = "P" }}')
+    site.serve(P="wrong").start("net")
+    (problem,) = until(site.problems)
+    assert (problem.target, problem.kind) == ("net@1", "error")
+    assert "Authentication failed" in site.jobnet("health", code=1).stdout
+    site.restart(P=PASSWORD)
+    until(lambda: not site.problems() and not site.faults())
 
 
 def test_a_server_that_vanishes_is_trouble_and_loses_nothing(watch, server):
