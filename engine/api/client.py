@@ -27,7 +27,7 @@ from engine.api.protocol import (
 from engine.api.queries import Query
 from engine.model.codec import decode, encode
 from engine.model.commands import Caller, Command, CommandResult
-from engine.model.errors import SHORTAGES, BadDefinition, Misuse, Refusal
+from engine.model.errors import SHORTAGES, BadDefinition, Misuse, NeedsForce, Refusal
 
 T = TypeVar("T")
 
@@ -156,6 +156,8 @@ class Client:
             raise BadDefinition(reply.mistakes)
         if reply.exit_code == Misuse.exit_code:
             raise Misuse(reply.error)
+        if reply.needs_force:
+            raise NeedsForce(reply.error)
         if reply.exit_code:
             raise Refusal(reply.error)
         return reply.answer

@@ -53,6 +53,7 @@ class Reply(Struct, omit_defaults=True):
     error: str = ""
     exit_code: int = 0
     mistakes: list[Mistake] = []
+    needs_force: bool = False
 
 
 class Peer(NamedTuple):

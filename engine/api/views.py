@@ -75,6 +75,7 @@ class UnitView(Row, kw_only=True):
     end_state: str | None = None
     host: str = ""
     held: bool = False  # it has the flag itself
+    hold: str = ""  # that flag's reason, which its own reason may end with
     skipped: bool = False  # a skip or mark waits for its turn
     delayed: bool = False
     late: bool = False
@@ -208,10 +209,9 @@ class ProblemRow(View, kw_only=True):
     generation: GenerationView | None = None
 
 
-class Cause(View, kw_only=True):
+class Cause(Row, kw_only=True):
     target: str
     status: Status
-    reason: str
     depth: int = 0
 
 

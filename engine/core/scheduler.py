@@ -154,6 +154,8 @@ class Scheduler:
                 self.world.was_blind_since(0.0)
                 set_aside.take_all_back(estate)
                 definitions.hide_secrets(self.registry)
+                if estate.triggers and not self.registry.engine.has_served:
+                    self.registry.edit_engine().has_served = True
             case Resumed():
                 estate.resume(list(self.registry.flows.values()))
                 if not estate.is_starting:  # this scheduler has replaced one that was rolled back

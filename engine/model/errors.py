@@ -40,6 +40,10 @@ class Refusal(JobnetError):
     """The request makes sense, but cannot be done now."""
 
 
+class NeedsForce(Refusal):
+    """The request might do work twice, and is carried out only if it is sent again as forced."""
+
+
 class Misuse(JobnetError):
     """The request names something that does not exist, or is malformed."""
 

@@ -195,6 +195,7 @@ class EngineState(Stored):
     settings: Settings = Settings()
     settings_text: str | None = None  # of the last good `_settings.toml`
     settings_error: str = ""
+    has_served: bool = False  # an engine that fires triggers has had this state
 
 
 class AuditRecord(Struct):

@@ -31,7 +31,7 @@ def is_to_approve(flow: Flow, unit: UnitId) -> bool:
     return unit in flow.graph.approvals and flow.is_running(unit)
 
 
-def _codes(reason: Reason) -> tuple[str, ...]:
+def codes_of(reason: Reason) -> tuple[str, ...]:
     return tuple(part.code for part in reason.parts()) if reason else ()
 
 
@@ -57,7 +57,7 @@ def unit_view(snapshot: Snapshot, flow: Flow, unit: UnitId, usual: float | None 
         kind=kind_name(definition.kind),
         status=status_of(flow, unit),
         reason=str(reason),
-        codes=_codes(reason),
+        codes=codes_of(reason),
         actions=allowed.unit_actions(flow, unit),
         code=state.code,
         attempts=state.attempts.count,
@@ -67,6 +67,7 @@ def unit_view(snapshot: Snapshot, flow: Flow, unit: UnitId, usual: float | None 
         end_state=state.order.end_state,
         host=state.attempts.host,
         held=state.steering.hold is not None,
+        hold=str(state.steering.hold.reason) if state.steering.hold else "",
         skipped=state.steering.preset is not None,
         delayed=is_open and state.steering.not_before is not None and not state.attempts.retries,
         late=bool(punctuality.late),
@@ -91,7 +92,7 @@ def summary(snapshot: Snapshot, generation: Generation, flow: Flow | None = None
     reason = reason_of(snapshot, flow, ROOT)
     view.status = status_of(flow, ROOT)
     view.reason = str(reason)
-    view.codes = _codes(reason)
+    view.codes = codes_of(reason)
     view.actions = allowed.unit_actions(flow, ROOT)
     view.at_risk = any(_is_at_risk(flow, unit) for unit in flow.graph.with_deadline)
     view.stamp = stamp(flow, ROOT)
@@ -110,7 +111,7 @@ def _from_row(generation: Generation) -> GenerationView:
         definition=generation.definition,
         status=root.status,
         reason=str(root.reason),
-        codes=_codes(root.reason),
+        codes=codes_of(root.reason),
         actions=allowed.generation_actions(generation),
         date=generation.date,
         nominal_date=generation.nominal_date,

@@ -15,6 +15,7 @@ from engine.model.status import ENDED, Status
 from engine.model.unit_state import UnitId
 from engine.queries.advice import advice_for
 from engine.queries.explain import awaited, reason_of, status_of
+from engine.queries.show import codes_of
 from engine.queries.snapshot import Snapshot
 
 _CAUSES_OF_ONE = 5
@@ -52,8 +53,14 @@ def _row(snapshot: Snapshot, flow: Flow, unit: UnitId, depth: int) -> Cause:
         reasons.append(stall.reason)
     if unit == ROOT:
         reasons.append(flow.generation.remark)
-    reason = str(joined(*reasons))
-    return Cause(target=flow.target(unit), status=status_of(flow, unit), reason=reason, depth=depth)
+    reason = joined(*reasons)
+    return Cause(
+        target=flow.target(unit),
+        status=status_of(flow, unit),
+        reason=str(reason),
+        codes=codes_of(reason),
+        depth=depth,
+    )
 
 
 def _causes(snapshot: Snapshot, flow: Flow, unit: UnitId) -> list[Found]:

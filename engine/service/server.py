@@ -20,7 +20,7 @@ from cachetools import TTLCache
 from engine.api.protocol import MAX_REQUEST, VERSION, Envelope, Peer, Reply, Request, peer_of
 from engine.model.codec import decode, encode
 from engine.model.commands import Operator
-from engine.model.errors import SHORTAGES, BadDefinition, JobnetError, Misuse, Refusal
+from engine.model.errors import SHORTAGES, BadDefinition, JobnetError, Misuse, NeedsForce, Refusal
 
 log = logging.getLogger("jobnet")
 
@@ -173,7 +173,8 @@ def _is_owner(peer: Peer) -> bool:
 def _error_reply(error: JobnetError) -> Reply:
     if isinstance(error, BadDefinition):
         return Reply(exit_code=error.exit_code, mistakes=error.mistakes)
-    return Reply(exit_code=error.exit_code, error=str(error))
+    needs_force = isinstance(error, NeedsForce)
+    return Reply(exit_code=error.exit_code, error=str(error), needs_force=needs_force)
 
 
 def _parse(line: bytes) -> Request:

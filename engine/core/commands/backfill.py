@@ -8,7 +8,7 @@ from engine.core.triggers import admission, work
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork
 from engine.model.commands import Backfill, CommandResult
-from engine.model.errors import Misuse, Refusal
+from engine.model.errors import Misuse, NeedsForce, Refusal
 from engine.model.ledger import Work
 from engine.model.limits import LEDGER_DAYS, MAX_BACKLOG
 from engine.model.state import Origin
@@ -94,7 +94,7 @@ def _is_covered(registry: Registry, record: Work | None) -> bool:
 def _refuse_unsafe(registry: Registry, name: str, start: PlannedStart, record: Work | None) -> None:
     ledger_from = registry.jobnets[name].ledger_from
     if record is None and ledger_from and start.date < ledger_from:
-        raise Refusal(
+        raise NeedsForce(
             f"whether {name} has run for {start.date} is no longer known: its ledger is kept for "
             f"{LEDGER_DAYS} days, and begins with {ledger_from}; "
             "--force runs such dates all the same"

@@ -12,7 +12,7 @@ from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.rerun_choice import choose
 from engine.core.triggers.registry import Registry
 from engine.model.commands import CommandResult, Operator, Rerun
-from engine.model.errors import Misuse, Refusal
+from engine.model.errors import Misuse, NeedsForce, Refusal
 from engine.model.jobnet import Jobnet
 from engine.model.problems import Topic
 from engine.model.state import Generation, Reset
@@ -137,7 +137,7 @@ def _refuse_repeat_of_new_once_job(flow: Flow, jobnet: Jobnet, reset: Reset) -> 
     """A job that has only now been given `once` has no record in the ledger, but may have run."""
     for unit in set(Graph(jobnet).once_jobs).intersection(reset.units) - set(flow.graph.once_jobs):
         if flow.states[unit].code == 0 or flow.states[unit].status is Status.UNKNOWN:
-            raise Refusal(
+            raise NeedsForce(
                 f"{flow.target(unit)} must now run only once, and has or may have; "
                 "--force repeats it"
             )

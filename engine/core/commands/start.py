@@ -16,7 +16,7 @@ from engine.core.triggers import admission, sets, timetable
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork, distinguishing
 from engine.model.commands import CommandResult, Start
-from engine.model.errors import Misuse, Refusal, did_you_mean
+from engine.model.errors import Misuse, NeedsForce, Refusal, did_you_mean
 from engine.model.jobnet import Jobnet
 from engine.model.ledger import Work
 from engine.model.limits import MAX_BACKLOG
@@ -194,13 +194,13 @@ def refuse_repeat(registry: Registry, flow: Flow, work: Work | None) -> None:
         path = flow.graph.units[unit].path
         spent = once.spent(flow, unit, work.id)
         if spent and _may_be_reached(flow, unit):
-            raise Refusal(
+            raise NeedsForce(
                 f"{path} must run only once for {work.date}, and {Target(name, spent.number)} "
                 "has or may have done it; --force repeats it"
             )
     for other in registry.by_work.get(work.id):
         if other.generation.started and not other.root.steering.hold and not other.ended:
-            raise Refusal(
+            raise NeedsForce(
                 f"{other.target()} is doing the work of {work.date} now, and has a job that "
                 "must run only once; --force repeats it"
             )

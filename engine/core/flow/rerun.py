@@ -13,7 +13,7 @@ from engine.core.flow.readiness import arm, reconsider
 from engine.core.flow.results import end, overrule
 from engine.core.flow.tally import UNTOUCHED
 from engine.core.transitions import Step
-from engine.model.errors import Refusal
+from engine.model.errors import NeedsForce, Refusal
 from engine.model.limits import MAX_SELF_RERUNS
 from engine.model.problems import Topic
 from engine.model.reasons import Because
@@ -55,7 +55,7 @@ def _refuse_repeat(flow: Flow, unit: UnitId) -> None:
     if spent is None or flow.states[unit].steering.preset:  # a skip or a mark will stand in for it
         return
     other = Target(flow.generation.jobnet, spent.number)
-    raise Refusal(
+    raise NeedsForce(
         f"{flow.target(unit)} must run only once, and {other} has or may have done it; "
         "--force repeats it"
     )
