@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from engine.api.client import Client
@@ -95,14 +96,15 @@ def begin(folders: Folders) -> None:
     """Start the work that the console opens on.
 
     nightly has a failure that a rerun mends, and a hold. A first run of payments gives the
-    durations from which the second one's deadline is forecast.
+    durations from which the second one's deadline is forecast. It is yesterday's, since a date's
+    transfer is made only once.
     """
     with closing(Client(folders)) as client:
         client.tell(Start("nightly", params={"FLAKY": "yes", "PACE": "2"}))
         client.tell(
             Hold(target="nightly@1/reports"), note="the regional figures are being corrected"
         )
-        client.tell(Start("payments"))
+        client.tell(Start("payments", date=date.today() - timedelta(days=1)))
         for name in _QUICK_SAMPLES:
             client.tell(Start(name))
 
