@@ -25,13 +25,15 @@ T = TypeVar("T")
 JOBNET = [sys.executable, "-P", "-m", "jobnet_launcher"]
 
 
-def ask(client: Client, query: Query[T]) -> T:
-    """Return the engine's answer or, with no engine, that of the stored state."""
+def ask(client: Client, query: Query[T], files: "FilesRead | None" = None) -> T:
+    """Return the engine's answer or else that of the stored state, with any `files` in force."""
     try:
         return client.ask(query)
     except NoEngine:
         from engine.queries import offline
 
+        if files:
+            return dispatcher_with(client.folders, files, need_state=True).ask(query)
         return offline.from_state(client.folders).ask(query)
 
 
@@ -59,10 +61,13 @@ def last_good_settings(folders: Folders) -> str | None:
 def dispatcher_with_files(
     folders: Folders, name: str = "", need_state: bool = True
 ) -> tuple["QueryDispatcher", list[Mistake]]:
-    """Return a dispatcher on the stored state with today's files in force, and their mistakes.
+    """Return a dispatcher on the stored state with today's files in force, and their mistakes."""
+    files, mistakes = read_files(folders, name)
+    return dispatcher_with(folders, files, need_state), mistakes
 
-    If `name` is that of a jobnet, only its file is read.
-    """
+
+def read_files(folders: Folders, name: str = "") -> tuple["FilesRead", list[Mistake]]:
+    """Read the definitions folder or, if `name` is that of a jobnet, only its file."""
     from engine.core.inputs import FilesRead
     from engine.definitions.folder import jobnet_files, load
 
@@ -80,4 +85,4 @@ def dispatcher_with_files(
             errors[loaded.path.stem] = "\n".join(map(str, loaded.mistakes or shared.mistakes))
     settings = None if shared.mistakes else shared.settings
     files = FilesRead(settings, jobnets=jobnets, errors=errors, present=frozenset(present))
-    return dispatcher_with(folders, files, need_state), mistakes
+    return files, mistakes

@@ -5,64 +5,27 @@ worth the room. It is built as a list of parts, each with a kind, so that the co
 colour the parts without reading them.
 """
 
+import re
 from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from engine.api.views import GenerationView, JobnetView, ProblemView, UnitView
+from engine.api.views import GenerationView, JobnetView, ProblemView, Row, UnitView
 from engine.model.durations import format_duration
-from engine.model.problems import Topic
+from engine.model.problems import ProblemKind, Topic
+from engine.model.reasons import Because
 from engine.model.status import Status
 from engine.schedules.clock import brief
 
 _SEPARATOR = "; "
 _MINUTE = 60
-_TOLD_BY_REASON = (Topic.APPROVAL, Topic.HOLD, Topic.DROP)
+_FOLDER_OF_MISTAKE = re.compile(r"^/[^:]*/(?=[^/:]+:)")
+_TOLD_BY_REASON = (Topic.FAILURE, Topic.HOLD, Topic.DROP)
 _STOP_A_JOBNET = (Topic.COPY, Topic.PAUSE, Topic.BUG)
-
-
-# A view gives its reason only as text. These functions are all the code that looks into that text.
-
-
-def _clauses(reason: str) -> list[str]:
-    return reason.split(_SEPARATOR)
-
-
-def _is_hold(clause: str) -> bool:
-    """Whether the clause is about the row's own hold, as "held by ann" is."""
-    return clause.startswith("held")
-
-
-def _explains_hold(view: UnitView) -> bool:
-    """Whether the reason already tells of some hold, the unit's own or one around it."""
-    return "held" in view.reason or "suspended" in view.reason
-
-
-def _only_tells_progress(view: GenerationView) -> bool:
-    """Whether the reason only names the job that runs now, as "at load" does."""
-    return view.status is Status.RUNNING and view.reason.startswith("at ")
-
-
-def _names_end_state(view: UnitView | GenerationView) -> bool:
-    return f"ended at {view.end_state}" in view.reason
-
-
-def _names_host(view: UnitView) -> bool:
-    return view.host in view.reason
-
-
-def _without_running(reason: str) -> str:
-    """Turn "running on db1" into "on db1", since the status beside it says the rest."""
-    if reason == "running":
-        return ""
-    return reason.removeprefix("running ")
-
-
-def _without_held(clause: str) -> str:
-    """Turn "held by ann" into "by ann"."""
-    if clause.startswith("held by"):
-        return clause.removeprefix("held ")
-    return clause
+_SAME_AS_STATUS = (Because.RUNNING, Because.KILLED)
+_NAME_THE_HOST = (Because.RUNNING_ON, Because.RETRYING_ON)
+_NAME_THE_END_STATE = (Because.ENDED_AT, Because.ENDED_AT_AFTER)
+_PLAIN_HOLDS = (Because.HELD_BY, Because.HELD_BY_DEFINITION)
 
 
 class Look(NamedTuple):
@@ -88,6 +51,19 @@ LOOKS = {
     Status.BLOCKED: Look("-", "-", "bright_black"),
     Status.INTERRUPTED: Look("/", "/", "red"),
     Status.SKIPPED: Look("○", "o", "yellow"),
+}
+
+
+# The status that lends each kind of problem its symbol and colour.
+PROBLEM_LOOKS = {
+    ProblemKind.UNKNOWN: Status.UNKNOWN,
+    ProblemKind.FAILED: Status.FAILED,
+    ProblemKind.ERROR: Status.FAILED,
+    ProblemKind.STALLED: Status.WARNING,
+    ProblemKind.APPROVAL: Status.HELD,
+    ProblemKind.LATE: Status.WARNING,
+    ProblemKind.DROPPED: Status.SKIPPED,
+    ProblemKind.GAP: Status.WARNING,
 }
 
 
@@ -124,17 +100,29 @@ def took(started: float | None, ended: float | None, now: float) -> str:
     return format_duration(seconds)
 
 
+def plural(count: int, noun: str) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
 def counted(count: int, noun: str) -> str:
     """Such as "1 problem" and "2 problems"."""
-    if count == 1:
-        return f"1 {noun}"
-    return f"{count} {noun}s"
+    return f"{count} {plural(count, noun)}"
+
+
+def adds_to_status(view: Row) -> bool:
+    """Whether a reason says more than the status beside it."""
+    return bool(view.reason) and not view.reason_is(*_SAME_AS_STATUS)
 
 
 def problem_line(problem: ProblemView) -> str:
     """A problem's kind, and the first line of its reason."""
-    first_line, _, _ = problem.reason.partition("\n")
-    return f"{problem.kind.upper()}: {first_line}"
+    return f"{problem.kind.upper()}: {_in_one_line(problem.reason)}"
+
+
+def _in_one_line(text: str) -> str:
+    """The first line. If that is a mistake in a file, without the file's folder."""
+    first_line, _, _ = text.partition("\n")
+    return _FOLDER_OF_MISTAKE.sub("", first_line)
 
 
 class PartKind(Enum):
@@ -167,12 +155,15 @@ def generation_remark(view: GenerationView, now: float) -> str:
 def unit_parts(unit: UnitView) -> list[Part]:
     """A unit's remark. It leaves out whatever the reason has said already."""
     parts = _lateness(unit)
+    if unit.stalled:
+        parts.append(Part("STALLED", PartKind.PROBLEM))
+    if unit.reason_is(Because.APPROVAL_VOID):
+        parts.append(Part("VOID", PartKind.PROBLEM))
     if unit.verdict is not None:
         parts.append(Part(str(unit.verdict).lower()))
 
-    reason = _without_running(unit.reason)
-    if reason:
-        parts += reason_parts(reason)
+    if unit.reason:
+        parts += _reason_of_unit(unit)
     elif unit.code and unit.status is Status.SUCCEEDED:
         parts.append(Part(f"exit {unit.code}"))
 
@@ -181,24 +172,36 @@ def unit_parts(unit: UnitView) -> list[Part]:
     parts += _end_state(unit)
     if unit.usual and unit.status is Status.RUNNING:
         parts.append(Part(f"usually {format_duration(unit.usual)}"))
-    if unit.host and not _names_host(unit):
+    if unit.host and not unit.reason_is(*_NAME_THE_HOST):
         parts.append(Part(f"on {unit.host}"))
     if unit.kind == "job" and unit.ended and unit.attempts > 1:
         parts.append(Part(f"{unit.attempts} attempts"))
-    if unit.held and not _explains_hold(unit):
+    if unit.held and unit.hold not in unit.reason:
         parts.append(Part("held", PartKind.HOLD))
     return parts
 
 
+def _reason_of_unit(unit: UnitView) -> list[Part]:
+    """The reason of a unit that is held while it waits for something else ends with the hold."""
+    if unit.reason_is(Because.RUNNING):
+        return []
+    if unit.reason_is(Because.RUNNING_ON):
+        return [Part(f"on {unit.host}", PartKind.REASON)]
+    rest = unit.reason.removesuffix(_SEPARATOR + unit.hold)
+    if unit.held and rest != unit.reason:
+        return [Part(rest, PartKind.REASON), Part(unit.hold, PartKind.HOLD)]
+    return reason_parts(unit)
+
+
 def generation_parts(view: GenerationView, now: float) -> list[Part]:
     """A generation's remark. While all goes well, its forecast matters more than its reason."""
-    reason = reason_parts(view.reason)
+    reason = reason_parts(view)
     forecast = []
     if view.forecast:
         forecast.append(Part(f"ends about {time_of(view.forecast, now, view.timezone)}"))
 
     parts = _lateness(view) + _problem_parts(view)
-    if _only_tells_progress(view):
+    if view.reason_is(Because.AT_UNIT):
         parts += forecast + reason
     else:
         parts += reason + forecast
@@ -215,6 +218,10 @@ def _problem_parts(view: GenerationView) -> list[Part]:
         return []
     if problem.topic is Topic.FAILURE and view.has_ended:
         return []
+    if problem.topic is Topic.APPROVAL and view.reason_has(Because.NEEDS_APPROVAL):
+        return []
+    if problem.topic is Topic.HOLD and view.late:
+        return []
     if problem.topic in _TOLD_BY_REASON or problem.reason == view.reason:
         return [Part(problem.kind.upper(), PartKind.PROBLEM)]
     return [Part(problem_line(problem), PartKind.PROBLEM)]
@@ -225,8 +232,7 @@ def jobnet_parts(view: JobnetView) -> list[Part]:
     parts = [Part(problem_line(problem), PartKind.PROBLEM) for problem in view.own_problems]
     topics = {problem.topic for problem in view.own_problems}
     if Topic.FILE not in topics and file_trouble(view):  # It has been acknowledged.
-        first_line, _, _ = file_trouble(view).partition("\n")
-        parts.append(Part(first_line, PartKind.REASON))
+        parts.append(Part(_in_one_line(file_trouble(view)), PartKind.REASON))
     if view.note and topics.isdisjoint(_STOP_A_JOBNET):
         parts.append(Part(view.note, PartKind.HOLD))
     return parts
@@ -239,24 +245,19 @@ def file_trouble(view: JobnetView) -> str:
     return view.error
 
 
-def reason_parts(reason: str) -> list[Part]:
-    if not reason:
+def reason_parts(view: UnitView | GenerationView) -> list[Part]:
+    if not view.reason:
         return []
-    parts = []
-    for clause in _clauses(reason):
-        if _is_hold(clause):
-            parts.append(Part(clause, PartKind.HOLD))
-        else:
-            parts.append(Part(clause, PartKind.REASON))
-    return parts
+    if view.status is Status.HELD:
+        return [Part(view.reason, PartKind.HOLD)]
+    return [Part(view.reason, PartKind.REASON)]
 
 
-def beside_held_status(hold: Part) -> Part:
+def beside_held_status(unit: UnitView, hold: Part) -> Part:
     """A hold as it reads next to the status `held`, where that word need not come twice."""
-    shortened = _without_held(hold.text)
-    if shortened == hold.text:
-        return hold
-    return Part(shortened, PartKind.REASON)
+    if unit.reason_is(*_PLAIN_HOLDS):
+        return Part(hold.text.removeprefix(f"{Status.HELD} "), PartKind.REASON)
+    return hold
 
 
 def _lateness(view: UnitView | GenerationView) -> list[Part]:
@@ -268,6 +269,6 @@ def _lateness(view: UnitView | GenerationView) -> list[Part]:
 
 
 def _end_state(view: UnitView | GenerationView) -> list[Part]:
-    if view.end_state and not _names_end_state(view):
+    if view.end_state and not view.reason_has(*_NAME_THE_END_STATE):
         return [Part(f"ended at {view.end_state}")]
     return []

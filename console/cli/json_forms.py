@@ -9,7 +9,16 @@ from typing import Any
 import msgspec
 
 from console.wording import file_trouble
-from engine.api.views import Board, GenerationView, JobnetView, PlanRow, ProblemRow, UnitView, Why
+from engine.api.views import (
+    Board,
+    Cause,
+    GenerationView,
+    JobnetView,
+    PlanRow,
+    ProblemRow,
+    UnitView,
+    Why,
+)
 from engine.model.state import AuditRecord
 from engine.schedules.clock import iso
 
@@ -134,9 +143,18 @@ def plan_json(row: PlanRow) -> Json:
 
 def why_json(answer: Why) -> Json:
     """The target's own status is at the top, and what led to it is under `causes`."""
-    own, *causes = [{"depth": 0, **msgspec.to_builtins(cause)} for cause in answer.causes]
+    own, *causes = map(_cause_json, answer.causes)
     advice = [{"command": line, "effect": effect} for line, effect in answer.advice]
     return {**own, "causes": causes, "advice": advice}
+
+
+def _cause_json(cause: Cause) -> Json:
+    return {
+        "depth": cause.depth,
+        "target": cause.target,
+        "status": cause.status,
+        "reason": cause.reason,
+    }
 
 
 def audit_json(record: AuditRecord) -> Json:

@@ -115,19 +115,19 @@ def _jobnet_remark(view: JobnetView, now: float) -> str:
         remarks.append(wording.generation_remark(view.latest, now))
     if view.monitor:
         remarks.append(f"monitors {view.monitor.reason}")
-    if elsewhere := _problems_not_shown(view):
-        remarks.append(f"{wording.counted(elsewhere, 'problem')} in other generations")
+    if _has_problems_not_shown(view):
+        remarks.append(wording.counted(view.problems, "problem"))
     if view.queued:
         remarks.append(f"{view.queued} queued")
     return "; ".join(remark for remark in remarks if remark)
 
 
-def _problems_not_shown(view: JobnetView) -> int:
+def _has_problems_not_shown(view: JobnetView) -> bool:
     """A jobnet's row tells only of its own problems, and of that of its latest generation."""
     shown = len(view.own_problems)
     if view.latest and view.latest.problem:
         shown += 1
-    return view.problems - shown
+    return view.problems > shown
 
 
 def _print_generation(view: GenerationView) -> None:

@@ -4,6 +4,7 @@ It is a client of the engine's socket, even when the engine runs in the same pro
 through the feed, and commands go out through it. Each part imports only those below it:
 
     launch      attaches to an engine or hosts one, and runs the app
+    consent     asks before an engine is started that would fire something
     app         builds the screen, and passes Textual's events on
     controller  takes each key, to the open dialog or to an action
     mouse       turns clicks and the wheel into keys

@@ -5,6 +5,7 @@ That is cheap, since only what is in view is drawn, and only the lines that diff
 """
 
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual import events
@@ -23,6 +24,9 @@ from console.tui.widgets.header import Banner, Header
 from console.tui.widgets.tree import Tree
 from console.tui.workspace import HEIGHT_CLASSES, WIDTH_CLASSES, Workspace
 from engine.api.folders import Folders
+
+if TYPE_CHECKING:
+    from engine.core.inputs import FilesRead
 
 _TICK = 1.0  # seconds; the clock and the age of stale data move on even when no update comes
 
@@ -45,12 +49,13 @@ class Console(App[bool], inherit_bindings=False):
         read_only: bool = False,
         ascii_only: bool = False,
         hosts_engine: Callable[[], bool] = lambda: False,
+        files: "FilesRead | None" = None,
     ) -> None:
         theme = Theme.from_environment(ascii_only=ascii_only)
         super().__init__(ansi_color=True if theme.colourless else None)
         self._use_theme(theme)
 
-        self.feed = Feed(folders, self)
+        self.feed = Feed(folders, self, files)
         self.outline = Outline()
         self.tree_view = Tree(self.outline, theme, self._draw_empty_tree)
         self.workspace = Workspace(self.tree_view, self.feed, theme)

@@ -13,6 +13,7 @@ from rich.text import Text
 from textual.app import App
 
 from console.tui.actions.footer import draw_footer
+from console.tui.actions.forcing import offer_force
 from console.tui.actions.registry import ACTION_BY_KEY
 from console.tui.data.feed import Feed, Outcome
 from console.tui.dialogs.base import PASTED, Dialog
@@ -20,8 +21,8 @@ from console.tui.dialogs.reader import Reader
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import paragraphs, styled
 from console.tui.workspace import Workspace
-from engine.model.commands import Command, CommandResult
-from engine.model.errors import Refusal
+from engine.model.commands import Command, CommandResult, Rerun, Start
+from engine.model.errors import NeedsForce, Refusal
 
 # In seconds.
 _MESSAGE_TIME = 5.0
@@ -103,7 +104,7 @@ class Controller:
 
     def send(self, commands: list[Command], success: str = "") -> None:
         self.tree.picked.clear()
-        self.feed.send(commands, partial(self._report, success))
+        self.feed.send(commands, partial(self._report, commands, success))
 
     def why_not_operate(self) -> str:
         board = self.tree.mirror.board
@@ -132,7 +133,7 @@ class Controller:
 
     # Messages.
 
-    def _report(self, success: str, outcomes: list[Outcome]) -> None:
+    def _report(self, commands: list[Command], success: str, outcomes: list[Outcome]) -> None:
         results = []
         errors = []
         for outcome in outcomes:
@@ -146,7 +147,14 @@ class Controller:
         if results:
             lines.append(success or "; ".join(map(_in_words, results)))
         lines += warnings
-        if errors or warnings:
+        forcible = [
+            command
+            for command, outcome in zip(commands, outcomes, strict=True)
+            if isinstance(outcome, NeedsForce) and isinstance(command, Start | Rerun)
+        ]
+        if forcible and not self.dialog:
+            offer_force(self, forcible, lines)
+        elif errors or warnings:
             self._warn("\n".join(lines))
         else:
             self.say("\n".join(lines))

@@ -13,23 +13,22 @@ import sys
 import threading
 import time
 from contextlib import closing, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
-from console.cli.output import print_plan, say
+from console.cli.output import say
 from console.connection import JOBNET
 from console.tui.signals import answer_signals
 from engine.api.client import Client
 from engine.api.folders import Folders
-from engine.api.queries import GetBoard, GetMissed
+from engine.api.queries import GetBoard
 from engine.model.errors import Misuse, Refusal
 
 if TYPE_CHECKING:
+    from engine.core.inputs import FilesRead
     from engine.service.hosting import EngineThread
 
-_MAX_MISSED_SHOWN = 10
-_ESCAPE = "\x1b"
 # In seconds.
 _ATTACH_TIMEOUT = 5.0
 _HANDOVER_TIMEOUT = 30.0
@@ -48,9 +47,7 @@ def require_terminal() -> None:
 
 def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     require_terminal()
-    engine = None
-    if not read_only and not _is_served(folders):
-        engine = _host_engine(folders)
+    engine, read_only, files = _prepare(folders, read_only)
 
     from console.tui.app import Console
     from console.tui.data.feed import Answered
@@ -58,7 +55,7 @@ def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     def hosts_engine() -> bool:
         return engine is not None and engine.is_alive
 
-    app = Console(folders, read_only, ascii_only, hosts_engine)
+    app = Console(folders, read_only, ascii_only, hosts_engine, files)
     ending = threading.Lock()  # whoever takes it first decides what becomes of the engine
 
     def on_hang_up() -> None:
@@ -93,47 +90,47 @@ def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     click.get_current_context().exit(app.return_code or 0)
 
 
-def _is_served(folders: Folders) -> bool:
-    """The engine of a `jobnet run` does not count, since it gives way to a lasting one."""
+class _Setting(NamedTuple):
+    """What the console opens on."""
+
+    engine: "EngineThread | None"  # the one that it hosts
+    read_only: bool
+    files: "FilesRead | None" = None  # to show in place of a state that no engine has had
+
+
+def _prepare(folders: Folders, read_only: bool) -> _Setting:
+    """Start an engine, if none serves and the operator agrees."""
+    if _is_served(folders, read_only):
+        return _Setting(None, read_only)
+
+    from console.tui import consent
+
+    if read_only:
+        files = None
+        with suppress(Refusal):  # The state cannot be read, which the console will say.
+            files = consent.files_never_served(folders)
+        return _Setting(None, read_only, files)
+    files = consent.files_never_served(folders)
+    agreed = consent.ask_before_starting(folders, files)
+    if agreed.only_look:
+        return _Setting(None, read_only=True, files=files)
+    return _Setting(_host_engine(folders, agreed.skip_missed_because), read_only=False)
+
+
+def _is_served(folders: Folders, read_only: bool) -> bool:
+    """The engine of a `jobnet run` counts only for looking, as it gives way to a lasting one."""
     with closing(Client(folders, timeout=_ATTACH_TIMEOUT)) as client:
-        return client.is_served() and not client.ask(GetBoard(glance=True)).transient
+        if not client.is_served():
+            return False
+        return read_only or not client.ask(GetBoard(glance=True)).transient
 
 
-def _host_engine(folders: Folders) -> "EngineThread":
+def _host_engine(folders: Folders, skip_missed_because: str) -> "EngineThread":
     from engine.service.hosting import EngineThread
 
-    engine = EngineThread(folders, skip_missed_because=_ask_about_missed_starts(folders))
+    engine = EngineThread(folders, skip_missed_because=skip_missed_because)
     engine.start()
     return engine
-
-
-def _ask_about_missed_starts(folders: Folders) -> str:
-    """Returns the reason for which to skip missed starts, or nothing to catch up on them.
-
-    Opening a console to have a look must not fire last night's payroll unasked.
-    """
-    from engine.queries import offline
-    from engine.service.server import user_name
-
-    missed = offline.from_state(folders).ask(GetMissed())
-    if not missed:
-        return ""
-    heading = "While no engine ran, these starts were missed"
-    if len(missed) > _MAX_MISSED_SHOWN:
-        heading += f" (the last {_MAX_MISSED_SHOWN} are shown)"
-    say(f"{heading}:")
-    print_plan(missed[-_MAX_MISSED_SHOWN:])
-    say("y  start the engine, and catch up as each jobnet's catch_up says")
-    say("s  start the engine, and skip them")
-    say("n  do not start it (`jobnet --read-only` only looks)")
-    while True:
-        key = click.getchar().lower()
-        if key == "y":
-            return ""
-        if key == "s":
-            return f"missed, and skipped by {user_name(os.getuid())}"
-        if key in ("n", "q", _ESCAPE):
-            raise Refusal("the engine was not started")
 
 
 def _leave(engine: "EngineThread", *, stop: bool) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from console.tui.actions.aims import Aim, as_shown
 from console.tui.actions.choices import ChoicesFor
 from console.tui.data.feed import Feed
 from console.tui.dialogs.base import Dialog
@@ -61,6 +62,7 @@ class Action:
     help: str = ""
     operates: bool = False  # it needs an engine, and the right to operate that
     choices_for: ChoicesFor | None = None  # tells a row's menu whether, and as what, to list it
+    aim: Aim = as_shown  # which generations it is for, on a jobnet's row
     is_repair: bool = False  # a menu lists it by its own name, and first if the row is a problem
     run_from_menu: Run | None = None  # if that differs from what its key does
 

@@ -1,6 +1,6 @@
 """For each action on a row, makes the choices that it has there, or says why it has none.
 
-What is possible comes from `allowed_actions`. This module adds the words, the commands, and the
+The engine says in each view what is possible. This module adds the words, the commands, and the
 sequence: the usual choice comes first, since that is the one which `y` takes.
 
 A command fixes its target and the attempt that the operator saw when it is made. The engine refuses
@@ -10,15 +10,19 @@ it if the target has run again since.
 from collections.abc import Callable
 from typing import NamedTuple
 
-from console.tui.actions.allowed import Allowed, allowed_actions
-from console.tui.data.rows import NESTED_KINDS, Selection
+from console import wording
+from console.tui.data.rows import ENGINE, NESTED_KINDS, RowKey, RowKind, Selection
 from engine.api.views import GenerationView, UnitView
 from engine.model import commands
+from engine.model.actions import Action
 from engine.model.commands import Command, RerunMode, Targeted
 from engine.model.errors import Refusal
-from engine.model.status import ENDED, PROBLEMS, Status
+from engine.model.problems import Topic
+from engine.model.reasons import Because
+from engine.model.status import ENDED, PROBLEMS, SUCCESSFUL, Status
 
 _MARKS = (Status.SUCCEEDED, Status.WARNING, Status.FAILED)
+_STAYS = "it stays as it is, and leaves the problems"
 
 
 class Choice(NamedTuple):
@@ -26,6 +30,7 @@ class Choice(NamedTuple):
     command: Command
     explanation: str = ""
     needs_duration: bool = False  # the operator has yet to say by how much to delay
+    details: tuple[str, ...] = ()  # what the operator must read before taking it
 
 
 # Returns at least one choice, or raises Refusal.
@@ -33,6 +38,8 @@ ChoicesFor = Callable[[Selection], list[Choice]]
 
 
 def _subject(selection: Selection) -> UnitView | GenerationView:
+    if selection.key.special:
+        raise Refusal("this row is no generation or unit; a lists what can be done here")
     if selection.subject is None:
         raise Refusal(f"{selection.jobnet.name} has not run yet; S starts it")
     return selection.subject
@@ -43,58 +50,93 @@ def _aimed(kind: Callable[..., Targeted], selection: Selection, **fields: object
     return kind(target=selection.target, seen=_subject(selection).stamp, **fields)
 
 
-def _has_ended(selection: Selection) -> Refusal:
-    return Refusal(f"{selection.target} has already ended: {_subject(selection).status}")
+def _not_now(selection: Selection) -> Refusal:
+    """For a row that cannot be killed or interrupted."""
+    subject = _subject(selection)
+    if subject.status in ENDED:
+        return Refusal(f"{selection.target} has already ended: {subject.status}")
+    if subject.allows(Action.SKIP):
+        return Refusal(f"{selection.target} has not started; H holds it, and M skips it")
+    return Refusal(f"{selection.target} is {subject.status}; a lists what can be done to it")
+
+
+def _require_jobnet(selection: Selection) -> str:
+    if selection.jobnet.name == ENGINE:
+        raise Refusal("this is a problem of the engine itself; A acknowledges it")
+    return selection.jobnet.name
 
 
 def start(selection: Selection) -> list[Choice]:
-    name = selection.jobnet.name
-    if Allowed.START not in allowed_actions(selection):
-        raise Refusal(f"{name} cannot be started")
-    return [Choice("Start", commands.Start(name), "a new generation, now")]
+    name = _require_jobnet(selection)
+    jobnet = selection.jobnet
+    if jobnet.allows(Action.START):
+        return [Choice("Start", commands.Start(name), "a new generation, now")]
+    if jobnet.paused:
+        raise Refusal(f"{name} is paused; H on its row resumes it")
+    raise Refusal(f"{name} cannot start: {wording.file_trouble(jobnet)}")
 
 
 def hold(selection: Selection) -> list[Choice]:
-    allowed = allowed_actions(selection)
     if selection.is_jobnet:
-        if Allowed.RESUME in allowed:
-            return [Choice("Resume", commands.Resume(selection.jobnet.name))]
-        if Allowed.PAUSE in allowed:
-            return [Choice("Pause", commands.Pause(selection.jobnet.name))]
-    elif Allowed.RELEASE in allowed:
+        return [*_release_of_all(selection), _pause_or_resume(selection)]
+    subject = _subject(selection)
+    if subject.allows(Action.RELEASE):
         return [Choice("Release", _aimed(commands.Release, selection))]
-    elif Allowed.HOLD in allowed:
+    if subject.allows(Action.HOLD):
         return [Choice("Hold", _aimed(commands.Hold, selection))]
     raise Refusal(f"{selection.target} has nothing to hold or release")
 
 
+def _pause_or_resume(selection: Selection) -> Choice:
+    name = _require_jobnet(selection)
+    if selection.jobnet.allows(Action.RESUME):
+        return Choice("Resume", commands.Resume(name))
+    return Choice("Pause", commands.Pause(name))
+
+
+def _release_of_all(selection: Selection) -> list[Choice]:
+    """For the starts that the engine has held, since it cannot tell whether they should run."""
+    held = [problem for problem in selection.problems if problem.topic is Topic.HOLD]
+    if not held:
+        return []
+    command = commands.Release(target=selection.jobnet.name)
+    details = tuple(f"{problem.target}: {problem.reason}" for problem in held)
+    return [Choice("Release", command, "all starts that the engine has held", details=details)]
+
+
 def kill(selection: Selection) -> list[Choice]:
-    if Allowed.KILL in allowed_actions(selection):
-        return [
-            Choice("Kill", _aimed(commands.Kill, selection), "running jobs get TERM, then KILL")
-        ]
-    if _subject(selection).status in ENDED:
-        raise _has_ended(selection)
-    raise Refusal(f"{selection.target} has not started; H holds it, and M skips it")
+    if not _subject(selection).allows(Action.KILL):
+        raise _not_now(selection)
+    return [Choice("Kill", _aimed(commands.Kill, selection), "running jobs get TERM, then KILL")]
 
 
 def interrupt(selection: Selection) -> list[Choice]:
     """On a job's row, this is for the whole generation."""
     if selection.unit and selection.unit.kind not in NESTED_KINDS:
         selection = selection.whole
-    if Allowed.INTERRUPT not in allowed_actions(selection):
-        raise _has_ended(selection)
+    if not _subject(selection).allows(Action.INTERRUPT):
+        raise _not_now(selection)
     command = _aimed(commands.Interrupt, selection)
     return [Choice("Interrupt", command, "running jobs finish, and nothing new starts")]
 
 
 def rerun(selection: Selection) -> list[Choice]:
-    _subject(selection)  # a jobnet that has never run has a refusal of its own
-    if Allowed.RERUN not in allowed_actions(selection):
-        raise Refusal(f"{selection.target} has not run; S starts a generation")
+    _subject(selection)  # a row without a generation has a refusal of its own
+    generation = _subject(selection.whole)
+    if not generation.allows(Action.RERUN):
+        raise Refusal(_why_no_rerun(selection.whole))
     if selection.unit:
         return _unit_reruns(selection, selection.unit)
     return _generation_reruns(selection)
+
+
+def _why_no_rerun(selection: Selection) -> str:
+    generation = _subject(selection)
+    if generation.allows(Action.UNDO_SKIP):
+        return f"{selection.target} was skipped; M undoes that, and lets it run"
+    if generation.allows(Action.RELEASE):
+        return f"{selection.target} is {generation.status}; H on its row releases it"
+    return f"{selection.target} has not run; S starts a generation"
 
 
 def _rerun(selection: Selection, mode: RerunMode = RerunMode.USUAL, **flags: bool) -> Targeted:
@@ -130,18 +172,23 @@ def _unit_reruns(selection: Selection, unit: UnitView) -> list[Choice]:
     has_failure_inside = unit.kind in NESTED_KINDS and unit.status in PROBLEMS
     if unit.status is Status.BLOCKED or has_failure_inside:
         return [_repair(selection), *choices]
-    if _subject(selection.whole).problem:
+    if _has_failed(selection):
         return [*choices, _repair(selection)]
     return choices
 
 
+def _has_failed(selection: Selection) -> bool:
+    problem = selection.generation.problem if selection.generation else None
+    return problem is not None and problem.topic is Topic.FAILURE
+
+
 def _generation_reruns(selection: Selection) -> list[Choice]:
-    allowed = allowed_actions(selection)
+    status = _subject(selection).status
     everything = Choice("Everything", _rerun(selection, RerunMode.ALL))
     warned = []
-    if Allowed.RERUN_WARNED in allowed:
+    if status is not Status.SUCCEEDED:
         warned.append(Choice("Only the jobs that warned", _rerun(selection, RerunMode.WARNINGS)))
-    if Allowed.RERUN_FAILED not in allowed:
+    if status in SUCCESSFUL:
         return [everything, *warned]
     return [
         _repair(selection),
@@ -159,21 +206,22 @@ def _generation_reruns(selection: Selection) -> list[Choice]:
 
 
 def mark_skip_or_delay(selection: Selection) -> list[Choice]:
-    status = _subject(selection).status
-    allowed = allowed_actions(selection)
+    subject = _subject(selection)
+    status = subject.status
     no_delay = _aimed(commands.Delay, selection, seconds=None)
 
     choices = []
-    if Allowed.UNDO_SKIP in allowed:
+    is_skipped = subject.allows(Action.UNDO_SKIP)
+    if is_skipped:
         choices.append(Choice("Undo the skip", _aimed(commands.Skip, selection, undo=True)))
-    if Allowed.UNDO_DELAY in allowed:
+    if subject.allows(Action.UNDO_DELAY):
         choices.append(Choice("Undo the delay", no_delay))
-    if Allowed.SKIP in allowed:
+    if subject.allows(Action.SKIP) and not is_skipped:
         effect = "it is bypassed in its turn" if selection.unit else "it does not run"
         choices.append(Choice("Skip", _aimed(commands.Skip, selection), effect))
-    if Allowed.DELAY in allowed:
+    if subject.allows(Action.DELAY) and not is_skipped:
         choices.append(Choice("Delay", no_delay, "asks by how much", needs_duration=True))
-    if Allowed.MARK in allowed:
+    if subject.allows(Action.MARK):
         for mark in _MARKS:
             if mark is not status:
                 command = _aimed(commands.Mark, selection, status=mark)
@@ -184,7 +232,25 @@ def mark_skip_or_delay(selection: Selection) -> list[Choice]:
 
 
 def approve_or_acknowledge(selection: Selection) -> list[Choice]:
-    choices = _approvals(selection) + _acknowledgements(selection)
+    if selection.key.kind is RowKind.JOBNET and selection.jobnet.problems > 1:
+        return _acknowledge_all(selection)
+    if selection.key.kind is RowKind.PROBLEM:
+        return [_acknowledge_own(selection), *_acknowledge_all(selection)]
+    if selection.unit and selection.unit.reason_is(Because.APPROVAL_VOID):
+        raise Refusal(
+            f"{selection.target} is void, since something before it was rerun; R asks again"
+        )
+
+    choices = _approvals(selection)
+    generation = selection.generation
+    if generation and generation.problem and generation.allows(Action.ACK):
+        # `A y` must never put away an approval that the operator meant to give.
+        if generation.problem.topic is Topic.APPROVAL and not choices:
+            raise Refusal(f"{generation.target()} waits for an approval; n goes to its row")
+        command = _aimed(commands.Ack, selection.whole)
+        details = (wording.problem_line(generation.problem),)
+        choices.append(Choice("Acknowledge", command, _STAYS, details=details))
+        choices += _acknowledge_all(selection)
     if choices:
         return choices
     refusal = f"{selection.target} has nothing to acknowledge or approve"
@@ -195,34 +261,37 @@ def approve_or_acknowledge(selection: Selection) -> list[Choice]:
     raise Refusal(refusal)
 
 
-def waiting_approvals(selection: Selection) -> list[UnitView]:
-    """The approvals that wait for an answer, of the row's unit or else of its whole generation."""
+def _approvals(selection: Selection) -> list[Choice]:
+    """An approval is answered from its own row, or from its generation's if no other waits."""
     if selection.generation is None:
         return []
     units = [selection.unit] if selection.unit else selection.generation.units
-    return [unit for unit in units if unit.to_approve]
-
-
-def _approvals(selection: Selection) -> list[Choice]:
-    """An approval is answered from its own row, or from its generation's if no other waits."""
-    waiting = waiting_approvals(selection)
+    waiting = [unit for unit in units if unit.allows(Action.DECIDE)]
     if len(waiting) != 1:
         return []
     approval = selection.of_unit(waiting[0])
-    if Allowed.APPROVE not in allowed_actions(approval):
-        return []
+    question = (waiting[0].reason,)
     return [
-        Choice("Approve", _aimed(commands.Approve, approval), "what follows goes on"),
-        Choice("Reject", _aimed(commands.Reject, approval), "it fails"),
+        Choice(
+            "Approve", _aimed(commands.Approve, approval), "what follows goes on", details=question
+        ),
+        Choice("Reject", _aimed(commands.Reject, approval), "it fails", details=question),
     ]
 
 
-def _acknowledgements(selection: Selection) -> list[Choice]:
-    allowed = allowed_actions(selection.whole)
-    if Allowed.ACK in allowed:
-        command = _aimed(commands.Ack, selection.whole)
-    elif selection.is_jobnet and Allowed.ACK_MISSING_FILE in allowed:
-        command = commands.Ack(target=selection.jobnet.name)
-    else:
+def _acknowledge_own(selection: Selection) -> Choice:
+    """The engine takes all of a jobnet's own problems at once, and likewise its own."""
+    jobnet = selection.jobnet
+    details = tuple(map(wording.problem_line, jobnet.own_problems))
+    return Choice("Acknowledge", commands.Ack(target=jobnet.name), _STAYS, details=details)
+
+
+def _acknowledge_all(selection: Selection) -> list[Choice]:
+    jobnet = selection.jobnet
+    if jobnet.name == ENGINE or jobnet.problems <= 1:
         return []
-    return [Choice("Acknowledge", command, "it stays as it is, and leaves the problems")]
+    problems = Selection(RowKey(jobnet.name), jobnet, None, listed=selection.listed).problems
+    details = tuple(f"{problem.target} {wording.problem_line(problem)}" for problem in problems)
+    command = commands.Ack(target=jobnet.name, all=True)
+    explanation = f"the {jobnet.problems} problems of {jobnet.name}"
+    return [Choice("Acknowledge all", command, explanation, details=details)]

@@ -2,12 +2,13 @@
 
 from rich.text import Text
 
-from console.tui.actions.allowed import Allowed, allowed_actions
 from console.tui.actions.base import Context
-from console.tui.actions.offers import hold_offers
+from console.tui.actions.offers import hold_must_ask, hold_offers
+from console.tui.data.rows import RowKind, Selection
 from console.tui.widgets.canvas import styled
 from console.tui.widgets.hints import Hint, hint_line
 from console.tui.widgets.tree import Tree
+from engine.model.actions import Action
 from engine.model.errors import Refusal
 
 _MAX_FILTER_SHOWN = 20
@@ -70,13 +71,23 @@ def _acting_hints(tree: Tree) -> list[Hint]:
         Hint("a", "actions"),
     ]
     row = tree.selection
-    if row and Allowed.APPROVE in allowed_actions(row):
+    if row and row.unit and row.unit.allows(Action.DECIDE):
         hints.insert(0, Hint("A", "approve"))
+    elif row and row.key.kind is RowKind.PROBLEM:
+        return [Hint("A", "acknowledge"), *_hints_for_own_problem(row), Hint("a", "actions")]
     return hints
+
+
+def _hints_for_own_problem(row: Selection) -> list[Hint]:
+    if row.jobnet.allows(Action.RESUME):
+        return [Hint("H", "resume")]
+    return []
 
 
 def _what_hold_does(tree: Tree) -> str:
     """`H` acts without asking, so the footer must say beforehand what it will do."""
+    if hold_must_ask(tree.chosen):
+        return "release"
     try:
         return hold_offers(tree.chosen)[0].choice.label.lower()
     except Refusal:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from console.tui.actions.aims import rows_meant
 from console.tui.actions.base import Action, Context, require_operator
 from console.tui.actions.offers import NO_ROWS, gather
 from console.tui.data.rows import RowFilter, RowKey, Selection
@@ -27,7 +28,7 @@ def show_row_menu(context: Context, actions: Sequence[Action]) -> None:
     rows = context.tree.chosen
     if not rows:
         raise Refusal(NO_ROWS)
-    has_problem = any(row.subject and row.subject.problem for row in rows)
+    has_problem = any(row.problems or (row.unit and row.unit.problem) for row in rows)
 
     options: list[Option] = []
     for action in actions:
@@ -39,7 +40,7 @@ def show_row_menu(context: Context, actions: Sequence[Action]) -> None:
         else:
             options.append(_option(context, action, label))
     title = f"{len(rows)} marked rows" if len(rows) > 1 else rows[0].key.target
-    context.open(Menu(title, options, context.theme))
+    context.open(Menu(title or "The engine", options, context.theme))
 
 
 def _menu_label(action: Action, rows: list[Selection]) -> str:
@@ -49,7 +50,7 @@ def _menu_label(action: Action, rows: list[Selection]) -> str:
     if action.choices_for is None:
         return action.name
     try:
-        offers = gather(action.choices_for, rows).offers
+        offers = gather(action.choices_for, rows_meant(rows, action.aim)).offers
     except Refusal:
         return ""
     if action.is_repair:

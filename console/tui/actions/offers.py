@@ -1,6 +1,7 @@
 """Merges the choices of several rows, so that one dialog can act on all that are picked."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -11,16 +12,25 @@ from console.tui.actions.choices import Choice, ChoicesFor
 from console.tui.data.rows import Selection
 from engine.model.commands import Command, Hold, Pause, Rerun, Resume, Start, Targeted
 from engine.model.errors import Refusal
+from engine.model.text import printable
 
 NO_ROWS = "there is no jobnet here"
+MAX_NAMES = 60
 
 
 def target_of(command: Command) -> str:
     if isinstance(command, Targeted):
-        return command.target
+        return command.target or "the engine's own problems"
     if isinstance(command, Start | Pause | Resume):
         return command.jobnet
     return ""
+
+
+def listed(names: list[str]) -> str:
+    listed = ", ".join(printable(name) for name in names[:MAX_NAMES])
+    if len(names) > MAX_NAMES:
+        listed += f" and {len(names) - MAX_NAMES} more"
+    return listed
 
 
 @dataclass
@@ -28,7 +38,7 @@ class Offer:
     """A choice, with its command for each of the rows that have it."""
 
     choice: Choice  # as the first of those rows has it
-    by_target: dict[str, Command] = field(default_factory=dict)  # two rows may have one target
+    by_target: dict[str, Choice] = field(default_factory=dict)  # two rows may have one target
 
     @property
     def targets(self) -> list[str]:
@@ -36,7 +46,11 @@ class Offer:
 
     @property
     def commands(self) -> list[Command]:
-        return list(self.by_target.values())
+        return [choice.command for choice in self.by_target.values()]
+
+    @property
+    def details(self) -> list[str]:
+        return [line for choice in self.by_target.values() for line in choice.details]
 
 
 class Gathered(NamedTuple):
@@ -57,7 +71,7 @@ def gather(choices_for: ChoicesFor, rows: list[Selection]) -> Gathered:
             continue
         for choice in row_choices:
             offer = offers.setdefault((choice.label, choice.explanation), Offer(choice))
-            offer.by_target[target_of(choice.command)] = choice.command
+            offer.by_target[target_of(choice.command)] = choice
     if not offers:
         raise Refusal("\n".join(refusals) or NO_ROWS)
     return Gathered(list(offers.values()), refusals)
@@ -65,6 +79,15 @@ def gather(choices_for: ChoicesFor, rows: list[Selection]) -> Gathered:
 
 def _is_in_problem(row: Selection) -> bool:
     return row.generation is not None and row.generation.problem is not None
+
+
+def hold_must_ask(rows: list[Selection]) -> bool:
+    """Whether `H` has more than one meaning, as on a jobnet whose starts the engine has held."""
+    for row in rows:
+        with suppress(Refusal):
+            if len(choices.hold(row)) > 1:
+                return True
+    return False
 
 
 def hold_offers(rows: list[Selection]) -> list[Offer]:

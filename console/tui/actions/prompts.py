@@ -6,26 +6,41 @@ from functools import partial
 from msgspec.structs import replace
 from rich.text import Text
 
-from console.tui.actions import choices
+from console import wording
+from console.tui.actions import aims, choices
+from console.tui.actions.aims import Aim
 from console.tui.actions.base import Context
 from console.tui.actions.choices import ChoicesFor
-from console.tui.actions.offers import Offer, gather, hold_offers, in_sequence
-from console.tui.data.rows import Selection
+from console.tui.actions.offers import (
+    Offer,
+    gather,
+    hold_must_ask,
+    hold_offers,
+    in_sequence,
+    listed,
+)
+from console.tui.actions.rerun_preview import add_rerun_preview
+from console.tui.data.rows import RowKind, Selection
 from console.tui.dialogs.choice import ChoiceDialog
 from console.tui.dialogs.form import Form
+from console.tui.dialogs.menu import Menu
 from console.tui.dialogs.options import Option
 from console.tui.widgets.canvas import styled
-from engine.api.queries import PreviewRerun
-from engine.model.commands import Approve, Command, PostEvent, Reject, Rerun, Start
+from engine.api.views import JobnetView
+from engine.model.commands import Ack, Command, PostEvent, Start
 from engine.model.durations import parse_duration
 from engine.model.events import parse_severity
+from engine.model.target import parse_dated_start
 from engine.model.text import printable
 
-_MAX_NAMES = 60
 _MAX_REFUSALS = 3
+_DATE_FIELD = "date, if not today"  # No parameter can have this name.
 
 
 def hold(context: Context) -> None:
+    if hold_must_ask(context.tree.chosen):
+        choose(context, choices.hold)
+        return
     commands = []
     for offer in hold_offers(context.tree.chosen):
         commands += offer.commands
@@ -38,9 +53,42 @@ def confirm(context: Context, question: str, effect: str, command: Command) -> N
     context.open(ChoiceDialog(question, [option], context.theme))
 
 
-def choose(context: Context, choices_for: ChoicesFor, verb: str = "") -> None:
+def choose(
+    context: Context, choices_for: ChoicesFor, verb: str = "", aim: Aim = aims.as_shown
+) -> None:
     """Ask which of the chosen rows' choices to take. With no `verb`, their labels serve."""
-    rows = context.tree.chosen
+    chosen = context.tree.chosen
+    rows = aims.rows_meant(chosen, aim)
+    if len(chosen) != 1 or len(rows) == 1:
+        _choose_for(context, rows, choices_for, verb)
+        return
+    options = [
+        Option(_name(row), partial(_choose_for, context, [row], choices_for, verb), _state(row))
+        for row in rows
+    ]
+    title = f"{verb} which generation?" if verb else "Which problem?"
+    context.open(Menu(title, options, context.theme, enter_does="go on"))
+
+
+def _name(row: Selection) -> str:
+    if row.key.kind is RowKind.JOBNET:
+        return f"All {row.jobnet.problems} problems"
+    if row.generation:
+        return f"{row.target} {row.generation.date}"
+    return row.target
+
+
+def _state(row: Selection) -> str:
+    if row.key.kind is RowKind.JOBNET:
+        return ""
+    if row.problems:
+        return wording.problem_line(row.problems[0])
+    return row.generation.reason if row.generation else ""
+
+
+def _choose_for(
+    context: Context, rows: list[Selection], choices_for: ChoicesFor, verb: str
+) -> None:
     offers, refusals = gather(choices_for, rows)
     targets = offers[0].targets
     left_out = [
@@ -52,18 +100,25 @@ def choose(context: Context, choices_for: ChoicesFor, verb: str = "") -> None:
     for offer in offers:
         option = _option(context, offer)
         if len(rows) > 1 or offer.targets != targets:
-            option.details.append(styled("For: ", context.theme.bold) + _list(offer.targets))
-        if isinstance(offer.choice.command, Approve | Reject):
-            option.details += _approval_questions(rows)
+            option.details.append(styled("For: ", context.theme.bold) + listed(offer.targets))
+        option.details += (Text(printable(line)) for line in offer.details)
         option.details += left_out
-        if isinstance(offer.choice.command, Rerun):
-            option.on_chosen = _RerunPreview(context, option, offer).fetch
+        add_rerun_preview(context, option, offer.commands)
         options.append(option)
 
-    if not verb:
-        verb = " or ".join(option.label for option in options[:2]).capitalize()
+    if isinstance(offers[0].choice.command, Start) and len(rows) == 1:
+        form = partial(_ask_how_to_start, context, rows[0].jobnet, start_editing=True)
+        options.append(Option("For a date", form, "asks which business date"))
+
+    verb = verb or _verb_for(offers)
     what = targets[0] if len(targets) == 1 else f"these {len(targets)}"
     context.open(ChoiceDialog(f"{verb} {what}?", options, context.theme))
+
+
+def _verb_for(offers: list[Offer]) -> str:
+    if isinstance(offers[0].choice.command, Ack):
+        return "Acknowledge"
+    return " or ".join(offer.choice.label for offer in offers[:2]).capitalize()
 
 
 def _option(context: Context, offer: Offer) -> Option:
@@ -74,76 +129,39 @@ def _option(context: Context, offer: Offer) -> Option:
     return Option(choice.label, send, choice.explanation)
 
 
-def _list(names: list[str]) -> str:
-    listed = ", ".join(printable(name) for name in names[:_MAX_NAMES])
-    if len(names) > _MAX_NAMES:
-        listed += f" and {len(names) - _MAX_NAMES} more"
-    return listed
-
-
-def _approval_questions(rows: list[Selection]) -> list[Text]:
-    questions: list[Text] = []
-    for row in rows:
-        questions += (Text(printable(unit.reason)) for unit in choices.waiting_approvals(row))
-    return questions
-
-
-class _RerunPreview:
-    """Adds to an option's details which jobs it would run, in one line for each rerun."""
-
-    def __init__(self, context: Context, option: Option, offer: Offer) -> None:
-        self._feed = context.feed
-        self._theme = context.theme
-        self._details = option.details
-        self._first_line = len(option.details)
-        commands = offer.commands[:_MAX_NAMES]
-        self._reruns = [command for command in commands if isinstance(command, Rerun)]
-
-    def fetch(self) -> None:
-        waiting = Text(self._theme.glyphs("Will run: …"))
-        self._details[self._first_line :] = [waiting] * len(self._reruns)
-        for number, rerun in enumerate(self._reruns):
-            self._feed.ask(
-                f"rerun {number}",
-                PreviewRerun(rerun),
-                on_answer=partial(self._take_paths, number),
-                on_error=partial(self._take_refusal, number),
-            )
-
-    def _take_paths(self, number: int, paths: list[str]) -> None:
-        label = "Will run: "
-        if len(self._reruns) > 1:
-            label = f"Will run for {printable(self._reruns[number].target)}: "
-        line = Text.assemble((label, self._theme.bold), _list(paths) or "no job")
-        self._details[self._first_line + number] = line
-
-    def _take_refusal(self, number: int, refusal: str) -> None:
-        line = styled(f"Not possible: {printable(refusal)}", self._theme.caution)
-        self._details[self._first_line + number] = line
-
-
 def _ask_for_delay(context: Context, offer: Offer) -> None:
     def submit(values: dict[str, str]) -> None:
         seconds = parse_duration(values["by"])
         context.send([replace(delay, seconds=seconds) for delay in offer.commands])
 
-    title = f"Delay {_list(offer.targets)}?"
+    title = f"Delay {listed(offer.targets)}?"
     context.open(Form(title, {"by": "1h"}, context.theme, submit, start_editing=True))
 
 
 def start(context: Context) -> None:
     """One jobnet that has parameters gets a form for them. Several start with their defaults."""
-    defaults_by_jobnet = {row.jobnet.name: row.jobnet.params for row in context.tree.chosen}
-    if len(defaults_by_jobnet) != 1 or not any(defaults_by_jobnet.values()):
+    rows = context.tree.chosen
+    gather(choices.start, rows)  # It refuses if none of them can start.
+    jobnets = list({row.jobnet.name: row.jobnet for row in rows}.values())
+    if len(jobnets) == 1 and jobnets[0].params:
+        _ask_how_to_start(context, jobnets[0])
+    else:
         choose(context, choices.start, "Start")
-        return
-    [(jobnet, defaults)] = defaults_by_jobnet.items()
 
+
+def _ask_how_to_start(context: Context, jobnet: JobnetView, start_editing: bool = False) -> None:
     def submit(values: dict[str, str]) -> None:
-        changed = {name: value for name, value in values.items() if value != defaults[name]}
-        context.send([Start(jobnet, params=changed)])
+        date_text = values.pop(_DATE_FIELD).strip()
+        changed = {name: value for name, value in values.items() if value != jobnet.params[name]}
+        command = Start(jobnet.name, params=changed)
+        if date_text:
+            day, time = parse_dated_start(date_text)
+            command = replace(command, date=day, time=time)
+        context.send([command])
 
-    context.open(Form(f"Start {jobnet}?", defaults, context.theme, submit))
+    fields = jobnet.params | {_DATE_FIELD: ""}
+    title = f"Start {jobnet.name}?"
+    context.open(Form(title, fields, context.theme, submit, start_editing=start_editing))
 
 
 def send_event(context: Context) -> None:

@@ -7,7 +7,8 @@ A key that changes a job is an upper-case one.
 
 from functools import partial
 
-from console.tui.actions import browsing, choices, menus, prompts, welcome
+from console.tui.actions import aims, browsing, choices, menus, prompts, welcome
+from console.tui.actions.aims import Aim
 from console.tui.actions.base import Action, Context, Run
 from console.tui.actions.choices import ChoicesFor
 from console.tui.actions.help import show_help
@@ -18,16 +19,24 @@ from engine.model.commands import Command, Freeze, Reload, Thaw
 
 
 def _on_rows(
-    key: str, name: str, help: str, choices_for: ChoicesFor, *, verb: str, is_repair: bool = False
+    key: str,
+    name: str,
+    help: str,
+    choices_for: ChoicesFor,
+    *,
+    verb: str,
+    aim: Aim,
+    is_repair: bool = False,
 ) -> Action:
     """An action that asks which of the chosen rows' choices to take. `verb` begins the question."""
     return Action(
         keys=(key,),
         name=name,
         help=help,
-        run=partial(prompts.choose, choices_for=choices_for, verb=verb),
+        run=partial(prompts.choose, choices_for=choices_for, verb=verb, aim=aim),
         operates=True,
         choices_for=choices_for,
+        aim=aim,
         is_repair=is_repair,
     )
 
@@ -79,15 +88,19 @@ _OPERATING = (
         "choose the way, and see which units will run",
         choices.rerun,
         verb="Rerun",
+        aim=aims.failed,
         is_repair=True,
     ),
-    _on_rows("X", "Kill", "a job, or all of a generation", choices.kill, verb="Kill"),
+    _on_rows(
+        "X", "Kill", "a job, or all of a generation", choices.kill, verb="Kill", aim=aims.under_way
+    ),
     _on_rows(
         "I",
         "Interrupt",
         "let running jobs finish, and start no more",
         choices.interrupt,
         verb="Interrupt",
+        aim=aims.under_way,
     ),
     Action(
         keys=("S",),
@@ -103,6 +116,7 @@ _OPERATING = (
         "set a result, or change what is to come",
         choices.mark_skip_or_delay,
         verb="Change",
+        aim=aims.kept_from_starting,
     ),
     _on_rows(
         "A",
@@ -110,6 +124,7 @@ _OPERATING = (
         "a problem; or approve or reject",
         choices.approve_or_acknowledge,
         verb="",  # it depends on the row
+        aim=aims.problems,
     ),
     Action(keys=("E",), name="Send an event", run=prompts.send_event, operates=True),
     _on_engine("Freeze", "No job starts anywhere until a thaw; running jobs finish", Freeze()),

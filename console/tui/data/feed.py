@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from textual.message import Message
 from textual.message_pump import MessagePump
@@ -28,6 +28,9 @@ from engine.api.folders import Folders
 from engine.api.queries import Query
 from engine.model.commands import Command, CommandResult
 from engine.model.errors import JobnetError
+
+if TYPE_CHECKING:
+    from engine.core.inputs import FilesRead
 
 Answer = TypeVar("Answer")
 Outcome = CommandResult | JobnetError
@@ -57,10 +60,10 @@ class Answered(Message):
 class _PendingQuery(NamedTuple):
     query: Query[Any]
     on_answer: Callable[[Any], None]
-    on_error: Callable[[str], None]
+    on_error: Callable[[JobnetError], None]
 
 
-def _ignore(error: str) -> None:
+def _ignore(error: JobnetError) -> None:
     pass
 
 
@@ -71,8 +74,10 @@ def _raise(bug: Exception) -> None:
 class Feed:
     """The screen's link to the engine. Its public methods return at once, except for `close`."""
 
-    def __init__(self, folders: Folders, screen: MessagePump) -> None:
+    def __init__(self, folders: Folders, screen: MessagePump, files: "FilesRead | None") -> None:
+        """While no engine serves, `files` are shown as if they were in force."""
         self.folders = folders
+        self._files = files
         self.error = ""  # why the last poll failed
         self.interest = Interest()
         self._screen = screen
@@ -139,7 +144,7 @@ class Feed:
         topic: str,
         query: Query[Answer],
         on_answer: Callable[[Answer], None],
-        on_error: Callable[[str], None] = _ignore,
+        on_error: Callable[[JobnetError], None] = _ignore,
     ) -> None:
         """Put a query soon. It replaces any on the same topic that has not been put yet."""
         self._pending[topic] = _PendingQuery(query, on_answer, on_error)
@@ -209,7 +214,7 @@ class Feed:
         try:
             answer = self._ask_now(pending.query)
         except JobnetError as error:
-            self._call_back(pending.on_error, str(error))
+            self._call_back(pending.on_error, error)
         else:
             self._call_back(pending.on_answer, answer)
 
@@ -220,7 +225,9 @@ class Feed:
             if board and board.pid:
                 # A console that loses its engine keeps what that last said, and shows it as stale.
                 return self._client.ask(query)
-            return ask(self._client, query)  # from the stored state, if no engine serves
+            return ask(
+                self._client, query, self._files
+            )  # from the stored state, if no engine serves
         finally:
             self._asking_since = None
 

@@ -40,8 +40,9 @@ class Folds:
             return True
         if key in self._chosen:
             return self._chosen[key]
-        has_mistake = key.generation is None and bool(self._mirror.jobnets[key.jobnet].error)
-        return has_mistake or key in self._automatic
+        jobnet = self._mirror.jobnets[key.jobnet]
+        has_own_problem = key.generation is None and bool(jobnet.own_problems)
+        return has_own_problem or key in self._automatic
 
     def is_automatic(self, key: RowKey) -> bool:
         return key in self._automatic

@@ -8,7 +8,16 @@ from dataclasses import dataclass, field
 from typing import assert_never
 
 from console.tui.data.poller import Update
-from console.tui.data.rows import NEXT, Row, RowKey, RowKind, Selection, unit_at
+from console.tui.data.rows import (
+    ENGINE,
+    NEXT,
+    Row,
+    RowKey,
+    RowKind,
+    Selection,
+    problem_key,
+    unit_at,
+)
 from engine.api.views import Board, GenerationView, JobnetView, UnitView
 
 
@@ -27,7 +36,8 @@ class Mirror:
     def __init__(self) -> None:
         self.board: Board | None = None  # the last one; its `jobnets` are only those that changed
         self.jobnets: dict[str, JobnetView] = {}  # in the tree's sequence
-        self._listed: dict[str, dict[RowKey, GenerationView]] = {}
+        self.engine = JobnetView(name=ENGINE)  # has the engine's own problems, and nothing else
+        self._listed: dict[str, dict[RowKey, GenerationView]] = {ENGINE: {}}
         self._tracked: dict[RowKey, GenerationView] = {}
 
     def listed(self, jobnet: str) -> dict[RowKey, GenerationView]:
@@ -58,24 +68,27 @@ class Mirror:
 
     def select(self, row: Row) -> Selection:
         key = row.key
-        jobnet = self.jobnets[key.jobnet]
+        jobnet = self.engine if key.jobnet == ENGINE else self.jobnets[key.jobnet]
+        listed = self._listed[key.jobnet]
         match key.kind:
             case RowKind.JOBNET:
-                return Selection(key, jobnet, jobnet.latest or jobnet.monitor)
-            case RowKind.MISTAKE | RowKind.OLDER:
-                return Selection(key, jobnet, generation=None)
+                return Selection(key, jobnet, jobnet.latest or jobnet.monitor, listed=listed)
+            case RowKind.PROBLEM | RowKind.OLDER:
+                return Selection(key, jobnet, generation=None, listed=listed)
             case RowKind.GENERATION:
-                return Selection(key, jobnet, self._listed[key.jobnet][key])
+                return Selection(key, jobnet, listed[key], listed=listed)
             case RowKind.UNIT:
-                whole = key.whole
-                unit = unit_at(self._tracked[whole], row.unit)
-                return Selection(key, jobnet, self._listed[key.jobnet][whole], unit)
+                unit = unit_at(self._tracked[key.whole], row.unit)
+                return Selection(key, jobnet, listed[key.whole], unit, listed)
             case _:
                 assert_never(key.kind)
 
     def apply(self, update: Update) -> Changes:
         changes = Changes()
         board = self.board = update.board
+        engine = JobnetView(name=ENGINE, own_problems=board.problems, problems=len(board.problems))
+        changes.reshaped = _other_rows(engine) != _other_rows(self.engine)
+        self.engine = engine
         for jobnet in board.jobnets:
             self._take_jobnet(jobnet, board.now, changes)
         if board.names is not None and board.names != list(self.jobnets):
@@ -101,7 +114,7 @@ class Mirror:
             changes.reshaped = True
             return
         changes.new_generations |= listed.keys() - old_keys
-        if old_keys != list(listed) or old_view.error != view.error or old_view.more != view.more:
+        if old_keys != list(listed) or _other_rows(old_view) != _other_rows(view):
             changes.reshaped = True
 
     def _take_units(self, key: RowKey, fresh: GenerationView, changes: Changes) -> None:
@@ -121,6 +134,14 @@ class Mirror:
         self._tracked[key] = fresh
         if key in self._listed.get(key.jobnet, ()):
             self._listed[key.jobnet][key] = fresh
+
+
+def _other_rows(view: JobnetView) -> list[RowKey]:
+    """The rows below a jobnet's that are no generations."""
+    keys = [problem_key(problem) for problem in view.own_problems]
+    if view.more:
+        keys.append(RowKey(view.name, special=RowKind.OLDER))
+    return keys
 
 
 def _generations_to_list(view: JobnetView, now: float) -> dict[RowKey, GenerationView]:

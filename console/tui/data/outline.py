@@ -11,7 +11,16 @@ from itertools import groupby
 from console.tui.data.folds import Folds
 from console.tui.data.mirror import Changes, Mirror
 from console.tui.data.poller import Update
-from console.tui.data.rows import NESTED_KINDS, Row, RowFilter, RowKey, RowKind, parent_path
+from console.tui.data.rows import (
+    NESTED_KINDS,
+    Row,
+    RowFilter,
+    RowKey,
+    RowKind,
+    needs_attention,
+    parent_path,
+    problem_key,
+)
 from engine.api.views import UnitView
 
 
@@ -81,6 +90,9 @@ class Outline:
 
     def _rebuild(self) -> None:
         self.rows = []
+        if not self.filter.text:
+            own_problems = self.mirror.engine.own_problems
+            self.rows += (Row(problem_key(problem), depth=0) for problem in own_problems)
         for name in self.mirror.jobnets:
             self.rows += self._jobnet_rows(name)
         self.positions = {row.key: position for position, row in enumerate(self.rows)}
@@ -90,13 +102,13 @@ class Outline:
         view = self.mirror.jobnets[name]
         key = RowKey(name)
         is_open = None
-        if view.error or self.mirror.listed(name):
+        if view.own_problems or self.mirror.listed(name):
             is_open = self._folds.is_open(key)
 
         matches_name = self.filter.matches_name(name)
         below = []
-        if view.error and matches_name:
-            below.append(Row(RowKey(name, special=RowKind.MISTAKE), depth=1))
+        if matches_name:
+            below += [Row(problem_key(problem), depth=1) for problem in view.own_problems]
         if is_open or self.filter:  # a folded jobnet passes a filter by what is in it
             below += self._generation_rows(name)
         if view.more and matches_name and not self.filter.problems_only:
@@ -114,6 +126,8 @@ class Outline:
     def _generation_rows(self, jobnet: str) -> list[Row]:
         rows = []
         for key, generation in self.mirror.listed(jobnet).items():
+            if self.filter.problems_only and not needs_attention(generation):
+                continue
             is_open = None if generation.monitor else self._folds.is_open(key)
             unit_rows = []
             if is_open and self.mirror.with_units(key):

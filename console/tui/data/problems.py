@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from typing import NamedTuple, assert_never
 
 from console.tui.data.mirror import Mirror
-from console.tui.data.rows import ROOT, Row, RowKey, RowKind, needs_attention
+from console.tui.data.rows import ENGINE, ROOT, Row, RowKey, RowKind, needs_attention, problem_key
+from engine.api.views import JobnetView
 
 # The sections of a jobnet's rows, from the top down.
-_OWN_ROW, _MISTAKE, _GENERATIONS, _OLDER = range(4)
+_OWN_ROW, _OWN_PROBLEMS, _GENERATIONS, _OLDER = range(4)
+_ENGINE_RANK = -1  # its problems stand above all jobnets
 
 
 class _Rank(NamedTuple):
     jobnet: int
     section: int
-    generation: int = 0
+    position: int = 0  # within the section
     unit: int = ROOT
 
 
@@ -44,28 +46,36 @@ def next_problem(mirror: Mirror, start: Row, backwards: bool) -> RowKey | None:
 
 def _problems(mirror: Mirror) -> Iterator[_Problem]:
     """All problems, from the top down. A generation stands for its units until those are known."""
+    yield from _own_problems(mirror.engine, _ENGINE_RANK)
     for jobnet_rank, (name, jobnet) in enumerate(mirror.jobnets.items()):
-        if jobnet.error:
-            yield _Problem(_Rank(jobnet_rank, _MISTAKE), RowKey(name, special=RowKind.MISTAKE))
+        yield from _own_problems(jobnet, jobnet_rank)
         for generation_rank, (key, generation) in enumerate(mirror.listed(name).items()):
             if not needs_attention(generation):
                 continue
             rank = _Rank(jobnet_rank, _GENERATIONS, generation_rank)
-            units = [unit for unit in mirror.units(key) if unit.problem]
+            units = [unit for unit in mirror.units(key) if needs_attention(unit)]
             for unit in units:
                 yield _Problem(rank._replace(unit=unit.index), key.with_path(unit.path))
             if not units:
                 yield _Problem(rank, key)
 
 
+def _own_problems(jobnet: JobnetView, jobnet_rank: int) -> Iterator[_Problem]:
+    for position, problem in enumerate(jobnet.own_problems):
+        yield _Problem(_Rank(jobnet_rank, _OWN_PROBLEMS, position), problem_key(problem))
+
+
 def _rank_of(mirror: Mirror, row: Row) -> _Rank:
     key = row.key
-    jobnet_rank = list(mirror.jobnets).index(key.jobnet)
+    jobnet_rank = _ENGINE_RANK
+    if key.jobnet != ENGINE:
+        jobnet_rank = list(mirror.jobnets).index(key.jobnet)
     match key.kind:
         case RowKind.JOBNET:
             return _Rank(jobnet_rank, _OWN_ROW)
-        case RowKind.MISTAKE:
-            return _Rank(jobnet_rank, _MISTAKE)
+        case RowKind.PROBLEM:
+            own = _own_problems(mirror.select(row).jobnet, jobnet_rank)
+            return next(problem.rank for problem in own if problem.key == key)
         case RowKind.GENERATION | RowKind.UNIT:
             generation_rank = list(mirror.listed(key.jobnet)).index(key.whole)
             return _Rank(jobnet_rank, _GENERATIONS, generation_rank, row.unit)

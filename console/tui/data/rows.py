@@ -4,13 +4,15 @@ To add a kind of row, add it to `RowKind` and make its rows in `Outline`. mypy t
 `match` that has to learn of it: what the row selects, where it sorts, and how it is drawn.
 """
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from engine.api.views import GenerationView, JobnetView, UnitView
+from engine.api.views import GenerationView, JobnetView, ProblemView, UnitView
 from engine.model.target import Target
 
+ENGINE = ""  # stands for a jobnet's name in the rows of the engine's own problems
 NEXT = 0  # stands for the number of the coming generation, `@next`
 ROOT = 0  # the index of a generation's root jobnet; its units count from 1
 NESTED_KINDS = ("jobnet", "chain")  # the kinds of unit that have units inside
@@ -30,12 +32,19 @@ def unit_at(generation: GenerationView, index: int) -> UnitView:
 
 
 def needs_attention(view: UnitView | GenerationView) -> bool:
-    return bool(view.problem) or view.at_risk
+    if isinstance(view, UnitView):
+        return view.problem or view.to_approve
+    return view.problem is not None or view.at_risk
+
+
+def problem_key(problem: ProblemView) -> "RowKey":
+    """The key of the row of a problem that belongs to no generation."""
+    return RowKey(problem.jobnet, special=RowKind.PROBLEM, cause=problem.cause)
 
 
 class RowKind(Enum):
     JOBNET = auto()
-    MISTAKE = auto()  # the mistake in a jobnet's file
+    PROBLEM = auto()  # one that belongs to no generation, such as a mistake in a file
     GENERATION = auto()
     UNIT = auto()
     OLDER = auto()  # offers to list a jobnet's older generations
@@ -48,6 +57,7 @@ class RowKey(NamedTuple):
     generation: int | None = None
     path: str = ""  # of a unit
     special: RowKind | None = None  # the kind of a row that is no jobnet, generation or unit
+    cause: str = ""  # of a problem
 
     @property
     def kind(self) -> RowKind:
@@ -74,7 +84,7 @@ class RowKey(NamedTuple):
     def parent(self) -> "RowKey | None":
         if self.path:
             return self.with_path(parent_path(self.path))
-        if self.kind is RowKind.JOBNET:
+        if self.kind is RowKind.JOBNET or self.jobnet == ENGINE:
             return None
         return RowKey(self.jobnet)
 
@@ -102,6 +112,7 @@ class Selection:
     jobnet: JobnetView
     generation: GenerationView | None
     unit: UnitView | None = None
+    listed: Mapping[RowKey, GenerationView] = field(default_factory=dict)  # the jobnet's
 
     @property
     def is_jobnet(self) -> bool:
@@ -121,15 +132,36 @@ class Selection:
         return self.unit or self.generation
 
     @property
+    def problems(self) -> list[ProblemView]:
+        """The open problems that the row tells of."""
+        if self.key.kind is RowKind.PROBLEM:
+            return [own for own in self.jobnet.own_problems if problem_key(own) == self.key]
+        if self.key.kind is RowKind.JOBNET:
+            of_generations = [view.problem for view in self.listed.values() if view.problem]
+            return self.jobnet.own_problems + of_generations
+        problem = self.generation.problem if self.generation else None
+        if problem is None or (self.unit and self.unit.path != problem.unit):
+            return []
+        return [problem]
+
+    @property
     def whole(self) -> "Selection":
         """The selection of the whole generation."""
-        return Selection(self.key.whole, self.jobnet, self.generation)
+        return replace(self, key=self.key.whole, unit=None)
+
+    def of_generation(self, key: RowKey) -> "Selection":
+        """The selection of a generation of the same jobnet."""
+        return replace(self, key=key, generation=self.listed[key], unit=None)
+
+    def of_problem(self, problem: ProblemView) -> "Selection":
+        """The selection of one of the jobnet's own problems."""
+        return replace(self, key=problem_key(problem), generation=None, unit=None)
 
     def of_unit(self, unit: UnitView) -> "Selection":
         """The selection of a unit in the same generation."""
         assert self.generation
         key = RowKey(self.key.jobnet, self.generation.generation, unit.path)
-        return Selection(key, self.jobnet, self.generation, unit)
+        return replace(self, key=key, unit=unit)
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,16 @@ _PALETTE_PROMPT = ": "
 
 
 class Menu(Dialog):
-    def __init__(self, title: str, options: list[Option], theme: Theme) -> None:
+    def __init__(
+        self, title: str, options: list[Option], theme: Theme, enter_does: str = "do it"
+    ) -> None:
         super().__init__(title, theme)
+        self._enter_does = enter_does
         self._options = options
         self._chosen = 0
 
     def hints(self) -> list[Hint]:
-        return [Hint("Enter", "do it"), Hint("j k", "choose", "j"), Hint("Esc", "close")]
+        return [Hint("Enter", self._enter_does), Hint("j k", "choose", "j"), Hint("Esc", "close")]
 
     def body(self, width: int, height: int) -> list[Text]:
         return draw_options(self._options, self._chosen, width, height, self.theme)

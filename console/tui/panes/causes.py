@@ -1,20 +1,18 @@
-"""Draws the engine's answer to "why?", for the Info pane and for a Log pane that has no output."""
+"""Draws the engine's answer to "why?", and its problems, for the Info and Log panes."""
+
+import time
+from collections.abc import Iterable
 
 from rich.text import Text
 
+from console import wording
 from console.tui.theme import Theme
-from console.tui.widgets.canvas import styled, wrapped
-from engine.api.views import Why
-from engine.model.status import Status
+from console.tui.widgets.canvas import paragraphs, styled, wrapped
+from engine.api.views import Advice, ProblemView, Why
 from engine.model.text import printable
 
 _MAX_REASON_WIDTH = 500
 _INDENT = "  "
-
-
-def adds_to_status(reason: str, status: Status) -> bool:
-    """Whether a reason says more than the status beside it."""
-    return reason not in ("", status)
 
 
 def cause_lines(why: Why, width: int, theme: Theme) -> list[Text]:
@@ -25,7 +23,7 @@ def cause_lines(why: Why, width: int, theme: Theme) -> list[Text]:
         sentence = styled(theme.status_label(cause.status), theme.status_style(cause.status))
         sentence.append(" ")
         sentence.append(printable(cause.target.removeprefix(f"{generation}/")), theme.bold)
-        if adds_to_status(cause.reason, cause.status):
+        if wording.adds_to_status(cause):
             sentence.append(f": {theme.clip(cause.reason, _MAX_REASON_WIDTH)}")
 
         indent = " " * min(len(_INDENT) * cause.depth, width // 4)
@@ -35,10 +33,22 @@ def cause_lines(why: Why, width: int, theme: Theme) -> list[Text]:
     return lines
 
 
-def advice_lines(why: Why, width: int, theme: Theme) -> list[Text]:
+def problem_lines(problem: ProblemView, width: int, theme: Theme) -> list[Text]:
+    """Whose problem it is, of what kind and since when, and then all of its reason."""
+    looks_like = wording.PROBLEM_LOOKS[problem.kind]
+    since = wording.time_of(problem.since, time.time(), problem.timezone)
+    heading = Text.assemble(
+        (f"{theme.status_symbol(looks_like)} {problem.kind}: ", theme.status_style(looks_like)),
+        (printable(problem.target or "the engine"), theme.bold),
+        (f" since {since}", theme.dim),
+    )
+    return wrapped(heading, width) + paragraphs(problem.reason, width, theme.plain)
+
+
+def advice_lines(advice: Iterable[Advice], width: int, theme: Theme) -> list[Text]:
     """The commands that would help, each with its effect as a shell comment."""
     lines = []
-    for command_line, effect in why.advice:
+    for command_line, effect in advice:
         command = Text(printable(command_line))
         comment = styled(f"  # {effect}", theme.dim)
         if command.cell_len + comment.cell_len <= width:

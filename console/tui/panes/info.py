@@ -1,18 +1,21 @@
 """The Info pane: a row's state in full, why it is so, what would help, and its definition."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
 
 from rich.text import Text
 
-from console.tui.data.rows import NEXT, RowKey, Selection
+from console import wording
+from console.tui.data.rows import NEXT, RowKey, RowKind, Selection
 from console.tui.panes.base import ListPane
-from console.tui.panes.causes import adds_to_status, advice_lines, cause_lines
+from console.tui.panes.causes import advice_lines, cause_lines, problem_lines
 from console.tui.widgets.canvas import paragraphs
 from engine.api.queries import GetDetail, GetWhy
-from engine.api.views import Detail, GenerationView, Why
+from engine.api.views import Advice, Detail, GenerationView, ProblemView, Why
 from engine.model.durations import format_duration
+from engine.model.problems import Topic
 from engine.model.status import ENDED_WELL
 from engine.schedules.clock import local
 
@@ -64,11 +67,14 @@ class InfoPane(ListPane):
 
     def content(self) -> list[Text]:
         lines: list[Text] = []
-        if self.selection and self.selection.is_jobnet:
+        if self.selection is None:
+            return lines
+        if self.selection.is_jobnet:
             lines += self._draw_facts(_jobnet_facts(self.selection))
+            lines += self._draw_problems_of_jobnet(self.selection.problems)
         if self._detail:
             lines += self._draw_facts(_status_facts(self._detail))
-            lines += self._draw_why()
+            lines += self._draw_why([] if self.selection.is_jobnet else self.selection.problems)
             lines += self._draw_facts(_run_facts(self._detail))
             lines += self._draw_facts(_definition_and_history(self._detail))
         return lines
@@ -79,13 +85,35 @@ class InfoPane(ListPane):
                 value = paragraphs(fact.value, self._value_width, self.theme.plain)
                 yield from self._labelled(fact.label, value)
 
-    def _draw_why(self) -> Iterator[Text]:
-        why = self._why
-        if why is None:
-            return
+    def _draw_problems_of_jobnet(self, problems: list[ProblemView]) -> Iterator[Text]:
+        """The newest of each cause, as `jobnet problems` has them."""
+        by_cause: defaultdict[str, list[ProblemView]] = defaultdict(list)
+        for problem in problems:
+            by_cause[problem.cause].append(problem)
+        for newest, *earlier in by_cause.values():
+            yield from self._draw_problem(newest)
+            if earlier:
+                yield from self._labelled("", [Text(f"and the same in {len(earlier)} more")])
+            yield from self._draw_advice(newest.advice)
+
+    def _draw_problem(self, problem: ProblemView) -> Iterator[Text]:
+        return self._labelled("problem", problem_lines(problem, self._value_width, self.theme))
+
+    def _draw_advice(self, advice: list[Advice]) -> Iterator[Text]:
+        return self._labelled("would help", advice_lines(advice, self._value_width, self.theme))
+
+    def _draw_why(self, problems: list[ProblemView]) -> Iterator[Text]:
+        """The row's problem, the causes of its status, and what would help with either."""
+        why = self._why or Why(causes=[])
+        for problem in problems:
+            yield from self._draw_problem(problem)
         if len(why.causes) > 1:  # the first is the row's own status again
             yield from self._labelled("why", cause_lines(why, self._value_width, self.theme))
-        yield from self._labelled("would help", advice_lines(why, self._value_width, self.theme))
+        by_command = {advice.command: advice for advice in why.advice}
+        for problem in problems:
+            for advice in problem.advice:
+                by_command.setdefault(advice.command, advice)
+        yield from self._draw_advice(list(by_command.values()))
 
     def _labelled(self, label: str, lines: list[Text]) -> Iterator[Text]:
         for line in lines:
@@ -95,7 +123,7 @@ class InfoPane(ListPane):
 
 def _target_of(selection: Selection | None) -> str:
     """What to ask the engine about. For a jobnet that has not run, its coming generation."""
-    if selection is None:
+    if selection is None or selection.key.kind is RowKind.PROBLEM:
         return ""
     if selection.generation:
         return selection.target
@@ -118,7 +146,8 @@ def _variables(values: dict[str, str]) -> Iterator[_Fact]:
 def _jobnet_facts(selection: Selection) -> Iterator[_Fact]:
     jobnet = selection.jobnet
     yield _Fact("jobnet", jobnet.name)
-    yield _Fact("mistake", jobnet.error)
+    if not any(problem.topic is Topic.FILE for problem in jobnet.own_problems):
+        yield _Fact("mistake", jobnet.error)  # it has been acknowledged
     yield _Fact("note", jobnet.note)
     yield _Fact("next start", _in_full(jobnet.next, jobnet.timezone))
     if jobnet.monitor:
@@ -131,7 +160,7 @@ def _jobnet_facts(selection: Selection) -> Iterator[_Fact]:
 def _status_facts(detail: Detail) -> Iterator[_Fact]:
     unit = detail.unit
     yield _Fact(unit.kind, detail.generation.target(unit.path))
-    if adds_to_status(unit.reason, unit.status):
+    if wording.adds_to_status(unit):
         yield _Fact("status", f"{unit.status}: {unit.reason}")
     else:
         yield _Fact("status", unit.status)

@@ -11,7 +11,7 @@ from rich.text import Text
 from console.tui.data.feed import Feed
 from console.tui.data.rows import NESTED_KINDS, RowKind, Selection
 from console.tui.panes.base import Pane
-from console.tui.panes.causes import cause_lines
+from console.tui.panes.causes import advice_lines, cause_lines, problem_lines
 from console.tui.panes.log_search import Search
 from console.tui.panes.log_viewport import LAST_CHUNK, Page, Viewport
 from console.tui.theme import Theme, clicks
@@ -19,8 +19,8 @@ from console.tui.widgets.canvas import FAR, paragraphs, styled
 from console.tui.widgets.hints import Hint
 from console.tui.widgets.tree import Tree
 from engine.api.queries import GetLog, GetWhy, SearchLog
-from engine.api.views import LogChunk, Why
-from engine.model.errors import Refusal
+from engine.api.views import LogChunk, ProblemView, Why
+from engine.model.errors import JobnetError, Refusal
 from engine.model.status import Status
 
 _KINDS_WITH_LOG = ("job", *NESTED_KINDS)
@@ -116,9 +116,9 @@ class LogPane(Pane):
         if target == self._target:
             self._why = why
 
-    def _take_error(self, query: GetLog, error: str) -> None:
+    def _take_error(self, query: GetLog, error: JobnetError) -> None:
         if query.target == self._target and self._chunk is None:
-            self._error = error
+            self._error = str(error)
 
     def _has_log(self, chunk: LogChunk) -> bool:
         unit = self.selection.unit if self.selection else None
@@ -193,7 +193,7 @@ class LogPane(Pane):
         if chunk is None:
             return self.placeholder(self._error)
         if not self._has_log(chunk):
-            return cause_lines(self._why, self.size.width, self.theme) if self._why else []
+            return self._draw_without_log()
 
         lines = [self._draw_heading(chunk)]
         if not self._view.is_loaded:
@@ -204,7 +204,21 @@ class LogPane(Pane):
             lines.append(styled(message, self.theme.dim))
         return lines + self._draw_result()
 
+    def _draw_without_log(self) -> list[Text]:
+        lines = cause_lines(self._why, self.size.width, self.theme) if self._why else []
+        problems = self.selection.problems if self.selection else []
+        if problems:
+            lines += [Text(), *self._draw_problem(problems[0])]
+        return lines
+
+    def _draw_problem(self, problem: ProblemView) -> list[Text]:
+        width = self.size.width
+        lines = problem_lines(problem, width, self.theme)
+        return lines + advice_lines(problem.advice, width, self.theme)
+
     def _draw_without_generation(self, selection: Selection) -> list[Text]:
+        if selection.problems:
+            return self._draw_problem(selection.problems[0])
         if selection.jobnet.error:
             return paragraphs(selection.jobnet.error, self.size.width, self.theme.plain)
         if selection.key.kind is RowKind.JOBNET:

@@ -11,7 +11,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from console.tui.data.feed import Feed
-from console.tui.data.rows import Selection
+from console.tui.data.rows import ENGINE, Selection
 from console.tui.panes.base import ListPane
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import clamp, styled
@@ -48,7 +48,8 @@ class PlanPane(ListPane):
             return
         jobnet = selection.jobnet
         if self.throttle.is_due((jobnet.name, jobnet.coming), every=_REFRESH):
-            self._ask("own plan", jobnet.name, _OWN_STARTS)
+            if jobnet.name != ENGINE:
+                self._ask("own plan", jobnet.name, _OWN_STARTS)
             self._ask("whole plan", _ALL_JOBNETS, _ALL_STARTS)
 
     def _ask(self, topic: str, jobnet: str, count: int) -> None:
@@ -65,7 +66,7 @@ class PlanPane(ListPane):
             )
         jobnet = self.selection.key.jobnet if self.selection else _ALL_JOBNETS
         own_starts = []
-        if any(start.jobnet != jobnet for start in all_starts):
+        if jobnet != _ALL_JOBNETS and any(start.jobnet != jobnet for start in all_starts):
             own_starts = self._plans.get(jobnet, [])
         longest_name = max(cell_len(start.jobnet) for start in own_starts + all_starts)
         name_width = clamp(longest_name, len("JOBNET"), _MAX_NAME_WIDTH)

@@ -6,7 +6,7 @@ Cells are plain values, so the tree can tell by comparing them whether a row mus
 from typing import NamedTuple, assert_never
 
 from console import wording
-from console.tui.data.rows import NEXT, RowKind, Selection, unit_name
+from console.tui.data.rows import ENGINE, NEXT, RowKind, Selection, unit_name
 from console.wording import Part, PartKind
 from engine.api.views import Board, GenerationView, JobnetView, UnitView
 from engine.model.durations import DAY
@@ -40,8 +40,8 @@ def cells_of(selection: Selection, board: Board, is_open: bool) -> Cells | Note:
     match kind:
         case RowKind.JOBNET:
             return _jobnet_cells(selection.jobnet, board, is_open)
-        case RowKind.MISTAKE:
-            return Note(f"! {_short_mistake(selection.jobnet.error)}", is_bad=True)
+        case RowKind.PROBLEM:
+            return _problem_note(selection)
         case RowKind.GENERATION:
             return _generation_cells(selection, board.now)
         case RowKind.UNIT:
@@ -56,8 +56,15 @@ def unit_why(unit: UnitView) -> list[Part]:
     """A unit's remark, with any hold first, so that no narrow column can hide it."""
     parts = sorted(wording.unit_parts(unit), key=lambda part: part.kind is not PartKind.HOLD)
     if unit.status is Status.HELD and parts and parts[0].kind is PartKind.HOLD:
-        parts[0] = wording.beside_held_status(parts[0])
+        parts[0] = wording.beside_held_status(unit, parts[0])
     return parts
+
+
+def _problem_note(selection: Selection) -> Note:
+    line = wording.problem_line(selection.problems[0])
+    if selection.key.jobnet == ENGINE:
+        return Note(f"! engine {line}", is_bad=True)
+    return Note(f"! {line}", is_bad=True)
 
 
 def _unit_cells(selection: Selection, now: float) -> Cells:
@@ -71,10 +78,13 @@ def _generation_cells(selection: Selection, now: float) -> Cells:
     generation = selection.generation
     assert generation
     number = "next" if selection.key.generation == NEXT else selection.key.generation
+    why = wording.generation_parts(generation, now)
+    if selection.key.generation == NEXT and selection.jobnet.paused:
+        why.insert(0, Part("skipped if still paused", PartKind.HOLD))
     return Cells(
         name=f"@{number} {generation.date:%m-%d}",
         status=generation.status,
-        why=tuple(wording.generation_parts(generation, now)),
+        why=tuple(why),
         times=_times(generation, now, selection.jobnet.timezone),
     )
 
@@ -83,7 +93,7 @@ def _jobnet_cells(jobnet: JobnetView, board: Board, is_open: bool) -> Cells:
     """While a jobnet is folded, its row also speaks for its latest generation."""
     latest = jobnet.latest
     status = _jobnet_status(jobnet)
-    why = _troubles(jobnet, status)
+    why = _troubles(jobnet, status, is_open)
     times = Times()
     if latest and not is_open:
         if latest.problem or not latest.has_ended:
@@ -112,23 +122,22 @@ def _jobnet_status(jobnet: JobnetView) -> Status | None:
     return None
 
 
-def _troubles(jobnet: JobnetView, status: Status | None) -> list[Part]:
+def _troubles(jobnet: JobnetView, status: Status | None, is_open: bool) -> list[Part]:
     """What is wrong with a jobnet, beyond what its status says."""
     parts = []
-    if jobnet.missing:
-        parts.append(Part("its file is missing"))
-    elif jobnet.error:
-        parts.append(Part("its file has a mistake"))
-    if jobnet.note:
-        parts.append(Part(jobnet.note))
-
-    latest_is_problem = jobnet.latest is not None and jobnet.latest.problem
+    listed = [view for view in jobnet.generations if view.problem]
     if jobnet.problems > 1:
-        parts.append(Part(f"{jobnet.problems} problems"))
-    elif jobnet.problems == 1 and not latest_is_problem:
-        parts.append(Part("1 problem"))
+        parts.append(Part(f"{jobnet.problems} problems", PartKind.PROBLEM))
+    elif listed and listed[0].problem and not (jobnet.latest and jobnet.latest.problem):
+        summary = f"@{listed[0].generation} {wording.problem_line(listed[0].problem)}"
+        parts.append(Part(summary, PartKind.PROBLEM))
     elif jobnet.problems == 0 and status in PROBLEMS:
         parts.append(Part("acknowledged"))
+
+    if not (is_open and jobnet.own_problems):
+        parts += wording.jobnet_parts(jobnet)
+    elif jobnet.note:  # its own problems have rows of their own
+        parts.append(Part(jobnet.note, PartKind.HOLD))
     return parts
 
 
@@ -138,7 +147,7 @@ def _prospects(jobnet: JobnetView, board: Board) -> list[Part]:
     if jobnet.queued:
         parts.append(Part(f"{jobnet.queued} queued"))
     if jobnet.monitor:
-        parts += wording.reason_parts(jobnet.monitor.reason)
+        parts += wording.reason_parts(jobnet.monitor)
 
     jobnet_clock = local(board.now, jobnet.timezone)
     zone = ""
@@ -158,12 +167,3 @@ def _times(view: UnitView | GenerationView, now: float, timezone: str) -> Times:
     if view.status is Status.MONITORING:
         return Times(start)
     return Times(start, wording.took(view.started, view.ended, now))
-
-
-def _short_mistake(error: str) -> str:
-    """The first line of a mistake, without the folder of its file."""
-    first_line = error.partition("\n")[0]
-    stem, suffix, rest = first_line.partition(".toml:")
-    if not suffix:
-        return first_line
-    return stem.rpartition("/")[2] + suffix + rest

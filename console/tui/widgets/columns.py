@@ -93,7 +93,7 @@ class Columns:
         line = styled(sign, theme.key)
 
         if isinstance(cells, Note):
-            self._add_note(line, cells)
+            self._add_note(line, row, cells)
             return line
         self._add_name(line, row, cells, is_picked)
         self._add_status(line, cells.status)
@@ -105,9 +105,9 @@ class Columns:
     def _indent(self, row: Row) -> int:
         return max(0, min(_INDENT * row.depth, self._name_width - _MIN_NAME_AFTER_INDENT))
 
-    def _add_note(self, line: Text, note: Note) -> None:
+    def _add_note(self, line: Text, row: Row, note: Note) -> None:
         theme = self._theme
-        text = " " * (_INDENT + _ARROW) + note.text
+        text = " " * (_INDENT * row.depth + _ARROW) + note.text
         if note.is_bad:  # it quotes a user's file
             line.append(theme.fit(text, self._width - _GUTTER), theme.bad)
         else:
@@ -146,7 +146,7 @@ class Columns:
         leading_kind = cells.why[0].kind if cells.why else None
         if leading_kind is PartKind.HOLD:
             return self._theme.status_style(Status.HELD)
-        if leading_kind is PartKind.LATE:
+        if leading_kind in (PartKind.LATE, PartKind.PROBLEM):
             return self._theme.caution
         if cells.status in PROBLEMS and row.depth > 0:
             return self._theme.plain

@@ -5,78 +5,27 @@ time. The banner tells of trouble that concerns every jobnet.
 """
 
 import time
-from collections import Counter
-from collections.abc import Iterable
-from enum import StrEnum
 from pathlib import Path
 
 from rich.cells import cell_len
 from rich.text import Text
 
+from console import wording
 from console.tui.data.feed import Feed
 from console.tui.data.mirror import Mirror
 from console.tui.theme import Theme, clicks
+from console.tui.widgets import tallies
 from console.tui.widgets.canvas import Canvas, styled
-from engine.api.views import Board, GenerationView, JobnetView
+from console.tui.widgets.tallies import Tally
+from engine.api.views import Board
 from engine.model.durations import format_duration
-from engine.model.status import PROBLEMS, Status
+from engine.model.problems import ProblemKind
+from engine.model.status import Status
 from engine.schedules.clock import local
 
 _MIN_WIDTH_FOR_CLOCK = 50
 _SPACING = 5  # the cells around the folder's name and the link's state
 _MIN_NAME_WIDTH = 4
-
-
-class _Tally(StrEnum):
-    """What the header counts, the gravest first."""
-
-    FAILED = "failed"
-    BROKEN = "broken"
-    LATE = "late"
-    AT_RISK = "at risk"
-    TO_APPROVE = "to approve"
-    RUNNING = "running"
-    HELD = "held"
-    QUEUED = "queued"
-
-
-# The status that lends each count its symbol and colour.
-_LOOKS_LIKE = {
-    _Tally.FAILED: Status.FAILED,
-    _Tally.BROKEN: Status.FAILED,
-    _Tally.LATE: Status.WARNING,
-    _Tally.AT_RISK: Status.WARNING,
-    _Tally.TO_APPROVE: Status.HELD,
-    _Tally.RUNNING: Status.RUNNING,
-    _Tally.HELD: Status.HELD,
-    _Tally.QUEUED: Status.QUEUED,
-}
-_PROBLEM_TALLIES = (_Tally.FAILED, _Tally.BROKEN, _Tally.LATE, _Tally.AT_RISK)
-
-
-def _is_only_late(generation: GenerationView) -> bool:
-    has_failure = generation.failing or generation.status in PROBLEMS
-    return bool(generation.problem) and generation.late and not has_failure
-
-
-def _count(jobnets: Iterable[JobnetView]) -> Counter[_Tally]:
-    counts: Counter[_Tally] = Counter()
-    for jobnet in jobnets:
-        counts[_Tally.FAILED] += jobnet.problems
-        counts[_Tally.TO_APPROVE] += jobnet.to_approve
-        counts[_Tally.HELD] += jobnet.held
-        counts[_Tally.QUEUED] += jobnet.queued
-        if jobnet.error:
-            counts[_Tally.BROKEN] += 1
-        for generation in jobnet.generations:
-            if _is_only_late(generation):  # it is among the jobnet's problems, but has not failed
-                counts[_Tally.LATE] += 1
-                counts[_Tally.FAILED] -= 1
-            if generation.at_risk and not generation.late:
-                counts[_Tally.AT_RISK] += 1
-            if generation.status is Status.RUNNING:
-                counts[_Tally.RUNNING] += 1
-    return counts
 
 
 class Header(Canvas):
@@ -116,22 +65,26 @@ class Header(Canvas):
         return styled("live" if may_operate else "read-only", theme.status_style(Status.SUCCEEDED))
 
     def _counts(self, room: int) -> Text:
-        """The counts, for as long as they fit. The gravest stays, if need be without its word."""
-        counts = _count(self._mirror.jobnets.values())
+        """The counts, for as long as they fit. The first stays, if need be without its word."""
+        problems = tallies.problems_by_kind(self._mirror)
+        if not problems or sum(len(self._draw(tally)) for tally in problems) > room:
+            problems = tallies.problems_in_all(self._mirror)
         line = Text()
-        for tally in _Tally:
-            if counts[tally] <= 0:
-                continue
-            status = _LOOKS_LIKE[tally]
-            style = self._theme.status_style(status)
-            if tally in _PROBLEM_TALLIES:
-                style += clicks("!")
-            figure = f"{self._theme.status_symbol(status)}{counts[tally]}"
-            in_full = f"{figure} {tally}  "
+        for tally in problems + tallies.work(self._mirror):
+            in_full = self._draw(tally)
             if len(line) + len(in_full) > room:
-                return line or styled(f"{figure}  ", style)
-            line.append(in_full, style)
+                return line or self._draw(tally, with_word=False)
+            line += in_full
         return line
+
+    def _draw(self, tally: Tally, with_word: bool = True) -> Text:
+        style = self._theme.status_style(tally.looks_like)
+        if tally.needs_attention:
+            style += clicks("!")
+        text = f"{self._theme.status_symbol(tally.looks_like)}{tally.figure}"
+        if with_word:
+            text += f" {tally.word}"
+        return styled(f"{text}  ", style)
 
 
 class Banner(Canvas):
@@ -167,5 +120,6 @@ class Banner(Canvas):
                 warnings.append(
                     f"FROZEN by {board.frozen}: no job starts until a thaw (type :thaw)"
                 )
-            warnings += board.trouble
+            errors = (problem for problem in board.problems if problem.kind is ProblemKind.ERROR)
+            warnings += map(wording.problem_line, errors)
         return warnings

@@ -19,7 +19,7 @@ from textual.strip import Strip
 
 from console.tui.data.outline import Outline
 from console.tui.data.problems import next_problem
-from console.tui.data.rows import Row, RowFilter, RowKey, RowKind, Selection
+from console.tui.data.rows import Row, RowFilter, RowKey, RowKind, Selection, needs_attention
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import Canvas, clamp, highlighted
 from console.tui.widgets.cells import Cells, Note, cells_of
@@ -189,11 +189,16 @@ class Tree(Canvas):
         key = next_problem(self.mirror, row, backwards) if row else None
         if key is None:
             raise Refusal("there are no problems")
-        if key.kind is RowKind.GENERATION:  # its units may not have come yet
+        has_run = key.kind is RowKind.GENERATION and self._has_run(key)
+        if has_run:  # its units may not have come yet
             self.outline.unfold(key)
             self._await(key, _Problem.LAST if backwards else _Problem.FIRST)
         else:
             self.go_to(key)
+
+    def _has_run(self, key: RowKey) -> bool:
+        generation = self.mirror.listed(key.jobnet)[key]
+        return generation.started is not None and not generation.monitor
 
     # Keeping the cursor on its row.
 
@@ -215,12 +220,19 @@ class Tree(Canvas):
         key = self.awaited or self.cursor
         if key in positions and not self._awaited_problem:
             self.awaited = None
+        elif key and self._is_being_fetched(key):
+            self.awaited = key
         while key and key not in positions:
             key = key.parent
         position = positions[key] if key else self._position
         if self._top > 0:
             self._top += position - self._position
         self._put_cursor(position)
+
+    def _is_being_fetched(self, key: RowKey) -> bool:
+        """A poll that began while a generation was folded takes its units away for a moment."""
+        is_unfolded = key.whole in self.outline.positions and self.outline.is_open(key.whole)
+        return bool(key.path) and is_unfolded and not self.mirror.units(key.whole)
 
     def _arrived_problem(self) -> RowKey | None:
         """The row of the awaited problem, once its generation's units have come."""
@@ -229,7 +241,7 @@ class Tree(Canvas):
         units = self.mirror.units(self.awaited)
         if not units:
             return None
-        paths = [unit.path for unit in units if unit.problem]
+        paths = [unit.path for unit in units if needs_attention(unit)]
         if not paths:
             return self.awaited
         if self._awaited_problem is _Problem.FIRST:

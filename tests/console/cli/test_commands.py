@@ -69,7 +69,8 @@ def test_a_generation_as_json_with_and_without_an_engine(served):
     for engine in ({"pid": served.engine.pid}, None):
         assert served.json("status", "net@1") == result
         (row,) = served.json("history")
-        assert [row] == served.json("problems")
+        (problem,) = served.json("problems")
+        assert has(problem, **row, kind="failed", target="net@1")
         assert "units" not in row
         assert has(row, **head)
         board = served.json("status")

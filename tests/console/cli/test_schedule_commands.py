@@ -1,44 +1,10 @@
 """Schedules through the installed command and a real engine, on the real clock."""
 
 import time
-from contextlib import closing
-from datetime import UTC, datetime
 
-from msgspec.structs import replace
-
-from engine.core.changes import Changes
 from engine.model.commands import Pause
-from engine.store.database import open_for_engine
-from engine.store.writer import Store
+from tests.console.outages import WORK, miss_a_start, schedule_at
 from tests.harness import gate, until
-
-WORK = """jobs.work.run = 'echo "$JOBNET_DATE $JOBNET_NOMINAL_DATE" >> ran'\n"""
-
-
-def schedule_at(*instants):
-    moments = (datetime.fromtimestamp(instant, UTC) for instant in instants)
-    return "".join(
-        f'[[schedule]]\nat = "{moment:%H:%M:%S}"\ndays = {moment.date()}\n' for moment in moments
-    )
-
-
-def miss_a_start(site, *names, before=lambda: None):
-    """Returns its time. The state is made to say that the engine stopped a minute before it."""
-    due = int(time.time()) - 10
-    for name in names:
-        site.write(name, WORK + schedule_at(due))
-    site.serve()
-    before()
-    site.crash()
-    with closing(open_for_engine(site.state)) as connection:
-        store = Store(connection)
-        jobnets = {
-            state.name: replace(state, accounted=[(due - 60, due - 60)])
-            for state in store.jobnet_states()
-        }
-        store.write(Changes(jobnets=jobnets))
-        store.commit()
-    return due
 
 
 def test_plan_needs_no_engine_and_says_why_a_date_moved(site):
@@ -146,10 +112,10 @@ def test_files_that_change_while_the_engine_is_down(site):
         "broken": "",
         "edited": "its schedule was changed before it could start",
         "extended": "",
-        "missing": "its file was missing",
+        "missing": "",  # A file that is back within an hour has its starts caught up.
     }
-    assert len(site.lines("ran")) == 2
-    expected = ["error broken", "error missing", "skipped edited@1", "skipped missing@1"]
+    assert len(site.lines("ran")) == 3
+    expected = ["error broken", "error missing", "skipped edited@1"]
     until(lambda: sorted(site.lines("told")) == expected, lambda: site.lines("told"))
 
 

@@ -69,7 +69,7 @@ def test_filter_problems_and_next(night, console):
     night.ended(night.start("zed"))
     night.write("broken", "jobs.a.run = 'true'\njobs.a.afer = 'x'")
     night.jobnet("reload", code=2)
-    operator = console().sees("! broken.toml:2", "1 broken", "2 failed")
+    operator = console().sees("! ERROR: broken.toml:2", "1 error", "2 failed")
     operator.type("Gghjh")
     operator.goes_to("zed").type("hg").misses("deep * failed")
     operator.type("n").sees("afer")

@@ -106,6 +106,42 @@ def test_a_console_asks_before_it_fires_missed_starts(site, key, status):
             assert (console.exit_code(), site.json("history")) == (3, [])
 
 
+@pytest.mark.parametrize("has_been_run", [False, True])
+def test_a_console_asks_before_the_first_engine_of_a_folder_with_triggers(site, has_been_run):
+    site.write("inbox", 'start.events.file.wait_file = "*.csv"\njobs.a.run = "touch fired"')
+    site.write("nightly", 'schedule.at = "02:00"\nschedule.from = 2090-01-01\njobs.a.run = "true"')
+    site.touch("old.csv")
+    if has_been_run:  # The engine of a run fires nothing, so it is no consent.
+        site.jobnet("run", site.write("plain", 'jobs.a.run = "true"'))
+
+    with Terminal.of(site) as console:
+        console.wait_for("do not start it")
+        assert "inbox" in console.text and "nightly" in console.text
+        console.press("n")
+        assert console.exit_code() == 3
+    with Terminal.of(site) as console:
+        console.wait_for("only look")
+        console.press("l")
+        console.wait_for("next problem")
+        assert "nightly" in console.text and "no engine" in console.text
+        console.press("q")
+        assert console.exit_code() == 0
+    assert site.state.exists() == has_been_run
+    assert not (site.folder / "fired").exists()
+
+    with Terminal.of(site) as console:
+        console.wait_for("do not start it")
+        console.press("y")
+        console.wait_for("monitoring")
+
+
+def test_a_console_does_not_ask_on_a_state_that_has_had_an_engine(site):
+    site.serve().stop()
+    site.write("nightly", 'schedule.at = "02:00"\nschedule.from = 2090-01-01\njobs.a.run = "true"')
+    with Terminal.of(site) as console:
+        console.wait_for("live")
+
+
 def test_the_console_needs_a_terminal_and_run_shows_live_progress_on_one(site):
     assert "--no-ui" in site.jobnet(code=2).stderr
     with Terminal.of(site, "run", site.write("net", NET)) as terminal:

@@ -92,7 +92,7 @@ def test_pause_mark_and_acknowledge(night, console):
 
 
 def test_the_start_form_takes_text_as_text(night, console):
-    operator = console().type("S").sees("Start nightly?", "REGION  east")
+    operator = console().type("S").sees("Start nightly?", "REGION * east")
     operator.type("<tab><ctrl+u>[b]y $(西)<left><left>x<enter>y").sees("started nightly@2")
     assert night.ended("nightly@2").params == {"REGION": "[b]y $(x西)"}
     operator.goes_to("nightly@2/extract").sees("extracted [b]y $(x西)")

@@ -1,0 +1,106 @@
+"""What the console asks on the bare terminal, before it starts an engine.
+
+Opening a console to have a look must fire neither last night's payroll, nor the schedules of a
+folder that was only cloned. Nothing here writes to the state, so a refusal leaves no trace.
+"""
+
+import os
+from typing import NamedTuple
+
+import click
+
+from console.cli.output import print_plan, print_table, say
+from console.connection import read_files
+from engine.api.folders import Folders
+from engine.api.queries import GetMissed
+from engine.api.views import PlanRow
+from engine.core.inputs import FilesRead
+from engine.model.errors import BadDefinition, Refusal
+from engine.model.jobnet import Jobnet
+from engine.queries import offline
+from engine.service.server import user_name
+
+_MAX_LISTED = 10
+_DECLINING_KEYS = ("n", "q", "\x1b")
+
+
+class Consent(NamedTuple):
+    """What the operator has agreed to."""
+
+    only_look: bool = False
+    skip_missed_because: str = ""  # without a reason, missed starts are caught up
+
+
+def files_never_served(folders: Folders) -> FilesRead | None:
+    """The folder's files, if no engine that fires triggers has ever had this state."""
+    reader = offline.stored_state(folders)
+    # An older release kept no such flag, but its triggers have left their marks.
+    has_had_triggers = any(state.planned_by or state.monitors for state in reader.jobnet_states())
+    if reader.engine_state().has_served or has_had_triggers:
+        return None
+    try:
+        files, _ = read_files(folders)
+    except BadDefinition:  # The folder cannot be read, which the engine will report.
+        return None
+    return files
+
+
+def ask_before_starting(folders: Folders, never_served: FilesRead | None) -> Consent:
+    """Raises Refusal if the operator wants no console at all."""
+    if never_served:
+        return _ask_about_first_engine(folders, never_served)
+    missed = offline.from_state(folders).ask(GetMissed())
+    if missed:
+        return _ask_about_missed_starts(missed)
+    return Consent()
+
+
+def _ask_about_first_engine(folders: Folders, files: FilesRead) -> Consent:
+    triggers = [(name, _triggers_in_words(jobnet)) for name, jobnet in files.jobnets.items()]
+    triggered = sorted((f"  {name}", words) for name, words in triggers if words)
+    if not triggered:
+        return Consent()
+    say(f"No engine has served {folders.definitions} yet.")
+    say("With one, these jobnets will start by themselves:")
+    print_table(triggered[:_MAX_LISTED])
+    if len(triggered) > _MAX_LISTED:
+        say(f"  and {len(triggered) - _MAX_LISTED} more")
+    say("y  start the engine")
+    say("l  only look, with no engine")
+    say("n  do not start it, and leave")
+    return _answer({"y": Consent(), "l": Consent(only_look=True)})
+
+
+def _triggers_in_words(jobnet: Jobnet) -> str:
+    if jobnet.start:
+        sources = (str(event.source) for event in jobnet.start.events.values())
+        return f"on {', '.join(sources)}"
+    if jobnet.timing.schedules:
+        return "on a schedule"
+    return ""
+
+
+def _ask_about_missed_starts(missed: list[PlanRow]) -> Consent:
+    heading = "While no engine ran, these starts were missed"
+    if len(missed) > _MAX_LISTED:
+        heading += f" (the last {_MAX_LISTED} are shown)"
+    say(f"{heading}:")
+    print_plan(missed[-_MAX_LISTED:])
+    say("y  start the engine, and catch up as each jobnet's catch_up says")
+    say("s  start the engine, and skip them")
+    say("l  only look, with no engine")
+    say("n  do not start it, and leave")
+    skip = Consent(skip_missed_because=f"missed, and skipped by {user_name(os.getuid())}")
+    return _answer({"y": Consent(), "s": skip, "l": Consent(only_look=True)})
+
+
+def _answer(by_key: dict[str, Consent]) -> Consent:
+    while True:
+        try:
+            key = click.getchar().lower()
+        except EOFError:
+            key = "n"
+        if key in by_key:
+            return by_key[key]
+        if key in _DECLINING_KEYS:
+            raise Refusal("the engine was not started, and nothing has run")
