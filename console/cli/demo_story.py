@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from engine.api.client import Client
@@ -96,7 +96,7 @@ def begin(folders: Folders) -> None:
     """Start the work that the console opens on.
 
     nightly has a failure that a rerun mends, and a hold. A first run of payments gives the
-    durations from which the second one's deadline is forecast. It is yesterday's, since a date's
+    durations from which the second one's deadline is forecast. It is last week's, since a date's
     transfer is made only once.
     """
     with closing(Client(folders)) as client:
@@ -104,7 +104,8 @@ def begin(folders: Folders) -> None:
         client.tell(
             Hold(target="nightly@1/reports"), note="the regional figures are being corrected"
         )
-        client.tell(Start("payments", date=date.today() - timedelta(days=1)))
+        last_week = datetime.now(UTC).date() - timedelta(weeks=1)
+        client.tell(Start("payments", date=last_week))
         for name in _QUICK_SAMPLES:
             client.tell(Start(name))
 
