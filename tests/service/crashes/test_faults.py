@@ -18,5 +18,7 @@ def test_the_engine_keeps_its_promises_under_faults():
 
 
 def test_the_harness_catches_a_launch_before_the_commit():
-    done = harness("--faults", "30", "--sabotage", "launch-before-commit")
-    assert done.returncode == 1 and "doubled: " in done.stdout, done.stdout + done.stderr
+    """Only a kill at the right moment shows it, so that may take a few rounds."""
+    sabotaged = ("--sabotage", "launch-before-commit", "--faults", "15", "--patience", "2")
+    rounds = (harness(*sabotaged, "--long", "0", "--seed", str(seed)) for seed in range(20))
+    assert any(done.returncode == 1 and "doubled: " in done.stdout for done in rounds)

@@ -28,6 +28,7 @@ def parse_options():
     add("--faults", type=int, default=200)
     add("--round", type=int, default=250, help="faults in a round")
     add("--long", type=float, default=0.03, help="the share of faults that outlast a timeout")
+    add("--patience", type=float, default=120, help="seconds for the work to end, after a round")
     add("--seed", type=int, default=1)
     add("--processes", type=int, default=1, help="rounds at once")
     add("--sabotage", choices=SABOTAGES, default="none", help="break the engine on purpose")
@@ -44,8 +45,7 @@ def play_rounds(options):
         for number, done in enumerate(range(0, options.faults, options.round), start=1):
             seed = f"{options.seed}.{number}"
             faults = min(options.round, options.faults - done)
-            sabotage = SABOTAGES[options.sabotage]
-            seeds[pool.submit(play, seed, faults, sabotage, options.long, options.keep)] = seed
+            seeds[pool.submit(play, seed, faults, options)] = seed
         for future in as_completed(seeds):
             yield seeds[future], future.result()
 

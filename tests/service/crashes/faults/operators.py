@@ -34,7 +34,7 @@ _STEERED = ("work", "order", "pay")
 _MOST_STEERED = 4  # generations under way at once
 _BETWEEN_TURNS = 0.03
 _BETWEEN_TRIES = 0.02
-_PATIENCE = 120.0
+_FOR_AN_ANSWER = 120.0
 
 
 class Told(NamedTuple):
@@ -64,9 +64,9 @@ class RandomOperator:
         while not is_over.wait(_BETWEEN_TURNS):
             self._take_turn()
 
-    def let_all_finish(self):
+    def let_all_finish(self, patience):
         """Lift whatever keeps work back, and give each approval that is still to come."""
-        give_up = time.monotonic() + _PATIENCE
+        give_up = time.monotonic() + patience
         while (self._to_undo or self._steered) and time.monotonic() < give_up:
             if self._to_undo:
                 self._undo()
@@ -178,7 +178,7 @@ class RandomOperator:
 
 def _until_answered(request):
     """Returns None for a refusal."""
-    give_up = time.monotonic() + _PATIENCE
+    give_up = time.monotonic() + _FOR_AN_ANSWER
     with suppress(JobnetError):
         while time.monotonic() < give_up:
             with suppress(NoEngine):

@@ -17,10 +17,10 @@ from tests.service.crashes.faults import oracle, workload
 from tests.service.crashes.faults.evidence import Evidence
 from tests.service.crashes.faults.injection import ForkedEngine, Injector
 from tests.service.crashes.faults.operators import RandomOperator
+from tests.service.crashes.faults.sabotage import SABOTAGES
 from tests.service.crashes.troubles import SmallDisk
 
 _DISK_MEGABYTES = 24
-_TO_COME_TO_REST = 60
 
 
 @dataclass
@@ -35,23 +35,23 @@ class Outcome:
         self.violations += other.violations
 
 
-def play(seed, faults, sabotage, long_share, keep_in=None):
-    """With `keep_in`, a round that has violations leaves its files in that folder."""
+def play(seed, faults, options):
+    """`options` are those of the command line."""
     outcome = Outcome()
     with ExitStack() as stack:
         root = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="jobnet-faults-")))
         disk = stack.enter_context(closing(SmallDisk(root / "disk", _DISK_MEGABYTES)))
         site = Site(root, state=disk.folder / "state")
         workload.install(site)
-        engine = ForkedEngine(site, sabotage)
+        engine = ForkedEngine(site, SABOTAGES[options.sabotage])
         sender = workload.Sender(site)
         operator = RandomOperator(site.folders, Random(f"operator {seed}"))
-        injector = Injector(site, engine, disk, sender, Random(f"faults {seed}"), long_share)
+        injector = Injector(site, engine, disk, sender, Random(f"faults {seed}"), options.long)
         engine.start()
         try:
             _torment(injector, operator, faults)
-            operator.let_all_finish()
-            _wait_for_rest(site, operator, sender)
+            operator.let_all_finish(options.patience)
+            _wait_for_rest(site, operator, sender, options.patience)
             _judge(Evidence(site, operator.record, sender.items), outcome)
         except Exception:
             outcome.violations.append(f"broken off: {traceback.format_exc()}")
@@ -59,8 +59,8 @@ def play(seed, faults, sabotage, long_share, keep_in=None):
             engine.kill()
         outcome.faults = injector.counts
         _judge_engine(site, engine, outcome)
-        if outcome.violations and keep_in:
-            _keep(site, operator, keep_in / f"round-{seed}")
+        if outcome.violations and options.keep:
+            _keep(site, operator, options.keep / f"round-{seed}")
         with suppress(AssertionError):  # for a traceback in the log, which has been counted
             site.close()
     return outcome
@@ -78,7 +78,7 @@ def _torment(injector, operator, faults):
         operating.result()
 
 
-def _wait_for_rest(site, operator, sender):
+def _wait_for_rest(site, operator, sender, patience):
     """If the rest does not come, the oracle says what is stuck or lost."""
     accepted = [told.command for told in operator.record if told.result]
     occurrences = len(sender.items) + sum(isinstance(command, PostEvent) for command in accepted)
@@ -89,7 +89,7 @@ def _wait_for_rest(site, operator, sender):
         return started >= occurrences and all(view.has_ended for view in views)
 
     with suppress(AssertionError):
-        until(is_at_rest, seconds=_TO_COME_TO_REST)
+        until(is_at_rest, seconds=patience)
 
 
 def _judge(evidence, outcome):
