@@ -205,6 +205,9 @@ class Because(Enum):
     SET_ASIDE = "set aside after a bug in jobnet ({error}); the engine's log has the traceback"
     BUG = "{part} met a bug in jobnet ({error}); the engine's log has the traceback"
     COPY_OF = "it is a copy of {original}, so it begins paused"
+    MOVED_FROM = (
+        "it is {original} under another name, and would repeat its `once` jobs, so it begins paused"
+    )
     RESTORED = "the state was restored; work may have been done since, so the engine is frozen"
     STATE_DAMAGED = "{damage}; it is treated as a restore, so the engine is frozen"
     LASTED_UNUSUALLY = "under way since {time}, and it usually takes {usual}"
@@ -222,7 +225,7 @@ class Because(Enum):
     FREEZE_COSTS_STARTS = "frozen by {user}, which has kept {target} from starting since {time}"
     REPEATED = "{count} more since {time}; the last: {cause}"
     RECOVERED = "it has ended well again"
-    RECOVERED_AFTER = "it has ended well again, after {count} more failures"
+    RECOVERED_AFTER = "it has ended well again; failures since the last notice: {count}"
 
     # What has not ended. These follow from the state when it is shown, and are never stored.
     RUNNING = "running"

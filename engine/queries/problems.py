@@ -99,8 +99,7 @@ def _remedies(problem: Problem, whole: str, unit: str, is_of_generation: bool) -
             release = Advice(f"jobnet release {whole}", "tries again")
             return [release, Advice(f"jobnet kill {whole}", "ends it")]
         case Topic.COPY:
-            effect = "lets it run as well as the original; if it should not, delete its file"
-            return [Advice(f"jobnet resume {whole}", effect)]
+            return _remedies_for_copy(problem, whole)
         case Topic.BUG | Topic.PAUSE:
             is_of_jobnet = bool(problem.jobnet)
             return [Advice(f"jobnet resume {whole}", "lets it start")] if is_of_jobnet else []
@@ -112,6 +111,16 @@ def _remedies(problem: Problem, whole: str, unit: str, is_of_generation: bool) -
             return [Advice("jobnet health", "says whether it lasts; it ends with its cause")]
         case _:
             assert_never(problem.topic)
+
+
+def _remedies_for_copy(problem: Problem, name: str) -> list[Advice]:
+    resume = f"jobnet resume {name}"
+    if not problem.reason.has_code(Because.MOVED_FROM):
+        effect = "lets it run as well as the original; if it should not, delete its file"
+        return [Advice(resume, effect)]
+    former = shlex.quote(str(problem.reason.arguments["original"]))
+    rename = Advice(f"jobnet rename {former} {name}", "carries over what it has done")
+    return [rename, Advice(resume, "lets it begin with nothing done")]
 
 
 def _remedy_for_file(problem: Problem, name: str) -> Advice:

@@ -40,6 +40,8 @@ def startable(registry: Registry, name: str) -> Jobnet:
     jobnet = registry.in_force(name)
     if jobnet is None:
         raise Misuse(f"{name} cannot start: {state.error or 'its file is missing'}")
+    if state.paused and (copy := registry.problems.find(name, Topic.COPY)):
+        raise Refusal(f"{name} cannot start: {copy.reason}; `jobnet problems` says what to do")
     if state.paused:
         raise Refusal(f"{name} is paused by {state.paused}; `jobnet resume {name}` ends that")
     if state.set_aside:

@@ -15,6 +15,7 @@ from engine.core.triggers.registry import Registry
 from engine.model.codec import digest, encode
 from engine.model.events import PathSpec
 from engine.model.jobnet import Jobnet
+from engine.model.units import Job
 
 _Outline = tuple[str, ...]  # the paths of a jobnet's units
 
@@ -43,6 +44,18 @@ class Originals:
         for name, other in self._unresolved.pop(_outline(jobnet), ()):
             self._names.setdefault(digest(_resolved(other, self._folder)), name)
         return self._names.get(digest(_resolved(jobnet, self._folder)))
+
+
+def former_name(registry: Registry, jobnet: Jobnet) -> str | None:
+    """Name the jobnet whose file has just been moved here, if that would free its `once` jobs."""
+    if not any(isinstance(unit.kind, Job) and unit.kind.once for unit in jobnet.units):
+        return None
+    key = digest(jobnet)
+    for state in registry.jobnets.values():
+        is_lost = state.missing and bool(state.error)  # and no operator has accepted that
+        if is_lost and state.numbers and state.definition == key:
+            return state.name
+    return None
 
 
 def _outline(jobnet: Jobnet) -> _Outline:

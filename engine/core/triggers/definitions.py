@@ -12,14 +12,14 @@ from engine.core.notices import Audience
 from engine.core.problems import ENGINE
 from engine.core.triggers import admission
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
-from engine.core.triggers.copies import Originals
+from engine.core.triggers.copies import Originals, former_name
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.model.codec import digest
 from engine.model.durations import HOUR, format_duration
 from engine.model.jobnet import Jobnet, Settings
 from engine.model.problems import ProblemKind, Topic
-from engine.model.reasons import Because, verbatim
+from engine.model.reasons import Because, Reason, verbatim
 from engine.model.variables import BUILT_INS
 
 _SETTINGS = Audience(ENGINE, "_settings.toml")
@@ -56,8 +56,10 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
     for name in sorted(new_names, key=lambda name: (len(name), name)):  # "pay" before "pay - Copy"
         jobnet = files.jobnets[name]
         if originals:
-            if original := originals.repeated_by(jobnet):
-                _pause_as_copy(registry, name, original)
+            if former := former_name(registry, jobnet):
+                _pause_as_copy(registry, name, former, Because.MOVED_FROM(original=former))
+            elif original := originals.repeated_by(jobnet):
+                _pause_as_copy(registry, name, original, Because.COPY_OF(original=original))
             originals.add(name, jobnet)
         _define(estate, name, jobnet)
     hide_secrets(registry, files.secret_names)
@@ -67,10 +69,9 @@ def _has_definition(registry: Registry, name: str) -> bool:
     return name in registry.jobnets and bool(registry.jobnets[name].definition)
 
 
-def _pause_as_copy(registry: Registry, name: str, original: str) -> None:
+def _pause_as_copy(registry: Registry, name: str, original: str, reason: Reason) -> None:
     registry.edit_jobnet(name).paused = _PAUSED_AS_COPY
     audience = registry.audience(original)._replace(jobnet=name, target=name)
-    reason = Because.COPY_OF(original=original)
     registry.problems.open(audience, ProblemKind.ERROR, Topic.COPY, reason)
 
 

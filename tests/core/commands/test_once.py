@@ -5,7 +5,7 @@ from datetime import date
 
 import pytest
 
-from engine.core.inputs import PruneJobnet
+from engine.core.inputs import FilesRead, PruneJobnet
 from engine.model.commands import Ack, Backfill, Kill, Mark, Release, Rename, Rerun, Start, Thaw
 from engine.model.durations import DAY, HOUR, TimeOfDay
 from engine.model.errors import Misuse, Refusal
@@ -223,6 +223,19 @@ def test_it_stays_spent_through_a_rename_and_past_all_retention(sim):
     assert sim.history("net")[0].generation == 3
     with pytest.raises(Refusal, match="net@1 has or may have"):
         sim.do(Start("net", date=MONDAY))
+
+
+def test_a_file_that_was_moved_by_hand_is_paused_until_rename_carries_its_ledger_over(sim):
+    sim.define("old", PAY).start("old")
+    sim.finish_all()
+    (sim.folder / "old.toml").unlink()
+    sim.handle(FilesRead(missing=("old",)))
+    with pytest.raises(Refusal, match="it is old under another name"):
+        sim.define("net", PAY).start("net")
+    sim.do(Rename("old", "net"))
+    assert sim.problems() == []
+    with pytest.raises(Refusal, match="net@1 has or may have done it"):
+        sim.start("net")
 
 
 def test_a_time_names_one_of_a_dates_starts(sim):
