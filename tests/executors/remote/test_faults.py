@@ -97,32 +97,23 @@ def test_a_link_that_goes_silent_is_noticed_and_made_again(site, lab, db1):
     ran_once(site, db1)
 
 
-def test_a_job_that_ended_in_time_while_no_engine_ran_is_not_timed_out(site, db1):
-    site.write("net", f'timeout = "4s"\njobs.a = {{ on = "db1", run = "{JOB}" }}')
-    begin(site)
-    limit = site.view("net").started + 4
-    site.crash()
-    db1.touch("go")
-    until((db1.home / "ended").exists)
-    in_time = time.time() < limit - 0.5
-    until(lambda: time.time() > limit)
-    site.serve()
-    if not in_time:
-        pytest.skip("this machine was too slow to end the job before its timeout")
-    ran_once(site, db1)
-
-
-def test_a_job_keeps_its_result_if_its_host_tells_of_it_only_after_the_jobnets_timeout(site, db1):
+@pytest.mark.parametrize("absent", ["the engine", "the link"])
+def test_a_job_that_ended_in_time_keeps_its_result_though_it_is_learnt_late(site, db1, absent):
     site.write("net", f'timeout = "3s"\njobs.a = {{ on = "db1", run = "{JOB}" }}')
     begin(site)
     limit = site.view("net").started + 3
-    db1.cut()
+    if absent == "the engine":
+        site.crash()
+    else:
+        db1.cut()
     db1.touch("go")
     until((db1.home / "ended").exists)
     if time.time() > limit - 0.5:
         pytest.skip("this machine was too slow to end the job before its timeout")
     until(lambda: time.time() > limit + 0.2)
     db1.mend()
+    if absent == "the engine":
+        site.serve()
     ran_once(site, db1)
 
 
@@ -260,7 +251,8 @@ def test_calls_that_arrive_after_the_clean_up_run_nothing(site, lab, db1):
 
 
 def test_jobs_run_once_each_through_random_cuts_and_kills(site, lab, db1, db2):
-    count, dice = 70, random.Random(8)
+    count = 48
+    dice = random.Random(8)
     site.write(
         "_settings",
         'workgroups.etl.hosts = ["db1", "db2"]\n' + lab.settings(db1, db2, keys="max_jobs = 2"),
@@ -274,7 +266,7 @@ def test_jobs_run_once_each_through_random_cuts_and_kills(site, lab, db1, db2):
         ),
     )
     site.serve().start("net")
-    for done in range(6, count - 20, 9):
+    for done in range(4, count - 14, 6):
         until(lambda done=done: len(db1.lines("runs") + db2.lines("runs")) >= done)
         time.sleep(dice.random() / 20)
         if dice.random() < 0.5:

@@ -1,12 +1,13 @@
 """Jobs on one host, over a real sshd."""
 
 import shutil
+from contextlib import closing
 
 import pytest
 
 from engine.model.commands import Kill
 from tests.executors.running import failures
-from tests.harness import gate, until
+from tests.harness import Site, gate, until
 from tests.lab.network import WITHOUT_PYTHON, files_holding, run
 
 AWKWARD = 'a b it\'s * $(touch x) `touch y` "q" [bold]\nsecond line 日本語'
@@ -172,6 +173,14 @@ def test_files_are_copied_to_where_the_job_runs(site, db1, tmp_path):
     )
     assert not (db1.home / "ran").exists()
     until(lambda: not db1.scratch())
+
+
+def test_a_folder_that_holds_the_state_is_copied_without_it(lab, db1, tmp_path):
+    with closing(Site(tmp_path, state=tmp_path / "jobnets/state")) as site:
+        site.write("_settings", lab.settings(db1))
+        site.write("net", 'jobs.a = { on = "db1", files = ["."], run = "ls" }')
+        site.serve().reaches(site.start("net"), "succeeded")
+        assert site.log("net/a").split() == [b"_settings.toml", b"net.toml"]
 
 
 def test_more_jobs_than_sshd_allows_sessions_share_one_login(site, db1):
