@@ -2,8 +2,8 @@
 
 import pytest
 
-from engine.api.queries import GetAudit, GetHealth
-from engine.model.commands import Kill, Start
+from engine.api.queries import GetAudit
+from engine.model.commands import Kill, PostEvent, Start
 from engine.model.errors import Refusal
 from tests.harness import gate, is_alive, until
 
@@ -58,7 +58,7 @@ TO_KILL = f"""
 jobs.long = {{ run = "echo $$ > pid; sleep 300", pools = "one" }}
 jobs.queued = {{ run = "echo queued >> ran", pools = "one" }}
 jobs.recovery = {{ run = "echo recovery >> ran", recovers = "long" }}
-jobs.done.run = 'echo $PPID > keeper; {gate("go")}'
+jobs.done.run = 'echo >> began; {gate("go")}'
 """
 
 
@@ -68,20 +68,14 @@ def start_what_is_to_be_killed(site):
     site.write("net", TO_KILL)
     site.write("other", "jobs.a = { run = 'true', pools = 'one' }")
     site.serve().tell_once(Start("net"), "the start")
-    return until(lambda: site.lines("keeper") and site.lines("pid"))[0]
+    return until(lambda: site.lines("began") and site.lines("pid"))[0]
 
 
 def use_up_the_journal(site):
-    """SQLite's journal may have a little room of its own. Commands that change nothing take it."""
-
-    def is_stalled():
-        site.tell(Start("other", hold=True))
-        return False
-
-    def says_so():
-        return any("cannot write" in fault for fault in site.ask(GetHealth()).faults)
-
-    until(lambda: says_so() or is_stalled())
+    """SQLite's journal may have a little room of its own. Events that nobody wants take it."""
+    with pytest.raises(Refusal, match="cannot write the state"):
+        for _ in range(10_000):
+            site.tell(PostEvent("filler"))
 
 
 def audited_kills(site):
@@ -115,7 +109,8 @@ def test_commands_on_a_full_disk_get_answers_that_stay_true(small, disk):
     with disk.full():
         use_up_the_journal(small)
         small.touch("go")
-        until(lambda: any(b'"code"' in file.read_bytes() for file in spool_of(small)))
+        spool = small.state / "spool"
+        until(lambda: any(b'"code"' in file.read_bytes() for file in spool.iterdir()))
         assert small.tell_once(Start("net"), "the start").target == "net@1"
         first = small.tell_once(Kill(target="net/queued"), "a kill")
         assert small.tell_once(Kill(target="net/queued"), "a kill") == first
@@ -125,7 +120,3 @@ def test_commands_on_a_full_disk_get_answers_that_stay_true(small, disk):
     assert small.ended("net").status == "killed"
     assert audited_kills(small) == ["net@1/queued", "net@1"]
     assert (small.view("net/done").status, small.view("net/done").code) == ("succeeded", 0)
-
-
-def spool_of(site):
-    return (site.state / "spool").iterdir()

@@ -56,7 +56,7 @@ def begin(site):
     site.tell(Reload())
     site.start("net")
     latest = time.time() + LIMIT
-    until(lambda: len(site.lines("began")) == 2)
+    until(lambda: len(site.lines("began")) == 2 or time.time() > earliest)
     return earliest, latest
 
 

@@ -113,8 +113,10 @@ def _has_cause_to_fail(evidence, view):
         return True
     if any(_has_timed_out(evidence, generation, unit.path) for unit in view.units):
         return True
-    others = [run for run in _transfers(evidence)[view.params.get("RUN")] if not run.has_failed]
-    return view.jobnet == "pay" and any(run.generation != generation for run in others)
+    if view.jobnet != "pay":
+        return False
+    transfers = _transfers(evidence)[view.params["RUN"]]  # another generation may have paid
+    return any(run.generation != generation and not run.has_failed for run in transfers)
 
 
 # Starts.
