@@ -115,7 +115,8 @@ def test_the_demo_tells_its_story_and_leaves_nothing(site, ending):
                 ("H releases them", ":nightly@1/reports\rH"),
                 ("AT RISK", ":payments@2/transfer\r"),
                 ("M y undoes that", "My"),
-                ("A and then y give it", "kAy"),
+                ("A and then y give it", "k"),
+                ("A approve", "Ay"),  # The caption may come before the console's next poll.
                 ("leaves nothing behind", ""),
             ):
                 terminal.wait_for(sign)
