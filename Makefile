@@ -50,7 +50,7 @@ test-newest: $(BIN)/uv
 bench: .venv/.developing
 	$(BIN)/python -m tests.benchmarks $(ONLY)
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml console/launcher.py
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e .
 	touch $@

@@ -34,8 +34,8 @@ _ALL_GENERATIONS = 10_000
 @options.ascii_only
 def demo() -> None:
     """Open the console on a scratch copy of the samples. It leaves nothing behind."""
+    from console.cli.launch import require_terminal
     from console.tui.app import Console
-    from console.tui.launch import require_terminal
 
     require_terminal()
     stage = _Stage()

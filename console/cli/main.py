@@ -177,7 +177,7 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool) -> None:
         # The engine checks the folders itself, once it has locked them.
         run_headless(options.folders(create=True, checked=False))
     else:
-        from console.tui.launch import open_console
+        from console.cli.launch import open_console
 
         open_console(options.folders(create=not read_only), read_only, options.wants_ascii())
 

@@ -3,8 +3,6 @@
 It is a client of the engine's socket, even when the engine runs in the same process. Views come in
 through the feed, and commands go out through it. Each part imports only those below it:
 
-    launch      attaches to an engine or hosts one, and runs the app
-    consent     asks before an engine is started that would fire something
     app         builds the screen, and passes Textual's events on
     controller  takes each key, to the open dialog or to an action
     mouse       turns clicks and the wheel into keys
@@ -16,6 +14,8 @@ through the feed, and commands go out through it. Each part imports only those b
     data/       the feed from the engine, and the rows that its views add up to
     theme       colours and symbols
     signals     answers a hang-up even while the screen is stuck
+
+`console.cli.launch` attaches to an engine or hosts one, and runs the app.
 
 To add a pane, see `panes.registry`; an action, `actions.registry`; a kind of row, `data.rows`.
 """

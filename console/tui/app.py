@@ -26,7 +26,7 @@ from console.tui.workspace import HEIGHT_CLASSES, WIDTH_CLASSES, Workspace
 from engine.api.folders import Folders
 
 if TYPE_CHECKING:
-    from engine.core.inputs import FilesRead
+    from engine.queries.offline import FilesRead
 
 _TICK = 1.0  # seconds; the clock and the age of stale data move on even when no update comes
 

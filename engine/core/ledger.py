@@ -105,12 +105,12 @@ class Ledger:
         status = generation.root.status
         ended = generation.root.ended or self._world.now
         run = Run(generation.id, generation.number, status, ended, generation.started)
-        self._withdraw(work, generation)
         self.save(work)
-        if status is Status.SKIPPED:
+        if status is Status.SKIPPED:  # which undoes nothing: after a restore, it may have succeeded
             if work.last is None or work.last.status is Status.SKIPPED:
                 work.last = run
             return None
+        self._withdraw(work, generation)
         if generation.partial and (work.last or work.kind is WorkKind.PLANNED):
             return None  # it has done a part, which neither mends nor spoils the whole
         work.last = run

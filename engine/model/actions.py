@@ -21,7 +21,3 @@ class Action(IntEnum):
     START = 1 << 12
     PAUSE = 1 << 13
     RESUME = 1 << 14
-
-
-def actions_in(bits: int) -> frozenset[Action]:
-    return frozenset(action for action in Action if bits & action)

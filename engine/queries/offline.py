@@ -4,7 +4,7 @@ import time
 from contextlib import closing
 
 from engine.api.folders import Folders
-from engine.core.inputs import FilesRead
+from engine.core.inputs import FilesRead as FilesRead  # clients hand these in
 from engine.core.triggers.definitions import put_in_force
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry

@@ -92,9 +92,8 @@ def _remedies(problem: Problem, whole: str, unit: str, is_of_generation: bool) -
             approve = Advice(f"jobnet approve {unit}", "lets it go on")
             return [approve, Advice(f"jobnet reject {unit}", "fails it")]
         case Topic.HOLD:
-            release = Advice(f"jobnet release {whole}", "lets it run")
             effect = "leaves it undone; if a job of it has run, use kill"
-            return [release, Advice(f"jobnet skip {whole}", effect)]
+            return [_release_of(problem, whole), Advice(f"jobnet skip {whole}", effect)]
         case Topic.BUG if is_of_generation:
             release = Advice(f"jobnet release {whole}", "tries again")
             return [release, Advice(f"jobnet kill {whole}", "ends it")]
@@ -111,6 +110,13 @@ def _remedies(problem: Problem, whole: str, unit: str, is_of_generation: bool) -
             return [Advice("jobnet health", "says whether it lasts; it ends with its cause")]
         case _:
             assert_never(problem.topic)
+
+
+def _release_of(problem: Problem, generation: str) -> Advice:
+    if problem.reason.has_code(Because.DATES_MISSED):
+        jobnet = shlex.quote(str(problem.reason.arguments["jobnet"]))
+        return Advice(f"jobnet release {jobnet}", "lets all those dates run, oldest first")
+    return Advice(f"jobnet release {generation}", "lets it run")
 
 
 def _remedies_for_copy(problem: Problem, name: str) -> list[Advice]:

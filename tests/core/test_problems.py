@@ -191,6 +191,8 @@ def test_a_file_that_is_absent_over_its_start(sim, absence, is_acknowledged, sta
 
 def test_each_of_many_held_dates_is_a_problem_in_its_turn(sim):
     sim.define("net", DAILY).restart(sim.now + 9 * DAY)
+    sim.advance(HOUR / 2)
+    assert sim.problems() == [("late", "net@1")]
     sim.do(Skip(target="net@1"))
     assert ("late", "net@2") in sim.problems()
 

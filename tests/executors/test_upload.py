@@ -26,10 +26,12 @@ def test_a_folder_is_packed_without_the_state(tmp_path, state):
     (tmp_path / "also").symlink_to(state)
     (tmp_path / "run").symlink_to("bin/run.sh")
     os.mkfifo(tmp_path / "pipe")
-    with _pack({".": str(tmp_path)}, state / "tickets", missing_ok=False) as packed:
-        with tarfile.open(fileobj=packed) as archive:
-            assert archive.getnames() == [".", "./bin", "./bin/run.sh", "./run"]
-            assert archive.extractfile("./run").read() == b"true"
+    with (
+        _pack({".": str(tmp_path)}, state / "tickets", missing_ok=False) as packed,
+        tarfile.open(fileobj=packed) as archive,
+    ):
+        assert archive.getnames() == [".", "./bin", "./bin/run.sh", "./run"]
+        assert archive.extractfile("./run").read() == b"true"
 
 
 @pytest.mark.parametrize("make_link", [os.link, os.symlink])

@@ -30,7 +30,7 @@ from engine.model.commands import Command, CommandResult
 from engine.model.errors import JobnetError
 
 if TYPE_CHECKING:
-    from engine.core.inputs import FilesRead
+    from engine.queries.offline import FilesRead
 
 Answer = TypeVar("Answer")
 Outcome = CommandResult | JobnetError

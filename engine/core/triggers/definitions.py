@@ -50,7 +50,7 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
         _note_error(estate, name, error)
 
     new_names = [name for name in files.jobnets if not _has_definition(registry, name)]
-    for name in files.jobnets.keys() - new_names:
+    for name in sorted(files.jobnets.keys() - new_names):
         _define(estate, name, files.jobnets[name])
     originals = Originals(registry) if new_names and not is_first_start else None
     for name in sorted(new_names, key=lambda name: (len(name), name)):  # "pay" before "pay - Copy"

@@ -157,12 +157,13 @@ class _Inquiry:
         recorded = self._registry.ledger.on_date(self._name, day)
         unplanned = {work.id: work for work in recorded if work.kind is not WorkKind.SPAN}
         starts = date_work.plan.starts
-        has_earlier = bool(starts) and starts[0].time <= self._waiter.planned
+        own_time = self._waiter.stands_in_for or self._waiter.planned
+        has_earlier = bool(starts) and starts[0].time <= own_time
         for start in starts:
             work = date_work.of_planned(start.time, start.params)
             if work:
                 unplanned.pop(work.id, None)
-            if has_earlier and start.time > self._waiter.planned:
+            if has_earlier and start.time > own_time:
                 continue
             work = work or date_work.span_around(start.time, start.params)
             if work or not self._was_never_due(date_work, start, bool(recorded)):
@@ -342,7 +343,7 @@ class Waiters:
 
     def look_again(self, names: set[str]) -> None:
         """Something has changed in these jobnets."""
-        for name in names & self._waiting.keys():
+        for name in sorted(names & self._waiting.keys()):
             for key in list(self._waiting[name]):
                 self._look(name, key)
             if not self._waiting[name]:

@@ -97,15 +97,6 @@ def _put_in_doubt(registry: Registry, flow: Flow) -> None:
             flow.edit(unit)
             attempts.process = replace(attempts.process, boot="")  # adopted, or else unknown
     if has_finished:
-        _detach_from_work(registry, flow)
         admission.skip(registry, flow, Because.FINISHED_SINCE_BACKUP(), tell=False)
     elif generation.due or generation.joining:
         admission.hold_in_doubt(flow, Because.HELD_FOR_RESTORE())
-
-
-def _detach_from_work(registry: Registry, flow: Flow) -> None:
-    """The ledger has the generation's true end, which its skip here must not replace."""
-    registry.by_work.discard(flow.generation.work, flow)
-    registry.making_up.discard(flow.generation.work, flow)
-    flow.generation.work = 0
-    flow.generation.steered = False

@@ -225,6 +225,8 @@ class _Look:
             return NO_REASON
         if not self._has_lasted(max(generation.queued_since, queue.last_end), self._patience):
             return NO_REASON
+        if flow.root.steering.hold and any(map(_is_held_as_a_problem, queue.running.values())):
+            return NO_REASON  # they were held together, and that problem speaks for all
         if generation.behind_failure and not queue.running:
             cause = failure_holds.reason(self._registry, self._name)
         else:
@@ -348,6 +350,11 @@ def _is_under_a_limit(flow: Flow, unit: UnitId, is_queued: bool = False) -> bool
         if definition.timeout and not (is_queued and level == unit):
             return True
     return False
+
+
+def _is_held_as_a_problem(flow: Flow) -> bool:
+    problem = flow.problem(Topic.HOLD)
+    return problem is not None and not problem.acknowledged
 
 
 def _stands_still(flow: Flow) -> bool:

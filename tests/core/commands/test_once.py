@@ -6,7 +6,17 @@ from datetime import date
 import pytest
 
 from engine.core.inputs import FilesRead, PruneJobnet
-from engine.model.commands import Ack, Backfill, Kill, Mark, Release, Rename, Rerun, Start, Thaw
+from engine.model.commands import (
+    Ack,
+    Backfill,
+    Kill,
+    Mark,
+    Release,
+    Rename,
+    Rerun,
+    Start,
+    Thaw,
+)
 from engine.model.durations import DAY, HOUR, TimeOfDay
 from engine.model.errors import Misuse, Refusal
 from engine.model.status import Status
@@ -328,6 +338,18 @@ def test_what_the_replaced_state_knows_to_be_done_stays_done(sim, paid_since_bac
         sim.start("net")
     work_until(sim, "2027-01-05 19:00")
     assert (payments(sim), sim.problems()) == (["net@1/pay", "net@3/pay"], [])
+
+
+def test_a_generation_that_has_finished_since_the_backup_cannot_pay_again(sim):
+    sim.define("net", AT_SIX).run_until(at("2027-01-04 18:01"))
+    backup = sim.back_up()
+    sim.finish_all()
+    sim.restore(backup)
+    sim.do(Thaw())
+    assert "nothing is queued" in sim.do(Backfill("net", MONDAY, MONDAY)).message
+    with pytest.raises(Refusal, match="only once"):
+        sim.do(Rerun(target="net@1/pay"))
+    assert len(payments(sim)) == 1
 
 
 def test_a_generation_that_a_restore_has_held_is_a_problem_again_when_it_is_rerun(sim):

@@ -59,9 +59,12 @@ class Oracle:
             approved = self.approved.get(launch.key.generation)
             total = launch.variables.get("TOTAL")
             assert approved == total, f"{piece} pays {total}, and {approved} was approved"
+        planned = datetime.fromisoformat(launch.built_ins["JOBNET_SCHEDULED"])
         for needed in prerequisites(piece):
+            # A total that is started by hand during its day waits only for the loads so far.
+            is_later = needed.day == planned.date() and (needed.part or 0) > planned.hour
             is_settled = needed in self.done or needed in self.set_aside
-            assert is_settled, f"{piece} runs before {needed}"
+            assert is_settled or is_later, f"{piece} runs before {needed}"
 
     def ended(self, launch, exit):
         if launch.built_ins["JOBNET_UNIT"] != "work":

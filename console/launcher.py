@@ -1,9 +1,9 @@
 """The entry point of the `jobnet` command. It keeps the caller's PYTHONPATH out of its imports.
 
 Jobs call `jobnet`, and a job's PYTHONPATH may well hold an engine.py, a console.py or another
-release of a library. Python would import those in place of ours. So this module, whose name nobody
-else uses, takes those folders off the import path first. The variable itself is left as it is,
-because the jobs of an engine must inherit it.
+release of a library. Python would import those in place of ours. So this file is also installed as
+`jobnet_launcher`, a name that nobody else uses, and takes those folders off the import path first.
+The variable itself is left as it is, because the jobs of an engine must inherit it.
 """
 
 import os
@@ -26,6 +26,7 @@ def _ignore_pythonpath() -> None:
     # Python lists a folder only once, so one that PYTHONPATH names may be ours as well.
     foreign -= _own_folders()
     sys.path[:] = [folder for folder in sys.path if folder not in foreign]
+    site.addsitedir(os.path.dirname(__file__))  # that puts back the clone of an editable install
 
 
 def _own_folders() -> set[str]:

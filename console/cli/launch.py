@@ -103,7 +103,7 @@ def _prepare(folders: Folders, read_only: bool) -> _Setting:
     if _is_served(folders, read_only):
         return _Setting(None, read_only)
 
-    from console.tui import consent
+    from console.cli import consent
 
     if read_only:
         files = None
