@@ -147,8 +147,7 @@ class _Builder:
         return request._replace(argv=stages.wrap(bash, job.pre, argv, job.post), staged=True)
 
     def _argument(self, template: str) -> str:
-        secrets = sorted(names_in(template) & self._secrets.keys())
-        if secrets:
+        if self._secrets and (secrets := sorted(names_in(template) & self._secrets.keys())):
             raise UnusableValue(
                 f"${{{secrets[0]}}} is a secret, and every user can see a command line; "
                 "read it from the environment"

@@ -166,6 +166,7 @@ class _Term:
         start("the loop", self._loop.run)
         start("noticing changed files", self._notifier.run)
         start("the log", CommitLog(self._loop).run)
+        start("tidying up", self._jobs.tidy_up)
         start("starting", self._start)
         # With a full disk, or a start that keeps failing, it must still answer, and say so.
         while not (

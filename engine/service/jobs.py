@@ -21,6 +21,8 @@ _FOR_LOCAL_RESULTS = 10.0
 _FOR_HOSTS_AT_START = 2.0
 _FOR_HOSTS_AFTER_A_HOLD_UP = 1.0
 
+_GATHERING = 0.05
+
 
 @dataclass
 class _Attempt:
@@ -35,6 +37,8 @@ class Jobs:
         self._loop = loop
         self._supervisor = supervisor
         self._attempts: dict[str, _Attempt] = {}  # by token
+        self._to_forget: list[str] = []  # tokens
+        self._has_to_forget = trio.Event()
         self._runner = JobRunner(
             supervisor,
             definitions=loop.folders.definitions,
@@ -96,6 +100,7 @@ class Jobs:
             await attempt.done.wait()
 
     async def finish(self) -> None:
+        await self._forget_ended()
         await self._runner.finish()
 
     def close(self) -> None:
@@ -109,18 +114,29 @@ class Jobs:
         """If this is started again after a fault, it adopts the job."""
         launch = attempt.launch
         token = launch.process.token
-        if not attempt.done.is_set():
-            exit = await self._runner.run(
-                launch,
-                log=log_path(self._loop.folders.state, *launch.key),
-                expires=launch.expires,
-                report=partial(self._report, attempt),
-            )
-            await self._hand_in(attempt, exit)
-            del self._attempts[token]
-            attempt.done.set()
-        await trio.lowlevel.checkpoint()  # the next job is launched first
-        await self._runner.forget(token)
+        exit = await self._runner.run(
+            launch,
+            log=log_path(self._loop.folders.state, *launch.key),
+            expires=launch.expires,
+            report=partial(self._report, attempt),
+        )
+        await self._hand_in(attempt, exit)
+        del self._attempts[token]
+        attempt.done.set()
+        self._to_forget.append(token)
+        self._has_to_forget.set()
+
+    async def tidy_up(self) -> None:
+        """Remove the scratch files of ended attempts, in batches and out of the way of launches."""
+        while True:
+            await self._has_to_forget.wait()
+            await trio.sleep(_GATHERING)
+            self._has_to_forget = trio.Event()
+            await self._forget_ended()
+
+    async def _forget_ended(self) -> None:
+        while self._to_forget:
+            await self._runner.forget(self._to_forget.pop())
 
     async def _hand_in(self, attempt: _Attempt, exit: Exit) -> None:
         """A generation that is set aside takes no exit, so that is offered until it does."""

@@ -137,6 +137,11 @@ class Loop:
         return pending
 
     async def run(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._pace.ring, lambda: self._woken.set())
+            await self._take_steps()
+
+    async def _take_steps(self) -> None:
         while True:
             may_tick = not self.stall_cause and not self._is_resting_from_ticks
             next_time = self._scheduler.next_time() if may_tick else None

@@ -9,12 +9,14 @@ than `MONITOR_LAG`, for which a wait's timeout is put off anyway.
 """
 
 import time
+from collections.abc import Callable
 
 import trio
 
 MONITOR_LAG = 1.0
 _LONGEST_SLEEP = 1.0
 _BRIEF_SLEEP = 0.1
+_PRECISION = 0.001
 _TIMER_IS_NEAR = _LONGEST_SLEEP + MONITOR_LAG
 _TOLERANCE = 0.5  # seconds by which a look may be late, before what came meanwhile counts as unseen
 
@@ -28,6 +30,7 @@ class Pace:
     def __init__(self) -> None:
         self._last_look = self._last_tick = _elapsed()
         self._sleep = _LONGEST_SLEEP
+        self._alarm = trio.CancelScope()
 
     @property
     def seconds_since_tick(self) -> float:
@@ -52,5 +55,17 @@ class Pace:
         if next_time is not None and (left := next_time - time.time()) < _TIMER_IS_NEAR:
             self._sleep = min(self._sleep, left, _BRIEF_SLEEP)
         self._sleep = max(self._sleep, 0.0)
-        with trio.move_on_after(self._sleep):
-            await woken.wait()
+        deadline = trio.current_time() + self._sleep
+        if deadline < self._alarm.deadline - _PRECISION:  # to wake too early does no harm
+            self._alarm.deadline = deadline
+        await woken.wait()
+
+    async def ring(self, wake: Callable[[], None]) -> None:
+        """Ends each `sleep` in time. A timeout of its own for each would be a cost of every job."""
+        while True:
+            try:
+                with self._alarm:
+                    await trio.sleep_forever()
+            finally:
+                self._alarm = trio.CancelScope()
+            wake()

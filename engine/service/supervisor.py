@@ -39,7 +39,10 @@ class Supervisor:
 
     def start(self, part: str, task: Task, scope: trio.CancelScope | None = None) -> None:
         """Run a task until it returns, or its scope is cancelled. `part` names it to operators."""
-        self._nursery.start_soon(self._run, part, task, scope or trio.CancelScope(), name=part)
+        if scope is None:
+            self._nursery.start_soon(self._run, part, task, name=part)
+        else:
+            self._nursery.start_soon(self._run_within, scope, part, task, name=part)
 
     def start_soon(self, function: Callable[..., Awaitable[object]], *arguments: object) -> None:
         """For libraries of ours that want a nursery. Their tasks are not started again."""
@@ -64,11 +67,14 @@ class Supervisor:
             del self._trouble[part]
         self._loop.post(PartReported(part, trouble, is_told_elsewhere=not tell))
 
-    async def _run(self, part: str, task: Task, scope: trio.CancelScope) -> None:
-        backoff = Backoff(0.1, 10.0)
+    async def _run_within(self, scope: trio.CancelScope, part: str, task: Task) -> None:
         with scope:
-            while not await self._run_once(part, task):
-                await trio.sleep(backoff.next_pause())
+            await self._run(part, task)
+
+    async def _run(self, part: str, task: Task) -> None:
+        backoff = Backoff(0.1, 10.0)
+        while not await self._run_once(part, task):
+            await trio.sleep(backoff.next_pause())
 
     async def _run_once(self, part: str, task: Task) -> bool:
         """Returns whether it has ended by itself."""

@@ -87,6 +87,7 @@ VITAL_PARTS = ["the loop", "the socket", "starting", "catching up", "a job's att
 OTHER_PARTS = [
     "noticing changed files",
     "the log",
+    "tidying up",
     "reading the files",
     "guarding the state",
     "pruning",

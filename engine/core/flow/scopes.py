@@ -10,9 +10,9 @@ Nothing here recurses, since a jobnet may be a line of 100,000 jobs.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from cachetools import LRUCache
+from msgspec import Struct
 
 from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.tally import UnitStates
@@ -34,7 +34,7 @@ class _Scope:
 _EMPTY = _Scope({}, ())
 
 
-class _Side(NamedTuple):
+class _Side(Struct, frozen=True, gc=False):
     """The point just before a unit, or just after it."""
 
     unit: UnitId
