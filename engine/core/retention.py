@@ -51,11 +51,12 @@ def _ended(generation: Generation) -> float:
 
 def _waiting_for(registry: Registry, name: str) -> list[Generation]:
     """The generations that have a `wait_jobnet` for this jobnet, which may ask about its units."""
-    return [
-        flow.generation
-        for flow in registry.flows.values()
-        if any(wanted.jobnet == name for wanted in flow.graph.prerequisites.values())
-    ]
+    waiters = []
+    for flow in registry.flows.values():
+        awaited = (wanted.jobnet for wanted in flow.graph.prerequisites.values())
+        if name in map(registry.present_name, awaited):
+            waiters.append(flow.generation)
+    return waiters
 
 
 def _may_be_needed(generation: Generation, waiter: Generation) -> bool:

@@ -196,6 +196,7 @@ class EngineState(Stored):
     settings_text: str | None = None  # of the last good `_settings.toml`
     settings_error: str = ""
     has_served: bool = False  # an engine that fires triggers has had this state
+    renamed: dict[str, str] = {}  # each jobnet's name now, by a name that it has had
 
 
 class AuditRecord(Struct):

@@ -120,14 +120,15 @@ def _for_prerequisite(
         for finding in verdict.lacking
         if finding.generation is None and finding.item.time <= snapshot.now
     ]
-    name = quote(wanted.jobnet)
+    jobnet = snapshot.registry.present_name(wanted.jobnet)
+    name = quote(jobnet)
     advice = []
     if len(not_run) > 1 and all(item.start for item in not_run):
         command = f"jobnet backfill {name} --from {not_run[0].day} --to {not_run[-1].day}"
         advice.append(Advice(command, "runs what it waits for"))
     elif not_run or not verdict.lacking:
         item = not_run[0] if not_run else Item(flow.generation.date)
-        command = f"jobnet start {name} {_options_for(snapshot, wanted.jobnet, item)}"
+        command = f"jobnet start {name} {_options_for(snapshot, jobnet, item)}"
         advice.append(Advice(command, "runs what it waits for"))
     return [*advice, _stop_waiting(flow, unit)] if is_root_cause else advice
 

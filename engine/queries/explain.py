@@ -52,8 +52,8 @@ def _status_of_idle_generation(flow: Flow) -> Status | None:
         return Status.HELD
     if generation.monitor:
         return flow.root.status
-    if admission.waits_only_for_own_past(flow):
-        return None
+    if generation.queued_since is None and any(map(flow.is_running, flow.graph.prerequisites)):
+        return None  # it has given up its place, to wait for an earlier date of its own jobnet
     return Status.QUEUED if generation.due else Status.WAITING
 
 

@@ -57,6 +57,9 @@ def rename(registry: Registry, old: str, new: str) -> CommandResult:
     """Only the store is changed. The engine then loads a new scheduler from it."""
     check_rename(registry, old, new)
     registry.problems.close(old, Topic.FILE)
+    engine = registry.edit_engine()
+    former_names = [old, *(former for former, now in engine.renamed.items() if now == old)]
+    engine.renamed = engine.renamed | dict.fromkeys(former_names, new)
     changes = registry.world.changes
     changes.renamed.append((old, new))
     changes.jobnets[new] = replace(registry.jobnets[old], name=new, missing=False, error="")

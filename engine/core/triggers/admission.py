@@ -38,18 +38,18 @@ def start_time(flow: Flow) -> float:
     return flow.root.steering.not_before or flow.generation.planned
 
 
-def is_parked(flow: Flow) -> bool:
+def is_parked(registry: Registry, flow: Flow) -> bool:
     """Whether a generation that has started needs no place, since it only waits for a repair."""
-    return chains.is_suspended(flow) or waits_only_for_own_past(flow)
+    return chains.is_suspended(flow) or waits_only_for_own_past(registry, flow)
 
 
-def waits_only_for_own_past(flow: Flow) -> bool:
+def waits_only_for_own_past(registry: Registry, flow: Flow) -> bool:
     """Were it to keep its place, the earlier date that it waits for could never be rerun."""
     graph = flow.graph
     own_waits = {
         unit
         for unit, wanted in graph.prerequisites.items()
-        if wanted.jobnet == flow.generation.jobnet and flow.is_running(unit)
+        if flow.is_running(unit) and registry.present_name(wanted.jobnet) == flow.generation.jobnet
     }
     if not own_waits:
         return False
@@ -77,7 +77,7 @@ def reindex(registry: Registry, flow: Flow) -> None:
         queue.running[generation.id] = flow
     elif generation.behind_failure:
         queue.behind_failure[generation.id] = flow
-    elif not is_parked(flow) and not generation.set_aside:
+    elif not is_parked(registry, flow) and not generation.set_aside:
         queue.queued[generation.id] = flow
         if not has_ticket:
             heapq.heappush(queue.line, _ticket(queue, flow))

@@ -190,7 +190,7 @@ class Estate:
             self.slots.enqueue(flow, unit)
         flow.ready_jobs.clear()
         if generation.admitted and flow.graph.prerequisites:
-            if admission.waits_only_for_own_past(flow):
+            if admission.waits_only_for_own_past(self.registry, flow):
                 flow.edit_generation().admitted = False
         if flow.failures and failures.report_failure(flow):
             self.registry.edit_jobnet(generation.jobnet).reported_failing = True

@@ -80,7 +80,7 @@ class _Inquiry:
         self._registry = registry
         self._wanted = wanted
         self._waiter = waiter
-        self._name = wanted.jobnet
+        self._name = registry.present_name(wanted.jobnet)
 
     def verdict(self) -> Verdict:
         if self._wanted.match == "set":
@@ -337,7 +337,7 @@ class Waiters:
 
     def add(self, flow: Flow, unit: UnitId) -> None:
         """A unit has begun to wait. It may end at once."""
-        name = flow.graph.prerequisites[unit].jobnet
+        name = self._registry.present_name(flow.graph.prerequisites[unit].jobnet)
         self._waiting[name][flow.key(unit)] = None
         self._look(name, flow.key(unit))
 

@@ -111,6 +111,10 @@ class Registry:
             raise Misuse(f'there is no jobnet "{name}"{did_you_mean(name, self.jobnets)}')
         return self.jobnets[name]
 
+    def present_name(self, name: str) -> str:
+        """A definition that was read before a rename still waits for the jobnet by its old name."""
+        return name if name in self.jobnets else self.engine.renamed.get(name, name)
+
     def edit_jobnet(self, name: str) -> JobnetState:
         if name not in self.jobnets:
             self.jobnets[name] = JobnetState(name)

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from engine.model.commands import Ack, Backfill, Pause, Rerun, Resume, Skip, Start
+from engine.model.commands import Ack, Backfill, Pause, Rename, Rerun, Resume, Skip, Start
 from engine.model.durations import DAY, HOUR, TimeOfDay
 from tests.sim import at
 
@@ -116,6 +116,15 @@ def test_starts_that_an_operator_has_skipped_are_not_waited_for(sim):
     sim.do(Resume("other"))
     work_until(sim, "2027-01-08 12:00")
     assert waiter(sim, ', dates = "7d"')()[0] == "succeeded"
+
+
+def test_a_wait_follows_the_other_jobnet_through_a_rename(sim):
+    sim.define("other", JOB)
+    wait = waiter(sim)
+    sim.do(Rename("other", "renamed"))
+    sim.start("renamed")
+    sim.finish_all()
+    assert wait()[0] == "succeeded"
 
 
 def test_today_needs_yesterday_and_leaves_it_room_to_be_rerun(sim):

@@ -39,7 +39,7 @@ class Operators:
             oracle.forced = forced
             oracle.set_aside -= newly_set_aside
             return None
-        oracle.was_attended_to(result.jobnet, self.year.now)
+        oracle.note_progress(result.jobnet, self.year.now)
         return result
 
     # Approvals.

@@ -47,6 +47,7 @@ class Oracle:
     # What happens.
 
     def launched(self, launch, now):
+        self.note_progress(launch.built_ins["JOBNET_NAME"], now)
         if launch.built_ins["JOBNET_UNIT"] != "work":
             return
         piece = piece_of_launch(launch)
@@ -89,8 +90,8 @@ class Oracle:
                 if concerned in self.forgotten or (force and concerned == piece):
                     self.forced[concerned] += 1
 
-    def was_attended_to(self, jobnet, now):
-        """A command may have begun a new wait, or ended what stood in the way: that is progress."""
+    def note_progress(self, jobnet, now):
+        """A launch or a command may have begun a new wait, or ended what stood in the way."""
         for piece in self.due:
             if piece.jobnet == first_name(jobnet):
                 self.due[piece] = max(self.due[piece], now)
