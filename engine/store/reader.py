@@ -34,6 +34,12 @@ def text_key(text: str) -> str:
     return text if text.isascii() else json.dumps(text)
 
 
+def translated(error: sqlite3.DatabaseError) -> Exception:
+    """A fault of the store as a `StoreError`. A bug of ours stays what it is."""
+    is_our_bug = isinstance(error, sqlite3.ProgrammingError | sqlite3.IntegrityError)
+    return error if is_our_bug else store_error(error)
+
+
 def _decode(body: str, kind: type[T]) -> T:
     try:
         return decode(body, kind)
@@ -48,10 +54,8 @@ class Reader(History):
     def _rows(self, sql: str, *values: Any) -> list[Any]:
         try:
             return self.connection.execute(sql, values).fetchall()
-        except (sqlite3.ProgrammingError, sqlite3.IntegrityError):
-            raise  # a bug of ours
         except sqlite3.DatabaseError as error:
-            raise store_error(error) from None
+            raise translated(error) from None
 
     def _all(self, kind: type[T], sql: str, *values: Any) -> list[T]:
         return [_decode(body, kind) for (body,) in self._rows(sql, *values)]

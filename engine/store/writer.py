@@ -7,7 +7,7 @@ from engine.core.changes import Audited, Changes, Housekeeping
 from engine.model.codec import encode
 from engine.model.ledger import Work
 from engine.model.state import Generation
-from engine.store.reader import Reader, params_key, text_key
+from engine.store.reader import Reader, params_key, text_key, translated
 
 COMMITS = "commits"  # the name under which the store counts them
 RETENTION_CLOCK = "retention clock"
@@ -34,9 +34,10 @@ class Store(Reader):
         """Returns how many rows it has changed."""
         if not self.connection.in_transaction:
             self._rows("BEGIN IMMEDIATE")
-        before = self.connection.total_changes
-        self._rows(sql, *values)
-        return self.connection.total_changes - before
+        try:
+            return self.connection.execute(sql, values).rowcount
+        except sqlite3.DatabaseError as error:
+            raise translated(error) from None
 
     def set_setting(self, name: str, value: Any) -> None:
         self._execute("REPLACE INTO marks VALUES (?, ?)", name, value)

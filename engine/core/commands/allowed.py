@@ -78,8 +78,12 @@ def held_units(flow: Flow, unit: UnitId) -> list[UnitId]:
     """Those whose holds a release of this unit lifts: its own, or else the grouped ones inside."""
     if flow.states[unit].steering.hold:
         return [unit]
-    holds = ((inner, flow.states[inner].steering.hold) for inner in flow.graph.inside(unit))
-    return [inner for inner, hold in holds if hold and hold.group]
+    held = []
+    for inner in flow.graph.inside(unit):
+        state = flow.states.get(inner)
+        if state and state.steering.hold and state.steering.hold.group:
+            held.append(inner)
+    return held
 
 
 def why_not_release(flow: Flow, unit: UnitId) -> No | None:

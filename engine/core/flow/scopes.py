@@ -94,6 +94,8 @@ class Scopes:
 
     def _scope_at(self, wanted: _Side) -> _Scope:
         known = self._scopes
+        if scope := known.get(wanted):
+            return scope
         pending = [wanted]
         while pending:
             side = pending[-1]
@@ -107,7 +109,11 @@ class Scopes:
                 continue
             state = self._states[side.unit]
             writes = state.writes if side.leaving else state.visit.carried
-            known[side] = _join(writes, (known[source] for source in sources))
+            if not writes and len(sources) == 1:  # by far the most usual
+                known[side] = known[sources[0]]
+            else:
+                known[side] = _join(writes, (known[source] for source in sources))
+            pending.pop()
         return known[wanted]
 
     def _resolve(self, wanted: _Scope) -> dict[str, str]:

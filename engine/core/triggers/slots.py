@@ -6,7 +6,7 @@ Jobs with the same demand stand in one line, and only the first of each line is 
 """
 
 import heapq
-from collections import Counter, OrderedDict
+from collections import OrderedDict, defaultdict
 from itertools import count
 from typing import NamedTuple
 
@@ -39,7 +39,9 @@ class SlotQueue:
 
     def dispatch(self) -> None:
         """Begin every job that has room, oldest first."""
-        reserved: Counter[str] = Counter()
+        if not self._lines:
+            return
+        reserved: defaultdict[str, int] = defaultdict(int)
         heads: list[tuple[int, Demand]] = []
         for demand in list(self._lines):
             self._offer(heads, demand)
@@ -51,9 +53,10 @@ class SlotQueue:
                 self._begin(first, hosts)
                 self._offer(heads, demand)
             elif self._occupancy.candidates(demand.on):  # or it might hold the pools for ever
-                reserved.update(demand.pools)
+                for pool in demand.pools:
+                    reserved[pool] += 1
 
-    def _pools_have_room(self, demand: Demand, reserved: Counter[str]) -> bool:
+    def _pools_have_room(self, demand: Demand, reserved: defaultdict[str, int]) -> bool:
         return all(self._occupancy.free_in(pool) > reserved[pool] for pool in demand.pools)
 
     def _begin(self, job: _Waiting, hosts: tuple[str, ...]) -> None:
