@@ -14,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple, TypeVar
 import msgspec
 
 from engine.api.folders import Folders
+from engine.api.pairing import read_owner
 from engine.api.protocol import (
     MAX_REQUEST,
     VERSION,
@@ -214,8 +215,9 @@ class Client:
 
     def _await_deleted_socket(self) -> socket.socket | None:
         """An engine whose socket's file has been deleted makes it again within a second."""
+        has_been_served = read_owner(self.folders.state) is not None
         give_up = time.monotonic() + _NEW_SOCKET_PATIENCE
-        while os.path.isdir(self.folders.state) and time.monotonic() < give_up:
+        while has_been_served and time.monotonic() < give_up:
             time.sleep(_RECONNECT_PAUSE)
             with suppress(OSError):
                 return self._open_in_state()
