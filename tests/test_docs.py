@@ -109,3 +109,9 @@ def test_the_reference_has_every_command_with_its_options():
         assert options - {"-C", "--state", "--json", "--note"} <= set(
             re.findall("`(.*?)`", row[1])
         ), name
+
+
+@each_page
+def test_no_example_hides_a_failure_in_the_argument_of_echo(page):
+    examples = re.findall(r"^```toml\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    assert not re.search(r'echo "\w+=\$\([^(]', "".join(examples))

@@ -87,6 +87,9 @@ def _put_in_doubt(registry: Registry, flow: Flow) -> None:
     generation = flow.generation
     if generation.monitor:
         return
+    for unit in flow.touched():
+        if flow.states[unit].steering.may_repeat:  # that --force may have been used up since
+            flow.edit(unit).steering.may_repeat = False
     work = registry.ledger.work(generation.work)
     has_finished = work and work.success and work.success.generation == generation.id
     for unit in flow.running_units():

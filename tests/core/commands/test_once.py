@@ -352,6 +352,19 @@ def test_a_generation_that_has_finished_since_the_backup_cannot_pay_again(sim):
     assert len(payments(sim)) == 1
 
 
+def test_a_force_does_not_come_back_with_a_restore(sim):
+    sim.define("net", PAY).start("net")
+    sim.finish_all()
+    sim.do(Start("net", force=True, hold=True))
+    backup = sim.back_up()
+    sim.do(Release(target="net"))
+    sim.finish_all(tell=1)
+    sim.restore(backup)
+    sim.do(Thaw())
+    sim.do(Release(target="net"))
+    assert len(payments(sim)) == 2
+
+
 def test_a_generation_that_a_restore_has_held_is_a_problem_again_when_it_is_rerun(sim):
     sim.define("net", 'jobs.a.run = "x"').start("net")
     sim.restore(sim.back_up())
