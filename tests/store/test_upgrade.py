@@ -1,5 +1,6 @@
 """What release 0.1.0 has left behind is taken up whole. That release itself runs here."""
 
+import os
 import signal
 import sqlite3
 import subprocess
@@ -82,6 +83,8 @@ def append(site, name, line):
 
 
 def test_work_under_way_goes_on_even_after_a_migration_that_was_killed(site, old_command):
+    if not hasattr(os, "memfd_create"):
+        pytest.skip("under this Python, the first release dies of its first notice")
     site.write("_settings", """notify.run = '[ -e up ] && echo "$JOBNET_TARGET" >> told'""")
     site.write(
         "long",

@@ -26,6 +26,7 @@ _ENCODED_WORD = re.compile(r"=\?(?P<label>[\w.:-]+)(\*[\w-]+)?\?[bBqQ]\?[^?\s]+\
 _LABEL_OF_PARAMETER = re.compile(r"(?<=\*=)[\w.:-]+(?=')")  # as in filename*=Shift_JIS''%90%BF
 # What bytes that could not be decoded leave behind. An escape is of an unknown ISO 2022 variant.
 _UNDECODED = re.compile("\ufffd|\x1b[$(]")
+_COMMENT = re.compile(r"\([^()]*\)")
 _LAST_BRACKETED_ADDRESS = re.compile(r"<([^<>\s]+@[^<>\s]+)>\s*$")
 
 
@@ -110,7 +111,8 @@ def _sender(message: EmailMessage) -> str:
     """The address alone, since the name beside it may pretend to be another address."""
     values = [value for name, value in message.raw_items() if name.lower() == "from"]
     written = _clean(values[0][:_HEADER_CHARACTERS]) if values else ""
-    addresses = [address for _, address in getaddresses([written]) if address]
+    uncommented = _COMMENT.sub("", written)  # newer Pythons refuse a comma in a comment
+    addresses = [address for _, address in getaddresses([uncommented]) if address]
     bracketed = _LAST_BRACKETED_ADDRESS.search(written)
     # An unquoted name, as in `Bank, Inc. <a@b>`, reads as a list whose first entry is no address.
     if bracketed and written.count("<") == 1:
