@@ -13,7 +13,7 @@ from engine.core.triggers.registry import Graphs
 from engine.core.world import Identity, World
 from engine.definitions.folder import load
 from engine.model.commands import Operator, Rerun, Start
-from engine.model.effects import Exit, KillJob, Launch, Probe, StartMonitor, StopMonitor
+from engine.model.effects import Exit, KillJob, Launch, ListFiles, Probe, StartMonitor, StopMonitor
 from engine.model.events import Occurrence, Sighting
 from engine.model.target import parse_target
 from engine.queries.dispatcher import QueryDispatcher
@@ -128,7 +128,7 @@ class Sim:
                 self.watching[effect.key] = effect
             case StopMonitor():
                 self.watching.pop(effect.key, None)
-            case Probe():
+            case Probe() | ListFiles():
                 self.probing[effect.key] = effect
 
     def tick(self):
@@ -225,6 +225,11 @@ class Sim:
     def answer_probe(self, target, exists):
         del self.probing[key := self.key_of(target)]
         self.handle(inputs.FileProbed(key, exists))
+
+    def answer_listing(self, *paths, error=""):
+        """To the newest request for a list of files."""
+        key, _ = self.probing.popitem()
+        self.handle(inputs.FilesListed(key, paths, error))
 
     def view(self, target):
         generation, unit = self.ask(GetGeneration(target)), parse_target(target).unit

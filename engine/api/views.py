@@ -12,7 +12,7 @@ from msgspec import Struct
 from engine.model.actions import Action
 from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because
-from engine.model.state import AuditRecord
+from engine.model.state import AuditRecord, Note, PlannedFreeze
 from engine.model.status import Status
 from engine.model.target import Target
 from engine.model.unit_state import Attempt
@@ -63,7 +63,7 @@ class ProblemView(View, kw_only=True):
 
 
 class UnitView(Row, kw_only=True):
-    index: int  # in file order; 0 is the root jobnet, which is not among a generation's units
+    index: int  # its id; copies that are made at run time have the highest, wherever they stand
     path: str
     kind: str  # job, jobnet, chain, judgment, event, or, send, approval or end
     status: Status
@@ -88,13 +88,19 @@ class UnitView(Row, kw_only=True):
     event: str = ""  # the id of an event that it waits for
     usual: float | None = None  # how long it has taken before
     stamp: int = 0  # for a command's `seen`
+    value: str | None = None  # of a copy of a `for_each`
+    priority: int = 0
+    cpu_seconds: float | None = None  # of its last attempt that has ended
+    peak_memory: int | None = None  # in bytes
 
 
 class GenerationView(Row, kw_only=True):
     jobnet: str
     generation: int  # 0 for a coming one that does not exist yet
     id: int = 0
-    definition: str = ""  # the units' indexes hold for as long as this does
+    definition: str = ""  # its digest
+    shape: str = ""  # its units, with their indexes and paths, are the same for as long as this is
+    group: str = ""
     status: Status
     date: Date
     nominal_date: Date
@@ -124,8 +130,14 @@ class GenerationView(Row, kw_only=True):
     usual: float | None = None
     stamp: int = 0
     revision: int = 0
+    priority: int = 0
+    took: float | None = None  # once it has ended: seconds, without the waits for a rerun
+    failures: int = 0  # the mended ones too
+    reruns: int = 0
+    acknowledged: bool = False  # it has problems, and an operator has accepted them all
+    notes: tuple[Note, ...] = ()
     size: int = 0  # how many units it has
-    units: list[UnitView] = []
+    units: list[UnitView] = []  # in the order of the tree, without the root jobnet
 
     def target(self, unit: str = "") -> str:
         return str(Target(self.jobnet, self.generation or self.date, unit))
@@ -136,7 +148,12 @@ class JobnetView(Row, kw_only=True):
     description: str = ""
     timezone: str = ""
     next: float | None = None
+    group: str = ""
+    owner: str = ""
+    runbook: str = ""
     paused: bool = False
+    paused_until: float | None = None
+    notes: tuple[Note, ...] = ()  # those of no generation
     error: str = ""
     missing: bool = False
     note: str = ""  # why nothing will start, where that is not plain
@@ -164,6 +181,11 @@ class Board(View, kw_only=True):
     timezone: str = ""
     transient: bool = False  # the engine is only that of a `jobnet run`
     frozen: str = ""  # by whom
+    frozen_until: float | None = None
+    freeze_note: str = ""
+    planned_freezes: tuple[PlannedFreeze, ...] = ()
+    triggers: bool = True  # the key of the settings
+    profile: str = ""
     problems: list[ProblemView] = []  # of the engine itself
     may_operate: bool = False
     recent: int = 0
@@ -184,6 +206,8 @@ class Detail(View, kw_only=True):
 
     generation: GenerationView
     unit: UnitView
+    owner: str = ""
+    runbook: str = ""
     facts: list[tuple[str, str]] = []  # its definition, as keys and values
     variables: dict[str, str] = {}
     attempts: list[Attempt] = []
@@ -217,6 +241,9 @@ class Cause(Row, kw_only=True):
 
 class Why(View, kw_only=True):
     causes: list[Cause]  # from the target to the root causes
+    owner: str = ""  # of the first root cause
+    runbook: str = ""
+    notes: tuple[Note, ...] = ()
     advice: list[Advice] = []
 
 

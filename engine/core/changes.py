@@ -7,10 +7,10 @@ from engine.model.commands import CommandResult
 from engine.model.effects import Effect
 from engine.model.events import Event
 from engine.model.jobnet import Jobnet
-from engine.model.ledger import Spent, TakenFile, Work
+from engine.model.ledger import Outcome, Spent, TakenFile, Work
 from engine.model.problems import Notice, Problem, Repeats
 from engine.model.state import AuditRecord, EngineState, Generation, JobnetState, Unpaired
-from engine.model.unit_state import Attempt, UnitId, UnitState
+from engine.model.unit_state import Attempt, Context, UnitId, UnitState
 
 
 class UnitKey(NamedTuple):
@@ -54,12 +54,12 @@ class Changes:
     cleared: list[int] = field(default_factory=list)  # generations whose stored units are void
     units: dict[UnitKey, UnitState] = field(default_factory=dict)
     attempts: list[EndedAttempt] = field(default_factory=list)
-    unpaired: dict[int, tuple[str, Unpaired] | None] = field(
-        default_factory=dict
-    )  # with its jobnet
+    contexts: list[tuple[int, Context]] = field(default_factory=list)  # with the generation's id
+    unpaired: dict[int, tuple[str, Unpaired] | None] = field(default_factory=dict)  # and jobnet
     events: list[Event] = field(default_factory=list)
 
     work: dict[int, Work | None] = field(default_factory=dict)
+    outcomes: list[Outcome] = field(default_factory=list)
     spent: dict[tuple[int, str], Spent | None] = field(default_factory=dict)  # by work and path
     taken: dict[tuple[str, str, str], TakenFile] = field(default_factory=dict)
 

@@ -132,6 +132,10 @@ class History:
     def spent(self, work_id: int, unit: str) -> Spent | None:
         return None
 
+    def first_spent_under(self, work_id: int, prefix: str) -> Spent | None:
+        """Of the jobs whose paths begin so."""
+        return None
+
     def taken_file(self, jobnet: str, taker: str, subject: str) -> TakenFile | None:
         return None
 

@@ -116,6 +116,12 @@ class FileProbed(_Input, frozen=True):
     error: str = ""
 
 
+class FilesListed(_Input, frozen=True):
+    key: AttemptKey
+    paths: tuple[str, ...]  # absolute, and sorted
+    error: str = ""
+
+
 class EventSent(_Input, frozen=True):
     """A `send_event` has reached another host's engine, or may now be stored by this one."""
 
@@ -193,4 +199,5 @@ LifeInput = (
 ) | StateRestored
 AttemptInput = JobExited | AttemptReported | FileProbed | EventSent | AttemptFailed
 UpkeepInput = NoticeHandled | PartReported | BugMet | PruneJobnet | PruneRecords | LogsRemoved
-Input = LifeInput | CommandGiven | FilesRead | AttemptInput | Sighted | DeadlineAtRisk | UpkeepInput
+FlowInput = AttemptInput | Sighted | FilesListed | DeadlineAtRisk
+Input = LifeInput | CommandGiven | FilesRead | FlowInput | UpkeepInput

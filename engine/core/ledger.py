@@ -13,7 +13,7 @@ from datetime import date
 
 from engine.core.history import History
 from engine.core.world import World
-from engine.model.ledger import Run, Spent, TakenFile, Work, WorkKind
+from engine.model.ledger import Outcome, Run, Spent, TakenFile, Work, WorkKind
 from engine.model.state import Generation
 from engine.model.status import SUCCESSFUL, Status
 
@@ -99,11 +99,16 @@ class Ledger:
 
     def record_end(self, generation: Generation) -> Work | None:
         """Enter how a generation has ended. Returns its work, if that is now done by it."""
+        status = generation.root.status
+        ended = generation.root.ended or self._world.now
+        if generation.started:
+            took = generation.took
+            outcome = Outcome(generation.jobnet, generation.id, status, ended, took)
+            outcome.failures = generation.failures
+            self._world.changes.outcomes.append(outcome)
         work = self.work(generation.work)
         if work is None:
             return None
-        status = generation.root.status
-        ended = generation.root.ended or self._world.now
         run = Run(generation.id, generation.number, status, ended, generation.started)
         self.save(work)
         if status is Status.SKIPPED:  # which undoes nothing: after a restore, it may have succeeded

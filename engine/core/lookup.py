@@ -13,6 +13,7 @@ from engine.model.jobnet import Jobnet, Receiver, Settings
 from engine.model.limits import MIN_GENERATIONS_KEPT
 from engine.model.state import Generation
 from engine.model.unit_state import UnitId
+from engine.model.units import Job
 
 
 class Lookup:
@@ -72,7 +73,10 @@ class Lookup:
         return self._registry.generation(generation_id)
 
     def path(self, generation: Generation, unit: UnitId) -> str:
-        return self._registry.graph(generation.definition).units[unit].path if unit else ""
+        graph = self._registry.graph(generation.definition)
+        if unit >= len(graph.units):  # a copy that was made at run time
+            graph = self._registry.flow_of(generation).graph
+        return graph.units[unit].path
 
     def live_tokens(self) -> Iterator[str]:
         """Of every attempt that may be alive, also in a generation that is set aside."""
@@ -83,10 +87,10 @@ class Lookup:
     def secret_files(self) -> Iterator[PathSpec]:
         """All that a definition in force, or that of an active generation, names."""
         registry = self._registry
-        graphs = {flow.graph for flow in registry.flows.values()}
+        graphs = {flow.graph.shared for flow in registry.flows.values()}
         graphs.update(registry.last_good(name) for name in self.names() if self.in_force(name))
         for graph in graphs:
-            for job in graph.jobs.values():
+            for job in graph.defined_kinds(Job):
                 yield from (secret.file for secret in job.secrets.values() if secret.file)
 
     @property

@@ -18,7 +18,7 @@ from engine.core.history import History
 from engine.core.world import World
 from engine.model.codec import digest
 from engine.model.jobnet import Receiver
-from engine.model.problems import Notice, Repeats
+from engine.model.problems import About, Notice, Repeats
 from engine.model.reasons import Because, Reason, verbatim
 from engine.schedules.clock import brief
 
@@ -32,6 +32,7 @@ class Audience(NamedTuple):
     jobnet: str  # empty for the engine itself
     target: str
     receivers: tuple[Receiver, ...] = ()
+    about: About = About()
 
 
 class Outbox:
@@ -89,9 +90,9 @@ class Outbox:
         notices = []
         for receiver in peers:
             if wanted := _word_for(receiver, word):
-                notices.append(
-                    Notice(wanted, audience.target, str(reason), world.now, receiver, peers)
-                )
+                notice = Notice(wanted, audience.target, str(reason), world.now, receiver, peers)
+                notice.about = audience.about
+                notices.append(notice)
         return notices
 
     def _is_due(self, group: Repeats) -> bool:

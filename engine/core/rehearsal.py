@@ -6,7 +6,7 @@ generation is played alone, from wherever it stands, in a scheduler of its own.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple, assert_never
@@ -21,6 +21,7 @@ from engine.core.inputs import (
     CommandGiven,
     EventSent,
     FileProbed,
+    FilesListed,
     Input,
     JobExited,
     Resumed,
@@ -28,6 +29,7 @@ from engine.core.inputs import (
     Tick,
 )
 from engine.core.scheduler import Scheduler
+from engine.core.triggers import outages
 from engine.core.triggers.prerequisites import Waiters
 from engine.core.triggers.registry import Graphs
 from engine.model.commands import Approve, Operator
@@ -38,6 +40,7 @@ from engine.model.effects import (
     Exit,
     KillJob,
     Launch,
+    ListFiles,
     Probe,
     StartMonitor,
     StopMonitor,
@@ -45,7 +48,7 @@ from engine.model.effects import (
 from engine.model.errors import Refusal
 from engine.model.events import Interval, Occurrence, PathSpec, Sighting
 from engine.model.ledger import Spent
-from engine.model.state import EngineState, Generation, JobnetState
+from engine.model.state import EngineState, Generation, JobnetState, PlannedFreeze
 from engine.model.target import Target
 from engine.model.unit_state import Attempt, UnitId, UnitState
 
@@ -54,7 +57,10 @@ MAX_STEPS = 1_000_000
 
 @dataclass
 class Script:
-    """What the world does. The keys are units' paths, and each holds for every attempt."""
+    """What the world does. The keys are units' paths, and each holds for every attempt.
+
+    A copy that has no entry of its own takes that of its original, as in `load/*`.
+    """
 
     exists: Callable[[str, PathSpec], bool]  # answers a judgment's file test
     codes: dict[str, int] = field(default_factory=dict)
@@ -62,7 +68,13 @@ class Script:
     writes: dict[str, dict[str, str]] = field(default_factory=dict)
     never: set[str] = field(default_factory=set)  # events that do not come, approvals not given
     lift_holds: bool = False
+    keeps_freezes: bool = False  # those that have an end
+    list_files: Callable[[str, ListFiles], FilesListed] = lambda path, asked: _no_files(asked)
     why_not_start: Callable[[Launch | StartMonitor], str] = lambda effect: ""
+
+
+def _no_files(asked: ListFiles) -> FilesListed:
+    return FilesListed(asked.key, ())
 
 
 @dataclass
@@ -81,13 +93,15 @@ def play(real: Flow, script: Script, max_steps: int = MAX_STEPS) -> Played:
 class _OneGeneration(History):
     """A state with nothing else in it."""
 
-    def __init__(self, flow: Flow) -> None:
+    def __init__(self, flow: Flow, freezes: list[PlannedFreeze]) -> None:
         self._flow = flow
+        self._freezes = tuple(freeze for freeze in freezes if freeze.until is not None)
         self.spent_jobs: dict[tuple[int, str], Spent | None] = {}
 
     def engine_state(self) -> EngineState:
         next_id = self._flow.generation.id + len(self._flow.graph.units)
-        return EngineState(settings=self._flow.world.settings, next_id=next_id)
+        settings = self._flow.world.settings
+        return EngineState(next_id, settings=settings, planned_freezes=self._freezes)
 
     def jobnet_states(self) -> list[JobnetState]:
         return [JobnetState(self._flow.generation.jobnet, self._flow.generation.definition)]
@@ -126,8 +140,9 @@ class _Stage:
         _make_ready(flow, script)
         self._script = script
         self._world = flow.world
-        self._history = _OneGeneration(flow)
-        graphs = Graphs({flow.generation.definition: flow.graph})
+        freezes = outages.freezes(flow.records.engine, flow.world.now)
+        self._history = _OneGeneration(flow, freezes if script.keeps_freezes else [])
+        graphs = Graphs({flow.generation.definition: flow.graph.shared})
         self._scheduler = Scheduler(self._history, flow.world, triggers=False, graphs=graphs)
         self._scheduler.estate.waiters = _ScriptedWaiters(self._scheduler.registry)
         self._scheduler.estate.stalls.is_on = False
@@ -167,9 +182,20 @@ class _Stage:
     def _path(self, unit: UnitId) -> str:
         return self._flow.graph.units[unit].path
 
+    def _entry(self, table: Container[str], unit: UnitId) -> str:
+        """The key under which one of the script's tables may have a unit."""
+        path = self._path(unit)
+        return path if path in table else self._flow.graph.path_as_defined(unit)
+
+    def _never_comes(self, unit: UnitId) -> bool:
+        return self._entry(self._script.never, unit) in self._script.never
+
+    def _writes(self, unit: UnitId) -> dict[str, str]:
+        return self._script.writes.get(self._entry(self._script.writes, unit), {})
+
     def _end_of(self, unit: UnitId) -> float:
         """When the script has a unit's attempt end. One that is overdue ends now."""
-        path = self._path(unit)
+        path = self._entry(self._script.takes, unit)
         event_job = self._flow.graph.event_jobs.get(unit)
         if path in self._script.takes:
             takes = self._script.takes[path]
@@ -177,7 +203,7 @@ class _Stage:
             takes = event_job.source.seconds
         else:
             takes = 0.0
-            self._played.untimed.append(path)
+            self._played.untimed.append(self._path(unit))
         began = self._flow.states[unit].attempts.started or self._world.now
         return max(began + takes, self._world.now)
 
@@ -189,7 +215,7 @@ class _Stage:
             self._perform(effect)
         for unit in self._flow.graph.approvals:
             is_new = self._flow.is_running(unit) and self._flow.key(unit) not in self._asked
-            if is_new and self._path(unit) not in self._script.never:
+            if is_new and not self._never_comes(unit):
                 self._asked.add(self._flow.key(unit))
                 self._cue(self._end_of(unit), self._approval(unit))
 
@@ -216,6 +242,8 @@ class _Stage:
             case Probe():
                 exists = self._script.exists(self._path(effect.key.unit), effect.place)
                 self._cue(now, FileProbed(effect.key, exists))
+            case ListFiles():
+                self._cue(now, self._script.list_files(self._path(effect.key.unit), effect))
             case Deliver():
                 self._cue(now, EventSent(effect.key))
             case StopMonitor():
@@ -229,8 +257,11 @@ class _Stage:
         end = self._end_of(launch.key.unit)
         if launch.expires is not None and launch.expires < end:
             return Exit(launch.expires, timed_out=True)
-        path = self._path(launch.key.unit)
-        return Exit(end, self._script.codes.get(path, 0), writes=self._script.writes.get(path, {}))
+        unit = launch.key.unit
+        script = self._script
+        code = script.codes.get(self._entry(script.codes, unit), 0)
+        took = script.takes.get(self._entry(script.takes, unit))
+        return Exit(end, code, writes=self._writes(unit), took=took)
 
     def _occur(self, monitor: StartMonitor) -> None:
         key = monitor.key
@@ -239,9 +270,9 @@ class _Stage:
         if cause := self._script.why_not_start(monitor):
             self._cue(self._world.now, AttemptFailed(key, cause))
             return
-        if self._path(key.unit) in self._script.never:
+        if self._never_comes(key.unit):
             return
-        written = self._script.writes.get(self._path(key.unit), {})
+        written = self._writes(key.unit)
         information = {what: written.get(name, "") for name, what in monitor.job.passes.items()}
         end = self._end_of(key.unit)
         self._cue(end, Sighted(key, Sighting(None, (Occurrence(end, information),))))

@@ -10,7 +10,7 @@ from typing import NamedTuple, assert_never
 from engine.core import retention
 from engine.core.changes import Audited, Changes, UnitKey
 from engine.core.commands import dispatch, set_aside
-from engine.core.flow import attempts, jobs, judgments, waits
+from engine.core.flow import attempts, fan_out, jobs, judgments, waits
 from engine.core.flow.flow import Flow
 from engine.core.flow.results import end
 from engine.core.history import History
@@ -27,6 +27,7 @@ from engine.core.inputs import (
     EventSent,
     FellBehind,
     FileProbed,
+    FilesListed,
     FilesRead,
     Input,
     JobExited,
@@ -133,6 +134,8 @@ class Scheduler:
             return dispatch.execute(self.estate, input)
         elif isinstance(input, Sighted):
             self._sighted(input)
+        elif isinstance(input, FilesListed):
+            self._files_listed(input)
         elif isinstance(input, FilesRead):
             definitions.put_in_force(self.estate, input)
         elif isinstance(input, DeadlineAtRisk):
@@ -249,6 +252,14 @@ class Scheduler:
         elif flow := self._flow_of_attempt(sighted.key):
             with flow.blame():
                 waits.sighted(flow, sighted.key.unit, sighted.sighting)
+
+    def _files_listed(self, listed: FilesListed) -> None:
+        """A generation that is set aside asks again when it is taken back."""
+        flow = self.registry.flows.get(listed.key.generation)
+        if flow and not flow.generation.set_aside:
+            with flow.blame():
+                fan_out.files_listed(flow, listed.key, listed.paths, listed.error)
+            flow.mark_dirty()
 
     def _at_risk(self, risk: DeadlineAtRisk) -> None:
         flow = self.registry.flows.get(risk.generation)

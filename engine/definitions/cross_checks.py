@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from engine.definitions.document import Location, collecting_mistakes
 from engine.definitions.rings import Needs, shortest_way, show_ring, stuck_nodes
 from engine.definitions.wait_rings import WaitRings
+from engine.model.copies import may_be_made, with_copies
 from engine.model.errors import Mistake, did_you_mean
 from engine.model.events import Prerequisite
 from engine.model.jobnet import Initiation, Jobnet
@@ -131,7 +132,7 @@ class CrossChecks:
             )
         if wait.jobnet not in self._good:
             return ""
-        if wait.unit and wait.unit not in self._paths_of(wait.jobnet):
+        if wait.unit and not self._may_have(wait.jobnet, wait.unit):
             hint = did_you_mean(wait.unit, self._paths_of(wait.jobnet))
             return f'{wait.jobnet} has no unit "{wait.unit}"{hint}'
         if ring := self._wait_rings.ring_through(name, unit_name, wait):
@@ -141,9 +142,12 @@ class CrossChecks:
             )
         return ""
 
+    def _may_have(self, name: str, path: str) -> bool:
+        return path in self._paths_of(name) or may_be_made(self._good[name].units, path)
+
     def _paths_of(self, name: str) -> set[str]:
         if name not in self._unit_paths:
-            self._unit_paths[name] = {unit.path for unit in self._good[name].units}
+            self._unit_paths[name] = {unit.path for unit in with_copies(self._good[name].units)}
         return self._unit_paths[name]
 
     @cached_property

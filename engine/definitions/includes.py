@@ -23,7 +23,10 @@ from engine.model.limits import MAX_DEPTH, MAX_UNITS
 
 NOT_A_ROOT = ("_", ".")  # what the name of a file begins with if it is no root jobnet
 
-_KEYS_WITH_EFFECT_WHEN_INCLUDED = {"description", "params", "defaults", "chain", "jobs"}
+_KEYS_WITH_EFFECT_WHEN_INCLUDED = {
+    *("description", "priority", "owner", "runbook"),
+    *("params", "defaults", "chain", "jobs"),
+}
 
 
 class JobnetFile(NamedTuple):
@@ -99,8 +102,7 @@ class Includes:
         if _is_a_path(unit.get("include")):
             size += self._size_of_file(location.at("include"), unit["include"], depth + 1)
         if isinstance(unit.get("for_each"), dict):
-            lists = [values for values in unit["for_each"].values() if isinstance(values, list)]
-            size *= max(map(len, lists), default=1)
+            size *= max(map(_count_of_copies, unit["for_each"].values()), default=1)
             _check_limit(location.at("for_each"), size)
             size += 1  # the jobnet around the copies
         return size
@@ -114,6 +116,12 @@ class Includes:
             self._sizes[document.path] = 0  # in case it includes itself
             self._sizes[document.path] = self._size_of_contents(document.at(), document.data, depth)
         return self._sizes[document.path]
+
+
+def _count_of_copies(written: object) -> int:
+    """A list that is read at run time must have room for one."""
+    values = written.get("values") if isinstance(written, dict) else written
+    return len(values) if isinstance(values, list) else 1
 
 
 def _is_a_path(value: object) -> bool:

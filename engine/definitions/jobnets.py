@@ -25,7 +25,10 @@ from engine.model.units import Nest, Unit
 SUFFIX = ".toml"
 
 _SHORTEST_REPEAT = 0.1
-_KEYS_OF_THE_ROOT_UNIT = ("description", "hold", "timeout", "deadline", "start_deadline")
+_KEYS_OF_THE_ROOT_UNIT = (
+    *("description", "hold", "timeout", "deadline", "start_deadline"),
+    *("priority", "owner", "runbook"),
+)
 _KEYS_THAT_DROP_STARTS = ("catch_up", "overlap", "startup_window")
 _KEYS_NAMED_AS_FIELDS = (
     *_KEYS_THAT_DROP_STARTS,

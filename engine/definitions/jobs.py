@@ -8,11 +8,11 @@ from engine.definitions.pipes import find_inverted_test
 from engine.definitions.settings import LoadedSettings
 from engine.definitions.tables import given
 from engine.model.events import PathSpec
-from engine.model.units import Job, Retry, Secret
+from engine.model.units import Codes, Job, Retry, Secret
 
 # The other keys of a job need converting, or are not the job's but the unit's.
 _KEYS_NAMED_AS_FIELDS = tuple(
-    JobKeys.__annotations__.keys() - {"retry", "secrets", "pools", "use", "timeout"}
+    JobKeys.__annotations__.keys() - {"retry", "secrets", "codes", "use", "timeout"}
 )
 
 # Higher codes are the shell's own: it cannot run the command, has not found it, or saw a signal.
@@ -20,8 +20,16 @@ _HIGHEST_OWN_CODE = 125
 
 
 def overlay(lower: DefaultKeys, upper: DefaultKeys) -> JobKeys:
-    """Let the keys of `upper` beat those of `lower`. Only `env` is merged, name by name."""
+    """Let the keys of `upper` beat those of `lower`. Only `env` is merged, name by name.
+
+    `codes` and the thresholds are two ways to say one thing, so either way beats the other.
+    """
     merged = cast(JobKeys, lower | upper)
+    if "codes" in upper:
+        merged.pop("fail_above", None)
+        merged.pop("warn_above", None)
+    elif "fail_above" in upper or "warn_above" in upper:
+        merged.pop("codes", None)
     if "env" in lower and "env" in upper:
         merged["env"] = lower["env"] | upper["env"]
     return merged
@@ -60,8 +68,8 @@ def _fields(keys: JobKeys, folder: str) -> dict[str, Any]:
         fields["retry"] = Retry(**keys["retry"])
     if "secrets" in keys:
         fields["secrets"] = {name: Secret(**secret) for name, secret in keys["secrets"].items()}
-    if "pools" in keys:
-        fields["pools"] = tuple(sorted(set(keys["pools"])))
+    if "codes" in keys:
+        fields["codes"] = Codes(**keys["codes"])
     if folder:  # the job of an included file starts in that file's folder
         fields.setdefault("cwd", PathSpec("", folder))
     return fields

@@ -33,6 +33,7 @@ from engine.definitions.values import (
     FilePath,
     Limit,
     ListOf,
+    Need,
     NonEmptyListOf,
     NumberTest,
     Params,
@@ -40,6 +41,7 @@ from engine.definitions.values import (
     PatternGroups,
     PositiveCount,
     PositiveDuration,
+    Priority,
     SettableName,
     Severity,
     Shell,
@@ -49,6 +51,7 @@ from engine.definitions.values import (
     Text,
     TimeOfDay,
     VariableName,
+    Weights,
     Word,
     keyword,
 )
@@ -77,6 +80,19 @@ class SecretKeys(Table, total=False):
     env: VariableName
 
 
+class CodesKeys(Table, total=False):
+    warning: ListOf[ExitCode]
+    succeeded: ListOf[ExitCode]
+
+
+class ListKeys(Table, total=False):
+    """The list of a `for_each`: one of these keys."""
+
+    values: NonEmptyListOf[Word]
+    lines: VariableName
+    files: FilePath
+
+
 class DefaultKeys(Table, total=False):
     """The keys of a job that `defaults` can give: all but `run`."""
 
@@ -95,7 +111,7 @@ class DefaultKeys(Table, total=False):
     post: Text
     capture: dict[VariableName, Pattern]
     secrets: dict[SettableName, SecretKeys]
-    pools: ListOf[Word]
+    pools: Weights
     once: StrictBool
     execution_window: PositiveDuration
     max_log: Size
@@ -103,6 +119,10 @@ class DefaultKeys(Table, total=False):
     on: Text
     files: ListOf[FilePath]
     sets: ListOf[VariableName]
+    codes: CodesKeys
+    max_memory: Size
+    max_silence: PositiveDuration
+    min_duration: PositiveDuration
 
 
 class JobKeys(DefaultKeys, total=False):
@@ -227,6 +247,9 @@ class AnyUnitKeys(Table, total=False):
     hold: StrictBool
     deadline: Limit
     start_deadline: Limit
+    priority: Priority
+    owner: Text
+    runbook: Text
 
 
 class UnitKeys(AnyUnitKeys, JobKeys, NestKeys, EventKeys, _Else, total=False):
@@ -238,7 +261,9 @@ class UnitKeys(AnyUnitKeys, JobKeys, NestKeys, EventKeys, _Else, total=False):
     if_closed: Annotated[Any, keyword("skip", "before", "after")]
     if_short: Annotated[Any, keyword("last", "skip")]
     include: Word
-    for_each: dict[SettableName, NonEmptyListOf[Word]]
+    for_each: dict[SettableName, Annotated[ListKeys, ShortFor("values", "array")]]
+    max_parallel: PositiveCount
+    need: Need
     judge: JudgeKeys
     then: Word
     any_of: NonEmptyListOf[Word]

@@ -39,7 +39,9 @@ KindKey = Literal[
 _KIND_KEYS: tuple[KindKey, ...] = get_args(KindKey)
 
 _KEYS_OF_EVERY_UNIT = {
-    *("description", "after", "recovers", "hold", "for_each"),
+    *("description", "after", "recovers", "hold"),
+    *("for_each", "max_parallel", "need"),
+    *("priority", "owner", "runbook"),
     *("timeout", "deadline", "start_deadline"),
     *("days", "if_closed", "if_short"),
     *("next", "on_error", "on_code"),
@@ -93,7 +95,7 @@ def _keys_of_kind(key: KindKey) -> Set[str]:
         case "run":
             return JobKeys.__annotations__.keys()
         case "jobs" | "include":
-            return {"defaults", "chain", "params"}
+            return {"defaults", "chain", "params", "pools"}
         case "judge":
             return {"then", "else"}
         case "any_of" | "send_event" | "approval" | "end":

@@ -18,6 +18,7 @@ from engine.model.errors import Mistake, did_you_mean
 from engine.model.jobnet import Access, Cluster, Host, Receiver, Settings, Workgroup
 from engine.model.patterns import compile_pattern
 from engine.model.timing import Calendar
+from engine.model.units import ALL, Weight
 
 SETTINGS_FILE = "_settings.toml"
 
@@ -110,8 +111,9 @@ def check_job_keys(location: Location, keys: DefaultKeys, shared: LoadedSettings
     This is done where they are written, before they are merged, so that a default's mistake is
     reported once and at its own line.
     """
-    for pool in keys.get("pools", ()):
-        shared.require(location.at("pools"), pool, "pools")
+    check_pools(location, keys.get("pools", {}), shared)
+    if "codes" in keys:
+        _check_codes(location.at("codes"), keys)
     if "use" in keys:
         shared.require(location.at("use"), keys["use"], "templates")
     if keys.get("on"):
@@ -128,6 +130,25 @@ def check_job_keys(location: Location, keys: DefaultKeys, shared: LoadedSettings
     for name, secret in keys.get("secrets", {}).items():
         if len(secret) != 1:
             location.at("secrets", name).complain(f'secrets.{name} needs either "file" or "env"')
+
+
+def check_pools(location: Location, weights: dict[str, Weight], shared: LoadedSettings) -> None:
+    sizes = shared.keys.get("pools", {})
+    for pool, weight in weights.items():
+        shared.require(location.at("pools"), pool, "pools")
+        if pool in sizes and weight != ALL and weight > sizes[pool]:
+            location.at("pools").complain(
+                f"it asks for {weight} slots of pool {pool}, which has {sizes[pool]}; "
+                'ask for fewer, or for "all"'
+            )
+
+
+def _check_codes(location: Location, keys: DefaultKeys) -> None:
+    if "warn_above" in keys or "fail_above" in keys:
+        location.complain("codes does not go with warn_above or fail_above; keep one of the two")
+    codes = keys["codes"]
+    if twice := set(codes.get("warning", ())).intersection(codes.get("succeeded", ())):
+        location.complain(f"codes has {min(twice)} both as a warning and as a success")
 
 
 def build_receivers(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple[Receiver, ...]:

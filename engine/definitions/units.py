@@ -1,7 +1,7 @@
 """Builds a jobnet's tree of `[jobs]` tables into one flat list of units.
 
 The list is in the file's order, with each jobnet before its contents. Includes are read in, and a
-unit with `for_each` becomes a nested jobnet of copies. The units of one jobnet are built first and
+unit with `for_each` becomes a nested jobnet around it. The units of one jobnet are built first and
 wired afterwards, since a unit may name a sibling that is written below it.
 """
 
@@ -12,12 +12,13 @@ from msgspec.structs import replace
 
 from engine.definitions.cross_checks import Reference, UnitDays
 from engine.definitions.document import Location, bad_file
+from engine.definitions.fan_out import build_fan_out, check_keys_without_list
 from engine.definitions.includes import Includes, JobnetFile
 from engine.definitions.jobs import merged_job_keys, overlay
 from engine.definitions.keys import DefaultKeys, NestKeys, UnitKeys
-from engine.definitions.kinds import Draft, build_kind, find_kind_key, traits
+from engine.definitions.kinds import Draft, build_kind, find_kind_key
 from engine.definitions.schedules import check_unit_days
-from engine.definitions.settings import LoadedSettings, check_job_keys
+from engine.definitions.settings import LoadedSettings, check_job_keys, check_pools
 from engine.definitions.tables import given, read_table
 from engine.definitions.wiring.chain import wire_chain
 from engine.definitions.wiring.flow import wire_flow
@@ -25,8 +26,8 @@ from engine.model.errors import BadDefinition, did_you_mean
 from engine.model.limits import MAX_DEPTH
 from engine.model.target import check_name
 from engine.model.timing import IfShort, Timing
-from engine.model.units import Job, Nest, Unit, prerequisite_of
-from engine.model.variables import UnusableValue, check_template, literal, names_in
+from engine.model.units import ALL, Job, Nest, Unit, prerequisite_of
+from engine.model.variables import UnusableValue, check_template, literal
 
 _ENOUGH_MISTAKES = 500
 
@@ -34,7 +35,9 @@ _ENOUGH_MISTAKES = 500
 _KEYS_OF_THE_WHOLE = (
     *("description", "hold", "deadline", "start_deadline"),
     *("days", "if_closed", "if_short"),
+    *("priority", "owner", "runbook"),
 )
+_KEYS_FROM_AN_INCLUDED_FILE = ("description", "priority", "owner", "runbook")
 
 
 @dataclass
@@ -112,7 +115,10 @@ class UnitBuilder:
             self.references.append(Reference(draft.location, prerequisite))
 
         if subtree and "for_each" in draft.keys:
-            subtree = _copies(draft, subtree)
+            subtree = build_fan_out(draft, subtree)
+            for copied in subtree[1:]:
+                _check_depth(draft.location.at("for_each"), copied.path)
+        check_keys_without_list(draft)
         if subtree:
             draft.kind = subtree[0].kind
         return subtree
@@ -145,7 +151,8 @@ class UnitBuilder:
         if not draft.keys["jobs"]:
             draft.location.complain(f"{unit.name} is a jobnet without units")
         inside = self._contents(draft.location, draft.keys, defaults, f"{unit.path}/")
-        return [replace(unit, params=_given_params(draft)), *inside]
+        top = replace(unit, params=_given_params(draft))
+        return [_with_pools(top, draft, inside, self.shared), *inside]
 
     def _included(self, unit: Unit, draft: Draft, defaults: DefaultKeys) -> list[Unit]:
         location = draft.location
@@ -173,8 +180,9 @@ class UnitBuilder:
         )
         # The values that the unit gives may hold `${NAME}`. The file's defaults are plain text.
         params = {name: literal(value) for name, value in declared.items()} | _given_params(draft)
-        top = replace(unit, kind=Nest(is_chain), params=params, **given(file.keys, "description"))
-        return [top, *inside]
+        top = replace(unit, kind=Nest(is_chain), params=params)
+        top = replace(top, **given(file.keys, *_KEYS_FROM_AN_INCLUDED_FILE))
+        return [_with_pools(top, draft, inside, self.shared), *inside]
 
 
 def _read_draft(location: Location, raw: object) -> Draft:
@@ -210,49 +218,19 @@ def _given_params(draft: Draft) -> dict[str, str]:
     return params
 
 
-def _copies(draft: Draft, subtree: list[Unit]) -> list[Unit]:
-    """Expand `for_each`: the unit becomes a jobnet, with a copy of the subtree for each value."""
-    location = draft.location.at("for_each")
-    lists = draft.keys["for_each"]
-    top, *inside = subtree
-    if len(lists) != 1 or not traits(top.kind).can_be_copied:
-        location.complain(
-            'for_each takes one variable, as in { STORE = ["001", "002"] }, '
-            "and goes on no judgment, any_of or end"
-        )
-        return subtree
-    ((variable, values),) = lists.items()
-    _check_values(location, values)
-    for unit in subtree:
-        _check_depth(location, f"{unit.path}/")
-        if _overrides(unit, variable):
-            location.complain(
-                f"the env of {unit.path} sets {variable}, so all copies would do the same"
-            )
-
-    units = [Unit(top.path, Nest())]
-    for value in values:
-        copy_path = f"{top.path}/{value}"
-        units.append(replace(top, path=copy_path, each={variable: value}))
-        for unit in inside:
-            units.append(replace(unit, path=copy_path + unit.path.removeprefix(top.path)))
-    return units
-
-
-def _check_values(location: Location, values: tuple[str, ...]) -> None:
-    if len(set(values)) < len(values):
-        location.complain("for_each lists a value twice, and each names a copy")
-    if any("${" in value for value in values):
-        location.complain("for_each makes its copies when the file is read, so it takes no ${NAME}")
-    for value in values:
-        _check_name(location, value)
-
-
-def _overrides(unit: Unit, variable: str) -> bool:
-    """Tell whether a job's `env` sets the variable to something that does not come from it."""
-    if not isinstance(unit.kind, Job) or variable not in unit.kind.env:
-        return False
-    return variable not in names_in(unit.kind.env[variable])
+def _with_pools(jobnet: Unit, draft: Draft, inside: list[Unit], shared: LoadedSettings) -> Unit:
+    """A jobnet takes at once all that anything in it will need, so it never waits for more."""
+    pools = dict(draft.keys.get("pools", {}))
+    if not pools:
+        return jobnet
+    check_pools(draft.location, pools, shared)
+    for unit in inside:
+        wanted = unit.kind.pools if isinstance(unit.kind, Job | Nest) else {}
+        for name, weight in wanted.items():
+            own = pools.get(name, 0)
+            pools[name] = ALL if own == ALL or weight == ALL else max(own, weight)
+    assert isinstance(jobnet.kind, Nest)
+    return replace(jobnet, kind=replace(jobnet.kind, pools=dict(sorted(pools.items()))))
 
 
 def _completed(unit: Unit, draft: Draft) -> Unit:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable
 from datetime import date, time
 from decimal import Decimal
+from itertools import pairwise
 from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import (
@@ -25,8 +26,9 @@ from engine.definitions.document import WrittenFloat
 from engine.model import durations
 from engine.model.errors import did_you_mean
 from engine.model.events import PathSpec, parse_severity
+from engine.model.limits import MAX_PRIORITY
 from engine.model.patterns import compile_pattern
-from engine.model.units import Comparison, Numbers
+from engine.model.units import ALL, Comparison, Numbers, Share, Weight
 from engine.model.variables import BUILT_INS, check_template, check_variable
 
 HIGHEST_CODE = 255
@@ -60,8 +62,9 @@ def keyword(*words: str) -> PlainValidator:
 class ShortFor:
     """Lets a table be given as just the value of its main key, as in `retry = 3`."""
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str, *more_types: str) -> None:
         self._key = key
+        self._types = ["string", "integer", *more_types]
 
     def _as_table(self, value: object) -> object:
         if isinstance(value, dict):
@@ -74,7 +77,7 @@ class ShortFor:
     def __get_pydantic_json_schema__(
         self, schema: Any, handler: GetJsonSchemaHandler
     ) -> _JsonSchema:
-        return {"anyOf": [handler(schema), {"type": ["string", "integer"]}]}
+        return {"anyOf": [handler(schema), {"type": self._types}]}
 
 
 class _OneOrMore:
@@ -215,6 +218,7 @@ _SIZE = re.compile(
 _POWERS = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
 _SMALLEST_SIZE = 1000
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
+_PERCENTAGE = re.compile(r"(?P<number>[0-9]{1,3}(?:\.[0-9]+)?)\s*%")
 _COMPARISON = re.compile(rf"(>=|<=|==|!=|>|<|=|)\s*({_NUMBER})")
 _RANGE = re.compile(rf"(not\s+)?({_NUMBER})\s*\.\.\s*({_NUMBER})")
 
@@ -248,6 +252,40 @@ def parse_numbers(value: object) -> Numbers:
     )
 
 
+def _need(value: object) -> int | Share:
+    written = text(value).strip()
+    if found := _PERCENTAGE.fullmatch(written):
+        if float(found["number"]) <= 100:
+            return Share(float(found["number"]))
+    elif written.isascii() and written.isdecimal() and len(written) < 10:
+        return int(written)
+    raise ValueError(f'"{written}" is not a number of copies, or a share up to "100%"')
+
+
+def _weights(value: object) -> dict[str, Weight]:
+    """Read `pools`: a table of weights, or names, each of which takes one slot."""
+    if isinstance(value, dict):
+        return {_word(name): _weight(name, weight) for name, weight in sorted(value.items())}
+    names = sorted(map(_word, _as_list(value)))
+    for name, following in pairwise(names):
+        if name == following:
+            raise ValueError(
+                f"{name} is there twice; for two slots, write pools = {{ {name} = 2 }}"
+            )
+    return dict.fromkeys(names, 1)
+
+
+def _weight(pool: str, value: object) -> Weight:
+    if isinstance(value, str) and value.strip().lower() == ALL:
+        return ALL
+    if type(value) is not int or value < 1:
+        raise ValueError(f'{pool} must be a number of slots, 1 or more, or "all"')
+    return value
+
+
+Need = Annotated[int | Share, reads(_need, int | str)]
+Weights = Annotated[dict[str, Weight], reads(_weights, str | list[str] | dict[str, Weight])]
+Priority = Annotated[StrictInt, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY)]
 Size = Annotated[int, reads(_size, str | int)]
 NumberTest = Annotated[Numbers, reads(parse_numbers, str | float)]
 ExitCode = Annotated[StrictInt, Field(ge=0, le=HIGHEST_CODE)]

@@ -16,10 +16,11 @@ from itertools import groupby
 from typing import Literal, NamedTuple
 
 from engine.definitions.rings import Needs, shortest_way, stuck_nodes
+from engine.model.copies import as_defined, for_each_of
 from engine.model.events import Prerequisite
 from engine.model.jobnet import Jobnet
 from engine.model.status import ENDED_WELL
-from engine.model.units import AnyOf, EventJob, Judgment, Nest, Unit, prerequisite_of
+from engine.model.units import ORIGINAL, AnyOf, EventJob, Judgment, Nest, Unit, prerequisite_of
 from engine.schedules.lost_runs import share_a_date
 
 _ROOT = ""
@@ -116,7 +117,7 @@ class _Tree:
 
     def __init__(self, name: str, jobnet: Jobnet) -> None:
         self._name = name
-        self.units = {unit.path: unit for unit in jobnet.units}
+        self.units = {unit.path: unit for unit in jobnet.units}  # an original stands for its copies
         self._children: dict[str, list[Unit]] = defaultdict(list)
         for unit in jobnet.units[1:]:
             self._children[_parent(unit.path)].append(unit)
@@ -153,7 +154,7 @@ class _Tree:
 
     def written_name(self, unit: Unit) -> str:
         """Give the name of a unit's table, which for a copy is that of the jobnet around it."""
-        if unit.each:
+        if unit.name == ORIGINAL and for_each_of(self.units[_parent(unit.path)]):
             return self.units[_parent(unit.path)].name
         return unit.name
 
@@ -162,6 +163,7 @@ class _Tree:
 
         If it may be bypassed, or a jobnet around it may, that is as soon as that one's turn comes.
         """
+        path = as_defined(path, self.units)
         moment = _Moment(self._name, path, "end")
         while path != _ROOT:
             if path in self._avoidable:

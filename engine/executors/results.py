@@ -17,6 +17,7 @@ from engine.executors.agent.request import Request, Result
 from engine.executors.capture import Captured, Printed, capture
 from engine.executors.interface import Attempt
 from engine.model.effects import Exit
+from engine.model.status import Status
 from engine.model.units import Job
 from engine.model.variables import OutputRules, UnusableValue, check_passed_value, parse_output
 
@@ -65,7 +66,8 @@ def _with_output(exit: Exit, job: Job, request: Request, result: Result) -> Exit
 
     # A job that failed anyway may just have been cut short as it wrote, and keeps its retries.
     was_stopped = exit.killed or exit.timed_out or bool(exit.error or exit.signal)
-    ended_well = exit.code is not None and exit.code <= job.fail_above and not was_stopped
+    ended_well = exit.code is not None and job.status_by(exit.code) is not Status.FAILED
+    ended_well = ended_well and not was_stopped
     bad_output = ended_well and not job.any_output
     return replace(exit, writes=writes, unmet=exit.unmet or fault, bad_output=bad_output)
 

@@ -21,3 +21,4 @@ class Action(IntEnum):
     START = 1 << 12
     PAUSE = 1 << 13
     RESUME = 1 << 14
+    PRIORITY = 1 << 15

@@ -93,6 +93,7 @@ class Rerun(Targeted, frozen=True):
     hold: bool = False
     current: bool = False  # with the job keys that the file has now
     force: bool = False  # even if that repeats a `once` job
+    params: dict[str, str] = {}  # new values, for what runs from now on
 
 
 class Mark(Targeted, frozen=True):
@@ -105,6 +106,14 @@ class Skip(Targeted, frozen=True):
 
 class Delay(Targeted, frozen=True):
     seconds: float | None  # None takes a delay back
+
+
+class Prioritize(Targeted, frozen=True, tag="priority"):
+    priority: int
+
+
+class LeaveNote(Targeted, frozen=True, tag="note"):
+    text: str
 
 
 class Approve(Targeted, frozen=True):
@@ -123,6 +132,7 @@ class Ack(Targeted, frozen=True):
 
 class Pause(Command, frozen=True):
     jobnet: str
+    until: str = ""  # a time as it was typed, in the jobnet's zone
 
 
 class Resume(Command, frozen=True):
@@ -130,7 +140,10 @@ class Resume(Command, frozen=True):
 
 
 class Freeze(Command, frozen=True):
-    pass
+    """The times are as they were typed, in the zone of the settings. Without `start` it is now."""
+
+    start: str = ""
+    until: str = ""
 
 
 class Thaw(Command, frozen=True):
@@ -172,10 +185,12 @@ class Stop(Command, frozen=True):
     pass
 
 
-UnitCommand = Hold | Release | Kill | Interrupt | Mark | Skip | Delay | Approve | Reject
+UnitCommand = (
+    Hold | Release | Kill | Interrupt | Mark | Skip | Delay | Prioritize | Approve | Reject
+)
 JobnetCommand = Start | Backfill | Pause | Resume | Rename
 EngineCommand = Freeze | Thaw | PostEvent | Reload | Backup | Stop
-AnyCommand = UnitCommand | Rerun | Ack | JobnetCommand | EngineCommand
+AnyCommand = UnitCommand | Rerun | Ack | LeaveNote | JobnetCommand | EngineCommand
 
 
 class CommandResult(Struct, frozen=True, omit_defaults=True):

@@ -81,6 +81,15 @@ class Probe(Struct, frozen=True):
     folder: str = ""  # as in `Launch`
 
 
+class ListFiles(Struct, frozen=True):
+    """List the files that fit a pattern, for a `for_each`."""
+
+    key: AttemptKey
+    pattern: PathSpec  # already expanded
+    limit: int  # once more than so many are found, the rest need not be looked for
+    folder: str = ""  # as in `Launch`
+
+
 class Deliver(Struct, frozen=True):
     """Have an event stored, by this engine or by that of `host`."""
 
@@ -91,7 +100,14 @@ class Deliver(Struct, frozen=True):
     may_have_arrived: bool = False  # an earlier engine has tried already
 
 
-Effect = Launch | KillJob | StartMonitor | StopMonitor | Probe | Deliver
+Effect = Launch | KillJob | StartMonitor | StopMonitor | Probe | ListFiles | Deliver
+
+
+class Runaway(StrEnum):
+    """The key whose limit a job has passed."""
+
+    MEMORY = "max_memory"
+    SILENCE = "max_silence"
 
 
 class Exit(Struct, frozen=True):
@@ -111,6 +127,10 @@ class Exit(Struct, frozen=True):
     writes: dict[str, str] = {}
     never_ran: bool = False  # its `run` surely never began, so a `once` job is not spent
     bad_output: bool = False  # `unmet` refuses its $JOBNET_OUTPUT, which no retry would mend
+    runaway: Runaway | None = None  # why its keeper stopped it
+    took: float | None = None  # seconds that its `run` lasted, by the clock of its own host
+    cpu_seconds: float | None = None  # of all its processes
+    peak_memory: int | None = None  # in bytes, of all its processes together
 
 
 class ReportKind(StrEnum):

@@ -122,3 +122,4 @@ class Settings(Part, frozen=True):
     workgroups: dict[str, Workgroup] = {}
     clusters: dict[str, Cluster] = {}
     stall_after: float = 15.0 * MINUTE
+    triggers: bool = True  # whether schedules and start conditions fire

@@ -31,6 +31,17 @@ class Run(Stored):
     started: float | None = None
 
 
+class Outcome(Stored):
+    """How one generation that ran has ended, for statistics. A rerun writes it anew."""
+
+    jobnet: str
+    generation: int  # its id
+    status: Status
+    ended: float
+    took: float  # without the waits for a rerun
+    failures: int = 0  # the mended ones too
+
+
 class Work(Stored, kw_only=True):
     id: int
     jobnet: str

@@ -1,6 +1,9 @@
 """Whatever needs a person is a problem. These are the records; `core.problems` has the rules."""
 
+from datetime import date as Date
 from enum import StrEnum
+
+from msgspec import Struct
 
 from engine.model.jobnet import Receiver
 from engine.model.reasons import Reason
@@ -60,9 +63,8 @@ class Problem(Stored):
     unit: str = ""  # the path of the unit where it arose
     jobnet: str = ""  # of a problem that belongs to no generation; empty for the engine's own
     acknowledged: bool = False
-    excused: bool = (
-        False  # an operator caused it, or it is older than the format, so nobody is told
-    )
+    # An operator caused it, or it is older than the format, so nobody is told.
+    excused: bool = False
 
     @property
     def key(self) -> str:
@@ -84,6 +86,15 @@ def problem_key(topic: Topic, detail: str = "") -> str:
     return f"{topic} {detail}" if detail else topic.value
 
 
+class About(Struct, frozen=True, omit_defaults=True):
+    """What helps whoever gets a notice to act on it."""
+
+    date: Date | None = None  # the business date
+    owner: str = ""
+    runbook: str = ""
+    log: tuple[int, int, int] | None = None  # the generation's id, the unit and the attempt
+
+
 class Notice(Stored):
     """A message in the outbox. It is stored with its cause, and removed once it is delivered."""
 
@@ -92,9 +103,9 @@ class Notice(Stored):
     reason: str
     time: float
     receiver: Receiver
-    peers: tuple[
-        Receiver, ...
-    ] = ()  # all receivers then, so that an edit of this one is recognised
+    # All receivers at that time, so that an edit of this one is recognised.
+    peers: tuple[Receiver, ...] = ()
+    about: About = About()
 
 
 class Repeats(Stored):

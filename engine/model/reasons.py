@@ -72,6 +72,9 @@ class Because(Enum):
     DIED_OF = "died of {signal}"
     KILLED = "killed by a signal from outside, as when its container stops"
     TIMED_OUT = "timed out {limit}"
+    PAST_MAX_MEMORY = "stopped, as it used more than its max_memory of {limit}"
+    PAST_MAX_SILENCE = "stopped, as it wrote nothing for its max_silence of {limit}"
+    WITHIN_MIN_DURATION = "it took only {took}, and its min_duration is {limit}"
     CAME_UNWATCHED = "it came unwatched, perhaps after its timeout"
     CAME_FIRST = "{name} came first"
     NO_EVENT = "no event came"
@@ -104,6 +107,15 @@ class Because(Enum):
     UNIT_OVERDUE = "{path} ended outside its execution window"
     OVERDUE = "{cause}, outside its execution window"
 
+    # Fan-outs.
+    LIST_UNSET = "its list, {variable}, is not set"
+    LIST_EMPTY = "its list is empty ({source}); need = 0 allows that"
+    LIST_REPEATS = 'its list has "{value}" twice, which would do that work twice'
+    LIST_TOO_LONG = "its list has over {most} values, which passes the limit of {limit} units"
+    LIST_TOO_SHORT = "its list has {count} of the {need} values that it needs ({source})"
+    ENOUGH_COPIES = "{good} of {count} copies ended well, which is enough; {cause}"
+    TOO_FEW_COPIES = "{good} of {count} copies ended well, and it needs {need}; {cause}"
+
     # Chains.
     ORDER_ENDED_HERE = "the order ended here"
     NOT_ON_ROUTE = "not on the route"
@@ -126,6 +138,8 @@ class Because(Enum):
     APPROVAL_VOID = "{cause}, and void since a rerun before it"
     PAUSED_BY = "paused by {user}"
     FROZEN_BY = "frozen by {user}"
+    PAUSED_UNTIL = "paused by {user} until {time}"
+    FROZEN_UNTIL = "frozen by {user} until {time}"
 
     # Holds.
     HELD_BY = "held by {user}, {time}"
@@ -142,6 +156,7 @@ class Because(Enum):
     HELD_WITH = "{holder} is {hold}"
 
     # Why a start did not happen.
+    TRIGGERS_OFF = "the settings have triggers = false"
     FILE_MISSING = "its file is missing"
     FILE_WAS_MISSING = "its file was missing"
     PAST_STARTUP_WINDOW = "{delay} late, and its startup window is {window}"
@@ -243,6 +258,11 @@ class Because(Enum):
     MAX_RUNNING = "max_running ({limit}) is reached: {generation}"
     MAX_JOBS = "max_jobs ({limit}) is reached"
     POOL_FULL = "pool {pool} is full"
+    POOL_SHORT = "it needs {wanted} of pool {pool}, which has {free} free"
+    POOL_NOT_EMPTY = "it needs pool {pool} to itself"
+    MAX_PARALLEL = "max_parallel ({limit}) is reached"
+    LISTING_FILES = "lists {pattern}"
+    COPIES_SO_FAR = "{ended} of {count} copies have ended"
     POOL_RESERVED = "an earlier job waits for pool {pools}"
     WORKGROUP_OFF = "workgroup {workgroup} takes no jobs: its mode is none"
     WORKGROUP_UNREACHED = "workgroup {workgroup} takes no jobs: no member can be reached ({cause})"

@@ -32,6 +32,7 @@ class Reset(Stored):
     hold: HoldFlag | None = None  # for the first units to run
     by: str = ""
     force: bool = False  # `once` jobs may be repeated
+    params: dict[str, str] = {}  # those that it changes
 
 
 class Origin(StrEnum):
@@ -82,6 +83,16 @@ class Unpaired(Stored):
     occurrence: Occurrence
 
 
+class Note(Struct, frozen=True, omit_defaults=True):
+    """A word that an operator has left for the next shift."""
+
+    time: float
+    user: str
+    text: str
+    action: str = ""  # the command that it came with; empty for `jobnet note`
+    unit: str = ""  # its path
+
+
 class Generation(Stored, kw_only=True):
     """One execution of a root jobnet. Its units' states, but the root's, are stored apart."""
 
@@ -109,6 +120,7 @@ class Generation(Stored, kw_only=True):
     nominal_date: Date
     timezone: str = ""
     params: dict[str, str] = {}  # only those that were given
+    amended: dict[str, str] = {}  # by reruns; they do not change which work it is
     passed: dict[str, str] = {}  # by the start condition
     unusable: bool = False  # what its start condition passed is no value, so nothing may run
     folder: str = ""  # the definitions folder that it began in
@@ -136,6 +148,13 @@ class Generation(Stored, kw_only=True):
     remark: Reason = NO_REASON  # something to say that is not the reason for the status
     problems: dict[str, Problem] = {}  # by their keys
     set_aside: bool = False  # its rules met a bug, and are not applied until it is released
+
+    # What is asked of it afterwards.
+    took: float = 0.0  # seconds from each admission to the end that followed
+    running_since: float | None = None  # its first admission since it last ended
+    failures: int = 0  # how often it has become a problem by a failure
+    first_failure: Problem | None = None  # which stays when that is mended
+    notes: tuple[Note, ...] = ()
 
     @property
     def has_ended(self) -> bool:
@@ -168,7 +187,10 @@ class JobnetState(Stored):
     missing: bool = False
     missing_since: float = 0.0
     set_aside: bool = False  # its triggers met a bug, and rest until it is resumed or edited
+    group: str = ""  # the subfolder that holds its file
     paused: str = ""  # by whom
+    paused_until: float | None = None
+    notes: tuple[Note, ...] = ()  # those of no generation, such as a pause's
     numbers: int = 0  # the last generation number given
     # The failures for which `hold_after_failure` holds others: generation numbers, by work id.
     unmended: dict[int, int] = {}
@@ -185,12 +207,25 @@ class JobnetState(Stored):
     monitors: dict[str, MonitorState] = {}  # by the start condition's events
 
 
+class PlannedFreeze(Struct, frozen=True, omit_defaults=True):
+    """A freeze that has not begun."""
+
+    by: str
+    start: float
+    until: float | None = None
+    note: str = ""
+
+
 class EngineState(Stored):
     """What belongs to no jobnet."""
 
     next_id: int = 1
     last_set_id: int = 0
     frozen: str = ""  # by whom
+    frozen_until: float | None = None
+    freeze_note: str = ""
+    planned_freezes: tuple[PlannedFreeze, ...] = ()  # by their starts
+    thawed: float = 0.0  # when the last freeze ended
     restored: float = 0.0  # when the state was last restored; earlier starts may have run
     settings: Settings = Settings()
     settings_text: str | None = None  # of the last good `_settings.toml`

@@ -15,9 +15,9 @@ from engine.model.status import Status
 UnitId = int
 """Names a unit within its generation: in rows, log paths, timers and messages.
 
-It is the unit's position in the generation's definition, where the root jobnet is 0. Nothing
-relies on the ids being dense: states and tallies are kept by id, and only for the units that
-something has happened to. So units that appear at run time can take ids past the definition's.
+It is the unit's position in the generation's graph, where the root jobnet is 0. Copies that a
+`for_each` makes at run time take the ids past all others. States and tallies are kept by id, and
+only for the units that something has happened to.
 """
 
 
@@ -59,6 +59,9 @@ class Attempts(Stored):
     retries: int = 0  # since the last rerun
     restarting: bool = False  # it may go on from `step`
     step: str = "0"
+    context: int = 0  # the serial number of the `Context` in which the latest began
+    cpu_seconds: float | None = None  # of the last that has ended
+    peak_memory: int | None = None
 
 
 class Steering(Stored):
@@ -70,6 +73,7 @@ class Steering(Stored):
     not_before: float | None = None  # an operator's delay, or a retry's
     overruled: bool = False  # its result is an operator's, so its times say nothing of the work
     may_repeat: bool = False  # --force lets this `once` job do its work one more time
+    priority: int | None = None  # an operator's, which beats those in the definition
 
 
 class Punctuality(Stored):
@@ -115,6 +119,26 @@ class Question(Struct, frozen=True, omit_defaults=True):
     void: bool = False  # something before it was rerun, so the values may be others now
 
 
+class Batch(Struct, frozen=True):
+    """Copies that were made together. They take consecutive ids, each with all inside it."""
+
+    first: UnitId
+    entry: int  # the SCHEDULE_ENTRY of that first unit
+    values: tuple[str, ...]
+
+
+class Listing(Struct, frozen=True, omit_defaults=True):
+    """Of a fan-out at run time: its list, and the copies that it has made.
+
+    A value keeps its copy if the list is read afresh, so its attempts and logs stay with it.
+    """
+
+    batches: tuple[Batch, ...] = ()
+    values: tuple[str, ...] = ()  # the list as it was last read
+    readings: int = 0  # how often it has been read
+    is_outdated: bool = False  # the unit is to run again, and will read it afresh
+
+
 class UnitState(Stored):
     status: Status = Status.WAITING
     reason: Reason = NO_REASON
@@ -127,6 +151,7 @@ class UnitState(Stored):
     writes: dict[str, str] = {}
     verdict: bool | None = None  # of a judgment
     question: Question | None = None  # of an approval
+    listing: Listing | None = None
 
     attempts: Attempts = field(default_factory=Attempts)
     steering: Steering = field(default_factory=Steering)
@@ -157,3 +182,22 @@ class Attempt(Stored):
     code: int | None = None
     reason: str = ""
     host: str = ""
+    context: int = 0  # 0 if that was not recorded
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
+
+
+class Context(Stored):
+    """The definition, folder and variables with which attempts began. It never changes.
+
+    Most attempts of a generation share one. A new one holds only how its variables differ from
+    those of the one before, since a value may have 64 KB and a fan-out 100,000 copies.
+    """
+
+    serial: int
+    jobnet: str  # its name at that time
+    definition: str  # its digest
+    folder: str = ""
+    variables: dict[str, str] = {}
+    unset: tuple[str, ...] = ()
+    is_whole: bool = False  # it does not build on the one before

@@ -1,12 +1,12 @@
 """The units of a jobnet, and the kinds that a unit can be of.
 
-Defaults, templates, includes and `for_each` have been applied by the time these are made, so each
-unit is complete in itself. Most fields are named after the key that sets them, and
-docs/reference.md says what those mean. Units are stored with each generation, so a field's name,
-position and default are part of the state format.
+Defaults, templates and includes have been applied by the time these are made, so each unit is
+complete in itself. Most fields are named after the key that sets them, and docs/reference.md says
+what those mean. Units are stored with each generation, so a field's name, position and default are
+part of the state format.
 """
 
-from typing import Literal
+from typing import Final, Literal
 
 from msgspec import Struct
 
@@ -53,6 +53,18 @@ class Secret(Part, frozen=True):
     env: str = ""
 
 
+class Codes(Part, frozen=True):
+    """The exit codes, beside 0, that are no failure."""
+
+    warning: tuple[int, ...] = ()
+    succeeded: tuple[int, ...] = ()
+
+
+ALL: Final = "all"
+Weight = int | Literal["all"]
+"""How many of a pool's slots a unit takes. With `ALL` it has the pool to itself."""
+
+
 class Job(Part, frozen=True, tag=True):
     """A unit that runs a command. The fields are the job's keys, which the manual explains."""
 
@@ -71,7 +83,7 @@ class Job(Part, frozen=True, tag=True):
     post: str = ""
     capture: dict[str, str] = {}
     secrets: dict[str, Secret] = {}
-    pools: tuple[str, ...] = ()
+    pools: dict[str, Weight] = {}
     once: bool = False
     execution_window: float | None = None
     max_log: int = 10**9
@@ -80,12 +92,67 @@ class Job(Part, frozen=True, tag=True):
     sets: tuple[str, ...] = ()  # the guarded names that it may write to $JOBNET_OUTPUT
     # Only in definitions stored in format 1, whose output file keeps the meaning that it had then.
     any_output: bool = False
+    codes: Codes | None = None  # in place of the thresholds
+    max_memory: int | None = None  # in bytes
+    max_silence: float | None = None
+    min_duration: float | None = None
+
+    def status_by(self, code: int) -> Status:
+        """Tell what an exit code means for this job: succeeded, warning or failed."""
+        if self.codes is None:
+            is_failure = code > self.fail_above
+            is_warning = self.warn_above is not None and code > self.warn_above
+        else:
+            is_warning = code in self.codes.warning
+            is_failure = code != 0 and not is_warning and code not in self.codes.succeeded
+        if is_failure:
+            return Status.FAILED
+        return Status.WARNING if is_warning else Status.SUCCEEDED
+
+
+class WrittenList(Part, frozen=True, tag=True):
+    """The values of a `for_each`, as the file gives them."""
+
+    values: tuple[str, ...]
+
+
+class LineList(Part, frozen=True, tag=True):
+    """The lines of a variable, read in the unit's turn."""
+
+    variable: str
+
+
+class FileList(Part, frozen=True, tag=True):
+    """The files that fit a pattern, listed in the unit's turn."""
+
+    pattern: PathSpec
+
+
+class Share(Part, frozen=True):
+    """A `need` such as "90%"."""
+
+    percent: float
+
+
+class ForEach(Part, frozen=True):
+    """Makes a jobnet a *fan-out*: it holds one unit, the *original*, and runs copies of that."""
+
+    variable: str
+    source: WrittenList | LineList | FileList
+    max_parallel: int | None = None
+    need: int | Share | None = None  # None for all
+
+
+ORIGINAL = "*"
+"""The name of a fan-out's original in a definition. Each copy has a name of its own instead."""
 
 
 class Nest(Part, frozen=True, tag=True):
     """A root or nested jobnet."""
 
     chain: bool = False
+    pools: dict[str, Weight] = {}
+    for_each: ForEach | None = None
 
 
 class CodeTest(Part, frozen=True, tag=True):
@@ -194,10 +261,14 @@ class Unit(Part, frozen=True):
     days: tuple[DayRule, ...] = ()
     route: Route | None = None
     params: dict[str, str] = {}  # of a nested jobnet, for all inside it; they may hold `${NAME}`
-    each: dict[str, str] = {}  # what makes it one copy of a `for_each`
+    each: dict[str, str] = {}  # only in a graph: what makes it one copy of a `for_each`
     # What becomes of one of its `days` on which the jobnet is not planned, or which a month lacks.
     if_closed: Literal["skip", "before", "after"] = "skip"
     if_short: IfShort = "skip"
+    # Where these are not given, a unit has those of the jobnet around it.
+    priority: int | None = None
+    owner: str = ""
+    runbook: str = ""
 
     @property
     def name(self) -> str:

@@ -14,6 +14,7 @@ from engine.model.limits import MAX_VARIABLE_BYTES
 
 SET_PARAMETER = "SCHEDULE_SET_PARAMETER"
 STEP = "SCHEDULE_STEP"
+RESTART_NAMES = ("SCHEDULE_RESTART_COUNT", "SCHEDULE_RESTARTING", STEP)
 BUILT_INS = frozenset(
     {
         "JOBNET_NAME",
@@ -26,14 +27,12 @@ BUILT_INS = frozenset(
         "JOBNET_SCHEDULED",
         "JOBNET_DIR",
         "JOBNET_STATE",
-        "SCHEDULE_RESTART_COUNT",
         "SCHEDULE_RESTART_LIMIT",
-        "SCHEDULE_RESTARTING",
         "SCHEDULE_ENTRY",
         "SCHEDULE_SET_ID",
         "SCHEDULE_SET_TAG",
         SET_PARAMETER,
-        STEP,
+        *RESTART_NAMES,
     }
 )
 

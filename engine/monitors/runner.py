@@ -33,6 +33,7 @@ from engine.monitors.agent import file_probe
 from engine.monitors.context import CallProbe, MonitorContext, Report, Trouble
 from engine.monitors.events import EventFeed, StoredEvents, monitor_events
 from engine.monitors.file_notify import FileNotifier
+from engine.monitors.files.listing import FoundFiles, finished_files
 from engine.monitors.files.monitor import monitor_files
 from engine.monitors.interval import monitor_interval
 from engine.monitors.journal.monitor import monitor_journal
@@ -124,6 +125,17 @@ class MonitorRunner:
                 await trio.sleep(backoff.next_pause())
             except OSError as error:
                 return FileTest(False, f"cannot tell whether {path.text} exists: {error.strerror}")
+
+    async def list_files(self, path: PathSpec, base: str = "") -> FoundFiles:
+        """List the files that fit a pattern, whose variables are already expanded."""
+        folder = os.path.join(base or self._definitions, path.folder)
+        backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
+        while True:
+            try:
+                return await in_thread(finished_files, folder, path.text)
+            except Shortage as shortage:
+                log.warning("the listing of %s waits: %s", path.text, shortage)
+                await trio.sleep(backoff.next_pause())
 
     def _monitor_of(self, source: Source, context: MonitorContext) -> Monitor:
         match source:

@@ -41,6 +41,10 @@ def board(snapshot: Snapshot, query: GetBoard, folder: str) -> Board:
         now=snapshot.now,
         timezone=registry.world.settings.timezone,
         frozen=registry.engine.frozen,
+        frozen_until=registry.engine.frozen_until,
+        freeze_note=registry.engine.freeze_note,
+        planned_freezes=registry.engine.planned_freezes,
+        triggers=registry.world.settings.triggers,
         problems=problems.of_engine(snapshot),
         recent=query.recent,
     )
@@ -76,7 +80,10 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
     view = JobnetView(
         name=name,
         next=next_start(registry, name),
+        group=state.group,
         paused=bool(state.paused),
+        paused_until=state.paused_until,
+        notes=state.notes,
         error=state.error,
         missing=state.missing,
         note=_why_nothing_starts(state),
@@ -88,6 +95,8 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
     )
     if jobnet := registry.in_force(name):
         view.description = jobnet.units[0].description
+        view.owner = jobnet.units[0].owner
+        view.runbook = jobnet.units[0].runbook
         view.timezone = jobnet.timing.timezone
         view.params = jobnet.params
         events = jobnet.start.events.values() if jobnet.start else ()

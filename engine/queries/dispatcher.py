@@ -131,7 +131,7 @@ class QueryDispatcher:
             case PreviewBackfill():
                 name = query.backfill.jobnet
                 starts = backfill.starts_to_run(registry, query.backfill)
-                timezone = plan.timezone_for(registry, name)
+                timezone = registry.timezone_of(name)
                 return [plan.row_of(name, start, timezone) for start in starts]
             case _:
                 assert_never(query)
@@ -173,6 +173,8 @@ class QueryDispatcher:
         return Detail(
             generation=self._generation(flow, GetGeneration("", units=False, foresight=True)),
             unit=show.unit_view(self.snapshot, flow, unit, usual.get(flow.graph.units[unit].path)),
+            owner=flow.graph.owner(unit),
+            runbook=flow.graph.runbook(unit),
             facts=describe.facts(flow.graph, unit),
             variables=values,
             attempts=[attempt for _, attempt in attempts],
@@ -183,7 +185,7 @@ class QueryDispatcher:
         count = min(query.count, _LARGEST_PAGE)
         since = None
         if query.since:
-            timezone = plan.timezone_for(self._registry, name)
+            timezone = self._registry.timezone_of(name)
             since = parse_time(query.since, self.snapshot.now, timezone, past=True)
         if query.set_id is None:
             return self._reader.newest(name, count, query.before, since)
@@ -222,4 +224,4 @@ def _units_asked_for(flow: Flow, query: GetGeneration) -> list[UnitId]:
     wanted = {unit for unit in query.also if unit in every}
     if flow.revision > query.since:
         wanted.update(unit for unit, state in flow.states.items() if state.revision > query.since)
-    return sorted(wanted - {ROOT})
+    return sorted(wanted - {ROOT} - flow.graph.retired)

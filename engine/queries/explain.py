@@ -10,12 +10,13 @@ from engine.core.flow import variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import account_of
-from engine.core.triggers import admission, prerequisites, sets
-from engine.core.triggers.occupancy import demand_of
+from engine.core.triggers import admission, outages, prerequisites, sets
+from engine.core.triggers.demands import demand_of
 from engine.model.problems import Topic
 from engine.model.reasons import NO_REASON, Because, Reason, explained, joined, verbatim
 from engine.model.status import ENDED, Status
 from engine.model.unit_state import UnitId
+from engine.model.units import FileList
 from engine.model.variables import UnusableValue, expand
 from engine.queries.snapshot import Snapshot
 from engine.schedules.clock import brief
@@ -156,8 +157,8 @@ def _what_runs(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Reason:
         return _where_jobnet_stands(snapshot, flow, unit)
     if unit in graph.event_jobs:
         return _what_is_awaited(snapshot, flow, unit)
-    if unit in graph.senders and (frozen_by := snapshot.registry.engine.frozen):
-        return flow.states[unit].reason or Because.FROZEN_BY(user=frozen_by)
+    if unit in graph.senders and (freeze := outages.freeze_reason(snapshot.registry.engine)):
+        return flow.states[unit].reason or freeze
     return flow.states[unit].reason or _how_it_runs(flow, unit)
 
 
@@ -173,8 +174,18 @@ def _how_it_runs(flow: Flow, unit: UnitId) -> Reason:
 
 def _where_jobnet_stands(snapshot: Snapshot, flow: Flow, jobnet: UnitId) -> Reason:
     inner = _foremost(flow, jobnet)
+    if jobnet in flow.graph.fan_outs:
+        count = len(flow.graph.children[jobnet])
+        so_far = Because.COPIES_SO_FAR(ended=flow.tally.ended_children(jobnet), count=count)
+        return (
+            so_far if inner is None else joined(so_far, _where_unit_stands(snapshot, flow, inner))
+        )
     if inner is None:
         return Because.IN_PROGRESS()
+    return _where_unit_stands(snapshot, flow, inner)
+
+
+def _where_unit_stands(snapshot: Snapshot, flow: Flow, inner: UnitId) -> Reason:
     if flow.has_process(inner) and not flow.states[inner].reason:
         return Because.AT_UNIT(unit=flow.label(inner))
     return Because.IN_UNIT(path=flow.label(inner), cause=reason_of(snapshot, flow, inner))
@@ -210,8 +221,8 @@ def _what_is_awaited(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Reason:
 
 
 def _why_queued(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Reason:
-    if frozen_by := snapshot.registry.engine.frozen:
-        return Because.FROZEN_BY(user=frozen_by)
+    if freeze := outages.freeze_reason(snapshot.registry.engine):
+        return freeze
     obstacle = snapshot.occupancy.obstacle(demand_of(flow, unit))
     holders = ", ".join(holder.flow.target(holder.unit) for holder in obstacle.some_holders())
     return explained(obstacle.reason, verbatim(holders)) or Because.WAITS_FOR_ENGINE()
@@ -240,6 +251,10 @@ def _why_waiting(flow: Flow, unit: UnitId) -> Reason:
         if graph.covers[unit]:
             return Because.RUNS_IF_FAILS(names=names)
         return Because.WAITS_FOR(what=names)
+    if unit in graph.unlisted and state.turn is not None and flow.generation.admitted:
+        source = graph.fan_outs[unit].source
+        if isinstance(source, FileList):
+            return Because.LISTING_FILES(pattern=source.pattern.text)
     parent = graph.parent[unit]
     if unit == ROOT or (flow.is_running(parent) and flow.generation.admitted):
         return account_of(flow, unit) if state.reason else Because.WAITS_FOR_ENGINE()

@@ -15,12 +15,15 @@ from engine.core.flow.deadlines import START_DEADLINE, deadlines
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.judgments import file_test
-from engine.core.inputs import DeadlineAtRisk
+from engine.core.inputs import DeadlineAtRisk, FilesListed
 from engine.core.triggers.usual import LARGEST_WITH_UNITS, Usual
+from engine.model.copies import as_defined
+from engine.model.effects import ListFiles
 from engine.model.errors import Refusal
 from engine.model.events import PathSpec
 from engine.model.reasons import Because
 from engine.model.unit_state import UnitId
+from engine.model.units import Judgment
 from engine.queries.snapshot import Snapshot
 from engine.schedules.clock import brief
 
@@ -50,22 +53,28 @@ class _Slack(NamedTuple):
     """While a generation does not change, its end moves no faster than the clock."""
 
     revision: int
-    basis: object  # of the usual times
+    basis: object  # the usual times and the freezes
     safe_until: float
 
 
 def usual_script(flow: Flow, usual: Usual) -> rehearsal.Script:
     """Each unit takes as long as usual, and ends as it did when it last ended well."""
-    graph = flow.graph
+    defined = {unit.path: unit for unit in flow.graph.jobnet.units}
 
     def exists(path: str, _: PathSpec) -> bool:
         last_verdict = path in usual.last and usual.last[path].verdict
-        return bool(last_verdict) == file_test(graph.judgments[graph.by_path[path]]).present
+        kind = defined[as_defined(path, defined)].kind
+        assert isinstance(kind, Judgment)
+        return bool(last_verdict) == file_test(kind).present
 
-    jobs = {graph.units[unit].path for unit in graph.jobs}
-    codes = {path: state.code or 0 for path, state in usual.last.items() if path in jobs}
+    def list_files(path: str, asked: ListFiles) -> FilesListed:
+        listing = usual.last[path].listing if path in usual.last else None
+        return FilesListed(asked.key, listing.values if listing else ())
+
+    codes = {path: state.code or 0 for path, state in usual.last.items()}
     writes = {path: state.writes for path, state in usual.last.items()}
-    return rehearsal.Script(exists, codes, dict(usual.takes), writes, lift_holds=True)
+    takes = dict(usual.takes)
+    return rehearsal.Script(exists, codes, takes, writes, lift_holds=True, list_files=list_files)
 
 
 class Forecaster:
@@ -92,13 +101,15 @@ class Forecaster:
 
     def _play(self, flow: Flow) -> Forecast:
         usual = self._snapshot.usual.of(flow.generation.jobnet)
-        size = len(flow.graph.units)
+        size = max(len(flow.graph.units), len(usual.takes))  # it may have copies to come
         if not usual.takes:
             return Forecast(note="no history yet, so no forecast")
         if size > LARGEST_WITH_UNITS:
             return self._forecast_as_a_whole(flow, usual)
+        script = usual_script(flow, usual)
+        script.keeps_freezes = True
         try:
-            played = rehearsal.play(flow, usual_script(flow, usual), _STEPS_PER_UNIT * size + 100)
+            played = rehearsal.play(flow, script, _STEPS_PER_UNIT * size + 100)
         except Refusal:
             return Forecast(note="it would go on for too long to forecast")
         if played.untimed:
@@ -118,12 +129,14 @@ class Forecaster:
         due = [flow for flow in flows.values() if flow.graph.with_deadline and flow.generation.due]
         due.sort(key=lambda flow: (not flow.generation.admitted, flow.generation.id))
         self._slack = {key: slack for key, slack in self._slack.items() if key in flows}
+        engine = self._snapshot.registry.engine
+        freezes = (engine.frozen_until, engine.planned_freezes)
         bases = {}
         found = []
         for flow in due[:_GENERATIONS_WATCHED]:
             name = flow.generation.jobnet
             if name not in bases:
-                bases[name] = self._snapshot.usual.of(name).basis
+                bases[name] = (self._snapshot.usual.of(name).basis, freezes)
             slack = self._slack.get(flow.generation.id)
             is_unchanged = slack and slack.revision == flow.revision and slack.basis == bases[name]
             if not (slack and is_unchanged and self._snapshot.now < slack.safe_until):

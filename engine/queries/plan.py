@@ -86,17 +86,11 @@ def next_start(registry: Registry, name: str) -> float | None:
     return next((row.time for row in coming_starts(registry, name) if not row.skipped), None)
 
 
-def timezone_for(registry: Registry, name: str) -> str:
-    """The zone of a time that an operator types: the named jobnet's, else that of the settings."""
-    jobnet = registry.in_force(name)
-    return jobnet.timing.timezone if jobnet else registry.world.settings.timezone
-
-
 def plan(registry: Registry, query: GetPlan) -> list[PlanRow]:
     names = [registry.jobnet(query.jobnet).name] if query.jobnet else sorted(registry.jobnets)
     after = None
     if query.after:
-        after = parse_time(query.after, registry.world.now, timezone_for(registry, query.jobnet))
+        after = parse_time(query.after, registry.world.now, registry.timezone_of(query.jobnet))
     merged = heapq.merge(*(coming_starts(registry, name, after) for name in names), key=_by_time)
     wanted = (row for row in merged if query.with_skipped or not row.skipped)
     return list(islice(wanted, query.count))

@@ -80,6 +80,10 @@ def unit_view(snapshot: Snapshot, flow: Flow, unit: UnitId, usual: float | None 
         event=awaited_event(graph.event_jobs.get(unit)),
         usual=usual,
         stamp=stamp(flow, unit),
+        value=next(iter(definition.each.values()), None),
+        priority=flow.priority(unit),
+        cpu_seconds=state.attempts.cpu_seconds,
+        peak_memory=state.attempts.peak_memory,
     )
 
 
@@ -87,8 +91,10 @@ def summary(snapshot: Snapshot, generation: Generation, flow: Flow | None = None
     """Without its units, which for a generation that has ended need not even be loaded."""
     flow = flow or snapshot.registry.flows.get(generation.id)
     if flow is None:
-        return _from_row(generation)
-    view = _from_row(flow.generation)
+        return _from_row(snapshot, generation)
+    view = _from_row(snapshot, flow.generation)
+    view.shape = _shape(flow)
+    view.priority = flow.priority(ROOT)
     reason = reason_of(snapshot, flow, ROOT)
     view.status = status_of(flow, ROOT)
     view.reason = str(reason)
@@ -100,7 +106,13 @@ def summary(snapshot: Snapshot, generation: Generation, flow: Flow | None = None
     return view
 
 
-def _from_row(generation: Generation) -> GenerationView:
+def _shape(flow: Flow) -> str:
+    listings = (flow.states[unit].listing for unit in flow.graph.unlisted)
+    readings = sum(listing.readings for listing in listings if listing)
+    return f"{flow.generation.definition} {readings}"
+
+
+def _from_row(snapshot: Snapshot, generation: Generation) -> GenerationView:
     root = generation.root
     has_ended = generation.has_ended
     scheduled = generation.planned if generation.scheduled else None
@@ -109,6 +121,7 @@ def _from_row(generation: Generation) -> GenerationView:
         generation=generation.number,
         id=generation.id,
         definition=generation.definition,
+        group=snapshot.registry.jobnets[generation.jobnet].group,
         status=root.status,
         reason=str(root.reason),
         codes=codes_of(root.reason),
@@ -132,12 +145,17 @@ def _from_row(generation: Generation) -> GenerationView:
         monitor=generation.monitor is not None,
         remark=str(generation.remark),
         count=generation.stands_for,
-        params=generation.params | generation.passed,
+        params=generation.params | generation.passed | generation.amended,
         set_id=generation.set.id,
         set_tag=generation.set.tag,
         set_parameter=generation.set.parameter,
         stamp=generation.reruns,
         revision=root.revision,
+        took=generation.took if has_ended and generation.started else None,
+        failures=generation.failures,
+        reruns=generation.reruns,
+        acknowledged=bool(generation.problems) and generation.problem is None,
+        notes=generation.notes,
     )
 
 

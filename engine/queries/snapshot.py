@@ -87,7 +87,7 @@ class Snapshot:
         self.engine = engine
         self.occupancy.unreachable = engine.unreachable if engine else {}
         if outdated.engine:
-            registry.engine = self.reader.engine_state()
+            registry.records.engine = self.reader.engine_state()
             registry.world.settings = registry.engine.settings
         if outdated.problems:
             registry.problems.forget_loaded()
@@ -122,5 +122,4 @@ class Snapshot:
         self.registry.queues[flow.generation.jobnet].line.clear()  # nothing is admitted here
         for unit in units:
             self.occupancy.vacate(UnitKey(flow.generation.id, unit))
-            if flow.has_process(unit):
-                self.occupancy.occupy(flow, unit)
+            self.occupancy.follow(flow, unit)

@@ -8,7 +8,7 @@ from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.tally import blocks
 from engine.core.triggers import prerequisites, sets
-from engine.core.triggers.occupancy import demand_of
+from engine.core.triggers.demands import demand_of
 from engine.model.problems import Topic
 from engine.model.reasons import Reason, joined
 from engine.model.status import ENDED, Status

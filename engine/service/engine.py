@@ -22,7 +22,15 @@ from engine.core.world import Identity
 from engine.executors.agent.processes import boot_id
 from engine.executors.environment import original_environ
 from engine.executors.ssh.hosts import Hosts
-from engine.model.effects import Deliver, KillJob, Launch, Probe, StartMonitor, StopMonitor
+from engine.model.effects import (
+    Deliver,
+    KillJob,
+    Launch,
+    ListFiles,
+    Probe,
+    StartMonitor,
+    StopMonitor,
+)
 from engine.monitors.file_notify import FileNotifier
 from engine.service import doors, locks, state_guard
 from engine.service.catalog import Catalog
@@ -156,7 +164,7 @@ class _Term:
                     self._jobs.launch(effect)
                 case KillJob():
                     self._jobs.kill(effect)
-                case StartMonitor() | StopMonitor() | Probe() | Deliver():
+                case StartMonitor() | StopMonitor() | Probe() | ListFiles() | Deliver():
                     self._monitors.perform(effect)
                 case _:
                     assert_never(effect)

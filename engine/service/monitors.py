@@ -11,10 +11,18 @@ import trio
 from msgspec.structs import replace
 
 from engine.core.changes import Changes
-from engine.core.inputs import AttemptFailed, FileProbed, Sighted
+from engine.core.inputs import AttemptFailed, FileProbed, FilesListed, Sighted
 from engine.executors.ssh.hosts import Hosts
 from engine.executors.ssh.link import HostError
-from engine.model.effects import AttemptKey, Deliver, MonitorKey, Probe, StartMonitor, StopMonitor
+from engine.model.effects import (
+    AttemptKey,
+    Deliver,
+    ListFiles,
+    MonitorKey,
+    Probe,
+    StartMonitor,
+    StopMonitor,
+)
 from engine.model.events import Sighting
 from engine.model.variables import UnusableValue
 from engine.monitors.context import Trouble
@@ -52,7 +60,7 @@ class Monitors:
         while self._scopes:
             self._scopes.popitem()[1].cancel()
 
-    def perform(self, effect: StartMonitor | StopMonitor | Probe | Deliver) -> None:
+    def perform(self, effect: StartMonitor | StopMonitor | Probe | ListFiles | Deliver) -> None:
         if scope := self._scopes.pop(effect.key, None):
             scope.cancel()
         match effect:
@@ -62,6 +70,8 @@ class Monitors:
                 self._start("a monitor", effect.key, partial(self._monitor, effect.key, monitor))
             case Probe():
                 self._start("a file test", effect.key, partial(self._probe, effect))
+            case ListFiles():
+                self._start("listing files", effect.key, partial(self._list_files, effect))
             case Deliver():
                 task = partial(deliver, self._loop, effect, self._hosts)
                 self._start("sending an event", effect.key, task)
@@ -94,6 +104,11 @@ class Monitors:
         folder = kept_folder(self._loop.folders, probe.folder)
         exists, error = await self._runner.test_file(probe.place, folder)
         await self._loop.submit(FileProbed(probe.key, exists, error))
+
+    async def _list_files(self, asked: ListFiles) -> None:
+        folder = kept_folder(self._loop.folders, asked.folder)
+        paths, error = await self._runner.list_files(asked.pattern, folder)
+        await self._loop.submit(FilesListed(asked.key, paths[: asked.limit + 1], error))
 
     async def _call_on_host(self, host: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:

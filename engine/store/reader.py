@@ -6,7 +6,9 @@ from datetime import date
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
+from engine.core.flow.subtree import Units, ranges_of
 from engine.core.history import History
 from engine.model.codec import decode
 from engine.model.commands import CommandResult
@@ -16,7 +18,7 @@ from engine.model.ledger import Spent, TakenFile, Work, WorkKind
 from engine.model.limits import MIN_GENERATIONS_KEPT
 from engine.model.problems import Notice, Problem, Repeats
 from engine.model.state import AuditRecord, EngineState, Generation, JobnetState, Unpaired
-from engine.model.unit_state import Attempt, UnitId, UnitState
+from engine.model.unit_state import Attempt, Context, UnitId, UnitState
 from engine.store.database import damaged, store_error
 
 T = TypeVar("T")
@@ -133,11 +135,29 @@ class Reader(History):
             WHERE generation = ? AND unit IN (SELECT value FROM json_each(?))"""
         return dict(self._keyed(UnitState, sql, generation_id, json.dumps(list(units))))
 
-    def attempts(self, generation_id: int, units: range) -> list[tuple[UnitId, Attempt]]:
+    def attempts(self, generation_id: int, units: Units) -> list[tuple[UnitId, Attempt]]:
         sql = """
             SELECT unit, body FROM attempts
             WHERE generation = ? AND unit >= ? AND unit < ? ORDER BY unit, number"""
-        return self._keyed(Attempt, sql, generation_id, units.start, units.stop)
+        found = []
+        for piece in ranges_of(units):
+            found += self._keyed(Attempt, sql, generation_id, piece.start, piece.stop)
+        return found
+
+    def context(self, generation_id: int, serial: int) -> Context | None:
+        """With all its variables, from the last whole one and the differences since."""
+        sql = """
+            SELECT body FROM contexts WHERE generation = ?1 AND serial <= ?2 AND serial >= (
+                SELECT max(serial) FROM contexts
+                WHERE generation = ?1 AND serial <= ?2 AND is_whole)
+            ORDER BY serial"""
+        steps = self._all(Context, sql, generation_id, serial)
+        values: dict[str, str] = {}
+        for step in steps:
+            values.update(step.variables)
+            for name in step.unset:
+                del values[name]
+        return replace(steps[-1], variables=values, unset=(), is_whole=True) if steps else None
 
     def numbered(self, jobnet: str, number: int) -> Generation | None:
         sql = "SELECT body FROM generations WHERE jobnet = ? AND number = ?"
@@ -297,6 +317,12 @@ class Reader(History):
     def spent(self, work_id: int, unit: str) -> Spent | None:
         sql = "SELECT body FROM spent WHERE work = ? AND unit = ?"
         return self._first(Spent, sql, work_id, unit)
+
+    def first_spent_under(self, work_id: int, prefix: str) -> Spent | None:
+        sql = """
+            SELECT body FROM spent
+            WHERE work = ?1 AND unit > ?2 AND substr(unit, 1, length(?2)) = ?2 LIMIT 1"""
+        return self._first(Spent, sql, work_id, prefix)
 
     def all_spent(self) -> list[Spent]:
         return self._all(Spent, "SELECT body FROM spent")

@@ -5,7 +5,7 @@ from typing import Any
 
 from engine.core.changes import Audited, Changes, Housekeeping
 from engine.model.codec import encode
-from engine.model.ledger import Work
+from engine.model.ledger import Outcome, Work
 from engine.model.state import Generation
 from engine.store.reader import Reader, params_key, text_key, translated
 
@@ -77,11 +77,15 @@ class Store(Reader):
                 execute(f"INSERT INTO generations VALUES ({_placeholders(row)})", *row)
         for generation_id in changes.cleared:
             execute("DELETE FROM units WHERE generation = ?", generation_id)
-        for key, state in changes.units.items():
-            execute("REPLACE INTO units VALUES (?, ?, ?)", *key, encode(state))
+        for unit_key, state in changes.units.items():
+            execute("REPLACE INTO units VALUES (?, ?, ?)", *unit_key, encode(state))
         for generation_id, unit, attempt in changes.attempts:
             row = (generation_id, unit, attempt.number, encode(attempt))
             execute("REPLACE INTO attempts VALUES (?, ?, ?, ?)", *row)
+        for generation_id, context in changes.contexts:
+            key = (generation_id, context.serial)
+            columns = (context.definition, context.is_whole, encode(context))
+            execute("INSERT INTO contexts VALUES (?, ?, ?, ?, ?)", *key, *columns)
         for unpaired_id, entry in changes.unpaired.items():
             if entry is None:
                 execute("DELETE FROM unpaired WHERE id = ?", unpaired_id)
@@ -98,6 +102,8 @@ class Store(Reader):
                 execute("DELETE FROM work WHERE id = ?", work_id)
             elif not execute(_UPDATE_WORK, *(row := _work_row(work))):
                 execute(f"REPLACE INTO work VALUES ({_placeholders(row)})", *row)
+        for outcome in changes.outcomes:
+            execute("REPLACE INTO outcomes VALUES (?, ?, ?, ?, ?, ?)", *_outcome_row(outcome))
         for key, spent in changes.spent.items():
             if spent is None:
                 execute("DELETE FROM spent WHERE work = ? AND unit = ?", *key)
@@ -154,7 +160,7 @@ class Store(Reader):
             renamed = "jobnet = ?1, body = json_set(body, '$.jobnet', ?1)"
             execute(f"UPDATE {table} SET {renamed} WHERE jobnet = ?2", new, old)
         execute("DELETE FROM unpaired WHERE jobnet = ?", new)
-        for table in ("unpaired", "audit"):
+        for table in ("unpaired", "audit", "outcomes"):
             execute(f"UPDATE {table} SET jobnet = ? WHERE jobnet = ?", new, old)
 
     # Pruning. A generation may have 100,000 units, so its rows go later, in steps, after its logs.
@@ -173,9 +179,9 @@ class Store(Reader):
     def _prune_units(self, generation_id: int) -> int:
         """Returns how many rows have gone. The generation stays in `pruned` until all have."""
         gone = 0
-        for table in ("units", "attempts"):
-            some = f"SELECT DISTINCT unit FROM {table} WHERE generation = ?1 LIMIT ?2"
-            sql = f"DELETE FROM {table} WHERE generation = ?1 AND unit IN ({some})"
+        for table, key in (("units", "unit"), ("attempts", "unit"), ("contexts", "serial")):
+            some = f"SELECT DISTINCT {key} FROM {table} WHERE generation = ?1 LIMIT ?2"
+            sql = f"DELETE FROM {table} WHERE generation = ?1 AND {key} IN ({some})"
             count = self._execute(sql, generation_id, _ROWS_PRUNED_AT_ONCE)
             gone += count
             if count >= _ROWS_PRUNED_AT_ONCE:
@@ -187,14 +193,16 @@ class Store(Reader):
         self.set_setting(RETENTION_CLOCK, order.now)
         stored = {digest for (digest,) in self._rows("SELECT digest FROM definitions")}
         if unused := stored - order.definitions_in_use:
-            rows = self._rows("SELECT DISTINCT definition FROM generations")
+            sql = "SELECT definition FROM generations UNION SELECT definition FROM contexts"
+            rows = self._rows(sql)
             for digest in unused.difference(digest for (digest,) in rows):
                 self._execute("DELETE FROM definitions WHERE digest = ?", digest)
         # What a start condition has counted matters only for as long as its generation is kept.
         self._execute("DELETE FROM taken WHERE taker LIKE '@%' AND time < ?", order.events_before)
         more_events = self._prune_records("events", order.events_before)
         more_audit = self._prune_records("audit", order.audit_before)
-        self.has_more_to_prune = more_events or more_audit
+        more_outcomes = self._prune_records("outcomes", order.audit_before)
+        self.has_more_to_prune = more_events or more_audit or more_outcomes
 
     def _prune_records(self, table: str, before: float) -> bool:
         """Only from the start, so that a position stays a position. Returns whether more may go."""
@@ -247,4 +255,16 @@ def _work_row(work: Work) -> tuple[Any, ...]:
         work.changed,
         work.success.ended if work.success else None,
         encode(work),
+    )
+
+
+def _outcome_row(outcome: Outcome) -> tuple[Any, ...]:
+    """Plain columns and no JSON, since statistics read a year of them at once."""
+    return (
+        outcome.generation,
+        outcome.ended,
+        outcome.jobnet,
+        outcome.status,
+        outcome.took,
+        outcome.failures,
     )

@@ -42,6 +42,8 @@ def commands_by_kind(targets, name):
         commands.Ack: {"target": targets, "all": rarely},
         commands.Skip: {"target": targets, "undo": st.booleans()},
         commands.Delay: {"target": targets, "seconds": st.sampled_from([10.0, None])},
+        commands.Prioritize: {"target": targets, "priority": st.sampled_from([-5, 0, 50])},
+        commands.LeaveNote: {"target": targets, "text": st.just("seen")},
         commands.Mark: {"target": targets, "status": results},
         commands.Rerun: {
             "target": targets,
@@ -49,13 +51,17 @@ def commands_by_kind(targets, name):
             "unknown": st.booleans(),
             "hold": rarely,
             "current": rarely,
+            "params": st.sampled_from([{}, {}, {"P": "other"}]),
         },
         commands.Start: {"jobnet": name, "hold": rarely, "date": st.none() | day},
         commands.Backfill: {"jobnet": name, "first": day, "last": day},
-        commands.Pause: {"jobnet": name},
+        commands.Pause: {"jobnet": name, "until": st.sampled_from(["", "30s"])},
         commands.Resume: {"jobnet": name},
         commands.Rename: {"jobnet": name, "new_name": st.sampled_from(["net", "renamed"])},
-        commands.Freeze: {},
+        commands.Freeze: {
+            "start": st.sampled_from(["", "20s"]),
+            "until": st.sampled_from(["", "70s"]),
+        },
         commands.Thaw: {},
         commands.PostEvent: {"id": st.just("1")},
         commands.Reload: {},
@@ -104,7 +110,7 @@ class Night(RuleBasedStateMachine):
     def begin(self, data, starts):
         random = Drawn(data)
         text, self.tables = random_jobnet(
-            random, max_running=random.choice([1, 2]), schedule={"at": "08:00"}
+            random, max_running=random.choice([1, 2]), schedule={"at": "08:00"}, params={"P": "own"}
         )
         note(text)
         self.folder = tempfile.TemporaryDirectory()
@@ -284,7 +290,7 @@ class Night(RuleBasedStateMachine):
 
     def let_all_end(self):
         sim = self.sim
-        with suppress(JobnetError):
+        while sim.registry.engine.frozen or sim.registry.engine.planned_freezes:
             sim.do(commands.Thaw())
         for _ in range(600):
             if all(sim.view(target).has_ended for target in self.targets):

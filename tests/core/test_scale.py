@@ -32,7 +32,7 @@ def test_a_chain_of_ten_thousand_needs_no_recursion_and_no_rescan(sim, monkeypat
     for n in range(count):
         sim.exit(next(iter(sim.running)), code=0, writes={"N": str(n)})
     assert sim.view("net").status == "succeeded"
-    assert steps[0] < 10 * count and sim.store.connection.total_changes - rows < 5 * count
+    assert steps[0] < 10 * count and sim.store.connection.total_changes - rows < 6 * count
 
 
 def test_hundreds_of_predecessors_to_one_job(sim, monkeypatch):

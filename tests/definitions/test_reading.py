@@ -10,6 +10,7 @@ import pytest
 
 from engine.definitions.folder import jobnet_files, load_one
 from engine.definitions.tables import json_schema
+from engine.model.copies import with_copies
 from engine.model.durations import format_duration, parse_duration
 from engine.model.events import PathSpec
 from engine.model.variables import UnusableValue, expand, parse_output
@@ -22,7 +23,7 @@ def units(folder, **files):
     for name, text in files.items():
         (path := folder / f"{name.replace('__', '/')}.toml").parent.mkdir(exist_ok=True)
         path.write_text(textwrap.dedent(text))
-    return {unit.path: unit for unit in load_one(folder / "net.toml")[1].units}
+    return {unit.path: unit for unit in with_copies(load_one(folder / "net.toml")[1].units)}
 
 
 def test_a_file_saved_on_windows_reads_as_a_clean_one(tmp_path):

@@ -32,7 +32,7 @@ def on(days):
             {"a": waits("b") + 'jobs.n = { after = "w", jobs.x.run = "x" }', "b": waits("a/n/x")},
             "a/n/x -> a/n -> a/w",
         ),
-        ({"a": waits("b", "for_each.X = [1]"), "b": waits("a")}, "a -> a/w -> a/w/1"),
+        ({"a": waits("b", "for_each.X = [1]"), "b": waits("a")}, "a -> a/w -> a/w/*"),
         ({"a": waits("b", 'timeout = "1h"'), "b": waits("a")}, "a/w -> b -> b/w"),
         ({"a": waits("b") + 'jobs.o.any_of = "w"', "b": waits("a")}, "a -> a/o -> a/w"),
         ({"a": CHAIN + waits("b") + 'jobs.z.run = "x"', "b": waits("a/z")}, "a/z -> a/w"),

@@ -116,7 +116,7 @@ def test_a_rehearsal_ends_as_the_real_rules_do(tmp_path_factory, seed):
         if killed:
             real.exit(killed[0], killed=True)
         elif key and (timer is None or ends[key][0] <= timer):
-            real.scheduler.world.now = ends[key][0]
+            real.now = ends[key][0]
             real.exit(key, code=ends[key][1])
         else:
             real.set_clock(max(timer, real.now))

@@ -5,11 +5,12 @@ from engine.core.flow import approvals, chains, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm, reconsider
-from engine.core.flow.results import end, overrule, worst_of
+from engine.core.flow.results import end, overrule, result_of_contents
 from engine.core.flow.stopping import stop
 from engine.core.transitions import Step
 from engine.model.commands import Operator
 from engine.model.errors import Misuse, Refusal
+from engine.model.limits import MAX_PRIORITY
 from engine.model.problems import Topic
 from engine.model.reasons import Because
 from engine.model.status import SUCCESSFUL, Status
@@ -95,7 +96,7 @@ def _reassess_jobnets_around(flow: Flow, unit: UnitId) -> None:
         if jobnet in flow.graph.chains:
             chains.reassess(flow, jobnet)
         else:
-            result = worst_of(flow, flow.graph.children[jobnet])
+            result = result_of_contents(flow, jobnet)
             if result != Ruling(state.status, state.reason):
                 overrule(flow, jobnet, result)
         flow.edit(jobnet).ended = ended
@@ -151,6 +152,19 @@ def delay(flow: Flow, unit: UnitId, seconds: float | None) -> float | None:
     flow.wake_at(steering.not_before or earliest, unit)
     flow.agenda.append(unit)
     return steering.not_before
+
+
+def prioritize(flow: Flow, unit: UnitId, priority: int) -> None:
+    """It holds for all inside the unit, whatever the file or an earlier command has given those."""
+    if abs(priority) > MAX_PRIORITY:
+        raise Misuse(f"a priority is from -{MAX_PRIORITY} to {MAX_PRIORITY}")
+    allowed.require(allowed.why_not_prioritize, flow, unit)
+    for inner in flow.graph.inside(unit):
+        if flow.states[inner].steering.priority is not None:
+            flow.edit(inner).steering.priority = None
+    flow.edit(unit).steering.priority = priority
+    flow.has_priorities = True
+    reconsider(flow, unit)  # those that are queued join another line
 
 
 def decide(flow: Flow, unit: UnitId, approved: bool, operator: Operator) -> UnitId:

@@ -14,7 +14,7 @@ from engine.core.flow.graph import ROOT
 from engine.model.actions import Action
 from engine.model.errors import Refusal
 from engine.model.state import Generation, JobnetState
-from engine.model.status import ENDED, NOT_STARTED, Status
+from engine.model.status import ENDED, ENDED_WELL, NOT_STARTED, Status
 from engine.model.unit_state import UnitId
 
 
@@ -30,8 +30,10 @@ class No(Enum):
     IS_NO_JOB = "{target} is not a job or an event job; mark the jobs in it, or rerun it"
     WAS_BYPASSED = "{target} was bypassed, so it has no result to change"
     IS_APPROVAL = "{approval} is an approval, which only approve or reject can end"
+    HAS_APPROVALS = "{target} has approvals, which only approve or reject can end"
     HAS_NO_SKIP = "{target} has no skip that is still to take effect"
     IS_NOT_DELAYED = "{target} is not delayed"
+    NEVER_QUEUES = "{target} never queues for a slot, so a priority means nothing to it"
     IS_NOT_HELD = "{target} is not itself held"
     ONLY_MONITORS = "{generation} only monitors; hold or kill it, or pause {jobnet}"
     IS_SET_ASIDE = "{generation} is set aside; release it to try again, or kill it"
@@ -119,6 +121,14 @@ def why_not_delay(flow: Flow, unit: UnitId) -> No | None:
     return No.HAS_ENDED if state.status in ENDED else No.HAS_STARTED
 
 
+def why_not_prioritize(flow: Flow, unit: UnitId) -> No | None:
+    """A unit that has failed or is blocked keeps its priority for a rerun."""
+    if unit not in flow.graph.jobs and not flow.graph.is_jobnet(unit):
+        return None if unit in flow.graph.other_holders else No.NEVER_QUEUES
+    status = flow.states[unit].status
+    return No.HAS_ENDED if status in ENDED_WELL or status is Status.SKIPPED else None
+
+
 def why_not_undo_delay(flow: Flow, unit: UnitId) -> No | None:
     if refusal := why_not_delay(flow, unit):
         return refusal
@@ -133,6 +143,8 @@ def why_not_skip(flow: Flow, unit: UnitId) -> No | None:
         return refusal
     if flow.states[unit].started is not None:
         return No.HAS_FAILED
+    if approvals.has_approvals_to_come(flow, unit):
+        return No.HAS_APPROVALS
     return None if _approval_in_the_way(flow, unit) is None else No.IS_APPROVAL
 
 
@@ -176,6 +188,7 @@ _CHECKS: tuple[tuple[Action, Check], ...] = (
     (Action.UNDO_SKIP, why_not_undo_skip),
     (Action.DELAY, why_not_delay),
     (Action.UNDO_DELAY, why_not_undo_delay),
+    (Action.PRIORITY, why_not_prioritize),
 )
 _FOR_ANY_GENERATION = Action.HOLD | Action.RELEASE | Action.KILL
 

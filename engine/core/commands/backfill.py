@@ -99,5 +99,5 @@ def _refuse_unsafe(registry: Registry, name: str, start: PlannedStart, record: W
             f"{LEDGER_DAYS} days, and begins with {ledger_from}; "
             "--force runs such dates all the same"
         )
-    if record and registry.last_good(name).once_jobs:
+    if record and registry.last_good(name).has_once_jobs:
         refuse_repeat(registry, registry.sketch(name, Origin.BACKFILL, start), record)

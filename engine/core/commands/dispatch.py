@@ -6,10 +6,9 @@ import msgspec
 from msgspec.structs import replace
 
 from engine.core.changes import Audited
-from engine.core.commands import backfill, jobnets, rerun, start
+from engine.core.commands import backfill, freeze, jobnets, notes, rerun, start
 from engine.core.commands.steer import steer
 from engine.core.inputs import CommandGiven
-from engine.core.problems import ENGINE
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.model.commands import (
@@ -20,6 +19,7 @@ from engine.model.commands import (
     EngineCommand,
     Freeze,
     JobnetCommand,
+    LeaveNote,
     Pause,
     PostEvent,
     Reload,
@@ -34,7 +34,6 @@ from engine.model.commands import (
 )
 from engine.model.errors import Misuse
 from engine.model.events import Event, parse_severity
-from engine.model.problems import Topic
 from engine.model.state import AuditRecord
 from engine.model.target import parse_target
 
@@ -49,8 +48,11 @@ def execute(estate: Estate, given: CommandGiven) -> CommandResult:
     history = estate.registry.history
     if given.request_id and (earlier := history.result_of(given.request_id)):
         return earlier  # its answer was lost, and the client has sent it again
+    note = given.command.text if isinstance(given.command, LeaveNote) else given.note
+    notes.check(note)
     result = _carry_out(estate, given)
-    record = _audit_record(given, result, estate.world.now)
+    record = _audit_record(given, result, note, estate.world.now)
+    notes.keep(estate.registry, result, record)
     estate.world.changes.audit.append(Audited(record, given.request_id, result))
     return result
 
@@ -64,6 +66,8 @@ def _carry_out(estate: Estate, given: CommandGiven) -> CommandResult:
         return rerun.execute(estate.registry, command, operator)
     if isinstance(command, Ack):
         return jobnets.acknowledge(estate, command, operator)
+    if isinstance(command, LeaveNote):
+        return notes.find_subject(estate.registry, command, operator)
     if isinstance(command, JobnetCommand):
         return _to_jobnet(estate, command, operator.name)
     return _to_engine(estate.registry, command, given)
@@ -76,7 +80,7 @@ def _to_jobnet(estate: Estate, command: JobnetCommand, user: str) -> CommandResu
         case Backfill():
             return backfill.backfill(estate.registry, command, user)
         case Pause():
-            return jobnets.pause(estate.registry, command.jobnet, user)
+            return jobnets.pause(estate.registry, command, user)
         case Resume():
             return jobnets.resume(estate, command.jobnet)
         case Rename():
@@ -88,12 +92,9 @@ def _to_jobnet(estate: Estate, command: JobnetCommand, user: str) -> CommandResu
 def _to_engine(registry: Registry, command: EngineCommand, given: CommandGiven) -> CommandResult:
     match command:
         case Freeze():
-            registry.edit_engine().frozen = given.operator.name
-            return CommandResult(
-                "frozen: running jobs finish, and no job starts until `jobnet thaw`"
-            )
+            return freeze.freeze(registry, command, given.operator.name, given.note)
         case Thaw():
-            return _thaw(registry)
+            return freeze.thaw(registry)
         case PostEvent():
             return _post_event(registry, command, given.sent)
         # The rest is done outside the rules, and comes here for the audit trail.
@@ -105,15 +106,6 @@ def _to_engine(registry: Registry, command: EngineCommand, given: CommandGiven) 
             return STOPPED
         case _:
             assert_never(command)
-
-
-def _thaw(registry: Registry) -> CommandResult:
-    registry.edit_engine().frozen = ""
-    registry.problems.close(ENGINE, Topic.FREEZE)
-    registry.problems.close(ENGINE, Topic.RESTORE)
-    held = sum(1 for flow in registry.flows.values() if flow.problem(Topic.HOLD))
-    warning = f"generations still held: {held}; `jobnet problems` lists them" if held else ""
-    return CommandResult("thawed: jobs start again", warning=warning)
 
 
 def _post_event(registry: Registry, command: PostEvent, sent: float | None) -> CommandResult:
@@ -134,12 +126,12 @@ def _post_event(registry: Registry, command: PostEvent, sent: float | None) -> C
     return CommandResult(f"event {command.id} is stored")
 
 
-def _audit_record(given: CommandGiven, result: CommandResult, now: float) -> AuditRecord:
+def _audit_record(given: CommandGiven, result: CommandResult, note: str, now: float) -> AuditRecord:
     command = given.command
     options = msgspec.to_builtins(command)
     action = options.pop("do")
     in_the_target = "new_name" if isinstance(command, Rename) else "jobnet"
-    for implied in ("target", "seen", "fresh", in_the_target):
+    for implied in ("target", "seen", "fresh", "text", in_the_target):
         options.pop(implied, None)
     if isinstance(command, Start) and command.time:
         options["time"] = command.time
@@ -151,4 +143,4 @@ def _audit_record(given: CommandGiven, result: CommandResult, now: float) -> Aud
     if isinstance(command, Targeted) and command.target and not unit:
         unit = parse_target(command.target).unit
     target = replace(result, unit=unit).target
-    return AuditRecord(now, given.operator.name, action, target, " ".join(details), given.note)
+    return AuditRecord(now, given.operator.name, action, target, " ".join(details), note)

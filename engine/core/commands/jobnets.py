@@ -3,24 +3,40 @@
 from msgspec.structs import replace
 
 from engine.core.commands import allowed, targets
+from engine.core.commands.freeze import parse_end
 from engine.core.commands.steer import result_for
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.problems import ENGINE
-from engine.core.triggers import timetable
+from engine.core.triggers import outages, timetable
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
-from engine.model.commands import Ack, CommandResult, Operator
+from engine.model.commands import Ack, CommandResult, Operator, Pause
 from engine.model.errors import Misuse, Refusal
 from engine.model.limits import MAX_BACKLOG
 from engine.model.problems import Topic
 from engine.model.target import Target, check_name, parse_target
+from engine.schedules.clock import brief
 
 
-def pause(registry: Registry, name: str, user: str) -> CommandResult:
-    registry.jobnet(name)
-    registry.edit_jobnet(name).paused = user
-    return CommandResult(f"paused {name}: no new generation starts", name)
+def pause(registry: Registry, command: Pause, user: str) -> CommandResult:
+    name = registry.jobnet(command.jobnet).name
+    message = f"paused {name}: no new generation starts"
+    until = None
+    if command.until:
+        if copy := registry.problems.find(name, Topic.COPY):
+            raise Refusal(f"{name} must not resume by itself: {copy.reason}")
+        now = registry.world.now
+        timezone = registry.timezone_of(name)
+        until = parse_end(command.until, now, now, timezone)
+        message += f" until {brief(until, now, timezone)}"
+    outages.end_pause(registry, name)
+    state = registry.edit_jobnet(name)
+    state.paused = user
+    if until is not None:
+        state.paused_until = registry.timed_pauses[name] = until
+        registry.problems.close(name, Topic.PAUSE)
+    return CommandResult(message, name)
 
 
 def resume(estate: Estate, name: str) -> CommandResult:
@@ -31,7 +47,7 @@ def resume(estate: Estate, name: str) -> CommandResult:
     state.set_aside = False
     timetable.account(registry, name)  # while it is still paused, so nothing fires for the past
     estate.trigger(name)
-    state.paused = ""
+    outages.end_pause(registry, name)
     state.monitor_ended = ""
     for topic in (Topic.PAUSE, Topic.COPY, Topic.BUG):
         registry.problems.close(name, topic)

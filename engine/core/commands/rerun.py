@@ -5,13 +5,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from engine.core.commands import actions, allowed, targets
+from engine.core.commands.start import check_params
 from engine.core.commands.steer import result_for
 from engine.core.flow import rerun
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT, Graph
+from engine.core.flow.growth import graph_with_copies
 from engine.core.flow.rerun_choice import choose
 from engine.core.triggers.registry import Registry
 from engine.model.commands import CommandResult, Operator, Rerun
+from engine.model.copies import for_each_of
 from engine.model.errors import Misuse, NeedsForce, Refusal
 from engine.model.jobnet import Jobnet
 from engine.model.problems import Topic
@@ -19,6 +22,7 @@ from engine.model.state import Generation, Reset
 from engine.model.status import Status
 from engine.model.target import Target, parse_target
 from engine.model.unit_state import UnitId
+from engine.model.units import AnyOf, ForEach, Judgment, Nest, Unit, WrittenList
 
 _PROBLEMS_SEARCHED = 100
 
@@ -37,7 +41,9 @@ def prepare(registry: Registry, command: Rerun, operator: Operator) -> Prepared:
         _refuse_if_an_older_one_failed(registry, flow, target)
     if not allowed.may_rerun(flow.generation):
         raise Refusal(_why_not(flow, command.target))
-    reset = choose(flow, unit, command.mode, command.unknown)
+    _check_params(registry, flow, command)
+    reset = choose(flow, unit, command)
+    reset.params = command.params
     reset.by = operator.name
     reset.force = command.force
     if command.hold:
@@ -45,6 +51,14 @@ def prepare(registry: Registry, command: Rerun, operator: Operator) -> Prepared:
     is_deferred = rerun.must_wait_for(flow, reset, _calling_job(flow, operator))
     rerun.check(flow, reset, is_deferred)
     return Prepared(flow, reset, is_deferred)
+
+
+def _check_params(registry: Registry, flow: Flow, command: Rerun) -> None:
+    name = flow.generation.jobnet
+    current = registry.in_force(name) if command.current else None
+    own = flow.graph.jobnet
+    jobnet = replace(own, params=current.params | own.params) if current else own
+    check_params(name, jobnet, command.params)
 
 
 def _has_open_failure(generation: Generation) -> bool:
@@ -123,19 +137,22 @@ def _take_current_keys(registry: Registry, flow: Flow, reset: Reset) -> None:
     error = registry.jobnets[name].error
     if registry.in_force(name) is None or error:
         raise Misuse(f"--current needs a good file: {error or 'it is missing'}")
-    jobnet = _with_current_keys(flow.graph, registry.last_good(name))
+    jobnet = _with_current_keys(flow.graph.jobnet, registry.last_good(name).jobnet)
+    graph = graph_with_copies(Graph(jobnet), flow.states)
     if not reset.force:
-        _refuse_repeat_of_new_once_job(flow, jobnet, reset)
+        _refuse_repeat_of_new_once_job(flow, graph, reset)
+    _refuse_change_of_held_slots(flow, graph, reset)
     key = registry.store_definition(jobnet)
-    flow.graph = registry.graph(key)
+    flow.regrow(registry.graph(key))
+    flow.agenda.extend(flow.touched())  # those that are queued may need other slots now
     generation = flow.edit_generation()
     generation.definition = key
     generation.folder = registry.world.identity.folder  # the file's keys go with its folder
 
 
-def _refuse_repeat_of_new_once_job(flow: Flow, jobnet: Jobnet, reset: Reset) -> None:
+def _refuse_repeat_of_new_once_job(flow: Flow, graph: Graph, reset: Reset) -> None:
     """A job that has only now been given `once` has no record in the ledger, but may have run."""
-    for unit in set(Graph(jobnet).once_jobs).intersection(reset.units) - set(flow.graph.once_jobs):
+    for unit in set(graph.once_jobs).intersection(reset.units) - set(flow.graph.once_jobs):
         if flow.states[unit].code == 0 or flow.states[unit].status is Status.UNKNOWN:
             raise NeedsForce(
                 f"{flow.target(unit)} must now run only once, and has or may have; "
@@ -143,34 +160,62 @@ def _refuse_repeat_of_new_once_job(flow: Flow, jobnet: Jobnet, reset: Reset) -> 
             )
 
 
-def _with_current_keys(own: Graph, current: Graph) -> Jobnet:
+def _refuse_change_of_held_slots(flow: Flow, graph: Graph, reset: Reset) -> None:
+    """What is under way has its slots, and the rest must be counted against the same ones."""
+    for unit in filter(flow.is_running, set(flow.touched()).difference(reset.units)):
+        if _slots_of(flow.graph, unit) != _slots_of(graph, unit):
+            raise Refusal(
+                f"{flow.target(unit)} is running, and the file gives it other pools or another "
+                "max_parallel; rerun once it has ended"
+            )
+
+
+def _slots_of(graph: Graph, unit: UnitId) -> object:
+    for_each = graph.fan_outs.get(unit)
+    job = graph.jobs.get(unit)
+    return (graph.pooled.get(unit), for_each and for_each.max_parallel, job and job.pools)
+
+
+def _with_current_keys(own: Jobnet, current: Jobnet) -> Jobnet:
     """A generation's definition with the file's keys on its units. The flow must be unchanged."""
-    for path in (*own.by_path, *current.by_path):
-        if path not in own.by_path:
+    own_units = {unit.path: unit for unit in own.units}
+    current_units = {unit.path: unit for unit in current.units}
+    for path in (*own_units, *current_units):
+        if path not in own_units:
             change = f"{path} was added"
-        elif path not in current.by_path:
+        elif path not in current_units:
             change = f"{path} was removed"
-        elif _wiring(own, path) != _wiring(current, path):
-            change = f"{path or 'the jobnet'} has another kind or place"
+        elif _wiring(own_units[path]) != _wiring(current_units[path]):
+            change = f"{path or 'the jobnet'} has another kind, place or list"
         else:
             continue
         raise Refusal(
             f"the flow in the file has changed ({change}), so start a new generation instead"
         )
-    units = tuple(current.units[current.by_path[unit.path]] for unit in own.units)
-    return replace(own.jobnet, units=units, params=current.jobnet.params | own.jobnet.params)
+    units = tuple(_with_order_of(unit, current_units[unit.path]) for unit in own.units)
+    return replace(own, units=units, params=current.params | own.params)
 
 
-def _wiring(graph: Graph, path: str) -> object:
-    """All that places a unit in the flow, by paths, since two graphs may number them otherwise."""
-    unit = graph.by_path[path]
-    definition = graph.units[unit]
-    dependent = graph.judged_by.get(unit)
-    return (
-        type(definition.kind),
-        unit in graph.chains,
-        {graph.units[earlier].path for earlier in graph.before(unit)},
-        set(definition.recovers),
-        dependent and dependent.verdict,
-        definition.route,
-    )
+def _with_order_of(own: Unit, current: Unit) -> Unit:
+    """The copies' ids follow from the order of a written list, so that must stay."""
+    own_list = for_each_of(own)
+    current_list = for_each_of(current)
+    if own_list and current_list and isinstance(own_list.source, WrittenList):
+        for_each = replace(current_list, source=own_list.source)
+        return replace(current, kind=Nest(for_each=for_each))
+    return current
+
+
+def _wiring(unit: Unit) -> object:
+    """All that places a unit in the flow, or decides which others there are."""
+    own_part: object = None
+    match kind := unit.kind:
+        case Nest(for_each=ForEach(source=WrittenList(values=values))):
+            own_part = set(values)
+        case Nest():
+            own_part = (kind.chain, kind.for_each is None)
+        case Judgment():
+            own_part = (kind.then, kind.otherwise)
+        case AnyOf():
+            own_part = set(kind.members)
+    return (type(kind), own_part, set(unit.after), set(unit.recovers), unit.route)

@@ -8,6 +8,7 @@ Every start of the engine tries again too, since that may follow an upgrade.
 from engine.core.changes import UnitKey
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
+from engine.core.flow.results import end_generation
 from engine.core.inputs import BugMet
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
@@ -86,9 +87,8 @@ def abandon(estate: Estate, flow: Flow, user: str) -> None:
         flow.set_status(unit, Step.END, Status.KILLED if has_begun else Status.BLOCKED, reason)
         state.ended = flow.world.now if has_begun else None
     generation = flow.generation
-    generation.admitted = False
     generation.no_initiates = True
     generation.deferred = None
     flow.retally()
-    flow.just_ended = True
+    end_generation(flow, flow.world.now)
     _remove_mark(estate, flow)

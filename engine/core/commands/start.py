@@ -12,10 +12,11 @@ from engine.core.commands.steer import result_for
 from engine.core.flow import approvals, chains, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, sets, timetable
+from engine.core.triggers import admission, outages, sets, timetable
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork, distinguishing
 from engine.model.commands import CommandResult, Start
+from engine.model.copies import may_be_made
 from engine.model.errors import Misuse, NeedsForce, Refusal, did_you_mean
 from engine.model.jobnet import Jobnet
 from engine.model.ledger import Work
@@ -42,8 +43,8 @@ def startable(registry: Registry, name: str) -> Jobnet:
         raise Misuse(f"{name} cannot start: {state.error or 'its file is missing'}")
     if state.paused and (copy := registry.problems.find(name, Topic.COPY)):
         raise Refusal(f"{name} cannot start: {copy.reason}; `jobnet problems` says what to do")
-    if state.paused:
-        raise Refusal(f"{name} is paused by {state.paused}; `jobnet resume {name}` ends that")
+    if pause := outages.pause_at(registry, name, registry.world.now):
+        raise Refusal(f"{name} is {pause}; `jobnet resume {name}` ends that")
     if state.set_aside:
         raise Refusal(f"{name} is set aside after a bug; `jobnet resume {name}` tries again")
     if registry.queues[name].backlog >= MAX_BACKLOG:
@@ -87,7 +88,7 @@ def start(registry: Registry, command: Start, user: str) -> CommandResult:
     # All is tried on a sketch first, so that a refusal leaves no generation behind.
     sketch = registry.sketch(name, Origin.HAND, own_start)
     _enter_at(sketch, command.at)
-    if sketch.graph.once_jobs and not command.force:
+    if sketch.graph.has_once_jobs and not command.force:
         if command.date is None and member is None:
             _refuse_if_earlier_date_is_open(registry, sketch)
         if planned:
@@ -192,9 +193,13 @@ def refuse_repeat(registry: Registry, flow: Flow, work: Work | None) -> None:
     if work is None:
         return
     name = flow.generation.jobnet
-    for unit in flow.graph.once_jobs:
+    for unit in (*flow.graph.once_jobs, *flow.graph.unlisted):
         path = flow.graph.units[unit].path
-        spent = once.spent(flow, unit, work.id)
+        if unit in flow.graph.unlisted:
+            path = f"each copy of {path}"
+            spent = once.spent_copy(flow, unit, work.id)
+        else:
+            spent = once.spent(flow, unit, work.id)
         if spent and _may_be_reached(flow, unit):
             raise NeedsForce(
                 f"{path} must run only once for {work.date}, and {Target(name, spent.number)} "
@@ -222,7 +227,7 @@ def _may_be_reached(flow: Flow, unit: UnitId) -> bool:
 
 def allow_repeats(flow: Flow) -> None:
     """--force: each `once` job that is spent, or will be by its turn, may run one more time."""
-    for unit in flow.graph.once_jobs:
+    for unit in (*flow.graph.once_jobs, *flow.graph.unlisted):
         flow.edit(unit).steering.may_repeat = True
 
 
@@ -294,6 +299,8 @@ def _enter_at(flow: Flow, path: str) -> None:
     graph = flow.graph
     if path not in graph.by_path:
         hint = did_you_mean(path, graph.by_path)
+        if may_be_made(graph.jobnet.units, path):
+            hint = "; a copy that is made at run time cannot be started at"
         raise Misuse(f'{flow.generation.jobnet} has no unit "{path}"{hint}')
     bypass = Ruling(Status.BYPASSED, Because.START_WAS_AT(unit=path))
     for level in graph.lineage(graph.by_path[path]):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from engine.core.commands import actions, allowed, set_aside, targets
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import failure_holds, sets
+from engine.core.triggers import admission, failure_holds, sets
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.stalls import UNPAIRED_FOR
@@ -20,6 +20,7 @@ from engine.model.commands import (
     Kill,
     Mark,
     Operator,
+    Prioritize,
     Reject,
     Release,
     Skip,
@@ -62,6 +63,8 @@ def steer(estate: Estate, command: UnitCommand, operator: Operator) -> CommandRe
     flow.edit_generation().steered = True
     if isinstance(command, Release) and unit == ROOT:
         _let_go(registry, flow)
+    if isinstance(command, Prioritize):
+        admission.take_new_ticket(registry, flow)
     return replace(result, warning=result.warning or targets.caveat(registry, target, flow))
 
 
@@ -153,6 +156,9 @@ def _apply(flow: Flow, unit: UnitId, command: UnitCommand, operator: Operator) -
             return result_for(flow, unit, f"skipped {target}")
         case Delay():
             return _delay(flow, unit, command.seconds)
+        case Prioritize():
+            actions.prioritize(flow, unit, command.priority)
+            return result_for(flow, unit, f"{target} has priority {command.priority}")
         case Approve() | Reject():
             return _decide(flow, unit, isinstance(command, Approve), operator)
         case _:

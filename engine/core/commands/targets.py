@@ -116,9 +116,18 @@ def _generation(registry: Registry, target: Target, caller: Caller | None) -> Fl
             return _best_of(registry, target, stored, unmade)
 
 
+def numbered(registry: Registry, name: str, number: int) -> Flow | None:
+    """Also one that the present input has made, and that the store does not have yet."""
+    for generation in registry.world.changes.generations.values():
+        if generation.jobnet == name and generation.number == number:
+            return registry.flow_of(generation)
+    stored = registry.history.numbered(name, number)
+    return registry.flow_of(stored) if stored else None
+
+
 def _numbered(registry: Registry, name: str, number: int) -> Flow:
-    if generation := registry.history.numbered(name, number):
-        return registry.flow_of(generation)
+    if flow := numbered(registry, name, number):
+        return flow
     has_existed = 0 < number <= registry.jobnets[name].numbers
     fate = "is no longer kept" if has_existed else "does not exist"
     raise Misuse(f"{name}@{number} {fate}; `jobnet history {name}` lists its generations")

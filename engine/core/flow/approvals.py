@@ -12,6 +12,7 @@ from engine.core.flow import variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.results import end
+from engine.core.flow.subtree import Units
 from engine.model.commands import Operator
 from engine.model.errors import Refusal
 from engine.model.problems import ProblemKind, Topic
@@ -71,7 +72,7 @@ def void(flow: Flow, unit: UnitId) -> None:
     state.reason = Because.APPROVAL_VOID(cause=state.reason)
 
 
-def first_not_given(flow: Flow, units: range) -> UnitId | None:
+def first_not_given(flow: Flow, units: Units) -> UnitId | None:
     """The first approval among these units that nothing may get past."""
     for unit in flow.graph.approvals:
         if unit in units and (flow.states[unit].status not in ENDED_WELL or is_void(flow, unit)):
@@ -79,9 +80,29 @@ def first_not_given(flow: Flow, units: range) -> UnitId | None:
     return None
 
 
+def has_approvals_to_come(flow: Flow, unit: UnitId) -> bool:
+    """Whether a fan-out in it has yet to make copies that have approvals."""
+    graph = flow.graph
+    return bool(graph.unlisted) and any(
+        unit in graph.lineage(fan_out) and flow.states[fan_out].status not in ENDED_WELL
+        for fan_out in _fan_outs_of_approvals(graph)
+        if not graph.children[fan_out]
+    )
+
+
+def _fan_outs_of_approvals(graph: Graph) -> list[UnitId]:
+    return [
+        fan_out
+        for fan_out in graph.unlisted - graph.retired
+        if any(isinstance(unit.kind, Approval) for unit in graph.original(fan_out))
+    ]
+
+
 def refuse_passing(flow: Flow, unit: UnitId) -> None:
     """Refuse to get past a unit that is, or holds, an approval that has not been given."""
     approval = first_not_given(flow, flow.graph.within(unit))
+    if has_approvals_to_come(flow, unit):
+        raise Refusal(f"{flow.target(unit)} has approvals, which only approve or reject can end")
     if approval is None:
         return
     if is_void(flow, approval):
@@ -104,7 +125,8 @@ def guards_of(graph: Graph, node: UnitId) -> list[UnitId]:
     That follows from the routes alone, and not from the order in which the nodes are written.
     """
     chain = graph.parent[node]
-    with_approval = {_node_around(graph, approval, chain) for approval in graph.approvals}
+    guards = (*graph.approvals, *_fan_outs_of_approvals(graph))
+    with_approval = {_node_around(graph, guard, chain) for guard in guards}
     if not with_approval - {None}:
         return []
     earlier = _reachable(graph, [graph.first_node(chain)], avoiding=node)

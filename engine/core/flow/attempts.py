@@ -26,6 +26,8 @@ def begin(flow: Flow, unit: UnitId, hosts: tuple[str, ...] = ()) -> None:
     state = flow.edit(unit)
     state.attempts.count += 1
     state.attempts.started = now
+    state.attempts.context = 0
+    state.attempts.cpu_seconds = state.attempts.peak_memory = None
     state.started = state.started or now
     state.code = None
     state.steering.not_before = None

@@ -1,8 +1,11 @@
 """Decides which failures make a generation a problem, and which of its problems end with it."""
 
+from copy import copy
+
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import account_of
+from engine.model.copies import needed_of
 from engine.model.problems import ProblemKind, Topic
 from engine.model.status import FAILURES, PROBLEMS, Status
 from engine.model.unit_state import UnitId
@@ -29,7 +32,15 @@ def report_failure(flow: Flow) -> bool:
     problem = flow.problem(Topic.FAILURE)
     assert problem
     problem.excused = _was_killed_by_operator(flow, unit)
+    _count(flow)
     return True
+
+
+def _count(flow: Flow) -> None:
+    """A repair closes the problem, but the failure stays in the history."""
+    generation = flow.generation
+    generation.failures += 1
+    generation.first_failure = generation.first_failure or copy(flow.problem(Topic.FAILURE))
 
 
 def _was_stopped_by_operator(flow: Flow) -> bool:
@@ -47,15 +58,27 @@ def _was_killed_by_operator(flow: Flow, unit: UnitId) -> bool:
 
 
 def _will_count(flow: Flow, unit: UnitId) -> bool:
-    """An OR job, a recovery unit or a chain's route may still make a failure harmless."""
+    """An OR job, a recovery unit, a chain's route or a `need` may still make a failure harmless."""
     graph = flow.graph
     if flow.states[unit].visit.suspended:
         return True
     if flow.states[unit].status not in FAILURES or unit in graph.member_of:
         return False
     return not any(
-        graph.units[level].recovery or graph.is_node(level) for level in graph.lineage(unit)
+        graph.units[level].recovery or graph.is_node(level) or _can_be_spared(flow, level)
+        for level in graph.lineage(unit)
     )
+
+
+def _can_be_spared(flow: Flow, unit: UnitId) -> bool:
+    """Whether it is a copy without which enough others may still end well."""
+    fan_out = flow.graph.parent[unit]
+    for_each = flow.graph.fan_outs.get(fan_out)
+    if for_each is None or for_each.need is None:
+        return False
+    count = len(flow.graph.children[fan_out])
+    lost = flow.tally.blocking_children(fan_out) + (not flow.has_ended(unit))
+    return count - lost >= needed_of(for_each, count)
 
 
 def review_problems_at_end(flow: Flow) -> None:
@@ -69,3 +92,4 @@ def review_problems_at_end(flow: Flow) -> None:
         # Any other failure was reported as it came, so an operator has stopped it, and knows.
         reason = account_of(flow, ROOT)
         flow.open_problem(ProblemKind.FAILED, Topic.FAILURE, reason, excused=True)
+        _count(flow)

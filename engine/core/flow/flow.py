@@ -8,21 +8,24 @@ the flow.
 
 from collections import deque
 
+from msgspec.structs import replace
+
 from engine.core.changes import UnitKey
 from engine.core.faults import Blame
 from engine.core.flow.graph import ROOT, Graph
+from engine.core.flow.growth import graph_with_copies
 from engine.core.flow.scopes import Scopes
 from engine.core.flow.tally import UNTOUCHED, Tally, UnitStates
 from engine.core.notices import Audience
 from engine.core.records import Records
 from engine.core.transitions import Step, check_transition
 from engine.model.effects import AttemptKey, Effect
-from engine.model.problems import Problem, ProblemKind, Topic, problem_key
+from engine.model.problems import About, Problem, ProblemKind, Topic, problem_key
 from engine.model.reasons import NO_REASON, Because, Reason
 from engine.model.state import Generation
 from engine.model.status import ENDED, Status
 from engine.model.target import Target
-from engine.model.unit_state import HoldFlag, UnitId, UnitState
+from engine.model.unit_state import Batch, Context, HoldFlag, UnitId, UnitState
 
 DEFINITION_HOLD = HoldFlag(Because.HELD_BY_DEFINITION())
 
@@ -38,16 +41,19 @@ class Flow:
         self.records = records
         self.world = records.world
         self.generation = generation
-        self.graph = graph
+        self.graph = graph_with_copies(graph, stored)
         self.states = UnitStates(stored)
         self.states[ROOT] = generation.root
         self.revision = max(state.revision for state in self.states.values())
-        self.scopes = Scopes(graph, self.states)
+        self.has_priorities = any(_has_priority(state) for state in self.states.values())
+        self.last_context: Context | None = None
+        self.scopes = Scopes(self.graph, self.states)
         self.agenda: deque[UnitId] = deque()  # the units to look at again
         self.retally()
 
         # For the scheduler.
-        self.ready_jobs: list[UnitId] = []  # they have asked for a slot
+        self.ready: list[UnitId] = []  # they have asked for slots
+        self.moved_holders: list[UnitId] = []  # units other than jobs that may have left theirs
         self.new_prerequisites: list[UnitId] = []  # they have begun to wait for another jobnet
         self.failures: list[UnitId] = []  # new ones, which may be the generation's problem
         self.just_ended = False
@@ -70,6 +76,19 @@ class Flow:
 
     def is_running(self, unit: UnitId) -> bool:
         return self.states[unit].status is Status.RUNNING
+
+    def holds_slots(self, unit: UnitId) -> bool:
+        if unit in self.graph.other_holders:
+            return self.is_running(unit)
+        return self.states[unit].attempts.process is not None
+
+    def priority(self, unit: UnitId) -> int:
+        """An operator's, of the unit or of the nearest jobnet around it; or else the file's."""
+        if self.has_priorities:
+            for level in self.graph.lineage(unit):
+                if (given := self.states[level].steering.priority) is not None:
+                    return given
+        return self.graph.priorities.get(unit, 0)
 
     def has_attempts(self) -> bool:
         """Whether any of its units has ever begun."""
@@ -145,6 +164,9 @@ class Flow:
         state.status = status
         state.reason = reason
         self.agenda.extend(self.tally.recount(unit))
+        if unit in self.graph.other_holders:
+            self.moved_holders.append(unit)
+            self.mark_dirty()
 
     def reset(self, unit: UnitId) -> UnitState:
         """Forget a unit's run. Its attempts stay counted, and operators' decisions stand."""
@@ -156,6 +178,8 @@ class Flow:
             new.steering.hold = DEFINITION_HOLD
         new.steering.preset = old.steering.preset
         new.steering.may_repeat = old.steering.may_repeat
+        new.steering.priority = old.steering.priority
+        new.listing = old.listing and replace(old.listing, is_outdated=True)
         if old.started is None:  # after a start it was a retry's delay, and not an operator's
             new.steering.not_before = old.steering.not_before
         new.punctuality.late = old.punctuality.late
@@ -168,6 +192,21 @@ class Flow:
         self.scopes.forget()
         self.set_status(unit, Step.RESET, Status.WAITING)
         return new
+
+    def add_copies(self, fan_out: UnitId, batch: Batch, names: dict[str, str]) -> None:
+        """A fan-out has read its first list. That costs no more than its copies do."""
+        if self.graph is self.graph.shared:
+            self._take_graph(self.graph.own_copy())
+        self.graph.add_copies(fan_out, batch, names)
+
+    def regrow(self, graph: Graph | None = None) -> None:
+        """Make the graph anew from the lists: one has been read afresh, or this is its basis."""
+        self._take_graph(graph_with_copies(graph or self.graph, self.states))
+
+    def _take_graph(self, graph: Graph) -> None:
+        self.graph = graph
+        self.scopes = Scopes(graph, self.states)
+        self._rebuild_tally()
 
     def _rebuild_tally(self) -> None:
         self.tally = Tally(self.graph, self.states)
@@ -192,8 +231,17 @@ class Flow:
 
     # Problems and notices.
 
-    def audience(self, unit: UnitId = ROOT) -> Audience:
-        return Audience(self.generation.jobnet, self.target(unit), self.graph.jobnet.notify)
+    def audience(self, unit: UnitId = ROOT, cause: UnitId | None = None) -> Audience:
+        """For a notice of a unit. Its `cause`, where that is another, has the owner and the log."""
+        cause = unit if cause is None else cause
+        has_log = cause in self.graph.jobs and self.states[cause].attempts.count > 0
+        about = About(
+            date=self.generation.date,
+            owner=self.graph.owner(cause),
+            runbook=self.graph.runbook(cause),
+            log=self.key(cause) if has_log else None,
+        )
+        return Audience(self.generation.jobnet, self.target(unit), self.graph.jobnet.notify, about)
 
     def problem(self, topic: Topic, detail: str = "") -> Problem | None:
         return self.generation.problems.get(problem_key(topic, detail))
@@ -213,7 +261,7 @@ class Flow:
         path = self.graph.units[unit].path
         problem = Problem(kind, topic, reason, self.world.now, detail, path, excused=excused)
         # A failure is told of the generation, since that is what an operator reruns.
-        audience = self.audience(ROOT if topic is Topic.FAILURE else unit)
+        audience = self.audience(ROOT if topic is Topic.FAILURE else unit, cause=unit)
         self.records.problems.enter(self.edit_generation().problems, problem, audience, anew)
 
     def close_problem(self, topic: Topic, detail: str = "") -> None:
@@ -224,7 +272,13 @@ class Flow:
         """Take over newer rows from the store. This is for a flow that is only read."""
         self.generation = generation
         changed = changed | {ROOT: generation.root}
+        has_new_lists = any(
+            state.listing != self.states[unit].listing for unit, state in changed.items()
+        )
         self.states.update(changed)
+        self.has_priorities |= any(map(_has_priority, changed.values()))
+        if has_new_lists:
+            self.regrow()
         self.revision = max(self.revision, *(state.revision for state in changed.values()))
         self.scopes.forget()
         self._note_frozen()
@@ -235,3 +289,7 @@ class Flow:
         """A flow on which the rules can be tried, to no effect."""
         states = {unit: state.clone() for unit, state in self.states.items()}
         return Flow(self.records.scratch(), self.generation.clone(), self.graph, states)
+
+
+def _has_priority(state: UnitState) -> bool:
+    return state.steering.priority is not None

@@ -1,22 +1,48 @@
 """Compiles a definition's units into one graph, which all its generations share.
 
 A definition names units by their paths, and its edges join siblings. The graph has both as unit
-ids, in both directions. Units are in file order, each jobnet before its contents, so everything
-inside a jobnet is one range of ids. A graph never changes, so any thread may read it.
+ids, in both directions. Units are in file order, each jobnet before its contents, with the copies
+of each written `for_each` in place of its original. So all inside a jobnet is one range of ids.
+
+A shared graph never changes, so any thread may read it. A generation that makes copies at run time
+takes a graph of its own, to whose end it adds them: see `fan_out`.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from graphlib import TopologicalSorter
-from typing import NamedTuple, assert_never
+from itertools import count, groupby
+from typing import NamedTuple, TypeVar, assert_never
 
+from engine.core.flow.subtree import Subtree, Units
+from engine.model.copies import copies_of, for_each_of, original_at, with_copies
 from engine.model.events import Mail, Prerequisite
 from engine.model.jobnet import Jobnet
-from engine.model.unit_state import UnitId
-from engine.model.units import AnyOf, Approval, End, EventJob, Job, Judgment, Nest, SendEvent
+from engine.model.status import Status
+from engine.model.unit_state import Batch, UnitId
+from engine.model.units import (
+    ORIGINAL,
+    AnyOf,
+    Approval,
+    End,
+    EventJob,
+    ForEach,
+    Job,
+    Judgment,
+    Nest,
+    SendEvent,
+    Unit,
+    Weight,
+    WrittenList,
+)
 
 ROOT: UnitId = 0
 NO_PARENT: UnitId = -1
+
+_Kind = TypeVar("_Kind")
+_retirements = count()
 
 
 class Dependent(NamedTuple):
@@ -29,14 +55,17 @@ class Dependent(NamedTuple):
 class Graph:
     def __init__(self, jobnet: Jobnet) -> None:
         self.jobnet = jobnet
-        self.units = jobnet.units
-        self.by_path = {definition.path: unit for unit, definition in enumerate(self.units)}
-        self.parent = [NO_PARENT]
-        self.parent += (self.by_path[inner.path.rpartition("/")[0]] for inner in self.units[1:])
+        self.shared = self  # the graph of the definition alone
+        self.units: list[Unit] = []
+        self.by_path: dict[str, UnitId] = {}
+        self.parent: list[UnitId] = []
+        self._ends: list[UnitId] = []  # for each unit, the first id past its range
 
         # The units of each kind, so that no other rule has to test a unit's type.
         self.children: dict[UnitId, list[UnitId]] = {}  # its keys are all jobnets, chains too
         self.chains: set[UnitId] = set()
+        self.fan_outs: dict[UnitId, ForEach] = {}
+        self.unlisted: set[UnitId] = set()  # the fan-outs whose lists are read at run time
         self.jobs: dict[UnitId, Job] = {}
         self.event_jobs: dict[UnitId, EventJob] = {}
         self.prerequisites: dict[UnitId, Prerequisite] = {}  # the event jobs that are `wait_jobnet`
@@ -49,21 +78,71 @@ class Graph:
         self.member_of: dict[UnitId, UnitId] = {}
         self.dependents: dict[UnitId, list[UnitId]] = {}
         self.judged_by: dict[UnitId, Dependent] = {}
-        for unit in range(len(self.units)):
+        self.needs: list[tuple[UnitId, ...]] = []
+        self.covers: list[tuple[UnitId, ...]] = []
+        self.followers: dict[UnitId, list[UnitId]] = {}
+        self.recoveries: dict[UnitId, list[UnitId]] = {}
+
+        self.held: list[UnitId] = []
+        self.once_jobs: list[UnitId] = []
+        self.with_deadline: list[UnitId] = []
+        self.priorities: dict[UnitId, int] = {}  # its own or inherited, where that is not 0
+        self.pooled: dict[UnitId, dict[str, Weight]] = {}  # the nested jobnets that take pools
+        self.other_holders: set[UnitId] = set()  # they are no jobs, and yet need slots
+
+        # Of a generation's own graph.
+        self.retired: set[UnitId] = set()  # copies, and their contents, that have left their list
+        self._grown: list[UnitId] = []  # the fan-outs that have been given copies, in order
+        self._batches: list[Batch] = []
+
+        self._append(with_copies(jobnet.units))
+
+    def _append(self, units: Sequence[Unit], is_retired: bool = False) -> range:
+        """Add whole subtrees. Returns their ids."""
+        new = range(len(self.units), len(self.units) + len(units))
+        self.units += units
+        for unit in new:
+            path = self.units[unit].path
+            self.by_path[path] = unit
+            self.parent.append(self.by_path[path.rpartition("/")[0]] if path else NO_PARENT)
+        for unit in new:
             self._add(unit)
-        self._ends = self._find_ends()
+        self._find_ends(new)
+        for unit in new:
+            self._add_edges(unit)
+            self._add_demand(unit)
+        if is_retired:
+            self.retired.update(new)
+        else:
+            self._add_traits(new)
+        return new
 
-        every = range(len(self.units))
-        self.needs = [self._needs_of(unit) for unit in every]
-        self.covers = [self._siblings(unit, self.units[unit].recovers) for unit in every]
-        self.followers = _reversed_edges(self.needs)
-        self.recoveries = _reversed_edges(self.covers)
+    def _add_edges(self, unit: UnitId) -> None:
+        self.needs.append(self._needs_of(unit))
+        self.covers.append(self._siblings(unit, self.units[unit].recovers))
+        for need in self.needs[unit]:
+            self.followers.setdefault(need, []).append(unit)
+        for covered in self.covers[unit]:
+            self.recoveries.setdefault(covered, []).append(unit)
 
-        self.held = [unit for unit in every if self.units[unit].hold]
-        self.once_jobs = [unit for unit, job in self.jobs.items() if job.once]
-        self.with_deadline = [
-            unit for unit in every if self.units[unit].deadline or self.units[unit].start_deadline
-        ]
+    def _add_demand(self, unit: UnitId) -> None:
+        parent = self.parent[unit]
+        own = self.units[unit].priority
+        if priority := self.priorities.get(parent) if own is None else own:
+            self.priorities[unit] = priority
+        is_limited = parent in self.fan_outs and self.fan_outs[parent].max_parallel is not None
+        if unit in self.pooled or (is_limited and unit not in self.jobs):
+            self.other_holders.add(unit)
+
+    def _add_traits(self, units: range) -> None:
+        for unit in units:
+            definition = self.units[unit]
+            if definition.hold:
+                self.held.append(unit)
+            if definition.deadline or definition.start_deadline:
+                self.with_deadline.append(unit)
+            if unit in self.jobs and self.jobs[unit].once:
+                self.once_jobs.append(unit)
 
     def _add(self, unit: UnitId) -> None:
         if unit != ROOT:
@@ -93,6 +172,12 @@ class Graph:
         self.children[unit] = []
         if jobnet.chain:
             self.chains.add(unit)
+        if jobnet.pools:
+            self.pooled[unit] = jobnet.pools
+        if jobnet.for_each:
+            self.fan_outs[unit] = jobnet.for_each
+            if not isinstance(jobnet.for_each.source, WrittenList):
+                self.unlisted.add(unit)
 
     def _add_event_job(self, unit: UnitId, event_job: EventJob) -> None:
         self.event_jobs[unit] = event_job
@@ -107,13 +192,13 @@ class Graph:
                 self.judged_by[dependent] = Dependent(unit, verdict)
                 self.dependents.setdefault(unit, []).append(dependent)
 
-    def _find_ends(self) -> list[UnitId]:
-        """For each unit, the first id that lies past all its contents."""
-        ends = list(range(1, len(self.units) + 1))
-        for unit in range(len(self.units) - 1, ROOT, -1):
+    def _find_ends(self, units: range) -> None:
+        ends = self._ends
+        ends += range(units.start + 1, units.stop + 1)
+        for unit in reversed(units):
             parent = self.parent[unit]
-            ends[parent] = max(ends[parent], ends[unit])
-        return ends
+            if parent >= units.start and ends[parent] < ends[unit]:
+                ends[parent] = ends[unit]
 
     def _needs_of(self, unit: UnitId) -> tuple[UnitId, ...]:
         """What must have ended well first. To follow a judgment is to follow its dependents too."""
@@ -135,21 +220,38 @@ class Graph:
     def is_jobnet(self, unit: UnitId) -> bool:
         return unit in self.children
 
-    def is_routed(self, unit: UnitId, code: int) -> bool:
-        """A code that a chain's node names in `on_code` counts as success."""
-        route = self.units[unit].route
-        return route is not None and bool(route.by_code(code))
+    def status_by_code(self, job: UnitId, code: int) -> Status:
+        """What an exit code means. One that a chain's node names in `on_code` counts as success."""
+        route = self.units[job].route
+        if route is not None and route.by_code(code):
+            return Status.SUCCEEDED
+        return self.jobs[job].status_by(code)
 
     def is_node(self, unit: UnitId) -> bool:
         """Whether it lies directly in a chain."""
         return self.parent[unit] in self.chains
 
-    def within(self, unit: UnitId) -> range:
-        """The unit and everything inside it."""
-        return range(unit, self._ends[unit])
+    def within(self, unit: UnitId) -> Units:
+        """The unit and everything inside it, each jobnet before its contents."""
+        if not self._grown:
+            return range(unit, self._ends[unit])
+        return self._collect(Subtree([]), unit, first=unit)
 
-    def inside(self, unit: UnitId) -> range:
-        return range(unit + 1, self._ends[unit])
+    def inside(self, unit: UnitId) -> Units:
+        if not self._grown:
+            return range(unit + 1, self._ends[unit])
+        return self._collect(Subtree([]), unit, first=unit + 1)
+
+    def _collect(self, found: Subtree, unit: UnitId, first: UnitId) -> Subtree:
+        """Add a unit's range, with the copies of each fan-out in it just behind that fan-out."""
+        end = self._ends[unit]
+        for fan_out in self._grown[bisect_left(self._grown, unit) : bisect_left(self._grown, end)]:
+            found.append(range(first, fan_out + 1))
+            for child in self.children[fan_out]:
+                self._collect(found, child, first=child)
+            first = fan_out + 1
+        found.append(range(first, end))
+        return found
 
     def ancestors(self, unit: UnitId) -> Iterator[UnitId]:
         """The jobnets around it, from the nearest to the root."""
@@ -160,6 +262,15 @@ class Graph:
     def lineage(self, unit: UnitId) -> tuple[UnitId, ...]:
         """The unit, and then the jobnets around it."""
         return (unit, *self.ancestors(unit))
+
+    def owner(self, unit: UnitId) -> str:
+        """Its own, or that of the nearest jobnet around it that has one."""
+        owners = (self.units[level].owner for level in self.lineage(unit))
+        return next((owner for owner in owners if owner), "")
+
+    def runbook(self, unit: UnitId) -> str:
+        runbooks = (self.units[level].runbook for level in self.lineage(unit))
+        return next((runbook for runbook in runbooks if runbook), "")
 
     def before(self, unit: UnitId) -> tuple[UnitId, ...]:
         """The siblings that lead to it, by any kind of edge but a chain's routes."""
@@ -202,23 +313,91 @@ class Graph:
             names.append(route.on_error)
         return [self.sibling(node, name) for name in names if name]
 
+    # Fan-outs.
+
+    def path_as_defined(self, unit: UnitId) -> str:
+        """Its path in the definition, where every copy is the original."""
+        levels = (self.units[level] for level in reversed(self.lineage(unit)[:-1]))
+        return "/".join(ORIGINAL if level.each else level.name for level in levels)
+
+    @cached_property
+    def _originals(self) -> dict[str, list[Unit]]:
+        units = self.jobnet.units
+        fan_outs = (position for position, unit in enumerate(units) if for_each_of(unit))
+        return {units[position].path: original_at(units, position) for position in fan_outs}
+
+    def original(self, fan_out: UnitId) -> list[Unit]:
+        """What a fan-out makes copies of, with all inside that, as the definition has it."""
+        return self.shared._originals[self.path_as_defined(fan_out)]
+
+    def own_copy(self) -> "Graph":
+        """A graph that copies may be added to."""
+        own = copy(self)
+        for name, value in vars(self).items():
+            if isinstance(value, list | dict | set):
+                setattr(own, name, copy(value))
+        for fan_out in self.unlisted:
+            own.children[fan_out] = list(self.children[fan_out])
+        return own
+
+    def add_copies(self, fan_out: UnitId, batch: Batch, names: dict[str, str]) -> None:
+        """`names` has the list's values, in order. A copy whose value it lacks is retired."""
+        assert batch.first == len(self.units) and self is not self.shared
+        position = bisect_left(self._grown, fan_out)
+        if fan_out not in self._grown[position : position + 1]:
+            self._grown.insert(position, fan_out)
+        self._batches.append(batch)
+        path = self.units[fan_out].path
+        variable = self.fan_outs[fan_out].variable
+        original = with_copies(self.original(fan_out))
+        if fan_out in self.retired:
+            names = {}
+        for is_listed, values in groupby(batch.values, key=names.__contains__):
+            # No name has an @, so those of retired copies clash with none.
+            named = [(names.get(value) or f"@{next(_retirements)}", value) for value in values]
+            self._append(list(copies_of(original, path, variable, named)), not is_listed)
+
+    def finish_copies(self, fan_out: UnitId, names: dict[str, str]) -> None:
+        """Put a fan-out's copies into the order of its list, and leave out the retired."""
+        path = self.units[fan_out].path
+        listed = () if fan_out in self.retired else names.values()
+        self.children[fan_out] = [self.by_path[f"{path}/{name}"] for name in listed]
+
+    def forget_retired(self) -> None:
+        """No target may name them. Until all copies are added, their paths are needed."""
+        for unit in self.retired:
+            self.by_path.pop(self.units[unit].path, None)
+
+    def entry_of_copy(self, unit: UnitId) -> int | None:
+        """The SCHEDULE_ENTRY of a unit that was made at run time, and None for any other."""
+        position = bisect_right(self._batches, unit, key=lambda batch: batch.first)
+        if not position:
+            return None
+        batch = self._batches[position - 1]
+        return batch.entry + unit - batch.first
+
+    # What the definition names, also in originals that have no copy yet.
+
+    def defined_kinds(self, kind: type[_Kind]) -> list[_Kind]:
+        return [unit.kind for unit in self.jobnet.units if isinstance(unit.kind, kind)]
+
+    @cached_property
+    def defined_paths(self) -> frozenset[str]:
+        return frozenset(unit.path for unit in self.jobnet.units)
+
+    @cached_property
+    def has_once_jobs(self) -> bool:
+        return any(job.once for job in self.defined_kinds(Job))
+
     @cached_property
     def secret_names(self) -> frozenset[str]:
         """The engine's variables that the definition names as secrets."""
         names = {receiver.url_env for receiver in self.jobnet.notify}
-        for job in self.jobs.values():
+        for job in self.defined_kinds(Job):
             names.update(secret.env for secret in job.secrets.values())
-        event_jobs = list(self.event_jobs.values())
+        event_jobs = self.defined_kinds(EventJob)
         if self.jobnet.start:
             event_jobs += self.jobnet.start.events.values()
         sources = (event_job.source for event_job in event_jobs)
         names.update(source.password_env for source in sources if isinstance(source, Mail))
         return frozenset(names)
-
-
-def _reversed_edges(edges: list[tuple[UnitId, ...]]) -> dict[UnitId, list[UnitId]]:
-    reverse: dict[UnitId, list[UnitId]] = {}
-    for unit, sources in enumerate(edges):
-        for source in sources:
-            reverse.setdefault(source, []).append(unit)
-    return reverse

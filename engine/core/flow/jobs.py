@@ -1,15 +1,17 @@
 """Jobs: what is launched for an attempt, and what its exit makes of the unit."""
 
-from engine.core.flow import once, variables
+from engine.core.flow import contexts, once, variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import end, record_attempt, timed_out
 from engine.core.transitions import Step
-from engine.model.durations import DAY
-from engine.model.effects import Exit, Launch
+from engine.model.durations import DAY, format_duration
+from engine.model.effects import Exit, Launch, Runaway
 from engine.model.reasons import Because, Reason, joined, verbatim
+from engine.model.sizes import format_size
 from engine.model.status import Status
 from engine.model.unit_state import Process, Ruling, UnitId
+from engine.model.units import Job
 from engine.model.variables import STEP, UnusableValue
 
 _LONGEST_RETRY_DELAY = 365 * DAY
@@ -39,6 +41,9 @@ def launch(flow: Flow, unit: UnitId) -> None:
         values = variables.inherited(flow, unit)
     except UnusableValue as fault:
         error = str(fault)
+    built_ins = variables.built_ins(flow, unit)
+    if not state.attempts.context:
+        contexts.record(flow, unit, values, built_ins)
     expires = state.punctuality.expires
     began = state.attempts.started or flow.world.now
     effect = Launch(
@@ -46,7 +51,7 @@ def launch(flow: Flow, unit: UnitId) -> None:
         process=state.attempts.process,
         job=flow.graph.jobs[unit],
         variables=values,
-        built_ins=variables.built_ins(flow, unit),
+        built_ins=built_ins,
         timeout=None if expires is None else expires - began,
         killed=state.steering.stop is not None,
         error=error,
@@ -67,6 +72,8 @@ def exited(flow: Flow, unit: UnitId, exit: Exit) -> None:
         return
 
     state.code = exit.code
+    state.attempts.cpu_seconds = exit.cpu_seconds
+    state.attempts.peak_memory = exit.peak_memory
     writes = dict(exit.writes)
     state.attempts.step = writes.pop(STEP, state.attempts.step)
     state.writes = state.writes | writes
@@ -120,6 +127,8 @@ def _result_of(flow: Flow, unit: UnitId, exit: Exit) -> Ruling:
         return Ruling(Status.KILLED, Because.KILLED())
     if exit.timed_out:
         return Ruling(Status.FAILED, timed_out(flow, unit))
+    if exit.runaway:
+        return Ruling(Status.FAILED, _why_stopped(flow.graph.jobs[unit], exit.runaway))
     if exit.lost:
         return Ruling(Status.UNKNOWN, verbatim(exit.lost))
     if exit.error:
@@ -129,18 +138,28 @@ def _result_of(flow: Flow, unit: UnitId, exit: Exit) -> Ruling:
     return _result_by_code(flow, unit, exit)
 
 
+def _why_stopped(job: Job, runaway: Runaway) -> Reason:
+    if runaway is Runaway.MEMORY:
+        return Because.PAST_MAX_MEMORY(limit=format_size(job.max_memory or 0))
+    return Because.PAST_MAX_SILENCE(limit=format_duration(job.max_silence or 0))
+
+
 def _result_by_code(flow: Flow, unit: UnitId, exit: Exit) -> Ruling:
-    job = flow.graph.jobs[unit]
     code = exit.code or 0
-    thresholds_apply = not flow.graph.is_routed(unit, code)
-    if thresholds_apply and code > job.fail_above:
+    status = flow.graph.status_by_code(unit, code)
+    if status is Status.FAILED:
         return Ruling(Status.FAILED, joined(_exit_reason(code), verbatim(exit.remark)))
     if exit.unmet:
         return Ruling(Status.FAILED, verbatim(exit.unmet))
-    if thresholds_apply and job.warn_above is not None and code > job.warn_above:
+    if status is Status.WARNING:
         return Ruling(Status.WARNING, _exit_reason(code))
     if exit.caveat:
         return Ruling(Status.WARNING, verbatim(exit.caveat))
+    shortest = flow.graph.jobs[unit].min_duration
+    if shortest is not None and exit.took is not None and exit.took < shortest:
+        took = format_duration(exit.took)
+        reason = Because.WITHIN_MIN_DURATION(took=took, limit=format_duration(shortest))
+        return Ruling(Status.WARNING, reason)
     return Ruling(Status.SUCCEEDED, verbatim(exit.remark))
 
 
@@ -156,7 +175,8 @@ def _may_retry(flow: Flow, unit: UnitId, exit: Exit, status: Status) -> bool:
         return retry.on_unknown
     if status is not Status.FAILED or exit.bad_output:
         return False
-    return not retry.codes or exit.code in retry.codes or exit.timed_out
+    was_stopped = exit.timed_out or exit.runaway is not None
+    return not retry.codes or exit.code in retry.codes or was_stopped
 
 
 def _retry(flow: Flow, unit: UnitId, ruling: Ruling, time: float) -> None:

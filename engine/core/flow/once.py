@@ -5,17 +5,21 @@ A job is spent before it is launched, and is refunded only if it has surely done
 The ledger knows a job by its path. To rename it, or to move it into a nested jobnet, must not make
 it new, so it is also entered under a digest of its command. That second record counts only when the
 path that it names has left the definition, since two jobs may well share a command.
+
+A copy of a `for_each` is known by its value, also where its name is only its position.
 """
 
 from engine.core.flow.flow import Flow
 from engine.core.flow.results import end
 from engine.model.codec import digest
+from engine.model.copies import as_defined, can_name
 from engine.model.effects import Exit
 from engine.model.ledger import Spent
 from engine.model.reasons import Because
 from engine.model.status import Status
 from engine.model.target import Target
 from engine.model.unit_state import UnitId
+from engine.model.units import FileList
 
 _FIRST_SIGNAL_CODE = 129
 _LAST_SIGNAL_CODE = 192
@@ -28,24 +32,61 @@ def spent(flow: Flow, unit: UnitId, work_id: int | None = None) -> Spent | None:
         return None
     ledger = flow.records.ledger
     work_id = work_id or flow.generation.work
-    if by_path := ledger.spent(work_id, flow.graph.units[unit].path):
+    if by_path := ledger.spent(work_id, _path_key(flow, unit)):
         return by_path
     by_command = ledger.spent(work_id, _command_key(flow, unit))
-    return by_command if by_command and by_command.path not in flow.graph.by_path else None
+    if by_command is None or _is_defined(flow, by_command.path):
+        return None
+    return by_command
+
+
+def spent_copy(flow: Flow, fan_out: UnitId, work_id: int) -> Spent | None:
+    """A record of any job inside a fan-out whose list is not known yet."""
+    return flow.records.history.first_spent_under(work_id, f"{_path_key(flow, fan_out)}/")
+
+
+def _is_defined(flow: Flow, path: str) -> bool:
+    defined = flow.graph.shared.defined_paths
+    return as_defined(path, defined) in defined
+
+
+def _path_key(flow: Flow, unit: UnitId) -> str:
+    """Its path, with a digest of the value in place of each name such as `#3`."""
+    graph = flow.graph
+    if not graph.fan_outs:
+        return graph.units[unit].path
+    names = []
+    for level in reversed(graph.lineage(unit)[:-1]):
+        values = list(_copy_values(flow, level).values())
+        if not values:
+            names.append(graph.units[level].name)
+        else:
+            names.append(values[0] if can_name(values[0]) else f"@{digest(values[0])}")
+    return "/".join(names)
+
+
+def _copy_values(flow: Flow, unit: UnitId) -> dict[str, str]:
+    """A file in the definitions folder is the same one if that folder is moved or swapped."""
+    each = flow.graph.units[unit].each
+    for_each = flow.graph.fan_outs.get(flow.graph.parent[unit])
+    if for_each is None or not isinstance(for_each.source, FileList):
+        return each
+    folder = f"{flow.generation.folder}/"
+    return {name: path.removeprefix(folder) for name, path in each.items()}
 
 
 def _command_key(flow: Flow, unit: UnitId) -> str:
     """No path begins with a slash. Copies of a `for_each` differ by their values."""
     job = flow.graph.jobs[unit]
-    around = [flow.graph.units[level] for level in flow.graph.lineage(unit)]
-    values = [level.each | level.params for level in around if level.each or level.params]
-    return "/" + digest((job.run, job.env, job.on, values))
+    levels = flow.graph.lineage(unit)
+    values = [_copy_values(flow, level) | flow.graph.units[level].params for level in levels]
+    return "/" + digest((job.run, job.env, job.on, [given for given in values if given]))
 
 
 def _records(flow: Flow, unit: UnitId) -> list[Spent]:
     """Those by which the job's latest attempt is spent."""
     generation = flow.generation
-    path = flow.graph.units[unit].path
+    path = _path_key(flow, unit)
     attempt = flow.states[unit].attempts.count
     return [
         Spent(generation.work, path, generation.number, attempt),
@@ -93,11 +134,9 @@ def _said_that_it_failed(flow: Flow, unit: UnitId, exit: Exit) -> bool:
     A shell whose command died of a signal exits with 128 and its number. That command was cut off
     like any other, and may have done its work first.
     """
-    was_disturbed = exit.killed or exit.timed_out or exit.signal or exit.lost or exit.error
-    if exit.code is None or was_disturbed:
+    was_stopped = exit.killed or exit.timed_out or exit.runaway
+    if exit.code is None or was_stopped or exit.signal or exit.lost or exit.error:
         return False
     if _FIRST_SIGNAL_CODE <= exit.code <= _LAST_SIGNAL_CODE:
         return False
-    return exit.code > flow.graph.jobs[unit].fail_above and not flow.graph.is_routed(
-        unit, exit.code
-    )
+    return flow.graph.status_by_code(unit, exit.code) is Status.FAILED

@@ -8,16 +8,16 @@ A unit's *turn* comes when the jobnet around it is running, and
 
 It is blocked as soon as something that it needs has ended otherwise. In its turn it is bypassed if
 it is not needed, or takes a result that an operator has given it, or begins: at once, or when no
-delay or hold is left. A job does not begin here, but asks for a slot.
+delay or hold is left. A unit that needs slots, as every job does, first queues for them.
 
 Looking at a unit too often does no harm, so any rule may put one on the agenda.
 """
 
-from engine.core.flow import attempts, chains, waits
+from engine.core.flow import attempts, chains, fan_out, waits
 from engine.core.flow.deadlines import check_deadlines, deadlines
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.flow.results import end, timed_out, worst_of
+from engine.core.flow.results import end, result_of_contents, timed_out
 from engine.core.flow.stopping import end_stopped_jobnet, stop
 from engine.core.flow.tally import blocks
 from engine.core.transitions import Step
@@ -29,7 +29,10 @@ from engine.schedules.unit_days import runs_on
 
 
 def advance(flow: Flow) -> None:
-    """Nothing moves in a generation without a place in `max_running`. Admission looks at all."""
+    """Nothing moves in a generation without a place in `max_running`. Admission looks at all.
+
+    The flow must be under review, or be dirty, since it may leave units that ask for slots.
+    """
     while flow.agenda and flow.generation.admitted:
         _consider(flow, flow.agenda.popleft())
     flow.agenda.clear()
@@ -52,7 +55,7 @@ def _consider(flow: Flow, unit: UnitId) -> None:
             _tend_jobnet(flow, unit)
     elif unit == ROOT:
         _take_turn(flow, unit)
-    elif not flow.is_running(flow.graph.parent[unit]):
+    elif not flow.is_running(flow.graph.parent[unit]) or unit in flow.graph.retired:
         return
     elif flow.tally.is_blocked(unit):
         end(flow, unit, Status.BLOCKED, _why_blocked(flow, unit))
@@ -116,21 +119,32 @@ def _take_preset(flow: Flow, unit: UnitId, preset: Ruling) -> None:
 
 def _start(flow: Flow, unit: UnitId) -> None:
     graph = flow.graph
-    if graph.is_jobnet(unit):
-        # A held jobnet opens too, so that its first units show that only the hold keeps them.
-        flow.set_status(unit, Step.BEGIN, Status.RUNNING)
-        flow.agenda.append(unit)
-        flow.agenda.extend(graph.children[unit])
+    needs_slots = unit in graph.jobs or unit in graph.other_holders
+    lacks_list = not needs_slots and fan_out.lacks_list(flow, unit)
+    if not needs_slots and not lacks_list and graph.is_jobnet(unit):
+        begin(flow, unit)  # even if it is held, so that its first units show what keeps them
     elif flow.holder(unit) is not None:
         _keep_waiting(flow, unit, Step.HOLD, Status.HELD)
+    elif needs_slots:
+        _keep_waiting(flow, unit, Step.QUEUE, Status.QUEUED)
+        flow.ready.append(unit)
+    elif lacks_list:
+        _keep_waiting(flow, unit, Step.DEFER, Status.WAITING)
+        fan_out.read_list(flow, unit)
     elif unit in graph.members:
         waits.tend_or_job(flow, unit)
-    elif unit in graph.jobs:
-        _keep_waiting(flow, unit, Step.QUEUE, Status.QUEUED)
-        flow.ready_jobs.append(unit)
-        flow.mark_dirty()
     else:
-        attempts.begin(flow, unit)
+        begin(flow, unit)
+
+
+def begin(flow: Flow, unit: UnitId, hosts: tuple[str, ...] = ()) -> None:
+    """Begin a unit that has its turn, and its slots if it needs any. A job runs on these hosts."""
+    if not flow.graph.is_jobnet(unit):
+        attempts.begin(flow, unit, hosts)
+        return
+    flow.set_status(unit, Step.BEGIN, Status.RUNNING)
+    flow.agenda.append(unit)
+    flow.agenda.extend(flow.graph.children[unit])
 
 
 def _keep_waiting(flow: Flow, unit: UnitId, step: Step, status: Status) -> None:
@@ -174,7 +188,7 @@ def _tend_jobnet(flow: Flow, jobnet: UnitId) -> None:
     if jobnet in flow.graph.chains:
         chains.walk(flow, jobnet)
     elif not flow.tally.has_open_children(jobnet):
-        result = worst_of(flow, flow.graph.children[jobnet])
+        result = result_of_contents(flow, jobnet)
         end(flow, jobnet, result.status, result.reason)
 
 
@@ -201,7 +215,8 @@ def arm(flow: Flow) -> None:
             flow.wake_at(state.steering.not_before, unit)
         if state.punctuality.expires is not None and unit not in flow.graph.jobs:
             flow.wake_at(state.punctuality.expires, unit)
-        if unit in flow.graph.members and state.turn is not None:
+        must_look_again = unit in flow.graph.members or unit in flow.graph.unlisted
+        if must_look_again and state.turn is not None:
             flow.wake_at(flow.world.now, unit)
     for unit in flow.graph.with_deadline:
         for time in deadlines(flow, unit).values():

@@ -78,7 +78,7 @@ def defer(flow: Flow, reset: Reset) -> None:
 def _merged(earlier: Reset, later: Reset) -> Reset:
     lists = [field.name for field in fields(Reset) if isinstance(getattr(later, field.name), list)]
     unions = {name: sorted({*getattr(earlier, name), *getattr(later, name)}) for name in lists}
-    return replace(later, **unions)
+    return replace(later, params=earlier.params | later.params, **unions)
 
 
 def apply_deferred(flow: Flow) -> None:
@@ -89,6 +89,7 @@ def apply_deferred(flow: Flow) -> None:
 
 def apply(flow: Flow, reset: Reset) -> None:
     _reopen_generation(flow)
+    flow.generation.amended = flow.generation.amended | reset.params
     visits = _visits_after(flow, reset)  # before the nodes forget them
     _waive_used_recoveries(flow, reset)
     for unit in reset.passed:
@@ -176,7 +177,7 @@ def _reset_unit(flow: Flow, unit: UnitId, resumes: bool, force: bool) -> None:
     old = flow.states[unit]
     if old.status is Status.RUNNING and not flow.graph.is_jobnet(unit):
         end(flow, unit, Status.BLOCKED, Because.CANCELLED_BY_RERUN())
-    may_repeat = force and once.spent(flow, unit) is not None
+    may_repeat = force and (unit in flow.graph.unlisted or once.spent(flow, unit) is not None)
     if may_repeat != old.steering.may_repeat:
         flow.edit(unit).steering.may_repeat = may_repeat
     if old is UNTOUCHED and not flow.graph.units[unit].hold:

@@ -10,11 +10,11 @@ Nothing here changes the flow. A choice is built in three steps:
 
 from typing import assert_never
 
-from engine.core.flow import approvals, chains
+from engine.core.flow import approvals, chains, fan_out
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.tally import Bearing, bearing_of
-from engine.model.commands import RerunMode
+from engine.model.commands import Rerun, RerunMode
 from engine.model.errors import Misuse, Refusal
 from engine.model.state import Reset
 from engine.model.status import ENDED_WELL, FAILURES, PROBLEMS, RECOVERABLE, SUCCESSFUL, Status
@@ -24,19 +24,20 @@ _NEED_A_UNIT = (RerunMode.ONLY, RerunMode.NEXT)
 _NEED_A_JOBNET = (RerunMode.AFTER_FAILED, RerunMode.FAILED_JOBNET, RerunMode.WARNINGS)
 
 
-def choose(flow: Flow, target: UnitId, mode: RerunMode, with_unknown: bool) -> Reset:
+def choose(flow: Flow, target: UnitId, command: Rerun) -> Reset:
     """Raises `Misuse` if the mode does not fit the target, and `Refusal` if it chooses nothing."""
+    mode = command.mode
     if mode in _NEED_A_UNIT and target == ROOT:
         raise Misuse(f"--{mode} needs a unit: {flow.target()}/UNIT")
     if mode in _NEED_A_JOBNET and not flow.graph.is_jobnet(target):
         raise Misuse(
             f"--{mode} takes a generation or a nested jobnet, and {flow.target(target)} is neither"
         )
-    choice = _Choice(flow, FAILURES if with_unknown else RECOVERABLE)
+    choice = _Choice(flow, FAILURES if command.unknown else RECOVERABLE)
     choice.pick(target, mode)
     if choice.size() == 0:
         raise Refusal(_why_nothing(flow, target, mode))
-    choice.void_approvals()
+    choice.void_approvals(all_of_them=bool(command.params))
     return choice.complete()
 
 
@@ -64,6 +65,8 @@ def _require_reached(flow: Flow, target: UnitId) -> None:
     for unit in flow.graph.lineage(target):
         if flow.states[unit].repair.recovery_unused:
             raise Refusal(f"{flow.target(unit)} was not needed: there was nothing to recover")
+        if unit != target and fan_out.lacks_list(flow, unit):
+            raise Refusal(f"{flow.target(unit)} has not read its list; rerun it as a whole")
         for need in flow.graph.needs[unit]:
             _require_ended_well(flow, unit, need)
         dependent = flow.graph.judged_by.get(unit)
@@ -213,6 +216,10 @@ class _Choice:
         state = self._states[jobnet]
         if state.status in ENDED_WELL:
             return True
+        if fan_out.lacks_list(self._flow, jobnet):
+            if self._flow.has_ended(jobnet):
+                self._pick_fan_out_without_list(jobnet, passing)
+            return True
         size_before = self.size()
         if jobnet in self._graph.chains:
             can_end_well = self._pick_in_chain(jobnet, passing)
@@ -223,6 +230,13 @@ class _Choice:
         if self.size() > size_before or needs_an_end:
             self._reopened.add(jobnet)
         return can_end_well
+
+    def _pick_fan_out_without_list(self, unit: UnitId, passing: bool) -> None:
+        """No copy has run, so it has failed or is blocked as a job would be."""
+        if passing and self._has_failed(unit):
+            self._pass(unit)
+        else:
+            self._take(unit)
 
     def _revive(self, unit: UnitId, passing: bool) -> bool:
         if self._graph.is_jobnet(unit):
@@ -337,15 +351,15 @@ class _Choice:
 
     # What goes with the units that were picked.
 
-    def void_approvals(self) -> None:
-        """See that no approval outlives a rerun of something before it."""
+    def void_approvals(self, all_of_them: bool) -> None:
+        """See that no approval outlives a rerun of something before it, or a new parameter."""
         for approval in self._graph.approvals:
             state = self._states[approval]
             was_asked = state.status is Status.RUNNING or state.status in SUCCESSFUL
             if approval in self._units or not was_asked:
                 continue
             is_outdated = not self._units.isdisjoint(approvals.upstream_of(self._flow, approval))
-            if not (is_outdated or approvals.is_void(self._flow, approval)):
+            if not (all_of_them or is_outdated or approvals.is_void(self._flow, approval)):
                 continue
             if state.status is Status.RUNNING or self._guards_open_work(approval):
                 self._ask_again(approval)

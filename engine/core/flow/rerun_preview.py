@@ -23,7 +23,7 @@ def preview(flow: Flow, reset: Reset) -> list[UnitId]:
     for unit in reset.units:
         if _stays_idle(trial, unit, routes):
             idle.update(trial.graph.within(unit))
-    return [unit for unit in reset.units if unit not in idle and _does_work(trial, unit)]
+    return [unit for unit in reset.units if unit not in idle and _does_work(flow, trial, unit)]
 
 
 def _route_ahead(trial: Flow, chain: UnitId) -> set[UnitId]:
@@ -49,8 +49,11 @@ def _is_called_for(trial: Flow, recovery: UnitId) -> bool:
     return trial.tally.has_failed_covers(recovery)
 
 
-def _does_work(trial: Flow, unit: UnitId) -> bool:
-    if trial.graph.is_jobnet(unit) or unit in trial.graph.end_nodes:
+def _does_work(real: Flow, trial: Flow, unit: UnitId) -> bool:
+    if unit in trial.graph.retired:
+        return False
+    is_without_copies = unit in trial.graph.unlisted and not real.graph.children[unit]
+    if (trial.graph.is_jobnet(unit) and not is_without_copies) or unit in trial.graph.end_nodes:
         return False
     state = trial.states[unit]
     if state.status in (Status.BLOCKED, Status.BYPASSED):

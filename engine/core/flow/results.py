@@ -7,6 +7,7 @@ from engine.core.flow.deadlines import check_deadlines
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.transitions import Step
+from engine.model.copies import needed_of
 from engine.model.durations import format_limit
 from engine.model.effects import StopMonitor
 from engine.model.problems import Topic
@@ -45,8 +46,17 @@ def _conclude(flow: Flow, unit: UnitId, step: Step, ruling: Ruling, time: float 
     if ruling.status in FAILURES:
         note_failure(flow, unit)
     if unit == ROOT:
-        flow.generation.admitted = False
-        flow.just_ended = True
+        end_generation(flow, time)
+
+
+def end_generation(flow: Flow, time: float) -> None:
+    """Its root has ended. The scheduler's review does the rest."""
+    generation = flow.generation
+    generation.admitted = False
+    if generation.running_since is not None:
+        generation.took += max(0.0, time - generation.running_since)
+        generation.running_since = None
+    flow.just_ended = True
 
 
 def _end_contents(flow: Flow, jobnet: UnitId, ruling: Ruling, time: float) -> None:
@@ -112,6 +122,9 @@ def record_attempt(flow: Flow, unit: UnitId, ruling: Ruling, time: float) -> Non
         code=state.code,
         reason=str(ruling.reason),
         host=state.attempts.host,
+        context=state.attempts.context,
+        cpu_seconds=state.attempts.cpu_seconds,
+        peak_memory=state.attempts.peak_memory,
     )
     flow.world.changes.attempts.append(EndedAttempt(flow.generation.id, unit, attempt))
     attempts = flow.edit(unit).attempts
@@ -123,6 +136,22 @@ def note_failure(flow: Flow, unit: UnitId) -> None:
     """Leave a failure for the scheduler's review, which decides whether it is a problem."""
     flow.failures.append(unit)
     flow.mark_dirty()
+
+
+def result_of_contents(flow: Flow, jobnet: UnitId) -> Ruling:
+    """The result of a jobnet, other than a chain, all of whose units have ended."""
+    children = flow.graph.children[jobnet]
+    worst = worst_of(flow, children)
+    for_each = flow.graph.fan_outs.get(jobnet)
+    if for_each is None or for_each.need is None or worst.status is not Status.FAILED:
+        return worst
+    count = len(children)
+    good = sum(flow.states[child].status in ENDED_WELL for child in children)
+    needed = needed_of(for_each, count)
+    if good < needed:
+        reason = Because.TOO_FEW_COPIES(good=good, count=count, need=needed, cause=worst.reason)
+        return Ruling(Status.FAILED, reason)
+    return Ruling(Status.WARNING, Because.ENOUGH_COPIES(good=good, count=count, cause=worst.reason))
 
 
 def worst_of(flow: Flow, units: Iterable[UnitId]) -> Ruling:

@@ -56,6 +56,7 @@ class Tally:
         self._ended_covers: dict[UnitId, int] = {}
         self._failed_covers: dict[UnitId, int] = {}
         self._ended_children: dict[UnitId, int] = {}
+        self._blocking_children: dict[UnitId, int] = {}
         # The extra edges by which a rerun keeps units behind others, reversed.
         self._trailing: dict[UnitId, list[UnitId]] = {}
         for unit, state in states.items():
@@ -81,11 +82,18 @@ class Tally:
     def has_open_children(self, jobnet: UnitId) -> bool:
         return self._ended_children.get(jobnet, 0) < len(self._graph.children[jobnet])
 
+    def ended_children(self, jobnet: UnitId) -> int:
+        return self._ended_children.get(jobnet, 0)
+
+    def blocking_children(self, jobnet: UnitId) -> int:
+        """How many of its own units have ended, and not well."""
+        return self._blocking_children.get(jobnet, 0)
+
     def recount(self, unit: UnitId) -> list[UnitId]:
         """Bring the counts up to a unit's state. Returns the units that this concerns."""
         old = self._counted.get(unit, Bearing.OPEN)
         new = bearing_of(self._states[unit])
-        if old is new or unit == ROOT:
+        if old is new or unit == ROOT or unit in self._graph.retired:
             return []
         self._counted[unit] = new
 
@@ -105,8 +113,11 @@ class Tally:
             concerned.append(recovery)
         if unit in graph.member_of:
             concerned.append(graph.member_of[unit])
-        _add(self._ended_children, graph.parent[unit], ended)
-        concerned.append(graph.parent[unit])
+        parent = graph.parent[unit]
+        _add(self._ended_children, parent, ended)
+        if blocking:
+            _add(self._blocking_children, parent, blocking)
+        concerned.append(parent)
         return concerned
 
 

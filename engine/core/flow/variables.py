@@ -11,13 +11,17 @@ def inherited(flow: Flow, unit: UnitId) -> dict[str, str]:
 
     Raises `UnusableValue` if a nested jobnet's parameter names a variable that is not set.
     """
-    params = flow.graph.jobnet.params | flow.generation.params
+    generation = flow.generation
+    params = flow.graph.jobnet.params | generation.params | generation.amended
+    passed = generation.passed
+    if passed and generation.amended:
+        passed = {name: generation.amended.get(name, value) for name, value in passed.items()}
     copy_values: dict[str, str] = {}
 
     def seen_by(viewer: UnitId) -> dict[str, str]:
         written = flow.scopes.entering(viewer) | flow.states[viewer].writes
         # No write may change a `for_each` value, or two copies would do the same work.
-        return params | flow.generation.passed | written | copy_values
+        return params | passed | written | copy_values
 
     for level in reversed(flow.graph.lineage(unit)):
         definition = flow.graph.units[level]
@@ -48,11 +52,18 @@ def built_ins(flow: Flow, unit: UnitId) -> dict[str, str]:
         "SCHEDULE_RESTART_LIMIT": str(job.retry.count if job else 0),
         "SCHEDULE_RESTARTING": str(int(attempts.restarting)),
         STEP: attempts.step if attempts.restarting else "0",
-        "SCHEDULE_ENTRY": str((generation.entry or generation.id) + unit),
+        "SCHEDULE_ENTRY": str(_entry(flow, unit)),
         "SCHEDULE_SET_ID": str(generation.set.id),
         "SCHEDULE_SET_TAG": generation.set.tag,
         SET_PARAMETER: state.writes.get(SET_PARAMETER, set_parameter),
     }
+
+
+def _entry(flow: Flow, unit: UnitId) -> int:
+    """A number that no other unit of any generation has."""
+    generation = flow.generation
+    of_copy = flow.graph.entry_of_copy(unit) if flow.graph.unlisted else None
+    return of_copy or (generation.entry or generation.id) + unit
 
 
 def visible(flow: Flow, unit: UnitId) -> dict[str, str]:

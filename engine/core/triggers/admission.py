@@ -2,7 +2,8 @@
 
 When its time has come, a generation *arrives*. It may be skipped there: the jobnet is paused, it is
 too late, or its work has been done. Otherwise it joins the line, where a later start may still
-replace it. It is *admitted* when there is room. A rerun goes first, and a backfill last.
+replace it. It is *admitted* when there is room. Unless an operator has set a priority, a rerun
+goes first, and a backfill last.
 
 A skip that nobody has asked for, by a command or by a key in the file, is a *drop*, and a problem.
 """
@@ -17,7 +18,7 @@ from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import advance, arm, reconsider
 from engine.core.flow.results import end
 from engine.core.problems import cause_of
-from engine.core.triggers import failure_holds, work
+from engine.core.triggers import failure_holds, outages, work
 from engine.core.triggers.registry import JobnetQueue, Registry, Ticket
 from engine.model.durations import format_duration
 from engine.model.jobnet import Jobnet
@@ -97,13 +98,28 @@ def _ticket(queue: JobnetQueue, flow: Flow) -> Ticket:
         rank = _RERUN_RANK
     elif generation.backfill:
         rank = _BACKFILL_RANK
+    # Only an operator's change counts, or an edit of `priority` would let one date pass another.
+    raised_by = flow.priority(ROOT) - flow.graph.priorities.get(ROOT, 0)
+    return Ticket(-raised_by, rank, _time_in_line(queue, flow), generation.id)
+
+
+def _time_in_line(queue: JobnetQueue, flow: Flow) -> float:
+    generation = flow.generation
     if generation.scheduled:
-        return Ticket(rank, start_time(flow), generation.id)
+        return start_time(flow)
     if generation.queued_since is not None and generation.queued_since < flow.world.now:
-        return Ticket(rank, generation.created, generation.id)  # it has stood in the line before
+        return generation.created  # it has stood in the line before
     # Starts that no schedule made keep their order of arrival, even if the clock steps back.
     queue.last_arrival = max(queue.last_arrival, generation.created)
-    return Ticket(rank, queue.last_arrival, generation.id)
+    return queue.last_arrival
+
+
+def take_new_ticket(registry: Registry, flow: Flow) -> None:
+    """A generation's priority has changed, and it may be standing in the line."""
+    queue = registry.queues[flow.generation.jobnet]
+    if queue.queued.pop(flow.generation.id, None):
+        queue.line = sorted(old for old in queue.line if old.generation != flow.generation.id)
+        reindex(registry, flow)
 
 
 def create_scheduled(registry: Registry, name: str, start: PlannedStart) -> Flow:
@@ -146,15 +162,15 @@ def drop(registry: Registry, flow: Flow, reason: Reason, *, tell: bool = True) -
     flow.open_problem(ProblemKind.DROPPED, Topic.DROP, reason, excused=not tell)
 
 
-def skip_for_pause(registry: Registry, flow: Flow) -> None:
-    name = flow.generation.jobnet
-    reason = Because.PAUSED_BY(user=registry.jobnets[name].paused)
-    skip(registry, flow, reason, tell=flow.generation.origin is not Origin.SCHEDULE)
-    note_cost_of_pause(registry, name)
+def _skip_for_pause(registry: Registry, flow: Flow, pause: Reason) -> None:
+    skip(registry, flow, pause, tell=flow.generation.origin is not Origin.SCHEDULE)
+    note_cost_of_pause(registry, flow.generation.jobnet)
 
 
 def note_cost_of_pause(registry: Registry, name: str) -> None:
-    """A pause has no end, so one that was forgotten must make itself heard."""
+    """A pause without an end may have been forgotten, so it must make itself heard."""
+    if registry.jobnets[name].paused_until is not None:
+        return
     if registry.problems.find(name, Topic.COPY):  # that problem says the same
         return
     reason = Because.PAUSE_COSTS_STARTS(user=registry.jobnets[name].paused)
@@ -253,8 +269,10 @@ def _is_turned_away(registry: Registry, flow: Flow) -> bool:
         skip(registry, flow, preset.reason, tell=False)
     elif flow.generation.missed and (done := already_done(registry, flow)):
         skip(registry, flow, done, tell=False)
-    elif state.paused:
-        skip_for_pause(registry, flow)
+    elif pause := outages.pause_at(registry, state.name, start_time(flow)):
+        _skip_for_pause(registry, flow, pause)
+    elif flow.generation.origin is Origin.SCHEDULE and not registry.world.settings.triggers:
+        skip(registry, flow, Because.TRIGGERS_OFF(), tell=False)
     elif state.missing:
         skip(registry, flow, Because.FILE_MISSING())
     elif lateness := _too_late(flow):
@@ -390,6 +408,7 @@ def _start(flow: Flow) -> None:
     generation = flow.edit_generation()
     generation.started = generation.started or flow.world.now
     generation.folder = generation.folder or flow.world.identity.folder
+    generation.running_since = generation.running_since or flow.world.now
     generation.admitted = True
     generation.queued_since = None
     reconsider(flow, ROOT)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from engine.core.flow.flow import Flow
 from engine.core.problems import cause_of
-from engine.core.triggers import admission, work
+from engine.core.triggers import admission, outages, work
 from engine.core.triggers.registry import Registry
 from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_BACKLOG, MAX_MISSED_DATES
@@ -64,19 +64,22 @@ def account_for(
 ) -> None:
     """Give each of these starts its fate. They are by the `former` schedules, and in order."""
     jobnet = registry.last_good(name).jobnet
-    paused_by = registry.jobnets[name].paused
     already_made = made(registry, name, starts[0].time)
-    starts = [start for start in starts if start.key not in already_made]
-    if treatment.skip or paused_by:
-        reason = treatment.skip or Because.PAUSED_BY(user=paused_by)
-        kept: list[PlannedStart] = []
-        skipped = [_Skipped(start, reason) for start in starts]
-    else:
-        kept, skipped = _sift(jobnet, starts, former, registry.world.now)
-    if paused_by and skipped:
+    skipped = []
+    wanted = []
+    for start in starts:
+        if start.key in already_made:
+            continue
+        if reason := treatment.skip or outages.pause_at(registry, name, start.time):
+            skipped.append(_Skipped(start, reason))
+        else:
+            wanted.append(start)
+    is_paused = bool(registry.jobnets[name].paused)
+    if is_paused and skipped:
         admission.note_cost_of_pause(registry, name)
+    kept, lost = _sift(jobnet, wanted, former, registry.world.now)
 
-    flows = _make_generations(registry, name, kept, skipped, tell=not paused_by)
+    flows = _make_generations(registry, name, kept, skipped + lost, bool(lost) or not is_paused)
     if len({start.date for start in kept}) > MAX_MISSED_DATES and not jobnet.start:
         _hold_many_dates(flows)
     let_arrive(registry, name, treatment)

@@ -19,7 +19,7 @@ from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
 from engine.core.flow.results import end
 from engine.core.transitions import Step
-from engine.core.triggers import admission, triggered
+from engine.core.triggers import admission, outages, triggered
 from engine.core.triggers.registry import Registry
 from engine.core.world import FIRST_LOOK
 from engine.model.codec import digest
@@ -77,6 +77,10 @@ class Conditions:
         for name, unpaired in registry.history.unpaired():
             self._lines[name][unpaired.event].append(unpaired)
 
+    @property
+    def _is_on(self) -> bool:
+        return self._world.settings.triggers
+
     # The monitoring generation.
 
     def open(self, flow: Flow) -> None:
@@ -113,7 +117,7 @@ class Conditions:
         """With no schedule, monitoring that has ended stays so until `resume` or an edit."""
         name = flow.generation.jobnet
         jobnet = self._registry.in_force(name)
-        if jobnet and jobnet.start and not jobnet.timing.schedules:
+        if jobnet and jobnet.start and not jobnet.timing.schedules and self._is_on:
             self._registry.edit_jobnet(name).monitor_ended = digest(jobnet.start)
 
     def tend(self, name: str) -> None:
@@ -121,11 +125,12 @@ class Conditions:
         registry = self._registry
         queue = registry.queues[name]
         jobnet = registry.in_force(name)
-        condition = jobnet.start if jobnet else None
+        condition = jobnet.start if jobnet and self._is_on else None
         if queue.monitor and queue.monitor.generation.set_aside:
             return
         if condition is None and queue.monitor:
-            self._close(queue.monitor, Because.CONDITION_GONE())
+            code = Because.CONDITION_GONE if self._is_on else Because.TRIGGERS_OFF
+            self._close(queue.monitor, code())
         monitors_always = jobnet is not None and not jobnet.timing.schedules
         if condition and monitors_always and not queue.monitor:
             if registry.jobnets[name].monitor_ended != digest(condition):
@@ -158,7 +163,7 @@ class Conditions:
             self._reading_until[key.jobnet] = self._world.now + FIRST_LOOK
         stays = _stays(running.assignment.event_job)
         for occurrence in sighting.occurrences if stays else in_time:
-            unpaired = Unpaired(self._registry.take_ids(1), key.event, occurrence)
+            unpaired = Unpaired(self._registry.records.take_ids(1), key.event, occurrence)
             self._lines[key.jobnet][key.event].append(unpaired)
             self._world.changes.unpaired[unpaired.id] = (key.jobnet, unpaired)
         flow.mark_dirty()
@@ -214,7 +219,7 @@ class Conditions:
     def _is_stopped(self, flow: Flow) -> bool:
         """Whether an operator keeps back a start that is ready."""
         name = flow.generation.jobnet
-        if self._registry.jobnets[name].paused:
+        if outages.is_paused_at(self._registry.jobnets[name], self._world.now):
             admission.note_cost_of_pause(self._registry, name)
             return True
         return flow.root.steering.hold is not None

@@ -81,12 +81,15 @@ def _configure(estate: Estate, settings: Settings, text: str) -> None:
     registry.problems.close(ENGINE, Topic.SETTINGS)
     if engine.settings == settings and engine.settings_text == text and not engine.settings_error:
         return
+    switches_triggers = settings.triggers != engine.settings.triggers
     engine = registry.edit_engine()
     engine.settings = registry.world.settings = settings
     engine.settings_text = text
     engine.settings_error = ""
-    for name in registry.jobnets:  # `stall_after` may be shorter now
-        estate.stalls.note_change(name)
+    for name in list(registry.jobnets):
+        estate.stalls.note_change(name)  # `stall_after` may be shorter now
+        if switches_triggers and not estate.is_starting:
+            estate.trigger(name)
 
 
 def _note_settings_error(registry: Registry, error: str) -> None:
@@ -186,7 +189,7 @@ def hide_secrets(registry: Registry, also: frozenset[str] = frozenset()) -> None
     """A variable of the engine that anything names as a secret reaches only who asks for it."""
     hidden = {*_NOT_INHERITED, *also}
     hidden.update(receiver.url_env for receiver in registry.world.settings.notify)
-    graphs = {flow.graph for flow in registry.flows.values()}
+    graphs = {flow.graph.shared for flow in registry.flows.values()}
     graphs.update(
         registry.last_good(name) for name, state in registry.jobnets.items() if state.definition
     )

@@ -13,7 +13,7 @@ from engine.core.flow import attempts, failures, rerun
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import advance, arm, wake
-from engine.core.triggers import admission, catch_up, endings
+from engine.core.triggers import admission, catch_up, endings, outages
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.occupancy import Occupancy
@@ -56,8 +56,7 @@ class Estate:
         for flow in self.registry.load_active():
             admission.reindex(self.registry, flow)
             for unit in flow.touched():
-                if flow.has_process(unit):
-                    self.occupancy.occupy(flow, unit)
+                self.occupancy.follow(flow, unit)
 
     def resume(self, flows: list[Flow]) -> None:
         """Set the timers of stored generations, and ask again for all that was under way."""
@@ -108,6 +107,8 @@ class Estate:
             self.world.timers[0].time if self.world.timers else None,
             self.timetable.next_time(),
             self.stalls.next_time(),
+            outages.next_change(self.registry.engine),
+            min(self.registry.timed_pauses.values(), default=None) if self.triggers else None,
             self.registry.records.outbox.next_time(),
         ]
         return min((time for time in times if time is not None), default=None)
@@ -119,6 +120,7 @@ class Estate:
         self.occupancy.try_hosts_again()
         if self.triggers:
             self.timetable.tick(until)
+            self._end_pauses(until)
         timers = self.world.timers
         while timers and timers[0].time <= until:
             self._fire(heapq.heappop(timers))
@@ -130,6 +132,12 @@ class Estate:
                 {timer for timer in timers if timer.generation in self.registry.flows}
             )
             self._live_timers = len(timers)
+
+    def _end_pauses(self, until: float) -> None:
+        for name, end in list(self.registry.timed_pauses.items()):
+            if end <= until:
+                self.trigger(name)  # while it still knows which starts it has to skip
+                outages.end_pause_as_planned(self.registry, name)
 
     def _fire(self, timer: Timer) -> None:
         flow = self.registry.flows.get(timer.generation)
@@ -157,6 +165,7 @@ class Estate:
 
     def run_to_rest(self) -> None:
         world = self.world
+        outages.follow_clock(self.registry)
         touched: set[str] = set()
         while True:
             while world.dirty or self.registry.about_to_monitor or self._untended:
@@ -186,9 +195,11 @@ class Estate:
     def _review(self, flow: Flow) -> None:
         generation = flow.generation
         self._advance(flow)
-        for unit in flow.ready_jobs:
+        while flow.moved_holders:
+            self.occupancy.follow(flow, flow.moved_holders.pop())
+        for unit in flow.ready:
             self.slots.enqueue(flow, unit)
-        flow.ready_jobs.clear()
+        flow.ready.clear()
         if generation.admitted and flow.graph.prerequisites:
             if admission.waits_only_for_own_past(self.registry, flow):
                 flow.edit_generation().admitted = False

@@ -1,4 +1,4 @@
-"""Knows which jobs hold the slots of each host and pool, and so where another job could run."""
+"""Knows which units hold the slots of each host and pool, and so whether another could start."""
 
 from collections import defaultdict
 from itertools import count, islice
@@ -6,21 +6,17 @@ from typing import NamedTuple
 
 from engine.core.changes import UnitKey
 from engine.core.flow.flow import Flow
+from engine.core.triggers.demands import Demand, Pool, Request, demand_of
 from engine.core.world import World
+from engine.model.events import Interval
 from engine.model.jobnet import Workgroup
 from engine.model.reasons import NO_REASON, Because, Reason
 from engine.model.unit_state import UnitId
+from engine.model.units import ALL, Weight
 
 LOCAL = ""  # in place of a host's name, for the engine's own machine
 _AVOID_FOR = 15.0  # seconds for which a workgroup passes over a member that could not be reached
 _HOLDERS_SHOWN = 3
-
-
-class Demand(NamedTuple):
-    """What a job needs in order to start."""
-
-    on: str
-    pools: tuple[str, ...]
 
 
 class Holder(NamedTuple):
@@ -33,20 +29,38 @@ class Unreachable(NamedTuple):
     cause: str
 
 
+class Reserved(NamedTuple):
+    """The slots that are kept for units which are ahead in the queue, and cannot start yet."""
+
+    hosts: dict[str, int]
+    pools: dict[Pool, int]
+
+
+_NONE_RESERVED = Reserved({}, {})
+
+
 class Slots:
-    """The jobs that hold the slots of one host or pool."""
+    """The units that hold the slots of one host or pool."""
 
     def __init__(self) -> None:
         self.holders: dict[UnitKey, Holder] = {}
+        self.taken = 0  # by those with a number for a weight
+        self.exclusive = 0  # how many have it all
         self.last_taken = -1  # a serial number
         self.last_freed = 0.0
 
     def __len__(self) -> int:
         return len(self.holders)
 
+    def count(self, weight: Weight, step: int) -> None:
+        if weight == ALL:
+            self.exclusive += step
+        else:
+            self.taken += weight * step
+
 
 class Obstacle(NamedTuple):
-    """What keeps a queued job from starting."""
+    """What keeps a queued unit from starting."""
 
     reason: Reason
     slots: Slots | None = None  # those that it lacks
@@ -55,35 +69,48 @@ class Obstacle(NamedTuple):
         return list(islice(self.slots.holders.values(), _HOLDERS_SHOWN)) if self.slots else []
 
 
-def demand_of(flow: Flow, unit: UnitId) -> Demand:
-    job = flow.graph.jobs[unit]
-    return Demand(job.on, job.pools)
-
-
 class Occupancy:
     def __init__(self, world: World) -> None:
         self._world = world
         self.hosts: defaultdict[str, Slots] = defaultdict(Slots)
-        self.pools: defaultdict[str, Slots] = defaultdict(Slots)
+        self.pools: defaultdict[Pool, Slots] = defaultdict(Slots)
         self.unreachable: dict[str, Unreachable] = {}
-        self._held: dict[UnitKey, list[Slots]] = {}
+        self._held: dict[UnitKey, tuple[tuple[str, ...], tuple[Request, ...]]] = {}
         self._serials = count()
 
-    def occupy(self, flow: Flow, unit: UnitId) -> None:
-        process = flow.states[unit].attempts.process
-        assert process
+    def follow(self, flow: Flow, unit: UnitId) -> None:
+        """Bring what a unit holds in line with its state."""
         key = UnitKey(flow.generation.id, unit)
-        held = [self.hosts[host] for host in process.hosts or (LOCAL,)]
-        held += (self.pools[pool] for pool in flow.graph.jobs[unit].pools)
-        for slots in held:
-            slots.holders[key] = Holder(flow, unit)
-            slots.last_taken = next(self._serials)
-        self._held[key] = held
+        if not flow.holds_slots(unit):
+            self.vacate(key)
+        elif key not in self._held:
+            self.occupy(flow, unit, demand_of(flow, unit))
+
+    def occupy(self, flow: Flow, unit: UnitId, demand: Demand) -> None:
+        key = UnitKey(flow.generation.id, unit)
+        holder = Holder(flow, unit)
+        process = flow.states[unit].attempts.process
+        hosts = (process.hosts or (LOCAL,)) if process else ()
+        for host in hosts:
+            self.hosts[host].holders[key] = holder
+            self.hosts[host].last_taken = next(self._serials)
+        for pool, weight in demand.requests:
+            self.pools[pool].holders[key] = holder
+            self.pools[pool].count(weight, +1)
+        self._held[key] = (hosts, demand.requests)
 
     def vacate(self, key: UnitKey) -> None:
-        for slots in self._held.pop(key, ()):
-            slots.holders.pop(key, None)
+        hosts, requests = self._held.pop(key, ((), ()))
+        for host in hosts:
+            del self.hosts[host].holders[key]
+            self.hosts[host].last_freed = self._world.now
+        for pool, weight in requests:
+            slots = self.pools[pool]
+            del slots.holders[key]
+            slots.count(weight, -1)
             slots.last_freed = self._world.now
+            if pool.owner and not slots.holders:
+                del self.pools[pool]
 
     def avoid(self, hosts: tuple[str, ...], cause: str) -> None:
         verdict = Unreachable(self._world.now + _AVOID_FOR, cause)
@@ -93,8 +120,57 @@ class Occupancy:
         now = self._world.now
         self.unreachable = {host: why for host, why in self.unreachable.items() if why.until > now}
 
-    def free_in(self, pool: str) -> int:
-        return self._world.settings.pools.get(pool, 1) - len(self.pools[pool])
+    # Pools.
+
+    def size_of(self, pool: Pool) -> int:
+        """A jobnet's share has no more than the pool, which an edit may have made smaller."""
+        if not pool.name:
+            assert pool.size != ALL
+            return pool.size
+        whole = self._world.settings.pools.get(pool.name, 1)
+        return whole if pool.owner is None or pool.size == ALL else min(pool.size, whole)
+
+    def _wanted(self, request: Request) -> int:
+        size = self.size_of(request.pool)
+        return size if request.weight == ALL else min(request.weight, size)
+
+    def free_in(self, pool: Pool) -> int:
+        slots = self.pools.get(pool)
+        if slots is None:
+            return self.size_of(pool)
+        return 0 if slots.exclusive else self.size_of(pool) - slots.taken
+
+    def _fits(self, request: Request, reserved: Reserved = _NONE_RESERVED) -> bool:
+        free = self.free_in(request.pool) - reserved.pools.get(request.pool, 0)
+        return free >= self._wanted(request)
+
+    def pools_have_room(self, demand: Demand, reserved: Reserved) -> bool:
+        return all(self._fits(request, reserved) for request in demand.requests)
+
+    def reserve(self, demand: Demand, reserved: Reserved) -> None:
+        """Keep slots for a unit that cannot start yet, unless it might keep them for ever."""
+        candidates = [] if demand.on is None else self.candidates(demand.on)
+        if demand.on is not None and not candidates:
+            return
+        lacking = [request.pool for request in demand.requests if not self._fits(request)]
+        if any(not pool.name or self._is_held_by_a_waiter(pool) for pool in lacking):
+            return
+        for request in demand.requests:
+            so_far = reserved.pools.get(request.pool, 0)
+            reserved.pools[request.pool] = so_far + self._wanted(request)
+        if len(candidates) > 1 and not lacking and self._needs_every_member(demand.on):
+            for host in candidates:
+                reserved.hosts[host] = reserved.hosts.get(host, 0) + 1
+
+    def _is_held_by_a_waiter(self, pool: Pool) -> bool:
+        """Such a jobnet may wait for the very job that a reservation would keep back."""
+        return any(_waits_for_others(holder) for holder in self.pools[pool].holders.values())
+
+    # Hosts.
+
+    def _needs_every_member(self, on: str | None) -> bool:
+        group = self._world.settings.workgroups.get(on or "")
+        return group is not None and group.mode == "all"
 
     def _limit(self, host: str) -> int | None:
         """A cluster has none: it has a queue of its own."""
@@ -103,9 +179,9 @@ class Occupancy:
             return settings.max_jobs
         return settings.hosts[host].max_jobs if host in settings.hosts else None
 
-    def _has_room(self, host: str) -> bool:
+    def _has_room(self, host: str, reserved: Reserved = _NONE_RESERVED) -> bool:
         limit = self._limit(host)
-        return limit is None or len(self.hosts[host]) < limit
+        return limit is None or len(self.hosts[host].holders) + reserved.hosts.get(host, 0) < limit
 
     def candidates(self, on: str) -> list[str]:
         """The hosts that a job may be given now, whether or not they have room."""
@@ -119,14 +195,20 @@ class Occupancy:
         reachable = [host for host in group.hosts if host not in self.unreachable]
         return reachable[:1] if group.mode == "first" else reachable
 
-    def hosts_for(self, on: str) -> tuple[str, ...] | None:
-        """Where a job would run if it started now; None if there is no room."""
-        candidates = self.candidates(on)
-        free = [host for host in candidates if self._has_room(host)]
+    def hosts_for(
+        self, on: str | None, reserved: Reserved = _NONE_RESERVED
+    ) -> tuple[str, ...] | None:
+        """Where a unit would run if it started now; None if there is no room."""
+        if on is None:
+            return ()
         group = self._world.settings.workgroups.get(on)
+        if group is None:
+            return (on,) if self._has_room(on, reserved) else None
+        candidates = self.candidates(on)
+        free = [host for host in candidates if self._has_room(host, reserved)]
         if not free:
             return None
-        if group is None or group.mode in ("all", "first"):
+        if group.mode in ("all", "first"):
             return tuple(free) if free == candidates else None
         if group.mode == "round_robin":
             return (min(free, key=lambda host: self.hosts[host].last_taken),)
@@ -135,23 +217,38 @@ class Occupancy:
     def _load_with_one_more(self, group: Workgroup, host: str) -> float:
         return (len(self.hosts[host]) + 1) / group.weights.get(host, 1)
 
+    # Why a unit is still queued.
+
     def obstacle(self, demand: Demand) -> Obstacle:
-        for pool in demand.pools:
-            if self.free_in(pool) <= 0:
-                return Obstacle(Because.POOL_FULL(pool=pool), self.pools[pool])
-        candidates = self.candidates(demand.on)
-        if not candidates:
-            return Obstacle(self._why_no_member(demand.on))
-        if self.hosts_for(demand.on) is None:
-            full = next(host for host in candidates if not self._has_room(host))
-            reason = Because.MAX_JOBS(limit=self._limit(full) or 0)
-            if full != LOCAL:
-                reason = Because.EXPLAINED(what=full, detail=reason)
-            return Obstacle(reason, self.hosts[full])
-        if demand.pools:
-            reason = Because.POOL_RESERVED(pools=", ".join(demand.pools))
-            return Obstacle(reason)
+        for request in demand.requests:
+            if not self._fits(request):
+                return Obstacle(self._why_no_room(request), self.pools[request.pool])
+        if demand.on is not None and self.hosts_for(demand.on) is None:
+            return self._obstacle_on_hosts(demand.on)
+        if names := [request.pool.name for request in demand.requests if request.pool.name]:
+            return Obstacle(Because.POOL_RESERVED(pools=", ".join(names)))
         return Obstacle(NO_REASON)
+
+    def _why_no_room(self, request: Request) -> Reason:
+        pool = request.pool
+        free = self.free_in(pool)
+        if not pool.name:
+            return Because.MAX_PARALLEL(limit=self.size_of(pool))
+        if request.weight == ALL:
+            return Because.POOL_NOT_EMPTY(pool=pool.name)
+        if free > 0:
+            return Because.POOL_SHORT(wanted=self._wanted(request), pool=pool.name, free=free)
+        return Because.POOL_FULL(pool=pool.name)
+
+    def _obstacle_on_hosts(self, on: str) -> Obstacle:
+        candidates = self.candidates(on)
+        if not candidates:
+            return Obstacle(self._why_no_member(on))
+        full = next(host for host in candidates if not self._has_room(host))
+        reason = Because.MAX_JOBS(limit=self._limit(full) or 0)
+        if full != LOCAL:
+            reason = Because.EXPLAINED(what=full, detail=reason)
+        return Obstacle(reason, self.hosts[full])
 
     def _why_no_member(self, workgroup: str) -> Reason:
         for host in self._world.settings.workgroups[workgroup].hosts:
@@ -159,3 +256,14 @@ class Occupancy:
                 cause = self.unreachable[host].cause
                 return Because.WORKGROUP_UNREACHED(workgroup=workgroup, cause=cause)
         return Because.WORKGROUP_OFF(workgroup=workgroup)
+
+
+def _waits_for_others(holder: Holder) -> bool:
+    """Whether it is a jobnet in which something waits for an event, or for a person."""
+    flow, jobnet = holder
+    graph = flow.graph
+    if not graph.is_jobnet(jobnet):
+        return False
+    waits = [unit for unit, job in graph.event_jobs.items() if not isinstance(job.source, Interval)]
+    running = filter(flow.is_running, (*waits, *graph.approvals))
+    return any(jobnet in graph.ancestors(unit) for unit in running)

@@ -21,6 +21,7 @@ from engine.model.codec import digest
 from engine.model.errors import Misuse, did_you_mean
 from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_AUTOMATIC_SET_ID
+from engine.model.problems import About
 from engine.model.state import EngineState, Generation, JobnetState, JobSet, Origin
 from engine.model.timing import PlannedStart
 from engine.model.unit_state import Steering, UnitState
@@ -35,6 +36,7 @@ Graphs = WeakValueDictionary[str, Graph]
 class Ticket(NamedTuple):
     """A queued generation's place in the line. The lowest goes first."""
 
+    priority: int  # negated
     rank: int
     time: float
     generation: int  # its id
@@ -86,12 +88,14 @@ class Registry:
     def __init__(self, history: History, world: World, graphs: Graphs | None = None) -> None:
         self.history = history
         self.world = world
-        self.records = Records(history, world)
+        self.records = Records(history, world, history.engine_state())
         self.ledger = self.records.ledger
         self.problems = self.records.problems
-        self.engine = history.engine_state()
         world.settings = self.engine.settings
         self.jobnets = {state.name: state for state in history.jobnet_states()}
+        self.timed_pauses = {  # when each ends, by the jobnet's name
+            name: state.paused_until for name, state in self.jobnets.items() if state.paused_until
+        }
         self.queues: defaultdict[str, JobnetQueue] = defaultdict(JobnetQueue)
         self.flows: dict[int, Flow] = {}  # the active ones
         self.unreadable: dict[int, Exception] = {}  # active generations that cannot be loaded
@@ -102,6 +106,10 @@ class Registry:
         self.graphs = Graphs() if graphs is None else graphs
         self._graphs_in_force: dict[str, Graph] = {}  # keeps those alive
         self._ended: OrderedDict[int, Flow] = OrderedDict()
+
+    @property
+    def engine(self) -> EngineState:
+        return self.records.engine
 
     # Jobnets and their definitions.
 
@@ -123,8 +131,7 @@ class Registry:
         return self.jobnets[name]
 
     def edit_engine(self) -> EngineState:
-        self.world.changes.engine = self.engine
-        return self.engine
+        return self.records.edit_engine()
 
     def graph(self, key: str) -> Graph:
         graph = self.graphs.get(key)
@@ -145,6 +152,11 @@ class Registry:
             return None
         return self.last_good(name).jobnet
 
+    def timezone_of(self, name: str) -> str:
+        """The zone of a time that an operator types: the jobnet's, else that of the settings."""
+        jobnet = self.in_force(name)
+        return jobnet.timing.timezone if jobnet else self.world.settings.timezone
+
     def store_definition(self, jobnet: Jobnet) -> str:
         key = digest(jobnet)
         self.world.changes.definitions[key] = jobnet
@@ -157,8 +169,11 @@ class Registry:
 
     def audience(self, name: str) -> Audience:
         """For a notice about a jobnet as a whole."""
-        has_definition = name in self.jobnets and self.jobnets[name].definition
-        return Audience(name, name, self.last_good(name).jobnet.notify if has_definition else ())
+        if name not in self.jobnets or not self.jobnets[name].definition:
+            return Audience(name, name)
+        graph = self.last_good(name)
+        about = About(owner=graph.owner(ROOT), runbook=graph.runbook(ROOT))
+        return Audience(name, name, graph.jobnet.notify, about)
 
     # Generations.
 
@@ -241,7 +256,7 @@ class Registry:
         state = self.edit_jobnet(name)
         state.numbers += 1
         generation.number = state.numbers
-        generation.id = self.take_ids(len(flow.graph.units))
+        generation.id = self.records.take_ids(len(flow.graph.units))
         generation.set = job_set or JobSet(self._next_set_id(), tag=flow.graph.jobnet.tag)
         generation.set.first = generation.set.first or generation.id
         generation.set.start = generation.set.start or generation.id
@@ -270,13 +285,6 @@ class Registry:
         )
         return Flow(records, generation, graph, held)
 
-    def take_ids(self, count: int) -> int:
-        """Reserve so many ids, and return the first."""
-        engine = self.edit_engine()
-        first = engine.next_id
-        engine.next_id += count
-        return first
-
     def _next_set_id(self) -> int:
         engine = self.edit_engine()
         engine.last_set_id = engine.last_set_id % MAX_AUTOMATIC_SET_ID + 1
@@ -289,7 +297,7 @@ class Registry:
         generation.definition = key
         generation.timezone = graph.jobnet.timing.timezone
         if len(graph.units) > len(old.graph.units):
-            generation.entry = self.take_ids(len(graph.units))
+            generation.entry = self.records.take_ids(len(graph.units))
         kept = {}
         for unit, state in old.states.items():
             path = old.graph.units[unit].path

@@ -24,6 +24,7 @@ def make_safe(registry: Registry, restored: StateRestored) -> None:
     now = registry.world.now
     engine = registry.edit_engine()
     engine.frozen = f"{restored.by}, by a restore"
+    engine.frozen_until = None
     engine.restored = now
     # No number is given twice, since logs, notices and people still know the lost generations.
     engine.next_id = max(engine.next_id, restored.next_id)
@@ -80,7 +81,7 @@ def _own_id(registry: Registry, theirs: Work) -> int:
         alike = ledger.like(theirs.jobnet, theirs.date, theirs.params, theirs.kind, theirs.planned)
         if alike:
             return alike[0].id
-    return registry.take_ids(1) if same_id else theirs.id
+    return registry.records.take_ids(1) if same_id else theirs.id
 
 
 def _put_in_doubt(registry: Registry, flow: Flow) -> None:

@@ -17,9 +17,10 @@ from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
-from engine.core.triggers import admission, failure_holds, prerequisites, sets
+from engine.core.triggers import admission, failure_holds, outages, prerequisites, sets
 from engine.core.triggers.conditions import Conditions
-from engine.core.triggers.occupancy import Holder, Occupancy, demand_of
+from engine.core.triggers.demands import demand_of
+from engine.core.triggers.occupancy import Holder, Occupancy
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.usual import UsualTimes
 from engine.model.durations import DAY, HOUR, format_duration
@@ -28,7 +29,6 @@ from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import NO_REASON, Because, Reason
 from engine.model.status import Status
 from engine.model.unit_state import UnitId
-from engine.schedules.clock import local
 
 _TIMES_THE_USUAL = 3
 _LOOKS_AT_A_QUEUE = 3  # in each `stall_after`, since what is ahead may change in another jobnet
@@ -105,6 +105,11 @@ class _Look:
         self.again_at = min(self.again_at, since + duration)
         return False
 
+    def _has_waited(self, since: float, duration: float) -> bool:
+        """The same for a wait for other work. A freeze that has an end, or is over, excuses it."""
+        engine = self._registry.engine
+        return self._has_lasted(max(since, engine.frozen_until or engine.thawed), duration)
+
     def _keep_looking(self) -> None:
         self.again_at = min(self.again_at, self._now + self._patience / _LOOKS_AT_A_QUEUE)
 
@@ -146,12 +151,12 @@ class _Look:
             return self._at_monitor(flow)
         if unit == ROOT:
             return self._at_queued_start(flow)
+        if state.status is Status.QUEUED:
+            return self._at_queued_job(flow, unit)
         if flow.has_ended(unit) or flow.graph.is_jobnet(unit):
             return NO_REASON
         if stuck := self._at_stuck_attempt(flow, unit):
             return stuck
-        if state.status is Status.QUEUED:
-            return self._at_queued_job(flow, unit)
         if _is_under_a_limit(flow, unit) or unit in flow.graph.approvals:
             return NO_REASON  # an approval that waits is a problem of its own kind
         if state.status is Status.RUNNING:
@@ -199,21 +204,22 @@ class _Look:
         event_job = flow.graph.event_jobs.get(unit)
         if began is None or (event_job and isinstance(event_job.source, Interval)):
             return NO_REASON
-        if not self._has_lasted(began, self._patience):
+        has_lasted = self._has_lasted if unit in flow.graph.jobs else self._has_waited
+        if not has_lasted(began, self._patience):
             return NO_REASON
         if unit in flow.graph.senders and self._registry.engine.frozen:
             return self._at_freeze(flow, unit, began)
         usual = self._usual(Holder(flow, unit))
         time = _moment(flow, began)
         if usual is None:
-            return Because.LASTED_A_DAY(time=time) if self._has_lasted(began, DAY) else NO_REASON
-        if self._has_lasted(began, _TIMES_THE_USUAL * usual):
+            return Because.LASTED_A_DAY(time=time) if has_lasted(began, DAY) else NO_REASON
+        if has_lasted(began, _TIMES_THE_USUAL * usual):
             return Because.LASTED_UNUSUALLY(time=time, usual=format_duration(usual))
         return NO_REASON
 
     def _usual(self, holder: Holder) -> float | None:
-        takes = self._watch.usual.of(holder.flow.generation.jobnet).takes
-        return takes.get(holder.flow.graph.units[holder.unit].path)
+        flow, unit = holder
+        return self._watch.usual.of(flow.generation.jobnet).time_of(flow.graph, unit)
 
     # Queues.
 
@@ -223,7 +229,7 @@ class _Look:
         is_queued = generation.id in queue.queued or generation.behind_failure
         if not is_queued or generation.queued_since is None or _is_under_a_limit(flow, ROOT, True):
             return NO_REASON
-        if not self._has_lasted(max(generation.queued_since, queue.last_end), self._patience):
+        if not self._has_waited(max(generation.queued_since, queue.last_end), self._patience):
             return NO_REASON
         if flow.root.steering.hold and any(map(_is_held_as_a_problem, queue.running.values())):
             return NO_REASON  # they were held together, and that problem speaks for all
@@ -237,7 +243,7 @@ class _Look:
     def _at_queued_job(self, flow: Flow, unit: UnitId) -> Reason:
         state = flow.states[unit]
         since = max(state.turn or self._now, state.steering.not_before or 0.0)
-        if not self._has_lasted(since, self._patience):
+        if not self._has_waited(since, self._patience):
             return NO_REASON
         if self._registry.engine.frozen:
             return self._at_freeze(flow, unit, since)
@@ -293,7 +299,7 @@ class _Look:
         self.again_at = min(self.again_at, self._now + _BETWEEN_LOOKS_AT_A_WAIT)
         if ring := self._at_ring(flow):
             return ring
-        if not self._has_lasted(began, self._a_day):
+        if not self._has_waited(began, self._a_day):
             return NO_REASON
         verdict = prerequisites.judge(self._registry, wanted, flow.generation)
         if any(self._will_not_come(finding) for finding in verdict.lacking):
@@ -368,5 +374,4 @@ def _stands_still(flow: Flow) -> bool:
 
 
 def _moment(flow: Flow, instant: float) -> str:
-    """With its date, since a problem may be read days later."""
-    return f"{local(instant, flow.generation.timezone):%m-%d %H:%M}"
+    return outages.moment(instant, flow.generation.timezone)

@@ -78,7 +78,7 @@ class Timetable:
             account(registry, name, treatment)
             jobnet = registry.in_force(name)
             coming = None
-            if jobnet and jobnet.timing.schedules:
+            if jobnet and jobnet.timing.schedules and self._world.settings.triggers:
                 after = _accounted_until(registry.jobnets[name], self._world.now)
                 coming = next(starts_after(jobnet.timing, after), None)
             if coming:
@@ -143,6 +143,9 @@ def account(registry: Registry, name: str, treatment: Treatment = AS_USUAL) -> N
     jobnet = registry.in_force(name)
     if jobnet is None or not (jobnet.timing.schedules or registry.jobnets[name].planned_by):
         return
+    if not registry.world.settings.triggers:  # when they are on again, nothing is caught up
+        _stop_accounting(registry, name)
+        return
     now = registry.world.now
     state = registry.edit_jobnet(name)
     former = registry.graph(state.planned_by or state.definition).jobnet.timing
@@ -166,6 +169,12 @@ def account(registry: Registry, name: str, treatment: Treatment = AS_USUAL) -> N
     if jobnet.timing.schedules:
         state.planned_by = state.definition
     else:
+        _stop_accounting(registry, name)
+
+
+def _stop_accounting(registry: Registry, name: str) -> None:
+    if registry.jobnets[name].planned_by:
+        state = registry.edit_jobnet(name)
         state.planned_by = ""
         state.accounted = []
 

@@ -7,11 +7,13 @@ from statistics import median
 from cachetools import LRUCache
 
 from engine.core.flow.graph import ROOT, Graph
+from engine.core.flow.growth import graph_with_copies
 from engine.core.triggers.registry import Registry
 from engine.model.reasons import Because
 from engine.model.state import Generation
-from engine.model.status import SUCCESSFUL
+from engine.model.status import SUCCESSFUL, Status
 from engine.model.unit_state import UnitId, UnitState
+from engine.model.units import Job
 
 LARGEST_WITH_UNITS = 2000  # of a jobnet with more units, only the whole has a usual time
 _SAMPLES = 5
@@ -28,6 +30,11 @@ class Usual:
     basis: Basis = ()
     takes: dict[str, float] = field(default_factory=dict)  # the median, in seconds
     last: dict[str, UnitState] = field(default_factory=dict)  # how it last ended well
+
+    def time_of(self, graph: Graph, unit: UnitId) -> float | None:
+        """A copy that has never run is taken to be like the others."""
+        own = self.takes.get(graph.units[unit].path)
+        return self.takes.get(graph.path_as_defined(unit)) if own is None else own
 
 
 class UsualTimes:
@@ -51,11 +58,13 @@ class UsualTimes:
             states = {ROOT: generation.root}
             if len(graph.units) <= LARGEST_WITH_UNITS:
                 states |= self._registry.history.units(generation.id)
+                graph = graph_with_copies(graph, states)
             for unit, state in states.items():
                 if state.started and state.ended and _is_a_sample(generation, graph, unit, state):
-                    path = graph.units[unit].path
-                    samples[path].append(state.ended - state.started)
-                    usual.last.setdefault(path, state)
+                    # A copy's time is also one of its original, for the values that are new.
+                    for path in {graph.units[unit].path, graph.path_as_defined(unit)}:
+                        samples[path].append(state.ended - state.started)
+                        usual.last.setdefault(path, state)
         usual.takes = {path: median(times) for path, times in samples.items()}
         return usual
 
@@ -68,5 +77,9 @@ def _is_a_sample(generation: Generation, graph: Graph, unit: UnitId, state: Unit
         return not generation.reruns
     job = graph.jobs.get(unit)
     is_routed = graph.units[unit].route is not None
-    has_failing_code = job is not None and not is_routed and (state.code or 0) > job.fail_above
+    has_failing_code = job is not None and not is_routed and _fails(job, state.code)
     return not has_failing_code and not state.reason.has_code(Because.PASSED_OVER)
+
+
+def _fails(job: Job, code: int | None) -> bool:
+    return job.status_by(code or 0) is Status.FAILED

@@ -301,7 +301,8 @@ def _add_record(
 
 def record_span(registry: Registry, starts: list[PlannedStart], row: Generation) -> None:
     """Make one record for starts with the same date and parameters that share a skipped row."""
-    span = _add_record(registry, registry.take_ids(1), row.jobnet, WorkKind.SPAN, starts[0])
+    span_id = registry.records.take_ids(1)
+    span = _add_record(registry, span_id, row.jobnet, WorkKind.SPAN, starts[0])
     span.until = starts[-1].time
     span.dropped_in = row.id
 

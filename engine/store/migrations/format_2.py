@@ -33,6 +33,13 @@ CREATE TABLE taken (
     jobnet TEXT, taker TEXT, subject TEXT, time REAL NOT NULL, body TEXT NOT NULL,
     PRIMARY KEY (jobnet, taker, subject)) WITHOUT ROWID;
 CREATE INDEX taken_by_time ON taken (jobnet, taker, time);
+CREATE TABLE outcomes (
+    id INTEGER PRIMARY KEY, time REAL NOT NULL, jobnet TEXT NOT NULL, status TEXT NOT NULL,
+    took REAL NOT NULL, failures INTEGER NOT NULL);
+CREATE INDEX outcomes_by_jobnet ON outcomes (jobnet, time);
+CREATE TABLE contexts (
+    generation INTEGER, serial INTEGER, definition TEXT NOT NULL, is_whole INTEGER NOT NULL,
+    body TEXT NOT NULL, PRIMARY KEY (generation, serial)) WITHOUT ROWID;
 CREATE TABLE standalone_problems (
     jobnet TEXT, key TEXT, body TEXT NOT NULL, PRIMARY KEY (jobnet, key)) WITHOUT ROWID;
 CREATE TABLE repeats (key TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID
@@ -59,7 +66,7 @@ def migrate(connection: sqlite3.Connection) -> None:
         definitions[digest] = rows.definition(json.loads(body))
         connection.execute(
             "UPDATE definitions SET digest = ?, body = ? WHERE digest = ?",
-            (rows.definition_key(digest), _dumps(definitions[digest]), digest),
+            (rows.definition_key(digest), _dumps(rows.folded(definitions[digest])), digest),
         )
     for name, body in connection.execute("SELECT name, body FROM jobnets").fetchall():
         _Jobnet(connection, definitions, name, json.loads(body)).migrate()
@@ -105,6 +112,7 @@ class _Jobnet:
             _enter_end(work, old)
         has_run = self._migrate_units(old, new, definition)
         self._free_place_if_held_after_failure(new, has_run)
+        self._store_outcome(new)
         is_problem = any(not problem.get("acknowledged") for problem in new["problems"].values())
         self._execute(
             "UPDATE generations SET definition = ?, work = ?, problem = ?, started = ?, body = ? "
@@ -118,6 +126,24 @@ class _Jobnet:
                 old["id"],
             ),
         )
+
+    def _store_outcome(self, generation: Json) -> None:
+        """Format 1 did not record how long a generation waited for a rerun, so that counts too."""
+        root = generation["root"]
+        started = generation.get("started")
+        if "failure" in generation["problems"]:
+            generation["failures"] = 1
+            generation["first_failure"] = generation["problems"]["failure"]
+        if not started or "monitor" in generation:
+            return
+        if root.get("status", "waiting") in _OPEN:
+            generation["running_since"] = started
+            return
+        ended = root.get("ended", started)
+        generation["took"] = max(0.0, ended - started)
+        row = (generation["id"], ended, self._name, root["status"], generation["took"])
+        failures = generation.get("failures", 0)
+        self._execute("INSERT INTO outcomes VALUES (?, ?, ?, ?, ?, ?)", (*row, failures))
 
     def _work_for(self, generation: Json, definition: Json) -> Json:
         given = generation.get("params", {}) | generation.get("passed", {})

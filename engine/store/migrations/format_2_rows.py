@@ -95,10 +95,42 @@ def definition(old: Json) -> Json:
         if kind["type"] == "Job":
             kind.setdefault("shell", _OLD_SHELL)
             kind["any_output"] = True
+            kind["pools"] = dict.fromkeys(kind.get("pools", ()), 1)
         elif kind["type"] == "EventJob" and kind["source"]["type"] == "Files":
             kind["source"].setdefault("existing", "always")
     old["written"] = [key for key in ("catch_up", "overlap", "startup_window") if key in old]
     return old
+
+
+def folded(definition: Json) -> Json:
+    """Format 1 had every copy of a `for_each`. Keep the first as the original, and list the values.
+
+    The graph makes the same units of that, in the same order, so their ids stay.
+    """
+    units: list[Json] = []
+    kept: dict[str, Json] = {}  # by the old path
+    for old in definition["units"]:
+        around, _, name = old["path"].rpartition("/")
+        if old["path"] and (around not in kept or not _lists(kept[around], old)):
+            continue
+        unit = kept[old["path"]] = {key: value for key, value in old.items() if key != "each"}
+        if around:
+            unit["path"] = f"{kept[around]['path']}/{'*' if 'each' in old else name}"
+        units.append(unit)
+    return definition | {"units": units}
+
+
+def _lists(jobnet: Json, unit: Json) -> bool:
+    """Enter a copy's value in the jobnet around it. Says whether the unit is to be kept."""
+    if "each" not in unit:
+        return True
+    ((variable, value),) = unit["each"].items()
+    is_first = "for_each" not in jobnet["kind"]
+    if is_first:
+        for_each = {"variable": variable, "source": {"type": "WrittenList", "values": []}}
+        jobnet["kind"] = jobnet["kind"] | {"for_each": for_each}
+    jobnet["kind"]["for_each"]["source"]["values"].append(value)
+    return is_first
 
 
 def definition_key(digest: str) -> str:

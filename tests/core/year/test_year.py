@@ -38,7 +38,7 @@ def everything_is_done(inquiry, item):
     ("owner", "rule", "sabotage", "complaint"),
     [
         (Ledger, "spent", lambda *_: None, "is repeated unforced"),
-        (_Choice, "void_approvals", lambda *_: None, "was approved"),
+        (_Choice, "void_approvals", lambda *_, **__: None, "was approved"),
         (prerequisites._Inquiry, "look_up", everything_is_done, "runs before"),
         (stalls._Look, "at_jobnet", lambda *_: None, "is lost in silence"),
     ],
