@@ -28,7 +28,8 @@ from engine.api.protocol import (
 from engine.api.queries import Query
 from engine.model.codec import decode, encode
 from engine.model.commands import Caller, Command, CommandResult
-from engine.model.errors import SHORTAGES, BadDefinition, Misuse, NeedsForce, Refusal
+from engine.model.errors import BadDefinition, Misuse, NeedsForce, Refusal
+from engine.shortages import is_shortage
 
 T = TypeVar("T")
 
@@ -194,7 +195,7 @@ class Client:
         try:
             return self._open_in_state()
         except OSError as error:
-            if error.errno in SHORTAGES:
+            if is_shortage(error):
                 raise Refusal(f"cannot reach the engine: {error.strerror}") from None
             is_another_users = isinstance(error, PermissionError)
         with suppress(OSError):

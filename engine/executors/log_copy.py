@@ -8,13 +8,13 @@ import os
 
 from engine.executors.agent import files
 from engine.executors.agent.log import incomplete
-from engine.executors.agent.processes import is_shortage
 from engine.model.errors import NO_ROOM
+from engine.shortages import is_shortage
 
 
 def will_pass(error: OSError) -> bool:
     """Whether a log is worth waiting for after this error. The host keeps it meanwhile."""
-    return error.errno in NO_ROOM or is_shortage(error.errno)
+    return error.errno in NO_ROOM or is_shortage(error)
 
 
 class LogCopy:

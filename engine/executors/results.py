@@ -12,7 +12,6 @@ from msgspec.structs import replace
 
 from engine.executors.agent import transcript
 from engine.executors.agent.masking import Masker, secret_parts
-from engine.executors.agent.processes import is_shortage
 from engine.executors.agent.request import Request, Result
 from engine.executors.capture import Captured, Printed, capture
 from engine.executors.interface import Attempt
@@ -20,6 +19,7 @@ from engine.model.effects import Exit
 from engine.model.status import Status
 from engine.model.units import Job
 from engine.model.variables import OutputRules, UnusableValue, check_passed_value, parse_output
+from engine.shortages import is_shortage
 
 TranscriptReader = Callable[[int, int], Awaitable[bytes]]
 
@@ -85,7 +85,7 @@ async def _capture(
             printed = _log_as_printed(attempt.log)
         return await capture(attempt, printed, Masker(request.secrets))
     except OSError as error:
-        if is_shortage(error.errno):
+        if is_shortage(error):
             raise
         return Captured({}, f"the output cannot be read: {error.strerror or error}")
 

@@ -9,11 +9,11 @@ import os
 import stat
 from pathlib import PurePath
 
-from engine.executors.agent.processes import is_shortage
 from engine.executors.agent.request import Account
 from engine.model.limits import MAX_VARIABLE_BYTES
 from engine.model.variables import UnusableValue, check_variable
 from engine.plain_files import open_regular
+from engine.shortages import is_shortage
 
 _MOST_LINKS = 40  # as in the kernel
 _ROOM_FOR_TRIMMINGS = 8  # a byte order mark and a line end, and enough to notice more
@@ -30,7 +30,7 @@ def read_secret_file(name: str, path: str, account: Account | None) -> str:
     try:
         data = _read(path, account)
     except OSError as error:
-        if is_shortage(error.errno):
+        if is_shortage(error):
             raise
         raise UnusableValue(f"secret {name}: cannot read {path}: {error.strerror}") from None
     value = os.fsdecode(data).removeprefix("\ufeff").removesuffix("\n").removesuffix("\r")

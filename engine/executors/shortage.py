@@ -9,24 +9,17 @@ from typing import TypeVar
 
 import trio
 
-from engine.executors.agent.processes import is_shortage
 from engine.executors.interface import Reporter
 from engine.model.backoff import Backoff
 from engine.model.effects import Report, ReportKind
+from engine.shortages import SHORTAGES, is_shortage
 
 T = TypeVar("T")
 
-_LACKING = {
-    errno.EAGAIN: "no process or thread can be started (see ulimit -u)",
-    errno.EMFILE: "no more files can be opened (see ulimit -n)",
-    errno.ENFILE: "the system can open no more files",
-}
 
-
-def waiting_for_resources(number: int | None) -> Report:
-    """The report of an attempt that met a shortage with this errno."""
-    lacking = _LACKING.get(number or 0, "the machine is out of memory")
-    return Report(ReportKind.NO_RESOURCES, f"waiting, since {lacking}")
+def waiting_for_resources(error: OSError) -> Report:
+    """The report of an attempt that has met this shortage."""
+    return Report(ReportKind.NO_RESOURCES, f"waiting, since {SHORTAGES[error.errno or 0]}")
 
 
 async def in_thread(function: Callable[..., T], *arguments: object, abandon: bool = True) -> T:
@@ -57,10 +50,10 @@ async def patiently(report: Reporter, function: Callable[..., T], *arguments: ob
         try:
             value = await in_thread(function, *arguments)
         except OSError as error:
-            if not is_shortage(error.errno):
+            if not is_shortage(error):
                 raise
             has_waited = True
-            await report(waiting_for_resources(error.errno))
+            await report(waiting_for_resources(error))
             await trio.sleep(backoff.next_pause())
         else:
             if has_waited:

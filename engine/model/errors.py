@@ -9,8 +9,6 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-# The system has run out of descriptors, locks or memory. That passes, so it is worth waiting.
-SHORTAGES = frozenset({errno.EMFILE, errno.ENFILE, errno.ENOLCK, errno.ENOMEM, errno.ENOBUFS})
 # The disk or a limit on it leaves no room to write.
 NO_ROOM = frozenset({errno.ENOSPC, errno.EDQUOT, errno.EFBIG})
 

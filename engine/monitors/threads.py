@@ -14,6 +14,7 @@ import trio
 
 from engine.monitors.agent import file_probe
 from engine.monitors.context import Trouble
+from engine.shortages import is_shortage
 
 Result = TypeVar("Result")
 
@@ -66,7 +67,7 @@ async def in_thread(function: Callable[..., Result], *arguments: Any) -> Result:
             raise
         raise Shortage("the engine cannot start a thread just now") from None
     except OSError as error:
-        if not file_probe.is_shortage(error):
+        if not is_shortage(error):
             raise
         raise Shortage(f"the engine is at a limit of the system: {error.strerror}") from None
 

@@ -23,7 +23,8 @@ from engine.api.client import Client
 from engine.api.folders import Folders
 from engine.api.queries import GetBoard
 from engine.model.backoff import Backoff
-from engine.model.errors import NO_ROOM, SHORTAGES, JobnetError, Misuse, Refusal
+from engine.model.errors import NO_ROOM, JobnetError, Misuse, Refusal
+from engine.shortages import is_shortage
 from engine.store.database import DATABASE
 
 log = logging.getLogger("jobnet")
@@ -111,7 +112,7 @@ def is_free(definitions: Path) -> bool:
         with ExitStack() as locks:
             return _try_lock(locks, definitions, may_be_remote=True) is not None
     except OSError as error:
-        if error.errno in SHORTAGES:
+        if is_shortage(error):
             return False
         raise
 
@@ -127,7 +128,7 @@ def _patiently(acquire: Callable[[ExitStack], int], folders: Folders) -> Iterato
                 state_fd = acquire(locks)
             except OSError as error:
                 cause = f"cannot use {error.filename or folders.state}: {error.strerror}"
-                if error.errno not in SHORTAGES or time.monotonic() > give_up:
+                if not is_shortage(error) or time.monotonic() > give_up:
                     raise Refusal(cause) from None
             else:
                 yield state_fd
@@ -206,7 +207,7 @@ def _try_lock(
     except OSError as error:
         # NFS cannot lock a folder. Definitions may lie there, since the state's lock still holds.
         # A state may not, and the store refuses it with a better message than could be given here.
-        if error.errno in SHORTAGES and not may_be_remote:
+        if is_shortage(error) and not may_be_remote:
             os.close(fd)
             raise
     locks.callback(os.close, fd)

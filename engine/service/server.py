@@ -20,7 +20,8 @@ from cachetools import TTLCache
 from engine.api.protocol import MAX_REQUEST, VERSION, Envelope, Peer, Reply, Request, peer_of
 from engine.model.codec import decode, encode
 from engine.model.commands import Operator
-from engine.model.errors import SHORTAGES, BadDefinition, JobnetError, Misuse, NeedsForce, Refusal
+from engine.model.errors import BadDefinition, JobnetError, Misuse, NeedsForce, Refusal
+from engine.shortages import is_shortage
 
 log = logging.getLogger("jobnet")
 
@@ -143,7 +144,7 @@ class Server:
         except JobnetError as error:
             return _error_reply(error)
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in SHORTAGES:
+            if isinstance(error, OSError) and is_shortage(error):
                 message = f"the engine cannot do that just now: {error.strerror}"
             else:
                 log.exception("a request met a bug")

@@ -4,7 +4,6 @@ A task that raises is started again after a pause, and is an `error` problem unt
 while without. Every task is safe to start again, since the engine itself may be at any moment.
 """
 
-import errno
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -13,9 +12,10 @@ import trio
 
 from engine.core.inputs import PartReported
 from engine.model.backoff import Backoff
-from engine.model.errors import SHORTAGES, JobnetError
+from engine.model.errors import JobnetError
 from engine.model.reasons import NO_REASON, Because, Reason, verbatim
 from engine.service.loop import Loop
+from engine.shortages import is_shortage
 
 log = logging.getLogger("jobnet")
 
@@ -90,7 +90,7 @@ class Supervisor:
             error = error.exceptions[0]
         key = f"task {part}"
         lasts = _WELL_AFTER
-        if _is_shortage(error):
+        if is_shortage(error):
             trouble = verbatim(f"{part} waits, as the engine is at a limit of the system: {error}")
             lasts = _WELL_AFTER_SHORTAGE
         elif isinstance(error, JobnetError):
@@ -107,10 +107,3 @@ class Supervisor:
         await trio.sleep(after)
         if self._failures[key] == failure:
             self._report(key, NO_REASON)
-
-
-def _is_shortage(error: Exception) -> bool:
-    """Out of descriptors, memory or threads. Python has no type for the last."""
-    if isinstance(error, OSError):
-        return error.errno in SHORTAGES or error.errno == errno.EAGAIN
-    return isinstance(error, RuntimeError) and error.args == ("can't start new thread",)

@@ -24,11 +24,12 @@ import time
 from contextlib import suppress
 from typing import Any, TypedDict
 
-from engine.executors.agent import claim, files, job, processes, relay, slurm_commands
+from engine.executors.agent import claim, files, job, relay, slurm_commands
 from engine.executors.agent.inbox import KILL_SIGNAL, Inbox
 from engine.executors.agent.keeper import Keeper
 from engine.executors.agent.request import Request, Result, not_started, stopped_before_start
 from engine.executors.agent.slurm_commands import Row, SlurmError
+from engine.shortages import is_shortage
 
 # To Slurm the keeper is the batch shell, so `--signal=B:USR1` and its like reach the keeper, which
 # passes them on. A kill therefore comes by a real-time signal that nobody else uses. Its number is
@@ -170,7 +171,7 @@ def run_on_node(folder: str) -> None:
         try:
             sys.exit(keeper.keep(request).get("code", 1))
         except OSError as error:
-            if not processes.is_shortage(error.errno):
+            if not is_shortage(error):
                 sys.exit(f"jobnet: cannot launch the job: {error.strerror}")
         inbox.wait(_BETWEEN_LAUNCHES)
 

@@ -31,6 +31,7 @@ from engine.executors.agent.request import Request, Result, not_started, stopped
 from engine.executors.agent.spawning import CannotStart
 from engine.executors.agent.stopping import Stopper
 from engine.executors.agent.supervision import RunningJob, reap
+from engine.shortages import is_shortage
 
 _PR_SET_CHILD_SUBREAPER = 36
 
@@ -154,6 +155,6 @@ def _unpack_files(request: Request) -> None:
         files.unpack(request.archive, request.cwd)
         files.write_private(unpacked_note, "")
     except OSError as error:
-        if processes.is_shortage(error.errno):
+        if is_shortage(error):
             raise
         raise CannotStart(f"files: cannot write {error.filename}: {error.strerror}") from None

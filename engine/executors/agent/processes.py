@@ -9,17 +9,10 @@ import signal
 from contextlib import suppress
 from typing import Iterable
 
-_SHORTAGES = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOBUFS)
-
 # Fields of /proc/PID/stat, counted from the one after the command's name.
 _STATE = 0
 _PARENT = 1
 _START_TIME = 19
-
-
-def is_shortage(number: int | None) -> bool:
-    """Whether this errno says that no process, thread, descriptor or memory can be had for now."""
-    return number in _SHORTAGES
 
 
 def boot_id() -> str:

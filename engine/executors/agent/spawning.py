@@ -14,8 +14,8 @@ from contextlib import contextmanager
 from typing import Iterator
 
 from engine.executors.agent import stages
-from engine.executors.agent.processes import is_shortage
 from engine.executors.agent.request import Account, Request
+from engine.shortages import is_shortage
 
 OUTPUT_VARIABLE = "JOBNET_OUTPUT"
 
@@ -60,7 +60,7 @@ def spawn(request: Request, output: int, stage_pipe: int | None) -> int:
     except ValueError as error:
         raise CannotStart(f"could not start: {error}") from None
     except OSError as error:
-        if is_shortage(error.errno):
+        if is_shortage(error):
             raise
         raise CannotStart(f"could not start: {_explain(request, error)}") from None
     finally:

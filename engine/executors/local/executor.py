@@ -14,7 +14,6 @@ import trio
 from engine.executors.agent.claim import Claim
 from engine.executors.agent.keeper import ask_to_kill
 from engine.executors.agent.output import with_output
-from engine.executors.agent.processes import is_shortage
 from engine.executors.agent.request import Request, Result, stopped_before_start
 from engine.executors.interface import Attempt
 from engine.executors.local.keepers import KeeperPool
@@ -23,6 +22,7 @@ from engine.executors.results import exit_of, read_local
 from engine.executors.shortage import waiting_for_resources
 from engine.model.backoff import Backoff
 from engine.model.effects import Exit, Report, ReportKind
+from engine.shortages import is_shortage
 
 _KEEPERS_DIE = Report(ReportKind.NO_RESOURCES, "waiting, since each new keeper dies at once")
 
@@ -94,8 +94,8 @@ class LocalExecutor:
         return with_output(recorded, request.output)
 
     async def _wait_after(self, error: OSError) -> None:
-        if is_shortage(error.errno):
-            await self._report(waiting_for_resources(error.errno))
+        if is_shortage(error):
+            await self._report(waiting_for_resources(error))
             await self._keepers.wait_for_room(self._backoff.next_pause())
         else:
             self._cannot_write(f"cannot launch a job: {error.strerror}")

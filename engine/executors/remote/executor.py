@@ -20,7 +20,6 @@ import trio
 from msgspec.structs import replace
 
 from engine.executors.agent import claim, job
-from engine.executors.agent.processes import is_shortage
 from engine.executors.agent.request import Request, Result, not_started, stopped_before_start
 from engine.executors.interface import Attempt
 from engine.executors.log_copy import LogCopy
@@ -34,6 +33,7 @@ from engine.executors.ssh.link import Link
 from engine.executors.ssh.upload import upload
 from engine.model.backoff import Backoff
 from engine.model.effects import Exit, Report, ReportKind
+from engine.shortages import is_shortage
 
 _LONGEST_PAUSE = 5.0
 _TRY_NEW_ADDRESS_EVERY = 3  # failed logins
@@ -229,7 +229,7 @@ class RemoteExecutor:
             try:
                 archive = await upload(link, request.files, prefix, tickets.folder)
             except OSError as error:
-                if is_shortage(error.errno):
+                if is_shortage(error):
                     raise
                 what = error.filename or "them"
                 return not_started(f"files: cannot copy {what}: {error.strerror or error}")
@@ -259,8 +259,8 @@ def _report_of(error: HostError | OSError) -> Report:
         return Report(ReportKind.NO_RESOURCES, str(error))
     if isinstance(error, HostError):
         return Report(ReportKind.HOST_SILENT, str(error))
-    if is_shortage(error.errno):
-        return waiting_for_resources(error.errno)
+    if is_shortage(error):
+        return waiting_for_resources(error)
     cause = f"cannot write to the engine's state folder: {error.strerror}"
     return Report(ReportKind.NO_RESOURCES, cause)
 

@@ -15,12 +15,12 @@ from typing import Any
 import trio
 
 from engine.executors.agent import relay
-from engine.executors.agent.processes import is_shortage
 from engine.executors.shortage import in_thread
 from engine.executors.ssh import shipping
 from engine.executors.ssh.child import Child, Command
 from engine.executors.ssh.errors import HostError, HostFault, HostShortage
 from engine.model.codec import encode
+from engine.shortages import SHORTAGES, is_shortage
 
 _FOR_AN_ANSWER = 120.0
 _FOR_A_LOGIN = 60.0
@@ -99,7 +99,7 @@ class Session:
         answer = json.loads(line)
         if "error" not in answer:
             return answer["value"]
-        if is_shortage(answer.get("errno")):
+        if answer.get("errno") in SHORTAGES:
             raise HostShortage(f"{self._name}: {answer['error']}")
         raise HostFault(f"{self._name}: {answer['error']}")
 
@@ -177,7 +177,7 @@ class Session:
 
     def _cannot_run(self, command: Command, error: OSError | ValueError) -> HostError:
         message = f"cannot reach {self._name}: cannot run {command.argv[0]}: {error}"
-        if isinstance(error, OSError) and is_shortage(error.errno):
+        if isinstance(error, OSError) and is_shortage(error):
             return HostShortage(message)
         return HostError(message, lasting=isinstance(error, FileNotFoundError | ValueError))
 

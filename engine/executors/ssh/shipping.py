@@ -7,7 +7,12 @@ import sys
 from functools import cache
 
 # Only these modules ever leave this machine. The import contracts keep them self-contained.
-_AGENT_PREFIXES = ("engine.executors.agent.", "engine.monitors.agent.", "engine.plain_files")
+_AGENT_PREFIXES = (
+    "engine.executors.agent.",
+    "engine.monitors.agent.",
+    "engine.plain_files",
+    "engine.shortages",
+)
 
 
 @cache

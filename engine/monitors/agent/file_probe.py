@@ -7,7 +7,6 @@ read, and a caller must not take that folder's files for deleted.
 from __future__ import annotations
 
 import ctypes
-import errno
 import fnmatch
 import glob
 import os
@@ -18,6 +17,7 @@ from contextlib import suppress
 from typing import Any
 
 from engine.plain_files import IS_DATABASE, database_inodes
+from engine.shortages import is_shortage
 
 # Python has no call that gives a file's time of birth. See statx(2) for these numbers.
 _statx = getattr(ctypes.CDLL(None), "statx", None)
@@ -26,11 +26,6 @@ _AT_EMPTY_PATH = 0x1000
 _STATX_BTIME = 0x800
 _STATX_BYTES = 256
 _MASK_AND_BTIME = struct.Struct("=I76xqI")
-
-
-def is_shortage(error: OSError) -> bool:
-    """Whether an error tells of this process's limits, and says nothing of the file."""
-    return error.errno in (errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EAGAIN)
 
 
 def raise_if_shortage(error: OSError) -> None:
