@@ -3,12 +3,46 @@
 import tomli_w
 
 SETTINGS = "max_jobs = 3\n[pools]\na = 1\nb = 2\n"
+_WEIGHTS = ["b", {"b": 2}, {"b": "all"}, {"a": 1, "b": 1}, {"a": "all"}]
 
 
 def random_jobnet(random, **top):
     """As a TOML text, and as the tables that it was written from."""
     tables = _jobnet(random, 0) | top
     return tomli_w.dumps(tables), tables
+
+
+def random_controlled_jobnet(random, **top):
+    """The same, with fan-outs, priorities and pools. The variable LIST holds a list."""
+    tables = _jobnet(random, 0) | top
+    _add_control(random, tables)
+    return tomli_w.dumps(tables), tables
+
+
+def _add_control(random, jobnet, fan_outs_around=0):
+    members = {name for unit in jobnet["jobs"].values() for name in unit.get("any_of", ())}
+    for name, unit in jobnet["jobs"].items():
+        if name in members or unit.keys() & {"judge", "any_of", "end"}:
+            continue
+        if "run" in unit or "jobs" in unit:
+            if random.random() < 0.3:
+                unit["pools"] = random.choice(_WEIGHTS)
+            if random.random() < 0.2:
+                unit["priority"] = random.choice([10, -10])
+        if random.random() < 0.3 and fan_outs_around < 2 and "on_code" not in unit:
+            unit |= _fan_out(random)
+        if "jobs" in unit:
+            _add_control(random, unit, fan_outs_around + ("for_each" in unit))
+
+
+def _fan_out(random):
+    source = random.choice([{"lines": "LIST"}, {"files": "*.csv"}, ["p", "q/r"]])
+    keys = {"for_each": {"V": source}}
+    if random.random() < 0.5:
+        keys["max_parallel"] = random.choice([1, 2])
+    if random.random() < 0.4:
+        keys["need"] = random.choice([1, "50%", 0])
+    return keys
 
 
 def _some(random, names, most):

@@ -19,11 +19,14 @@ from engine.model.commands import Caller, Operator, RerunMode
 from engine.model.errors import JobnetError
 from engine.model.status import ENDED, ENDED_WELL, RECOVERABLE, SUCCESSFUL, Status
 from engine.queries.snapshot import Snapshot
-from tests.random_jobnets import SETTINGS, random_jobnet
+from tests.random_jobnets import SETTINGS, random_controlled_jobnet
 from tests.sim import OPERATOR, Sim
 
 YESTERDAY = date(2027, 1, 3)
 MOST_GENERATIONS = 4
+KEYS_OF_THE_WHOLE = {"after", "recovers", "for_each", "max_parallel", "need"}
+POOLS = {"a": 1, "b": 2}
+LISTS = [["p", "q/r"], ["q/r", "s", "p"], ["s"], [], ["p", "p"]]
 
 
 def commands_by_kind(targets, name):
@@ -51,7 +54,7 @@ def commands_by_kind(targets, name):
             "unknown": st.booleans(),
             "hold": rarely,
             "current": rarely,
-            "params": st.sampled_from([{}, {}, {"P": "other"}]),
+            "params": st.sampled_from([{}, {}, {"LIST": "q/r\ns"}]),
         },
         commands.Start: {"jobnet": name, "hold": rarely, "date": st.none() | day},
         commands.Backfill: {"jobnet": name, "first": day, "last": day},
@@ -75,10 +78,21 @@ def test_every_kind_of_command_is_drawn():
     assert set(commands_by_kind(st.nothing(), "net")) == set(get_args(commands.AnyCommand))
 
 
+def slots(weights):
+    return {pool: POOLS[pool] if weight == "all" else weight for pool, weight in weights.items()}
+
+
 def around(path):
     """The paths of the nested jobnets around a unit, outermost first."""
     names = path.split("/")
     return ["/".join(names[:count]) for count in range(1, len(names))]
+
+
+def job_of(view, path):
+    """A copy that is named by its position is known by its value."""
+    values = {unit.path: unit.value for unit in view.units}
+    levels = (*around(path), path)
+    return view.generation, tuple(values[level] or level.rpartition("/")[2] for level in levels)
 
 
 def prefix_of(path):
@@ -109,8 +123,11 @@ class Night(RuleBasedStateMachine):
     @initialize(data=st.data(), starts=st.integers(1, 3))
     def begin(self, data, starts):
         random = Drawn(data)
-        text, self.tables = random_jobnet(
-            random, max_running=random.choice([1, 2]), schedule={"at": "08:00"}, params={"P": "own"}
+        text, self.tables = random_controlled_jobnet(
+            random,
+            max_running=random.choice([1, 2]),
+            schedule={"at": "08:00"},
+            params={"LIST": "p\nq/r"},
         )
         note(text)
         self.folder = tempfile.TemporaryDirectory()
@@ -118,7 +135,6 @@ class Night(RuleBasedStateMachine):
         self.sim = Sim(self.folder.name).define("_settings", SETTINGS).define("net", text)
         for _ in range(starts):
             self.sim.start("net")
-        self.paths = list(self.sim.statuses("net@1"))
         self.finished = set()  # jobs that have ended well, and that nobody has asked for again
         self.revised = set()  # the numbers of the generations that have been rerun or marked
 
@@ -132,10 +148,20 @@ class Night(RuleBasedStateMachine):
         count = self.sim.registry.jobnets[self.name].numbers
         return [f"{self.name}@{number}" for number in range(1, count + 1)]
 
+    @property
+    def paths(self):
+        return sorted({path for target in self.targets for path in self.sim.statuses(target)})
+
     def table(self, path):
+        """A copy has its original's keys, but for those that place the fan-out as a whole."""
         table = self.tables
         for name in path.split("/") if path else ():
-            table = table["jobs"][name]
+            if "original" in table:
+                table = table["original"]
+            elif "for_each" in (table := table["jobs"][name]):
+                whole = {key: table[key] for key in table.keys() & KEYS_OF_THE_WHOLE}
+                original = {key: table[key] for key in table.keys() - KEYS_OF_THE_WHOLE}
+                table = whole | {"original": original}
         return table
 
     def is_recovery(self, path):
@@ -157,13 +183,19 @@ class Night(RuleBasedStateMachine):
             if code is None:
                 self.sim.exit(key, lost="lost")
             else:
-                self.sim.exit(key, code=code, writes={"X": target} if code % 2 else {})
+                writes = {"X": target, "LIST": "\n".join(data.draw(st.sampled_from(LISTS)))}
+                self.sim.exit(key, code=code, writes=writes if code in (1, 7) or not codes else {})
             self.check()
 
     @precondition(lambda self: self.sim.watching)
     @rule(data=st.data())
     def something_occurs(self, data):
         self.sim.occur(data.draw(st.sampled_from(list(self.sim.watching))))
+
+    @precondition(lambda self: self.sim.probing)
+    @rule(paths=st.sampled_from(LISTS))
+    def files_are_listed(self, paths):
+        self.sim.answer_listing(*paths)
 
     @rule(seconds=st.sampled_from([6, 60, 1000, None]))
     def time_passes_or_the_engine_restarts(self, seconds):
@@ -223,14 +255,29 @@ class Night(RuleBasedStateMachine):
         for target in sim.launched:
             self.check_launch(target)
         sim.launched.clear()
-        jobs = [launch.job for launch in sim.running.values()]
-        pools = Counter(pool for job in jobs for pool in job.pools)
-        assert len(jobs) <= 3
-        assert pools["a"] <= 1
-        assert pools["b"] <= 2
+        assert len(sim.running) <= 3
+        self.check_pools()
         assert len({key.generation for key in sim.running}) <= self.tables["max_running"]
         for target in self.targets:
             self.check_generation(target)
+
+    def check_pools(self):
+        """By the jobs that run, and by the jobnets that hold slots for theirs."""
+        by_jobs = Counter()
+        for launch in self.sim.running.values():
+            by_jobs.update(slots(launch.job.pools))
+        held = Counter()
+        for target in self.targets:
+            flow = self.sim.queries.find(target).flow
+            for unit in filter(flow.is_running, flow.touched()):
+                is_outermost = flow.graph.pooled.keys().isdisjoint(flow.graph.ancestors(unit))
+                if is_outermost:
+                    held.update(slots(getattr(flow.graph.units[unit].kind, "pools", {})))
+                limit = self.table(flow.graph.units[unit].path).get("max_parallel")
+                if limit:
+                    assert sum(map(flow.is_running, flow.graph.children[unit])) <= limit
+        for pool, size in POOLS.items():
+            assert by_jobs[pool] <= held[pool] <= size
 
     def check_that_memory_is_what_is_stored(self):
         sim = self.sim
@@ -251,7 +298,7 @@ class Night(RuleBasedStateMachine):
         view = self.sim.view(generation)
         units = {unit.path: unit for unit in view.units}
         in_chain = any(self.table(outer).get("chain") for outer in ("", *around(path)))
-        assert in_chain or (view.generation, path) not in self.finished, f"{target} ran twice"
+        assert in_chain or job_of(view, path) not in self.finished, f"{target} ran twice"
         assert not view.held, f"{target} is held"
         assert not any(units[level].held for level in (*around(path), path)), f"{target} is held"
         assert not self.sim.registry.engine.frozen
@@ -276,17 +323,17 @@ class Night(RuleBasedStateMachine):
             assert unit.status in ENDED_WELL or unit.reason, f"{what} is {unit.status}, unexplained"
             assert "waits for an engine" not in unit.reason, f"{what} is stuck"
             table = self.table(path)
-            inside = [units[f"{path}/{name}".lstrip("/")] for name in table.get("jobs", ())]
+            inside = [inner for inner in view.units if inner.path.rpartition("/")[0] == path]
             is_passed_over = "passed over" in unit.reason
             if unit.status in ENDED and (path or view.has_ended):
                 assert all(inner.status in ENDED for inner in inside), f"{what} ended too early"
-            if unit.status in SUCCESSFUL and inside and not is_passed_over:
+            if unit.status in SUCCESSFUL and inside and not is_passed_over and "need" not in table:
                 ordinary = [inner for inner in inside if not self.is_recovery(inner.path)]
                 is_whole = all(inner.status in ENDED_WELL for inner in ordinary)
                 assert is_whole or unit.end_state not in (None, "success"), f"{what} hides work"
             if "run" in table and unit.status in SUCCESSFUL and not waits_for_rerun:
                 assert unit.attempts or "marked" in unit.reason or is_passed_over
-                self.finished.add((view.generation, path))
+                self.finished.add(job_of(view, path))
 
     def let_all_end(self):
         sim = self.sim
@@ -302,6 +349,9 @@ class Night(RuleBasedStateMachine):
                 self.check()
             while sim.watching:
                 sim.occur(next(iter(sim.watching)))
+                self.check()
+            while sim.probing:
+                sim.answer_listing("p")
                 self.check()
             sim.advance(11)
             self.check()
@@ -332,7 +382,8 @@ def derived(flow):
     )
     answers = [ask(unit) for unit in range(len(flow.graph.units)) for ask in questions]
     answers += map(tally.has_open_children, flow.graph.children)
-    return flow.generation, dict(flow.states), flow.frozen, answers
+    tree = [(unit, flow.graph.units[unit]) for unit in flow.graph.within(0)]
+    return tree, flow.generation, dict(flow.states), flow.frozen, answers
 
 
 TestNight = Night.TestCase

@@ -272,12 +272,14 @@ class Flow:
         """Take over newer rows from the store. This is for a flow that is only read."""
         self.generation = generation
         changed = changed | {ROOT: generation.root}
-        has_new_lists = any(
-            state.listing != self.states[unit].listing for unit, state in changed.items()
+        has_new_shape = any(
+            state.listing != self.states[unit].listing
+            or state.repair.behind != self.states[unit].repair.behind
+            for unit, state in changed.items()
         )
         self.states.update(changed)
         self.has_priorities |= any(map(_has_priority, changed.values()))
-        if has_new_lists:
+        if has_new_shape:
             self.regrow()
         self.revision = max(self.revision, *(state.revision for state in changed.values()))
         self.scopes.forget()

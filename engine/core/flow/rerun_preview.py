@@ -50,12 +50,13 @@ def _is_called_for(trial: Flow, recovery: UnitId) -> bool:
 
 
 def _does_work(real: Flow, trial: Flow, unit: UnitId) -> bool:
-    if unit in trial.graph.retired:
-        return False
-    is_without_copies = unit in trial.graph.unlisted and not real.graph.children[unit]
-    if (trial.graph.is_jobnet(unit) and not is_without_copies) or unit in trial.graph.end_nodes:
+    if unit in trial.graph.retired or unit in trial.graph.end_nodes:
         return False
     state = trial.states[unit]
     if state.status in (Status.BLOCKED, Status.BYPASSED):
+        return False
+    if unit in trial.graph.unlisted and not real.graph.children[unit]:
+        return True  # it stands for the copies that it will make
+    if trial.graph.is_jobnet(unit):
         return False
     return not trial.has_ended(unit) or state.started is not None

@@ -7,10 +7,13 @@ from zoneinfo import ZoneInfo
 
 ZONE = ZoneInfo("Europe/Berlin")
 FIRST_DAY = date(2027, 1, 1)
+POOL_SIZE = 3
+STORES = ("north", "south", "east", "in/west")
 
 SETTINGS = """
 timezone = "Europe/Berlin"
 max_jobs = 3
+pools.db = 3
 notify.run = "true"
 """
 
@@ -20,7 +23,7 @@ FILES = {
         schedule = {{ at = "{pay_at}", days = ["mon", "tue", "wed", "thu", "fri"] }}
         params.BANK = "{bank}"
         hold_after_failure = {holds}
-        jobs.calc.run = "x"
+        jobs.calc = {{ run = "x", pools.db = 2, priority = 10 }}
         jobs.ok = {{ after = "calc", approval = "${{TOTAL}}" }}
         jobs.work = {{ after = "ok", run = "x", once = true, retry.count = 1 }}
     """,
@@ -31,7 +34,7 @@ FILES = {
     """,
     "load": """
         schedule.cron = "0 * 15 * *"
-        jobs.work = {{ run = "x", once = true, timeout = "30m" }}
+        jobs.work = {{ run = "x", once = true, timeout = "30m", pools = "db" }}
     """,
     "total": """
         schedule = {{ at = "23:30", days = 15 }}
@@ -49,7 +52,19 @@ FILES = {
         jobs.wait.wait_jobnet = {{ target = "{pay}", dates = "month" }}
         jobs.work = {{ after = "wait", run = "x" }}
     """,
-    "left": 'initiates = "archive"\njobs.work.run = "x"',
+    "shops": """
+        schedule = {{ at = "18:00", days = "wed" }}
+        jobs.list.run = "x"
+        jobs.work = {{ after = "each", run = "x", pools.db = "all" }}
+        [jobs.each]
+        after = "list"
+        for_each.STORE.lines = "STORES"
+        max_parallel = 2
+        pools = "db"
+        jobs.fetch = {{ run = "x", pools = "db" }}
+        jobs.book = {{ after = "fetch", run = "x", pools = "db", once = true }}
+    """,
+    "left": 'initiates = "archive"\njobs.work = {{ run = "x", pools.db = "all" }}',
     "right": 'initiates = "archive"\njobs.work = {{ run = "x", description = "right" }}',
     "archive": 'jobs.work = {{ run = "x", once = true }}',
     "inbox": """
@@ -57,7 +72,7 @@ FILES = {
         jobs.work = {{ run = "x", once = true }}
     """,
 }
-SCHEDULED = ("pay", "week", "load", "total", "stock", "close")
+SCHEDULED = ("pay", "week", "load", "total", "stock", "close", "shops")
 RENAMED = ("pay", "load", "stock", "inbox")
 WITH_ONCE_JOB = ("pay", "load", "archive", "inbox")
 
@@ -111,6 +126,7 @@ def planned_on(day):
         "total": day.day == 15,
         "stock": day.weekday() == 1,
         "close": day.day == 28,
+        "shops": day.weekday() == 2,
     }
     pieces = [Piece(name, day) for name in is_planned if is_planned[name]]
     if day.day == 15:

@@ -163,10 +163,13 @@ class Operators:
             self.backfill(self.random.choice(SCHEDULED), first, last)
 
     def rerun_something(self):
-        name = self.year.estate.names[self.random.choice(["pay", "pay", "close", "load", "left"])]
+        name = self.year.estate.names[
+            self.random.choice(["pay", "pay", "close", "load", "left", "shops"])
+        ]
         if recent := self.year.store.last_started(name, 3):
             generation = self.random.choice(recent)
-            unit = self.random.choice(["", "calc", "calc", "work"])
+            own_units = ["list", "each"] if name == "shops" else ["calc", "calc"]
+            unit = self.random.choice(["", "work", *own_units])
             mode = self.random.choice([RerunMode.USUAL, RerunMode.ALL, RerunMode.ONLY])
             force = self.random.random() < 0.2
             rerun = commands.Rerun(mode, force=force, target=target_of(generation, unit))
@@ -175,7 +178,17 @@ class Operators:
     def pause_and_forget(self):
         jobnet = self.random.choice(["pay", "stock"])
         today = [piece for piece in planned_on(day_of(self.year.now)) if piece.jobnet == jobnet]
-        self.give(commands.Pause(self.year.estate.names[jobnet]), sets_aside=today)
+        until = self.random.choice(["", "50h"])
+        self.give(commands.Pause(self.year.estate.names[jobnet], until), sets_aside=today)
 
     def freeze_and_forget(self):
         self.give(commands.Freeze())
+
+    def plan_a_freeze(self):
+        """On the 15th it would cost hourly starts, and that is rightly a problem."""
+        if self.year.has_faults or not 13 <= day_of(self.year.now).day <= 15:
+            self.give(commands.Freeze(start="17:50", until="21:30"))
+
+    def change_a_priority(self):
+        name = self.year.estate.names[self.random.choice(["pay", "shops"])]
+        self.give(commands.Prioritize(self.random.choice([-50, 50]), target=f"{name}@next"))

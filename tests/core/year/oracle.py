@@ -5,7 +5,7 @@ from datetime import date, datetime
 
 from engine.model.durations import DAY, HOUR
 from engine.model.problems import Topic
-from tests.core.year.estate import WITH_ONCE_JOB, ZONE, Piece, first_name, prerequisites
+from tests.core.year.estate import POOL_SIZE, WITH_ONCE_JOB, ZONE, Piece, first_name, prerequisites
 
 PATIENCE = 2 * DAY  # a stall is told within a day, and a date's work may begin late in that date
 
@@ -19,6 +19,10 @@ def piece_of_launch(launch):
     if name == "load":
         return Piece(name, day, datetime.fromisoformat(built_ins["JOBNET_SCHEDULED"]).hour)
     return Piece(name, day)
+
+
+def _store_booked_by(launch):
+    return launch.variables["STORE"] if launch.built_ins["JOBNET_UNIT"].endswith("/book") else None
 
 
 def piece_of(generation):
@@ -48,6 +52,11 @@ class Oracle:
 
     def launched(self, launch, now):
         self.note_progress(launch.built_ins["JOBNET_NAME"], now)
+        if store := _store_booked_by(launch):
+            piece = piece_of_launch(launch)
+            assert self.effects[piece, store] <= self.forced[piece], f"{store} is repeated unforced"
+            self.effects[piece, store] += 1
+            self.last_effect[piece] = now
         if launch.built_ins["JOBNET_UNIT"] != "work":
             return
         piece = piece_of_launch(launch)
@@ -67,7 +76,15 @@ class Oracle:
             is_settled = needed in self.done or needed in self.set_aside
             assert is_settled or is_later, f"{piece} runs before {needed}"
 
+    @staticmethod
+    def check_pool(running):
+        weights = [launch.job.pools.get("db", 0) for launch in running]
+        taken = sum(POOL_SIZE if weight == "all" else weight for weight in weights)
+        assert taken <= POOL_SIZE, "the pool is exceeded"
+
     def ended(self, launch, exit):
+        if (store := _store_booked_by(launch)) and exit.code == 1:
+            self.effects[piece_of_launch(launch), store] -= 1
         if launch.built_ins["JOBNET_UNIT"] != "work":
             return
         piece = piece_of_launch(launch)

@@ -5,6 +5,7 @@ import pytest
 from engine.core.flow.rerun_choice import _Choice
 from engine.core.ledger import Ledger
 from engine.core.triggers import prerequisites, stalls
+from engine.core.triggers.occupancy import Occupancy
 from tests.core.year.year import Year
 
 
@@ -40,9 +41,10 @@ def everything_is_done(inquiry, item):
         (Ledger, "spent", lambda *_: None, "is repeated unforced"),
         (_Choice, "void_approvals", lambda *_, **__: None, "was approved"),
         (prerequisites._Inquiry, "look_up", everything_is_done, "runs before"),
+        (Occupancy, "pools_have_room", lambda *_: True, "the pool is exceeded"),
         (stalls._Look, "at_jobnet", lambda *_: None, "is lost in silence"),
     ],
-    ids=["the ledger's check", "voiding approvals", "prerequisites", "stalls"],
+    ids=["the ledger's check", "voiding approvals", "prerequisites", "pools", "stalls"],
 )
 def test_the_oracle_catches_a_rule_that_is_removed(
     tmp_path, monkeypatch, owner, rule, sabotage, complaint

@@ -113,6 +113,8 @@ class Year(Sim):
             }
         else:
             chances[self.restart] = 0.05
+        chances[operators.plan_a_freeze] = 0.03
+        chances[operators.change_a_priority] = 0.05
         for action, chance in chances.items():
             if random.random() < chance:
                 self.at(start + random.random() * DAY, action)
@@ -176,6 +178,7 @@ class Year(Sim):
         self._tokens.add(launch.process.token)
         self.oracle.launched(launch, self.now)
         self._set_exit(launch, self._fate(launch))
+        self.oracle.check_pool(running for running, _ in self._exits.values())
 
     def _fate(self, launch):
         """How a job will end, or None if it hangs."""
@@ -191,9 +194,12 @@ class Year(Sim):
             return Exit(end, code=137)
         if roll < 0.07:
             return Exit(end, code=1)
-        is_calc = launch.built_ins["JOBNET_UNIT"] == "calc"
-        writes = {"TOTAL": str(self.random.randrange(10**6))} if is_calc else {}
-        return Exit(end, code=0, writes=writes)
+        return Exit(end, code=0, writes=self._writes_of(launch.built_ins["JOBNET_UNIT"]))
+
+    def _writes_of(self, unit):
+        if unit == "list":
+            return {"STORES": "\n".join(self.random.sample(estate.STORES, 3))}
+        return {"TOTAL": str(self.random.randrange(10**6))} if unit == "calc" else {}
 
     def _set_exit(self, launch, exit):
         token = launch.process.token
