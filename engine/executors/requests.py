@@ -48,6 +48,8 @@ def build_request(
         inherit_env=bool(job.on),
         timeout=launch.timeout,
         kill_grace=job.kill_grace,
+        max_memory=job.max_memory,
+        max_silence=job.max_silence,
         max_log=job.max_log,
         transcript_capacity=max(job.max_log, _LEAST_TRANSCRIPT) if job.capture else 0,
         error=launch.error,

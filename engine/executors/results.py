@@ -6,8 +6,8 @@ A value arrives whole, or the job fails: what is refused here becomes the exit's
 import os
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from engine.executors.agent import transcript
@@ -23,14 +23,12 @@ from engine.shortages import is_shortage
 
 TranscriptReader = Callable[[int, int], Awaitable[bytes]]
 
-_EXIT_FIELDS = frozenset(Exit.__struct_fields__)
 _SHORTEST_SECRET = 4  # a shorter one would be found by chance in all kinds of values
 
 
 def plain_exit(result: Result) -> Exit:
     """The exit that a result gives by itself, with no variables."""
-    fields: dict[str, Any] = {key: value for key, value in result.items() if key in _EXIT_FIELDS}
-    return Exit(**fields)
+    return msgspec.convert(result, Exit)
 
 
 async def exit_of(
@@ -65,7 +63,7 @@ def _with_output(exit: Exit, job: Job, request: Request, result: Result) -> Exit
         return replace(exit, writes=writes)
 
     # A job that failed anyway may just have been cut short as it wrote, and keeps its retries.
-    was_stopped = exit.killed or exit.timed_out or bool(exit.error or exit.signal)
+    was_stopped = exit.killed or exit.timed_out or bool(exit.runaway or exit.error or exit.signal)
     ended_well = exit.code is not None and job.status_by(exit.code) is not Status.FAILED
     ended_well = ended_well and not was_stopped
     bad_output = ended_well and not job.any_output

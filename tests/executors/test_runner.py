@@ -1,59 +1,17 @@
 """What an exit and a report tell the core, with real keepers and no engine."""
 
-import os
 import signal
 import time
 from contextlib import closing
 
-import trio
 from msgspec.structs import replace
 
 from engine.executors import launches
 from engine.executors.agent.processes import boot_id
-from engine.executors.runner import JobRunner
-from engine.model.effects import AttemptKey, Launch
 from engine.model.events import PathSpec
-from engine.model.jobnet import Settings
 from engine.model.unit_state import Process
 from engine.model.units import Job
-
-
-def launch_of(token, job, **fields):
-    process = Process(token, boot_id())
-    launch = Launch(AttemptKey(1, 1, 1), process, job, variables={}, built_ins={}, timeout=None)
-    return replace(launch, **fields)
-
-
-def exits_of(folder, *launched):
-    """Run these at once under a new runner, which forgets none. Returns the exits by token."""
-    exits = {}
-
-    async def ignore(report):
-        pass
-
-    async def run_one(runner, launch):
-        token = launch.process.token
-        log = f"{folder}/{token}.log"
-        exits[token] = await runner.run(launch, log=log, expires=None, report=ignore)
-
-    async def run_all():
-        async with trio.open_nursery() as nursery:
-            runner = JobRunner(
-                nursery,
-                definitions=folder,
-                state=folder,
-                boot=boot_id(),
-                settings=Settings,
-                environ=lambda: {"PATH": os.environ["PATH"]},
-                cannot_write=print,
-            )
-            with closing(runner):
-                async with trio.open_nursery() as jobs:
-                    for launch in launched:
-                        jobs.start_soon(run_one, runner, launch)
-
-    trio.run(run_all)
-    return exits
+from tests.executors.launching import exits_of, launch_of
 
 
 def test_an_exit_says_whether_the_job_surely_never_ran(tmp_path):
@@ -142,6 +100,7 @@ def test_claims_of_version_1_are_taken_up(tmp_path):
         tmp_path, *(launch_of(name, job) for name in ("ended", "unclaimed", "emptied"))
     )
     assert (exits["ended"].code, exits["ended"].writes) == (3, {"A": "1", "N": "7"})
+    assert (exits["ended"].took, exits["ended"].peak_memory) == (None, None)
     assert exits["unclaimed"].writes == {"N": "8"} and exits["emptied"].lost
     assert (tmp_path / "runs").read_text() == "n=8\n"
 

@@ -23,7 +23,7 @@ import select
 import signal
 import socket
 from contextlib import suppress
-from typing import Any, Iterable
+from typing import Any, Container, Iterable
 
 from engine.executors.agent.request import Request
 
@@ -90,17 +90,18 @@ class Inbox:
         if request.killed:
             self.kill_asked = True
 
-    def wait(self, seconds: float | None, pipe: int | None = None) -> bool:
-        """Wait for a signal, a message or output. Returns whether `pipe` can be read."""
+    def wait(self, seconds: float, *pipes: int | None) -> Container[int | None]:
+        """Wait for a signal, a message or output. The result has the `pipes` that can be read."""
         poll = select.poll()
         poll.register(self._wakeup, select.POLLIN)
         if self._asker:
             poll.register(self._asker, select.POLLIN)
-        if pipe is not None:
-            poll.register(pipe, select.POLLIN)
+        for pipe in pipes:
+            if pipe is not None:
+                poll.register(pipe, select.POLLIN)
         if self._unread:
             seconds = 0
-        ready = dict(poll.poll(None if seconds is None else seconds * 1000))
+        ready = dict(poll.poll(seconds * 1000))
 
         if self._wakeup in ready:
             os.read(self._wakeup, 4096)
@@ -108,7 +109,7 @@ class Inbox:
             message = self._receive()
             if message and message.get("kill") == self._request.token:
                 self.kill_asked = True
-        return pipe in ready
+        return ready
 
     def note(self, text: str) -> None:
         """Tell the asker why the job cannot be stopped, unless it knows."""

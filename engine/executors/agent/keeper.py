@@ -1,6 +1,6 @@
 """The keeper: the parent of one job at a time, which outlives the engine.
 
-A keeper runs in a session of its own. It starts the job, copies its output, enforces its timeout,
+A keeper runs in a session of its own. It starts the job, copies its output, enforces its limits,
 kills it on request, and writes its result to disk, whether or not an engine is listening.
 
 Asking a keeper is idempotent, so to adopt a job is simply to ask for it again. What a keeper does
@@ -30,7 +30,7 @@ from engine.executors.agent.output import OutputStream, with_output
 from engine.executors.agent.request import Request, Result, not_started, stopped_before_start
 from engine.executors.agent.spawning import CannotStart
 from engine.executors.agent.stopping import Stopper
-from engine.executors.agent.supervision import RunningJob, reap
+from engine.executors.agent.supervision import RunningJob
 from engine.shortages import is_shortage
 
 _PR_SET_CHILD_SUBREAPER = 36
@@ -48,6 +48,7 @@ class Keeper:
             "start": processes.start_time(os.getpid()),
         }
         self._daemon_output: OutputStream | None = None
+        self._has_children = False  # that its last job has left
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
     def serve(self) -> None:
@@ -58,7 +59,7 @@ class Keeper:
             except OSError as error:
                 self._inbox.send(refusal(error))
                 break
-            reusable = self._daemon_output is None and not reap().has_children
+            reusable = self._daemon_output is None and not self._has_children
             self._inbox.send({"result": result, "reusable": reusable})
             if not reusable:
                 break
@@ -126,6 +127,7 @@ class Keeper:
             raise
 
         result = job.supervise(self._inbox, claim, header)
+        self._has_children = job.children.any_left
         if job.output.pipe is not None:
             self._daemon_output = job.output
         return result

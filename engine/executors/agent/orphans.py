@@ -1,7 +1,8 @@
 """Follows a job whose result nobody can learn any more: its keeper was killed, or its claim lost.
 
 Such a job may well be alive. It must keep its slot, and no retry may run beside it, so its attempt
-ends only when it has gone. Until then a kill and its timeout still stop it.
+ends only when it has gone. Until then a kill, its timeout and `max_memory` still stop it. Its
+output went to the keeper that is gone, so nothing is known of its silence.
 """
 
 from __future__ import annotations
@@ -11,7 +12,8 @@ import time
 from engine.executors.agent import processes
 from engine.executors.agent.claim import Claim, Header
 from engine.executors.agent.inbox import Inbox
-from engine.executors.agent.request import Request, Result
+from engine.executors.agent.memory import MemoryGauge
+from engine.executors.agent.request import PAST_MAX_MEMORY, Request, Result
 from engine.executors.agent.spawning import OUTPUT_VARIABLE
 from engine.executors.agent.stopping import Stopper
 
@@ -45,7 +47,7 @@ class Orphan:
 
     def is_alive(self, is_stopping: bool) -> bool:
         """As always, a job ends with its own process unless it is being stopped."""
-        if self._known_alive():
+        if self.known_alive():
             return True
         if self._knows_own_process and not is_stopping:
             return False
@@ -53,12 +55,12 @@ class Orphan:
 
     def find_all(self) -> list[int]:
         """All are remembered, since a child loses its place in the tree when its parent dies."""
-        roots = self._known_alive() + search(self._request)
+        roots = self.known_alive() + search(self._request)
         pids = roots + processes.descendants(roots)
         self._start_times = {pid: processes.start_time(pid) for pid in pids}
-        return self._known_alive()
+        return self.known_alive()
 
-    def _known_alive(self) -> list[int]:
+    def known_alive(self) -> list[int]:
         known = self._start_times.items()
         return [pid for pid, start in known if start and processes.start_time(pid) == start]
 
@@ -78,8 +80,10 @@ def outlast(request: Request, inbox: Inbox, claim: Claim, identity: Header) -> R
     orphan = Orphan(request, header)
     deadline = request.deadline(began=header.get("began", time.monotonic()))
     stopper = Stopper(orphan.find_all, deadline, request.kill_grace)
+    memory = MemoryGauge(orphan.known_alive, request.max_memory)
     while orphan.is_alive(stopper.has_begun):
-        stopper.step(inbox.kill_asked)
+        memory.step()
+        stopper.step(inbox.kill_asked, PAST_MAX_MEMORY if memory.is_past_limit else "")
         inbox.note(stopper.stuck)
         if stopper.stuck != header.get("stuck", ""):
             header["stuck"] = stopper.stuck

@@ -35,8 +35,8 @@ class OutputStream:
         if request.transcript_capacity:
             self._transcript = Transcript(request.transcript, request.transcript_capacity)
 
-    def copy_some(self) -> None:
-        """Read once. This blocks unless the pipe is ready."""
+    def copy_some(self) -> bool:
+        """Read once, and return whether anything came. This blocks unless the pipe is ready."""
         assert self.pipe is not None
         data = os.read(self.pipe, _READ_SIZE)
         if data:
@@ -44,6 +44,7 @@ class OutputStream:
         else:
             os.close(self.pipe)
             self.pipe = None
+        return bool(data)
 
     def finish(self, sync: bool) -> Result:
         """Take in the rest after the job's end, and return what the result should say of it.

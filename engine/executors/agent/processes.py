@@ -1,18 +1,38 @@
-"""Finds, names and signals processes, by way of /proc."""
+"""Finds, names, measures and signals processes, by way of /proc."""
 
 from __future__ import annotations
 
 import errno
 import os
 import pwd
+import re
 import signal
+from collections import Counter
 from contextlib import suppress
-from typing import Iterable
+from functools import lru_cache
+from typing import Iterable, NamedTuple
+
+PAGE = os.sysconf("SC_PAGE_SIZE")
+_TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+_SIZE_LINE = re.compile(rb"^(\w+): +(\d+) kB$", re.MULTILINE)
 
 # Fields of /proc/PID/stat, counted from the one after the command's name.
 _STATE = 0
 _PARENT = 1
+_MINOR_FAULTS = 7
+_MAJOR_FAULTS = 9
+_CPU_TIMES = slice(11, 15)  # its own and its collected children's, as a user and in the kernel
+_THREADS = 17
 _START_TIME = 19
+_RESIDENT_PAGES = 21
+
+
+class Sample(NamedTuple):
+    """What can be learned of a process cheaply."""
+
+    resident: int  # in bytes
+    faults: int  # page faults so far
+    cpu_seconds: float
 
 
 def boot_id() -> str:
@@ -30,12 +50,24 @@ def start_time(pid: int) -> str:
 
 
 def children(pid: int) -> list[int]:
-    if not os.path.exists(f"/proc/self/task/{os.getpid()}/children"):  # not in every kernel
+    if not _kernel_lists_children():
         return [other for other in _all_pids() if _parent(other) == pid]
     found: list[int] = []
     for task in _list(f"/proc/{pid}/task"):
         found += map(int, _read(f"/proc/{pid}/task/{task}/children").split())
     return found
+
+
+def children_of_main_thread(pid: int) -> list[int]:
+    """As `children`, and quicker, for a process that has no other threads."""
+    if not _kernel_lists_children():
+        return children(pid)
+    return list(map(int, _read(f"/proc/{pid}/task/{pid}/children").split()))
+
+
+@lru_cache(maxsize=None)
+def _kernel_lists_children() -> bool:
+    return os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
 def descendants(roots: Iterable[int]) -> list[int]:
@@ -47,6 +79,45 @@ def descendants(roots: Iterable[int]) -> list[int]:
         found += below
         unvisited += below
     return found
+
+
+def sample_trees(roots: Iterable[int]) -> dict[int, Sample]:
+    """Sample these processes and everything below them. Returns the samples by pid."""
+    samples = {}
+    unvisited = list(roots)
+    while unvisited:
+        pid = unvisited.pop()
+        fields = _stat_fields(pid)
+        if not fields:
+            continue
+        samples[pid] = Sample(
+            resident=int(fields[_RESIDENT_PAGES]) * PAGE,
+            faults=int(fields[_MINOR_FAULTS]) + int(fields[_MAJOR_FAULTS]),
+            cpu_seconds=sum(map(int, fields[_CPU_TIMES])) / _TICKS_A_SECOND,
+        )
+        if fields[_THREADS] == b"1":
+            unvisited += children_of_main_thread(pid)
+        else:
+            unvisited += children(pid)
+    return samples
+
+
+def memory_sizes(pid: int) -> dict[str, int]:
+    """The sums of /proc/PID/smaps in bytes, or none if that may not be read."""
+    text = _read(f"/proc/{pid}/smaps_rollup") or _read(f"/proc/{pid}/smaps")  # before Linux 4.14
+    sizes: Counter[str] = Counter()
+    for name, kilobytes in _SIZE_LINE.findall(text):
+        sizes[name.decode()] += int(kilobytes) * 1024
+    return sizes
+
+
+def anonymous_memory(pid: int) -> int:
+    """The resident bytes that belong to no file. Anyone may read this of any process."""
+    pages = _read(f"/proc/{pid}/statm").split()
+    if not pages:
+        return 0
+    _, resident, of_files, *_ = map(int, pages)
+    return (resident - of_files) * PAGE
 
 
 def with_variable(name: str, value: str) -> list[int]:

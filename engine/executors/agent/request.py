@@ -9,6 +9,10 @@ from __future__ import annotations
 import time
 from typing import Any, NamedTuple, TypedDict
 
+# The values of a result's `runaway`.
+PAST_MAX_MEMORY = "max_memory"
+PAST_MAX_SILENCE = "max_silence"
+
 
 class Account(NamedTuple):
     """The ids that a job with the `user` key runs under."""
@@ -50,6 +54,8 @@ class Request(NamedTuple):
     due: float | None = None  # an instant on this host's clock, which goes before `timeout`
     kill_grace: float = 10.0
     killed: bool = False
+    max_memory: int | None = None  # in bytes
+    max_silence: float | None = None
 
     # Why not to start it. Neither keeps a job that has started already from being adopted.
     error: str = ""
@@ -95,6 +101,10 @@ class Result(TypedDict, total=False):
     remark: str
     never_ran: bool
     host_unreached: bool
+    runaway: str  # the key whose limit it has passed
+    took: float
+    cpu_seconds: float
+    peak_memory: int
 
     transcript_size: int  # how much was written to it in all, which may be more than it holds
     transcript_fault: str

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import os
 import signal
+import time
 
 from engine.executors.agent.processes import signal_name
 from engine.executors.agent.request import Result
@@ -48,17 +49,50 @@ def wrap(shell: tuple[str, ...], pre: str, run: tuple[str, ...], post: str) -> t
     return (*shell, _WRAPPER, "jobnet", pre, post, *run)
 
 
-def read_lines(pipe: int) -> list[bytes]:
-    """What the wrapper has written. A daemon that `pre` started may still hold the pipe."""
-    os.set_blocking(pipe, False)
-    try:
-        return os.read(pipe, 4096).splitlines()
-    except BlockingIOError:
-        return []
+class Progress:
+    """Reads the wrapper's pipe as the job goes on, and notes when `run` begins and ends."""
+
+    def __init__(self, pipe: int) -> None:
+        self.pipe: int | None = pipe  # None once it is closed
+        self._said = b""
+        self._run_began: float | None = None
+        self._run_ended: float | None = None
+        os.set_blocking(pipe, False)
+
+    def read_some(self) -> None:
+        assert self.pipe is not None
+        try:
+            data = os.read(self.pipe, 4096)
+        except BlockingIOError:  # a daemon that `pre` started may still hold the pipe
+            return
+        if not data:
+            self._close()
+            return
+        self._said += data
+        now = time.monotonic()
+        if self._run_began is None:
+            self._run_began = now
+        if self._said.splitlines()[-1].isdigit():
+            self._run_ended = now
+
+    def conclude(self, result: Result, ended: float) -> None:
+        """Turn the wrapper's result into that of the job. `ended` is on the monotonic clock."""
+        if self.pipe is not None:
+            self.read_some()
+        self._close()
+        _interpret(result, self._said.splitlines())
+        if self._run_began is None:
+            result["took"] = 0.0
+        else:
+            result["took"] = max(0.0, (self._run_ended or ended) - self._run_began)
+
+    def _close(self) -> None:
+        if self.pipe is not None:
+            os.close(self.pipe)
+            self.pipe = None
 
 
-def interpret(result: Result, lines: list[bytes]) -> None:
-    """Turn the wrapper's result into that of the job."""
+def _interpret(result: Result, lines: list[bytes]) -> None:
     if not lines:
         result["never_ran"] = True
         if not result.get("signal"):

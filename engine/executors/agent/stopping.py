@@ -1,4 +1,4 @@
-"""Stops a job's processes at a kill or a timeout.
+"""Stops a job's processes at a kill, a timeout or another of its limits.
 
 All of them get TERM. After the grace they get KILL, again and again until none is left, since one
 may fork meanwhile. They are found one by one: `killpg` would miss whatever has called `setsid`.
@@ -29,7 +29,7 @@ class Stopper:
     """
 
     def __init__(self, find: Callable[[], list[int]], deadline: float | None, grace: float) -> None:
-        self.outcome: Result = {}  # `killed` or `timed_out`, once it has begun to stop the job
+        self.outcome: Result = {}  # why it stops the job, once it has begun to
         self.stuck = ""  # why the job is still there
         self._find = find
         self._grace = grace
@@ -40,13 +40,14 @@ class Stopper:
     def has_begun(self) -> bool:
         return bool(self.outcome)
 
-    def patience(self) -> float | None:
-        """The seconds until there is something to do, or None if only a kill can bring that."""
+    def patience(self) -> float:
+        """The seconds for which there is nothing to do, unless a kill comes."""
         if self._next_step is None:
-            return None
+            return _LONGEST_WAIT
         return min(_LONGEST_WAIT, max(0, self._next_step - time.monotonic()))
 
-    def step(self, kill_asked: bool) -> None:
+    def step(self, kill_asked: bool, runaway: str = "") -> None:
+        """`runaway` names the limit that the job has passed, if it has."""
         now = time.monotonic()
         is_due = self._next_step is not None and now >= self._next_step
         if self.has_begun:
@@ -56,6 +57,8 @@ class Stopper:
             self._begin(now, {"killed": True})
         elif is_due:
             self._begin(now, {"timed_out": True})
+        elif runaway:
+            self._begin(now, {"runaway": runaway})
 
     def _begin(self, now: float, outcome: Result) -> None:
         self.outcome = outcome

@@ -9,32 +9,17 @@ from __future__ import annotations
 import os
 import time
 from contextlib import ExitStack
-from typing import NamedTuple
 
 from engine.executors.agent import processes, stages
 from engine.executors.agent.claim import Claim, Header
 from engine.executors.agent.inbox import Inbox
+from engine.executors.agent.memory import MemoryGauge
 from engine.executors.agent.output import OutputStream, has_output
-from engine.executors.agent.request import Request, Result
+from engine.executors.agent.request import PAST_MAX_MEMORY, PAST_MAX_SILENCE, Request, Result
+from engine.executors.agent.silence import Silence
 from engine.executors.agent.spawning import acting_as, spawn
 from engine.executors.agent.stopping import Stopper
-
-
-class Reaped(NamedTuple):
-    statuses: dict[int, int]  # the wait status of each child that has ended, by its pid
-    has_children: bool  # whether any is left
-
-
-def reap() -> Reaped:
-    statuses: dict[int, int] = {}
-    while True:
-        try:
-            pid, status = os.waitpid(-1, os.WNOHANG)
-        except ChildProcessError:
-            return Reaped(statuses, has_children=False)
-        if not pid:
-            return Reaped(statuses, has_children=True)
-        statuses[pid] = status
+from engine.executors.agent.usage import Children, own_children
 
 
 class RunningJob:
@@ -43,7 +28,8 @@ class RunningJob:
     def __init__(self, request: Request) -> None:
         self._request = request
         self._required_before = self._stamp_of_required_file()
-        self._stage_pipe: int | None = None
+        self._stages: stages.Progress | None = None
+        self._began = time.monotonic()
         with ExitStack() as always, ExitStack() as on_failure:
             reader, writer = os.pipe()
             always.callback(os.close, writer)
@@ -51,17 +37,21 @@ class RunningJob:
 
             stage_writer = None
             if request.staged:
-                self._stage_pipe, stage_writer = os.pipe()
+                stage_reader, stage_writer = os.pipe()
                 always.callback(os.close, stage_writer)
-                on_failure.callback(os.close, self._stage_pipe)
+                on_failure.callback(os.close, stage_reader)
+                self._stages = stages.Progress(stage_reader)
 
             self.output = OutputStream(request, reader)
             on_failure.callback(self.output.close_transcript)
             self._pid = spawn(request, writer, stage_writer)
             on_failure.pop_all()
+        self.children = Children()
+        self._memory = MemoryGauge(own_children, request.max_memory)
+        self._silence = Silence(request.max_silence)
 
     def supervise(self, inbox: Inbox, claim: Claim, header: Header) -> Result:
-        """Wait for the job's end, and stop it at a kill or its timeout."""
+        """Wait for the job's end, and stop it at a kill or at one of its limits."""
         request = self._request
         header["job"] = self._pid
         header["job_start"] = processes.start_time(self._pid)
@@ -70,15 +60,17 @@ class RunningJob:
         deadline = request.deadline(began=time.monotonic())
         stopper = Stopper(_all_descendants, deadline, request.kill_grace)
         result = _result_of(self._wait_for_end(inbox, stopper, claim, header))
+        ended = time.monotonic()
         result["ended"] = time.time()
+        result["took"] = ended - self._began
         result.update(stopper.outcome)
+        result.update(self.children.usage(self._memory.peak))
 
         # With no engine about to commit it, the result is synced, and must not outlast the log.
         result.update(self.output.finish(sync=not inbox.has_asker))
         result["wrote_output"] = has_output(request.output)
-        if self._stage_pipe is not None:
-            stages.interpret(result, stages.read_lines(self._stage_pipe))
-            os.close(self._stage_pipe)
+        if self._stages:
+            self._stages.conclude(result, ended)
         if request.require_file:
             result["unmet"] = self._judge_required_file()
         return result
@@ -89,24 +81,41 @@ class RunningJob:
         inbox.note("")
         patience = 0.0 if inbox.kill_asked else stopper.patience()
         while True:
-            if inbox.wait(patience, self.output.pipe):
-                self.output.copy_some()
+            self._listen(inbox, min(patience, self._memory.patience(), self._silence.patience()))
+            self._memory.step()
 
             # Before the stopper's step: a job that has ended by itself is neither killed nor late.
-            reaped = reap()
-            status = reaped.statuses.get(self._pid, status)
-            awaits_others = stopper.has_begun and reaped.has_children
+            status = self.children.reap().get(self._pid, status)
+            awaits_others = stopper.has_begun and self.children.any_left
             if status is not None and not awaits_others:
                 return status
 
             self._pass_on_signals(inbox)
-            stopper.step(inbox.kill_asked)
+            stopper.step(inbox.kill_asked, self._limit_passed())
             patience = stopper.patience()
             if stopper.stuck != header.get("stuck", ""):
                 header["stuck"] = stopper.stuck
                 claim.update_header(header)
                 claim.sync()  # over NFS, nobody else would see it before
                 inbox.note(stopper.stuck)
+
+    def _listen(self, inbox: Inbox, seconds: float) -> None:
+        """Wait at most so long for something to happen, and take in what the job has written."""
+        stage_pipe = self._stages.pipe if self._stages else None
+        began = time.monotonic()
+        ready = inbox.wait(seconds, self.output.pipe, stage_pipe)
+        self._silence.go_on(meant=seconds, took=time.monotonic() - began)
+        if self._stages and stage_pipe in ready:
+            self._stages.read_some()
+        if self.output.pipe in ready and self.output.copy_some():
+            self._silence.end()
+
+    def _limit_passed(self) -> str:
+        if self._memory.is_past_limit:
+            return PAST_MAX_MEMORY
+        if self._silence.is_past_limit:
+            return PAST_MAX_SILENCE
+        return ""
 
     def _pass_on_signals(self, inbox: Inbox) -> None:
         while inbox.signals_for_job:

@@ -13,6 +13,8 @@ from engine.executors.interface import Attempt, Executor
 from engine.executors.log_copy import LogCopy
 from engine.executors.remote.merging import Merger
 from engine.model.effects import Exit, Report, ReportKind
+from engine.model.status import Status
+from engine.model.units import Job
 
 _BETWEEN_MERGES = 0.2
 _AFTER_WRITE_ERROR = 1.0
@@ -56,7 +58,7 @@ class Broadcast:
             for host in self._members:
                 nursery.start_soon(self._run_on, host)
             await self._keep_merging()
-        exit = worst({host: self._exits[host] for host in self._members})
+        exit = worst({host: self._exits[host] for host in self._members}, self._attempt.job)
         return replace(exit, remark=exit.remark or self._log.fault)
 
     def forget(self) -> None:
@@ -106,8 +108,12 @@ class Broadcast:
         merger.add_section("".join(lines).encode(errors="replace"))
 
 
-def worst(exits: dict[str, Exit]) -> Exit:
-    """Combine the members' exits into that of the attempt."""
+def worst(exits: dict[str, Exit], job: Job) -> Exit:
+    """Combine the members' exits into that of the attempt.
+
+    `min_duration` and `max_memory` hold for each member, so it has the shortest time and the
+    largest peak. Its CPU time is that of all.
+    """
 
     def first(text_of: Callable[[Exit], str]) -> str:
         for host, exit in exits.items():
@@ -118,8 +124,11 @@ def worst(exits: dict[str, Exit]) -> Exit:
     writes: dict[str, str] = {}
     for exit in exits.values():
         writes |= exit.writes
+    times = [exit.took for exit in exits.values() if exit.took is not None]
+    cpu_times = [exit.cpu_seconds for exit in exits.values() if exit.cpu_seconds is not None]
+    peaks = [exit.peak_memory for exit in exits.values() if exit.peak_memory is not None]
     return replace(
-        max(exits.values(), key=_badness),
+        max(exits.values(), key=partial(_badness, job)),
         ended=max(exit.ended for exit in exits.values()),
         writes=writes,
         lost=first(lambda exit: exit.lost),
@@ -128,17 +137,24 @@ def worst(exits: dict[str, Exit]) -> Exit:
         caveat=first(lambda exit: exit.caveat),
         never_ran=all(exit.never_ran for exit in exits.values()),
         bad_output=any(exit.bad_output for exit in exits.values()),
+        took=min(times, default=None),
+        cpu_seconds=sum(cpu_times) if cpu_times else None,
+        peak_memory=max(peaks, default=None),
     )
 
 
-def _badness(exit: Exit) -> tuple[int, ...]:
+def _badness(job: Job, exit: Exit) -> tuple[int, ...]:
     """A lost result is the worst of all, since to retry it could do the work twice."""
+    status = job.status_by(exit.code or 0)
     return (
         bool(exit.lost),
         exit.killed,
         exit.timed_out,
+        bool(exit.runaway),
         bool(exit.error),
         bool(exit.signal),
+        status is Status.FAILED,
+        status is Status.WARNING,
         exit.code or 0,
     )
 
@@ -148,6 +164,8 @@ def _summary(exit: Exit) -> str:
         return "killed"
     if exit.timed_out:
         return "timed out"
+    if exit.runaway:
+        return f"stopped, as it passed its {exit.runaway}"
     if exit.signal:
         return f"died of {exit.signal}"
     if exit.lost or exit.error:

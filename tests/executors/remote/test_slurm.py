@@ -60,6 +60,8 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
         jobs.time_limit.run = "{patient}"
         jobs.greedy.on = "small"
         jobs.greedy.run = ["python3", "-c", "import time; x = b'x' * 10**8; time.sleep(300)"]
+        jobs.silent = {{ run = "sleep 300", max_silence = "1s" }}
+        jobs.large = {{ run = "(head -c 60M /dev/zero; sleep 300) | tail", max_memory = "30MB" }}
         jobs.pending = {{ on = "closed", run = "touch ran" }}
         jobs.overdue = {{ on = "closed", run = "touch ran", timeout = "3s" }}
         jobs.refused = {{ on = "wrong", run = "touch ran" }}
@@ -100,10 +102,14 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
         "cancelled": ("failed", "it was cancelled in Slurm"),
         "time_limit": ("failed", "Slurm's time limit was reached"),
         "greedy": ("failed", "it ran out of memory under Slurm"),
+        "silent": ("failed", ends["silent"][1]),
+        "large": ("failed", ends["large"][1]),
         "pending": ("killed", "killed by root"),
         "overdue": ("failed", "timed out after 3s"),
         "refused": ("failed", ends["refused"][1]),
     }
+    assert "max_silence" in ends["silent"][1] and "max_memory" in ends["large"][1]
+    assert site.view("net/large").peak_memory > 30 * 10**6
     assert ends["refused"][1].startswith("sbatch: invalid partition specified: nonesuch; ")
     assert (site.log("net/next"), site.view("net/next").host) == (b"1 node\n", "hpc")
     until(lambda: not slurm.active() and not slurm.login.scratch(), slurm.login.scratch)

@@ -7,7 +7,8 @@ import pytest
 
 from engine.executors.remote.broadcast import worst
 from engine.model.commands import Kill
-from engine.model.effects import Exit
+from engine.model.effects import Exit, Runaway
+from engine.model.units import Codes, Job
 from tests.harness import gate, until
 from tests.lab.network import open_to_others
 
@@ -94,6 +95,9 @@ def test_all_runs_on_every_member_and_the_worst_result_counts(site, group, db1, 
         jobs.half = {{ run = "hostname", capture.N = "^db(1)$" }}
         jobs.fine = {{ run = "hostname", capture.N = "^db(.)$" }}
         jobs.shows = {{ after = "fine", on = "", run = "echo $N" }}
+        jobs.silent = {{ run = "[ $HOSTNAME = db2 ] || sleep 300", max_silence = "1s" }}
+        jobs.greedy.run = '[ $HOSTNAME = db1 ] || (head -c 60M /dev/zero; sleep 300) | tail'
+        jobs.greedy.max_memory = "30MB"
         jobs.killed.run = "touch sleeps; sleep 300"
         """,
     )
@@ -113,6 +117,9 @@ def test_all_runs_on_every_member_and_the_worst_result_counts(site, group, db1, 
         sections = re.findall(rf"==> {host.name} <==\n(.*?)\n(?===>|\[jobnet)", log, re.DOTALL)
         assert "".join(sections) == f"{host.name} began\n{host.name} ends"
         assert host.lines("runs") == [""] and "sleep 300" not in host.commands().values()
+    assert "max_silence" in site.view("net/silent").reason
+    assert site.log("net/greedy").endswith(b"db2: stopped, as it passed its max_memory]\n")
+    assert site.view("net/greedy").peak_memory > 30 * 10**6
     assert site.view("net/half").reason.startswith("db2: capture: nothing in the output matches")
     assert (site.view("net/killed").status, site.log("net/shows")) == ("killed", b"2\n")
     until(
@@ -123,5 +130,21 @@ def test_all_runs_on_every_member_and_the_worst_result_counts(site, group, db1, 
 
 
 def test_a_lost_result_on_one_member_is_worse_than_a_failure_on_another():
-    exit = worst({"db1": Exit(1.0, 9, timed_out=True), "db2": Exit(2.0, lost="its host restarted")})
+    exits = {"db1": Exit(1.0, 9, timed_out=True), "db2": Exit(2.0, lost="its host restarted")}
+    exit = worst(exits, Job("true"))
     assert (exit.lost, exit.timed_out, exit.ended) == ("db2: its host restarted", False, 2.0)
+
+
+@pytest.mark.parametrize(("codes", "counts"), [((1, 24), 1), ((24, 3), 3), ((3, 2), 2)])
+def test_the_worst_code_is_the_one_that_means_the_worst(codes, counts):
+    job = Job("true", codes=Codes(warning=(3,), succeeded=(24,)))
+    assert worst({f"db{code}": Exit(1.0, code) for code in codes}, job).code == counts
+
+
+def test_a_runaway_on_one_member_counts_and_the_figures_are_combined():
+    exits = {
+        "db1": Exit(1.0, 0, runaway=Runaway.MEMORY, took=9.0, cpu_seconds=1.0, peak_memory=70),
+        "db2": Exit(1.0, 5, took=2.0, cpu_seconds=2.0, peak_memory=30),
+    }
+    exit = worst(exits, Job("true"))
+    assert (exit.runaway, exit.took, exit.cpu_seconds, exit.peak_memory) == ("max_memory", 2, 3, 70)
