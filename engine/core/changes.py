@@ -1,7 +1,8 @@
 """What one input has changed: the rows to store, and the effects to carry out once they are."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from engine.model.commands import CommandResult
 from engine.model.effects import Effect
@@ -41,40 +42,39 @@ class Housekeeping(NamedTuple):
     definitions_in_use: frozenset[str]  # beside those that generations have
 
 
-@dataclass(slots=True)
-class Changes:
+class Changes(Struct):
     """To be stored in one transaction. Where a value is None, the row of that key is removed."""
 
     engine: EngineState | None = None
-    jobnets: dict[str, JobnetState] = field(default_factory=dict)
-    renamed: list[tuple[str, str]] = field(default_factory=list)  # the old name and the new
-    definitions: dict[str, Jobnet] = field(default_factory=dict)  # by digest
+    jobnets: dict[str, JobnetState] = {}
+    renamed: list[tuple[str, str]] = []  # the old name and the new
+    definitions: dict[str, Jobnet] = {}  # by digest
 
-    generations: dict[int, Generation] = field(default_factory=dict)
-    cleared: list[int] = field(default_factory=list)  # generations whose stored units are void
-    units: dict[UnitKey, UnitState] = field(default_factory=dict)
-    attempts: list[EndedAttempt] = field(default_factory=list)
-    contexts: list[tuple[int, Context]] = field(default_factory=list)  # with the generation's id
-    unpaired: dict[int, tuple[str, Unpaired] | None] = field(default_factory=dict)  # and jobnet
-    events: list[Event] = field(default_factory=list)
+    generations: dict[int, Generation] = {}
+    cleared: list[int] = []  # generations whose stored units are void
+    units: dict[UnitKey, UnitState] = {}
+    attempts: list[EndedAttempt] = []
+    contexts: list[tuple[int, Context]] = []  # with the generation's id
+    unpaired: dict[int, tuple[str, Unpaired] | None] = {}  # and jobnet
+    events: list[Event] = []
 
-    work: dict[int, Work | None] = field(default_factory=dict)
-    outcomes: list[Outcome] = field(default_factory=list)
-    spent: dict[tuple[int, str], Spent | None] = field(default_factory=dict)  # by work and path
-    taken: dict[tuple[str, str, str], TakenFile] = field(default_factory=dict)
+    work: dict[int, Work | None] = {}
+    outcomes: list[Outcome] = []
+    spent: dict[tuple[int, str], Spent | None] = {}  # by work and path
+    taken: dict[tuple[str, str, str], TakenFile] = {}
 
-    problems: dict[tuple[str, str], Problem | None] = field(default_factory=dict)  # by jobnet, key
-    repeats: dict[str, Repeats | None] = field(default_factory=dict)
-    notices: list[Notice] = field(default_factory=list)
-    delivered: list[int] = field(default_factory=list)  # notices that leave the outbox
-    audit: list[Audited] = field(default_factory=list)
+    problems: dict[tuple[str, str], Problem | None] = {}  # by jobnet, key
+    repeats: dict[str, Repeats | None] = {}
+    notices: list[Notice] = []
+    delivered: list[int] = []  # notices that leave the outbox
+    audit: list[Audited] = []
 
-    pruned: list[int] = field(default_factory=list)  # generations to remove
-    logs_removed: list[int] = field(default_factory=list)  # pruned ones, whose last rows may go
+    pruned: list[int] = []  # generations to remove
+    logs_removed: list[int] = []  # pruned ones, whose last rows may go
     housekeeping: Housekeeping | None = None
 
-    effects: list[Effect] = field(default_factory=list)
-    touched: set[str] = field(default_factory=set)  # the jobnets whose views are out of date
+    effects: list[Effect] = []
+    touched: set[str] = set()  # the jobnets whose views are out of date
 
     @property
     def is_news(self) -> bool:

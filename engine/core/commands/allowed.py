@@ -80,12 +80,15 @@ def held_units(flow: Flow, unit: UnitId) -> list[UnitId]:
     """Those whose holds a release of this unit lifts: its own, or else the grouped ones inside."""
     if flow.states[unit].steering.hold:
         return [unit]
-    held = []
-    for inner in flow.graph.inside(unit):
-        state = flow.states.get(inner)
-        if state and state.steering.hold and state.steering.hold.group:
-            held.append(inner)
-    return held
+    if not flow.graph.is_jobnet(unit):
+        return []
+    # Only a unit that something has happened to can be held, and those may be far fewer.
+    inside = flow.graph.inside(unit)
+    candidates = flow.states if len(flow.states) < len(inside) else inside
+    held = [
+        inner for inner in candidates if (hold := flow.states[inner].steering.hold) and hold.group
+    ]
+    return sorted(inner for inner in held if inner in inside)
 
 
 def why_not_release(flow: Flow, unit: UnitId) -> No | None:

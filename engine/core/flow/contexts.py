@@ -13,8 +13,8 @@ from engine.model.variables import RESTART_NAMES
 def record(flow: Flow, unit: UnitId, values: dict[str, str], built_ins: dict[str, str]) -> None:
     """Give a new attempt its context, which is the last one again if nothing differs."""
     attempts = flow.edit(unit).attempts
-    if flow.graph.fan_outs:
-        each = {name for level in flow.graph.lineage(unit) for name in flow.graph.units[level].each}
+    if levels := flow.graph.giving_values(unit):
+        each = {name for level in levels for name in flow.graph.units[level].each}
         values = {name: value for name, value in values.items() if name not in each}
     if attempts.restarting:
         values = values | {name: built_ins[name] for name in RESTART_NAMES}

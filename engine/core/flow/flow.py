@@ -14,7 +14,7 @@ from engine.core.changes import UnitKey
 from engine.core.faults import Blame
 from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.growth import graph_with_copies
-from engine.core.flow.scopes import Scopes
+from engine.core.flow.scopes import Scopes, has_writes
 from engine.core.flow.tally import UNTOUCHED, Tally, UnitStates
 from engine.core.notices import Audience
 from engine.core.records import Records
@@ -163,6 +163,8 @@ class Flow:
         state = self.edit(unit)
         state.status = status
         state.reason = reason
+        if state.writes:  # none reaches another unit before a change of status
+            self.scopes.has_writes = True
         self.agenda.extend(self.tally.recount(unit))
         if unit in self.graph.other_holders:
             self.moved_holders.append(unit)
@@ -279,6 +281,7 @@ class Flow:
         )
         self.states.update(changed)
         self.has_priorities |= any(map(_has_priority, changed.values()))
+        self.scopes.has_writes |= any(map(has_writes, changed.values()))
         if has_new_shape:
             self.regrow()
         self.revision = max(self.revision, *(state.revision for state in changed.values()))

@@ -88,6 +88,7 @@ class Graph:
         self.with_deadline: list[UnitId] = []
         self.priorities: dict[UnitId, int] = {}  # its own or inherited, where that is not 0
         self.pooled: dict[UnitId, dict[str, Weight]] = {}  # the nested jobnets that take pools
+        self._giving_values: dict[UnitId, tuple[UnitId, ...]] = {}
         self.other_holders: set[UnitId] = set()  # they are no jobs, and yet need slots
 
         # Of a generation's own graph.
@@ -111,6 +112,7 @@ class Graph:
         for unit in new:
             self._add_edges(unit)
             self._add_demand(unit)
+            self._add_values(unit)
         if is_retired:
             self.retired.update(new)
         else:
@@ -133,6 +135,13 @@ class Graph:
         is_limited = parent in self.fan_outs and self.fan_outs[parent].max_parallel is not None
         if unit in self.pooled or (is_limited and unit not in self.jobs):
             self.other_holders.add(unit)
+
+    def _add_values(self, unit: UnitId) -> None:
+        levels = self.giving_values(self.parent[unit])
+        if self.units[unit].each or self.units[unit].params:
+            levels += (unit,)
+        if levels:
+            self._giving_values[unit] = levels
 
     def _add_traits(self, units: range) -> None:
         for unit in units:
@@ -262,6 +271,10 @@ class Graph:
     def lineage(self, unit: UnitId) -> tuple[UnitId, ...]:
         """The unit, and then the jobnets around it."""
         return (unit, *self.ancestors(unit))
+
+    def giving_values(self, unit: UnitId) -> tuple[UnitId, ...]:
+        """Those of its lineage that have `params` or a `for_each` value, the outermost first."""
+        return self._giving_values.get(unit, ())
 
     def owner(self, unit: UnitId) -> str:
         """Its own, or that of the nearest jobnet around it that has one."""

@@ -17,7 +17,7 @@ from msgspec import Struct
 from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.tally import UnitStates
 from engine.model.status import RECOVERABLE, SUCCESSFUL
-from engine.model.unit_state import UnitId
+from engine.model.unit_state import UnitId, UnitState
 
 # Enough for the branches in progress. To keep all would take quadratic room in a long line of jobs.
 _RESOLVED_KEPT = 64
@@ -41,11 +41,17 @@ class _Side(Struct, frozen=True, gc=False):
     leaving: bool
 
 
+def has_writes(state: UnitState) -> bool:
+    return bool(state.writes or state.visit.carried)
+
+
 class Scopes:
     def __init__(self, graph: Graph, states: UnitStates) -> None:
         self._graph = graph
         self._states = states
         self._scopes: dict[_Side, _Scope] = {}
+        # Most generations never have a write, and then nothing needs to be worked out.
+        self.has_writes = any(map(has_writes, states.values()))
 
     @cached_property
     def _resolved(self) -> LRUCache[_Scope, dict[str, str]]:
@@ -57,6 +63,8 @@ class Scopes:
 
     def entering(self, unit: UnitId) -> dict[str, str]:
         """What was written upstream of a unit whose turn has come. Do not change the result."""
+        if not self.has_writes:
+            return _EMPTY.writes
         return self._resolve(self._scope_at(_Side(unit, leaving=False)))
 
     def leaving(self, unit: UnitId) -> dict[str, str]:

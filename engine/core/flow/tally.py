@@ -6,6 +6,7 @@ that only waits costs nothing for each of its units. They are derived from the u
 are never stored.
 """
 
+from collections import defaultdict
 from enum import IntEnum
 
 from engine.core.flow.graph import ROOT, Graph
@@ -51,12 +52,12 @@ class Tally:
         self._graph = graph
         self._states = states
         self._counted: dict[UnitId, Bearing] = {}
-        self._ended_needs: dict[UnitId, int] = {}
-        self._blocking_needs: dict[UnitId, int] = {}
-        self._ended_covers: dict[UnitId, int] = {}
-        self._failed_covers: dict[UnitId, int] = {}
-        self._ended_children: dict[UnitId, int] = {}
-        self._blocking_children: dict[UnitId, int] = {}
+        self._ended_needs: defaultdict[UnitId, int] = defaultdict(int)
+        self._blocking_needs: defaultdict[UnitId, int] = defaultdict(int)
+        self._ended_covers: defaultdict[UnitId, int] = defaultdict(int)
+        self._failed_covers: defaultdict[UnitId, int] = defaultdict(int)
+        self._ended_children: defaultdict[UnitId, int] = defaultdict(int)
+        self._blocking_children: defaultdict[UnitId, int] = defaultdict(int)
         # The extra edges by which a rerun keeps units behind others, reversed.
         self._trailing: dict[UnitId, list[UnitId]] = {}
         for unit, state in states.items():
@@ -105,22 +106,16 @@ class Tally:
         graph = self._graph
         concerned = [*graph.followers.get(unit, ()), *self._trailing.get(unit, ())]
         for follower in concerned:
-            _add(self._ended_needs, follower, ended)
-            _add(self._blocking_needs, follower, blocking)
+            self._ended_needs[follower] += ended
+            self._blocking_needs[follower] += blocking
         for recovery in graph.recoveries.get(unit, ()):
-            _add(self._ended_covers, recovery, ended)
-            _add(self._failed_covers, recovery, failed)
+            self._ended_covers[recovery] += ended
+            self._failed_covers[recovery] += failed
             concerned.append(recovery)
         if unit in graph.member_of:
             concerned.append(graph.member_of[unit])
         parent = graph.parent[unit]
-        _add(self._ended_children, parent, ended)
-        if blocking:
-            _add(self._blocking_children, parent, blocking)
+        self._ended_children[parent] += ended
+        self._blocking_children[parent] += blocking
         concerned.append(parent)
         return concerned
-
-
-def _add(counts: dict[UnitId, int], unit: UnitId, step: int) -> None:
-    if step:
-        counts[unit] = counts.get(unit, 0) + step

@@ -13,23 +13,24 @@ def inherited(flow: Flow, unit: UnitId) -> dict[str, str]:
     """
     generation = flow.generation
     params = flow.graph.jobnet.params | generation.params | generation.amended
-    passed = generation.passed
-    if passed and generation.amended:
-        passed = {name: generation.amended.get(name, value) for name, value in passed.items()}
     copy_values: dict[str, str] = {}
-
-    def seen_by(viewer: UnitId) -> dict[str, str]:
-        written = flow.scopes.entering(viewer) | flow.states[viewer].writes
-        # No write may change a `for_each` value, or two copies would do the same work.
-        return params | passed | written | copy_values
-
-    for level in reversed(flow.graph.lineage(unit)):
+    for level in flow.graph.giving_values(unit):
         definition = flow.graph.units[level]
         copy_values |= definition.each
         if definition.params:
-            outside = flow.world.environ | seen_by(level) | built_ins(flow, level)
+            seen = params | _above_parameters(flow, level) | copy_values
+            outside = flow.world.environ | seen | built_ins(flow, level)
             params |= {name: expand(value, outside) for name, value in definition.params.items()}
-    return seen_by(unit)
+    # No write may change a `for_each` value, or two copies would do the same work.
+    return params | _above_parameters(flow, unit) | copy_values
+
+
+def _above_parameters(flow: Flow, unit: UnitId) -> dict[str, str]:
+    """What the start condition has passed, unless a rerun has changed it; and then the writes."""
+    passed = flow.generation.passed
+    if passed and (amended := flow.generation.amended):
+        passed = {name: amended.get(name, value) for name, value in passed.items()}
+    return passed | flow.scopes.entering(unit) | flow.states[unit].writes
 
 
 def built_ins(flow: Flow, unit: UnitId) -> dict[str, str]:
@@ -40,14 +41,15 @@ def built_ins(flow: Flow, unit: UnitId) -> dict[str, str]:
     job = flow.graph.jobs.get(unit)
     scheduled = generation.stands_in_for or generation.planned
     set_parameter = flow.scopes.entering(unit).get(SET_PARAMETER, generation.set.parameter)
-    return flow.world.constants | {
+    return {
+        **flow.world.constants,
+        "JOBNET_DATE": generation.date.isoformat(),
+        "JOBNET_NOMINAL_DATE": generation.nominal_date.isoformat(),
+        "JOBNET_SCHEDULED": iso(scheduled, generation.timezone),
         "JOBNET_NAME": generation.jobnet,
         "JOBNET_GENERATION": str(generation.number),
         "JOBNET_UNIT": flow.graph.units[unit].path,
         "JOBNET_ATTEMPT": str(attempts.count),
-        "JOBNET_DATE": generation.date.isoformat(),
-        "JOBNET_NOMINAL_DATE": generation.nominal_date.isoformat(),
-        "JOBNET_SCHEDULED": iso(scheduled, generation.timezone),
         "SCHEDULE_RESTART_COUNT": str(attempts.retries),
         "SCHEDULE_RESTART_LIMIT": str(job.retry.count if job else 0),
         "SCHEDULE_RESTARTING": str(int(attempts.restarting)),

@@ -107,11 +107,13 @@ class Estate:
             self.world.timers[0].time if self.world.timers else None,
             self.timetable.next_time(),
             self.stalls.next_time(),
-            outages.next_change(self.registry.engine),
-            min(self.registry.timed_pauses.values(), default=None) if self.triggers else None,
             self.registry.records.outbox.next_time(),
+            outages.next_change(self.registry.engine),
         ]
-        return min((time for time in times if time is not None), default=None)
+        if self.triggers:
+            times += self.registry.timed_pauses.values()
+        due = [time for time in times if time is not None]
+        return min(due) if due else None
 
     def tick(self, until: float) -> None:
         """Fire what is due. Timers and starts fire only up to `until`."""
@@ -170,7 +172,8 @@ class Estate:
         while True:
             while world.dirty or self.registry.about_to_monitor or self._untended:
                 self._review_dirty_flows()
-                self._tend_jobnets()
+                if self.registry.about_to_monitor or self._untended:
+                    self._tend_jobnets()
             # Waiters look only when all else is at rest, so that they see no passing state.
             changed = world.changes.touched
             world.changes.touched = set()

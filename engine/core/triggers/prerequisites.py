@@ -343,6 +343,8 @@ class Waiters:
 
     def look_again(self, names: set[str]) -> None:
         """Something has changed in these jobnets."""
+        if not self._waiting:
+            return
         for name in sorted(names & self._waiting.keys()):
             for key in list(self._waiting[name]):
                 self._look(name, key)
