@@ -10,12 +10,15 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from engine.api.views import GenerationView, JobnetView, ProblemView, Row, UnitView
+from engine.api.views import Board, GenerationView, JobnetView, PlanRow, ProblemView, Row, UnitView
 from engine.model.durations import format_duration
 from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because
+from engine.model.state import Note, PlannedFreeze
 from engine.model.status import Status
 from engine.schedules.clock import brief
+
+TRIGGERS_OFF = "The settings have triggers = false: no schedule or start condition fires."
 
 _SEPARATOR = "; "
 _MINUTE = 60
@@ -117,6 +120,48 @@ def adds_to_status(view: Row) -> bool:
 def problem_line(problem: ProblemView) -> str:
     """A problem's kind, and the first line of its reason."""
     return f"{problem.kind.upper()}: {_in_one_line(problem.reason)}"
+
+
+def freeze_line(board: Board) -> str:
+    """Tell of the freeze that is in force."""
+    line = f"FROZEN by {board.frozen}: no job starts"
+    if board.frozen_until is not None:
+        line += f" until {brief(board.frozen_until, board.now, board.timezone)}"
+    return _with_note(line, board.freeze_note)
+
+
+def planned_freeze_line(freeze: PlannedFreeze, board: Board) -> str:
+    start = brief(freeze.start, board.now, board.timezone)
+    end = time_of(freeze.until, board.now, board.timezone) or "`jobnet thaw`"
+    return _with_note(f"A freeze is planned by {freeze.by} from {start} until {end}", freeze.note)
+
+
+def _with_note(line: str, note: str) -> str:
+    return f"{line} ({note})" if note else line
+
+
+def note_line(note: Note, now: float, timezone: str) -> str:
+    """Such as "Note by ops, 03:12, with rerun load: the disk was full"."""
+    heading = [f"Note by {note.user}", brief(note.time, now, timezone)]
+    if note.action:
+        heading.append(f"with {note.action} {note.unit}".rstrip())
+    elif note.unit:
+        heading.append(f"on {note.unit}")
+    return f"{', '.join(heading)}: {note.text}"
+
+
+def fold_remark(row: PlanRow) -> str:
+    """Say which starts a row of a plan stands for, if it stands for more than its own."""
+    fold = row.fold
+    if fold is None:
+        return ""
+    if fold.interval is None:
+        return f"{fold.count} starts"
+    interval = format_duration(fold.interval)
+    if fold.last is None:
+        return f"and then about every {interval}"
+    last = brief(fold.last, row.time, row.timezone)
+    return f"{fold.count} starts, about every {interval}, the last at {last}"
 
 
 def _in_one_line(text: str) -> str:

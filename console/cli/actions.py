@@ -6,6 +6,7 @@ from console.cli import options
 from console.cli.sending import send
 from engine.model import commands
 from engine.model.errors import Misuse
+from engine.model.limits import MAX_PRIORITY
 from engine.model.status import Status
 
 
@@ -118,15 +119,28 @@ def delay(target: str, duration: float | None, undo: bool, note: str, as_json: b
     send(commands.Delay(seconds=duration, target=target), note, as_json)
 
 
+@options.command(ignore_unknown_options=True)  # so that -5 is a number
+@options.target
+@click.argument("number", metavar="N", type=click.IntRange(-MAX_PRIORITY, MAX_PRIORITY))
+@options.action
+def priority(target: str, number: int, note: str, as_json: bool) -> None:
+    """Move work up or down the queue, with N from -100 to 100.
+
+    It beats the file's priorities for everything inside the target. Nothing that runs is stopped.
+    """
+    send(commands.Prioritize(number, target=target), note, as_json)
+
+
 @options.command()
 @options.name
+@click.option("--until", default="", metavar="TIME", help='Resume by itself: "06:00", "2d".')
 @options.action
-def pause(name: str, note: str, as_json: bool) -> None:
+def pause(name: str, until: str, note: str, as_json: bool) -> None:
     """Start no new generation of a jobnet.
 
     Scheduled times are skipped; occurrences of its start condition are kept.
     """
-    send(commands.Pause(name), note, as_json)
+    send(commands.Pause(name, until), note, as_json)
 
 
 @options.command()

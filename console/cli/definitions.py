@@ -1,4 +1,4 @@
-"""The commands that read definition files as they are now: `check`, `plan`, `graph`, `schema`.
+"""The commands that read definition files as they are now: `check`, `graph`, `schema`.
 
 None of them needs an engine, and none runs a job.
 """
@@ -9,9 +9,8 @@ from pathlib import Path
 import click
 import msgspec
 
-from console.cli import json_forms, options, output
-from console.connection import dispatcher_with_files, last_good_settings
-from engine.api.queries import GetPlan
+from console.cli import options, output
+from console.connection import last_good_settings
 from engine.model.errors import BadDefinition, JobnetError, Mistake
 
 
@@ -84,29 +83,6 @@ def _last_good_settings(folder: Path) -> str | None:
 
 
 @options.command()
-@options.optional_name
-@click.option(
-    "--from", "after", default="", metavar="TIME", help="Starts strictly after this time [now]."
-)
-@click.option("--count", type=click.IntRange(0), default=10, help="How many [10].")
-@options.as_json
-def plan(name: str, after: str, count: int, as_json: bool) -> None:
-    """List coming starts, and why a date has moved."""
-    dispatcher, mistakes = dispatcher_with_files(options.folders(), name, need_state=False)
-    rows = dispatcher.ask(GetPlan(name, after=after, count=count, with_skipped=not as_json))
-    if mistakes and not rows:
-        raise BadDefinition(mistakes)
-    if as_json:
-        output.print_json([json_forms.plan_json(row) for row in rows])
-    elif rows:
-        output.print_plan(rows)
-    else:
-        output.say("No start is planned.")
-    if mistakes:
-        raise BadDefinition(mistakes)
-
-
-@options.command()
 @click.argument("file", type=options.FILE)
 @click.option(
     "--format",
@@ -118,11 +94,11 @@ def plan(name: str, after: str, count: int, as_json: bool) -> None:
 def graph(file: Path, language: str, as_json: bool) -> None:
     """Print FILE's flow for Mermaid or Graphviz."""
     from console.cli import diagram
-    from engine.core.flow.graph import Graph
     from engine.definitions.folder import load_one
+    from engine.queries.describe import graph_to_draw
 
     _, jobnet = load_one(file)
-    compiled = Graph(jobnet)
+    compiled = graph_to_draw(jobnet)
     if as_json:
         output.print_json(diagram.as_json(compiled))
     elif language == "dot":

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from engine.api.views import Edge
 from engine.core.flow.graph import ROOT, Graph
-from engine.model.units import Approval, End, EventJob, Judgment
+from engine.model.units import ORIGINAL, Approval, End, EventJob, Judgment, Unit
 from engine.queries.describe import edges
 
 _INDENT = "  "
@@ -37,6 +37,13 @@ def _shape(graph: Graph, unit: int) -> _Shape:
     return _OTHER_SHAPES.get(type(graph.units[unit].kind), _BOX)
 
 
+def _label(unit: Unit) -> str:
+    """An original is named by what it is copied for, which `graph_to_draw` has put in `each`."""
+    if unit.name == ORIGINAL and unit.each:
+        return f"for each {next(iter(unit.each))}"
+    return unit.name
+
+
 def _edge_label(edge: Edge) -> str:
     if edge.label or edge.kind in _UNLABELLED_EDGES:
         return edge.label
@@ -55,7 +62,7 @@ def as_mermaid(graph: Graph) -> str:
 
 def _mermaid_units(graph: Graph, parent: int) -> Iterator[str]:
     for unit in graph.children[parent]:
-        label = _mermaid_quoted(graph.units[unit].name)
+        label = _mermaid_quoted(_label(graph.units[unit]))
         if unit in graph.children:
             yield f"subgraph u{unit}[{label}]"
             yield from _indented(_mermaid_units(graph, unit))
@@ -87,7 +94,7 @@ def as_dot(graph: Graph, name: str) -> str:
 
 def _dot_units(graph: Graph, parent: int) -> Iterator[str]:
     for unit in graph.children[parent]:
-        label = _dot_quoted(graph.units[unit].name)
+        label = _dot_quoted(_label(graph.units[unit]))
         if unit in graph.children:
             # An edge cannot end at a cluster, so each has an invisible point that stands for it.
             yield f"subgraph cluster_{unit} {{ label={label}; u{unit} [shape=point, style=invis];"

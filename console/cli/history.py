@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from console.cli import json_forms, options, output
 from console.connection import ask
 from engine.api.client import Client
-from engine.api.queries import GetAudit, GetHistory
+from engine.api.queries import GetAudit, GetGroup, GetHistory
 from engine.api.views import GenerationView
 from engine.model.state import AuditRecord
 from engine.schedules.clock import local
@@ -26,11 +26,16 @@ _NO_LIMIT = -1
 @click.option(
     "--set-id", "--set", "set_id", type=options.SET_ID, help="Only the members of this job set."
 )
+@options.group
 @options.as_json
-def history(name: str, since: str, set_id: int | None, as_json: bool) -> None:
+def history(name: str, since: str, set_id: int | None, group: str, as_json: bool) -> None:
     """List generations, oldest first."""
     query = GetHistory(name, count=_PAGE_SIZE, since=since, set_id=set_id)
-    views = _all_pages(options.client(), query)
+    client = options.client()
+    views = _all_pages(client, query)
+    if group:
+        members = set(ask(client, GetGroup(group)))
+        views = [view for view in views if view.jobnet in members]
     views.reverse()
     if as_json:
         output.print_json([json_forms.generation_json(view, with_units=False) for view in views])
@@ -57,10 +62,12 @@ def _all_pages(client: Client, query: GetHistory) -> list[GenerationView]:
 
 @options.command()
 @options.optional_name
+@options.group
 @options.as_json
-def audit(name: str, as_json: bool) -> None:
+def audit(name: str, group: str, as_json: bool) -> None:
     """List who did what, oldest first."""
-    records = [row.record for row in ask(options.client(), GetAudit(name, count=_NO_LIMIT))]
+    query = GetAudit(name, count=_NO_LIMIT, group=group)
+    records = [row.record for row in ask(options.client(), query)]
     if as_json:
         output.print_json([json_forms.audit_json(record) for record in records])
     else:

@@ -19,7 +19,7 @@ from engine.api.views import (
     UnitView,
     Why,
 )
-from engine.model.state import AuditRecord
+from engine.model.state import AuditRecord, Note, PlannedFreeze
 from engine.schedules.clock import iso
 
 Json = dict[str, Any]
@@ -28,7 +28,8 @@ Json = dict[str, Any]
 _GENERATION_FIELDS = (
     *("jobnet", "generation", "status", "reason", "date", "nominal_date", "scheduled", "started"),
     *("ended", "end_state", "late", "at_risk", "forecast", "held", "origin", "by", "count"),
-    *("params", "set_id", "set_tag"),
+    *("params", "set_id", "set_tag", "group", "took", "failures", "reruns"),
+    *("acknowledged", "notes"),
 )
 
 
@@ -46,8 +47,37 @@ def board_json(board: Board) -> Json:
     return {
         "engine": engine,
         "frozen": is_frozen,
+        "frozen_until": _iso_or_none(board.frozen_until, board.timezone),
+        "freeze_note": board.freeze_note or None,
+        "planned_freezes": [
+            _freeze_json(freeze, board.timezone) for freeze in board.planned_freezes
+        ],
+        "triggers": board.triggers,
+        "profile": board.profile or None,
         "jobnets": [_jobnet_json(view) for view in board.jobnets],
     }
+
+
+def _freeze_json(freeze: PlannedFreeze, zone: str) -> Json:
+    return {
+        "from": iso(freeze.start, zone),
+        "until": _iso_or_none(freeze.until, zone),
+        "by": freeze.by,
+        "note": freeze.note or None,
+    }
+
+
+def _notes_json(notes: tuple[Note, ...], zone: str) -> list[Json]:
+    return [
+        {
+            "time": iso(note.time, zone),
+            "user": note.user,
+            "text": note.text,
+            "action": note.action or None,
+            "unit": note.unit or None,
+        }
+        for note in notes
+    ]
 
 
 def _jobnet_json(view: JobnetView) -> Json:
@@ -57,7 +87,12 @@ def _jobnet_json(view: JobnetView) -> Json:
     return {
         "name": view.name,
         "next": _iso_or_none(view.next, view.timezone),
+        "group": view.group or None,
+        "owner": view.owner or None,
+        "runbook": view.runbook or None,
         "paused": view.paused,
+        "paused_until": _iso_or_none(view.paused_until, view.timezone),
+        "notes": _notes_json(view.notes, view.timezone),
         "error": file_trouble(view) or None,
         "missing": view.missing,
         "monitoring": view.monitor is not None,
@@ -90,8 +125,17 @@ def generation_json(view: GenerationView, with_units: bool = True) -> Json:
         "params": view.params,
         "set_id": view.set_id or None,
         "set_tag": view.set_tag,
+        "group": view.group or None,
+        "took": view.took,
+        "failures": view.failures,
+        "reruns": view.reruns,
+        "acknowledged": view.acknowledged,
+        "notes": _notes_json(view.notes, zone),
     }
     if with_units:
+        fields["priority"] = view.priority
+        fields["owner"] = view.owner or None
+        fields["runbook"] = view.runbook or None
         fields["units"] = {unit.path: _unit_json(unit, zone) for unit in view.units}
     return fields
 
@@ -110,6 +154,10 @@ def _unit_json(unit: UnitView, zone: str) -> Json:
         "host": unit.host or None,
         "held": unit.held,
         "late": unit.late,
+        "value": unit.value,
+        "priority": unit.priority,
+        "cpu_seconds": unit.cpu_seconds,
+        "peak_memory": unit.peak_memory,
     }
 
 
@@ -120,6 +168,7 @@ def problem_json(row: ProblemRow) -> Json:
     else:
         fields = dict.fromkeys(_GENERATION_FIELDS)
         fields["jobnet"] = problem.jobnet or None
+        fields["group"] = row.group or None
         fields["reason"] = problem.reason
     return fields | {
         "kind": problem.kind,
@@ -138,6 +187,8 @@ def plan_json(row: PlanRow) -> Json:
         "params": row.params,
         "moved": row.moved or None,
         "change": row.change or None,
+        "delayed_until": _iso_or_none(row.delayed_until, row.timezone),
+        "group": row.group or None,
     }
 
 
@@ -145,7 +196,13 @@ def why_json(answer: Why) -> Json:
     """The target's own status is at the top, and what led to it is under `causes`."""
     own, *causes = map(_cause_json, answer.causes)
     advice = [{"command": line, "effect": effect} for line, effect in answer.advice]
-    return {**own, "causes": causes, "advice": advice}
+    return own | {
+        "causes": causes,
+        "advice": advice,
+        "owner": answer.owner or None,
+        "runbook": answer.runbook or None,
+        "notes": _notes_json(answer.notes, answer.timezone),
+    }
 
 
 def _cause_json(cause: Cause) -> Json:

@@ -44,6 +44,7 @@ SECTIONS = {
         "mark": "actions:mark",
         "skip": "actions:skip",
         "delay": "actions:delay",
+        "priority": "actions:priority",
         "approve": "actions:approve",
         "reject": "actions:reject",
         "ack": "actions:ack",
@@ -52,7 +53,7 @@ SECTIONS = {
     },
     "Work on files": {
         "check": "definitions:check",
-        "plan": "definitions:plan",
+        "plan": "plan:plan",
         "rehearse": "rehearse:rehearse",
         "graph": "definitions:graph",
         "schema": "definitions:schema",

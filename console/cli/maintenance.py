@@ -78,16 +78,23 @@ def _samples(prometheus_text: str) -> dict[str, float]:
 
 
 @options.command()
+@click.option(
+    "--from", "start", default="", metavar="TIME", help='Plan it: "2027-01-10 02:00" [now].'
+)
+@click.option("--until", default="", metavar="TIME", help='Thaw by itself: "06:00", "2h".')
 @options.action
-def freeze(note: str, as_json: bool) -> None:
-    """Start no job anywhere, for maintenance. Running jobs finish."""
-    send(Freeze(), note, as_json)
+def freeze(start: str, until: str, note: str, as_json: bool) -> None:
+    """Start no job anywhere, for maintenance. Running jobs finish.
+
+    In --until, a time of day is the first after --from, and a duration counts from now.
+    """
+    send(Freeze(start, until), note, as_json)
 
 
 @options.command()
 @options.action
 def thaw(note: str, as_json: bool) -> None:
-    """End a freeze."""
+    """End a freeze, or else call off the next that is planned."""
     send(Thaw(), note, as_json)
 
 

@@ -50,11 +50,13 @@ def folder_options(function: F) -> F:
     return _folder_option("-C", "definitions", "The definitions folder [JOBNET_DIR].")(function)
 
 
-def command(name: str | None = None) -> Callable[[Callable[..., Any]], click.Command]:
+def command(
+    name: str | None = None, **settings: Any
+) -> Callable[[Callable[..., Any]], click.Command]:
     """Like `click.command`, and the command also takes `-C` and `--state` after its name."""
 
     def decorate(function: Callable[..., Any]) -> click.Command:
-        return folder_options(click.command(name)(function))
+        return folder_options(click.command(name, context_settings=settings)(function))
 
     return decorate
 
@@ -197,6 +199,9 @@ date_of_start = click.option(
     type=DATE_AND_TIME,
     callback=lambda _context, _option, given: given or DateOption(),
     help="The business date; with a time, as in 2027-01-04T03:00, one of its several starts.",
+)
+group = click.option(
+    "--group", default="", metavar="GROUP", help="Only the jobnets of this group and its subgroups."
 )
 force = click.option("--force", is_flag=True, help="Even if that repeats a job with once = true.")
 ascii_only = click.option(

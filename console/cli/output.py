@@ -7,7 +7,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
@@ -16,6 +16,7 @@ from console import wording
 from console.cli import options
 from engine.api.client import Client
 from engine.api.views import Advice, GenerationView, PlanRow
+from engine.model.state import Note
 from engine.model.status import Status
 from engine.model.text import printable
 from engine.schedules.clock import local
@@ -95,6 +96,21 @@ def print_advice(advice: Sequence[Advice], indent: str = "") -> None:
         print_table([(indent + command, f"# {effect}") for command, effect in advice])
 
 
+def print_owner(owner: str, runbook: str, of: str = "") -> None:
+    """Print whom to call and what to read, as far as the definition says."""
+    suffix = f" of {of}" if of else ""
+    if owner:
+        say(f"Owner{suffix}: {owner}")
+    if runbook:
+        say(f"Runbook{suffix}: {runbook}")
+
+
+def print_notes(notes: Iterable[Note], timezone: str, indent: str = "") -> None:
+    now = time.time()
+    for note in sorted(notes, key=lambda note: note.time):
+        say(indent + wording.note_line(note, now, timezone))
+
+
 def print_generations(views: Sequence[GenerationView]) -> None:
     now = time.time()
     rows = [
@@ -126,7 +142,7 @@ def _planned_time(row: PlanRow) -> str:
 
 
 def _plan_note(row: PlanRow) -> str:
-    notes = [text for text in (row.change, row.moved) if text]
+    notes = [text for text in (wording.fold_remark(row), row.change, row.moved) if text]
     notes += [f"{name}={value}" for name, value in row.params.items()]
     return "; ".join(notes)
 

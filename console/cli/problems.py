@@ -14,20 +14,25 @@ from console import wording
 from console.cli import json_forms, options, output
 from console.connection import ask
 from engine.api.client import Client
-from engine.api.queries import GetProblems
+from engine.api.queries import GetGroup, GetProblems
 from engine.api.views import Advice, ProblemRow
 
 _INDENT = "    "
 
 
 @options.command()
+@options.group
 @options.as_json
-def problems(as_json: bool) -> None:
+def problems(group: str, as_json: bool) -> None:
     """List whatever needs a person, and what to do about it.
 
     A problem ends by itself when its cause does, or by `jobnet ack`.
     """
-    rows = _all_pages(options.client())
+    client = options.client()
+    rows = _all_pages(client)
+    if group:
+        members = set(ask(client, GetGroup(group)))
+        rows = [row for row in rows if row.problem.jobnet in members]
     if as_json:
         output.print_json([json_forms.problem_json(row) for row in rows])
         return
@@ -71,6 +76,8 @@ def _print_entry(repeats: list[ProblemRow]) -> None:
     output.say(heading, bold=True)
     for line in problem.reason.splitlines():
         output.say(_INDENT + line)
+    if newest.generation:
+        output.print_notes(newest.generation.notes, problem.timezone, _INDENT)
 
     advice = list(problem.advice)
     if len(repeats) > 1:

@@ -95,6 +95,12 @@ class Progress:
         self._print([_stamped(line, view.timezone) for line in lines])
         self._draw_live_area(view)
 
+    def keep_only(self, units: list[UnitView]) -> None:
+        """Forget the copies that have left their list."""
+        for index in self.units.keys() - {unit.index for unit in units}:
+            self._counts[self.units.pop(index).status] -= 1
+            self._under_way.pop(index, None)
+
     def show_log(self, chunk: LogChunk) -> None:
         """Print the last lines of a job's output."""
         lines = chunk.data.decode(errors="replace").splitlines()[-_LOG_LINES:]

@@ -79,12 +79,13 @@ def rehearse(
 ) -> None:
     """Play FILE on a virtual clock: what would run, and when.
 
-    It runs no command and changes no state. The options hold for every attempt.
+    It runs no command and changes no state. The options hold for every attempt. In a for_each,
+    load/001 names one copy, and load names all.
     """
     from console.cli.timeline import print_rehearsal
     from engine.core.inputs import FilesRead
     from engine.definitions.folder import load_one
-    from engine.queries.rehearse import Choices
+    from engine.queries.choices import Choices
     from engine.queries.rehearse import rehearse as play
 
     # A draft may lie anywhere, and only borrows the usual durations from the state.

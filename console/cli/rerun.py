@@ -37,6 +37,7 @@ def _mode_flags(function: options.F) -> options.F:
 @click.option("--unknown", is_flag=True, help="Also the jobs whose result was lost.")
 @click.option("--hold", is_flag=True, help="Hold the restart points.")
 @click.option("--current", is_flag=True, help="With the job keys that the file has now.")
+@options.params
 @options.force
 @click.option("--dry-run", is_flag=True, help="Print what would run, and change nothing.")
 @click.option(
@@ -48,6 +49,7 @@ def rerun(
     unknown: bool,
     hold: bool,
     current: bool,
+    params: list[tuple[str, str]],
     force: bool,
     dry_run: bool,
     wait: bool,
@@ -57,7 +59,8 @@ def rerun(
 ) -> None:
     """Run again what failed, and what it blocked.
 
-    With a unit in the target: that unit, and all that follows it.
+    With a unit in the target: that unit, and all that follows it. A parameter given with -p holds
+    for whatever runs from now on, and voids the generation's approvals.
     """
     command = Rerun(
         _chosen_mode(mode_flags),
@@ -66,6 +69,7 @@ def rerun(
         hold=hold,
         current=current,
         force=force,
+        params=dict(params),
     )
     if dry_run:
         _preview(command, as_json)

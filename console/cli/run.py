@@ -126,6 +126,7 @@ class _Run:
 
     def _follow(self, target: str, progress: Progress) -> GenerationView:
         query = GetGeneration(target)
+        shape = None
         has_sent_kill = False
         with closing(progress):
             while True:
@@ -134,6 +135,10 @@ class _Run:
                     with suppress(Refusal):  # It may just have ended.
                         self._client.tell(Kill(target=target), "interrupted `jobnet run`")
                 view = self._client.ask(query)
+                if shape not in (None, view.shape):  # A fan-out has read its list.
+                    view = self._client.ask(GetGeneration(target))
+                    progress.keep_only(view.units)
+                shape = view.shape
                 progress.show(view)
                 if view.has_ended:
                     return view

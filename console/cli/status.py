@@ -5,6 +5,7 @@ Like all commands that only look, they also work with no engine, from the stored
 
 import time
 from contextlib import suppress
+from itertools import islice
 
 import click
 
@@ -12,27 +13,38 @@ from console import wording
 from console.cli import json_forms, options, output
 from console.cli.output import Cell, Row
 from console.connection import ask, dispatcher_with_files
+from engine.api import groups
 from engine.api.client import Client, NoEngine
 from engine.api.queries import GetBoard, GetGeneration, GetWhy
 from engine.api.views import Board, GenerationView, JobnetView, UnitView
-from engine.model.errors import BadDefinition, Refusal
-from engine.model.status import ENDED, Status
+from engine.model.errors import BadDefinition, Misuse, Refusal
+from engine.model.status import ENDED, FAILURES, Status
 
 _INDENT = "  "
+_MOST_OWNERS = 5
+_LONGEST_VALUE = 30
 
 
 @options.command()
 @options.optional_name
+@options.group
 @options.as_json
-def status(name: str, as_json: bool) -> None:
+def status(name: str, group: str, as_json: bool) -> None:
     """Show all jobnets, or the units of NAME[@GENERATION]."""
+    if name and group:
+        raise Misuse("give a target or --group, but not both")
     client = options.client()
     if name:
         _show_generation(client, name, as_json)
-    elif as_json:
-        output.print_json(json_forms.board_json(_board(client)))
+        return
+    board = _board(client)
+    if group:
+        members = set(groups.members(group, {view.name: view.group for view in board.jobnets}))
+        board.jobnets = [view for view in board.jobnets if view.name in members]
+    if as_json:
+        output.print_json(json_forms.board_json(board))
     else:
-        _print_board(_board(client))
+        _print_board(board)
 
 
 def _show_generation(client: Client, target: str, as_json: bool) -> None:
@@ -46,6 +58,8 @@ def _show_generation(client: Client, target: str, as_json: bool) -> None:
         if not jobnets:
             raise
         _print_jobnets(jobnets)
+        output.print_owner(jobnets[0].owner, jobnets[0].runbook)
+        output.print_notes(jobnets[0].notes, jobnets[0].timezone)
         return
     if as_json:
         output.print_json(json_forms.generation_json(view))
@@ -70,12 +84,19 @@ def _print_board(board: Board) -> None:
         output.say(f"{board.folder}: served by pid {board.pid}")
     else:
         output.say(f"{board.folder}: no engine is serving")
+    if board.profile:
+        output.say(f"Profile: {board.profile}")
     if board.frozen:
-        output.say(f"FROZEN by {board.frozen}: no job starts")
+        output.say(wording.freeze_line(board))
+    for freeze in board.planned_freezes:
+        output.say(wording.planned_freeze_line(freeze, board))
+    if not board.triggers:
+        output.say(wording.TRIGGERS_OFF)
     for problem in board.problems:
         output.say(wording.problem_line(problem))
     if board.jobnets:
         _print_jobnets(board.jobnets)
+        _print_newest_notes(board.jobnets)
     else:
         output.say("There are no jobnets: add NAME.toml there.")
     if count := len(board.problems) + sum(jobnet.problems for jobnet in board.jobnets):
@@ -84,8 +105,21 @@ def _print_board(board: Board) -> None:
 
 def _print_jobnets(views: list[JobnetView]) -> None:
     now = time.time()
-    rows = [_jobnet_row(view, now) for view in views]
-    output.print_table(rows, ("NAME", "STATUS", "START", "TOOK", "NEXT", "WHY"))
+    heads = ("NAME", "STATUS", "START", "TOOK", "NEXT", "WHY")
+    if not any(view.group for view in views):
+        output.print_table([_jobnet_row(view, now) for view in views], heads)
+        return
+    by_group = sorted(views, key=lambda view: view.group.split("/"))
+    rows = [(view.group, *_jobnet_row(view, now)) for view in by_group]
+    output.print_table(rows, ("GROUP", *heads))
+
+
+def _print_newest_notes(views: list[JobnetView]) -> None:
+    """Print the last note of each jobnet, and that of its latest generation."""
+    for view in views:
+        output.print_notes(view.notes[-1:], view.timezone, f"{view.name}: ")
+        if view.latest:
+            output.print_notes(view.latest.notes[-1:], view.timezone, f"{view.latest.target()}: ")
 
 
 def _jobnet_row(view: JobnetView, now: float) -> Row:
@@ -141,17 +175,33 @@ def _print_generation(view: GenerationView) -> None:
     )
     unit_rows = [_unit_row(unit, now, view.timezone) for unit in view.units]
     output.print_table([own_row, *unit_rows], ("NAME", "STATUS", "START", "TOOK", "WHY"))
+    output.print_owner(view.owner, view.runbook)
+    in_trouble = (unit for unit in view.units if unit.problem or unit.status in FAILURES)
+    with_owner = (unit for unit in in_trouble if unit.owner or unit.runbook)
+    for unit in islice(with_owner, _MOST_OWNERS):
+        output.print_owner(unit.owner, unit.runbook, of=unit.path)
+    output.print_notes([*view.jobnet_notes, *view.notes], view.timezone)
 
 
 def _unit_row(unit: UnitView, now: float, timezone: str) -> Row:
     names = unit.path.split("/")
+    name = names[-1]
+    if unit.value is not None and unit.value != name:  # It is named by its position.
+        name += f" {_end_of(unit.value)}"
     return (
-        _INDENT * len(names) + names[-1],
+        _INDENT * len(names) + name,
         unit.status,
         wording.time_of(unit.started, now, timezone),
         wording.took(unit.started, unit.ended, now),
         wording.unit_remark(unit),
     )
+
+
+def _end_of(value: str) -> str:
+    """Cut a long value at its front, since the end of a path tells the most."""
+    if len(value) <= _LONGEST_VALUE:
+        return value
+    return f"...{value[-_LONGEST_VALUE:]}"
 
 
 @options.command()
@@ -172,6 +222,10 @@ def why(target: str, as_json: bool) -> None:
             for cause in answer.causes
         ]
     )
+    if answer.owner or answer.runbook or answer.notes:
+        click.echo()
+        output.print_owner(answer.owner, answer.runbook)
+        output.print_notes(answer.notes, answer.timezone)
     if answer.advice:
         click.echo()
         output.print_advice(answer.advice)

@@ -51,6 +51,8 @@ def print_rehearsal(result: Rehearsed) -> None:
         rows.append(_unit_row(unit, bar, axis))
     print_table(rows, ("UNIT", "STATUS", "START", "TOOK", "", "WHY"))
     say(_conclusion(view, axis))
+    if result.made_up:
+        say(f"With no history and no --set, these lists are made up: {_some_of(result.made_up)}")
     if result.untimed:
         say(f"With no history and no --takes, these took no time: {_some_of(result.untimed)}")
 

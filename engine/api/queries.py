@@ -100,13 +100,23 @@ class GetAudit(Query[list[views.AuditRow]], frozen=True):
     jobnet: str = ""
     after: int = 0
     count: int = 1000
+    group: str = ""
+
+
+class GetGroup(Query[list[str]], frozen=True):
+    """The names of the jobnets in a group and its subgroups. An unknown group is refused."""
+
+    group: str
 
 
 class GetPlan(Query[list[views.PlanRow]], frozen=True):
     jobnet: str = ""
     after: str = ""
-    count: int = 10
+    count: int | None = 10  # None for all up to `until`
     with_skipped: bool = True
+    until: str = ""
+    group: str = ""
+    fold: bool = False  # whether one row may stand for all starts of a frequent jobnet
 
 
 class GetMissed(Query[list[views.PlanRow]], frozen=True):
@@ -134,7 +144,7 @@ class GetPulse(Query[float], frozen=True):
 
 
 TargetQuery = GetGeneration | GetDetail | GetEdges | GetTimeline | GetWhy | GetLog | SearchLog
-ListQuery = GetBoard | FindUnits | GetHistory | GetProblems | GetAudit
+ListQuery = GetBoard | FindUnits | GetHistory | GetProblems | GetAudit | GetGroup
 PlanQuery = GetPlan | GetMissed | PreviewRerun | PreviewBackfill
 EngineQuery = GetHealth | GetHostLoad | GetPulse
 AnyQuery = TargetQuery | ListQuery | PlanQuery | EngineQuery

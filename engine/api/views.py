@@ -92,6 +92,8 @@ class UnitView(Row, kw_only=True):
     priority: int = 0
     cpu_seconds: float | None = None  # of its last attempt that has ended
     peak_memory: int | None = None  # in bytes
+    owner: str = ""  # only its own, and not that of a jobnet around it
+    runbook: str = ""
 
 
 class GenerationView(Row, kw_only=True):
@@ -136,6 +138,9 @@ class GenerationView(Row, kw_only=True):
     reruns: int = 0
     acknowledged: bool = False  # it has problems, and an operator has accepted them all
     notes: tuple[Note, ...] = ()
+    owner: str = ""  # this and the rest are only given when one generation is asked for
+    runbook: str = ""
+    jobnet_notes: tuple[Note, ...] = ()
     size: int = 0  # how many units it has
     units: list[UnitView] = []  # in the order of the tree, without the root jobnet
 
@@ -230,6 +235,7 @@ class Timeline(View, kw_only=True):
 
 class ProblemRow(View, kw_only=True):
     problem: ProblemView
+    group: str = ""
     generation: GenerationView | None = None
 
 
@@ -244,6 +250,7 @@ class Why(View, kw_only=True):
     owner: str = ""  # of the first root cause
     runbook: str = ""
     notes: tuple[Note, ...] = ()
+    timezone: str = ""
     advice: list[Advice] = []
 
 
@@ -265,16 +272,27 @@ class LogMatch(View, kw_only=True):
     size: int
 
 
+class Fold(View, kw_only=True):
+    """The starts that one row of a plan stands for, its own included."""
+
+    interval: float | None = None  # the usual time from one to the next
+    count: int | None = None  # None if the plan has no end
+    last: float | None = None
+
+
 class PlanRow(View, kw_only=True):
     jobnet: str
+    group: str = ""
     time: float
     date: Date
     nominal_date: Date
     timezone: str = ""
     params: dict[str, str] = {}
     moved: str = ""  # why the date is not the nominal one
-    change: str = ""  # what an operator has arranged for it
+    change: str = ""  # what an operator has arranged for it, a pause or a freeze too
     skipped: bool = False
+    delayed_until: float | None = None  # the end of a freeze in which it falls
+    fold: Fold | None = None
 
 
 class AuditRow(Struct):

@@ -255,6 +255,8 @@ class Because(Enum):
     NEEDS_APPROVAL = "needs approval: {message}"
     STARTS_AT = "starts at {time}"
     DELAYED_UNTIL = "delayed until {time}"
+    DELAYED_BY_FREEZE = "delayed by a freeze until {time}"
+    RUNS_INTO_FREEZE = "usually still runs when a freeze begins; later jobs would wait until {time}"
     MAX_RUNNING = "max_running ({limit}) is reached: {generation}"
     MAX_JOBS = "max_jobs ({limit}) is reached"
     POOL_FULL = "pool {pool} is full"

@@ -33,7 +33,7 @@ from engine.monitors.agent import file_probe
 from engine.monitors.context import CallProbe, MonitorContext, Report, Trouble
 from engine.monitors.events import EventFeed, StoredEvents, monitor_events
 from engine.monitors.file_notify import FileNotifier
-from engine.monitors.files.listing import FoundFiles, finished_files
+from engine.monitors.files.finished import FoundFiles, finished_files
 from engine.monitors.files.monitor import monitor_files
 from engine.monitors.interval import monitor_interval
 from engine.monitors.journal.monitor import monitor_journal

@@ -1,15 +1,20 @@
 """All jobnets at a glance, for `status` and for the console's tree."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from engine.api.queries import GetBoard
 from engine.api.views import Board, JobnetView
 from engine.core.commands import allowed, targets
+from engine.core.flow.graph import ROOT, Graph
+from engine.core.triggers import outages
 from engine.core.triggers.registry import Registry
+from engine.model.reasons import Because
 from engine.model.state import Generation, JobnetState
+from engine.model.units import Unit
 from engine.queries import problems
 from engine.queries.plan import next_start
-from engine.queries.show import awaited_event, is_to_approve, summary
+from engine.queries.show import awaited_event, is_to_approve, notes_of_jobnet, summary
 from engine.queries.snapshot import Snapshot
 
 _LISTED = 50  # of the running ones, and of the problems: a backlog of thousands would bury the rest
@@ -21,15 +26,31 @@ def is_listed(state: JobnetState) -> bool:
     return not state.missing or bool(state.numbers or state.error)
 
 
-def with_unit(registry: Registry, text: str) -> list[str]:
+def with_unit(snapshot: Snapshot, text: str) -> list[str]:
     """The jobnets that have a unit with this text in its `JOBNET/UNIT`, in any letter case."""
     text = text.casefold()
     found = []
-    for name in registry.jobnets:
-        jobnet = registry.in_force(name)
-        if jobnet and any(text in f"{name}/{unit.path}".casefold() for unit in jobnet.units):
+    for name in snapshot.registry.jobnets:
+        paths = (unit.path for graph in _graphs_of(snapshot, name) for unit in _units_of(graph))
+        if any(text in f"{name}/{path}".casefold() for path in paths):
             found.append(name)
     return found
+
+
+def _graphs_of(snapshot: Snapshot, name: str) -> Iterator[Graph]:
+    """The definition's; and where copies are made at run time, those of present generations."""
+    registry = snapshot.registry
+    if registry.in_force(name) is None:
+        return
+    graph = registry.last_good(name)
+    yield graph
+    if graph.unlisted:
+        yield from (flow.graph for flow in registry.queues[name].running.values())
+        yield from (registry.flow_of(last).graph for last in snapshot.reader.last_started(name, 1))
+
+
+def _units_of(graph: Graph) -> Iterator[Unit]:
+    return (graph.units[unit] for unit in graph.within(ROOT))
 
 
 def board(snapshot: Snapshot, query: GetBoard, folder: str) -> Board:
@@ -81,12 +102,12 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
         name=name,
         next=next_start(registry, name),
         group=state.group,
-        paused=bool(state.paused),
+        paused=outages.is_paused_at(state, snapshot.now),
         paused_until=state.paused_until,
-        notes=state.notes,
+        notes=notes_of_jobnet(snapshot, name),
         error=state.error,
         missing=state.missing,
-        note=_why_nothing_starts(state),
+        note=_why_nothing_starts(registry, state),
         running=len(queue.running),
         queued=queue.backlog,
         problems=len(own_problems),
@@ -107,18 +128,23 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
         view.problems += snapshot.reader.count_problems(name)
     if queue.monitor:
         view.monitor = summary(snapshot, queue.monitor.generation)
-    if query.recent and (coming := targets.coming(registry, name)):
+    coming = targets.coming(registry, name) if query.recent else None
+    if coming and (coming.generation.number or registry.world.settings.triggers):
         view.coming = summary(snapshot, coming.generation, coming)
     if query.recent and state.numbers:
         _list_generations(snapshot, view, query)
     return view
 
 
-def _why_nothing_starts(state: JobnetState) -> str:
-    if state.paused:
-        return f"paused by {state.paused}"
+def _why_nothing_starts(registry: Registry, state: JobnetState) -> str:
+    if pause := outages.pause_at(registry, state.name, registry.world.now):
+        return str(pause)
     if state.set_aside:
         return "set aside after a bug; resume it to try again"
+    jobnet = registry.in_force(state.name)
+    has_triggers = jobnet is not None and bool(jobnet.start or jobnet.timing.schedules)
+    if has_triggers and not registry.world.settings.triggers:
+        return str(Because.TRIGGERS_OFF())
     return "monitoring has ended; resume it to begin again" if state.monitor_ended else ""
 
 

@@ -4,26 +4,38 @@ import shlex
 from collections.abc import Iterator
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from engine.api.views import Edge
 from engine.core.flow.graph import ROOT, Graph
+from engine.model.copies import for_each_of
 from engine.model.durations import Limit, TimeOfDay, format_duration
 from engine.model.events import Prerequisite
 from engine.model.jobnet import Jobnet
+from engine.model.sizes import format_size
 from engine.model.unit_state import UnitId
 from engine.model.units import (
+    ORIGINAL,
     AnyOf,
     Approval,
     CodeTest,
     End,
     EventJob,
+    FileList,
     FileTest,
+    ForEach,
     Job,
     Judgment,
     Kind,
+    LineList,
     Nest,
     Route,
     SendEvent,
+    Share,
+    Unit,
     VariableTest,
+    Weight,
+    WrittenList,
 )
 
 Fact = tuple[str, str]
@@ -58,6 +70,9 @@ def facts(graph: Graph, unit: UnitId) -> list[Fact]:
     every = [("description", definition.description), *_facts_of_kind(definition.kind)]
     if unit == ROOT:
         every += _facts_of_root(graph.jobnet)
+    every += definition.each.items()
+    if unit in graph.priorities:
+        every.append(("priority", str(graph.priorities[unit])))
     every.append(("after", ", ".join(definition.after)))
     every.append(("recovers", ", ".join(definition.recovers)))
     if definition.route:
@@ -83,7 +98,7 @@ def _facts_of_kind(kind: Kind) -> list[Fact]:
         case Job():
             return list(_facts_of_job(kind))
         case Nest():
-            return [("chain", _flag(kind.chain))]
+            return list(_facts_of_jobnet(kind))
         case Judgment():
             return [
                 ("judge", test_in_words(kind.test)),
@@ -121,6 +136,38 @@ def test_in_words(test: CodeTest | FileTest | VariableTest) -> str:
             assert_never(test)
 
 
+def _pools(weights: dict[str, Weight]) -> str:
+    entries = (name if weight == 1 else f"{name} = {weight}" for name, weight in weights.items())
+    return ", ".join(entries)
+
+
+def _facts_of_jobnet(jobnet: Nest) -> Iterator[Fact]:
+    yield "chain", _flag(jobnet.chain)
+    yield "pools", _pools(jobnet.pools)
+    for_each = jobnet.for_each
+    if for_each is None:
+        return
+    yield "for_each", list_in_words(for_each)
+    if for_each.max_parallel is not None:
+        yield "max_parallel", str(for_each.max_parallel)
+    if isinstance(for_each.need, Share):
+        yield "need", f"{for_each.need.percent:g}%"
+    elif for_each.need is not None:
+        yield "need", str(for_each.need)
+
+
+def list_in_words(for_each: ForEach) -> str:
+    match source := for_each.source:
+        case WrittenList():
+            return f"{for_each.variable} in a written list of {len(source.values)}"
+        case LineList():
+            return f"{for_each.variable} in the lines of {source.variable}"
+        case FileList():
+            return f"{for_each.variable} in the files {source.pattern.text}"
+        case _:
+            assert_never(source)
+
+
 def _facts_of_job(job: Job) -> Iterator[Fact]:
     yield "run", job.run if isinstance(job.run, str) else shlex.join(job.run)
     yield "on", job.on
@@ -134,12 +181,19 @@ def _facts_of_job(job: Job) -> Iterator[Fact]:
         yield f"capture.{name}", pattern
     yield "sets", ", ".join(job.sets)
     yield "secrets", ", ".join(job.secrets)
-    yield "pools", ", ".join(job.pools)
+    yield "pools", _pools(job.pools)
     yield "once", _flag(job.once)
     if job.warn_above is not None:
         yield "warn_above", str(job.warn_above)
     if job.fail_above:
         yield "fail_above", str(job.fail_above)
+    if job.codes:
+        yield "codes.warning", ", ".join(map(str, job.codes.warning))
+        yield "codes.succeeded", ", ".join(map(str, job.codes.succeeded))
+    if job.max_memory:
+        yield "max_memory", format_size(job.max_memory)
+    yield "max_silence", _limit(job.max_silence)
+    yield "min_duration", _limit(job.min_duration)
     if job.require_file:
         yield "require_file", job.require_file.text
     if job.retry.count:
@@ -181,6 +235,19 @@ def _facts_of_route(route: Route) -> Iterator[Fact]:
 
 def _code_range(low: int, high: int) -> str:
     return str(low) if low == high else f"{low}..{high}"
+
+
+def graph_to_draw(jobnet: Jobnet) -> Graph:
+    """A fan-out whose list is read at run time has no copies yet, so its original stands in."""
+    return Graph(replace(jobnet, units=tuple(map(_with_original_as_copy, jobnet.units))))
+
+
+def _with_original_as_copy(unit: Unit) -> Unit:
+    for_each = for_each_of(unit)
+    if for_each is None or isinstance(for_each.source, WrittenList):
+        return unit
+    stand_in = ForEach(list_in_words(for_each), WrittenList((ORIGINAL,)))
+    return replace(unit, kind=Nest(for_each=stand_in))
 
 
 def edges(graph: Graph) -> list[Edge]:

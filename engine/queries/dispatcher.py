@@ -1,6 +1,7 @@
 """Takes each query to the code that answers it."""
 
 from contextlib import suppress
+from itertools import starmap
 from typing import Any, TypeVar, assert_never, cast
 
 from engine.api.folders import Folders
@@ -13,6 +14,7 @@ from engine.api.queries import (
     GetDetail,
     GetEdges,
     GetGeneration,
+    GetGroup,
     GetHealth,
     GetHistory,
     GetHostLoad,
@@ -37,14 +39,14 @@ from engine.core.commands.targets import Found
 from engine.core.flow import variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.flow.rerun_preview import preview
+from engine.core.triggers.usual import Usual
 from engine.model.commands import Operator
-from engine.model.errors import Misuse, Refusal
+from engine.model.errors import Refusal
 from engine.model.state import Generation
 from engine.model.target import parse_target
 from engine.model.unit_state import UnitId
 from engine.model.variables import UnusableValue
-from engine.queries import board, describe, health, logs, plan, problems, show
+from engine.queries import board, describe, health, logs, plan, problems, reruns, show
 from engine.queries.forecast import Forecaster
 from engine.queries.snapshot import Snapshot
 from engine.queries.timeline import timeline
@@ -105,14 +107,15 @@ class QueryDispatcher:
             case GetBoard():
                 return board.board(self.snapshot, query, str(self._folders.definitions))
             case FindUnits():
-                return board.with_unit(self._registry, query.text)
+                return board.with_unit(self.snapshot, query.text)
             case GetHistory():
                 return [show.summary(self.snapshot, found) for found in self._history(query)]
             case GetProblems():
                 return self._problems(query)
             case GetAudit():
-                rows = self._reader.audit(self._name(query.jobnet), query.after, query.count)
-                return [AuditRow(row_id, record) for row_id, record in rows]
+                return self._audit(query)
+            case GetGroup():
+                return self.snapshot.chosen(group=query.group)
             case _:
                 assert_never(query)
 
@@ -120,14 +123,12 @@ class QueryDispatcher:
         registry = self._registry
         match query:
             case GetPlan():
-                if not 0 <= query.count <= _LARGEST_PAGE:
-                    raise Misuse(f"a plan lists at most {_LARGEST_PAGE:,} starts")
-                return plan.plan(registry, query)
+                return plan.plan(self.snapshot, query)
             case GetMissed():
                 return plan.missed(registry)
             case PreviewRerun():
                 flow, reset, _ = rerun.prepare(registry, query.rerun, operator)
-                return [flow.graph.units[unit].path for unit in preview(flow, reset)]
+                return reruns.paths_to_run(flow, reset)
             case PreviewBackfill():
                 name = query.backfill.jobnet
                 starts = backfill.starts_to_run(registry, query.backfill)
@@ -155,16 +156,16 @@ class QueryDispatcher:
         return self._registry.jobnet(jobnet).name if jobnet else ""
 
     def _generation(self, flow: Flow, query: GetGeneration) -> GenerationView:
-        usual = self.snapshot.usual.of(flow.generation.jobnet).takes if query.foresight else {}
+        usual = self.snapshot.usual.of(flow.generation.jobnet) if query.foresight else Usual()
         units = _units_asked_for(flow, query) if query.units else []
         view = show.with_units(self.snapshot, flow, units, usual)
         if query.foresight:
-            view.usual = usual.get("")
+            view.usual = usual.takes.get("")
             view.forecast = self.forecaster.forecast(flow).end
         return view
 
     def _detail(self, flow: Flow, unit: UnitId) -> Detail:
-        usual = self.snapshot.usual.of(flow.generation.jobnet).takes
+        usual = self.snapshot.usual.of(flow.generation.jobnet)
         values = {}
         if flow.states[unit].turn is not None:
             with suppress(UnusableValue):  # which is then the unit's reason
@@ -172,7 +173,7 @@ class QueryDispatcher:
         attempts = self._reader.attempts(flow.generation.id, range(unit, unit + 1))
         return Detail(
             generation=self._generation(flow, GetGeneration("", units=False, foresight=True)),
-            unit=show.unit_view(self.snapshot, flow, unit, usual.get(flow.graph.units[unit].path)),
+            unit=show.unit_view(self.snapshot, flow, unit, usual.time_of(flow.graph, unit)),
             owner=flow.graph.owner(unit),
             runbook=flow.graph.runbook(unit),
             facts=describe.facts(flow.graph, unit),
@@ -198,6 +199,16 @@ class QueryDispatcher:
 
         return list(filter(is_wanted, reversed(self._reader.in_set(query.set_id))))[:count]
 
+    def _audit(self, query: GetAudit) -> list[AuditRow]:
+        names = [self._name(query.jobnet)]
+        if query.group:
+            names = self.snapshot.chosen(query.jobnet, query.group)
+        rows: list[AuditRow] = []
+        for name in names:
+            rows += starmap(AuditRow, self._reader.audit(name, query.after, query.count))
+        rows.sort(key=lambda row: row.id)
+        return rows[-query.count :] if query.count > 0 else rows
+
     def _problems(self, query: GetProblems) -> list[ProblemRow]:
         rows = []
         if not query.after:
@@ -206,6 +217,9 @@ class QueryDispatcher:
             view = show.summary(self.snapshot, generation)
             if view.problem:
                 rows.append(ProblemRow(problem=view.problem, generation=view))
+        for row in rows:
+            if state := self._registry.jobnets.get(row.problem.jobnet):
+                row.group = state.group
         return rows
 
     def _health(self, query: GetHealth) -> Health:
@@ -224,4 +238,4 @@ def _units_asked_for(flow: Flow, query: GetGeneration) -> list[UnitId]:
     wanted = {unit for unit in query.also if unit in every}
     if flow.revision > query.since:
         wanted.update(unit for unit, state in flow.states.items() if state.revision > query.since)
-    return sorted(wanted - {ROOT} - flow.graph.retired)
+    return flow.graph.in_tree_order(wanted - {ROOT})

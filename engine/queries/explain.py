@@ -14,10 +14,12 @@ from engine.core.triggers import admission, outages, prerequisites, sets
 from engine.core.triggers.demands import demand_of
 from engine.model.problems import Topic
 from engine.model.reasons import NO_REASON, Because, Reason, explained, joined, verbatim
+from engine.model.state import Origin
 from engine.model.status import ENDED, Status
 from engine.model.unit_state import UnitId
 from engine.model.units import FileList
-from engine.model.variables import UnusableValue, expand
+from engine.model.variables import UnusableValue, expand, names_in
+from engine.queries.freezes import Freezes
 from engine.queries.snapshot import Snapshot
 from engine.schedules.clock import brief
 
@@ -142,11 +144,25 @@ def _why_not_admitted(snapshot: Snapshot, flow: Flow) -> Reason:
         if time <= snapshot.now and admission.waits_for_file(registry, generation.jobnet):
             return Because.WAITS_FOR_FILE()
         code = Because.DELAYED_UNTIL if flow.root.steering.not_before else Because.STARTS_AT
-        return code(time=_time(flow, time))
+        return joined(code(time=_time(flow, time)), outage_ahead(snapshot, flow))
     for running in registry.queues[generation.jobnet].running.values():
         limit = admission.max_running(registry, flow)
         return Because.MAX_RUNNING(limit=limit, generation=running.target())
     return Because.WAITS_FOR_ENGINE()
+
+
+def outage_ahead(snapshot: Snapshot, flow: Flow) -> Reason:
+    """What will keep a coming generation from running at its time."""
+    registry = snapshot.registry
+    generation = flow.generation
+    time = admission.start_time(flow)
+    cause = outages.pause_at(registry, generation.jobnet, time)
+    if generation.origin is Origin.SCHEDULE and not registry.world.settings.triggers:
+        cause = Because.TRIGGERS_OFF()
+    if cause:
+        return Because.WILL_BE(status=Status.SKIPPED.value, cause=cause)
+    freezes = Freezes(registry.engine, snapshot.now)
+    return freezes.effect_on(time, generation.timezone, usual=lambda: 0.0)
 
 
 def _what_runs(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Reason:
@@ -205,11 +221,20 @@ def _foremost(flow: Flow, jobnet: UnitId) -> UnitId | None:
     return first_in_turn
 
 
+def _expanded(flow: Flow, unit: UnitId, template: str) -> str:
+    """The engine's own variables may be secrets, so those stay as they are written."""
+    as_written = {name: f"${{{name}}}" for name in names_in(template)}
+    if not as_written:
+        return template
+    with suppress(UnusableValue):
+        values = variables.inherited(flow, unit) | variables.built_ins(flow, unit)
+        return expand(template, as_written | values)
+    return template
+
+
 def _what_is_awaited(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Reason:
     state = flow.states[unit]
-    what = str(flow.graph.event_jobs[unit].source)
-    with suppress(UnusableValue):  # the engine's own variables are not for showing
-        what = expand(what, variables.inherited(flow, unit) | variables.built_ins(flow, unit))
+    what = _expanded(flow, unit, str(flow.graph.event_jobs[unit].source))
     reason = Because.WAITS_FOR(what=what)
     if state.punctuality.expires:
         reason = Because.WAITS_UNTIL(what=what, time=_time(flow, state.punctuality.expires))
@@ -254,7 +279,7 @@ def _why_waiting(flow: Flow, unit: UnitId) -> Reason:
     if unit in graph.unlisted and state.turn is not None and flow.generation.admitted:
         source = graph.fan_outs[unit].source
         if isinstance(source, FileList):
-            return Because.LISTING_FILES(pattern=source.pattern.text)
+            return Because.LISTING_FILES(pattern=_expanded(flow, unit, source.pattern.text))
     parent = graph.parent[unit]
     if unit == ROOT or (flow.is_running(parent) and flow.generation.admitted):
         return account_of(flow, unit) if state.reason else Because.WAITS_FOR_ENGINE()
@@ -297,10 +322,12 @@ def _why_monitoring(snapshot: Snapshot, flow: Flow) -> Reason:
 
 def _source_in_words(flow: Flow, event: str, unpaired: int) -> str:
     assert flow.graph.jobnet.start
-    source = flow.graph.jobnet.start.events[event].source
+    source = str(flow.graph.jobnet.start.events[event].source)
+    if names_in(source) <= flow.graph.jobnet.params.keys():
+        source = _expanded(flow, ROOT, source)
     notes = []
     if trouble := flow.problem(Topic.MONITOR, event):
         notes.append(str(trouble.reason.arguments["cause"]))
     if unpaired:
         notes.append(f"{unpaired} unpaired")
-    return f"{source} ({', '.join(notes)})" if notes else str(source)
+    return f"{source} ({', '.join(notes)})" if notes else source

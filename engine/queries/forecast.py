@@ -22,7 +22,7 @@ from engine.model.effects import ListFiles
 from engine.model.errors import Refusal
 from engine.model.events import PathSpec
 from engine.model.reasons import Because
-from engine.model.unit_state import UnitId
+from engine.model.unit_state import UnitId, UnitState
 from engine.model.units import Judgment
 from engine.queries.snapshot import Snapshot
 from engine.schedules.clock import brief
@@ -61,14 +61,16 @@ def usual_script(flow: Flow, usual: Usual) -> rehearsal.Script:
     """Each unit takes as long as usual, and ends as it did when it last ended well."""
     defined = {unit.path: unit for unit in flow.graph.jobnet.units}
 
+    def last_state(path: str) -> UnitState:
+        return usual.last.get(path) or usual.last.get(as_defined(path, defined)) or UnitState()
+
     def exists(path: str, _: PathSpec) -> bool:
-        last_verdict = path in usual.last and usual.last[path].verdict
         kind = defined[as_defined(path, defined)].kind
         assert isinstance(kind, Judgment)
-        return bool(last_verdict) == file_test(kind).present
+        return bool(last_state(path).verdict) == file_test(kind).present
 
     def list_files(path: str, asked: ListFiles) -> FilesListed:
-        listing = usual.last[path].listing if path in usual.last else None
+        listing = last_state(path).listing
         return FilesListed(asked.key, listing.values if listing else ())
 
     codes = {path: state.code or 0 for path, state in usual.last.items()}

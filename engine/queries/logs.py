@@ -99,8 +99,7 @@ def _job_to_show(flow: Flow, unit: UnitId) -> UnitId:
     """For a jobnet, the job that an operator would look at: one that failed, runs, or ran last."""
     if not flow.graph.is_jobnet(unit):
         return unit
-    within = flow.graph.within(unit)
-    jobs = [job for job in flow.graph.jobs if job in within]
+    jobs = [job for job in flow.graph.inside(unit) if job in flow.graph.jobs]
 
     def interest(job: UnitId) -> tuple[bool, bool, float]:
         state = flow.states[job]

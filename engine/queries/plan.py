@@ -2,22 +2,31 @@
 
 import heapq
 from collections import deque
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import count, islice
+from math import inf
 from operator import attrgetter
 
 from engine.api.queries import GetPlan
 from engine.api.views import PlanRow
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, timetable
+from engine.core.triggers import admission, outages, timetable
 from engine.core.triggers.registry import Registry
-from engine.model.reasons import Because
+from engine.model.errors import Misuse
+from engine.model.reasons import joined, verbatim
 from engine.model.state import Origin
 from engine.model.timing import PlannedStart
-from engine.schedules.clock import parse_time
+from engine.queries import folding
+from engine.queries.freezes import Freezes
+from engine.queries.snapshot import Snapshot
+from engine.schedules.clock import brief, parse_time
 
 _MISSED_LISTED = 100
+_LARGEST_COUNT = 10_000
+_MOST_STARTS = 100_000  # of a plan up to a time, folded or not
+_MOMENT = 0.001  # seconds
 _by_time = attrgetter("time")
 
 
@@ -71,37 +80,99 @@ def coming_starts(registry: Registry, name: str, after: float | None = None) -> 
     if jobnet is None:
         return iter(())
     since = registry.world.now if after is None else after
-    ahead = registry.queues[name].ahead.values()
-    arranged = [_arranged(flow) for flow in ahead if admission.start_time(flow) > since]
-    paused_by = registry.jobnets[name].paused
-    change = str(Because.PAUSED_BY(user=paused_by)) if paused_by else ""
+    ahead = [
+        flow for flow in registry.queues[name].ahead.values() if admission.start_time(flow) > since
+    ]
     unmade = timetable.unmade(registry, name, after)
-    planned = (row_of(name, start, jobnet.timing.timezone, change) for start in unmade)
-    return heapq.merge(sorted(arranged, key=_by_time), planned, key=_by_time)
+    if not registry.world.settings.triggers:
+        ahead = [flow for flow in ahead if flow.generation.origin is not Origin.SCHEDULE]
+        unmade = iter(())
+    planned = (row_of(name, start, jobnet.timing.timezone) for start in unmade)
+    return heapq.merge(sorted(map(_arranged, ahead), key=_by_time), planned, key=_by_time)
 
 
 def next_start(registry: Registry, name: str) -> float | None:
-    if registry.jobnets[name].paused:
-        return None
-    return next((row.time for row in coming_starts(registry, name) if not row.skipped), None)
-
-
-def plan(registry: Registry, query: GetPlan) -> list[PlanRow]:
-    names = [registry.jobnet(query.jobnet).name] if query.jobnet else sorted(registry.jobnets)
+    state = registry.jobnets[name]
     after = None
-    if query.after:
-        after = parse_time(query.after, registry.world.now, registry.timezone_of(query.jobnet))
-    merged = heapq.merge(*(coming_starts(registry, name, after) for name in names), key=_by_time)
-    wanted = (row for row in merged if query.with_skipped or not row.skipped)
-    return list(islice(wanted, query.count))
+    if outages.is_paused_at(state, registry.world.now):
+        if state.paused_until is None:
+            return None
+        after = state.paused_until - _MOMENT  # a start at the pause's very end is made
+    rows = coming_starts(registry, name, after)
+    return next((row.time for row in rows if not row.skipped), None)
+
+
+def plan(snapshot: Snapshot, query: GetPlan) -> list[PlanRow]:
+    if query.count is not None and not 0 <= query.count <= _LARGEST_COUNT:
+        raise Misuse(f"a plan lists at most {_LARGEST_COUNT:,} starts")
+    names = snapshot.chosen(query.jobnet, query.group)
+    planner = _Planner(snapshot, query)
+    merged = heapq.merge(*map(planner.rows_of, names), key=_by_time)
+    return list(islice(merged, query.count))
+
+
+class _Planner:
+    """Makes each jobnet's rows of one plan, and counts them against the limit."""
+
+    def __init__(self, snapshot: Snapshot, query: GetPlan) -> None:
+        self._snapshot = snapshot
+        self._query = query
+        self._freezes = Freezes(snapshot.registry.engine, snapshot.now)
+        self._serials = count(1)
+        timezone = snapshot.registry.timezone_of(query.jobnet)
+        self._after = parse_time(query.after, snapshot.now, timezone) if query.after else None
+        self._until = inf
+        if query.until:
+            first = snapshot.now if self._after is None else self._after
+            self._until = parse_time(query.until, first, timezone)
+            if self._until <= first:
+                begins = brief(first, snapshot.now, timezone)
+                raise Misuse(f'--to "{query.until}" is not after the plan\'s beginning, {begins}')
+
+    def rows_of(self, name: str) -> Iterable[PlanRow]:
+        rows = self._every_row(name)
+        if not self._query.fold:
+            return rows
+        if self._until == inf:
+            return folding.fold_endless(rows)
+        return folding.fold_all(list(rows))
+
+    def _every_row(self, name: str) -> Iterator[PlanRow]:
+        registry = self._snapshot.registry
+        usual = cache(lambda: self._snapshot.usual.of(name).takes.get("", 0.0))
+        for row in coming_starts(registry, name, self._after):
+            if row.time > self._until:
+                return
+            if next(self._serials) > _MOST_STARTS:
+                raise Misuse(
+                    f"that is over the limit of {_MOST_STARTS:,} starts in one plan; "
+                    "give an earlier --to, a jobnet's name or --group"
+                )
+            row.group = registry.jobnets[name].group
+            if not row.skipped:
+                self._add_outage(row, usual)
+            if self._query.with_skipped or not row.skipped:
+                yield row
+
+    def _add_outage(self, row: PlanRow, usual: Callable[[], float]) -> None:
+        outage = outages.pause_at(self._snapshot.registry, row.jobnet, row.time)
+        if not outage:
+            outage = self._freezes.effect_on(row.time, row.timezone, usual)
+            row.delayed_until = self._freezes.end_of_one_at(row.time)
+        row.change = str(joined(verbatim(row.change), outage))
 
 
 def missed(registry: Registry) -> list[PlanRow]:
     """The starts that an engine would now catch up on: the last hundred of each jobnet at most."""
+    if not registry.world.settings.triggers:
+        return []
     rows: list[PlanRow] = []
     for name, state in registry.jobnets.items():
-        if state.planned_by and not state.paused and not state.missing:
-            timezone = registry.graph(state.planned_by).jobnet.timing.timezone
-            starts = deque(timetable.missed(registry, name), _MISSED_LISTED)
-            rows += (row_of(name, start, timezone) for start in starts)
+        is_still_paused = outages.is_paused_at(state, registry.world.now)
+        if not state.planned_by or is_still_paused or state.missing:
+            continue
+        timezone = registry.graph(state.planned_by).jobnet.timing.timezone
+        starts = timetable.missed(registry, name)
+        unpaused = (start for start in starts if not outages.is_paused_at(state, start.time))
+        rows += (row_of(name, start, timezone) for start in deque(unpaused, _MISSED_LISTED))
     return sorted(rows, key=_by_time)

@@ -7,10 +7,12 @@ from engine.core.commands import allowed
 from engine.core.commands.targets import stamp
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
+from engine.core.triggers.usual import Usual
+from engine.model.durations import DAY
 from engine.model.events import Events
 from engine.model.problems import Topic
 from engine.model.reasons import Reason
-from engine.model.state import Generation
+from engine.model.state import Generation, Note
 from engine.model.status import ENDED, FAILURES
 from engine.model.unit_state import UnitId
 from engine.model.units import EventJob
@@ -18,6 +20,8 @@ from engine.queries import problems
 from engine.queries.describe import kind_name
 from engine.queries.explain import reason_of, status_of
 from engine.queries.snapshot import Snapshot
+
+_NOTES_SHOWN_FOR = 7 * DAY
 
 
 def awaited_event(event_job: EventJob | None) -> str:
@@ -84,6 +88,8 @@ def unit_view(snapshot: Snapshot, flow: Flow, unit: UnitId, usual: float | None 
         priority=flow.priority(unit),
         cpu_seconds=state.attempts.cpu_seconds,
         peak_memory=state.attempts.peak_memory,
+        owner=definition.owner,
+        runbook=definition.runbook,
     )
 
 
@@ -160,15 +166,24 @@ def _from_row(snapshot: Snapshot, generation: Generation) -> GenerationView:
 
 
 def with_units(
-    snapshot: Snapshot, flow: Flow, units: Iterable[UnitId], usual: dict[str, float]
+    snapshot: Snapshot, flow: Flow, units: Iterable[UnitId], usual: Usual
 ) -> GenerationView:
-    """`usual` has the units' usual times, by their paths."""
+    graph = flow.graph
     view = summary(snapshot, flow.generation, flow)
-    view.params = flow.graph.jobnet.params | view.params
+    view.params = graph.jobnet.params | view.params
+    view.owner = graph.owner(ROOT)
+    view.runbook = graph.runbook(ROOT)
+    view.jobnet_notes = notes_of_jobnet(snapshot, flow.generation.jobnet)
     if not flow.generation.monitor:
-        view.size = len(flow.graph.inside(ROOT))
-        view.units = [
-            unit_view(snapshot, flow, unit, usual.get(flow.graph.units[unit].path))
-            for unit in units
-        ]
+        view.size = len(graph.inside(ROOT))
+        view.units = [unit_view(snapshot, flow, unit, usual.time_of(graph, unit)) for unit in units]
     return view
+
+
+def notes_of_jobnet(snapshot: Snapshot, name: str) -> tuple[Note, ...]:
+    """Those of no generation. They do not go with one, so they are only shown for a while."""
+    state = snapshot.registry.jobnets[name]
+    recent = tuple(note for note in state.notes if note.time > snapshot.now - _NOTES_SHOWN_FOR)
+    if state.paused and not recent:
+        return state.notes[-1:]
+    return recent

@@ -7,6 +7,7 @@ the loop.
 
 from dataclasses import dataclass, field
 
+from engine.api import groups
 from engine.core.changes import Changes, UnitKey
 from engine.core.flow.flow import Flow
 from engine.core.triggers import admission
@@ -80,6 +81,17 @@ class Snapshot:
     @property
     def now(self) -> float:
         return self.registry.world.now
+
+    def chosen(self, jobnet: str = "", group: str = "") -> list[str]:
+        """The jobnets that an operator means by a name, a group, both or neither. Sorted."""
+        states = self.registry.jobnets
+        names = sorted(states)
+        if group:
+            names = groups.members(group, {name: state.group for name, state in states.items()})
+        if jobnet:
+            wanted = self.registry.jobnet(jobnet).name
+            names = [name for name in names if name == wanted]
+        return names
 
     def catch_up(self, outdated: Outdated, now: float, engine: EngineStatus | None) -> None:
         registry = self.registry

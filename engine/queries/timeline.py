@@ -25,8 +25,14 @@ def timeline(
         future = at_the_end.states[unit]
         if not flow.has_ended(unit) and future.started and future.ended:
             view.forecast[unit] = (future.started, future.ended)
-    view.critical = [unit for unit in critical_path(at_the_end) if unit in shown]
+    critical = (_as_it_exists(flow, at_the_end, unit) for unit in critical_path(at_the_end))
+    view.critical = [unit for unit in dict.fromkeys(critical) if unit in shown]
     return view
+
+
+def _as_it_exists(real: Flow, future: Flow, unit: UnitId) -> UnitId:
+    """A copy that only the forecast has made is shown as its fan-out."""
+    return next(level for level in future.graph.lineage(unit) if level < len(real.graph.units))
 
 
 def critical_path(flow: Flow) -> list[UnitId]:
@@ -45,7 +51,7 @@ def critical_path(flow: Flow) -> list[UnitId]:
     while candidates:
         unit = max(candidates, key=end_of)
         has_started = flow.states[unit].started is not None
-        if has_started and flow.graph.is_jobnet(unit):
+        if has_started and flow.graph.children.get(unit):  # a fan-out may have no copies
             candidates = flow.graph.children[unit]
             continue
         if has_started:

@@ -42,7 +42,7 @@ class UnsetNames:
     def _why_unset(self, templates: list[str], given: Iterable[str]) -> str:
         named = {name for template in templates for name in names_in(template)}
         for name in sorted(named.difference(given, self._environ, BUILT_INS)):
-            if not any(_may_write(job, name) for job in self._begun):
+            if not any(may_write(job, name) for job in self._begun):
                 advice = "if a job does, say so with --set"
                 return f"${{{name}}} is not set, and nothing sets it; {advice}"
         return ""
@@ -81,7 +81,7 @@ def _texts(paths: Iterable[PathSpec | None]) -> list[str]:
     return [path.text for path in paths if path]
 
 
-def _may_write(job: Job, name: str) -> bool:
+def may_write(job: Job, name: str) -> bool:
     words = [job.run] if isinstance(job.run, str) else job.run
     text = " ".join([job.pre, job.post, *words])
     return name in job.capture or name in job.sets or f"{name}=" in text or f"{name}<<" in text

@@ -11,11 +11,12 @@ from engine.core.triggers import prerequisites, sets
 from engine.core.triggers.demands import demand_of
 from engine.model.problems import Topic
 from engine.model.reasons import Reason, joined
-from engine.model.status import ENDED, Status
+from engine.model.state import Note
+from engine.model.status import ENDED, FAILURES, Status
 from engine.model.unit_state import UnitId
 from engine.queries.advice import advice_for
 from engine.queries.explain import awaited, reason_of, status_of
-from engine.queries.show import codes_of
+from engine.queries.show import codes_of, notes_of_jobnet
 from engine.queries.snapshot import Snapshot
 
 _CAUSES_OF_ONE = 5
@@ -27,8 +28,10 @@ _NO_CAUSE_OF_ITS_JOBNET = (Status.SUCCEEDED, Status.BYPASSED, Status.BLOCKED)
 
 
 def why(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Why:
-    answer = Why(causes=[])
+    answer = Why(causes=[], timezone=flow.generation.timezone)
     seen = set()
+    root_causes: list[Found] = []
+    notes: dict[Note, None] = {}
     pending = [(Found(flow, unit), 0)]
     while pending and len(answer.causes) < _MOST_ROWS:
         found, depth = pending.pop()
@@ -36,6 +39,9 @@ def why(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Why:
             continue
         seen.add((found.flow.generation.id, found.unit))
         causes = _causes(snapshot, found.flow, found.unit)[:_CAUSES_OF_ONE]
+        if not causes:
+            root_causes.append(found)
+        notes |= dict.fromkeys(found.flow.generation.notes)
         if depth < _DEEPEST_SHOWN or not causes:
             answer.causes.append(_row(snapshot, found.flow, found.unit, depth))
             depth += 1
@@ -43,7 +49,18 @@ def why(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Why:
             if advice not in answer.advice:
                 answer.advice.append(advice)
         pending += ((cause, depth) for cause in reversed(causes))
+    notes |= dict.fromkeys(notes_of_jobnet(snapshot, flow.generation.jobnet))
+    answer.notes = tuple(sorted(notes, key=lambda note: note.time))
+    _name_owner(answer, [*root_causes[:1], Found(flow, unit)])
     return answer
+
+
+def _name_owner(answer: Why, candidates: list[Found]) -> None:
+    """Whoever can mend the root cause is the one to call. Without one, the target's own will do."""
+    for flow, unit in candidates:
+        if not answer.owner and not answer.runbook:
+            answer.owner = flow.graph.owner(unit)
+            answer.runbook = flow.graph.runbook(unit)
 
 
 def _row(snapshot: Snapshot, flow: Flow, unit: UnitId, depth: int) -> Cause:
@@ -71,8 +88,7 @@ def _causes(snapshot: Snapshot, flow: Flow, unit: UnitId) -> list[Found]:
     if state.status is Status.QUEUED:
         return _holders_of_slots(snapshot, flow, unit)
     if graph.is_jobnet(unit) and state.status not in _NEVER_OPENED:
-        telling = (child for child in graph.children[unit] if _explains_its_jobnet(flow, child))
-        return [Found(flow, child) for child in islice(telling, _CAUSES_OF_ONE)]
+        return [Found(flow, child) for child in _most_telling(flow, unit)]
     if unit in graph.prerequisites and state.status is Status.RUNNING:
         return _lacking_work(snapshot, flow, unit)
     if state.status is Status.BLOCKED:
@@ -112,6 +128,17 @@ def _lacking_work(snapshot: Snapshot, flow: Flow, unit: UnitId) -> list[Found]:
     generations = (finding.generation for finding in verdict.lacking if finding.generation)
     others = map(snapshot.registry.flow_of, islice(generations, _CAUSES_OF_ONE))
     return [Found(other, other.graph.by_path.get(wanted.unit, ROOT)) for other in others]
+
+
+def _most_telling(flow: Flow, jobnet: UnitId) -> list[UnitId]:
+    """Of a thousand copies, those that have failed say the most, and then those that run."""
+    telling = [child for child in flow.graph.children[jobnet] if _explains_its_jobnet(flow, child)]
+    if len(telling) > _CAUSES_OF_ONE:
+        telling.sort(
+            key=lambda child: (flow.states[child].status in FAILURES, flow.is_running(child)),
+            reverse=True,
+        )
+    return telling[:_CAUSES_OF_ONE]
 
 
 def _explains_its_jobnet(flow: Flow, unit: UnitId) -> bool:

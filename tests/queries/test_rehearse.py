@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.model import commands as c
-from engine.queries.rehearse import Choices, rehearse
+from engine.queries.choices import Choices
+from engine.queries.rehearse import rehearse
 from tests.random_jobnets import SETTINGS, random_jobnet
 from tests.sim import Sim
 

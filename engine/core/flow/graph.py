@@ -262,6 +262,12 @@ class Graph:
         found.append(range(first, end))
         return found
 
+    def in_tree_order(self, units: set[UnitId]) -> list[UnitId]:
+        """As `within` would give them, and so without retired copies."""
+        if not self._grown or not units:
+            return sorted(units)
+        return [unit for unit in self.within(ROOT) if unit in units]
+
     def ancestors(self, unit: UnitId) -> Iterator[UnitId]:
         """The jobnets around it, from the nearest to the root."""
         while unit != ROOT:

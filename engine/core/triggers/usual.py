@@ -34,7 +34,9 @@ class Usual:
     def time_of(self, graph: Graph, unit: UnitId) -> float | None:
         """A copy that has never run is taken to be like the others."""
         own = self.takes.get(graph.units[unit].path)
-        return self.takes.get(graph.path_as_defined(unit)) if own is None else own
+        if own is None and self.takes and graph.fan_outs:
+            return self.takes.get(graph.path_as_defined(unit))
+        return own
 
 
 class UsualTimes:

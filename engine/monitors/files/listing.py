@@ -3,39 +3,15 @@
 import os
 import re
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from engine.model.events import Files
 from engine.model.variables import expand, expand_pattern
-from engine.monitors.agent import file_probe
 from engine.monitors.context import MonitorContext
+from engine.monitors.files.finished import endings_passed_over
 from engine.monitors.files.versions import UNKNOWN, FileVersion, digest, folder_digest
 from engine.monitors.scanning import Scan, pattern_of, scan
 
-# Browsers and file transfer programs give these endings to a file until it is complete.
-_UNFINISHED_ENDINGS = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
 _FROM_FIRST_TO_LAST_VARIABLE = re.compile(r"\$+\{.*\}", re.DOTALL)
-
-
-class FoundFiles(NamedTuple):
-    paths: tuple[str, ...]  # absolute, and sorted
-    error: str = ""
-
-
-def finished_files(folder: str, pattern: str) -> FoundFiles:
-    """List the files for a `for_each`. A folder that cannot be read makes the list unusable."""
-    found = file_probe.scan(file_probe.under(folder, pattern))
-    if found["trouble"]:
-        return FoundFiles((), f"cannot list {pattern}: {found['trouble']}")
-    endings = _endings_passed_over(pattern)
-    paths = (path for path in found["files"] if not path.lower().endswith(endings))
-    return FoundFiles(tuple(sorted(paths)))
-
-
-def _endings_passed_over(pattern: str) -> tuple[str, ...]:
-    """Those that the pattern does not name."""
-    last_part = pattern.lower().rstrip("*")
-    return tuple(ending for ending in _UNFINISHED_ENDINGS if not last_part.endswith(ending))
 
 
 class Selection:
@@ -47,7 +23,7 @@ class Selection:
         self._pattern = pattern_of(source.path, source.host, context)
         self._own_folder = os.path.join(context.folder, source.path.folder)
         self._exclude = [expand_pattern(text, context.variables) for text in source.exclude]
-        self._endings = _endings_passed_over(self._pattern)
+        self._endings = endings_passed_over(self._pattern)
 
         # Not the absolute path, so that the definitions folder can be moved.
         self.spelling = os.path.join(
