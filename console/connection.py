@@ -8,7 +8,10 @@ then, so that a command which finds an engine starts quickly.
 import os
 import sys
 import time
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from msgspec.structs import replace
 
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
@@ -19,7 +22,14 @@ if TYPE_CHECKING:
     from engine.core.inputs import FilesRead
     from engine.queries.dispatcher import QueryDispatcher
 
+
+class _Paged(Protocol):
+    @property
+    def cursor(self) -> Any: ...
+
+
 T = TypeVar("T")
+Page = TypeVar("Page", bound=_Paged)
 
 # The command line that runs this same jobnet. -P keeps the current folder off the import path.
 JOBNET = [sys.executable, "-P", "-m", "jobnet_launcher"]
@@ -35,6 +45,33 @@ def ask(client: Client, query: Query[T], files: "FilesRead | None" = None) -> T:
         if files:
             return dispatcher_with(client.folders, files, need_state=True).ask(query)
         return offline.from_state(client.folders).ask(query)
+
+
+class Asker:
+    """Asks many queries, such as the pages of one. With no engine, it loads the state only once."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._stored: QueryDispatcher | None = None
+
+    def ask(self, query: Query[T]) -> T:
+        if self._stored is None:
+            try:
+                return self._client.ask(query)
+            except NoEngine:
+                from engine.queries import offline
+
+                self._stored = offline.from_state(self._client.folders)
+        return self._stored.ask(query)
+
+    def pages(self, query: Query[Page]) -> Iterator[Page]:
+        """Yield each page of an answer that has a cursor."""
+        while True:
+            page = self.ask(query)
+            yield page
+            if page.cursor is None:
+                return
+            query = replace(query, cursor=page.cursor)
 
 
 def dispatcher_with(folders: Folders, files: "FilesRead", need_state: bool) -> "QueryDispatcher":

@@ -1,23 +1,11 @@
 """What a client can ask. Each query names the type of its answer."""
 
-from typing import Any, Generic, TypeVar, get_args
-
-from msgspec import Struct
-
 from engine.api import views
+from engine.api.past_queries import PastQuery
+from engine.api.query import Query as Query
 from engine.model.commands import Backfill, Rerun
 
-Answer = TypeVar("Answer")
-
 LONGEST_SILENCE = 30.0  # seconds without a tick; the loop asks for one each second
-
-
-class Query(Struct, Generic[Answer], frozen=True, omit_defaults=True, tag=True, tag_field="do"):
-    """The base of all queries. The type in its brackets is that of the answer."""
-
-    @classmethod
-    def answer_type(cls) -> Any:
-        return get_args(cls.__orig_bases__[0])[0]  # type: ignore[attr-defined]
 
 
 class GetBoard(Query[views.Board], frozen=True):
@@ -147,4 +135,4 @@ TargetQuery = GetGeneration | GetDetail | GetEdges | GetTimeline | GetWhy | GetL
 ListQuery = GetBoard | FindUnits | GetHistory | GetProblems | GetAudit | GetGroup
 PlanQuery = GetPlan | GetMissed | PreviewRerun | PreviewBackfill
 EngineQuery = GetHealth | GetHostLoad | GetPulse
-AnyQuery = TargetQuery | ListQuery | PlanQuery | EngineQuery
+AnyQuery = TargetQuery | ListQuery | PlanQuery | EngineQuery | PastQuery

@@ -8,11 +8,29 @@ from typing import Any
 
 import re2
 
+_MEMORY_OF_A_SEARCH = 2**20  # which also bounds the time to compile its pattern
+
 
 @lru_cache(maxsize=4096)
 def compile_pattern(pattern: str) -> Any:
     """Raises ValueError. The result cannot search text with lone surrogates, so replace those."""
+    return _compile(pattern, re2.Options())
+
+
+def compile_for_lines(pattern: str, literal: bool, ignore_case: bool) -> Any:
+    """For a search through many lines of UTF-8 at once, which no match spans. Raises ValueError."""
     options = re2.Options()
+    options.literal = literal
+    options.case_sensitive = not ignore_case
+    options.never_nl = True
+    options.never_capture = True
+    options.max_mem = _MEMORY_OF_A_SEARCH
+    text = pattern.encode(errors="replace")
+    alone = _compile(text, options)  # so that a message quotes only what the user wrote
+    return alone if literal else _compile(b"(?m)" + text, options)
+
+
+def _compile(pattern: str | bytes, options: Any) -> Any:
     options.log_errors = False
     try:
         return re2.compile(pattern, options)

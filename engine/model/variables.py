@@ -134,6 +134,18 @@ def expand(template: str, variables: Mapping[str, str]) -> str:
     return _REFERENCE.sub(lambda reference: _value_of(reference, variables), template)
 
 
+def expand_known(template: str, variables: Mapping[str, str]) -> str:
+    """As `expand`, for showing: a reference that cannot be expanded stays as it was written."""
+
+    def value_or_reference(reference: re.Match[str]) -> str:
+        try:
+            return _value_of(reference, variables)
+        except UnusableValue:
+            return reference[0]
+
+    return _REFERENCE.sub(value_or_reference, template)
+
+
 def expand_pattern(template: str, variables: Mapping[str, str]) -> str:
     """As `expand`, for a glob: only written wildcards are wildcards, and those in a value text."""
     used = names_in(template) & variables.keys()

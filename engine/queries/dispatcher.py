@@ -5,6 +5,7 @@ from itertools import starmap
 from typing import Any, TypeVar, assert_never, cast
 
 from engine.api.folders import Folders
+from engine.api.past_queries import PastQuery
 from engine.api.queries import (
     AnyQuery,
     EngineQuery,
@@ -48,6 +49,7 @@ from engine.model.unit_state import UnitId
 from engine.model.variables import UnusableValue
 from engine.queries import board, describe, health, logs, plan, problems, reruns, show
 from engine.queries.forecast import Forecaster
+from engine.queries.past import answers as past
 from engine.queries.snapshot import Snapshot
 from engine.queries.timeline import timeline
 from engine.queries.why import why
@@ -81,6 +83,8 @@ class QueryDispatcher:
             return self._list(query)
         if isinstance(query, PlanQuery):
             return self._look_ahead(query, operator)
+        if isinstance(query, PastQuery):
+            return past.answer(self.snapshot, self._folders.state, query, operator)
         return self._about_engine(query)
 
     def _about_target(self, query: TargetQuery, flow: Flow, unit: UnitId) -> Any:

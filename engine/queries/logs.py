@@ -29,7 +29,7 @@ class _Piece(NamedTuple):
 
 
 def read(state: Path, reader: Reader, flow: Flow, unit: UnitId, query: GetLog) -> LogChunk:
-    unit = _job_to_show(flow, unit)
+    unit = job_to_show(flow, unit)
     count = flow.states[unit].attempts.count
     attempt = count if query.attempt is None else query.attempt
     if query.attempt is not None and not 1 <= attempt <= count:
@@ -95,7 +95,7 @@ def _find(data: bytes, query: SearchLog, span: int) -> int:
     return max(starts, default=-1) if query.backwards else next(starts, -1)
 
 
-def _job_to_show(flow: Flow, unit: UnitId) -> UnitId:
+def job_to_show(flow: Flow, unit: UnitId) -> UnitId:
     """For a jobnet, the job that an operator would look at: one that failed, runs, or ran last."""
     if not flow.graph.is_jobnet(unit):
         return unit

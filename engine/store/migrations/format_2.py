@@ -18,6 +18,8 @@ _TABLES = """
 ALTER TABLE generations ADD COLUMN work INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE generations ADD COLUMN must_be_told INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX problems_by_work ON generations (work) WHERE problem;
+CREATE INDEX never_started ON generations (jobnet, ended, id)
+    WHERE started IS NULL AND ended IS NOT NULL;
 CREATE TABLE work (
     id INTEGER PRIMARY KEY, jobnet TEXT NOT NULL, date TEXT NOT NULL, nominal_date TEXT NOT NULL,
     params TEXT NOT NULL, kind TEXT NOT NULL, planned REAL NOT NULL, terms INTEGER NOT NULL,
@@ -36,7 +38,7 @@ CREATE INDEX taken_by_time ON taken (jobnet, taker, time);
 CREATE TABLE outcomes (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, jobnet TEXT NOT NULL, status TEXT NOT NULL,
     took REAL NOT NULL, failures INTEGER NOT NULL);
-CREATE INDEX outcomes_by_jobnet ON outcomes (jobnet, time);
+CREATE INDEX outcomes_by_jobnet ON outcomes (jobnet, time, id, status, took, failures);
 CREATE TABLE contexts (
     generation INTEGER, serial INTEGER, definition TEXT NOT NULL, is_whole INTEGER NOT NULL,
     body TEXT NOT NULL, PRIMARY KEY (generation, serial)) WITHOUT ROWID;
