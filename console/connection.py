@@ -17,9 +17,11 @@ from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
 from engine.api.queries import Query
 from engine.model.errors import Mistake
+from engine.model.profiles import SettingsText
 
 if TYPE_CHECKING:
     from engine.core.inputs import FilesRead
+    from engine.model.state import EngineState
     from engine.queries.dispatcher import QueryDispatcher
 
 
@@ -86,13 +88,18 @@ def dispatcher_with(folders: Folders, files: "FilesRead", need_state: bool) -> "
     return offline.with_files(folders, reader, files, time.time())
 
 
-def last_good_settings(folders: Folders) -> str | None:
+def last_good_settings(folders: Folders) -> SettingsText | None:
     """Return the text of the settings that the state has in force, if it can be read."""
+    engine = stored_engine_state(folders)
+    return engine.last_good_settings if engine else None
+
+
+def stored_engine_state(folders: Folders) -> "EngineState | None":
     if not os.path.isdir(folders.state):
         return None
     from engine.queries import offline
 
-    return offline.stored_settings_text(folders)
+    return offline.stored_engine_state(folders)
 
 
 def dispatcher_with_files(
@@ -106,12 +113,14 @@ def dispatcher_with_files(
 def read_files(folders: Folders, name: str = "") -> tuple["FilesRead", list[Mistake]]:
     """Read the definitions folder or, if `name` is that of a jobnet, only its file."""
     from engine.core.inputs import FilesRead
-    from engine.definitions.folder import jobnet_files, load
+    from engine.definitions.folder import load_jobnets, load_settings
+    from engine.definitions.root_files import root_files
 
-    present = jobnet_files(folders.definitions)
-    wanted = [present[name]] if name in present else None
-    shared, loaded_files = load(folders.definitions, wanted, last_good_settings(folders))
-    mistakes = list(shared.mistakes)
+    shared = load_settings(folders.definitions, folders.profile, last_good_settings(folders))
+    present = root_files(folders.definitions, shared.settings.groups)
+    wanted = [present.by_name[name]] if name in present.by_name else present.by_name.values()
+    loaded_files = load_jobnets(wanted, present, shared)
+    mistakes = [*shared.mistakes, *present.mistakes]
     jobnets = {}
     errors = {}
     for loaded in loaded_files:
@@ -121,5 +130,7 @@ def read_files(folders: Folders, name: str = "") -> tuple["FilesRead", list[Mist
         else:
             errors[loaded.path.stem] = "\n".join(map(str, loaded.mistakes or shared.mistakes))
     settings = None if shared.mistakes else shared.settings
-    files = FilesRead(settings, jobnets=jobnets, errors=errors, present=frozenset(present))
+    groups = {loaded.path.stem: loaded.file.group for loaded in loaded_files}
+    names = frozenset(present.by_name)
+    files = FilesRead(settings, jobnets=jobnets, groups=groups, errors=errors, present=names)
     return files, mistakes

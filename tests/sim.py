@@ -87,7 +87,9 @@ class Sim:
 
     def define(self, name, text):
         """Write a file, and put the whole folder in force."""
-        (self.folder / f"{name}.toml").write_text(textwrap.dedent(text))
+        path = self.folder / f"{name}.toml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
         return self.read_folder()
 
     def read_folder(self):
@@ -95,7 +97,8 @@ class Sim:
         mistakes = shared.mistakes + [mistake for file in loaded for mistake in file.mistakes]
         assert not mistakes, mistakes
         jobnets = {file.path.stem: file.jobnet for file in loaded}
-        self.handle(inputs.FilesRead(settings=shared.settings, jobnets=jobnets))
+        groups = {file.path.stem: file.file.group for file in loaded}
+        self.handle(inputs.FilesRead(settings=shared.settings, jobnets=jobnets, groups=groups))
         return self
 
     def install(self, name, jobnet):

@@ -58,7 +58,8 @@ def ask_before_starting(folders: Folders, never_served: FilesRead | None) -> Con
 def _ask_about_first_engine(folders: Folders, files: FilesRead) -> Consent:
     triggers = [(name, _triggers_in_words(jobnet)) for name, jobnet in files.jobnets.items()]
     triggered = sorted((f"  {name}", words) for name, words in triggers if words)
-    if not triggered:
+    has_triggers = files.settings is None or files.settings.triggers
+    if not triggered or not has_triggers:
         return Consent()
     say(f"No engine has served {folders.definitions} yet.")
     say("With one, these jobnets will start by themselves:")

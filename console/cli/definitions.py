@@ -4,6 +4,7 @@ None of them needs an engine, and none runs a job.
 """
 
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 import click
@@ -12,6 +13,7 @@ import msgspec
 from console.cli import options, output
 from console.connection import last_good_settings
 from engine.model.errors import BadDefinition, JobnetError, Mistake
+from engine.model.profiles import SETTINGS_FILE, SettingsText
 
 
 @options.command()
@@ -20,7 +22,8 @@ from engine.model.errors import BadDefinition, JobnetError, Mistake
 def check(paths: tuple[Path, ...], as_json: bool) -> None:
     """Report every mistake in files or folders, with its line.
 
-    With no PATHS, the definitions folder. A file's folder is its definitions folder.
+    With no PATHS, the definitions folder. A file's folder is its definitions folder, unless
+    that is a group.
     """
     if not paths:
         paths = (options.definitions_folder(),)
@@ -43,18 +46,25 @@ def check(paths: tuple[Path, ...], as_json: bool) -> None:
 
 def _by_folder(paths: Iterable[Path]) -> dict[Path, list[Path] | None]:
     """Group the files to check by their definitions folder. None stands for all of its files."""
-    from engine.definitions.settings import SETTINGS_FILE
+    from engine.definitions.groups import NOT_A_ROOT
+    from engine.definitions.root_files import toml_files
 
+    folder_of = cache(options.definitions_folder_of)
     wanted: dict[Path, list[Path] | None] = {}
     for path in paths:
-        if path.is_dir():
+        if not path.is_dir():
+            folder = folder_of(path.parent)
+            # The settings are checked with every folder, and must not be read as a jobnet.
+            is_settings = path.name == SETTINGS_FILE and path.exists()
+            named = [] if is_settings else [path]
+        elif (folder := folder_of(path)) != path:  # a group
+            named = [path / name for name in toml_files(path) if not name.startswith(NOT_A_ROOT)]
+        else:
             wanted[path] = None
             continue
-        files = wanted.setdefault(path.parent, [])
-        # The settings are checked with every folder, and must not be read as a jobnet.
-        is_settings = path.name == SETTINGS_FILE and path.exists()
-        if files is not None and not is_settings:
-            files.append(path)
+        files = wanted.setdefault(folder, [])
+        if files is not None:
+            files += named
     return wanted
 
 
@@ -63,7 +73,7 @@ def _check_folder(folder: Path, files: list[Path] | None) -> tuple[int, list[Mis
     from engine.definitions.folder import load
 
     try:
-        common, loaded_files = load(folder, files, _last_good_settings(folder))
+        common, loaded_files = load(folder, files, last_good=_last_good_settings(folder))
     except BadDefinition as error:
         return 0, error.mistakes
     mistakes = sorted(common.mistakes, key=lambda mistake: (mistake.file, mistake.line))
@@ -72,10 +82,8 @@ def _check_folder(folder: Path, files: list[Path] | None) -> tuple[int, list[Mis
     return len(loaded_files), mistakes
 
 
-def _last_good_settings(folder: Path) -> str | None:
+def _last_good_settings(folder: Path) -> SettingsText | None:
     """`check` needs no state, so it does without one that cannot be found or is another's."""
-    from engine.definitions.settings import SETTINGS_FILE
-
     try:
         return last_good_settings(options.folders(of_file=folder / SETTINGS_FILE))
     except JobnetError:
@@ -97,7 +105,7 @@ def graph(file: Path, language: str, as_json: bool) -> None:
     from engine.definitions.folder import load_one
     from engine.queries.describe import graph_to_draw
 
-    _, jobnet = load_one(file)
+    _, jobnet = load_one(file, options.definitions_folder_of(file.parent))
     compiled = graph_to_draw(jobnet)
     if as_json:
         output.print_json(diagram.as_json(compiled))

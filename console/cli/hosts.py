@@ -63,7 +63,7 @@ def _find_rows() -> list[_Row]:
 
     client = options.client()
     folder = client.folders.definitions
-    loaded = load_settings(folder)
+    loaded = load_settings(folder, client.folders.profile)
     if loaded.mistakes:
         raise BadDefinition(loaded.mistakes)
     running = ask(client, GetHostLoad()).running

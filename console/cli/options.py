@@ -16,6 +16,7 @@ import click
 
 from engine.api.client import Client
 from engine.api.folders import Folders, check_owner, default_definitions, locate, locate_definitions
+from engine.api.pairing import read_owner
 from engine.model.dates import parse_business_date
 from engine.model.durations import TimeOfDay, parse_duration
 from engine.model.errors import JobnetError, Misuse, Refusal
@@ -64,14 +65,14 @@ def command(
 def folders(of_file: Path | None = None, create: bool = False, checked: bool = True) -> Folders:
     """Return the folders that this command is about.
 
-    With `of_file`, the definitions folder is the one that holds that file. `create` makes the
-    default definitions folder; one that was named must exist. Unless `checked` is false, a state
-    that belongs to another definitions folder is refused.
+    With `of_file`, the definitions folder holds that file, directly or in a group. `create` makes
+    the default definitions folder; one that was named must exist. Unless `checked` is false, a
+    state that belongs to another definitions folder is refused.
     """
     given = click.get_current_context().meta
     definitions = given.get("definitions")
     if of_file:
-        definitions = of_file.absolute().parent
+        definitions = definitions_folder_of(of_file.parent).absolute()
     try:
         found = locate(definitions, given.get("state"))
         if checked:
@@ -97,6 +98,25 @@ def definitions_folder() -> Path:
     """Return the definitions folder, for a command that has no use for a state."""
     given = click.get_current_context().meta
     return locate_definitions(given.get("definitions"), given.get("state"))
+
+
+def definitions_folder_of(folder: Path) -> Path:
+    """Return the definitions folder of which this one is a group, or else this one."""
+    from engine.definitions import groups
+
+    return groups.definitions_folder_of(folder, _groups_in_force)
+
+
+def _groups_in_force(folder: Path) -> tuple[str, ...]:
+    """Those of the folder's state, whose settings may have gone missing."""
+    from console.connection import stored_engine_state
+
+    with suppress(JobnetError, OSError):
+        found = locate(folder, click.get_current_context().meta.get("state"))
+        owner = read_owner(found.state)
+        if owner and owner.folder == found.definitions and (engine := stored_engine_state(found)):
+            return engine.settings.groups
+    return ()
 
 
 def client() -> Client:
@@ -170,9 +190,16 @@ def _targets(found: Folders, typed: str) -> list[str]:
 
     generation, slash, _ = typed.partition("/")
     if not slash:
-        return [file.stem for file in found.definitions.glob("[!_.]*.toml")]
+        return _jobnet_names(found)
     view = ask(Client(found, _COMPLETION_TIMEOUT), GetGeneration(generation))
     return [f"{generation}/{unit.path}" for unit in view.units]
+
+
+def _jobnet_names(found: Folders) -> list[str]:
+    from engine.definitions.groups import written_patterns
+    from engine.definitions.root_files import root_files
+
+    return list(root_files(found.definitions, written_patterns(found.definitions)).by_name)
 
 
 DATE = Parsed("date", parse_business_date)

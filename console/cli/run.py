@@ -18,12 +18,13 @@ import click
 from console.cli import json_forms, options, output
 from console.cli.progress import Progress
 from console.cli.sending import print_warning
+from console.connection import last_good_settings
 from engine.api.client import Client, NoEngine, new_request_id
 from engine.api.folders import Folders
 from engine.api.queries import GetGeneration, GetHistory, GetLog, Query
 from engine.api.views import GenerationView
 from engine.model.commands import Command, CommandResult, Kill, Start
-from engine.model.errors import Misuse, Refusal
+from engine.model.errors import BadDefinition, Misuse, Refusal
 from engine.model.status import FAILURES, SUCCESSFUL
 
 if TYPE_CHECKING:
@@ -182,14 +183,16 @@ def run(
 ) -> None:
     """Run one generation of FILE now, in the foreground. Ctrl-C kills it.
 
-    FILE's folder is the definitions folder. No engine need be serving. It refuses to repeat a job
-    with once = true that has been done for that date.
+    FILE's folder is the definitions folder, unless that is a group. No engine need be serving.
+    It refuses to repeat a job with once = true that has been done for that date.
     """
     _require_root_jobnet(file)
     command = Start(
         file.stem, params=dict(params), date=dated.day, time=dated.time, force=force, fresh=True
     )
-    with closing(_HostingClient(options.folders(file))) as client:
+    folders = options.folders(file)
+    _require_listed(file, folders)
+    with closing(_HostingClient(folders)) as client:
         this_run = _Run(client, as_json)
         signal.signal(signal.SIGINT, this_run.interrupt)
         signal.signal(signal.SIGTERM, this_run.interrupt)
@@ -208,3 +211,18 @@ def _require_root_jobnet(file: Path) -> None:
         raise Misuse(
             f"{file} is no root jobnet: its name must end in .toml, and not begin with _ or ."
         )
+
+
+def _require_listed(file: Path, folders: Folders) -> None:
+    """The engine goes by the name, which may be another file's if this one's is not in a group."""
+    if file.parent.samefile(folders.definitions):
+        return
+    from engine.definitions.folder import load_settings
+    from engine.definitions.groups import group_of, is_group
+
+    shared = load_settings(folders.definitions, folders.profile, last_good_settings(folders))
+    if shared.mistakes:
+        raise BadDefinition(shared.mistakes)
+    group = group_of(folders.definitions, file.parent)
+    if not is_group(shared.settings.groups, group):
+        raise Misuse(f"{group} is not among the groups of {folders.definitions} at present")

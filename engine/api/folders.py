@@ -33,6 +33,7 @@ class Folders(NamedTuple):
     definitions_are_named: bool = True  # by an option, a variable or a file
     # Set if `state` is only remembered: the state that the folder would have had otherwise.
     passed_over_state: Path | None = None
+    profile: str = ""
 
     def arguments(self) -> list[str]:
         """Return the options that make another `jobnet` command mean the same folders."""

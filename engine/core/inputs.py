@@ -87,8 +87,10 @@ class FilesRead(_Input, frozen=True):
 
     settings: Settings | None = None
     settings_text: str = ""
+    overlay_text: str = ""
     settings_error: str = ""
     jobnets: dict[str, Jobnet] = {}
+    groups: dict[str, str] = {}  # of those jobnets and of those with errors; by default none
     errors: dict[str, str] = {}  # the mistakes in a jobnet's files, by its name
     missing: tuple[str, ...] = ()
     present: frozenset[str] | None = None  # if it is given, all other jobnets are missing too

@@ -11,6 +11,7 @@ from engine.core.triggers.occupancy import Unreachable
 from engine.model.events import PathSpec
 from engine.model.jobnet import Jobnet, Receiver, Settings
 from engine.model.limits import MIN_GENERATIONS_KEPT
+from engine.model.profiles import SettingsText
 from engine.model.state import Generation
 from engine.model.unit_state import UnitId
 from engine.model.units import Job
@@ -26,8 +27,8 @@ class Lookup:
         return self._registry.world.settings
 
     @property
-    def last_good_settings_text(self) -> str | None:
-        return self._registry.engine.settings_text
+    def last_good_settings(self) -> SettingsText | None:
+        return self._registry.engine.last_good_settings
 
     @property
     def environ(self) -> dict[str, str]:
@@ -50,8 +51,10 @@ class Lookup:
         """Of all jobnets that are known, also of those whose files have gone."""
         return list(self._registry.jobnets)
 
-    def names_with_files(self) -> set[str]:
-        return {name for name, state in self._registry.jobnets.items() if not state.missing}
+    def groups_with_files(self) -> dict[str, str]:
+        """The group of each jobnet whose file is not missing."""
+        jobnets = self._registry.jobnets
+        return {name: state.group for name, state in jobnets.items() if not state.missing}
 
     def names_with_history(self) -> list[str]:
         """Those that may have something to prune."""

@@ -145,6 +145,10 @@ class Document:
                 return self._lines[keys[:length]]
         return 1
 
+    def source_of(self, keys: KeyPath) -> "Document":
+        """Find the file in which a key is written, which is this one unless two are merged."""
+        return self
+
     def at(self, *keys: str | int) -> "Location":
         return Location(self, keys)
 
@@ -178,7 +182,8 @@ class Location(NamedTuple):
         return Location(self.document, (*self.keys, *keys))
 
     def mistake(self, message: str) -> Mistake:
-        return Mistake(str(self.document.path), self.document.line_of(self.keys), message)
+        source = self.document.source_of(self.keys)
+        return Mistake(str(source.path), source.line_of(self.keys), message)
 
     def complain(self, message: str) -> None:
         self.document.mistakes.append(self.mistake(message))

@@ -1,109 +1,116 @@
-"""Reads a definitions folder: which of its files are root jobnets, and all of them together."""
+"""Reads a definitions folder: its settings, and its root jobnets together."""
 
 import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from engine.definitions.cross_checks import CrossChecks, UnitDays
 from engine.definitions.document import bad_file, read_text
-from engine.definitions.includes import NOT_A_ROOT
-from engine.definitions.jobnets import SUFFIX, LoadedJobnet, read_jobnet
-from engine.definitions.settings import SETTINGS_FILE, LoadedSettings, read_settings
+from engine.definitions.jobnets import LoadedJobnet, read_jobnet
+from engine.definitions.keys import SettingsKeys
+from engine.definitions.root_files import RootFile, RootFiles, root_files, toml_files
+from engine.definitions.settings import LoadedSettings, read_settings, settings_files
 from engine.model.errors import BadDefinition
 from engine.model.jobnet import Jobnet
+from engine.model.profiles import SETTINGS_FILE, SettingsText, no_such_profile, overlay_file
 
 
-def jobnet_files(folder: Path) -> dict[str, Path]:
-    """Map the name of each root jobnet to its file, sorted. The suffix may be in any case."""
-    files: dict[str, Path] = {}
-    for name in _toml_files(folder):
-        if not name.startswith(NOT_A_ROOT):
-            # Of `up.TOML` and `up.toml` this keeps the first, whose reading reports the other.
-            files.setdefault(name[: -len(SUFFIX)], folder / name)
-    return files
+def settings_text(folder: Path, profile: str, last_good: SettingsText | None) -> SettingsText:
+    """Read the settings' files, of which the first need not exist. Raises BadDefinition.
 
-
-def jobnet_file(folder: Path, name: str) -> Path | None:
-    """Find a root jobnet's file. Its name cannot be put together, since it may end in `.TOML`."""
-    return jobnet_files(folder).get(name)
-
-
-def _toml_files(folder: Path) -> list[str]:
-    try:
-        with os.scandir(folder) as entries:
-            candidates = [entry for entry in entries if entry.name.lower().endswith(SUFFIX)]
-    except OSError as error:
-        raise bad_file(folder, f"cannot be read: {error.strerror}") from None
-    return sorted(entry.name for entry in candidates if not _is_folder(entry))
-
-
-def _is_folder(entry: os.DirEntry[str]) -> bool:
-    try:
-        return entry.is_dir()
-    except OSError:  # such as a loop of links, which is then this one file's mistake
-        return False
-
-
-def settings_text(folder: Path, last_good: str | None = None) -> str:
-    """Read the settings' file, which is empty if there is none. Raises BadDefinition.
-
-    `last_good` is the text that the folder's state has in force.
+    `last_good` is what the folder's state has in force.
     """
+    last_good = last_good or SettingsText()
     path = folder / SETTINGS_FILE
-    text = read_text(path) if os.path.lexists(path) else _no_settings(folder)
-    if last_good and last_good.strip() and not text.strip():
-        # Zone, calendars and receivers would vanish, and a date might run twice.
+    base = read_text(path) if os.path.lexists(path) else _no_settings(folder)
+    _refuse_loss(path, base, last_good.base)
+    if not profile:
+        return SettingsText(base)
+    path = folder / overlay_file(profile)
+    if not os.path.lexists(path) and last_good.profile != profile:
+        raise bad_file(path, no_such_profile(profile, toml_files(folder)))
+    overlay = read_text(path) if os.path.lexists(path) or not last_good.overlay.strip() else ""
+    _refuse_loss(path, overlay, last_good.overlay)
+    return SettingsText(base, profile, overlay)
+
+
+def _refuse_loss(path: Path, text: str, last_good: str) -> None:
+    """Zone, calendars and receivers would vanish, and a date might run twice."""
+    if last_good.strip() and not text.strip():
         what = "is empty" if path.exists() else "is missing"
         raise bad_file(
             path,
             f"it {what}, so the last good settings stay; put it back, "
             "or write a line with only a # to have no settings",
         )
-    return text
 
 
 def _no_settings(folder: Path) -> str:
     if os.path.isdir(folder):
-        for name in _toml_files(folder):
+        for name in toml_files(folder):
             if name.lower() == SETTINGS_FILE:
                 raise bad_file(folder / name, f"to be the settings, it must be {SETTINGS_FILE}")
     return ""
 
 
-def load_settings(folder: Path, last_good: str | None = None) -> LoadedSettings:
+def load_settings(
+    folder: Path, profile: str = "", last_good: SettingsText | None = None
+) -> LoadedSettings:
+    """Read the settings as they are now. What a mistake hides is taken from the last good ones."""
     try:
-        return read_settings(folder, settings_text(folder, last_good))
+        shared = read_settings(folder, settings_text(folder, profile, last_good))
     except BadDefinition as error:
-        shared = LoadedSettings(files=[folder / SETTINGS_FILE])
+        shared = LoadedSettings(files=settings_files(folder, profile))
         if last_good:  # so that the jobnets are not blamed for the calendars and pools they name
             shared = read_settings(folder, last_good)
+        else:
+            shared.unread = set(SettingsKeys.__annotations__)
         shared.mistakes = error.mistakes
-        return shared
+    if last_good and "groups" in shared.unread:
+        groups = read_settings(folder, last_good).settings.groups
+        shared.settings = replace(shared.settings, groups=groups)
+    return shared
 
 
 def load(
-    folder: Path, files: Iterable[Path] | None = None, last_good_settings: str | None = None
+    folder: Path,
+    files: Iterable[Path] | None = None,
+    profile: str = "",
+    last_good: SettingsText | None = None,
 ) -> tuple[LoadedSettings, list[LoadedJobnet]]:
-    """Read the settings, and these files or else all of the folder's, as they are now."""
-    shared = load_settings(folder, last_good_settings)
-    present = jobnet_files(folder)
-    if files is None:
-        files = present.values()
-    wanted = [read_jobnet(path, shared) for path in files]
+    """Read the settings, and these files or else all of the folder's, as they are now.
 
-    jobnets: dict[str, Jobnet | None] = dict.fromkeys(present)
-    for name, loaded in _with_related(wanted, present, shared).items():
+    With all files, the settings' mistakes include those of groups that could not be listed.
+    """
+    shared = load_settings(folder, profile, last_good)
+    present = root_files(folder, shared.settings.groups)
+    if files is not None:
+        return shared, load_jobnets(map(present.of, files), present, shared)
+    loaded = load_jobnets(present.by_name.values(), present, shared)
+    shared.mistakes += present.mistakes
+    return shared, loaded
+
+
+def load_jobnets(
+    files: Iterable[RootFile], present: RootFiles, shared: LoadedSettings
+) -> list[LoadedJobnet]:
+    """Read some of a folder's jobnets, and check what they say of the others."""
+    wanted = [read_jobnet(file, shared) for file in files]
+    jobnets: dict[str, Jobnet | None] = dict.fromkeys(present.by_name)
+    for name, loaded in _with_related(wanted, present.by_name, shared).items():
         jobnets[name] = loaded.jobnet
     checks = CrossChecks(jobnets)
     for loaded in wanted:
         loaded.mistakes += checks.mistakes(loaded.path.stem, loaded.references)
         if loaded.mistakes:
             loaded.jobnet = None
-    return shared, wanted
+    return wanted
 
 
 def _with_related(
-    wanted: list[LoadedJobnet], present: dict[str, Path], shared: LoadedSettings
+    wanted: list[LoadedJobnet], present: dict[str, RootFile], shared: LoadedSettings
 ) -> dict[str, LoadedJobnet]:
     """Read those of the other files that the checks of the wanted ones need, and no more."""
     read = {loaded.path.stem: loaded for loaded in wanted}
@@ -125,9 +132,11 @@ def _with_related(
     return read
 
 
-def load_one(path: Path) -> tuple[LoadedSettings, Jobnet]:
-    """Read one file with its folder's settings. Raises BadDefinition."""
-    shared, (loaded,) = load(path.parent, [path])
+def load_one(
+    path: Path, folder: Path | None = None, profile: str = ""
+) -> tuple[LoadedSettings, Jobnet]:
+    """Read one file with the settings of `folder`, by default its own. Raises BadDefinition."""
+    shared, (loaded,) = load(folder or path.parent, [path], profile)
     if loaded.jobnet is None:
         raise BadDefinition([*shared.mistakes, *loaded.mistakes])
     return shared, loaded.jobnet

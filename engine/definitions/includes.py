@@ -16,12 +16,11 @@ from engine.definitions.document import (
     named_file,
     read_text,
 )
+from engine.definitions.groups import NOT_A_ROOT, is_group
 from engine.definitions.keys import JobnetKeys
 from engine.definitions.tables import read_table
 from engine.model.errors import BadDefinition
 from engine.model.limits import MAX_DEPTH, MAX_UNITS
-
-NOT_A_ROOT = ("_", ".")  # what the name of a file begins with if it is no root jobnet
 
 _KEYS_WITH_EFFECT_WHEN_INCLUDED = {
     *("description", "priority", "owner", "runbook"),
@@ -49,7 +48,8 @@ def read_top(document: Document) -> JobnetFile:
 class Includes:
     """The files that one root jobnet includes. Each path that is tried is added to `files`."""
 
-    def __init__(self, root: Document, files: list[Path]) -> None:
+    def __init__(self, root: Document, files: list[Path], groups: tuple[str, ...]) -> None:
+        self._groups = groups
         self._root = root
         self._files = files
         self._opened: dict[Path, JobnetFile | None] = {}
@@ -69,11 +69,13 @@ class Includes:
         return self._opened[path]
 
     def _read(self, path: Path) -> JobnetFile:
-        folder = os.path.relpath(path.parent, self._root.path.parent)
+        from_root_file = os.path.relpath(path.parent, self._root.path.parent)
+        folder = os.path.normpath(os.path.join(self._root.folder, from_root_file))
         if folder == os.curdir:
             folder = ""
         included = read_top(Document(path, read_text(path), self._root.mistakes, folder))
-        is_also_a_root = not folder and not path.name.startswith(NOT_A_ROOT)
+        is_among_roots = not folder or is_group(self._groups, folder)
+        is_also_a_root = is_among_roots and not path.name.startswith(NOT_A_ROOT)
         if not is_also_a_root:
             for key in sorted(included.keys.keys() - _KEYS_WITH_EFFECT_WHEN_INCLUDED):
                 included.document.at(key).complain(f'"{key}" has no effect in an included file')

@@ -11,6 +11,7 @@ from engine.definitions.event_jobs import WAIT_KEYS, build_event_job
 from engine.definitions.includes import Includes, read_top
 from engine.definitions.jobs import overlay
 from engine.definitions.keys import DefaultKeys, EventKeys, JobnetKeys, StartKeys, UnitKeys
+from engine.definitions.root_files import SUFFIX, RootFile
 from engine.definitions.schedules import read_timing
 from engine.definitions.settings import LoadedSettings, build_receivers
 from engine.definitions.tables import given
@@ -21,8 +22,6 @@ from engine.model.jobnet import Initiation, Jobnet, StartCondition
 from engine.model.status import Status
 from engine.model.target import check_name
 from engine.model.units import Nest, Unit
-
-SUFFIX = ".toml"
 
 _SHORTEST_REPEAT = 0.1
 _KEYS_OF_THE_ROOT_UNIT = (
@@ -40,19 +39,27 @@ _KEYS_NAMED_AS_FIELDS = (
 class LoadedJobnet:
     """What reading one file gave."""
 
-    path: Path
+    file: RootFile
     jobnet: Jobnet | None = None  # None if it or the settings have mistakes
     mistakes: list[Mistake] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)  # all that were read, or tried
     references: list[Reference] = field(default_factory=list)
 
+    @property
+    def path(self) -> Path:
+        return self.file.path
 
-def read_jobnet(path: Path, shared: LoadedSettings) -> LoadedJobnet:
+
+def read_jobnet(file: RootFile, shared: LoadedSettings) -> LoadedJobnet:
     """Read a file and all that it includes. Nothing is raised: see the result's `mistakes`."""
-    loaded = LoadedJobnet(path, files=[path])
+    path = file.path
+    loaded = LoadedJobnet(file, files=[path, *file.namesakes])
+    if file.objection:
+        loaded.mistakes.append(Mistake(str(path), WHOLE_FILE, file.objection))
     with collecting_mistakes(path, loaded.mistakes):
         _check_file_name(loaded)
-        jobnet = _build(Document(path, read_text(path), loaded.mistakes), shared, loaded)
+        document = Document(path, read_text(path), loaded.mistakes, file.group)
+        jobnet = _build(document, shared, loaded)
         if not loaded.mistakes and not shared.mistakes:
             loaded.jobnet = jobnet
 
@@ -87,10 +94,10 @@ def _build(document: Document, shared: LoadedSettings, loaded: LoadedJobnet) -> 
     start = None
     if "start" in keys:
         start = _build_start_condition(document, keys["start"], shared)
-    params = _passed_params(start) | keys.get("params", {})
+    params = _passed_params(start) | shared.keys.get("params", {}) | keys.get("params", {})
     timing = read_timing(document, keys, shared, params)
 
-    includes = Includes(document, loaded.files)
+    includes = Includes(document, loaded.files, shared.settings.groups)
     includes.check_size()
     builder = UnitBuilder(shared, timing, includes, loaded.references)
     root = Unit("", Nest(keys.get("chain", False)), **given(keys, *_KEYS_OF_THE_ROOT_UNIT))

@@ -31,6 +31,7 @@ from engine.definitions.values import (
     Existing,
     ExitCode,
     FilePath,
+    GroupPattern,
     Limit,
     ListOf,
     Need,
@@ -391,6 +392,9 @@ class SettingsKeys(InheritedKeys, total=False):
     state: Word
     reload: Annotated[Any, keyword("auto", "manual")]
     host_name: Word
+    triggers: StrictBool
+    groups: ListOf[GroupPattern]
+    params: Params
     max_jobs: PositiveCount
     pools: dict[str, PositiveCount]
     defaults: DefaultKeys

@@ -2,6 +2,7 @@
 
 Some of its keys are for the engine, and become `Settings`. Others, such as defaults, templates and
 calendars, are built into each jobnet that uses them, so the jobnets are read again after a change.
+Under a profile, `overlay` first merges that profile's file into it.
 """
 
 import os
@@ -13,14 +14,14 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from engine.definitions.calendars import build_calendar
 from engine.definitions.document import Document, Location, collecting_mistakes, unknown_user_in
 from engine.definitions.keys import DefaultKeys, NotifyKeys, SettingsKeys
+from engine.definitions.overlay import Overlaid
 from engine.definitions.tables import given, read_table
 from engine.model.errors import Mistake, did_you_mean
 from engine.model.jobnet import Access, Cluster, Host, Receiver, Settings, Workgroup
 from engine.model.patterns import compile_pattern
+from engine.model.profiles import SETTINGS_FILE, SettingsText, overlay_file
 from engine.model.timing import Calendar
 from engine.model.units import ALL, Weight
-
-SETTINGS_FILE = "_settings.toml"
 
 TableOfNames = Literal["calendars", "pools", "templates", "hosts", "workgroups", "clusters"]
 
@@ -30,6 +31,7 @@ class LoadedSettings:
     """What reading the settings gave. With mistakes, it is good only for checking other files."""
 
     settings: Settings = field(default_factory=Settings)
+    text: SettingsText = field(default_factory=SettingsText)
     keys: SettingsKeys = field(default_factory=SettingsKeys)
     calendars: dict[str, Calendar] = field(default_factory=dict)
     files: list[Path] = field(default_factory=list)  # all that were read, or tried
@@ -48,12 +50,23 @@ class LoadedSettings:
         location.complain(f'there is no {what} "{name}"{hint}')
 
 
-def read_settings(folder: Path, text: str) -> LoadedSettings:
+def settings_files(folder: Path, profile: str) -> list[Path]:
+    if profile:
+        return [folder / SETTINGS_FILE, folder / overlay_file(profile)]
+    return [folder / SETTINGS_FILE]
+
+
+def read_settings(folder: Path, text: SettingsText) -> LoadedSettings:
     """Read the text as the folder's settings. Nothing is raised: see the result's `mistakes`."""
     path = folder / SETTINGS_FILE
-    shared = LoadedSettings(files=[path], unread=set(SettingsKeys.__annotations__))
+    files = settings_files(folder, text.profile)
+    shared = LoadedSettings(text=text, files=files, unread=set(SettingsKeys.__annotations__))
     with collecting_mistakes(path, shared.mistakes):
-        _read(Document(path, text, shared.mistakes), shared)
+        document = Document(path, text.base, shared.mistakes)
+        if text.profile:
+            overlay = Document(folder / overlay_file(text.profile), text.overlay, shared.mistakes)
+            document = Overlaid(document, overlay)
+        _read(document, shared)
     return shared
 
 
@@ -71,7 +84,9 @@ def _read(document: Document, shared: LoadedSettings) -> None:
         workgroups={name: Workgroup(**group) for name, group in keys.get("workgroups", {}).items()},
         clusters={name: Cluster(**cluster) for name, cluster in keys.get("clusters", {}).items()},
         timezone=keys.get("timezone") or machine_zone(),
+        profile=shared.text.profile,
         **given(keys, "max_jobs", "pools", "reload", "host_name", "stall_after"),
+        **given(keys, "triggers", "groups"),
     )
 
     _check_state(document, keys.get("state", ""))
@@ -156,7 +171,7 @@ def build_receivers(document: Document, tables: tuple[NotifyKeys, ...]) -> tuple
     for position, keys in enumerate(tables):
         if ("run" in keys) == ("url_env" in keys):
             document.at("notify", position).complain('a [[notify]] needs either "run" or "url_env"')
-    return tuple(Receiver(**keys) for keys in tables)
+    return tuple(Receiver(**keys, folder=document.folder) for keys in tables)
 
 
 def _check_state(document: Document, written: str) -> None:

@@ -167,8 +167,9 @@ class UnitBuilder:
             return []
 
         declared = file.keys.get("params", {})
-        for name in sorted(keys.get("params", {}).keys() - declared.keys()):
-            hint = did_you_mean(name, declared) or f"; declare it under [params] in {path.name}"
+        known = declared | self.shared.keys.get("params", {})
+        for name in sorted(keys.get("params", {}).keys() - known.keys()):
+            hint = did_you_mean(name, known) or f"; declare it under [params] in {path.name}"
             location.at("params", name).complain(f'{path.name} has no parameter "{name}"{hint}')
         check_job_keys(location.at("defaults"), keys.get("defaults", {}), self.shared)
 

@@ -23,6 +23,7 @@ from pydantic import (
 )
 
 from engine.definitions.document import WrittenFloat
+from engine.definitions.groups import parse_pattern
 from engine.model import durations
 from engine.model.errors import did_you_mean
 from engine.model.events import PathSpec, parse_severity
@@ -143,6 +144,10 @@ def _path(value: object, info: ValidationInfo) -> PathSpec:
     return PathSpec(_template(_word(value)), folder=str(info.context))
 
 
+def _group_pattern(value: object) -> str:
+    return parse_pattern(_word(value))
+
+
 def _encoding(value: object) -> str:
     name = _word(value)
     try:
@@ -170,6 +175,7 @@ Text = Annotated[str, reads(text, _Scalar)]
 Word = Annotated[str, reads(_word, str | int)]
 Template = Annotated[str, reads(_template, _Scalar)]
 FilePath = Annotated[PathSpec, reads(_path)]
+GroupPattern = Annotated[str, reads(_group_pattern, str | int)]
 Encoding = Annotated[str, reads(_encoding)]
 Severity = Annotated[str, reads(_severity, str | int)]
 Existing = Annotated[bool | Literal["always"], reads(_existing, bool | str)]

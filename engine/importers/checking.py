@@ -18,6 +18,7 @@ from engine.definitions.document import Document
 from engine.definitions.jobnets import read_jobnet
 from engine.definitions.keys import JobnetKeys, UnitKeys
 from engine.definitions.rings import show_ring
+from engine.definitions.root_files import RootFile
 from engine.definitions.schedules import read_timing
 from engine.definitions.settings import LoadedSettings, read_settings
 from engine.definitions.tables import read_table
@@ -25,6 +26,7 @@ from engine.definitions.wait_rings import WaitRings
 from engine.importers.conversion import Table
 from engine.model.errors import Mistake
 from engine.model.events import Prerequisite
+from engine.model.profiles import SettingsText
 from engine.model.timing import DayRule, Timing
 
 _DAY = TypeAdapter[DayRule](Day)
@@ -75,13 +77,13 @@ class TrialOfWaits:
     """Finds the `wait_jobnet` units among some jobnets that wait for each other in a ring."""
 
     def __init__(self, jobnets: dict[str, Table], settings: Table) -> None:
-        loaded_settings = read_settings(Path(), tomli_w.dumps(settings))
+        loaded_settings = read_settings(Path(), SettingsText(tomli_w.dumps(settings)))
         models = {}
         with tempfile.TemporaryDirectory() as scratch:
             for name, table in jobnets.items():
                 path = Path(scratch, f"{name}.toml")
                 path.write_bytes(tomli_w.dumps(table).encode())
-                if model := read_jobnet(path, loaded_settings).jobnet:
+                if model := read_jobnet(RootFile(path), loaded_settings).jobnet:
                     models[name] = model
         self._rings = WaitRings(models)
 
@@ -93,7 +95,7 @@ class TrialOfWaits:
 
 
 def _read_settings(table: Table) -> LoadedSettings:
-    settings = read_settings(Path(), tomli_w.dumps(table))
+    settings = read_settings(Path(), SettingsText(tomli_w.dumps(table)))
     _raise_first(settings.mistakes)
     return settings
 

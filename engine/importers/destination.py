@@ -13,10 +13,10 @@ from pathlib import Path
 import tomli_w
 
 from engine.definitions.folder import load
-from engine.definitions.settings import SETTINGS_FILE
 from engine.importers.conversion import Conversion
 from engine.importers.source import WHOLE_FILE
 from engine.model.errors import BadDefinition, Mistake, Misuse, Refusal
+from engine.model.profiles import SETTINGS_FILE
 
 _OWNER_READS_AND_WRITES = 0o600
 _OTHERS_READ = 0o044

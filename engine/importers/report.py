@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from engine.definitions.folder import load_settings
-from engine.definitions.settings import SETTINGS_FILE
 from engine.importers import destination
 from engine.importers.conversion import Concern, Conversion, Note, general_note
 from engine.importers.source import Source
+from engine.model.profiles import SETTINGS_FILE
 
 _HEADINGS = {
     Concern.MEND: "Does not run as it did until you mend it",

@@ -108,7 +108,7 @@ class Mail(_Source, frozen=True):
     subject: str = ""
     body: str = ""
     save_to: PathSpec | None = None
-    # Shell text or an argument list. It runs in the definitions folder, and prints an OAuth2
+    # Shell text or an argument list. It runs in its file's folder, and prints an OAuth2
     # access token, which takes the place of the password.
     token_command: str | tuple[str, ...] = ""
 

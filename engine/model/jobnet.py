@@ -31,6 +31,7 @@ class Receiver(Part, frozen=True):
     run: str | tuple[str, ...] = ""
     url_env: str = ""
     repeat: float = 1.0 * HOUR  # repeats of one cause are sent at most this often, as a count
+    folder: str = ""  # the group in which `run` starts
 
 
 class Initiation(Part, frozen=True):
@@ -123,3 +124,5 @@ class Settings(Part, frozen=True):
     clusters: dict[str, Cluster] = {}
     stall_after: float = 15.0 * MINUTE
     triggers: bool = True  # whether schedules and start conditions fire
+    groups: tuple[str, ...] = ()  # patterns of subfolders
+    profile: str = ""  # the one under which they were read

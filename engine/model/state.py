@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from engine.model.events import Occurrence
 from engine.model.jobnet import Settings
 from engine.model.problems import Problem
+from engine.model.profiles import SettingsText
 from engine.model.reasons import NO_REASON, Reason
 from engine.model.status import ENDED
 from engine.model.unit_state import HoldFlag, Stored, UnitId, UnitState
@@ -232,6 +233,13 @@ class EngineState(Stored):
     settings_error: str = ""
     has_served: bool = False  # an engine that fires triggers has had this state
     renamed: dict[str, str] = {}  # each jobnet's name now, by a name that it has had
+    overlay_text: str = ""  # of the profile's file that goes with `settings_text`
+
+    @property
+    def last_good_settings(self) -> SettingsText | None:
+        if self.settings_text is None:
+            return None
+        return SettingsText(self.settings_text, self.settings.profile, self.overlay_text)
 
 
 class AuditRecord(Struct):

@@ -10,6 +10,7 @@ from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.core.world import World
 from engine.model.errors import Refusal
+from engine.model.state import EngineState
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import Snapshot
 from engine.store.database import in_memory, open_for_reading
@@ -26,10 +27,10 @@ def stored_state(folders: Folders, required: bool = True) -> Reader:
         return Reader(in_memory())
 
 
-def stored_settings_text(folders: Folders) -> str | None:
+def stored_engine_state(folders: Folders) -> EngineState:
     reader = stored_state(folders, required=False)
     with closing(reader.connection):
-        return reader.engine_state().settings_text
+        return reader.engine_state()
 
 
 def from_state(folders: Folders) -> QueryDispatcher:

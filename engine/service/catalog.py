@@ -10,10 +10,11 @@ import trio
 from engine.core.flow.graph import Graph
 from engine.core.inputs import FilesRead
 from engine.definitions.cross_checks import CrossChecks
-from engine.definitions.folder import jobnet_file
 from engine.definitions.jobnets import LoadedJobnet
+from engine.definitions.root_files import RootFile, root_files
 from engine.model.errors import BadDefinition, Mistake
 from engine.model.jobnet import Jobnet
+from engine.model.profiles import SettingsText
 from engine.monitors.file_notify import FileNotifier
 from engine.service.folder_reader import Findings, FolderReader, Look
 from engine.service.loop import Loop
@@ -42,7 +43,7 @@ class Catalog:
         self._notifier = notifier
         self._may_look = may_look
         self._folder = loop.folders.definitions
-        self._reader = FolderReader(self._folder)
+        self._reader = FolderReader(self._folder, loop.folders.profile)
         self._turn = trio.Lock()
         self._mistakes: dict[str, list[Mistake]] = {}
         self._is_unsettled = False
@@ -52,7 +53,8 @@ class Catalog:
             while True:
                 async with self._turn:
                     files = self._reader.files()
-                subscription.listen({str(self._folder), *map(os.path.dirname, files)})
+                searched = map(str, self._reader.searched)
+                subscription.listen({*searched, *map(os.path.dirname, files)})
                 await trio.sleep(_SHORTEST_PAUSE + len(files) * _PAUSE_PER_FILE)
                 if not self._is_unsettled:
                     await subscription.wait(_RESCAN + len(files) * _RESCAN_PER_FILE)
@@ -85,6 +87,8 @@ class Catalog:
     def mistakes(self, name: str = "") -> list[Mistake]:
         """Those of the settings, and those of one jobnet or of all."""
         found = list(self._reader.settings_mistakes)
+        if not name:
+            found += self._reader.group_mistakes
         for chosen in [name] if name else sorted(self._mistakes):
             found += self._mistakes.get(chosen, ())
         return found
@@ -95,8 +99,12 @@ class Catalog:
         if has_changed is not None:
             return has_changed
         with suppress(BadDefinition):
-            return jobnet_file(self._folder, name) is not None
+            return name in self.files()
         return False
+
+    def files(self) -> dict[str, RootFile]:
+        """List the root jobnets' files as they are now. Raises BadDefinition."""
+        return root_files(self._folder, self._loop.lookup.settings.groups).by_name
 
     async def _refresh(self, at_once: str = "", **how: bool) -> None:
         async with self._turn:
@@ -104,8 +112,9 @@ class Catalog:
                 return
             lookup = self._loop.lookup
             look = Look(
-                known=lookup.names_with_files(),
-                last_good_settings=lookup.last_good_settings_text,
+                known=lookup.groups_with_files(),
+                last_good_settings=lookup.last_good_settings,
+                groups=lookup.settings.groups,
                 is_automatic=lookup.settings.reload == "auto",
                 at_once=at_once,
             )
@@ -129,17 +138,22 @@ class Catalog:
         jobnets: dict[str, Jobnet] = {}
         errors: dict[str, str] = {}
         secret_names = set(reader.secret_names)
+        groups: dict[str, str] = {}
         for name, loaded in self._cross_checked(findings).items():
+            groups[name] = loaded.file.group
             if self._mistakes[name]:
                 errors[name] = summary(self._mistakes[name])
                 secret_names.update(Graph(loaded.jobnet).secret_names if loaded.jobnet else ())
             elif loaded.jobnet:
                 jobnets[name] = loaded.jobnet
+        text = findings.settings.text if findings.settings else SettingsText()
         return FilesRead(
             settings=findings.settings.settings if findings.settings else None,
-            settings_text=findings.settings_text,
+            settings_text=text.base,
+            overlay_text=text.overlay,
             settings_error=summary(reader.settings_mistakes),
             jobnets=jobnets,
+            groups=groups,
             errors=errors,
             missing=tuple(findings.gone),
             secret_names=frozenset(secret_names),

@@ -10,10 +10,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.definitions.folder import jobnet_files, settings_text
+from engine.definitions.folder import settings_text
 from engine.definitions.jobnets import LoadedJobnet, read_jobnet
-from engine.definitions.settings import SETTINGS_FILE, LoadedSettings, read_settings
+from engine.definitions.root_files import RootFile, root_files, toml_files
+from engine.definitions.settings import LoadedSettings, read_settings, settings_files
 from engine.model.errors import BadDefinition, Mistake
+from engine.model.profiles import SETTINGS_FILE, SettingsText
 from engine.monitors.agent.writer_probe import lease_says_written
 from engine.service import trust
 
@@ -49,13 +51,19 @@ def _changed(read: _Signatures) -> list[Path]:
     return [path for path, signature in read.items() if signature_of(path) != signature]
 
 
+def _as_text(name: str) -> str:
+    """A file's name need not be UTF-8, and what is stored of it must be."""
+    return name.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class Look:
     """What one look is to do."""
 
-    known: set[str]  # the jobnets that had a file
-    last_good_settings: str | None  # their text, as the state has it
+    known: dict[str, str]  # the jobnets that had a file, with their groups
+    last_good_settings: SettingsText | None  # as the state has them
     is_automatic: bool  # changes go live by themselves, once they are still
+    groups: tuple[str, ...] = ()  # the patterns of the settings in force
     all_at_once: bool = False
     at_once: str = ""  # the name of one jobnet
     spares_open_files: bool = False  # even those that are wanted at once
@@ -73,11 +81,10 @@ class Look:
 @dataclass
 class Findings:
     settings: LoadedSettings | None = None  # if they are new and good
-    settings_text: str = ""
     settings_were_read: bool = False
     jobnets: dict[str, LoadedJobnet] = field(default_factory=dict)
     gone: list[str] = field(default_factory=list)
-    unreadable: str = ""  # why the folder cannot be listed
+    unreadable: str = ""  # why the folder, or a group, cannot be listed
     is_unsettled: bool = False  # a change waits to become still
 
     @property
@@ -91,8 +98,11 @@ class _Read(NamedTuple):
 
 
 class FolderReader:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, profile: str = "") -> None:
         self._folder = folder
+        self._profile = profile
+        self.searched = [folder]  # the folders in which a root jobnet or a group may appear
+        self.group_mistakes: list[Mistake] = []
         self.shared: LoadedSettings | None = None  # the last good settings
         self.settings_mistakes: list[Mistake] = []
         self.present: set[str] = set()
@@ -124,22 +134,17 @@ class FolderReader:
         self._settings_read = {self._folder / SETTINGS_FILE: _NEVER_READ}
 
     def look(self, look: Look) -> Findings:
-        try:
-            found = jobnet_files(self._folder)
-        except BadDefinition as error:
-            return Findings(unreadable=str(error))
-        files = {name.encode(errors="replace").decode(): path for name, path in found.items()}
-        self.present = set(files)
         findings = Findings()
         if look.all_at_once or time.monotonic() > self._last_retry + _RETRY_MISTAKES_AFTER:
             self._last_retry = time.monotonic()
             look = replace(look, retries_mistakes=True)
+        try:
+            toml_files(self._folder)  # or its settings would be taken for missing
+        except BadDefinition as error:
+            return Findings(unreadable=str(error))
         self._look_at_settings(look, findings)
         if not findings.is_unsettled:  # jobnets may use what the new settings bring
-            for name, path in files.items():
-                self._look_at_jobnet(name, path, look, findings)
-            for name in look.known - files.keys():
-                self._look_at_absence(name, look, findings)
+            self._look_at_jobnets(look, findings)
         if not findings.is_unsettled:
             self._changed_since.clear()
             self.postponed.clear()
@@ -181,53 +186,69 @@ class FolderReader:
         is_read_again = not changed and (look.reads_unchanged or is_retried)
         if not is_due and not is_read_again:
             return
-        path = self._folder / SETTINGS_FILE
-        before = signature_of(path)
-        shared, text = self._read_settings(look.last_good_settings)
+        before = {path: signature_of(path) for path in settings_files(self._folder, self._profile)}
+        shared = self._read_settings(look.last_good_settings)
         findings.settings_were_read = True
         if self._must_wait_for_writer(SETTINGS_FILE, shared.files, look):
             findings.is_unsettled = True
             self._fall_back_on_last_good(look.last_good_settings)
             return
-        self._settings_read = {file: signature_of(file) for file in shared.files} | {path: before}
+        self._settings_read = {file: signature_of(file) for file in shared.files} | before
         self.settings_mistakes = shared.mistakes
         if shared.mistakes:
             self._fall_back_on_last_good(look.last_good_settings)
         else:
             self.shared = findings.settings = shared
-            findings.settings_text = text
 
-    def _read_settings(self, last_good: str | None) -> tuple[LoadedSettings, str]:
-        path = self._folder / SETTINGS_FILE
+    def _read_settings(self, last_good: SettingsText | None) -> LoadedSettings:
         try:
-            text = settings_text(self._folder, last_good)
+            text = settings_text(self._folder, self._profile, last_good)
         except BadDefinition as error:
-            return LoadedSettings(files=[path], mistakes=error.mistakes), ""
+            files = settings_files(self._folder, self._profile)
+            return LoadedSettings(files=files, mistakes=error.mistakes)
         shared = read_settings(self._folder, text)
         shared.mistakes += trust.untrusted(self._folder, shared.files)
-        return shared, text
+        return shared
 
-    def _fall_back_on_last_good(self, text: str | None) -> None:
+    def _fall_back_on_last_good(self, text: SettingsText | None) -> None:
         if self.shared is None and text is not None:
             last_good = read_settings(self._folder, text)
             self.shared = None if last_good.mistakes else last_good
 
     # The jobnets.
 
-    def _look_at_jobnet(self, name: str, path: Path, look: Look, findings: Findings) -> None:
+    def _look_at_jobnets(self, look: Look, findings: Findings) -> None:
+        groups = self.shared.settings.groups if self.shared else look.groups
+        try:
+            found = root_files(self._folder, groups)
+        except BadDefinition as error:
+            findings.unreadable = str(error)
+            return
+        files = {_as_text(name): file for name, file in found.by_name.items()}
+        self.present = set(files)
+        self.searched = found.searched
+        self.group_mistakes = found.mistakes
+        findings.unreadable = "\n".join(map(str, found.mistakes))
+        for name, file in files.items():
+            self._look_at_jobnet(name, file, look, findings)
+        for name in look.known.keys() - files.keys():
+            self._look_at_absence(name, look, findings)
+
+    def _look_at_jobnet(self, name: str, file: RootFile, look: Look, findings: Findings) -> None:
         read = self._read.get(name)
-        is_same_file = read is not None and read.loaded.path == path
-        changed = _changed(read.signatures) if read and is_same_file else [path]
+        is_same_file = read is not None and read.loaded.file == file
+        changed = _changed(read.signatures) if read and is_same_file else [file.path]
         has_new_meaning = findings.settings is not None or look.reads_unchanged
         is_retried = look.retries_mistakes and read is not None and bool(read.loaded.mistakes)
         is_read_again = not changed and (has_new_meaning or is_retried)
         if self._is_due(name, changed, look, findings) or is_read_again:
-            self._read_jobnet(name, path, look, findings)
+            self._read_jobnet(name, file, look, findings)
 
-    def _read_jobnet(self, name: str, path: Path, look: Look, findings: Findings) -> None:
+    def _read_jobnet(self, name: str, root: RootFile, look: Look, findings: Findings) -> None:
+        path = root.path
         began = time.time_ns()
         before = signature_of(path)
-        loaded = read_jobnet(path, self.shared or LoadedSettings(mistakes=self.settings_mistakes))
+        loaded = read_jobnet(root, self.shared or LoadedSettings(mistakes=self.settings_mistakes))
         if self.shared is None:
             loaded.mistakes = [Mistake(str(path), 0, f"it waits for a good {SETTINGS_FILE}")]
         if untrusted := trust.untrusted(self._folder, loaded.files):
@@ -251,7 +272,8 @@ class FolderReader:
 
     def _look_at_absence(self, name: str, look: Look, findings: Findings) -> None:
         """Many editors save by removing a file and making it anew, so an absence must last too."""
-        if self._is_due(name, [self._folder / f"{name}.toml"], look, findings):
+        path = self._folder / look.known[name] / f"{name}.toml"
+        if self._is_due(name, [path], look, findings):
             findings.gone.append(name)
             self.forget(name)
 
@@ -262,10 +284,14 @@ class FolderReader:
             if read.loaded.mistakes
             for file in read.loaded.files
         ]
-        if self.settings_mistakes or SETTINGS_FILE in self.postponed:
+        # A profile may have replaced a secret of the settings below it.
+        if self.settings_mistakes or SETTINGS_FILE in self.postponed or self._profile:
             broken += self._settings_read
-        broken += (self._folder / f"{name}.toml" for name in self.postponed - {SETTINGS_FILE})
-        unused_includes = set(self._folder.glob("_*.toml")).difference(self.files())
+        unused_includes: set[Path] = set()
+        for folder in set(self.searched):
+            broken += (folder / f"{name}.toml" for name in self.postponed - {SETTINGS_FILE})
+            unused_includes.update(folder.glob("_*.toml"))
+        unused_includes.difference_update(self.files())
         self.secret_names = trust.possible_secrets([*broken, *unused_includes])
         if self.shared:
             self.secret_names |= trust.secrets_in_settings(self.shared)

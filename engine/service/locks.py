@@ -22,6 +22,7 @@ from engine.api import folders as folder_rules
 from engine.api.client import Client
 from engine.api.folders import Folders
 from engine.api.queries import GetBoard
+from engine.definitions.groups import definitions_folder_of
 from engine.model.backoff import Backoff
 from engine.model.errors import NO_ROOM, JobnetError, Misuse, Refusal
 from engine.shortages import is_shortage
@@ -143,6 +144,8 @@ def _prepare(folders: Folders) -> None:
     state = folders.state
     if not definitions.is_dir():
         raise Misuse(f"the definitions folder {definitions} does not exist")
+    if (whole := definitions_folder_of(definitions)) != definitions:
+        raise Misuse(f"{definitions} is a group of {whole}, and is served only with that")
     if not folders.state_is_named and definitions.stat().st_uid != os.geteuid():
         raise Refusal(
             f"{definitions} belongs to another user, who may be running it already; "

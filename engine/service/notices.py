@@ -178,7 +178,8 @@ class Notices:
                 send = partial(send_by_apprise, receiver, notice, letter.progress)
                 return await trio.to_thread.run_sync(send, abandon_on_cancel=True)
             environ = lookup.environ | lookup.constants
-            return await run_command(receiver, notice, self._loop.folders.definitions, environ)
+            folder = self._loop.folders.definitions / receiver.folder
+            return await run_command(receiver, notice, folder, environ)
         return f"no answer in {_TIMEOUT:.0f}s"
 
     def _as_sent(self, notice: Notice) -> Notice:

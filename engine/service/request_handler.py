@@ -15,7 +15,7 @@ from engine.api.views import Board
 from engine.core.changes import Changes
 from engine.core.commands.dispatch import STOPPED
 from engine.core.inputs import CommandGiven
-from engine.definitions.folder import jobnet_file
+from engine.definitions.root_files import RootFile
 from engine.model.commands import (
     AnyCommand,
     CommandResult,
@@ -174,7 +174,7 @@ class RequestHandler:
             if self._loop.stall_cause:
                 raise Refusal(self._loop.stall_cause)
             self._loop.lookup.check_rename(command.jobnet, command.new_name)
-            renamed = _rename_file(self._loop.folders.definitions, command)
+            renamed = _rename_file(self._catalog.files(), command)
             try:
                 result = await self._submit(given)
             except JobnetError:
@@ -185,18 +185,21 @@ class RequestHandler:
         return result
 
 
-def _rename_file(folder: Path, command: Rename) -> tuple[Path, Path] | None:
+def _rename_file(files: dict[str, RootFile], command: Rename) -> tuple[Path, Path] | None:
     """Returns the old path and the new, unless the user has renamed the file already."""
-    old = jobnet_file(folder, command.jobnet)
-    existing = jobnet_file(folder, command.new_name)
-    if old and existing:
-        raise Refusal(
-            f"both {old.name} and {existing.name} exist; remove the one that is not wanted"
-        )
+    file = files.get(command.jobnet)
+    existing = files.get(command.new_name)
+    if file and existing:
+        names = [os.path.join(each.group, each.path.name) for each in (file, existing)]
+        raise Refusal(f"both {' and '.join(names)} exist; remove the one that is not wanted")
     if existing:
         return None
-    old = old or folder / f"{command.jobnet}.toml"
-    new = folder / f"{command.new_name}.toml"
+    if file is None:
+        raise Misuse(f"cannot rename {command.jobnet}: neither name has a file")
+    if file.namesakes:
+        raise Refusal(file.objection)
+    old = file.path
+    new = old.with_name(f"{command.new_name}.toml")
     try:
         os.rename(old, new)
     except OSError as error:

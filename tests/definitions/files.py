@@ -11,7 +11,9 @@ def mistakes(folder, **files):
     for name, content in files.items():
         if isinstance(content, str):
             content = textwrap.dedent(content).encode()
-        (folder / f"{name}.toml").write_bytes(content)
+        path = folder / f"{name}.toml"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
     shared, jobnets = load(folder)
     found = shared.mistakes + [mistake for loaded in jobnets for mistake in loaded.mistakes]
     return [str(mistake).removeprefix(f"{folder}/") for mistake in found]

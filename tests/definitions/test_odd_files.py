@@ -5,7 +5,8 @@ import os
 import pytest
 
 from engine.definitions import units
-from engine.definitions.folder import jobnet_file, load, load_one
+from engine.definitions.folder import load, load_one
+from engine.definitions.root_files import root_files
 from tests.definitions.files import JOB, mistakes
 
 ODD_PATHS = [
@@ -98,7 +99,7 @@ def test_an_include_bomb_is_refused_before_any_unit_is_built(tmp_path, monkeypat
 def test_a_suffix_in_upper_case_makes_a_jobnet_like_any_other(tmp_path):
     (tmp_path / "UP.TOML").write_text(JOB)
     assert mistakes(tmp_path, net='initiates = "UP"\njobs.w.wait_jobnet = "other"', other=JOB) == []
-    assert jobnet_file(tmp_path, "UP") == tmp_path / "UP.TOML"
+    assert root_files(tmp_path).by_name["UP"].path == tmp_path / "UP.TOML"
     assert load_one(tmp_path / "UP.TOML")[1] == load(tmp_path)[1][2].jobnet
 
 

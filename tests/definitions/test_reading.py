@@ -8,7 +8,8 @@ import tomllib
 import jsonschema
 import pytest
 
-from engine.definitions.folder import jobnet_files, load_one
+from engine.definitions.folder import load_one
+from engine.definitions.root_files import root_files
 from engine.definitions.tables import json_schema
 from engine.model.copies import with_copies
 from engine.model.durations import format_duration, parse_duration
@@ -81,7 +82,7 @@ def test_keys_of_jobs_hosts_and_event_jobs_reach_the_model(tmp_path):
 def test_which_files_are_root_jobnets(tmp_path):
     for name in ("夜間 batch.toml", "a.b.toml", "_x.toml", ".#a.toml", "a.toml~", "notes.txt"):
         (tmp_path / name).touch()
-    assert list(jobnet_files(tmp_path)) == ["a.b", "夜間 batch"]
+    assert list(root_files(tmp_path).by_name) == ["a.b", "夜間 batch"]
 
 
 def test_the_nearest_default_wins_a_template_beats_defaults_and_env_is_merged(tmp_path):

@@ -185,7 +185,7 @@ def test_a_file_that_was_unreadable_for_a_moment_is_tried_again(site, monkeypatc
         return open_regular(path)
 
     reader = FolderReader(site.folder)
-    look = Look(known=set(), last_good_settings=None, is_automatic=True, all_at_once=True)
+    look = Look(known={}, last_good_settings=None, is_automatic=True, all_at_once=True)
     with monkeypatch.context() as shortage:
         shortage.setattr(document, "open_regular", scarce)
         assert reader.look(look).jobnets["net"].mistakes

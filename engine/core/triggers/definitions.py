@@ -19,6 +19,7 @@ from engine.model.codec import digest
 from engine.model.durations import HOUR, format_duration
 from engine.model.jobnet import Jobnet, Settings
 from engine.model.problems import ProblemKind, Topic
+from engine.model.profiles import SettingsText
 from engine.model.reasons import Because, Reason, verbatim
 from engine.model.variables import BUILT_INS
 
@@ -40,7 +41,7 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
     registry = estate.registry
     is_first_start = not any(state.definition for state in registry.jobnets.values())
     if files.settings is not None:
-        _configure(estate, files.settings, files.settings_text)
+        _configure(estate, files.settings, files)
     elif files.settings_error:
         _note_settings_error(registry, files.settings_error)
     others_missing = () if files.present is None else registry.jobnets.keys() - files.present
@@ -62,7 +63,17 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
                 _pause_as_copy(registry, name, original, Because.COPY_OF(original=original))
             originals.add(name, jobnet)
         _define(estate, name, jobnet)
+    _note_groups(registry, files)
     hide_secrets(registry, files.secret_names)
+
+
+def _note_groups(registry: Registry, files: FilesRead) -> None:
+    """A jobnet is in the group of its definition in force or, without one, of its faulty file."""
+    never_good = (name for name in files.errors if not _has_definition(registry, name))
+    for name in (*files.jobnets, *never_good):
+        group = files.groups.get(name, "")
+        if name in registry.jobnets and registry.jobnets[name].group != group:
+            registry.edit_jobnet(name).group = group
 
 
 def _has_definition(registry: Registry, name: str) -> bool:
@@ -75,16 +86,19 @@ def _pause_as_copy(registry: Registry, name: str, original: str, reason: Reason)
     registry.problems.open(audience, ProblemKind.ERROR, Topic.COPY, reason)
 
 
-def _configure(estate: Estate, settings: Settings, text: str) -> None:
+def _configure(estate: Estate, settings: Settings, files: FilesRead) -> None:
     registry = estate.registry
     engine = registry.engine
     registry.problems.close(ENGINE, Topic.SETTINGS)
-    if engine.settings == settings and engine.settings_text == text and not engine.settings_error:
+    text = SettingsText(files.settings_text, settings.profile, files.overlay_text)
+    is_same = engine.settings == settings and engine.last_good_settings == text
+    if is_same and not engine.settings_error:
         return
     switches_triggers = settings.triggers != engine.settings.triggers
     engine = registry.edit_engine()
     engine.settings = registry.world.settings = settings
-    engine.settings_text = text
+    engine.settings_text = text.base
+    engine.overlay_text = text.overlay
     engine.settings_error = ""
     for name in list(registry.jobnets):
         estate.stalls.note_change(name)  # `stall_after` may be shorter now

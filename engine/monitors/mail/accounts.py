@@ -38,6 +38,7 @@ class Login(NamedTuple):
     user: str
     password_env: str
     token_command: tuple[str, ...]
+    token_folder: str = ""  # where that runs, below the definitions folder
 
 
 class _Refusal(NamedTuple):
@@ -54,7 +55,7 @@ class Account:
 
     def __init__(self, login: Login, folder: Path, environ: Mapping[str, str]) -> None:
         self._login = login
-        self._definitions = folder
+        self._token_folder = folder / login.token_folder
         self._environ = environ
         self._client: Any = None
         self._selected: tuple[str, Any] | None = None  # a folder, and what the server said of it
@@ -150,7 +151,7 @@ class Account:
         login = self._login
         if login.token_command:
             try:
-                return fetch_token(login.token_command, self._definitions, self._environ)
+                return fetch_token(login.token_command, self._token_folder, self._environ)
             except Trouble as trouble:  # or each of many waits would run it at each poll
                 raise self._refuse(str(trouble), _AFTER_TEMPORARY_REFUSAL) from None
         password = self._environ.get(login.password_env)

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from os.path import normpath
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -31,9 +32,10 @@ _GATHERING = 0.05
 
 async def monitor_mail(source: Mail, context: MonitorContext, accounts: Accounts) -> None:
     # A position means nothing in another mailbox, so the cursor names the one that it is for.
-    spelling = os.path.join(source.url.folder, expand(source.url.text, context.variables))
+    url = expand(source.url.text, context.variables)
+    spelling = os.path.join(source.url.folder, url)
     position = None
-    if context.cursor and context.cursor["in"] == spelling:
+    if context.cursor and _is_same_mailbox(context.cursor["in"], url, spelling):
         position = context.cursor["at"]
     last_trouble = None
     with (
@@ -55,6 +57,16 @@ async def monitor_mail(source: Mail, context: MonitorContext, accounts: Accounts
                 subscription.listen(mailbox.folders)
                 await trio.sleep(_GATHERING)
                 await subscription.wait(context.interval or _POLL)
+
+
+def _is_same_mailbox(earlier: str, url: str, spelling: str) -> bool:
+    """A spelling begins with the folder of the jobnet's file, which may have moved since."""
+    scheme, _, rest = url.partition("://")
+    is_imap = bool(rest) and scheme.lower() in ("imap", "imaps")
+    is_absolute = is_imap or (rest or scheme).startswith(("/", "~"))
+    if is_absolute and earlier.endswith(f"/{url}"):
+        return True
+    return (is_absolute and earlier == url) or normpath(earlier) == normpath(spelling)
 
 
 @contextmanager
@@ -79,6 +91,7 @@ def _open_mailbox(
         user=unquote(parts.username or ""),
         password_env=source.password_env,
         token_command=_token_command(source, context),
+        token_folder=source.url.folder if source.token_command else "",
     )
     folder = unquote(parts.path.strip("/")) or "INBOX"
     with accounts.use(login, context.folder, context.environ) as account:
