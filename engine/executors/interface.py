@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Protocol
 
 import trio
+from msgspec import Struct
 
 from engine.executors.agent.request import Request
 from engine.model.effects import Exit, Report
@@ -22,8 +22,7 @@ class TaskStarter(Protocol):
     ) -> None: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class Attempt:
+class Attempt(Struct, frozen=True, kw_only=True):
     """One attempt of a job, as the engine sees it while it is under way."""
 
     token: str

@@ -34,55 +34,79 @@ def may_block(job: Job) -> bool:
 
 
 def build_request(
-    launch: Launch, folder: Path, inherited: Mapping[str, str], login: Mapping[str, str]
+    launch: Launch, folder: str, inherited: Mapping[str, str], login: Mapping[str, str]
 ) -> Request:
     """Raises `OSError` only if the machine is short of something.
 
     Relative paths start from `folder`. `inherited` is the part of the engine's environment that
     every job here gets. `login` is the environment on another host, which serves for `${NAME}`.
     """
-    job = launch.job
-    request = Request(
-        token=launch.process.token,
-        claim_version=claim.VERSION,
-        inherit_env=bool(job.on),
-        timeout=launch.timeout,
-        kill_grace=job.kill_grace,
-        max_memory=job.max_memory,
-        max_silence=job.max_silence,
-        max_log=job.max_log,
-        transcript_capacity=max(job.max_log, _LEAST_TRANSCRIPT) if job.capture else 0,
-        error=launch.error,
-    )
     builder = _Builder(launch, folder, inherited)
     try:
-        request = builder.with_user(request)
-        request = builder.with_secrets(request)
-        request = builder.with_environment(request, login)
-        request = builder.with_paths(request)
-        return builder.with_command(request)
+        builder.find_user()
+        builder.find_secrets()
+        builder.find_environment(login)
+        builder.find_paths()
+        builder.find_command()
     except UnusableValue as error:
-        return request._replace(error=launch.error or str(error))
+        return builder.request(error=launch.error or str(error))
+    return builder.request(error=launch.error)
 
 
 class _Builder:
     """The steps of `build_request`. Each may use what those before it have found."""
 
-    def __init__(self, launch: Launch, folder: Path, inherited: Mapping[str, str]) -> None:
+    def __init__(self, launch: Launch, folder: str, inherited: Mapping[str, str]) -> None:
         self._launch = launch
         self._job = launch.job
         self._folder = folder
         self._inherited = inherited
+        self._account: Account | None = None
         self._home = ""  # that of the job's `user`, if it has one
+        self._masked: tuple[str, ...] = ()
         self._secrets: dict[str, str] = {}  # with the `env` values that are built on them
         self._env: dict[str, str] = {}  # the job's variables, less the secrets
         self._values: dict[str, str] = {}  # what `${NAME}` sees
+        self._cwd = "."
+        self._stdin = ""
+        self._require_file = ""
+        self._files: dict[str, str] = {}
+        self._argv: tuple[str, ...] = ()
 
-    def with_user(self, request: Request) -> Request:
+    def request(self, error: str) -> Request:
+        """The request with all that has been found so far."""
+        job = self._job
+        env = self._env | self._secrets
+        if not job.on:
+            env["PWD"] = self._cwd
+        return Request(
+            token=self._launch.process.token,
+            transcript_capacity=max(job.max_log, _LEAST_TRANSCRIPT) if job.capture else 0,
+            claim_version=claim.VERSION,
+            argv=self._argv,
+            env=env,
+            inherit_env=bool(job.on),
+            cwd=self._cwd,
+            stdin=self._stdin,
+            require_file=self._require_file,
+            files=self._files,
+            user=self._account,
+            staged=bool(job.pre or job.post),
+            max_log=job.max_log,
+            secrets=self._masked,
+            timeout=self._launch.timeout,
+            kill_grace=job.kill_grace,
+            max_memory=job.max_memory,
+            max_silence=job.max_silence,
+            error=error,
+            wants_notes=not job.on,  # on another host they are read from the claim
+        )
+
+    def find_user(self) -> None:
         """A job with `user` gets a clean environment in place of the engine's."""
         user = self._job.user
         if not user:
-            return request
+            return
         entry = _look_up(user)
         kept = {name: self._inherited[name] for name in _KEPT_FOR_USERS if name in self._inherited}
         self._home = entry.pw_dir
@@ -95,22 +119,18 @@ class _Builder:
         }
         if os.geteuid() == 0:
             groups = os.getgrouplist(user, entry.pw_gid)
-            return request._replace(user=Account(entry.pw_uid, entry.pw_gid, groups))
-        if entry.pw_uid != os.geteuid():
+            self._account = Account(entry.pw_uid, entry.pw_gid, groups)
+        elif entry.pw_uid != os.geteuid():
             raise UnusableValue(f'user = "{user}" needs an engine that runs as root')
-        return request
 
-    def with_secrets(self, request: Request) -> Request:
-        if not self._job.secrets:
-            return request
+    def find_secrets(self) -> None:
         for name, secret in self._job.secrets.items():
-            self._secrets[name] = self._read_secret(name, secret, request.user)
-        return request._replace(secrets=tuple(self._secrets.values()))
+            self._secrets[name] = self._read_secret(name, secret)
+        self._masked = tuple(self._secrets.values())
 
-    def with_environment(self, request: Request, login: Mapping[str, str]) -> Request:
-        self._env = self._launch.variables | self._launch.built_ins
-        if not self._job.on:
-            self._env = {**self._inherited, **self._env}
+    def find_environment(self, login: Mapping[str, str]) -> None:
+        beneath = {} if self._job.on else self._inherited
+        self._env = {**beneath, **self._launch.variables, **self._launch.built_ins}
         self._values = {**login, **self._env}
         for name, template in self._job.env.items():  # in order, so that one may use another
             value = expand(template, self._values | self._secrets)
@@ -120,33 +140,31 @@ class _Builder:
             else:
                 self._env[name] = value
                 self._values[name] = value
-        return request._replace(env=self._env | self._secrets)
 
-    def with_paths(self, request: Request) -> Request:
+    def find_paths(self) -> None:
         job = self._job
-        cwd = self._job_path(job.cwd)
-        if not job.on:
-            cwd = os.path.normpath(cwd)
-            request.env["PWD"] = cwd
-        return request._replace(
-            cwd=cwd,
-            stdin=self._job_path(job.stdin),
-            require_file=self._job_path(job.require_file),
-            files=self._files_to_copy(),
-        )
+        self._cwd = self._job_path(job.cwd)
+        if job.stdin:
+            self._stdin = self._job_path(job.stdin)
+        if job.require_file:
+            self._require_file = self._job_path(job.require_file)
+        if job.on:
+            self._files = self._files_to_copy()
+        else:
+            self._cwd = os.path.normpath(self._cwd)
 
-    def with_command(self, request: Request) -> Request:
+    def find_command(self) -> None:
         job = self._job
         if isinstance(job.run, str):
-            argv = (*job.shell, job.run)
+            self._argv = (*job.shell, job.run)
         else:
-            argv = tuple(map(self._argument, job.run))
+            self._argv = tuple(map(self._argument, job.run))
         if not job.pre and not job.post:
-            return request._replace(argv=argv)
+            return
         # A job that has chosen bash without -u, or was defined before it, keeps that for all three.
         is_lenient = job.any_output or job.shell == _LENIENT_BASH
         bash = _LENIENT_BASH if is_lenient else _STRICT_BASH
-        return request._replace(argv=stages.wrap(bash, job.pre, argv, job.post), staged=True)
+        self._argv = stages.wrap(bash, job.pre, self._argv, job.post)
 
     def _argument(self, template: str) -> str:
         if self._secrets and (secrets := sorted(names_in(template) & self._secrets.keys())):
@@ -156,16 +174,14 @@ class _Builder:
             )
         return expand(template, self._values)
 
-    def _read_secret(self, name: str, secret: Secret, account: Account | None) -> str:
+    def _read_secret(self, name: str, secret: Secret) -> str:
         if secret.file is None:
             return read_secret_variable(name, secret.env)
         values = {**self._inherited, **self._launch.variables, **self._launch.built_ins}
-        return read_secret_file(name, self._path_here(secret.file, values), account)
+        return read_secret_file(name, self._path_here(secret.file, values), self._account)
 
-    def _job_path(self, path: PathSpec | None) -> str:
+    def _job_path(self, path: PathSpec) -> str:
         """A path on the job's own host. There the agent knows the home folder, and expands `~`."""
-        if path is None:
-            return ""
         if not self._job.on:
             return self._path_here(path, self._values, self._home)
         text = expand(path.text, self._values)
@@ -175,6 +191,8 @@ class _Builder:
 
     def _path_here(self, path: PathSpec, values: Mapping[str, str], home: str = "") -> str:
         """Only a `~` that was written is a home folder; one in a value is text."""
+        if not path.text and not path.folder:  # the usual `cwd`
+            return self._folder
         first_part, _, _ = path.text.partition("/")
         if home and first_part == "~":
             return home + expand(path.text.removeprefix("~"), values)
@@ -184,8 +202,6 @@ class _Builder:
 
     def _files_to_copy(self) -> dict[str, str]:
         """A path below the jobnet's folder keeps its folders, and any other only its last name."""
-        if not self._job.on:
-            return {}
         values = {**self._inherited, **self._env}
         sources: dict[str, str] = {}
         for path in self._job.files:

@@ -56,7 +56,7 @@ class JobRunner:
         cannot_write: Callable[[str], None],
     ) -> None:
         hide_environ()
-        self._definitions = definitions
+        self._definitions = str(definitions)
         self._boot = boot
         self._settings = settings
         self._environ = environ
@@ -101,7 +101,7 @@ class JobRunner:
         self._kills[token].set()
         self._keepers.pass_on_kill(token)
 
-    async def forget(self, token: str) -> None:
+    def forget(self, token: str) -> None:
         """Remove the scratch files of an attempt whose exit has been committed."""
         self._kills.pop(token, None)
         if executor := self._executors.pop(token, None):
@@ -150,7 +150,7 @@ class JobRunner:
     async def _build_request(
         self, launch: Launch, report: Reporter, login: Mapping[str, str]
     ) -> Request:
-        folder = Path(launch.folder) if launch.folder else self._definitions
+        folder = launch.folder or self._definitions
         if may_block(launch.job):
             return await patiently(report, build_request, launch, folder, self._environ(), login)
         return build_request(launch, folder, self._environ(), login)

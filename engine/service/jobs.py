@@ -24,7 +24,7 @@ _FOR_HOSTS_AFTER_A_HOLD_UP = 1.0
 _GATHERING = 0.05
 
 
-@dataclass
+@dataclass(slots=True)
 class _Attempt:
     launch: Launch
     done: trio.Event = field(default_factory=trio.Event)
@@ -100,7 +100,7 @@ class Jobs:
             await attempt.done.wait()
 
     async def finish(self) -> None:
-        await self._forget_ended()
+        self._forget_ended()
         await self._runner.finish()
 
     def close(self) -> None:
@@ -132,11 +132,11 @@ class Jobs:
             await self._has_to_forget.wait()
             await trio.sleep(_GATHERING)
             self._has_to_forget = trio.Event()
-            await self._forget_ended()
+            self._forget_ended()
 
-    async def _forget_ended(self) -> None:
+    def _forget_ended(self) -> None:
         while self._to_forget:
-            await self._runner.forget(self._to_forget.pop())
+            self._runner.forget(self._to_forget.pop())
 
     async def _hand_in(self, attempt: _Attempt, exit: Exit) -> None:
         """A generation that is set aside takes no exit, so that is offered until it does."""

@@ -1,5 +1,6 @@
 """What an exit and a report tell the core, with real keepers and no engine."""
 
+import json
 import signal
 import time
 from contextlib import closing
@@ -8,9 +9,10 @@ from msgspec.structs import replace
 
 from engine.executors import launches
 from engine.executors.agent.processes import boot_id
+from engine.executors.agent.request import Account, Request
 from engine.model.events import PathSpec
 from engine.model.unit_state import Process
-from engine.model.units import Job
+from engine.model.units import Job, Secret
 from tests.executors.launching import exits_of, launch_of
 
 
@@ -116,3 +118,34 @@ def test_the_launch_record_stays_small_and_keeps_what_is_under_way(tmp_path):
         file.write("\ncut-short")
     reread = launches.Launches(path)
     assert "long-running" in reread and "cut-short" not in reread and path.stat().st_size < 2000
+
+
+def test_a_keeper_that_is_reused_gives_a_job_nothing_of_the_one_before(tmp_path):
+    (tmp_path / "key").write_text("hunter2")
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "in").write_text("input\n")
+    shows = 'echo "${KEY-none} ${GONE-none} $SAME $NEW ${PWD##*/} hunter2"; cat'
+    unusual = Job(
+        shows,
+        cwd=PathSpec("sub"),
+        stdin=PathSpec("in"),
+        secrets={"KEY": Secret(file=PathSpec("key"))},
+        post="true",
+    )
+    exits_of(
+        tmp_path,
+        launch_of("killed", Job(shows), killed=True),
+        launch_of("first", unusual, variables={"GONE": "1", "SAME": "s", "NEW": "1"}),
+        launch_of("second", Job(shows), variables={"SAME": "s", "NEW": ""}),
+        in_turn=True,
+    )
+    assert (tmp_path / "first.log").read_text() == "*** 1 s 1 sub ***\ninput\n"
+    assert (tmp_path / "second.log").read_text() == f"none none s  {tmp_path.name} hunter2\n"
+
+
+def test_a_variable_that_has_not_changed_is_not_sent_to_a_keeper_again():
+    stores = "store\n" * 10_000
+    first = Request("a", env={"STORES": stores, "STORE": "1", "GONE": ""})
+    second = Request("b", env={"STORES": stores, "STORE": "2"}, user=Account(1, 1, [1]))
+    sent = json.dumps(second.changes_since(first))
+    assert len(sent) < 100 and first.with_changes(json.loads(sent)) == second

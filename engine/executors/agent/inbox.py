@@ -3,7 +3,7 @@
 The asker is the engine, or on another host a call that the engine made. Messages are lines of JSON
 on a socket. The asker sends:
 
-    a request
+    a request, or for any but the first what differs from the last
     {"kill": token}
 
 and the keeper answers each request with any number of notes, and then one of the other two:
@@ -81,7 +81,7 @@ class Inbox:
                 return None
             if "kill" not in message:  # else it came after its job had ended
                 self.kill_asked = False
-                return Request.from_json(message)
+                return self._request.with_changes(message)
 
     def begin(self, request: Request) -> None:
         """From now on, kills and notes concern this request."""

@@ -8,17 +8,19 @@ from __future__ import annotations
 
 import os
 import re
-from typing import Iterable
+from typing import Collection
 
 _SHORTEST_TELLING_LINE = 8
 _PLACEHOLDER = b"\0secret %d\0"
 
 
-def secret_parts(secrets: Iterable[str]) -> list[str]:
+def secret_parts(secrets: Collection[str]) -> list[str]:
     """Each secret, and each longer line of one, since a tool may print a key line by line.
 
     The longest come first, so that a part is never masked in place of the whole.
     """
+    if not secrets:
+        return []
     parts = set()
     for secret in secrets:
         parts.add(secret)
@@ -30,7 +32,7 @@ def secret_parts(secrets: Iterable[str]) -> list[str]:
 class Masker:
     """Hides one job's secrets in a stream that arrives in pieces of any size."""
 
-    def __init__(self, secrets: Iterable[str]) -> None:
+    def __init__(self, secrets: Collection[str]) -> None:
         self._parts = [os.fsencode(part) for part in secret_parts(secrets)]
         self._held_back = b""
 

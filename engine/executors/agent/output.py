@@ -51,14 +51,8 @@ class OutputStream:
 
         A daemon that the job has left may hold the pipe open, and may never let it run dry.
         """
-        if self._transcript:
-            give_up = time.monotonic() + _LONGEST_DRAIN
-            while time.monotonic() < give_up and self._is_ready(give_up - time.monotonic()):
-                self.copy_some()
-        for _ in range(_READS_TO_EMPTY_A_PIPE):
-            if not self._is_ready(0):
-                break
-            self.copy_some()
+        if self.pipe is not None:
+            self._drain()
         self._store(self._masker.release_rest())
 
         self._log.flush()
@@ -85,6 +79,16 @@ class OutputStream:
         self._transcript = None
         transcript.close(sync)
         return {"transcript_size": transcript.size, "transcript_fault": transcript.fault}
+
+    def _drain(self) -> None:
+        if self._transcript:
+            give_up = time.monotonic() + _LONGEST_DRAIN
+            while time.monotonic() < give_up and self._is_ready(give_up - time.monotonic()):
+                self.copy_some()
+        for _ in range(_READS_TO_EMPTY_A_PIPE):
+            if not self._is_ready(0):
+                break
+            self.copy_some()
 
     def _is_ready(self, seconds: float) -> bool:
         if self.pipe is None:

@@ -2,6 +2,9 @@
 
 Both travel as JSON objects. Both may also outlast an upgrade of the engine: a result waits in its
 claim file, and a request in a file while Slurm has the job pending. So keys are only ever added.
+
+A keeper that serves one job after another is sent only what differs from its last request. Most of
+a request is the environment, which hardly changes, and may hold the whole list of a `for_each`.
 """
 
 from __future__ import annotations
@@ -69,10 +72,27 @@ class Request(NamedTuple):
 
     @staticmethod
     def from_json(fields: dict[str, Any]) -> Request:
-        request = Request(**fields)
-        if request.user:
-            return request._replace(user=Account(*request.user))
-        return request
+        return Request(token="").with_changes(fields)
+
+    def changes_since(self, last: Request) -> dict[str, Any]:
+        """The fields that differ. `env` has only the variables that do, and `unset` those gone."""
+        changes: dict[str, Any] = {
+            name: new for name, new, old in zip(self._fields, self, last) if new != old
+        }
+        known = last.env
+        changes["env"] = {name: text for name, text in self.env.items() if known.get(name) != text}
+        changes["unset"] = list(known.keys() - self.env.keys())
+        return changes
+
+    def with_changes(self, changes: dict[str, Any]) -> Request:
+        """The reverse of `changes_since`, once its result has been through JSON."""
+        fields = changes.copy()
+        fields["env"] = {**self.env, **changes.get("env", {})}
+        for name in fields.pop("unset", ()):
+            del fields["env"][name]
+        if fields.get("user"):
+            fields["user"] = Account(*fields["user"])
+        return self._replace(**fields)
 
     def deadline(self, began: float) -> float | None:
         """When the job times out, on the monotonic clock, if it began at `began` on that clock."""

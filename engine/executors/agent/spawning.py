@@ -10,8 +10,8 @@ from __future__ import annotations
 import os
 import signal
 import stat
-from contextlib import contextmanager
-from typing import Iterator
+from contextlib import contextmanager, nullcontext
+from typing import ContextManager, Iterator
 
 from engine.executors.agent import stages
 from engine.executors.agent.request import Account, Request
@@ -26,12 +26,15 @@ class CannotStart(Exception):
     """The job is at fault, and waiting would not help. The message is its reason."""
 
 
-@contextmanager
-def acting_as(account: Account | None) -> Iterator[None]:
+def acting_as(account: Account | None) -> ContextManager[None]:
     """Inside this block, files are reached with that account's rights, if one is given."""
     if account is None:
-        yield
-        return
+        return nullcontext()
+    return _with_rights_of(account)
+
+
+@contextmanager
+def _with_rights_of(account: Account) -> Iterator[None]:
     own = Account(os.geteuid(), os.getegid(), os.getgroups())
     try:
         os.setgroups(account.groups)
@@ -79,7 +82,9 @@ def _environment(request: Request, stage_pipe: int | None) -> dict[str, str]:
 
 
 def _open_stdin(request: Request) -> int:
-    path = os.path.join(request.cwd, request.stdin or os.devnull)
+    if not request.stdin:
+        return os.open(os.devnull, os.O_RDONLY)
+    path = os.path.join(request.cwd, request.stdin)
     stdin = os.open(path, os.O_RDONLY | os.O_NONBLOCK | os.O_NOCTTY)
     if stat.S_ISFIFO(os.fstat(stdin).st_mode):  # without a writer, it would read as empty
         os.close(stdin)

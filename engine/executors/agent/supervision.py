@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import ExitStack
 
 from engine.executors.agent import processes, stages
 from engine.executors.agent.claim import Claim, Header
@@ -17,7 +16,7 @@ from engine.executors.agent.memory import MemoryGauge
 from engine.executors.agent.output import OutputStream, has_output
 from engine.executors.agent.request import PAST_MAX_MEMORY, PAST_MAX_SILENCE, Request, Result
 from engine.executors.agent.silence import Silence
-from engine.executors.agent.spawning import acting_as, spawn
+from engine.executors.agent.spawning import CannotStart, acting_as, spawn
 from engine.executors.agent.stopping import Stopper
 from engine.executors.agent.usage import Children, own_children
 
@@ -30,25 +29,37 @@ class RunningJob:
         self._required_before = self._stamp_of_required_file()
         self._stages: stages.Progress | None = None
         self._began = time.monotonic()
-        with ExitStack() as always, ExitStack() as on_failure:
-            reader, writer = os.pipe()
-            always.callback(os.close, writer)
-            on_failure.callback(os.close, reader)
-
-            stage_writer = None
-            if request.staged:
-                stage_reader, stage_writer = os.pipe()
-                always.callback(os.close, stage_writer)
-                on_failure.callback(os.close, stage_reader)
-                self._stages = stages.Progress(stage_reader)
-
-            self.output = OutputStream(request, reader)
-            on_failure.callback(self.output.close_transcript)
-            self._pid = spawn(request, writer, stage_writer)
-            on_failure.pop_all()
+        self._pid = self._start()
         self.children = Children()
         self._memory = MemoryGauge(own_children, request.max_memory)
         self._silence = Silence(request.max_silence)
+
+    def _start(self) -> int:
+        """Make the job's pipes and its process. If that fails, nothing stays open."""
+        request = self._request
+        to_close: list[int] = []
+        try:
+            reader, writer = os.pipe()
+            to_close += (reader, writer)
+            stage_writer = None
+            if request.staged:
+                stage_reader, stage_writer = os.pipe()
+                to_close += (stage_reader, stage_writer)
+                self._stages = stages.Progress(stage_reader)
+
+            self.output = OutputStream(request, reader)
+            try:
+                pid = spawn(request, writer, stage_writer)
+            except (CannotStart, OSError):
+                self.output.close_transcript()
+                raise
+            to_close.remove(reader)
+            if request.staged:
+                to_close.remove(stage_reader)
+            return pid
+        finally:
+            for fd in to_close:
+                os.close(fd)
 
     def supervise(self, inbox: Inbox, claim: Claim, header: Header) -> Result:
         """Wait for the job's end, and stop it at a kill or at one of its limits."""

@@ -25,6 +25,7 @@ from engine.model.effects import Exit, Report, ReportKind
 from engine.shortages import is_shortage
 
 _KEEPERS_DIE = Report(ReportKind.NO_RESOURCES, "waiting, since each new keeper dies at once")
+_NO_REQUEST = Request(token="")
 
 
 class LocalExecutor:
@@ -39,18 +40,13 @@ class LocalExecutor:
         self._spool = spool
         self._keepers = keepers
         self._cannot_write = cannot_write
-        self._request = Request(attempt.token)
+        self._request = _NO_REQUEST
         self._backoff = Backoff(first=0.01, longest=1.0)
 
     async def run(self) -> Exit:
         attempt = self._attempt
-        request = self._spool.locate(await attempt.build_request({}))
-        self._request = request._replace(
-            log=attempt.log,
-            may_start=not attempt.untraceable,
-            lost=attempt.untraceable,
-            wants_notes=True,
-        )
+        request = self._spool.locate(await attempt.build_request({}), attempt)
+        self._request = request
         read_transcript = partial(read_local, request.transcript, request.transcript_capacity)
         while True:
             try:

@@ -48,7 +48,7 @@ class KeeperPool:
         answer: dict[str, Any] = {}
         try:
             killed = attempt.killed.is_set()
-            await keeper.send(request._replace(killed=killed)._asdict())
+            await keeper.send_request(request, killed)
             self._busy[attempt.token] = keeper
             if attempt.killed.is_set() and not killed:  # it came while the request was being sent
                 self.pass_on_kill(attempt.token)
@@ -133,8 +133,16 @@ class _Connection:
         keeper.setblocking(False)
         self._socket = keeper
         self._unread = bytearray()
+        self._last_request = Request(token="")  # as the keeper has it
 
-    async def send(self, message: dict[str, Any]) -> None:
+    async def send_request(self, request: Request, killed: bool) -> None:
+        if killed:
+            request = request._replace(killed=True)
+        changes = request.changes_since(self._last_request)
+        self._last_request = request
+        await self._send(changes)
+
+    async def _send(self, message: dict[str, Any]) -> None:
         """There is no checkpoint unless it must wait, so the job starts before all else."""
         unsent = encode(message).encode() + b"\n"
         while unsent:

@@ -14,7 +14,7 @@ from pathlib import Path
 from engine.executors.agent import claim, files, orphans
 from engine.executors.agent.claim import Claim
 from engine.executors.agent.request import Request
-from engine.executors.interface import belongs_to
+from engine.executors.interface import Attempt, belongs_to
 from engine.executors.launches import Launches
 
 # Other users cannot enter the state folder. Here they can write their own file, but not replace it.
@@ -23,26 +23,34 @@ _OTHER_USERS_OUTPUT = Path("/run/jobnet")
 
 class Spool:
     def __init__(self, folder: Path, launches: Launches) -> None:
-        self._folder = folder
+        self._folder = str(folder)
         self._launches = launches
         folder.mkdir(0o700, exist_ok=True)
 
-    def locate(self, request: Request) -> Request:
-        """Fill in the paths of a request's scratch files."""
+    def locate(self, request: Request, attempt: Attempt) -> Request:
+        """Fill in the paths of a request's files, and whether their absence proves anything."""
         stem = f"{self._folder}/{request.token}"
         output = f"{stem}.out"
-        other_users = f"{_OTHER_USERS_OUTPUT}/{request.token}.out"
-        # The user of a job that is adopted may have gone from the user database since.
-        if request.user or (request.error and os.path.exists(other_users)):
-            output = other_users
-        return request._replace(claim=stem, output=output, transcript=f"{stem}.transcript")
+        if request.user or request.error:
+            other_users = f"{_OTHER_USERS_OUTPUT}/{request.token}.out"
+            # The user of a job that is adopted may have gone from the user database since.
+            if request.user or os.path.exists(other_users):
+                output = other_users
+        return request._replace(
+            claim=stem,
+            output=output,
+            transcript=f"{stem}.transcript",
+            log=attempt.log,
+            may_start=not attempt.untraceable,
+            lost=attempt.untraceable,
+        )
 
     def prepare(self, request: Request) -> None:
         """See that there is a claim. It is fresh only if the job has surely not been started."""
         try:
             self._prepare(request)
         except FileNotFoundError:
-            self._folder.mkdir(0o700, exist_ok=True)
+            Path(self._folder).mkdir(0o700, exist_ok=True)
             self._prepare(request)
 
     def has_result(self, token: str) -> bool:

@@ -1,6 +1,5 @@
 """Runs one attempt on every member of a workgroup, with one log and the worst result."""
 
-import dataclasses
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -47,7 +46,7 @@ class Broadcast:
         for number, host in enumerate(hosts):
             self._parts[host] = f"{scratch}/{attempt.token}.{number}.log"
             report = partial(self._report, host)
-            own = dataclasses.replace(attempt, log=self._parts[host], report=report)
+            own = replace(attempt, log=self._parts[host], report=report)
             self._members[host] = on_member(own, host)
         self._reports: dict[str, Report | None] = dict.fromkeys(hosts)
         self._exits: dict[str, Exit] = {}
