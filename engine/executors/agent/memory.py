@@ -10,7 +10,8 @@ costly ones, a process can have grown only by what became resident, and by a pag
 which is how a fork copies a shared page. The job is weighed again only if that bound is past its
 limit, or well past its peak.
 
-Looks come often while a job is young or is heading for its limit, and rarely otherwise.
+Looks come often while a job is young or is heading for its limit, and rarely otherwise. If none
+of its processes has run since the last look, nothing can have grown, and nothing is read.
 """
 
 from __future__ import annotations
@@ -52,6 +53,8 @@ class MemoryGauge:
         self._limit = limit
         self._weight = _Weight(0, 0)
         self._when_weighed: dict[int, Sample] = {}  # by pid
+        self._pids: list[int] = []  # at the last look
+        self._clocks: dict[int, int | None] = {}  # by pid, just before it
         self._was_past_limit = False
         self._last_bound = 0
         self._began = time.monotonic()
@@ -66,7 +69,9 @@ class MemoryGauge:
         if now < self._next_look:
             return
         cpu_before = time.process_time()
-        bound = self._look()
+        bound = self._last_bound
+        if self._has_run() or self._was_past_limit:
+            bound = self._look()
         pause = self._pause(now, bound, cost=time.process_time() - cpu_before)
 
         # Only two looks in a row count. Between `vfork` and `exec`, two processes show one memory.
@@ -80,9 +85,15 @@ class MemoryGauge:
         self._last_look = now
         self._next_look = time.monotonic() + pause
 
+    def _has_run(self) -> bool:
+        earlier = self._clocks
+        self._clocks = {pid: processes.cpu_clock(pid) for pid in self._pids}
+        return self._clocks != earlier or not self._pids or None in self._clocks.values()
+
     def _look(self) -> int:
         """Bring the peak up to date, and return the most that the job can hold now."""
         samples = processes.sample_trees(self._find_roots())
+        self._pids = list(samples)
         resident = 0
         growth = 0
         for pid, sample in samples.items():

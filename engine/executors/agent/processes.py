@@ -7,6 +7,7 @@ import os
 import pwd
 import re
 import signal
+import time
 from collections import Counter
 from contextlib import suppress
 from functools import lru_cache
@@ -14,6 +15,7 @@ from typing import Iterable, NamedTuple
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+_WHOLE_PROCESS_CLOCK = 2  # as clock_getcpuclockid(3) makes a clock's id, which Python lacks
 _SIZE_LINE = re.compile(rb"^(\w+): +(\d+) kB$", re.MULTILINE)
 
 # Fields of /proc/PID/stat, counted from the one after the command's name.
@@ -100,6 +102,14 @@ def sample_trees(roots: Iterable[int]) -> dict[int, Sample]:
         else:
             unvisited += children(pid)
     return samples
+
+
+def cpu_clock(pid: int) -> int | None:
+    """The nanoseconds for which a process has run, or None if it has gone. It costs one call."""
+    try:
+        return time.clock_gettime_ns((~pid << 3) | _WHOLE_PROCESS_CLOCK)
+    except OSError:
+        return None
 
 
 def memory_sizes(pid: int) -> dict[str, int]:

@@ -56,13 +56,14 @@ def test_max_memory_counts_all_processes_and_each_page_once(tmp_path):
         tmp_path,
         alone=Job(f"trap 'exit 0' TERM; {holding(120)} & wait", max_memory=limit),
         scattered=Job(scattered, max_memory=limit),
+        wakes_late=Job(f"sleep 1.2; {holding(120)}; true", max_memory=limit),
         forks_that_write=Job(forking(copies_pages, seconds=300), max_memory=limit),
         forks_that_share=Job(forking("pass", seconds=1.5), max_memory=limit),
         maps_a_file=Job(reads_file, max_memory=limit),
         only_reserves=Job(python("room = mmap.mmap(-1, 10**9)", "time.sleep(1)"), max_memory=limit),
     )
     assert runaways(exits) == dict.fromkeys(
-        ["alone", "scattered", "forks_that_write"], Runaway.MEMORY
+        ["alone", "scattered", "wakes_late", "forks_that_write"], Runaway.MEMORY
     )
     assert {exit.code for exit in exits.values() if not exit.runaway} == {0}
     assert not is_alive(int((tmp_path / "orphan").read_text()))
