@@ -30,6 +30,8 @@ class Rig:
     - `slow_queries`: the history is not given until this is off again.
     - `receivers`: a delivery raises if its command has this text.
     - `no_memfd`: Python lacks `os.memfd_create`, as some builds do. It is read at the start.
+    - `die_at_list`: the process is killed as a `for_each` takes its list, "before" the commit of
+      that, or "after" it and before any launch.
     - `die_in_migration`: the process is killed once it has migrated this jobnet.
     """
 
@@ -167,6 +169,27 @@ def _rig_migration(switch):
     format_2._Jobnet.migrate = fatal
 
 
+def _rig_lists(switch):
+    from engine.core.flow import fan_out
+    from engine.store.writer import Store
+
+    take = fan_out._take
+    commit = Store.commit
+
+    def commit_and_die(store):
+        commit(store)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def fatal(*arguments):
+        take(*arguments)
+        if switch("die_at_list") == "before":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if switch("die_at_list") == "after":
+            Store.commit = commit_and_die
+
+    fan_out._take = fatal
+
+
 def main():
     file = Path(sys.argv.pop(1))
 
@@ -184,6 +207,7 @@ def main():
             _rig_queries,
             _rig_receivers,
             _rig_migration,
+            _rig_lists,
         ):
             rig(switch)
 

@@ -20,6 +20,7 @@ from engine.model.commands import (
     Kill,
     Pause,
     PostEvent,
+    Prioritize,
     Reject,
     Release,
     Rerun,
@@ -30,7 +31,7 @@ from engine.model.commands import (
 )
 from engine.model.errors import JobnetError
 
-_STEERED = ("work", "order", "pay")
+_STEERED = ("work", "order", "pay", "stores")
 _MOST_STEERED = 4  # generations under way at once
 _BETWEEN_TURNS = 0.03
 _BETWEEN_TRIES = 0.02
@@ -135,6 +136,9 @@ class RandomOperator:
             self._keep_back(Hold(target=target), until=Release(target=target))
         elif self._chance(0.04):
             self._rerun(view)
+        elif self._chance(0.05):
+            priority = self._random.randint(-10, 10)
+            self._tell(Prioritize(target=self._any_unit(view), priority=priority))
         elif any(unit.to_approve for unit in view.units):
             decision = Approve if self._chance(0.85) else Reject
             self._tell(decision(target=target))

@@ -16,7 +16,18 @@ from engine.model.commands import (
     Thaw,
 )
 from engine.model.reasons import Because
-from tests.service.crashes.faults.workload import JOBS, POOL_JOBS, POOL_SIZE, SENT_BACK, TIMEOUT
+from tests.service.crashes.faults.workload import (
+    JOBS,
+    LOADS,
+    MAX_PARALLEL,
+    POOL_JOBS,
+    POOL_SIZE,
+    PRINTS,
+    SENT_BACK,
+    TILL_SLOTS,
+    TILL_WEIGHTS,
+    TIMEOUT,
+)
 
 _MEMBERS = ("left", "right", "join")
 _ALL_JOBS = {"undo"}.union(*JOBS.values())
@@ -32,7 +43,10 @@ def judge(evidence):
         each_start_makes_one_generation,
         each_occurrence_starts_once,
         each_member_runs_once,
-        the_pool_is_never_over_its_size,
+        no_pool_is_ever_over_its_size,
+        max_parallel_holds,
+        a_jobnet_holds_its_pool_to_its_end,
+        each_copy_has_its_own_value,
         nothing_passes_an_approval,
         once_jobs_repeat_only_by_force,
         kills_hold,
@@ -163,15 +177,49 @@ def each_member_runs_once(evidence):
 # Guards.
 
 
-def the_pool_is_never_over_its_size(evidence):
-    """A run that was cut short has left no time of its end, so only its beginning counts."""
+def _overruns(runs, weights, slots):
+    """The runs under way, each time that they weigh more than there are slots.
+
+    A run that was cut short has left no time of its end, so only its beginning counts.
+    """
     inside = []
-    pool_runs = [run for run in evidence.runs if run.unit in POOL_JOBS]
-    for run in sorted(pool_runs, key=lambda run: run.began):
+    for run in sorted((run for run in runs if run.unit in weights), key=lambda run: run.began):
         inside = [other for other in inside if other.ended and other.ended > run.began]
         inside.append(run)
-        if len(inside) > POOL_SIZE:
-            yield f"pool overrun: {', '.join(map(str, inside))}"
+        if sum(weights[other.unit] for other in inside) > slots:
+            yield ", ".join(map(str, inside))
+
+
+def no_pool_is_ever_over_its_size(evidence):
+    for weights, slots in ((dict.fromkeys(POOL_JOBS, 1), POOL_SIZE), (TILL_WEIGHTS, TILL_SLOTS)):
+        yield from (f"pool overrun: {runs}" for runs in _overruns(evidence.runs, weights, slots))
+
+
+def max_parallel_holds(evidence):
+    for own_runs in evidence.runs_of.values():
+        for runs in _overruns(own_runs, dict.fromkeys(LOADS, 1), MAX_PARALLEL):
+            yield f"max_parallel overrun: {runs}"
+
+
+def a_jobnet_holds_its_pool_to_its_end(evidence):
+    """No other job gets in between the two of `backup`, unless an operator has parted them."""
+    in_pool = [run for run in evidence.runs if run.unit in TILL_WEIGHTS]
+    for generation in evidence.views:
+        dumps = evidence.runs_of_unit(generation, "backup/dump")
+        checks = evidence.runs_of_unit(generation, "backup/check")
+        if not dumps or not checks or evidence.accepted(Kill | Rerun, generation):
+            continue
+        for run in in_pool:
+            if dumps[0].began < run.began < checks[0].began:
+                yield f"pool not held: {run} began inside {generation}/backup"
+
+
+def each_copy_has_its_own_value(evidence):
+    """A store's copy is named by it. The forms are named 1 and 2, as their copies are numbered."""
+    for run in evidence.runs:
+        name = run.unit.rpartition("/")[2].removeprefix("#")
+        if run.unit in LOADS | PRINTS and run.value != name:
+            yield f"wrong value: {run} worked on {run.value}"
 
 
 def nothing_passes_an_approval(evidence):

@@ -97,6 +97,8 @@ def _judge(evidence, outcome):
     under_timeouts, timed_out = oracle.count_timeouts(evidence)
     outcome.work["generations"] = len(evidence.views)
     outcome.work["attempts of jobs"] = len(evidence.runs)
+    copies = workload.LOADS | workload.PRINTS
+    outcome.work["copies made at run time"] = sum(run.unit in copies for run in evidence.runs)
     outcome.work["occurrences"] = sum(run.jobnet == "inbox" for run in evidence.runs)
     outcome.work["units under a timeout"] = under_timeouts
     outcome.work["units that timed out"] = timed_out

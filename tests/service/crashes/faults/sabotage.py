@@ -3,7 +3,7 @@
 Each is applied in the forked engine alone.
 """
 
-from engine.core.flow import approvals, jobs
+from engine.core.flow import approvals, once
 from engine.core.flow.results import end
 from engine.core.world import World
 from engine.model.status import Status
@@ -56,7 +56,7 @@ def forget_kills():
 
 def forget_once():
     """No `once` job is entered in the ledger."""
-    jobs.spend = lambda _flow, _unit: None
+    once.spend = lambda _flow, _unit: None
 
 
 def pass_approvals():

@@ -8,6 +8,17 @@ from dataclasses import dataclass
 
 POOL_SIZE = 2
 POOL_JOBS = {"fan/1", "fan/2", "fan/3", "book"}
+STORES = ("north", "south", "east", "west")
+LOADS = {f"load/{store}" for store in STORES}
+PRINTS = {"print/#1", "print/#2"}
+MAX_PARALLEL = 2
+TILL_SLOTS = 5
+# The slots of the pool `tills` that each job takes. Those in `backup` share the whole pool.
+TILL_WEIGHTS = (
+    dict.fromkeys(LOADS, 1)
+    | dict.fromkeys(PRINTS, 3)
+    | {"backup/dump": TILL_SLOTS, "backup/check": TILL_SLOTS}
+)
 TIMEOUT = 0.6
 FAIL_ABOVE = 9
 SENT_BACK = 3  # the code by which `validate` sends its order to `correct`
@@ -20,6 +31,7 @@ JOBS = {
     "join": {"member"},
     "order": {"validate", "correct", "book"},
     "pay": {"calc", "transfer", "report"},
+    "stores": {"list", *TILL_WEIGHTS},
     "inbox": {"take"},
     "timed": {"supply", "limited", "box/inner"},
 }
@@ -37,6 +49,7 @@ one_in() { [ $((RUN % $1)) = 0 ]; }
 
 _SETTINGS = f"""
 pools.db = {POOL_SIZE}
+pools.tills = {TILL_SLOTS}
 defaults = {{ fail_above = {FAIL_ABOVE}, kill_grace = "1s", env.BASH_ENV = "./library.sh" }}
 """
 
@@ -100,6 +113,38 @@ retry = { count = 1, delay = "20ms" }
 run = 'note begin $TOTAL; sleep 0.05; ! one_in 3 || fail_at_first; finish 0'
 """
 
+# `backup` holds the whole pool from its first job to its last, so none may get in between them.
+_STORES = f"""
+max_running = 3
+params.RUN = "0"
+
+[jobs.list]
+run = '''
+note begin -
+pass_on "$(printf '%s\\n' 'STORES<<END' {" ".join(STORES)} END)"
+finish 0
+'''
+
+[jobs.load]
+after = "list"
+for_each.STORE.lines = "STORES"
+max_parallel = {MAX_PARALLEL}
+pools = "tills"
+run = 'note begin $STORE; sleep 0.03; finish 0'
+
+[jobs.print]
+for_each.FILE.files = "../forms/*"
+pools.tills = 3
+priority = 5
+run = 'note begin ${{FILE##*/}}; sleep 0.02; finish 0'
+
+[jobs.backup]
+after = "list"
+pools.tills = "all"
+jobs.dump.run = 'note begin -; sleep 0.02; finish 0'
+jobs.check = {{ after = "dump", pools = "tills", run = 'note begin -; finish 0' }}
+"""
+
 _INBOX = """
 max_running = 3
 start.when = "any"
@@ -145,8 +190,10 @@ timeout = "{TIMEOUT * 1000:.0f}ms"
 
 
 def install(site):
-    for folder in ("in", "feed", "supplied"):
+    for folder in ("in", "feed", "supplied", "forms"):
         (site.root / folder).mkdir()
+    for number in range(1, len(PRINTS) + 1):
+        (site.root / "forms" / str(number)).touch()
     (site.root / "feed" / "log").touch()
     (site.root / "journal").touch()
     site.write("library.sh", _LIBRARY)
@@ -157,6 +204,7 @@ def install(site):
     site.write("join", _MEMBER)
     site.write("order", _ORDER)
     site.write("pay", _PAY)
+    site.write("stores", _STORES)
     site.write("inbox", _INBOX)
     site.write("timed", _TIMED)
 
@@ -189,7 +237,7 @@ class Run:
     unit: str
     attempt: int
     began: float
-    value: str  # what it worked on: a set's id, a total or an item
+    value: str  # what it worked on: a set's id, a total, an item or a copy's value
     ended: float | None = None
     code: int | None = None
     supplying: float | None = None  # the file was written between this time
