@@ -1,63 +1,94 @@
 """The commands that list the past: `history` for generations, and `audit` for commands."""
 
 import click
-from msgspec.structs import replace
 
-from console.cli import json_forms, options, output
-from console.connection import ask
-from engine.api.client import Client
-from engine.api.queries import GetAudit, GetGroup, GetHistory
+from console.cli import json_forms, options, output, spreadsheet
+from console.connection import Asker, ask
+from engine.api.past_queries import SearchHistory
+from engine.api.queries import GetAudit
 from engine.api.views import GenerationView
+from engine.model.errors import did_you_mean
 from engine.model.state import AuditRecord
+from engine.model.status import Status
 from engine.schedules.clock import local
 
-_PAGE_SIZE = 1000
 _NO_LIMIT = -1
+_CSV_COLUMNS = (
+    *("jobnet", "generation", "group", "status", "date", "scheduled", "started", "ended", "took"),
+    *("late", "failures", "reruns", "acknowledged", "origin", "by", "count", "reason"),
+    *("params", "notes"),
+)
+
+
+def _parse_statuses(text: str) -> list[Status]:
+    words = [word.strip() for word in text.lower().split(",")]
+    known = [status.value for status in Status]
+    for word in words:
+        if word not in known:
+            hint = did_you_mean(word, known) or f"; write one of {', '.join(known)}"
+            raise ValueError(f'"{word}" is no status{hint}')
+    return [Status(word) for word in words]
 
 
 @options.command()
 @options.optional_name
+@options.since
+@options.until
 @click.option(
-    "--since",
-    default="",
-    metavar="TIME",
-    help='From this time on, or so long ago: "2027-01-04", "12h".',
+    "--status",
+    "statuses",
+    type=options.Parsed("status", _parse_statuses),
+    multiple=True,
+    help='Only with this status, or one of these: "failed,killed".',
 )
+@click.option("--late", is_flag=True, help="Only those that have missed a deadline.")
 @click.option(
     "--set-id", "--set", "set_id", type=options.SET_ID, help="Only the members of this job set."
 )
 @options.group
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, for a spreadsheet.")
 @options.as_json
-def history(name: str, since: str, set_id: int | None, group: str, as_json: bool) -> None:
+def history(
+    name: str,
+    since: str,
+    until: str,
+    statuses: tuple[list[Status], ...],
+    late: bool,
+    set_id: int | None,
+    group: str,
+    as_csv: bool,
+    as_json: bool,
+) -> None:
     """List generations, oldest first."""
-    query = GetHistory(name, count=_PAGE_SIZE, since=since, set_id=set_id)
-    client = options.client()
-    views = _all_pages(client, query)
-    if group:
-        members = set(ask(client, GetGroup(group)))
-        views = [view for view in views if view.jobnet in members]
+    if as_csv and as_json:
+        raise click.UsageError("--csv does not go with --json")
+    query = SearchHistory(
+        jobnet=name,
+        group=group,
+        since=since,
+        until=until,
+        statuses=tuple({status for listed in statuses for status in listed}),
+        late=late,
+        set_id=set_id,
+    )
+    views = [view for page in Asker(options.client()).pages(query) for view in page.generations]
     views.reverse()
     if as_json:
         output.print_json([json_forms.generation_json(view, with_units=False) for view in views])
+    elif as_csv:
+        spreadsheet.print_csv(_CSV_COLUMNS, map(_csv_record, views))
     elif views:
         output.print_generations(views)
     else:
         output.say("There are no generations.")
 
 
-def _all_pages(client: Client, query: GetHistory) -> list[GenerationView]:
-    """Fetch a long history in pages, so that the engine gets on with its work between them."""
-    views: list[GenerationView] = []
-    while True:
-        page = ask(client, query)
-        views += page
-        if len(page) < query.count:
-            return views
-        oldest = page[-1]
-        if query.jobnet:
-            query = replace(query, before=oldest.generation)
-        else:
-            query = replace(query, before=oldest.id)
+def _csv_record(view: GenerationView) -> json_forms.Json:
+    """The fields of its JSON, with text in place of those that are nested."""
+    return json_forms.generation_json(view, with_units=False) | {
+        "params": " ".join(f"{name}={value}" for name, value in view.params.items()),
+        "notes": " | ".join(f"{note.user}: {note.text}" for note in view.notes),
+    }
 
 
 @options.command()

@@ -35,6 +35,12 @@ SECTIONS = {
         "audit": "history:audit",
         "wait": "waiting:wait",
     },
+    "Look back": {
+        "report": "report.command:report",
+        "stats": "stats:stats",
+        "grep": "grep:grep",
+        "show": "show:show",
+    },
     "Act": {
         "hold": "actions:hold",
         "release": "actions:release",

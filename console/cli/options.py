@@ -227,6 +227,13 @@ date_of_start = click.option(
     callback=lambda _context, _option, given: given or DateOption(),
     help="The business date; with a time, as in 2027-01-04T03:00, one of its several starts.",
 )
+since = click.option(
+    "--since",
+    default="",
+    metavar="TIME",
+    help='From this time on, or so long ago: "2027-01-04", "22:00", "12h".',
+)
+until = click.option("--until", default="", metavar="TIME", help="Up to this time, or so long ago.")
 group = click.option(
     "--group", default="", metavar="GROUP", help="Only the jobnets of this group and its subgroups."
 )

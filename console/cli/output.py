@@ -36,11 +36,25 @@ def say(text: str, err: bool = False, bold: bool = False) -> None:
 
 
 def print_json(value: Any) -> None:
-    """Print JSON that people can read too, unless it holds something that needs an escape."""
+    click.echo(_json_text(value))
+
+
+def print_json_list(values: Iterable[Any]) -> None:
+    """Print a list while its values still come, so that it need not fit in memory."""
+    opening = "[\n"
+    separator = opening
+    for value in values:
+        click.echo(separator + "  " + _json_text(value).replace("\n", "\n  "), nl=False)
+        separator = ",\n"
+    click.echo("[]" if separator is opening else "\n]")
+
+
+def _json_text(value: Any) -> str:
+    """JSON that people can read too, unless it holds something that needs an escape."""
     text = json.dumps(value, indent=2, ensure_ascii=False)
     if not text.replace("\n", "").isprintable():
         text = json.dumps(value, indent=2)
-    click.echo(text)
+    return text
 
 
 def is_ascii() -> bool:

@@ -28,11 +28,7 @@ def problems(group: str, as_json: bool) -> None:
 
     A problem ends by itself when its cause does, or by `jobnet ack`.
     """
-    client = options.client()
-    rows = _all_pages(client)
-    if group:
-        members = set(ask(client, GetGroup(group)))
-        rows = [row for row in rows if row.problem.jobnet in members]
+    rows = open_problems(options.client(), group)
     if as_json:
         output.print_json([json_forms.problem_json(row) for row in rows])
         return
@@ -42,6 +38,14 @@ def problems(group: str, as_json: bool) -> None:
         if number:
             click.echo()
         _print_entry(repeats)
+
+
+def open_problems(client: Client, group: str) -> list[ProblemRow]:
+    rows = _all_pages(client)
+    if not group:
+        return rows
+    members = set(ask(client, GetGroup(group)))
+    return [row for row in rows if row.problem.jobnet in members]
 
 
 def _all_pages(client: Client) -> list[ProblemRow]:

@@ -71,6 +71,7 @@ class Incident(View, kw_only=True):
     failure: Mishap | None = None  # its first, which may lie before the span
     has_failed_in_span: bool = False
     mending: Mending | None = None  # which may lie after the span
+    is_mended_in_span: bool = False
     lateness: Mishap | None = None
     drop: Mishap | None = None
 

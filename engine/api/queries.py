@@ -52,7 +52,6 @@ class GetHistory(Query[list[views.GenerationView]], frozen=True):
     jobnet: str = ""
     count: int = 1000
     before: int = 2**62  # a generation's number if a jobnet is named, else its id
-    since: str = ""
     set_id: int | None = None
 
 

@@ -53,7 +53,6 @@ from engine.queries.past import answers as past
 from engine.queries.snapshot import Snapshot
 from engine.queries.timeline import timeline
 from engine.queries.why import why
-from engine.schedules.clock import parse_time
 
 T = TypeVar("T")
 
@@ -188,18 +187,13 @@ class QueryDispatcher:
     def _history(self, query: GetHistory) -> list[Generation]:
         name = self._name(query.jobnet)
         count = min(query.count, _LARGEST_PAGE)
-        since = None
-        if query.since:
-            timezone = self._registry.timezone_of(name)
-            since = parse_time(query.since, self.snapshot.now, timezone, past=True)
         if query.set_id is None:
-            return self._reader.newest(name, count, query.before, since)
+            return self._reader.newest(name, count, query.before)
 
         def is_wanted(member: Generation) -> bool:
             if name and member.jobnet != name:
                 return False
-            is_recent = since is None or member.root.ended is None or member.root.ended >= since
-            return is_recent and (member.number if name else member.id) < query.before
+            return (member.number if name else member.id) < query.before
 
         return list(filter(is_wanted, reversed(self._reader.in_set(query.set_id))))[:count]
 

@@ -176,16 +176,12 @@ class Reader(History):
     def in_set(self, set_id: int) -> list[Generation]:
         return self._generations("set_id = ? ORDER BY id", set_id)
 
-    def newest(
-        self, jobnet: str, count: int, before: int = NEWEST, since: float | None = None
-    ) -> list[Generation]:
+    def newest(self, jobnet: str, count: int, before: int = NEWEST) -> list[Generation]:
         """Newest first, by number for one jobnet and by id for all. `before` is one of those."""
-        recent = "(?1 IS NULL OR ended IS NULL OR ended >= ?1 OR planned >= ?1)"
         if jobnet:
-            condition = f"{recent} AND number < ?2 AND jobnet = ?4 ORDER BY number DESC LIMIT ?3"
-            return self._generations(condition, since, before, count, jobnet)
-        condition = f"{recent} AND id < ?2 ORDER BY id DESC LIMIT ?3"
-        return self._generations(condition, since, before, count)
+            condition = "jobnet = ? AND number < ? ORDER BY number DESC LIMIT ?"
+            return self._generations(condition, jobnet, before, count)
+        return self._generations("id < ? ORDER BY id DESC LIMIT ?", before, count)
 
     def prunable(self, jobnet: str, after_number: int, count: int) -> list[Generation]:
         """The last ten of all stay, and also the last ten that ran."""

@@ -12,8 +12,8 @@ _MOST_GENERATIONS = 1000
 
 def search(snapshot: Snapshot, reader: PastReader, query: SearchHistory) -> HistoryPage:
     registry = snapshot.registry
-    name = paging.checked_name(registry, query.jobnet)
-    names = paging.names_in_group(registry, query.group)
+    name = query.jobnet
+    names = set(snapshot.chosen(name, query.group))
     wanted = Filter(
         jobnet=name,
         since=paging.past_time(registry, query.since, name),

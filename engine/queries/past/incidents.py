@@ -37,6 +37,7 @@ def incident_of(snapshot: Snapshot, generation: Generation, span: Span) -> Incid
         failure=failure,
         has_failed_in_span=has_failed,
         mending=mending,
+        is_mended_in_span=is_mended,
         lateness=lateness,
         drop=drop,
     )

@@ -44,13 +44,13 @@ class _Search:
         self, snapshot: Snapshot, reader: PastReader, state: Path, query: SearchLogs
     ) -> None:
         registry = snapshot.registry
-        name = paging.checked_name(registry, query.jobnet)
+        name = query.jobnet
         self.page = LogLines(lines=[], unreadable=[])
         self._registry = registry
         self._reader = reader
         self._state = state
         self._finder = LineFinder(query.pattern, query.literal, query.ignore_case)
-        self._names = paging.names_in_group(registry, query.group)
+        self._names = set(snapshot.chosen(name, query.group))
         self._wanted = Filter(name, since=paging.past_time(registry, query.since, name))
 
     def steps(self, cursor: SearchCursor) -> Iterator[SearchCursor]:

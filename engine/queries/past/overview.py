@@ -4,6 +4,7 @@ It goes through the jobnets by name. The bars of generations that have ended are
 columns, and only the few with something to tell are read in full.
 """
 
+from bisect import bisect_left
 from datetime import date
 
 from engine.api.past_queries import GetActions, GetOverview
@@ -27,8 +28,8 @@ def overview(snapshot: Snapshot, reader: PastReader, query: GetOverview) -> Over
     cursor = query.cursor or _first_cursor(snapshot, query)
     span = cursor.span
     page = _Page(snapshot, reader, span, with_incidents=query.incidents)
-    names = paging.names_in_group(snapshot.registry, query.group)
-    for name in sorted(name for name in names if name >= cursor.jobnet):
+    names = snapshot.chosen(group=query.group)
+    for name in names[bisect_left(names, cursor.jobnet) :]:
         if name != cursor.jobnet:
             cursor = OverviewCursor(span, name, span.since, id=0)
         if cursor_within := page.add_jobnet(cursor):
@@ -138,7 +139,7 @@ class _Page:
 
 
 def actions(snapshot: Snapshot, reader: PastReader, query: GetActions) -> ActionPage:
-    names = paging.names_in_group(snapshot.registry, query.group)
+    names = set(snapshot.chosen(group=query.group))
     rows = reader.actions(query.span.since, query.span.until, query.cursor or 0, _MOST_ACTIONS)
     page = ActionPage(actions=[])
     for row_id, jobnet, record in rows:

@@ -1,9 +1,9 @@
-"""What the paged queries share: the time that a page may take, and what they are narrowed to."""
+"""What the paged queries share: the time that a page may take, and the reading of a span."""
 
 import time
 
 from engine.core.triggers.registry import Registry
-from engine.model.errors import Misuse, did_you_mean
+from engine.model.errors import Misuse
 from engine.schedules.clock import parse_time
 
 TURN = 0.04  # seconds
@@ -30,21 +30,3 @@ def past_time(registry: Registry, text: str, jobnet: str = "") -> float | None:
 def check_order(since: float | None, until: float | None) -> None:
     if since is not None and until is not None and since > until:
         raise Misuse("--since is later than the end of the span, so nothing can lie between them")
-
-
-def checked_name(registry: Registry, jobnet: str) -> str:
-    """A name that an operator may leave out, but not mistype."""
-    return registry.jobnet(jobnet).name if jobnet else ""
-
-
-def names_in_group(registry: Registry, group: str) -> set[str]:
-    """The jobnets of a group and of those inside it; or all, if none is named."""
-    group = group.strip("/")
-    states = registry.jobnets.values()
-    if not group:
-        return set(registry.jobnets)
-    names = {state.name for state in states if f"{state.group}/".startswith(f"{group}/")}
-    if not names:
-        hint = did_you_mean(group, {state.group for state in states})
-        raise Misuse(f'there is no group "{group}"{hint}')
-    return names

@@ -4,6 +4,8 @@ A jobnet's runs are its outcomes, which outlive `keep`. A unit's run is all its 
 generation: it took as long as the last of them, and each that failed counts as a failure.
 """
 
+from bisect import bisect_left
+
 from engine.api.past_queries import GetRuns
 from engine.api.past_views import Runs, RunsCursor, RunsPage
 from engine.core.flow.flow import Flow
@@ -20,8 +22,8 @@ _GENERATIONS_AT_ONCE = 200
 
 def runs(snapshot: Snapshot, reader: PastReader, query: GetRuns) -> RunsPage:
     registry = snapshot.registry
-    name = paging.checked_name(registry, query.jobnet)
-    names = paging.names_in_group(registry, query.group)
+    name = query.jobnet
+    names = snapshot.chosen(name, query.group)
     cursor = query.cursor or RunsCursor(paging.past_time(registry, query.since, name) or 0.0)
     if not name:
         return _of_jobnets(reader, names, cursor)
@@ -30,11 +32,11 @@ def runs(snapshot: Snapshot, reader: PastReader, query: GetRuns) -> RunsPage:
     return _of_units(snapshot, reader, name, cursor)
 
 
-def _of_jobnets(reader: PastReader, names: set[str], cursor: RunsCursor) -> RunsPage:
+def _of_jobnets(reader: PastReader, names: list[str], cursor: RunsCursor) -> RunsPage:
     turn = paging.Turn()
     page = RunsPage(runs=[])
     since = cursor.since
-    for name in sorted(name for name in names if name >= cursor.jobnet):
+    for name in names[bisect_left(names, cursor.jobnet) :]:
         if name != cursor.jobnet:
             cursor = RunsCursor(since, name, ended=since)
         if page.runs and turn.is_over:
