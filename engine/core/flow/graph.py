@@ -95,6 +95,7 @@ class Graph:
         self.retired: set[UnitId] = set()  # copies, and their contents, that have left their list
         self._grown: list[UnitId] = []  # the fan-outs that have been given copies, in order
         self._batches: list[Batch] = []
+        self._ranges_of_copies: dict[UnitId, list[range]] = {}  # by fan-out, once asked for
 
         self._append(with_copies(jobnet.units))
 
@@ -256,11 +257,20 @@ class Graph:
         end = self._ends[unit]
         for fan_out in self._grown[bisect_left(self._grown, unit) : bisect_left(self._grown, end)]:
             found.append(range(first, fan_out + 1))
-            for child in self.children[fan_out]:
-                self._collect(found, child, first=child)
+            for piece in self._copies_in(fan_out):
+                found.append(piece)
             first = fan_out + 1
         found.append(range(first, end))
         return found
+
+    def _copies_in(self, fan_out: UnitId) -> list[range]:
+        """This is kept, since each view asks several times, and it costs a step for each copy."""
+        if fan_out not in self._ranges_of_copies:
+            found = Subtree([])
+            for child in self.children[fan_out]:
+                self._collect(found, child, first=child)
+            self._ranges_of_copies[fan_out] = found.pieces
+        return self._ranges_of_copies[fan_out]
 
     def in_tree_order(self, units: set[UnitId]) -> list[UnitId]:
         """As `within` would give them, and so without retired copies."""
@@ -366,6 +376,7 @@ class Graph:
         if fan_out not in self._grown[position : position + 1]:
             self._grown.insert(position, fan_out)
         self._batches.append(batch)
+        self._ranges_of_copies.clear()
         path = self.units[fan_out].path
         variable = self.fan_outs[fan_out].variable
         original = with_copies(self.original(fan_out))
@@ -381,6 +392,7 @@ class Graph:
         path = self.units[fan_out].path
         listed = () if fan_out in self.retired else names.values()
         self.children[fan_out] = [self.by_path[f"{path}/{name}"] for name in listed]
+        self._ranges_of_copies.clear()
 
     def forget_retired(self) -> None:
         """No target may name them. Until all copies are added, their paths are needed."""
