@@ -10,7 +10,16 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
-from engine.api.views import Board, GenerationView, JobnetView, PlanRow, ProblemView, Row, UnitView
+from engine.api.views import (
+    Board,
+    Dependent,
+    GenerationView,
+    JobnetView,
+    PlanRow,
+    ProblemView,
+    Row,
+    UnitView,
+)
 from engine.model.durations import format_duration
 from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because
@@ -148,6 +157,18 @@ def note_line(note: Note, now: float, timezone: str) -> str:
     elif note.unit:
         heading.append(f"on {note.unit}")
     return f"{', '.join(heading)}: {note.text}"
+
+
+def deadline_remark(view: Dependent, now: float) -> str:
+    """Such as "AT RISK: due by 06:00, ends about 06:20"."""
+    if view.deadline is None:
+        return ""
+    limit = brief(view.deadline, now, view.timezone)
+    text = f"to start by {limit}" if view.is_start_deadline else f"due by {limit}"
+    if view.expected is not None:
+        verb = "starts" if view.is_start_deadline else "ends"
+        text += f", {verb} about {brief(view.expected, now, view.timezone)}"
+    return ": ".join([*(part.text for part in _lateness(view)), text])
 
 
 def fold_remark(row: PlanRow) -> str:
@@ -305,7 +326,7 @@ def beside_held_status(unit: UnitView, hold: Part) -> Part:
     return hold
 
 
-def _lateness(view: UnitView | GenerationView) -> list[Part]:
+def _lateness(view: UnitView | GenerationView | Dependent) -> list[Part]:
     if view.late:
         return [Part("LATE", PartKind.LATE)]
     if view.at_risk:

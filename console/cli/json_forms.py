@@ -12,6 +12,7 @@ from console.wording import file_trouble
 from engine.api.views import (
     Board,
     Cause,
+    Dependent,
     GenerationView,
     JobnetView,
     PlanRow,
@@ -211,6 +212,26 @@ def _cause_json(cause: Cause) -> Json:
         "target": cause.target,
         "status": cause.status,
         "reason": cause.reason,
+    }
+
+
+def dependent_json(view: Dependent) -> Json:
+    return {
+        "target": view.target,
+        "jobnet": view.jobnet,
+        "generation": view.generation or None,
+        "group": view.group or None,
+        "date": view.date.isoformat(),
+        "status": view.status,
+        "link": view.tie,
+        "via": view.via or None,
+        "reason": view.reason,
+        "depth": view.depth,
+        "used": view.has_used,
+        "deadline": _iso_or_none(view.deadline, view.timezone),
+        "forecast": _iso_or_none(view.expected, view.timezone),
+        "at_risk": view.at_risk,
+        "late": view.late,
     }
 
 

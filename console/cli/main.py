@@ -31,6 +31,7 @@ SECTIONS = {
         "history": "history:history",
         "problems": "problems:problems",
         "why": "status:why",
+        "impact": "impact:impact",
         "log": "log:log",
         "audit": "history:audit",
         "wait": "waiting:wait",

@@ -114,6 +114,16 @@ class PreviewRerun(Query[list[str]], frozen=True):
     rerun: Rerun
 
 
+class GetImpact(Query[views.Impact], frozen=True):
+    target: str
+
+
+class GetUsersOfResult(Query[list[str]], frozen=True):
+    """The targets in other generations that have gone on with what this rerun would replace."""
+
+    rerun: Rerun
+
+
 class PreviewBackfill(Query[list[views.PlanRow]], frozen=True):
     backfill: Backfill
 
@@ -132,6 +142,6 @@ class GetPulse(Query[float], frozen=True):
 
 TargetQuery = GetGeneration | GetDetail | GetEdges | GetTimeline | GetWhy | GetLog | SearchLog
 ListQuery = GetBoard | FindUnits | GetHistory | GetProblems | GetAudit | GetGroup
-PlanQuery = GetPlan | GetMissed | PreviewRerun | PreviewBackfill
+PlanQuery = GetPlan | GetMissed | PreviewRerun | PreviewBackfill | GetImpact | GetUsersOfResult
 EngineQuery = GetHealth | GetHostLoad | GetPulse
 AnyQuery = TargetQuery | ListQuery | PlanQuery | EngineQuery | PastQuery

@@ -5,6 +5,7 @@ with the codes that it was made of. A client that treats some reasons specially 
 """
 
 from datetime import date as Date
+from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -252,6 +253,47 @@ class Why(View, kw_only=True):
     notes: tuple[Note, ...] = ()
     timezone: str = ""
     advice: list[Advice] = []
+
+
+class Tie(StrEnum):
+    """How something depends on what is before it."""
+
+    AFTER = "after"  # in one generation
+    WAIT_JOBNET = "wait_jobnet"
+    INITIATES = "initiates"
+    EVENT = "event"  # by `wait_event` or a start condition
+    BEHIND = "behind"  # by `max_running` or `hold_after_failure`
+    INSIDE = "inside"  # this and the next are listed only for a deadline
+    AROUND = "around"
+
+
+class Dependent(View, kw_only=True):
+    """A generation or a unit that depends on the target of an `impact`."""
+
+    target: str  # without @ if no generation exists or is planned
+    jobnet: str
+    generation: int = 0  # 0 if it does not exist yet
+    group: str = ""
+    date: Date
+    timezone: str = ""
+    status: Status | None = None  # None if no generation exists or is planned
+    tie: Tie
+    via: str = ""  # the target that it depends on directly
+    reason: str = ""  # those two in words
+    depth: int = 0
+    has_used: bool = False  # it has already gone on with the result
+    deadline: float | None = None  # the first that it still has to keep
+    is_start_deadline: bool = False
+    expected: float | None = None  # its end or start, at the earliest, by the usual times
+    at_risk: bool = False
+    late: bool = False
+
+
+class Impact(View, kw_only=True):
+    target: str
+    is_stuck: bool = False  # it needs a person, so every deadline behind it is at risk
+    dependents: list[Dependent] = []  # the nearest first
+    more: bool = False  # the list was cut
 
 
 class LogChunk(View, kw_only=True):

@@ -67,6 +67,7 @@ class Script:
     takes: dict[str, float] = field(default_factory=dict)
     writes: dict[str, dict[str, str]] = field(default_factory=dict)
     never: set[str] = field(default_factory=set)  # events that do not come, approvals not given
+    ends: dict[str, float] = field(default_factory=dict)  # instants, which beat `takes`
     lift_holds: bool = False
     keeps_freezes: bool = False  # those that have an end
     list_files: Callable[[str, ListFiles], FilesListed] = lambda path, asked: _no_files(asked)
@@ -195,6 +196,8 @@ class _Stage:
 
     def _end_of(self, unit: UnitId) -> float:
         """When the script has a unit's attempt end. One that is overdue ends now."""
+        if self._path(unit) in self._script.ends:
+            return max(self._script.ends[self._path(unit)], self._world.now)
         path = self._entry(self._script.takes, unit)
         event_job = self._flow.graph.event_jobs.get(unit)
         if path in self._script.takes:

@@ -19,12 +19,14 @@ from engine.api.queries import (
     GetHealth,
     GetHistory,
     GetHostLoad,
+    GetImpact,
     GetLog,
     GetMissed,
     GetPlan,
     GetProblems,
     GetPulse,
     GetTimeline,
+    GetUsersOfResult,
     GetWhy,
     ListQuery,
     PlanQuery,
@@ -40,6 +42,7 @@ from engine.core.commands.targets import Found
 from engine.core.flow import variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
+from engine.core.flow.rerun_preview import preview
 from engine.core.triggers.usual import Usual
 from engine.model.commands import Operator
 from engine.model.errors import Refusal
@@ -47,8 +50,9 @@ from engine.model.state import Generation
 from engine.model.target import parse_target
 from engine.model.unit_state import UnitId
 from engine.model.variables import UnusableValue
-from engine.queries import board, describe, health, logs, plan, problems, reruns, show
+from engine.queries import board, describe, health, logs, plan, problems, show
 from engine.queries.forecast import Forecaster
+from engine.queries.impact.answers import impact, users_of_result
 from engine.queries.past import answers as past
 from engine.queries.snapshot import Snapshot
 from engine.queries.timeline import timeline
@@ -131,7 +135,13 @@ class QueryDispatcher:
                 return plan.missed(registry)
             case PreviewRerun():
                 flow, reset, _ = rerun.prepare(registry, query.rerun, operator)
-                return reruns.paths_to_run(flow, reset)
+                units = flow.graph.in_tree_order(set(preview(flow, reset)))
+                return [flow.graph.units[unit].path for unit in units]
+            case GetUsersOfResult():
+                flow, reset, _ = rerun.prepare(registry, query.rerun, operator)
+                return users_of_result(self.snapshot, flow, reset)
+            case GetImpact():
+                return impact(self.snapshot, self.forecaster, query.target, operator.caller)
             case PreviewBackfill():
                 name = query.backfill.jobnet
                 starts = backfill.starts_to_run(registry, query.backfill)

@@ -4,6 +4,7 @@ With no history there is no forecast. A forecast has a bounded number of steps, 
 only when its generation has changed, or when the clock may have made it wrong.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
@@ -11,12 +12,15 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from engine.core import rehearsal
+from engine.core.flow import rerun
 from engine.core.flow.deadlines import START_DEADLINE, deadlines
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.judgments import file_test
+from engine.core.flow.rerun_choice import choose
 from engine.core.inputs import DeadlineAtRisk, FilesListed
 from engine.core.triggers.usual import LARGEST_WITH_UNITS, Usual
+from engine.model.commands import Rerun
 from engine.model.copies import as_defined
 from engine.model.effects import ListFiles
 from engine.model.errors import Refusal
@@ -41,6 +45,13 @@ class Forecast:
     end: float | None = None
     played: rehearsal.Played | None = None
     note: str = ""  # why there is none
+
+    def time_of(self, unit: UnitId, key: str) -> float | None:
+        """When a unit will end or, for the key of a start deadline, start."""
+        if self.played:
+            future = self.played.flow.states[unit]
+            return future.started if key == START_DEADLINE else future.ended
+        return self.end if unit == ROOT and key != START_DEADLINE else None
 
 
 class _Made(NamedTuple):
@@ -95,13 +106,26 @@ class Forecaster:
             made = self._made[key] = _Made(self._snapshot.now, flow.revision, self._play(flow))
         return made.forecast
 
+    def at_the_earliest(self, flow: Flow, opens: dict[UnitId, float]) -> Forecast:
+        """Forecast it as if its failures were rerun now, and some waits ended at given times.
+
+        A time for `ROOT` is the one at which the generation may start.
+        """
+        trial = flow.scratch_copy()
+        with suppress(Refusal):  # Nothing has failed.
+            rerun.apply(trial, choose(trial, ROOT, Rerun(target="", unknown=True)))
+        if trial.ended or trial.generation.set_aside:
+            return Forecast()
+        trial.world.now = max(self._snapshot.now, opens.get(ROOT, 0.0))
+        return self._play(trial, {flow.graph.units[unit].path: end for unit, end in opens.items()})
+
     def _is_still_good(self, made: _Made, flow: Flow) -> bool:
         age = self._snapshot.now - made.time
         if made.revision == flow.revision:
             return 0 <= age < _GOOD_FOR
         return 0 <= age < len(flow.graph.units) / _UNITS_PER_SECOND
 
-    def _play(self, flow: Flow) -> Forecast:
+    def _play(self, flow: Flow, ends: dict[str, float] | None = None) -> Forecast:
         usual = self._snapshot.usual.of(flow.generation.jobnet)
         size = max(len(flow.graph.units), len(usual.takes))  # it may have copies to come
         if not usual.takes:
@@ -110,6 +134,7 @@ class Forecaster:
             return self._forecast_as_a_whole(flow, usual)
         script = usual_script(flow, usual)
         script.keeps_freezes = True
+        script.ends = ends or {}
         try:
             played = rehearsal.play(flow, script, _STEPS_PER_UNIT * size + 100)
         except Refusal:
@@ -121,7 +146,7 @@ class Forecaster:
     def _forecast_as_a_whole(self, flow: Flow, usual: Usual) -> Forecast:
         if "" not in usual.takes:
             return Forecast()
-        now = self._snapshot.now
+        now = flow.world.now
         start = flow.generation.started or max(now, flow.generation.planned)
         return Forecast(max(now, start + usual.takes[""]))
 
@@ -157,7 +182,7 @@ class Forecaster:
             if punctuality.at_risk or punctuality.late or flow.has_ended(unit):
                 continue
             for key, deadline in deadlines(flow, unit).items():
-                expected = self._expected(flow, unit, key)
+                expected = self.forecast(flow).time_of(unit, key)
                 if expected is None or deadline <= self._snapshot.now:
                     continue
                 if deadline < expected:
@@ -169,13 +194,6 @@ class Forecaster:
         )
         is_behind = made is not None and made.revision != flow.revision
         return risks, 0.0 if is_behind else least_spare
-
-    def _expected(self, flow: Flow, unit: UnitId, key: str) -> float | None:
-        forecast = self.forecast(flow)
-        if forecast.played:
-            future = forecast.played.flow.states[unit]
-            return future.started if key == START_DEADLINE else future.ended
-        return forecast.end if unit == ROOT and key != START_DEADLINE else None
 
 
 def _risk(flow: Flow, unit: UnitId, key: str, expected: float, deadline: float) -> DeadlineAtRisk:

@@ -29,7 +29,10 @@ class Found(NamedTuple):
 
 
 def find(registry: Registry, target: Target, caller: Caller | None = None) -> Found:
-    flow = _generation(registry, target, caller)
+    return find_in(_generation(registry, target, caller), target)
+
+
+def find_in(flow: Flow, target: Target) -> Found:
     paths = flow.graph.by_path
     if target.unit not in paths:
         generation = target._replace(unit="")

@@ -46,6 +46,11 @@ class Item(NamedTuple):
             return self.start.time
         return (self.work.planned or self.work.created) if self.work else 0.0
 
+    def is_of(self, generation: Generation) -> bool:
+        if self.work and generation.work:
+            return self.work.id == generation.work
+        return self.start is not None and self.start.time == generation.planned
+
 
 class Standing(Enum):
     DONE = auto()
@@ -73,6 +78,13 @@ def judge(registry: Registry, wanted: Prerequisite, waiter: Generation) -> Verdi
     return _Inquiry(registry, wanted, waiter).verdict()
 
 
+def is_waited_for(
+    registry: Registry, wanted: Prerequisite, waiter: Generation, other: Generation
+) -> bool:
+    """Whether the work of a generation of the awaited jobnet counts. Either may be a sketch."""
+    return _Inquiry(registry, wanted, waiter).counts(other)
+
+
 class _Inquiry:
     """One look at what one generation waits for."""
 
@@ -97,6 +109,18 @@ class _Inquiry:
         if not counted:
             return Verdict(Status.BYPASSED, Because.NOTHING_TO_WAIT_FOR(jobnet=self._name), [])
         return self._summary(counted[-1:] if self._wanted.starts == "last" else counted)
+
+    def counts(self, other: Generation) -> bool:
+        dates = self._dates() or []
+        if other.date not in dates:
+            return False
+        if not other.work and not other.scheduled:  # it will be an item once its time has come
+            return True
+        items = sorted(self._items_on(other.date), key=_age_order)
+        if self._wanted.starts == "last":
+            later = [day for day in dates if day > other.date]
+            items = [] if any(any(self._items_on(day)) for day in later) else items[-1:]
+        return any(item.is_of(other) for item in items)
 
     # Which dates.
 
