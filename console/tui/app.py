@@ -105,7 +105,8 @@ class Console(App[bool], inherit_bindings=False):
 
     def on_polled(self, message: Polled) -> None:
         self.feed.update_taken()
-        self.outline.apply(message.update, self.tree_view.cursor, self.controller.is_idle)
+        changes = self.outline.apply(message.update, self.tree_view.cursor, self.controller.is_idle)
+        self.tree_view.follow_renames(changes.renamed)
         self.tree_view.follow_cursor()
         self._paint()
 

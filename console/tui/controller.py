@@ -6,7 +6,7 @@ what they would have done one by one. The controller is the `Context` that actio
 
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 
 from rich.style import Style
 from rich.text import Text
@@ -15,18 +15,22 @@ from textual.app import App
 from console.tui.actions.footer import draw_footer
 from console.tui.actions.forcing import offer_force
 from console.tui.actions.registry import ACTION_BY_KEY
+from console.tui.actions.reports import report_on
 from console.tui.data.feed import Feed, Outcome
 from console.tui.dialogs.base import PASTED, Dialog
+from console.tui.dialogs.editor import Editor
 from console.tui.dialogs.reader import Reader
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import paragraphs, styled
 from console.tui.workspace import Workspace
-from engine.model.commands import Command, CommandResult, Rerun, Start
-from engine.model.errors import NeedsForce, Refusal
+from engine.model.commands import Command
+from engine.model.errors import Refusal
 
 # In seconds.
 _MESSAGE_TIME = 5.0
 _IDLE_AFTER = 3.0
+
+_MANY_COMMANDS = 20  # more take long enough for the operator to wonder
 
 
 class Controller:
@@ -102,9 +106,12 @@ class Controller:
     def say(self, message: str) -> None:
         self._show_in_footer(message, self.theme.key)
 
-    def send(self, commands: list[Command], success: str = "") -> None:
+    def send(self, commands: list[Command], success: str = "", note: Editor | None = None) -> None:
         self.tree.picked.clear()
-        self.feed.send(commands, partial(self._report, commands, success))
+        text = note.text.strip() if note else ""
+        if len(commands) > _MANY_COMMANDS:
+            self.say(f"sending {len(commands)} commands")
+        self.feed.send(commands, text, partial(self._report, commands, success, text))
 
     def why_not_operate(self) -> str:
         board = self.tree.mirror.board
@@ -133,31 +140,16 @@ class Controller:
 
     # Messages.
 
-    def _report(self, commands: list[Command], success: str, outcomes: list[Outcome]) -> None:
-        results = []
-        errors = []
-        for outcome in outcomes:
-            if isinstance(outcome, CommandResult):
-                results.append(outcome)
-            else:
-                errors.append(f"Not done: {outcome}")
-        warnings = [result.warning for result in results if result.warning]
-
-        lines = list(errors)
-        if results:
-            lines.append(success or "; ".join(map(_in_words, results)))
-        lines += warnings
-        forcible = [
-            command
-            for command, outcome in zip(commands, outcomes, strict=True)
-            if isinstance(outcome, NeedsForce) and isinstance(command, Start | Rerun)
-        ]
-        if forcible and not self.dialog:
-            offer_force(self, forcible, lines)
-        elif errors or warnings:
-            self._warn("\n".join(lines))
+    def _report(
+        self, commands: list[Command], success: str, note: str, outcomes: list[Outcome]
+    ) -> None:
+        report = report_on(commands, outcomes, success)
+        if report.forcible and not self.dialog:
+            offer_force(self, report.forcible, report.lines, Editor(note))
+        elif report.is_bad:
+            self._warn("\n".join(report.lines))
         else:
-            self.say("\n".join(lines))
+            self.say("\n".join(report.lines))
 
     def _warn(self, message: str) -> None:
         """Bad news must be read whole, so it gets a dialog if it does not fit the footer."""
@@ -166,15 +158,14 @@ class Controller:
         if fits or self.dialog:
             self._show_in_footer(message, theme.bad + theme.bold)
         else:
-            self.open(Reader("Please note", partial(paragraphs, message, style=theme.plain), theme))
+            draw = partial(_draw_message, message, theme)
+            self.open(Reader("Please note", lru_cache(maxsize=1)(draw), theme))
 
     def _show_in_footer(self, message: str, style: Style) -> None:
         self._message = styled(self.theme.clip(f" {message}", self._app.size.width), style)
         self._message_until = time.monotonic() + _MESSAGE_TIME
 
 
-def _in_words(result: CommandResult) -> str:
-    # A start answers with its bare target, which is what a script wants to read.
-    if result.message == result.target:
-        return f"started {result.target}"
-    return result.message
+def _draw_message(message: str, theme: Theme, width: int) -> list[Text]:
+    """Line by line, since `paragraphs` would cut a report of many refusals short."""
+    return [line for part in message.split("\n") for line in paragraphs(part, width, theme.plain)]

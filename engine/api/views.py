@@ -154,6 +154,7 @@ class JobnetView(Row, kw_only=True):
     description: str = ""
     timezone: str = ""
     next: float | None = None
+    has_schedule: bool = False
     group: str = ""
     owner: str = ""
     runbook: str = ""

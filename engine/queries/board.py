@@ -120,6 +120,7 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
         view.runbook = jobnet.units[0].runbook
         view.timezone = jobnet.timing.timezone
         view.params = jobnet.params
+        view.has_schedule = bool(jobnet.timing.schedules)
         events = jobnet.start.events.values() if jobnet.start else ()
         view.event = next(filter(None, map(awaited_event, events)), "")
     if state.numbers:

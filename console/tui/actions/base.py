@@ -8,6 +8,7 @@ from console.tui.actions.aims import Aim, as_shown
 from console.tui.actions.choices import ChoicesFor
 from console.tui.data.feed import Feed
 from console.tui.dialogs.base import Dialog
+from console.tui.dialogs.editor import Editor
 from console.tui.theme import Theme
 from console.tui.widgets.tree import Tree
 from console.tui.workspace import Workspace
@@ -29,8 +30,11 @@ class Context(Protocol):
     def say(self, message: str) -> None:
         """Show a message in the footer for a few seconds."""
 
-    def send(self, commands: list[Command], success: str = "") -> None:
-        """Send commands and report their results, with `success` in the engine's stead if given."""
+    def send(self, commands: list[Command], success: str = "", note: Editor | None = None) -> None:
+        """Send commands and report their results, with `success` in the engine's stead if given.
+
+        Each takes along what has been typed into the `note` by then.
+        """
 
     def why_not_operate(self) -> str:
         """Why no command can be sent now. It is empty if one can."""

@@ -5,6 +5,7 @@ from functools import partial
 
 from console.tui.actions import welcome
 from console.tui.actions.base import Context
+from console.tui.data.found import found_by_filter
 from console.tui.data.rows import RowFilter, RowKind
 from console.tui.dialogs.search import SearchLine
 from console.tui.panes.log import LogPane
@@ -141,6 +142,18 @@ def pick_row(context: Context) -> None:
     else:
         context.tree.toggle_pick()
         move(context, 1)
+
+
+def pick_all(context: Context) -> None:
+    """Pick what the filter has found, or drop the picks if it is all picked already."""
+    tree = context.tree
+    if not tree.outline.filter:
+        raise Refusal("* marks all that a filter finds; first use / or !")
+    found = found_by_filter(tree.outline)
+    if not found:
+        raise Refusal("the filter has found nothing to mark")
+    context.workspace.give_keys_to(Side.TREE)
+    tree.picked = set() if tree.picked == found else found
 
 
 def copy(context: Context) -> None:

@@ -8,6 +8,8 @@ it if the target has run again since.
 """
 
 from collections.abc import Callable
+from datetime import date
+from enum import Enum, auto
 from typing import NamedTuple
 
 from console import wording
@@ -25,11 +27,22 @@ _MARKS = (Status.SUCCEEDED, Status.WARNING, Status.FAILED)
 _STAYS = "it stays as it is, and leaves the problems"
 
 
+class Question(Enum):
+    """What the operator has yet to say, in a form, before a choice's command is complete."""
+
+    DELAY = auto()
+    PRIORITY = auto()
+    PARAMETERS = auto()
+    END_OF_PAUSE = auto()
+    DATES = auto()
+    NOTE = auto()
+
+
 class Choice(NamedTuple):
     label: str
     command: Command
     explanation: str = ""
-    needs_duration: bool = False  # the operator has yet to say by how much to delay
+    question: Question | None = None
     details: tuple[str, ...] = ()  # what the operator must read before taking it
 
 
@@ -38,6 +51,8 @@ ChoicesFor = Callable[[Selection], list[Choice]]
 
 
 def _subject(selection: Selection) -> UnitView | GenerationView:
+    if selection.key.group:
+        raise Refusal(f"nothing in {selection.key.target} calls for that; a lists what can be done")
     if selection.key.special:
         raise Refusal("this row is no generation or unit; a lists what can be done here")
     if selection.subject is None:
@@ -76,6 +91,35 @@ def start(selection: Selection) -> list[Choice]:
     raise Refusal(f"{name} cannot start: {wording.file_trouble(jobnet)}")
 
 
+def backfill(selection: Selection) -> list[Choice]:
+    name = _require_jobnet(selection)
+    if not selection.jobnet.has_schedule:
+        raise Refusal(f"{name} has no schedule to make up for; S starts it for a date")
+    command = commands.Backfill(name, first=date.min, last=date.min)
+    return [Choice("Backfill", command, question=Question.DATES)]
+
+
+def pause_until(selection: Selection) -> list[Choice]:
+    command = commands.Pause(_require_jobnet(selection))
+    return [Choice("Pause until", command, question=Question.END_OF_PAUSE)]
+
+
+def prioritize(selection: Selection) -> list[Choice]:
+    subject = _subject(selection)
+    if not subject.allows(Action.PRIORITY):
+        raise Refusal(f"{selection.target} will not queue for a slot, so it takes no priority")
+    command = _aimed(commands.Prioritize, selection, priority=subject.priority)
+    return [Choice("Priority", command, question=Question.PRIORITY)]
+
+
+def leave_note(selection: Selection) -> list[Choice]:
+    """A note does no harm to what has run again, so it carries no stamp."""
+    if selection.jobnet.name == ENGINE:
+        raise Refusal("a note is for a jobnet, a generation or a unit")
+    command = commands.LeaveNote(target=selection.target, text="")
+    return [Choice("Leave a note", command, question=Question.NOTE)]
+
+
 def hold(selection: Selection) -> list[Choice]:
     if selection.is_jobnet:
         return [*_release_of_all(selection), _pause_or_resume(selection)]
@@ -91,7 +135,7 @@ def _pause_or_resume(selection: Selection) -> Choice:
     name = _require_jobnet(selection)
     if selection.jobnet.allows(Action.RESUME):
         return Choice("Resume", commands.Resume(name))
-    return Choice("Pause", commands.Pause(name))
+    return Choice("Pause", commands.Pause(name), "no new generation starts")
 
 
 def _release_of_all(selection: Selection) -> list[Choice]:
@@ -147,12 +191,20 @@ def _repair(selection: Selection) -> Choice:
     return Choice("Failed jobs, and what they blocked", _rerun(selection.whole))
 
 
+def _with_other_parameters(selection: Selection, mode: RerunMode) -> list[Choice]:
+    if not selection.jobnet.params:
+        return []
+    command = _rerun(selection, mode)
+    return [Choice("The same, with other parameters", command, question=Question.PARAMETERS)]
+
+
 def _rerun_variants(selection: Selection) -> list[Choice]:
     return [
         Choice("The same, held until released", _rerun(selection, hold=True)),
         Choice(
             "The same, with the job keys that the file has now", _rerun(selection, current=True)
         ),
+        *_with_other_parameters(selection, RerunMode.USUAL),
     ]
 
 
@@ -189,7 +241,7 @@ def _generation_reruns(selection: Selection) -> list[Choice]:
     if status is not Status.SUCCEEDED:
         warned.append(Choice("Only the jobs that warned", _rerun(selection, RerunMode.WARNINGS)))
     if status in SUCCESSFUL:
-        return [everything, *warned]
+        return [everything, *_with_other_parameters(selection, RerunMode.ALL), *warned]
     return [
         _repair(selection),
         *_rerun_variants(selection),
@@ -220,7 +272,7 @@ def mark_skip_or_delay(selection: Selection) -> list[Choice]:
         effect = "it is bypassed in its turn" if selection.unit else "it does not run"
         choices.append(Choice("Skip", _aimed(commands.Skip, selection), effect))
     if subject.allows(Action.DELAY) and not is_skipped:
-        choices.append(Choice("Delay", no_delay, "asks by how much", needs_duration=True))
+        choices.append(Choice("Delay", no_delay, "asks by how much", Question.DELAY))
     if subject.allows(Action.MARK):
         for mark in _MARKS:
             if mark is not status:
@@ -232,6 +284,8 @@ def mark_skip_or_delay(selection: Selection) -> list[Choice]:
 
 
 def approve_or_acknowledge(selection: Selection) -> list[Choice]:
+    if selection.key.group:
+        raise Refusal(f"there is no problem in {selection.key.target}")
     if selection.key.kind is RowKind.JOBNET and selection.jobnet.problems > 1:
         return _acknowledge_all(selection)
     if selection.key.kind is RowKind.PROBLEM:

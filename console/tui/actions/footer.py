@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from console.tui.actions.base import Context
-from console.tui.actions.offers import hold_must_ask, hold_offers
+from console.tui.actions.offers import MAX_HELD_UNASKED, hold_must_ask, hold_offers
 from console.tui.data.rows import RowKind, Selection
 from console.tui.widgets.canvas import styled
 from console.tui.widgets.hints import Hint, hint_line
@@ -47,6 +47,8 @@ def _hints(context: Context, read_only: bool) -> list[Hint]:
     hints = []
     if tree.picked or tree.outline.filter:
         hints.append(Hint("Esc", "clear"))
+    if tree.outline.filter and not tree.picked and not read_only:
+        hints.append(Hint("*", "mark all"))
     if not read_only:
         hints += _acting_hints(tree)
     return [
@@ -86,9 +88,14 @@ def _hints_for_own_problem(row: Selection) -> list[Hint]:
 
 def _what_hold_does(tree: Tree) -> str:
     """`H` acts without asking, so the footer must say beforehand what it will do."""
-    if hold_must_ask(tree.chosen):
+    if len(tree.picked) > MAX_HELD_UNASKED:  # there may be thousands, and this is for each paint
+        return "hold"
+    rows = tree.chosen
+    if any(row.members for row in rows):
+        return "pause"
+    if hold_must_ask(rows):
         return "release"
     try:
-        return hold_offers(tree.chosen)[0].choice.label.lower()
+        return hold_offers(rows)[0].choice.label.lower()
     except Refusal:
         return "hold"

@@ -30,18 +30,19 @@ _ACTING = {
     "H": "hold or release; pause",
     "R": "rerun, with a preview",
     "X I": "kill, interrupt",
-    "S": "start, with parameters",
+    "S B": "start; backfill",
     "M": "mark, skip or delay",
     "A": "acknowledge; approve",
-    "E": "send an event",
-    "Space": "mark several rows",
+    "P U": "priority; pause until",
+    "L E": "leave a note; send an event",
+    "Space *": "mark a row; all found",
     "a": "this row's actions",
     ":": "command palette",
     "q": "quit",
 }
 _RULE = "Lower-case keys never change a job. H acts at once; the rest wait for y."
 
-_MEANING_WIDTH = 29
+_MEANING_WIDTH = 28
 _STATUS_WIDTH = 14
 _MIN_WIDTH_FOR_TWO_COLUMNS = 70
 

@@ -10,20 +10,26 @@ from msgspec.structs import replace
 from console.tui.actions import choices
 from console.tui.actions.choices import Choice, ChoicesFor
 from console.tui.data.rows import Selection
-from engine.model.commands import Command, Hold, Pause, Rerun, Resume, Start, Targeted
+from engine.model.commands import Backfill, Command, Hold, Pause, Rerun, Resume, Start, Targeted
 from engine.model.errors import Refusal
 from engine.model.text import printable
 
 NO_ROWS = "there is no jobnet here"
 MAX_NAMES = 60
+MAX_HELD_UNASKED = 10  # rows; more may not all be in view
 
 
 def target_of(command: Command) -> str:
     if isinstance(command, Targeted):
         return command.target or "the engine's own problems"
-    if isinstance(command, Start | Pause | Resume):
+    if isinstance(command, Start | Backfill | Pause | Resume):
         return command.jobnet
     return ""
+
+
+def around_target(target: str) -> set[str]:
+    """The generation and the jobnet that a target is in."""
+    return {target.partition("/")[0], target.partition("@")[0]} - {target}
 
 
 def listed(names: list[str]) -> str:
@@ -38,11 +44,23 @@ class Offer:
     """A choice, with its command for each of the rows that have it."""
 
     choice: Choice  # as the first of those rows has it
+    row: Selection  # that row
     by_target: dict[str, Choice] = field(default_factory=dict)  # two rows may have one target
 
     @property
     def targets(self) -> list[str]:
         return list(self.by_target)
+
+    @property
+    def subject(self) -> str:
+        """Its targets, as a question names them."""
+        if len(self.by_target) == 1:
+            return self.targets[0]
+        return f"these {len(self.by_target)}"
+
+    def covers(self, target: str) -> bool:
+        """Whether it is for this target, or for the generation or the jobnet around that."""
+        return any(name in self.by_target for name in (target, *around_target(target)))
 
     @property
     def commands(self) -> list[Command]:
@@ -70,7 +88,7 @@ def gather(choices_for: ChoicesFor, rows: list[Selection]) -> Gathered:
             refusals.append(str(refusal))
             continue
         for choice in row_choices:
-            offer = offers.setdefault((choice.label, choice.explanation), Offer(choice))
+            offer = offers.setdefault((choice.label, choice.explanation), Offer(choice, row))
             offer.by_target[target_of(choice.command)] = choice
     if not offers:
         raise Refusal("\n".join(refusals) or NO_ROWS)
@@ -82,7 +100,9 @@ def _is_in_problem(row: Selection) -> bool:
 
 
 def hold_must_ask(rows: list[Selection]) -> bool:
-    """Whether `H` has more than one meaning, as on a jobnet whose starts the engine has held."""
+    """Whether `H` is for many rows, or has two meanings, as where the engine has held starts."""
+    if len(rows) > MAX_HELD_UNASKED or any(row.members for row in rows):
+        return True
     for row in rows:
         with suppress(Refusal):
             if len(choices.hold(row)) > 1:

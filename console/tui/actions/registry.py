@@ -7,7 +7,7 @@ A key that changes a job is an upper-case one.
 
 from functools import partial
 
-from console.tui.actions import aims, browsing, choices, menus, prompts, welcome
+from console.tui.actions import aims, browsing, choices, freezing, menus, prompts, welcome
 from console.tui.actions.aims import Aim
 from console.tui.actions.base import Action, Context, Run
 from console.tui.actions.choices import ChoicesFor
@@ -15,7 +15,7 @@ from console.tui.actions.help import show_help
 from console.tui.panes.registry import PANES
 from console.tui.widgets.canvas import FAR
 from console.tui.workspace import Side
-from engine.model.commands import Command, Freeze, Reload, Thaw
+from engine.model.commands import Reload
 
 
 def _on_rows(
@@ -24,8 +24,8 @@ def _on_rows(
     help: str,
     choices_for: ChoicesFor,
     *,
-    verb: str,
-    aim: Aim,
+    verb: str = "",
+    aim: Aim = aims.as_shown,
     is_repair: bool = False,
 ) -> Action:
     """An action that asks which of the chosen rows' choices to take. `verb` begins the question."""
@@ -41,10 +41,9 @@ def _on_rows(
     )
 
 
-def _on_engine(name: str, effect: str, command: Command) -> Action:
+def _on_engine(name: str, help: str, run: Run) -> Action:
     """An action for the whole engine. It has no key, so only the palette leads to it."""
-    run = partial(prompts.confirm, question=f"{name}?", effect=effect, command=command)
-    return Action(name=name, help=effect, run=run, operates=True)
+    return Action(name=name, help=help, run=run, operates=True)
 
 
 def _looks(key: str, name: str, help: str, run: Run) -> Action:
@@ -61,6 +60,10 @@ def _start(context: Context) -> None:
         prompts.start(context)
     else:
         welcome.offer_first_jobnet(context)
+
+
+def _reload(context: Context) -> None:
+    prompts.confirm(context, "Reload?", "The files are read now", Reload())
 
 
 def _show_row_menu(context: Context) -> None:
@@ -126,10 +129,22 @@ _OPERATING = (
         verb="",  # it depends on the row
         aim=aims.problems,
     ),
+    _on_rows(
+        "P",
+        "Priority",
+        "who gets a slot first",
+        choices.prioritize,
+        verb="Prioritize",
+        aim=aims.unfinished,
+    ),
+    _on_rows("L", "Leave a note", "for the next shift", choices.leave_note),
+    _on_rows("U", "Pause until", "a time, and then resume by itself", choices.pause_until),
+    _on_rows("B", "Backfill", "the planned starts of past dates", choices.backfill),
     Action(keys=("E",), name="Send an event", run=prompts.send_event, operates=True),
-    _on_engine("Freeze", "No job starts anywhere until a thaw; running jobs finish", Freeze()),
-    _on_engine("Thaw", "Jobs start again", Thaw()),
-    _on_engine("Reload", "The files are read now", Reload()),
+    _on_engine("Freeze", "now or later; no job starts anywhere", freezing.freeze),
+    _on_engine("Thaw", "jobs start again", freezing.thaw),
+    _on_engine("Call off a freeze", "the next that is planned", freezing.call_off),
+    _on_engine("Reload", "the files are read now", _reload),
 )
 
 _FINDING = (
@@ -137,6 +152,7 @@ _FINDING = (
     _looks("!", "Problems only", "", browsing.toggle_problems_only),
     _looks("n", "Next problem", "or match", partial(browsing.find_next, backwards=False)),
     _looks("N", "Previous problem", "or match", partial(browsing.find_next, backwards=True)),
+    _looks("*", "Select all", "that the filter has found", browsing.pick_all),
     _looks(" ", "Select row", "to act on several at once", browsing.pick_row),
 )
 

@@ -154,14 +154,16 @@ class Feed:
         """Do on another thread what would take too long between two keys."""
         self._spawn(lambda: self._call_back(on_done, work()))
 
-    def send(self, commands: list[Command], on_done: Callable[[list[Outcome]], None]) -> None:
+    def send(
+        self, commands: list[Command], note: str, on_done: Callable[[list[Outcome]], None]
+    ) -> None:
         """Send commands, after all that were sent before them."""
         earlier_sender = self._last_sender
 
         def send_in_turn() -> None:
             if earlier_sender:
                 earlier_sender.join()
-            outcomes = self._send_now(commands)
+            outcomes = self._send_now(commands, note)
             self.poll_soon()
             self._call_back(on_done, outcomes)
 
@@ -231,12 +233,12 @@ class Feed:
         finally:
             self._asking_since = None
 
-    def _send_now(self, commands: list[Command]) -> list[Outcome]:
+    def _send_now(self, commands: list[Command], note: str) -> list[Outcome]:
         outcomes: list[Outcome] = []
         with closing(Client(self.folders)) as client:
             for command in commands:
                 try:
-                    outcomes.append(client.tell(command))
+                    outcomes.append(client.tell(command, note))
                 except JobnetError as error:
                     outcomes.append(error)
         return outcomes

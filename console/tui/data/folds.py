@@ -3,12 +3,17 @@
 What the operator has folded or unfolded stays so. Otherwise a filter unfolds the way to its
 matches, and a jobnet's latest generation unfolds by itself while it is active or has a problem. It
 folds again once it has ended well, but never while that would move rows under the operator.
+
+A group's row sums up the work in it, so only a problem unfolds it. The first screen also unfolds
+the groups that have work under way, or all of them if there are only a few jobnets. A group never
+folds by itself, since that would move too many rows at once.
 """
 
 from console.tui.data.mirror import Changes, Mirror
-from console.tui.data.rows import RowFilter, RowKey, needs_attention
+from console.tui.data.rows import RowFilter, RowKey, full_name, groups_around, needs_attention
 
 _LINGER = 5.0  # seconds for which a generation that has ended well stays unfolded
+_FEW_JOBNETS = 12  # so many fit the smallest screen's tree
 
 
 class Folds:
@@ -18,6 +23,8 @@ class Folds:
         self._chosen: dict[RowKey, bool] = {}  # by the operator; true is unfolded
         self._chosen_under_filter: dict[RowKey, bool] = {}  # these end with the filter
         self._automatic: set[RowKey] = set()  # generations and jobnets that unfolded by themselves
+        self._automatic_groups: set[str] = set()
+        self._is_first_screen = True
 
     def set_filter(self, row_filter: RowFilter) -> None:
         self._filter = row_filter
@@ -36,6 +43,8 @@ class Folds:
             return chosen
         if key.path:
             return True
+        if key.group:
+            return bool(self._filter) or key.group in self._automatic_groups
         if self._filter and self.is_opened_by_filter(key):
             return True
         if key in self._chosen:
@@ -49,7 +58,7 @@ class Folds:
 
     def is_opened_by_filter(self, key: RowKey) -> bool:
         """Whether the filter looks into this jobnet or generation: one generation a jobnet."""
-        matches_jobnet = self._filter.matches_name(key.jobnet)
+        matches_jobnet = self._filter.matches_name(full_name(self._mirror.jobnets[key.jobnet]))
         if key.generation is None:
             return self._filter.problems_only or not matches_jobnet
         if self._filter.problems_only:
@@ -70,7 +79,18 @@ class Folds:
         before = set(self._automatic)
         self._unfold_active(changes, cursor)
         self._fold_finished(cursor, is_idle)
-        return before != self._automatic
+        has_opened_groups = self._unfold_groups()
+        return has_opened_groups or before != self._automatic
+
+    def _unfold_groups(self) -> bool:
+        assert self._mirror.board
+        count_before = len(self._automatic_groups)
+        are_few = len(self._mirror.jobnets) <= _FEW_JOBNETS
+        for jobnet in self._mirror.board.jobnets:
+            if jobnet.problems or are_few or (self._is_first_screen and jobnet.running):
+                self._automatic_groups.update(groups_around(jobnet.group))
+        self._is_first_screen = False
+        return len(self._automatic_groups) > count_before
 
     def _unfold_active(self, changes: Changes, cursor: RowKey | None) -> None:
         assert self._mirror.board

@@ -15,6 +15,9 @@ from console.tui.data.rows import (
     RowKey,
     RowKind,
     Selection,
+    group_key,
+    groups_around,
+    parent_path,
     problem_key,
     unit_at,
 )
@@ -30,6 +33,9 @@ class Changes:
     units_replaced: set[RowKey] = field(default_factory=set)  # generations with other units now
     units_dropped: set[RowKey] = field(default_factory=set)  # generations no longer tracked
     units_updated: set[RowKey] = field(default_factory=set)  # generations with any news
+    regrouped: bool = False  # a jobnet has moved to another group
+    # A copy named like `#3` has another name, or none, once its list has been read afresh.
+    renamed: dict[RowKey, RowKey | None] = field(default_factory=dict)
 
 
 class Mirror:
@@ -39,6 +45,8 @@ class Mirror:
         self.engine = JobnetView(name=ENGINE)  # has the engine's own problems, and nothing else
         self._listed: dict[str, dict[RowKey, GenerationView]] = {ENGINE: {}}
         self._tracked: dict[RowKey, GenerationView] = {}
+        self._positions: dict[RowKey, dict[int, int]] = {}  # of their units, by index
+        self._members: dict[str, list[Selection]] = {}  # by group; kept until a jobnet changes
 
     def listed(self, jobnet: str) -> dict[RowKey, GenerationView]:
         """The jobnet's generations that can have a row, newest first."""
@@ -51,6 +59,27 @@ class Mirror:
     def units(self, generation: RowKey) -> list[UnitView]:
         view = self._tracked.get(generation)
         return view.units if view else []
+
+    def positions(self, generation: RowKey) -> dict[int, int]:
+        """The positions of a tracked generation's units, by their indexes."""
+        return self._positions.get(generation, {})
+
+    def parent(self, key: RowKey) -> RowKey | None:
+        """The key of the row that this one is in."""
+        group = parent_path(key.group)
+        if key.kind is RowKind.JOBNET and key.jobnet in self.jobnets:
+            group = self.jobnets[key.jobnet].group
+        return group_key(group) if group else key.parent
+
+    def members(self, group: str) -> list[Selection]:
+        """The rows of the jobnets in a group, however deep."""
+        if group not in self._members:
+            self._members[group] = [
+                self.select(Row(RowKey(name), depth=0))
+                for name, view in self.jobnets.items()
+                if group in groups_around(view.group)
+            ]
+        return self._members[group]
 
     def latest(self, jobnet: str) -> RowKey | None:
         """The key of the generation that the jobnet's bare name means."""
@@ -71,6 +100,9 @@ class Mirror:
         jobnet = self.engine if key.jobnet == ENGINE else self.jobnets[key.jobnet]
         listed = self._listed[key.jobnet]
         match key.kind:
+            case RowKind.GROUP:
+                blank = JobnetView(name=ENGINE)
+                return Selection(key, blank, generation=None, members=self.members(key.group))
             case RowKind.JOBNET:
                 return Selection(key, jobnet, jobnet.latest or jobnet.monitor, listed=listed)
             case RowKind.PROBLEM | RowKind.OLDER:
@@ -91,17 +123,32 @@ class Mirror:
         self.engine = engine
         for jobnet in board.jobnets:
             self._take_jobnet(jobnet, board.now, changes)
-        if board.names is not None and board.names != list(self.jobnets):
-            known = self.jobnets
-            self.jobnets = {name: known[name] for name in board.names if name in known}
-            changes.reshaped = True
+        if board.names is not None:
+            self._take_names(board.names, changes)
+        if board.jobnets or changes.reshaped:
+            self._members = {}
 
         for key in self._tracked.keys() - update.tracked:
             del self._tracked[key]
+            del self._positions[key]
             changes.units_dropped.add(key)
         for key, generation in update.generations.items():
-            self._take_units(key, generation, changes)
+            if key in update.whole:
+                self._take_all_units(key, generation, changes)
+            else:
+                self._take_some_units(key, generation, changes)
         return changes
+
+    def _take_names(self, names: list[str], changes: Changes) -> None:
+        """At each level the jobnets come first, and then the groups."""
+        known = self.jobnets
+        is_same_set = len(names) == len(known) and known.keys() == set(names)
+        if is_same_set and not changes.reshaped:
+            return
+        views = [known[name] for name in names if name in known]
+        views.sort(key=lambda view: groups_around(view.group))
+        self.jobnets = {view.name: view for view in views}
+        changes.reshaped = True
 
     def _take_jobnet(self, view: JobnetView, now: float, changes: Changes) -> None:
         old_view = self.jobnets.get(view.name)
@@ -114,26 +161,49 @@ class Mirror:
             changes.reshaped = True
             return
         changes.new_generations |= listed.keys() - old_keys
+        if old_view.group != view.group:
+            changes.regrouped = True
+            changes.reshaped = True
         if old_keys != list(listed) or _other_rows(old_view) != _other_rows(view):
             changes.reshaped = True
 
-    def _take_units(self, key: RowKey, fresh: GenerationView, changes: Changes) -> None:
+    def _take_all_units(self, key: RowKey, fresh: GenerationView, changes: Changes) -> None:
         known = self._tracked.get(key)
-        has_all_units = len(fresh.units) == fresh.size
-        if has_all_units:
-            if known is None or known.definition != fresh.definition:
-                changes.units_replaced.add(key)
-        elif known:
-            for unit in fresh.units:
-                known.units[unit.index - 1] = unit
-            fresh.units = known.units
-        else:
-            return
+        if known and known.id == fresh.id and known.definition == fresh.definition:
+            changes.renamed |= _renamed_units(key, known, fresh)
+        units = enumerate(fresh.units, start=1)
+        self._positions[key] = {unit.index: position for position, unit in units}
+        changes.units_replaced.add(key)
+        self._track(key, fresh, changes)
 
+    def _take_some_units(self, key: RowKey, fresh: GenerationView, changes: Changes) -> None:
+        known = self._tracked.get(key)
+        if known is None:
+            return
+        positions = self._positions[key]
+        for unit in fresh.units:
+            known.units[positions[unit.index] - 1] = unit
+        fresh.units = known.units
+        self._track(key, fresh, changes)
+
+    def _track(self, key: RowKey, fresh: GenerationView, changes: Changes) -> None:
         changes.units_updated.add(key)
         self._tracked[key] = fresh
         if key in self._listed.get(key.jobnet, ()):
             self._listed[key.jobnet][key] = fresh
+
+
+def _renamed_units(
+    key: RowKey, known: GenerationView, fresh: GenerationView
+) -> dict[RowKey, RowKey | None]:
+    """A copy keeps its index for as long as its value is in the list."""
+    paths = {unit.index: unit.path for unit in fresh.units}
+    renamed: dict[RowKey, RowKey | None] = {}
+    for unit in known.units:
+        path = paths.get(unit.index)
+        if path != unit.path:
+            renamed[key.with_path(unit.path)] = key.with_path(path) if path else None
+    return renamed
 
 
 def _other_rows(view: JobnetView) -> list[RowKey]:

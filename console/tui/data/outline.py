@@ -13,13 +13,18 @@ from console.tui.data.mirror import Changes, Mirror
 from console.tui.data.poller import Update
 from console.tui.data.rows import (
     NESTED_KINDS,
+    ROOT,
     Row,
     RowFilter,
     RowKey,
     RowKind,
+    full_name,
+    group_key,
+    groups_around,
     needs_attention,
     parent_path,
     problem_key,
+    unit_at,
 )
 from engine.api.views import UnitView
 
@@ -33,7 +38,7 @@ class Outline:
         self._folds = Folds(self.mirror)
         self._unit_rows: dict[RowKey, list[Row]] = {}  # by generation
 
-    def apply(self, update: Update, cursor: RowKey | None, is_idle: bool) -> None:
+    def apply(self, update: Update, cursor: RowKey | None, is_idle: bool) -> Changes:
         """Take in an update. `is_idle` says that no key has been pressed lately."""
         changes = self.mirror.apply(update)
         folds_changed = self._folds.follow(changes, cursor, is_idle)
@@ -43,11 +48,14 @@ class Outline:
         refilter = bool(self.filter and board.jobnets and board.names is not None)
         if changes.reshaped or folds_changed or units_changed or refilter:
             self._rebuild()
+        return changes
 
     def _forget_outdated_unit_rows(self, changes: Changes) -> bool:
         outdated = changes.units_replaced | (changes.units_dropped & self._unit_rows.keys())
         if self.filter:
             outdated |= changes.units_updated
+        if changes.regrouped:
+            outdated |= self._unit_rows.keys()
         for generation in outdated:
             self._unit_rows.pop(generation, None)
         return bool(outdated)
@@ -59,7 +67,10 @@ class Outline:
         self._rebuild()
 
     def is_open(self, key: RowKey) -> bool:
-        return key.jobnet in self.mirror.jobnets and self._folds.is_open(key)
+        return self._is_known(key) and self._folds.is_open(key)
+
+    def _is_known(self, key: RowKey) -> bool:
+        return bool(key.group) or key.jobnet in self.mirror.jobnets
 
     def set_open(self, key: RowKey, is_open: bool) -> None:
         self._folds.choose(key, is_open)
@@ -69,10 +80,10 @@ class Outline:
 
     def unfold(self, key: RowKey | None) -> None:
         """Unfold a row, and all that it is in."""
-        while key and key.jobnet in self.mirror.jobnets:
+        while key and self._is_known(key):
             if not self._folds.is_open(key):
                 self.set_open(key, True)
-            key = key.parent
+            key = self.mirror.parent(key)
 
     def generations_to_track(self, in_view: list[Row]) -> dict[RowKey, list[int]]:
         """The unfolded generations, each with the indexes of its units that are in view."""
@@ -81,49 +92,81 @@ class Outline:
             jobnet = RowKey(name)
             # A filter may hide a jobnet only because its units have not come yet.
             may_show = jobnet in self.positions or self._folds.is_automatic(jobnet)
-            if may_show and self._folds.is_open(jobnet):
+            if may_show and self._folds.is_open(jobnet) and not self._is_in_folded_group(name):
                 tracked |= {key: [] for key in self.mirror.listed(name) if self._folds.is_open(key)}
         for generation, rows in groupby(in_view, lambda row: row.key.whole):
             if generation in tracked:
-                tracked[generation] += (row.unit for row in rows)
+                tracked[generation] += (self._index_of(row) for row in rows)
         return tracked
+
+    def _is_in_folded_group(self, jobnet: str) -> bool:
+        groups = groups_around(self.mirror.jobnets[jobnet].group)
+        return not all(self._folds.is_open(group_key(group)) for group in groups)
+
+    def _index_of(self, row: Row) -> int:
+        generation = self.mirror.with_units(row.key.whole)
+        if generation and row.unit:
+            return unit_at(generation, row.unit).index
+        return ROOT
 
     def _rebuild(self) -> None:
         self.rows = []
         if not self.filter.text:
             own_problems = self.mirror.engine.own_problems
             self.rows += (Row(problem_key(problem), depth=0) for problem in own_problems)
-        for name in self.mirror.jobnets:
-            self.rows += self._jobnet_rows(name)
+        groups_with_row: set[str] = set()
+        for name, view in self.mirror.jobnets.items():
+            self._add_in_groups(self._jobnet_rows(name), view.group, groups_with_row)
         self.positions = {row.key: position for position, row in enumerate(self.rows)}
+
+    def _add_in_groups(self, rows: list[Row], group: str, groups_with_row: set[str]) -> None:
+        """Add a jobnet's rows, unless a fold hides them. A group's row comes with its first."""
+        if not rows:
+            return
+        for depth, path in enumerate(groups_around(group)):
+            key = group_key(path)
+            is_open = self._folds.is_open(key)
+            if path not in groups_with_row:
+                groups_with_row.add(path)
+                self.rows.append(Row(key, depth, is_open))
+            if not is_open:
+                return
+        self.rows += rows
+
+    def _depth_of(self, jobnet: str) -> int:
+        return len(groups_around(self.mirror.jobnets[jobnet].group))
+
+    def _full_name(self, jobnet: str) -> str:
+        return full_name(self.mirror.jobnets[jobnet])
 
     def _jobnet_rows(self, name: str) -> list[Row]:
         """The jobnet's own row and those below it, or none if the filter hides them all."""
         view = self.mirror.jobnets[name]
         key = RowKey(name)
+        depth = self._depth_of(name)
         is_open = None
         if view.own_problems or self.mirror.listed(name):
             is_open = self._folds.is_open(key)
 
-        matches_name = self.filter.matches_name(name)
+        matches_name = self.filter.matches_name(full_name(view))
         below = []
         if matches_name:
-            below += [Row(problem_key(problem), depth=1) for problem in view.own_problems]
+            below += [Row(problem_key(problem), depth + 1) for problem in view.own_problems]
         if is_open or self.filter:  # a folded jobnet passes a filter by what is in it
-            below += self._generation_rows(name)
+            below += self._generation_rows(name, depth + 1)
         if view.more and matches_name and not self.filter.problems_only:
-            below.append(Row(RowKey(name, special=RowKind.OLDER), depth=1))
+            below.append(Row(RowKey(name, special=RowKind.OLDER), depth + 1))
 
         matches_text = matches_name or name in self.filter.jobnets_with_unit
         passes_by_itself = matches_text and not self.filter.problems_only
         if not below and not passes_by_itself:
             return []
-        own_row = Row(key, depth=0, is_open=is_open)
+        own_row = Row(key, depth, is_open)
         if is_open:
             return [own_row, *below]
         return [own_row]
 
-    def _generation_rows(self, jobnet: str) -> list[Row]:
+    def _generation_rows(self, jobnet: str, depth: int) -> list[Row]:
         rows = []
         for key, generation in self.mirror.listed(jobnet).items():
             if self.filter.problems_only and not needs_attention(generation):
@@ -133,8 +176,8 @@ class Outline:
             if is_open and self.mirror.with_units(key):
                 unit_rows = self._cached_unit_rows(key)
             has_matching_units = bool(unit_rows) or self._awaits_matching_units(key)
-            if has_matching_units or self.filter.passes(jobnet, generation):
-                rows.append(Row(key, depth=1, is_open=is_open))
+            if has_matching_units or self.filter.passes(self._full_name(jobnet), generation):
+                rows.append(Row(key, depth, is_open))
                 rows += unit_rows
         return rows
 
@@ -152,8 +195,10 @@ class Outline:
         return self._unit_rows[generation]
 
     def _make_unit_rows(self, generation: RowKey) -> Iterator[Row]:
-        # Units come in file order, so all that a folded unit hides follows it directly.
+        # Units come in the tree's sequence, so all that a folded unit hides follows it directly.
         hidden_prefix = None
+        top_depth = self._depth_of(generation.jobnet) + 2
+        positions = self.mirror.positions(generation)
         for unit in self._units_that_pass(generation):
             if hidden_prefix and unit.path.startswith(hidden_prefix):
                 continue
@@ -163,17 +208,18 @@ class Outline:
                 is_open = self._folds.is_open(key)
                 if not is_open:
                     hidden_prefix = f"{unit.path}/"
-            depth = 2 + unit.path.count("/")
-            yield Row(key, depth, is_open, unit.index)
+            depth = top_depth + unit.path.count("/")
+            yield Row(key, depth, is_open, positions[unit.index])
 
     def _units_that_pass(self, generation: RowKey) -> list[UnitView]:
         """The units that pass the filter, with the nested jobnets that they are in."""
         units = self.mirror.units(generation)
         if not self.filter:
             return units
+        jobnet = self._full_name(generation.jobnet)
         kept = set()
         for unit in reversed(units):  # children first, so that each can keep its parent
-            if unit.path in kept or self.filter.passes(f"{generation.jobnet}/{unit.path}", unit):
+            if unit.path in kept or self.filter.passes(f"{jobnet}/{unit.path}", unit):
                 kept.add(unit.path)
                 kept.add(parent_path(unit.path))
         return [unit for unit in units if unit.path in kept]

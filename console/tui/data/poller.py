@@ -1,8 +1,8 @@
 """Works out what to ask the engine at each poll, so that only what has changed is sent.
 
 The board comes as the jobnets that have changed since the last revision. A generation that the
-screen shows comes whole once, and from then on as its changed units and those that are in view.
-All of this runs on the feed's thread.
+screen shows comes whole once, and from then on as its changed units and those that are in view. It
+comes whole again when a fan-out has read its list. All of this runs on the feed's thread.
 """
 
 from dataclasses import dataclass, field
@@ -41,19 +41,20 @@ class Update:
 
     board: Board
     generations: dict[RowKey, GenerationView]  # after the first time, with only some of their units
+    whole: frozenset[RowKey]  # those among them that have all their units, in the tree's sequence
     tracked: frozenset[RowKey]  # the generations that later updates build on
 
 
 class _Identity(NamedTuple):
-    """Tells one generation from another under the same key: `@next` moves on."""
+    """Tells one set of units from another under the same key: `@next` moves on, and copies come."""
 
     id: int
     planned: float
-    definition: str
+    shape: str
 
     @classmethod
     def of(cls, view: GenerationView) -> "_Identity":
-        return cls(view.id, view.planned, view.definition)
+        return cls(view.id, view.planned, view.shape)
 
 
 class _Sent(NamedTuple):
@@ -82,7 +83,9 @@ class Poller:
 
         changed_jobnets = _changed_jobnets(last, board)
         is_new_second = last is None or int(last.now) != int(board.now)
+        sent_before = dict(self._sent)
         generations = {}
+        whole = set()
         for key, in_view in interest.generations.items():
             # Reasons and forecasts follow the clock, so what is in view is asked for each second.
             has_aged = is_new_second and bool(in_view)
@@ -90,9 +93,11 @@ class Poller:
                 view = self._fetch(key, in_view)
                 if view:
                     generations[key] = view
+                    if not _builds_on(view, sent_before.get(key)):
+                        whole.add(key)
 
         self.board = board
-        return Update(board, generations, frozenset(self._sent))
+        return Update(board, generations, frozenset(whole), frozenset(self._sent))
 
     def _board_query(self, interest: Interest) -> GetBoard:
         before = self._board_interest
@@ -126,9 +131,13 @@ class Poller:
         if sent:
             query = GetGeneration(key.target, since=sent.revision, also=in_view, foresight=True)
             changes = self._ask(query)
-            if _Identity.of(changes) == sent.identity:
+            if _builds_on(changes, sent):
                 return changes
         return self._ask(GetGeneration(key.target, also=in_view, foresight=True))
+
+
+def _builds_on(view: GenerationView, sent: _Sent | None) -> bool:
+    return sent is not None and sent.identity == _Identity.of(view)
 
 
 def _changed_jobnets(last: Board | None, board: Board) -> set[str]:

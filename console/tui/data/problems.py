@@ -11,8 +11,8 @@ from console.tui.data.mirror import Mirror
 from console.tui.data.rows import ENGINE, ROOT, Row, RowKey, RowKind, needs_attention, problem_key
 from engine.api.views import JobnetView
 
-# The sections of a jobnet's rows, from the top down.
-_OWN_ROW, _OWN_PROBLEMS, _GENERATIONS, _OLDER = range(4)
+# The sections of a jobnet's rows, from the top down. A group's row stands above its first jobnet.
+_GROUP, _OWN_ROW, _OWN_PROBLEMS, _GENERATIONS, _OLDER = range(5)
 _ENGINE_RANK = -1  # its problems stand above all jobnets
 
 
@@ -54,8 +54,9 @@ def _problems(mirror: Mirror) -> Iterator[_Problem]:
                 continue
             rank = _Rank(jobnet_rank, _GENERATIONS, generation_rank)
             units = [unit for unit in mirror.units(key) if needs_attention(unit)]
+            positions = mirror.positions(key)
             for unit in units:
-                yield _Problem(rank._replace(unit=unit.index), key.with_path(unit.path))
+                yield _Problem(rank._replace(unit=positions[unit.index]), key.with_path(unit.path))
             if not units:
                 yield _Problem(rank, key)
 
@@ -71,6 +72,9 @@ def _rank_of(mirror: Mirror, row: Row) -> _Rank:
     if key.jobnet != ENGINE:
         jobnet_rank = list(mirror.jobnets).index(key.jobnet)
     match key.kind:
+        case RowKind.GROUP:
+            first = mirror.members(key.group)[0]
+            return _Rank(list(mirror.jobnets).index(first.jobnet.name), _GROUP)
         case RowKind.JOBNET:
             return _Rank(jobnet_rank, _OWN_ROW)
         case RowKind.PROBLEM:

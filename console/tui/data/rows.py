@@ -4,7 +4,7 @@ To add a kind of row, add it to `RowKind` and make its rows in `Outline`. mypy t
 `match` that has to learn of it: what the row selects, where it sorts, and how it is drawn.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
@@ -12,9 +12,9 @@ from typing import NamedTuple
 from engine.api.views import GenerationView, JobnetView, ProblemView, UnitView
 from engine.model.target import Target
 
-ENGINE = ""  # stands for a jobnet's name in the rows of the engine's own problems
+ENGINE = ""  # stands for a jobnet's name in the rows of groups and of the engine's own problems
 NEXT = 0  # stands for the number of the coming generation, `@next`
-ROOT = 0  # the index of a generation's root jobnet; its units count from 1
+ROOT = 0  # the index of a generation's root jobnet, and its position; its units count from 1
 NESTED_KINDS = ("jobnet", "chain")  # the kinds of unit that have units inside
 
 
@@ -26,9 +26,40 @@ def parent_path(path: str) -> str:
     return path.rpartition("/")[0]
 
 
-def unit_at(generation: GenerationView, index: int) -> UnitView:
-    """The unit with this index, in a view that has all its units. The root is not among them."""
-    return generation.units[index - 1]
+def full_name(jobnet: JobnetView) -> str:
+    """The jobnet's name behind its group's, which is what a filter looks at."""
+    if jobnet.group:
+        return f"{jobnet.group}/{jobnet.name}"
+    return jobnet.name
+
+
+def groups_around(group: str) -> list[str]:
+    """A group and those that it is in, outermost first: `shops`, and then `shops/east`."""
+    if not group:
+        return []
+    return [*groups_around(parent_path(group)), group]
+
+
+def unit_at(generation: GenerationView, position: int) -> UnitView:
+    """The unit at this position of the tree, in a view that has all its units.
+
+    The console counts by position, and the engine by index. The two differ once a fan-out has made
+    copies at run time, since those get the highest indexes wherever they stand.
+    """
+    return generation.units[position - 1]
+
+
+def unnamed_value(unit: UnitView) -> str:
+    """The value of a copy that is named like `#3`, and of a file only its name. Otherwise ""."""
+    if unit.value is None or unit.value == unit_name(unit.path):
+        return ""
+    if unit.value.startswith("/"):
+        return unit_name(unit.value) or unit.value
+    return unit.value
+
+
+def shown_name(unit: UnitView) -> str:
+    return f"{unit_name(unit.path)} {unnamed_value(unit)}".rstrip()
 
 
 def needs_attention(view: UnitView | GenerationView) -> bool:
@@ -42,7 +73,12 @@ def problem_key(problem: ProblemView) -> "RowKey":
     return RowKey(problem.jobnet, special=RowKind.PROBLEM, cause=problem.cause)
 
 
+def group_key(group: str) -> "RowKey":
+    return RowKey(ENGINE, special=RowKind.GROUP, group=group)
+
+
 class RowKind(Enum):
+    GROUP = auto()  # a folder of jobnets
     JOBNET = auto()
     PROBLEM = auto()  # one that belongs to no generation, such as a mistake in a file
     GENERATION = auto()
@@ -58,6 +94,7 @@ class RowKey(NamedTuple):
     path: str = ""  # of a unit
     special: RowKind | None = None  # the kind of a row that is no jobnet, generation or unit
     cause: str = ""  # of a problem
+    group: str = ""  # the path of a group
 
     @property
     def kind(self) -> RowKind:
@@ -71,6 +108,8 @@ class RowKey(NamedTuple):
 
     @property
     def target(self) -> str:
+        if self.group:
+            return f"{self.group}/"
         if self.generation == NEXT:
             return str(Target(self.jobnet, "next", self.path))
         return str(Target(self.jobnet, self.generation, self.path))
@@ -82,6 +121,7 @@ class RowKey(NamedTuple):
 
     @property
     def parent(self) -> "RowKey | None":
+        """The row that this one is in, within its jobnet. `Mirror.parent` also knows of groups."""
         if self.path:
             return self.with_path(parent_path(self.path))
         if self.kind is RowKind.JOBNET or self.jobnet == ENGINE:
@@ -98,14 +138,15 @@ class Row(NamedTuple):
     key: RowKey
     depth: int
     is_open: bool | None = None  # None if there is nothing to unfold
-    unit: int = ROOT  # the unit's index
+    unit: int = ROOT  # the unit's position in its generation
 
 
 @dataclass(frozen=True)
 class Selection:
     """A row with its views, which is what panes show and actions act on.
 
-    On a jobnet's row, `generation` is the one that the jobnet's bare name means as a target.
+    On a jobnet's row, `generation` is the one that the jobnet's bare name means as a target. On a
+    group's row, `jobnet` is a blank.
     """
 
     key: RowKey
@@ -113,6 +154,7 @@ class Selection:
     generation: GenerationView | None
     unit: UnitView | None = None
     listed: Mapping[RowKey, GenerationView] = field(default_factory=dict)  # the jobnet's
+    members: Sequence["Selection"] = ()  # a group's jobnets, with those of the groups inside it
 
     @property
     def is_jobnet(self) -> bool:
@@ -134,6 +176,8 @@ class Selection:
     @property
     def problems(self) -> list[ProblemView]:
         """The open problems that the row tells of."""
+        if self.key.kind is RowKind.GROUP:
+            return [problem for member in self.members for problem in member.problems]
         if self.key.kind is RowKind.PROBLEM:
             return [own for own in self.jobnet.own_problems if problem_key(own) == self.key]
         if self.key.kind is RowKind.JOBNET:
@@ -168,7 +212,7 @@ class Selection:
 class RowFilter:
     """Which rows the operator wants to see. It is false when it lets all of them through."""
 
-    text: str = ""  # part of a JOBNET/UNIT, or a status
+    text: str = ""  # part of a GROUP/JOBNET/UNIT or of a copy's value, or a status
     problems_only: bool = False
     # The jobnets that have a unit with the text in its path. The engine tells these, since the
     # console does not know the units of what is folded.
@@ -183,19 +227,30 @@ class RowFilter:
     def matches_status(self, view: UnitView | GenerationView) -> bool:
         return view.status == self.text.lower()
 
+    def matches_value(self, view: UnitView | GenerationView) -> bool:
+        return isinstance(view, UnitView) and self.matches_name(unnamed_value(view))
+
     def passes(self, name: str, view: UnitView | GenerationView) -> bool:
         if self.problems_only and not needs_attention(view):
             return False
-        return self.matches_status(view) or self.matches_name(name)
+        return self.matches_status(view) or self.matches_name(name) or self.matches_value(view)
 
     def matches_itself(self, selection: Selection) -> bool:
         """Whether a row is a match, and not shown just for what is in it or around it."""
         key = selection.key
-        if selection.is_jobnet or selection.subject is None:
-            return key.kind is RowKind.JOBNET and self.matches_name(key.jobnet)
-        if self.matches_status(selection.subject):
-            return True
-        if not key.path:
+        if key.kind is RowKind.GROUP:
+            return self._matches_last_part(key.group)
+        if key.kind is RowKind.JOBNET:
+            return self._matches_last_part(full_name(selection.jobnet))
+        if selection.subject is None:
             return False
-        name = f"{key.jobnet}/{key.path}"
-        return self.matches_name(name) and not self.matches_name(parent_path(name))
+        if self.matches_status(selection.subject) or self.matches_value(selection.subject):
+            return True
+        name = f"{full_name(selection.jobnet)}/{key.path}"
+        is_in_match = self.matches_name(parent_path(name))
+        return bool(key.path) and self.matches_name(name) and not is_in_match
+
+    def _matches_last_part(self, path: str) -> bool:
+        if self.matches_name(unit_name(path)):
+            return True
+        return self.matches_name(path) and not self.matches_name(parent_path(path))

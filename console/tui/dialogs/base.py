@@ -13,6 +13,7 @@ from console.tui.widgets.hints import Hint
 WHEEL_DOWN = "wheel down"
 WHEEL_UP = "wheel up"
 PASTED = "paste"
+NOTE_CLICKED = "note"
 _ITEM_CLICKED = "item "
 
 # The keys that move through a list, and by how much. Letters do so only where nothing is typed.

@@ -4,7 +4,8 @@ While a field is being edited, `y` is a letter like any other. So Enter first le
 then `y` confirms.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -14,10 +15,16 @@ from console.tui.dialogs.editor import Editor
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import highlighted, styled, wrapped
 from console.tui.widgets.hints import Hint
+from engine.model.errors import Misuse
 
 _BEFORE_FIRST_FIELD = -1
 _MAX_ERROR_LENGTH = 200
 _GAP = "  "
+
+
+class _Field(NamedTuple):
+    label: str
+    editor: Editor
 
 
 class Form(Dialog):
@@ -29,13 +36,22 @@ class Form(Dialog):
         submit: Callable[[dict[str, str]], None],
         *,
         start_editing: bool = False,
+        note: Editor | None = None,
+        examples: dict[str, str] | None = None,
+        details: Sequence[Text] = (),
     ) -> None:
-        """`fields` are the first values, by label.
+        """`fields` are the first values, by label, and `examples` what empty fields show.
 
-        If `submit` raises ValueError, the form shows the message and stays open.
+        A `note` is one more field, which `submit` is not given. If `submit` raises ValueError or
+        Misuse, the form shows the message and stays open.
         """
         super().__init__(title, theme)
-        self._fields = {label: Editor(value) for label, value in fields.items()}
+        self._values = {label: Editor(value) for label, value in fields.items()}
+        self._fields = [_Field(label, editor) for label, editor in self._values.items()]
+        if note:
+            self._fields.append(_Field("note", note))
+        self._examples = examples or {}
+        self._details = details
         self._submit = submit
         self._is_editing = start_editing
         self._position = 0 if start_editing else _BEFORE_FIRST_FIELD
@@ -45,7 +61,7 @@ class Form(Dialog):
     def editor(self) -> Editor | None:
         if not self._is_editing:
             return None
-        return list(self._fields.values())[self._position]
+        return self._fields[self._position].editor
 
     def hints(self) -> list[Hint]:
         if self._is_editing:
@@ -53,26 +69,30 @@ class Form(Dialog):
         return [Hint("y", "yes"), Hint("Tab", "edit"), Hint("Esc", "cancel")]
 
     def body(self, width: int, height: int) -> list[Text]:
-        error_lines = []
+        remarks = self._details
         if self._error:
-            message = styled(self.theme.clip(self._error, _MAX_ERROR_LENGTH), self.theme.bad)
-            error_lines = [Text(), *wrapped(message, width)]
-        room = max(1, height - len(error_lines))
+            remarks = [styled(self.theme.clip(self._error, _MAX_ERROR_LENGTH), self.theme.bad)]
+        below = [line for remark in remarks for line in wrapped(remark, width)]
+        if below:
+            below = [Text(), *below[: max(1, height // 2)]]
+        room = max(1, height - len(below))
         top = max(0, self._position - room + 1)
-        return self._draw_fields(width)[top : top + room] + error_lines
+        return self._draw_fields(width)[top : top + room] + below
 
     def _draw_fields(self, width: int) -> list[Text]:
         theme = self.theme
-        label_width = min(width // 3, max(map(cell_len, self._fields)))
+        label_width = min(width // 3, max(cell_len(field.label) for field in self._fields))
         value_width = width - len("> ") - label_width - len(_GAP)
         lines = []
-        for position, (label, editor) in enumerate(self._fields.items()):
+        for position, (label, editor) in enumerate(self._fields):
             if editor is self.editor:
                 line = Text("> ")
                 value = editor.draw(value_width, theme)
             else:
                 line = Text("  ")
                 value = Text(theme.clip(editor.text, value_width))
+            if not editor.text:
+                value.append(self._examples.get(label, ""), theme.dim)
             line.append(theme.fit(label, label_width), theme.dim)
             line.append(_GAP)
             line.append(highlighted(value, value_width, theme.resting_cursor))
@@ -103,8 +123,8 @@ class Form(Dialog):
 
     def _try_to_submit(self) -> bool:
         try:
-            self._submit({label: editor.text for label, editor in self._fields.items()})
-        except ValueError as error:
+            self._submit({label: editor.text for label, editor in self._values.items()})
+        except (ValueError, Misuse) as error:
             self._error = str(error)
             return False
         return True

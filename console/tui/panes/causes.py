@@ -1,4 +1,4 @@
-"""Draws the engine's answer to "why?", and its problems, for the Info and Log panes."""
+"""Draws the engine's answer to "why?", problems, and what is in a group, for several panes."""
 
 import time
 from collections.abc import Iterable
@@ -6,12 +6,14 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from console import wording
+from console.tui.data.rows import Selection
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import paragraphs, styled, wrapped
 from engine.api.views import Advice, ProblemView, Why
 from engine.model.text import printable
 
 _MAX_REASON_WIDTH = 500
+_MAX_LISTED = 100
 _INDENT = "  "
 
 
@@ -43,6 +45,26 @@ def problem_lines(problem: ProblemView, width: int, theme: Theme) -> list[Text]:
         (f" since {since}", theme.dim),
     )
     return wrapped(heading, width) + paragraphs(problem.reason, width, theme.plain)
+
+
+def group_lines(group: Selection, width: int, theme: Theme) -> list[Text]:
+    """A line for each problem in a group; or, if there is none, for each of its jobnets."""
+    count = wording.counted(len(group.members), "jobnet")
+    lines = [Text.assemble((printable(group.key.target), theme.accent), (f"  {count}", theme.dim))]
+    problems = group.problems
+    for problem in problems[:_MAX_LISTED]:
+        looks_like = wording.PROBLEM_LOOKS[problem.kind]
+        line = styled(f"{theme.status_symbol(looks_like)} ", theme.status_style(looks_like))
+        line.append(printable(problem.target) + " ", theme.bold)
+        line.append(theme.clip(wording.problem_line(problem), width - line.cell_len))
+        lines.append(line)
+    if problems:
+        return lines
+    for member in group.members[:_MAX_LISTED]:
+        line = Text(printable(member.jobnet.name) + "  ")
+        line.append(theme.clip(member.jobnet.description, width - line.cell_len), theme.dim)
+        lines.append(line)
+    return lines
 
 
 def advice_lines(advice: Iterable[Advice], width: int, theme: Theme) -> list[Text]:

@@ -24,7 +24,7 @@ class FlowPane(GraphPane):
         else:
             remark = wording.joined(unit_why(unit))
             assert self.drawing
-            for note in self.drawing.notes.get(unit.index, ()):
+            for note in self.drawing.notes.get(self.position_of(unit), ()):
                 style = theme.caution if note.stroke is Stroke.RECOVERY else theme.branch
                 text.append(f"[{theme.clip(note.text, width)}] ", style)
         text.append(theme.clip(remark, width - text.cell_len), theme.dim)

@@ -3,8 +3,8 @@
 A line has the lanes, the unit's name, and then whatever the subclass puts beside it. The pane has
 no cursor of its own: moving in it moves the tree's, so every action works here as it does there.
 
-The lanes depend only on the definition. They are laid out once for each, off the screen's thread,
-and the statuses are filled in at each paint.
+The lanes depend only on which units there are. They are laid out once, and again when a fan-out has
+read its list, off the screen's thread. The statuses are filled in at each paint.
 """
 
 from functools import partial
@@ -15,9 +15,10 @@ from rich.style import Style
 from rich.text import Text
 
 from console.tui.data.feed import Feed
-from console.tui.data.rows import ROOT, RowKey, Selection, unit_at, unit_name
+from console.tui.data.rows import ROOT, RowKey, Selection, shown_name, unit_at
 from console.tui.panes import lanes
 from console.tui.panes.base import Pane
+from console.tui.panes.causes import group_lines
 from console.tui.panes.lane_plan import Stroke
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import clamp, highlighted
@@ -37,6 +38,17 @@ class _Layout(NamedTuple):
     name_width: int  # of the longest name
 
 
+class _Shape(NamedTuple):
+    """A layout holds for as long as this stays the same."""
+
+    generation_id: int
+    units: str
+
+    @classmethod
+    def of(cls, view: GenerationView) -> "_Shape":
+        return cls(view.id, view.shape)
+
+
 class _Widths(NamedTuple):
     lanes: int
     name: int
@@ -46,7 +58,7 @@ class _Widths(NamedTuple):
 def _indented_name(unit: UnitView | None) -> str:
     if unit is None:
         return "(start)"
-    return "  " * unit.path.count("/") + unit_name(unit.path)
+    return "  " * unit.path.count("/") + shown_name(unit)
 
 
 def _lay_out(generation: GenerationView, edges: list[Edge]) -> _Layout:
@@ -62,7 +74,7 @@ class GraphPane(Pane):
     def __init__(self, feed: Feed, theme: Theme, tree: Tree) -> None:
         super().__init__(feed, theme, tree)
         self.generation_key: RowKey | None = None
-        self._definition = ""  # that of the layout, or of the one that is being made
+        self._shape: _Shape | None = None  # that of the layout, or of the one that is being made
         self._graph: _Layout | None = None
         self._top = 0
         # The cursor's line and the height when the pane last scrolled to it. Until either changes,
@@ -85,7 +97,7 @@ class GraphPane(Pane):
     def generation(self) -> GenerationView | None:
         """The generation to draw, once its units have come."""
         view = self._tracked_generation()
-        if view and view.definition == self._definition:
+        if view and _Shape.of(view) == self._shape:
             return view
         return None
 
@@ -107,14 +119,17 @@ class GraphPane(Pane):
         self.selection = selection
         self.generation_key = self.mirror.generation_meant(selection.key) if selection else None
         view = self._tracked_generation()
-        if self.generation_key and view and view.definition != self._definition:
-            self._definition = view.definition
+        if self.generation_key and view and _Shape.of(view) != self._shape:
+            if self._shape is None or self._shape.generation_id != view.id:
+                self._top = 0
+            self._shape = _Shape.of(view)
             self._graph = None
-            self._top = 0
             self.feed.ask(
                 self.TITLE,
                 GetEdges(self.generation_key.target),
-                on_answer=partial(self._take_edges, view),
+                on_answer=partial(
+                    self._take_edges, view, self.mirror.positions(self.generation_key)
+                ),
                 on_error=lambda _: self._ask_again(),
             )
 
@@ -123,17 +138,23 @@ class GraphPane(Pane):
         return view if view and view.units else None
 
     def _ask_again(self) -> None:
-        self._definition = ""
+        self._shape = None
 
-    def _take_edges(self, view: GenerationView, edges: list[Edge]) -> None:
-        if any(max(edge.source, edge.target) > view.size for edge in edges):
-            self._ask_again()  # `@next` has had a new definition since
+    def _take_edges(
+        self, view: GenerationView, positions: dict[int, int], edges: list[Edge]
+    ) -> None:
+        if not all(edge.source in positions and edge.target in positions for edge in edges):
+            self._ask_again()  # the generation has other units by now
             return
-        on_done = partial(self._take_layout, view.definition)
-        self.feed.compute(partial(_lay_out, view, edges), on_done)
+        by_position = [
+            Edge(positions[edge.source], positions[edge.target], edge.kind, edge.label)
+            for edge in edges
+        ]
+        on_done = partial(self._take_layout, _Shape.of(view))
+        self.feed.compute(partial(_lay_out, view, by_position), on_done)
 
-    def _take_layout(self, definition: str, layout: _Layout) -> None:
-        if definition == self._definition:
+    def _take_layout(self, shape: _Shape, layout: _Layout) -> None:
+        if shape == self._shape:
             self._graph = layout
             self._scrolled_for = None
 
@@ -143,7 +164,17 @@ class GraphPane(Pane):
         return {self.generation_key: self.units_in_view()}
 
     def units_in_view(self) -> list[int]:
-        return [ROOT, *(line.unit for line in self._lines_in_view() if line.unit)]
+        """Their indexes, by which the engine knows them."""
+        generation = self.generation
+        if generation is None:
+            return [ROOT]
+        positions = (line.unit for line in self._lines_in_view() if line.unit)
+        return [ROOT, *(unit_at(generation, position).index for position in positions)]
+
+    def position_of(self, unit: UnitView) -> int:
+        """The drawing knows a unit by this."""
+        assert self.generation_key
+        return self.mirror.positions(self.generation_key)[unit.index]
 
     def _lines_in_view(self) -> list[lanes.Line]:
         if self.drawing is None:
@@ -191,7 +222,7 @@ class GraphPane(Pane):
 
     def _cursor_line(self) -> int | None:
         if self.drawing and self.selection and self.selection.unit:
-            return self.drawing.line_of.get(self.selection.unit.index)
+            return self.drawing.line_of.get(self.position_of(self.selection.unit))
         return None
 
     # Drawing.
@@ -199,6 +230,8 @@ class GraphPane(Pane):
     def lines(self) -> list[Text]:
         generation = self.generation
         if generation is None or self._graph is None:
+            if self.selection and self.selection.members:
+                return group_lines(self.selection, self.size.width, self.theme)
             if self._has_nothing_to_draw():
                 return self.placeholder("There is no generation to draw yet. S starts one.")
             return []

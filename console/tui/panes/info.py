@@ -1,7 +1,8 @@
 """The Info pane: a row's state in full, why it is so, what would help, and its definition."""
 
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ from rich.text import Text
 from console import wording
 from console.tui.data.rows import NEXT, RowKey, RowKind, Selection
 from console.tui.panes.base import ListPane
-from console.tui.panes.causes import advice_lines, cause_lines, problem_lines
+from console.tui.panes.causes import advice_lines, cause_lines, group_lines, problem_lines
 from console.tui.widgets.canvas import paragraphs
 from engine.api.queries import GetDetail, GetWhy
 from engine.api.views import Advice, Detail, GenerationView, ProblemView, Why
 from engine.model.durations import format_duration
 from engine.model.problems import Topic
+from engine.model.sizes import format_size
+from engine.model.state import Note
 from engine.model.status import ENDED_WELL
 from engine.schedules.clock import local
 
@@ -69,6 +72,8 @@ class InfoPane(ListPane):
         lines: list[Text] = []
         if self.selection is None:
             return lines
+        if self.selection.members:
+            return group_lines(self.selection, self.size.width, self.theme)
         if self.selection.is_jobnet:
             lines += self._draw_facts(_jobnet_facts(self.selection))
             lines += self._draw_problems_of_jobnet(self.selection.problems)
@@ -148,13 +153,23 @@ def _jobnet_facts(selection: Selection) -> Iterator[_Fact]:
     yield _Fact("jobnet", jobnet.name)
     if not any(problem.topic is Topic.FILE for problem in jobnet.own_problems):
         yield _Fact("mistake", jobnet.error)  # it has been acknowledged
-    yield _Fact("note", jobnet.note)
+    yield _Fact("group", jobnet.group)
+    yield _Fact("starts", jobnet.note)
+    yield _Fact("resumes", _in_full(jobnet.paused_until, jobnet.timezone))
+    yield from _notes(jobnet.notes, jobnet.timezone)
     yield _Fact("next start", _in_full(jobnet.next, jobnet.timezone))
     if jobnet.monitor:
         yield _Fact("monitors", jobnet.monitor.reason)
     if selection.generation is None:  # otherwise the generation's facts have these
         yield _Fact("description", jobnet.description)
+        yield _Fact("owner", jobnet.owner)
+        yield _Fact("runbook", jobnet.runbook)
         yield from _variables(jobnet.params)
+
+
+def _notes(notes: Iterable[Note], timezone: str) -> Iterator[_Fact]:
+    for note in notes:
+        yield _Fact("note", wording.note_line(note, time.time(), timezone).removeprefix("Note "))
 
 
 def _status_facts(detail: Detail) -> Iterator[_Fact]:
@@ -164,6 +179,14 @@ def _status_facts(detail: Detail) -> Iterator[_Fact]:
         yield _Fact("status", f"{unit.status}: {unit.reason}")
     else:
         yield _Fact("status", unit.status)
+    yield _Fact("value", unit.value or "")
+    generation = detail.generation
+    about_unit = (
+        note for note in generation.notes if not unit.path or note.unit in ("", unit.path)
+    )
+    yield from _notes(about_unit, generation.timezone)
+    yield _Fact("owner", detail.owner)
+    yield _Fact("runbook", detail.runbook)
 
 
 def _run_facts(detail: Detail) -> Iterator[_Fact]:
@@ -185,6 +208,12 @@ def _run_facts(detail: Detail) -> Iterator[_Fact]:
     yield _Fact("ended", _in_full(unit.ended, generation.timezone))
     if unit.usual:
         yield _Fact("usually", format_duration(unit.usual))
+    if unit.priority:
+        yield _Fact("priority", str(unit.priority))
+    if unit.cpu_seconds is not None:
+        yield _Fact("CPU time", format_duration(unit.cpu_seconds))
+    if unit.peak_memory is not None:
+        yield _Fact("peak memory", format_size(unit.peak_memory))
 
 
 def _plan_facts(generation: GenerationView) -> Iterator[_Fact]:

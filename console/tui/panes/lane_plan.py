@@ -65,7 +65,7 @@ class LanePlan:
     """The `stops` from the top down, beginning with the root, and the `notes` by unit."""
 
     def __init__(self, paths: list[str], edges: list[Edge]) -> None:
-        """`paths` are the units' paths by index, with the root's first."""
+        """`paths` are the units' paths by position, with the root's first."""
         self.stops: list[Stop] = []
         self.notes: defaultdict[int, list[EdgeNote]] = defaultdict(list)
         self._paths = paths

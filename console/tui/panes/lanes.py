@@ -56,7 +56,7 @@ class Cell(NamedTuple):
 
 class Line(NamedTuple):
     cells: tuple[Cell, ...]
-    unit: int | None = None  # its index; None where lanes only fork or meet
+    unit: int | None = None  # its position; None where lanes only fork or meet
 
 
 class Drawing(NamedTuple):
@@ -67,7 +67,7 @@ class Drawing(NamedTuple):
 
 
 def draw(paths: list[str], edges: list[Edge]) -> Drawing:
-    """Draw a generation. `paths` are its units' paths by index, with the root's first."""
+    """Draw a generation. `paths` are its units' paths by position, with the root's first."""
     plan = LanePlan(paths, edges)
     root, *stops = plan.stops
     # The root gets a line only to show where several units start from.

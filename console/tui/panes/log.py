@@ -11,7 +11,7 @@ from rich.text import Text
 from console.tui.data.feed import Feed
 from console.tui.data.rows import NESTED_KINDS, RowKind, Selection
 from console.tui.panes.base import Pane
-from console.tui.panes.causes import advice_lines, cause_lines, problem_lines
+from console.tui.panes.causes import advice_lines, cause_lines, group_lines, problem_lines
 from console.tui.panes.log_search import Search
 from console.tui.panes.log_viewport import LAST_CHUNK, Page, Viewport
 from console.tui.theme import Theme, clicks
@@ -217,6 +217,8 @@ class LogPane(Pane):
         return lines + advice_lines(problem.advice, width, self.theme)
 
     def _draw_without_generation(self, selection: Selection) -> list[Text]:
+        if selection.members:
+            return group_lines(selection, self.size.width, self.theme)
         if selection.problems:
             return self._draw_problem(selection.problems[0])
         if selection.jobnet.error:

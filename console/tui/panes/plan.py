@@ -1,7 +1,7 @@
-"""The Plan pane: the coming starts, with what operators have arranged for them.
+"""The Plan pane: the coming starts, with what operators have arranged, and what freezes delay.
 
 The starts of the cursor's jobnet come first, so that a jobnet which runs each minute cannot bury
-them. Those of all jobnets follow.
+them. Those of all jobnets follow, with each frequent jobnet folded into one line.
 """
 
 import time
@@ -10,11 +10,12 @@ from functools import partial
 from rich.cells import cell_len
 from rich.text import Text
 
+from console import wording
 from console.tui.data.feed import Feed
 from console.tui.data.rows import ENGINE, Selection
 from console.tui.panes.base import ListPane
 from console.tui.theme import Theme
-from console.tui.widgets.canvas import clamp, styled
+from console.tui.widgets.canvas import clamp, paragraphs, styled
 from console.tui.widgets.tree import Tree
 from engine.api.queries import GetPlan
 from engine.api.views import PlanRow
@@ -47,18 +48,37 @@ class PlanPane(ListPane):
         if selection is None:
             return
         jobnet = selection.jobnet
-        if self.throttle.is_due((jobnet.name, jobnet.coming), every=_REFRESH):
+        if self.throttle.is_due((jobnet.name, jobnet.coming, self._outages()), every=_REFRESH):
             if jobnet.name != ENGINE:
                 self._ask("own plan", jobnet.name, _OWN_STARTS)
             self._ask("whole plan", _ALL_JOBNETS, _ALL_STARTS)
 
     def _ask(self, topic: str, jobnet: str, count: int) -> None:
-        self.feed.ask(topic, GetPlan(jobnet, count=count), partial(self._take_plan, jobnet))
+        query = GetPlan(jobnet, count=count, fold=jobnet == _ALL_JOBNETS)
+        self.feed.ask(topic, query, partial(self._take_plan, jobnet))
+
+    def _outages(self) -> list[str]:
+        """A sentence for each thing that keeps all jobnets from starting, now or later."""
+        board = self.mirror.board
+        if board is None:
+            return []
+        lines = [wording.planned_freeze_line(freeze, board) for freeze in board.planned_freezes]
+        if board.frozen:
+            lines.insert(0, wording.freeze_line(board))
+        if not board.triggers:
+            lines.insert(0, wording.TRIGGERS_OFF)
+        return lines
 
     def _take_plan(self, jobnet: str, starts: list[PlanRow]) -> None:
         self._plans[jobnet] = starts
 
     def content(self) -> list[Text]:
+        outages = "\n".join(self._outages())
+        if outages:
+            return paragraphs(outages, self.size.width, self.theme.caution) + self._draw_starts()
+        return self._draw_starts()
+
+    def _draw_starts(self) -> list[Text]:
         all_starts = self._plans.get(_ALL_JOBNETS, [])
         if not all_starts:
             return self.placeholder(
@@ -89,6 +109,8 @@ class PlanPane(ListPane):
         facts = [f"{name}={value}" for name, value in start.params.items()]
         if start.moved:
             facts.insert(0, start.moved)
+        if start.fold:
+            facts.insert(0, wording.fold_remark(start))
 
         line = Text(f"{when:%a %m-%d %H:%M}")
         line.append(f"{zone:<{_ZONE_WIDTH}}{_time_until(start.time):<{_WAIT_WIDTH}} ", theme.dim)

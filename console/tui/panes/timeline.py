@@ -57,7 +57,7 @@ class TimelinePane(GraphPane):
             return
         units = tuple(self.units_in_view())
         if generation.size >= _LARGE:
-            is_due = self.throttle.is_due((key, units), every=_REFRESH)
+            is_due = self.throttle.is_due((key, units, generation.shape), every=_REFRESH)
         else:
             period = _REFRESH_WHEN_ENDED if generation.has_ended else _REFRESH
             is_due = self.throttle.is_due((key, units, generation.revision), every=period)

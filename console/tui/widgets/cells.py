@@ -6,12 +6,26 @@ Cells are plain values, so the tree can tell by comparing them whether a row mus
 from typing import NamedTuple, assert_never
 
 from console import wording
-from console.tui.data.rows import ENGINE, NEXT, RowKind, Selection, unit_name
+from console.tui.data.rows import ENGINE, NEXT, RowKind, Selection, shown_name, unit_name
 from console.wording import Part, PartKind
 from engine.api.views import Board, GenerationView, JobnetView, UnitView
+from engine.model import state
 from engine.model.durations import DAY
+from engine.model.problems import ProblemKind
 from engine.model.status import PROBLEMS, Status
 from engine.schedules.clock import local
+
+# A group without problems shows the first of these that any of its jobnets has.
+_GROUP_STATUSES = (
+    Status.RUNNING,
+    Status.QUEUED,
+    Status.HELD,
+    *(status for status in Status if status in PROBLEMS),
+    Status.WARNING,
+    Status.SUCCEEDED,
+    *Status,
+)
+_MAX_NAMED = 5  # of a group's jobnets with problems
 
 
 class Times(NamedTuple):
@@ -38,6 +52,8 @@ class Note(NamedTuple):
 def cells_of(selection: Selection, board: Board, is_open: bool) -> Cells | Note:
     kind = selection.key.kind
     match kind:
+        case RowKind.GROUP:
+            return _group_cells(selection, board)
         case RowKind.JOBNET:
             return _jobnet_cells(selection.jobnet, board, is_open)
         case RowKind.PROBLEM:
@@ -71,7 +87,7 @@ def _unit_cells(selection: Selection, now: float) -> Cells:
     unit = selection.unit
     assert unit
     times = _times(unit, now, selection.jobnet.timezone)
-    return Cells(unit_name(unit.path), unit.status, tuple(unit_why(unit)), times)
+    return Cells(shown_name(unit), unit.status, tuple(unit_why(unit)), times)
 
 
 def _generation_cells(selection: Selection, now: float) -> Cells:
@@ -79,14 +95,58 @@ def _generation_cells(selection: Selection, now: float) -> Cells:
     assert generation
     number = "next" if selection.key.generation == NEXT else selection.key.generation
     why = wording.generation_parts(generation, now)
-    if selection.key.generation == NEXT and selection.jobnet.paused:
+    pause_ends = selection.jobnet.paused_until
+    is_in_pause = selection.jobnet.paused and (not pause_ends or pause_ends > generation.planned)
+    if selection.key.generation == NEXT and is_in_pause:
         why.insert(0, Part("skipped if still paused", PartKind.HOLD))
+    why += _last_note(generation.notes)
     return Cells(
         name=f"@{number} {generation.date:%m-%d}",
         status=generation.status,
         why=tuple(why),
         times=_times(generation, now, selection.jobnet.timezone),
     )
+
+
+def _group_cells(selection: Selection, board: Board) -> Cells:
+    """It sums up the jobnets inside, problems first, so that folding it hides none."""
+    jobnets = [member.jobnet for member in selection.members]
+    status = _group_status(selection)
+    why = []
+    troubled = [jobnet for jobnet in jobnets if jobnet.problems]
+    if troubled:
+        count = wording.counted(sum(jobnet.problems for jobnet in troubled), "problem")
+        names = ", ".join(jobnet.name for jobnet in troubled[:_MAX_NAMED])
+        why.append(Part(f"{count}: {names}", PartKind.PROBLEM))
+    elif status in PROBLEMS:
+        why.append(Part("acknowledged"))
+    why += _work_of_group(jobnets)
+    why.append(Part(wording.counted(len(jobnets), "jobnet")))
+    starts = [jobnet.next for jobnet in jobnets if jobnet.next]
+    if starts:
+        why.append(Part(f"next {wording.time_of(min(starts), board.now, board.timezone)}"))
+    return Cells(f"{unit_name(selection.key.group)}/", status, tuple(why), Times())
+
+
+def _group_status(selection: Selection) -> Status | None:
+    kinds = {problem.kind for problem in selection.problems}
+    for kind in ProblemKind:  # the gravest first
+        if kind in kinds:
+            return wording.PROBLEM_LOOKS[kind]
+    statuses = {_jobnet_status(member.jobnet) for member in selection.members}
+    return next((status for status in _GROUP_STATUSES if status in statuses), None)
+
+
+def _work_of_group(jobnets: list[JobnetView]) -> list[Part]:
+    at_risk = sum(view.at_risk for jobnet in jobnets for view in jobnet.generations)
+    counts = {
+        Part("at risk", PartKind.LATE): at_risk,
+        Part("running"): sum(jobnet.running for jobnet in jobnets),
+        Part("held"): sum(jobnet.held for jobnet in jobnets),
+        Part("queued"): sum(jobnet.queued for jobnet in jobnets),
+        Part("paused"): sum(jobnet.paused for jobnet in jobnets),
+    }
+    return [Part(f"{count} {part.text}", part.kind) for part, count in counts.items() if count]
 
 
 def _jobnet_cells(jobnet: JobnetView, board: Board, is_open: bool) -> Cells:
@@ -97,11 +157,13 @@ def _jobnet_cells(jobnet: JobnetView, board: Board, is_open: bool) -> Cells:
     times = Times()
     if latest and not is_open:
         if latest.problem or not latest.has_ended:
-            why += wording.generation_parts(latest, board.now)
+            why += wording.generation_parts(latest, board.now) + _last_note(latest.notes)
         times = _times(latest, board.now, jobnet.timezone)
         # This row is under no date, so the time of an older start would pass for today's.
         if latest.started is not None and board.now - latest.started >= DAY:
             times = times._replace(start=f"{local(latest.started, jobnet.timezone):%m-%d}")
+    if jobnet.paused or not latest:  # what it was about may be long past otherwise
+        why += _last_note(jobnet.notes)
     why += _prospects(jobnet, board)
     if not why:
         why.append(Part(jobnet.description))
@@ -158,6 +220,10 @@ def _prospects(jobnet: JobnetView, board: Board) -> list[Part]:
     elif zone and jobnet.latest:
         parts.append(Part(f"times in{zone}"))
     return parts
+
+
+def _last_note(notes: tuple[state.Note, ...]) -> list[Part]:
+    return [Part(f'"{note.text}"') for note in notes[-1:]]
 
 
 def _times(view: UnitView | GenerationView, now: float, timezone: str) -> Times:

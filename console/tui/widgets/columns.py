@@ -10,7 +10,7 @@ from rich.style import Style
 from rich.text import Text
 
 from console import wording
-from console.tui.data.rows import Row, unit_name
+from console.tui.data.rows import Row, RowKind
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import styled
 from console.tui.widgets.cells import Cells, Note
@@ -39,16 +39,14 @@ _LEADING_FOLDERS = re.compile(r"(?<!\S)[/$~]\S*(?=/[^/\s]+/[^/\s]+)")  # all but
 _MAX_WHY_SEARCHED = 500  # characters, since that pattern backtracks
 
 
-def name_width(row: Row) -> int:
+def name_width(row: Row, cells: Cells | Note) -> int:
     """The width of the NAME column that would show this row's name whole."""
-    key = row.key
-    if key.path:
-        name = unit_name(key.path)
-    elif key.generation is None:
-        name = key.jobnet
-    else:
-        name = f"@{key.generation:<4} MM-DD"
-    return _INDENT * row.depth + _ARROW + cell_len(name) + len("  ")
+    if isinstance(cells, Note):
+        return 0
+    name = cells.name
+    if row.key.kind is RowKind.GENERATION:
+        name = f"@{row.key.generation:<4} MM-DD"
+    return _INDENT * row.depth + max(_MIN_NAME_AFTER_INDENT, _ARROW + cell_len(name) + len("  "))
 
 
 class Columns:
@@ -115,9 +113,9 @@ class Columns:
 
     def _add_name(self, line: Text, row: Row, cells: Cells, is_picked: bool) -> None:
         theme = self._theme
-        if is_picked:
+        if is_picked or row.key.group:
             style = theme.key
-        elif row.depth == 0:
+        elif row.key.generation is None:
             style = theme.bold
         elif cells.status in FAINT_STATUSES:
             style = theme.dim
@@ -148,6 +146,6 @@ class Columns:
             return self._theme.status_style(Status.HELD)
         if leading_kind in (PartKind.LATE, PartKind.PROBLEM):
             return self._theme.caution
-        if cells.status in PROBLEMS and row.depth > 0:
+        if cells.status in PROBLEMS and row.key.generation is not None:
             return self._theme.plain
         return self._theme.dim

@@ -1,10 +1,12 @@
 """The top of the screen: the header, and below it a banner that is there only when needed.
 
-The header has the folder, the state of the link to the engine, counts of what needs a look, and the
-time. The banner tells of trouble that concerns every jobnet.
+The header has the folder and its profile, the state of the link to the engine, what will keep work
+from starting, counts of what needs a look, and the time. The banner tells of trouble that concerns
+every jobnet.
 """
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -18,7 +20,7 @@ from console.tui.widgets import tallies
 from console.tui.widgets.canvas import Canvas, styled
 from console.tui.widgets.tallies import Tally
 from engine.api.views import Board
-from engine.model.durations import format_duration
+from engine.model.durations import DAY, format_duration
 from engine.model.problems import ProblemKind
 from engine.model.status import Status
 from engine.schedules.clock import local
@@ -26,6 +28,9 @@ from engine.schedules.clock import local
 _MIN_WIDTH_FOR_CLOCK = 50
 _SPACING = 5  # the cells around the folder's name and the link's state
 _MIN_NAME_WIDTH = 4
+_ROOM_BESIDE_MODES = 32  # for the name, the problems and the clock
+_MAX_PROFILE_WIDTH = 12
+_NEAR = DAY  # a planned freeze is shown from so long before it begins
 
 
 class Header(Canvas):
@@ -43,11 +48,14 @@ class Header(Canvas):
         theme = self._theme
         width = self.size.width
         link = self._link_state(board)
+        for mode in self._modes(board):
+            if link.cell_len + mode.cell_len <= width - _ROOM_BESIDE_MODES:
+                link += mode
         clock = ""
         if width >= _MIN_WIDTH_FOR_CLOCK:
             clock = f"{local(time.time(), board.timezone):%H:%M %Z}"
 
-        spare = width - len(link) - len(clock) - _SPACING
+        spare = width - link.cell_len - len(clock) - _SPACING
         counts = self._counts(spare - _MIN_NAME_WIDTH)
         name_width = max(0, spare - counts.cell_len)
         name = theme.clip(Path(board.folder).name, name_width)
@@ -63,6 +71,17 @@ class Header(Canvas):
             return styled("no engine", theme.caution)
         may_operate = board.may_operate and not self._read_only
         return styled("live" if may_operate else "read-only", theme.status_style(Status.SUCCEEDED))
+
+    def _modes(self, board: Board) -> Iterator[Text]:
+        """What sets this engine apart from one that simply runs its schedules."""
+        theme = self._theme
+        if board.profile:
+            yield styled(f"  [{theme.clip(board.profile, _MAX_PROFILE_WIDTH)}]", theme.key)
+        if not board.triggers:
+            yield styled("  triggers off", theme.caution)
+        if board.planned_freezes and board.planned_freezes[0].start - board.now <= _NEAR:
+            start = local(board.planned_freezes[0].start, board.timezone)
+            yield styled(f"  freeze at {start:%H:%M}", theme.caution)
 
     def _counts(self, room: int) -> Text:
         """The counts, for as long as they fit. The first stays, if need be without its word."""
@@ -117,9 +136,14 @@ class Banner(Canvas):
         board = self._mirror.board
         if board:
             if board.frozen:
-                warnings.append(
-                    f"FROZEN by {board.frozen}: no job starts until a thaw (type :thaw)"
-                )
+                warnings.append(_freeze_in_words(board))
             errors = (problem for problem in board.problems if problem.kind is ProblemKind.ERROR)
             warnings += map(wording.problem_line, errors)
         return warnings
+
+
+def _freeze_in_words(board: Board) -> str:
+    line = wording.freeze_line(board)
+    if board.frozen_until is None:
+        line += "; type :thaw to end it"
+    return line

@@ -24,7 +24,6 @@ from console.tui.theme import Theme
 from console.tui.widgets.canvas import Canvas, clamp, highlighted
 from console.tui.widgets.cells import Cells, Note, cells_of
 from console.tui.widgets.columns import Columns, name_width
-from engine.api.views import Board
 from engine.model.errors import Refusal
 
 _HEADING_LINES = 1
@@ -71,6 +70,7 @@ class Tree(Canvas):
         self.awaited: RowKey | None = None
         self._awaited_problem: _Problem | None = None
         self._awaits_match = False
+        self._starts_at: RowKey | None = None  # its group is unfolded when the first rows come
 
         # What the last paint has left for the next.
         self._drawn: dict[_Appearance, Text] = {}
@@ -127,8 +127,8 @@ class Tree(Canvas):
                 self.move(1 if row.is_open else 0)
         elif row.is_open:
             self.set_open(False)
-        elif row.key.parent:
-            self._move_to(self.outline.positions[row.key.parent])
+        elif parent := self.mirror.parent(row.key):
+            self._move_to(self.outline.positions[parent])
 
     def set_open(self, is_open: bool) -> None:
         if self.cursor:
@@ -145,7 +145,7 @@ class Tree(Canvas):
         return self._columns().is_on_arrow(self.outline.rows[position], x)
 
     def toggle_pick(self) -> None:
-        if self.cursor and not self.cursor.special:
+        if self.cursor and self.cursor.kind is not RowKind.OLDER:
             self.picked ^= {self.cursor}
 
     def set_filter(self, row_filter: RowFilter) -> None:
@@ -155,19 +155,20 @@ class Tree(Canvas):
         if not row_filter:
             for key in (*self.picked, self.cursor):
                 if key:
-                    self.outline.unfold(key.parent)
+                    self.outline.unfold(self.mirror.parent(key))
         self.follow_cursor()
 
     def start_at(self, key: RowKey) -> None:
         """Before there are any rows, ask for this one to have the cursor, near the top."""
         self.awaited = key
+        self._starts_at = key
         # A tree that is scrolled keeps its cursor on the same line when that finds its row.
         self._top = 1
         self._position = 1
 
     def go_to(self, key: RowKey) -> None:
         """Go to a row, unfolding whatever hides it."""
-        self.outline.unfold(key.parent)
+        self.outline.unfold(self.mirror.parent(key))
         self._await(key, problem=None)
 
     def go_to_first_match(self) -> None:
@@ -202,28 +203,43 @@ class Tree(Canvas):
 
     # Keeping the cursor on its row.
 
+    def follow_renames(self, renamed: dict[RowKey, RowKey | None]) -> None:
+        """Keep the cursor and the picks on their copies, and not on the names that those had."""
+        if not renamed:
+            return
+        moved = (renamed.get(key, key) for key in self.picked)
+        self.picked = {key for key in moved if key}
+        key = self.cursor
+        while key in renamed and renamed[key] is None:  # its value has left the list
+            key = key.parent
+        if key:
+            self.cursor = renamed.get(key, key)
+
     def follow_cursor(self) -> None:
         """Find the cursor's row again after the rows have changed, and keep it on the same line.
 
         If that row has gone, the cursor goes to the row that it was in.
         """
-        positions = self.outline.positions
         # Nothing unseen is ever acted on.
-        self.picked = {key for key in self.picked if key in positions}
+        self.picked = {key for key in self.picked if key in self.outline.positions}
         problem = self._arrived_problem()
         if problem:
             self.go_to(problem)
             return
         if self._awaits_match:
             self._try_first_match()
+        if self._starts_at and self.mirror.board:
+            self.outline.unfold(self.mirror.parent(self._starts_at))
+            self._starts_at = None
 
+        positions = self.outline.positions
         key = self.awaited or self.cursor
         if key in positions and not self._awaited_problem:
             self.awaited = None
         elif key and self._is_being_fetched(key):
             self.awaited = key
         while key and key not in positions:
-            key = key.parent
+            key = self.mirror.parent(key)
         position = positions[key] if key else self._position
         if self._top > 0:
             self._top += position - self._position
@@ -289,9 +305,11 @@ class Tree(Canvas):
         if board is None or not self.outline.rows:
             return self._draw_empty(self.size.width)
         self._scroll_to_cursor()
-        self._name_width = max(self._name_width, *map(name_width, self.in_view))
+        in_view = self.in_view
+        cells = [cells_of(self.mirror.select(row), board, bool(row.is_open)) for row in in_view]
+        self._name_width = max(self._name_width, *map(name_width, in_view, cells))
         columns = self._columns()
-        rows = self._draw_rows(columns, board)
+        rows = self._draw_rows(columns, cells)
         if self.size.height <= _HEADING_LINES:
             return rows
         return [self._draw_headings(columns), *rows]
@@ -336,7 +354,7 @@ class Tree(Canvas):
             line.append(position.rjust(spare), self._theme.dim)
         return line
 
-    def _draw_rows(self, columns: Columns, board: Board) -> list[Text]:
+    def _draw_rows(self, columns: Columns, all_cells: list[Cells | Note]) -> list[Text]:
         theme = self._theme
         width = self.size.width
         cursor_style = theme.cursor if self.has_keys else theme.resting_cursor
@@ -344,7 +362,7 @@ class Tree(Canvas):
         for position, row in enumerate(self.in_view, start=self._top):
             has_cursor = position == self._position
             is_picked = row.key in self.picked
-            cells = cells_of(self.mirror.select(row), board, bool(row.is_open))
+            cells = all_cells[position - self._top]
             style = cursor_style if has_cursor else None
             appearance = _Appearance(
                 row, cells, is_picked, style, width, self._name_width, theme.dark

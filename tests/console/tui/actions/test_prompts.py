@@ -139,7 +139,7 @@ def test_approve_reject_and_send_an_event(site, console):
     operator.goes_to("pay@1").type("Aj").sees("> Reject")
     operator.type("y").sees("second * failed * rejected by")
     operator.goes_to("pay@1/bank").type("E").sees("id * READY")
-    operator.type("<up>who<enter>y").sees("write attributes like")
+    operator.type("<up><up>who<enter>y").sees("write attributes like")
     operator.type('<enter>="a b"<enter>y').sees("tell * succeeded")
     assert site.log("pay@1/tell") == b"a b\n"
 
