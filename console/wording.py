@@ -31,6 +31,7 @@ TRIGGERS_OFF = "The settings have triggers = false: no schedule or start conditi
 
 _SEPARATOR = "; "
 _MINUTE = 60
+_MOST_NAMES = 5
 _FOLDER_OF_MISTAKE = re.compile(r"^/[^:]*/(?=[^/:]+:)")
 _TOLD_BY_REASON = (Topic.FAILURE, Topic.HOLD, Topic.DROP)
 _STOP_A_JOBNET = (Topic.COPY, Topic.PAUSE, Topic.BUG)
@@ -169,6 +170,20 @@ def deadline_remark(view: Dependent, now: float) -> str:
         verb = "starts" if view.is_start_deadline else "ends"
         text += f", {verb} about {brief(view.expected, now, view.timezone)}"
     return ": ".join([*(part.text for part in _lateness(view)), text])
+
+
+def some_of(names: list[str]) -> str:
+    """The first few names, and a count of the rest."""
+    distinct = list(dict.fromkeys(names))
+    text = ", ".join(distinct[:_MOST_NAMES])
+    if len(distinct) > _MOST_NAMES:
+        text += f" and {len(distinct) - _MOST_NAMES} more"
+    return text
+
+
+def users_of_result(target: str, used_by: list[str]) -> str:
+    """Warn of the work that a rerun does not run again, though it rests on the former result."""
+    return f"the former result of {target} was already used by {some_of(used_by)}"
 
 
 def fold_remark(row: PlanRow) -> str:

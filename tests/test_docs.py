@@ -106,6 +106,8 @@ def test_the_reference_has_every_command_with_its_options():
     for name, command in [("jobnet", jobnet), *commands(jobnet, "")]:
         (row,) = [row for row in rows if re.search(f"`{name}[ `]", row[0])]
         options = {word for param in command.params for word in param.opts if word.startswith("-")}
+        if "…" in row[0]:  # what all commands with several targets take is said once
+            options -= {"--dry-run", "--problems"}
         assert options - {"-C", "--state", "--json", "--note"} <= set(
             re.findall("`(.*?)`", row[1])
         ), name

@@ -12,7 +12,7 @@ import msgspec
 
 from console.cli import options, output
 from console.connection import last_good_settings
-from engine.model.errors import BadDefinition, JobnetError, Mistake
+from engine.model.errors import BadDefinition, JobnetError, Mistake, Misuse
 from engine.model.profiles import SETTINGS_FILE, SettingsText
 
 
@@ -91,16 +91,25 @@ def _last_good_settings(folder: Path) -> SettingsText | None:
 
 
 @options.command()
-@click.argument("file", type=options.FILE)
+@click.argument("file", type=options.FILE, required=False)
 @click.option(
     "--format",
     "language",
     type=click.Choice(["mermaid", "dot"], case_sensitive=False),
     default="mermaid",
 )
+@options.group
 @options.as_json
-def graph(file: Path, language: str, as_json: bool) -> None:
-    """Print FILE's flow for Mermaid or Graphviz."""
+def graph(file: Path | None, language: str, group: str, as_json: bool) -> None:
+    """Print FILE's flow, or all jobnets and their links, for Mermaid or Graphviz."""
+    if file is None:
+        from console.cli.estate_diagram import print_estate
+
+        print_estate(language, group, as_json)
+        return
+    if group:
+        raise Misuse("give a file or --group, but not both")
+
     from console.cli import diagram
     from engine.definitions.folder import load_one
     from engine.queries.describe import graph_to_draw

@@ -62,7 +62,7 @@ def as_mermaid(graph: Graph) -> str:
 
 def _mermaid_units(graph: Graph, parent: int) -> Iterator[str]:
     for unit in graph.children[parent]:
-        label = _mermaid_quoted(_label(graph.units[unit]))
+        label = mermaid_quoted(_label(graph.units[unit]))
         if unit in graph.children:
             yield f"subgraph u{unit}[{label}]"
             yield from _indented(_mermaid_units(graph, unit))
@@ -76,17 +76,17 @@ def _mermaid_edge(edge: Edge) -> str:
     arrow = "-.->" if edge.kind in _FAILURE_EDGES else "-->"
     label = _edge_label(edge)
     if label:
-        arrow += f"|{_mermaid_quoted(label)}|"
+        arrow += f"|{mermaid_quoted(label)}|"
     return f"u{edge.source} {arrow} u{edge.target}"
 
 
-def _mermaid_quoted(text: str) -> str:
+def mermaid_quoted(text: str) -> str:
     entities = {ord(character): f"#{ord(character)};" for character in _SPECIAL_TO_MERMAID}
     return f'"{text.translate(entities)}"'
 
 
 def as_dot(graph: Graph, name: str) -> str:
-    opening = [f"digraph {_dot_quoted(name)} {{", f"{_INDENT}compound=true;"]
+    opening = [f"digraph {dot_quoted(name)} {{", f"{_INDENT}compound=true;"]
     units = _indented(_dot_units(graph, ROOT))
     arrows = _indented(_dot_edge(graph, edge) for edge in edges(graph))
     return "\n".join([*opening, *units, *arrows, "}"])
@@ -94,7 +94,7 @@ def as_dot(graph: Graph, name: str) -> str:
 
 def _dot_units(graph: Graph, parent: int) -> Iterator[str]:
     for unit in graph.children[parent]:
-        label = _dot_quoted(_label(graph.units[unit]))
+        label = dot_quoted(_label(graph.units[unit]))
         if unit in graph.children:
             # An edge cannot end at a cluster, so each has an invisible point that stands for it.
             yield f"subgraph cluster_{unit} {{ label={label}; u{unit} [shape=point, style=invis];"
@@ -108,7 +108,7 @@ def _dot_edge(graph: Graph, edge: Edge) -> str:
     attributes = []
     label = _edge_label(edge)
     if label:
-        attributes.append(f"label={_dot_quoted(label)}")
+        attributes.append(f"label={dot_quoted(label)}")
     if edge.kind in _FAILURE_EDGES:
         attributes.append("style=dashed")
     if edge.source in graph.children:
@@ -121,7 +121,7 @@ def _dot_edge(graph: Graph, edge: Edge) -> str:
     return f"{arrow} [{', '.join(attributes)}];"
 
 
-def _dot_quoted(text: str) -> str:
+def dot_quoted(text: str) -> str:
     escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;")
     return f'"{escaped}"'
 

@@ -55,6 +55,7 @@ SECTIONS = {
         "approve": "actions:approve",
         "reject": "actions:reject",
         "ack": "actions:ack",
+        "note": "actions:note",
         "pause": "actions:pause",
         "resume": "actions:resume",
     },

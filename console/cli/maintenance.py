@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from console.cli import options, output
-from console.cli.sending import print_result, send
+from console.cli.sending import Told, print_result, send
 from console.connection import ask
 from engine.api.client import Client, NoEngine
 from engine.api.queries import LONGEST_SILENCE, GetHealth, GetPulse
@@ -129,7 +129,7 @@ def backup(file: Path, no_logs: bool, note: str, as_json: bool) -> None:
     back_up(client.folders.state, file, logs=not no_logs)
     with suppress(NoEngine):  # Only an engine writes the audit trail.
         client.tell(Backup(str(file.absolute())), note)
-    print_result(client, CommandResult(f"the state is backed up in {file}"), as_json)
+    print_result(client, Told(CommandResult(f"the state is backed up in {file}")), as_json)
 
 
 @options.command()
@@ -152,7 +152,7 @@ def restore(file: Path, note: str, as_json: bool) -> None:
         "restored, and frozen: start an engine, see what it believes, and then `jobnet thaw`",
         warning=f"the former state is in {set_aside}" if set_aside else "",
     )
-    print_result(Client(folders), result, as_json)
+    print_result(Client(folders), Told(result), as_json)
 
 
 @options.command()
@@ -167,7 +167,7 @@ def bind(as_json: bool) -> None:
     folders = options.folders(create=True, checked=False)
     locks.bind(folders)
     result = CommandResult(f"the state in {folders.state} now serves {folders.definitions}")
-    print_result(Client(folders), result, as_json)
+    print_result(Client(folders), Told(result), as_json)
 
 
 @options.command()
@@ -179,7 +179,7 @@ def stop(note: str, as_json: bool) -> None:
     result = client.tell(Stop(), note)
     client.wait_until_gone()
     _wait_for_exit(pid)
-    print_result(client, result, as_json)
+    print_result(client, Told(result), as_json)
 
 
 def _wait_for_exit(pid: int) -> None:

@@ -209,14 +209,11 @@ FILE = click.Path(path_type=Path, readable=False)
 SET_ID = click.IntRange(1, 2**62)
 
 target = click.argument("target", shell_complete=_complete_target)
-optional_target = click.argument(
-    "target", default="", required=False, shell_complete=_complete_target
-)
 name = click.argument("name", shell_complete=_complete_target)
 optional_name = click.argument("name", default="", required=False, shell_complete=_complete_target)
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else.")
-note = click.option("--note", default="", help="Why; it is kept in the audit trail.")
+note = click.option("--note", default="", help="Why; it shows in status, and is audited.")
 params = click.option(
     "-p", "--param", "params", type=pairs("NAME=VALUE"), multiple=True, help="Give a parameter."
 )
@@ -237,6 +234,14 @@ until = click.option("--until", default="", metavar="TIME", help="Up to this tim
 group = click.option(
     "--group", default="", metavar="GROUP", help="Only the jobnets of this group and its subgroups."
 )
+problems = click.option(
+    "--problems",
+    is_flag=True,
+    help="Every problem that it can act on, oldest date first. Targets are then jobnets' names.",
+)
+dry_run = click.option(
+    "--dry-run", is_flag=True, help="Print what it would do, and change nothing."
+)
 force = click.option("--force", is_flag=True, help="Even if that repeats a job with once = true.")
 ascii_only = click.option(
     "--ascii",
@@ -253,6 +258,11 @@ log_level = click.option(
     callback=_set_log_level,
     help="How much the engine logs: debug, info, warning or error.",
 )
+
+
+def targets(metavar: str) -> Callable[[F], F]:
+    """Add an argument for any number of targets."""
+    return click.argument("targets", nargs=-1, metavar=metavar, shell_complete=_complete_target)
 
 
 def action(function: F) -> F:

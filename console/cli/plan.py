@@ -52,14 +52,14 @@ def plan(name: str, after: str, until: str, count: int | None, group: str, as_js
     if as_json:
         output.print_json([json_forms.plan_json(row) for row in rows])
     else:
-        _print_text(rows, board)
+        _print_text(rows, board, has_end=bool(until))
     if not board.triggers:
         output.say(wording.TRIGGERS_OFF, err=as_json)
     if mistakes:
         raise BadDefinition(mistakes)
 
 
-def _print_text(rows: list[PlanRow], board: Board) -> None:
+def _print_text(rows: list[PlanRow], board: Board, has_end: bool) -> None:
     if rows:
         output.print_plan(rows)
     else:
@@ -69,7 +69,7 @@ def _print_text(rows: list[PlanRow], board: Board) -> None:
     last_shown = max((row.time for row in rows), default=board.now)
     for freeze in board.planned_freezes:
         output.say(wording.planned_freeze_line(freeze, board))
-        if freeze.until is not None and freeze.until > last_shown:
+        if not has_end and freeze.until is not None and freeze.until > last_shown:
             output.say(f"  `{_plan_of(freeze, board.timezone)}` lists what it will delay.")
 
 

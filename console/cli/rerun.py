@@ -1,14 +1,17 @@
 """`jobnet rerun`, which runs a part of a generation again."""
 
+from fnmatch import fnmatchcase
+
 import click
 
 from console.cli import options, output
-from console.cli.sending import print_warning, send
+from console.cli.bulk import Aim, act_on_each, aim_options, sole_target
+from console.cli.sending import print_result, print_users, print_warning, tell
 from console.cli.waiting import wait_for
-from console.connection import ask
-from engine.api.client import caller
-from engine.api.queries import PreviewRerun
-from engine.model.commands import Rerun, RerunMode
+from console.connection import Asker
+from engine.api.client import Client, caller
+from engine.api.queries import GetUsersOfResult, PreviewRerun
+from engine.model.commands import Rerun, RerunMode, aimed_at
 from engine.model.errors import Misuse
 from engine.model.target import parse_target
 
@@ -32,29 +35,24 @@ def _mode_flags(function: options.F) -> options.F:
 
 
 @options.command()
-@options.target
+@aim_options()
 @_mode_flags
 @click.option("--unknown", is_flag=True, help="Also the jobs whose result was lost.")
 @click.option("--hold", is_flag=True, help="Hold the restart points.")
 @click.option("--current", is_flag=True, help="With the job keys that the file has now.")
 @options.params
 @options.force
-@click.option("--dry-run", is_flag=True, help="Print what would run, and change nothing.")
 @click.option(
     "--wait", is_flag=True, help="Wait for the generation to end; exit 0 if it ends well."
 )
-@options.action
 def rerun(
-    target: str,
+    aim: Aim,
     unknown: bool,
     hold: bool,
     current: bool,
     params: list[tuple[str, str]],
     force: bool,
-    dry_run: bool,
     wait: bool,
-    note: str,
-    as_json: bool,
     **mode_flags: bool,
 ) -> None:
     """Run again what failed, and what it blocked.
@@ -64,19 +62,30 @@ def rerun(
     """
     command = Rerun(
         _chosen_mode(mode_flags),
-        target=target,
+        target="",
         unknown=unknown,
         hold=hold,
         current=current,
         force=force,
         params=dict(params),
     )
-    if dry_run:
-        _preview(command, as_json)
-    elif wait:
-        _rerun_and_wait(command, note, as_json)
-    else:
-        send(command, note, as_json)
+    if wait and not aim.dry_run and _may_mean_callers_generation(aim):
+        raise Misuse(
+            "a job cannot --wait for its own generation, which cannot end before the job does"
+        )
+    client = options.client()
+    target = sole_target(client, command, aim)
+    if target is None:
+        act_on_each(client, command, aim, wait=wait)
+    command = aimed_at(command, target)
+    if aim.dry_run:
+        _preview(client, command, aim.as_json)
+        return
+    told = tell(client, command, aim.note)
+    if wait:
+        print_warning(told)
+        wait_for(client, told.result.target, as_json=aim.as_json)
+    print_result(client, told, aim.as_json)
 
 
 def _chosen_mode(flags: dict[str, bool]) -> RerunMode:
@@ -88,29 +97,25 @@ def _chosen_mode(flags: dict[str, bool]) -> RerunMode:
     return chosen[0]
 
 
-def _preview(command: Rerun, as_json: bool) -> None:
-    paths = ask(options.client(), PreviewRerun(command))
+def _preview(client: Client, command: Rerun, as_json: bool) -> None:
+    asker = Asker(client)
+    paths = asker.ask(PreviewRerun(command))
     if as_json:
         output.print_json(paths)
     else:
         output.print_table([(path,) for path in paths])
+    print_users(command.target, asker.ask(GetUsersOfResult(command)))
 
 
-def _rerun_and_wait(command: Rerun, note: str, as_json: bool) -> None:
-    if _is_callers_generation(command.target):
-        raise Misuse(
-            "a job cannot --wait for its own generation, which cannot end before the job does"
-        )
-    client = options.client()
-    result = client.tell(command, note)
-    print_warning(result)
-    wait_for(client, result.target, as_json=as_json)
-
-
-def _is_callers_generation(target_text: str) -> bool:
-    """Whether this command runs inside a job of the generation that it names."""
+def _may_mean_callers_generation(aim: Aim) -> bool:
+    """Whether this command runs inside a job of a generation that it may name."""
     job = caller()
-    target = parse_target(target_text)
-    if job is None or job.jobnet != target.jobnet:
+    if job is None:
         return False
-    return target.generation in (None, job.generation)
+    if aim.problems and not aim.targets:
+        return True
+    for target in map(parse_target, aim.targets):
+        is_own_jobnet = job.jobnet == target.jobnet or fnmatchcase(job.jobnet, target.jobnet)
+        if is_own_jobnet and target.generation in (None, job.generation):
+            return True
+    return False

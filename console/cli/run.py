@@ -17,7 +17,7 @@ import click
 
 from console.cli import json_forms, options, output
 from console.cli.progress import Progress
-from console.cli.sending import print_warning
+from console.cli.sending import Told, print_warning
 from console.connection import last_good_settings
 from engine.api.client import Client, NoEngine, new_request_id
 from engine.api.folders import Folders
@@ -199,7 +199,7 @@ def run(
         # A dropped link leaves the generation to finish. Jobs would inherit SIG_IGN.
         signal.signal(signal.SIGHUP, lambda *_: None)
         result = client.tell(command, note)
-        print_warning(result)
+        print_warning(Told(result))
         view = this_run.see_through(result.target)
     click.get_current_context().exit(0 if view.status in SUCCESSFUL else 1)
 

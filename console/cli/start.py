@@ -5,16 +5,17 @@ from datetime import date
 import click
 
 from console.cli import json_forms, options, output
-from console.cli.sending import print_result, print_warning, send
+from console.cli.bulk import Aim, act_on_each, aim_options, sole_target
+from console.cli.sending import print_result, print_warning, send, tell
 from console.cli.waiting import wait_for
 from console.connection import ask
 from engine.api.queries import PreviewBackfill
-from engine.model.commands import Backfill, PostEvent, Start
+from engine.model.commands import Backfill, PostEvent, Start, aimed_at
 from engine.model.limits import MAX_BACKLOG
 
 
 @options.command()
-@options.name
+@aim_options("NAME...", problems=False)
 @options.params
 @click.option(
     "--at",
@@ -33,9 +34,8 @@ from engine.model.limits import MAX_BACKLOG
 @click.option("--set-id", type=options.SET_ID, help="The job set to begin, or to rejoin.")
 @click.option("--set-tag", help="SCHEDULE_SET_TAG for the set.")
 @click.option("--set-parameter", help="SCHEDULE_SET_PARAMETER to begin with.")
-@options.action
 def start(
-    name: str,
+    aim: Aim,
     params: list[tuple[str, str]],
     at: str,
     dated: options.DateOption,
@@ -47,8 +47,6 @@ def start(
     set_id: int | None,
     set_tag: str | None,
     set_parameter: str | None,
-    note: str,
-    as_json: bool,
 ) -> None:
     """Start a generation on the engine, and print its target.
 
@@ -57,7 +55,7 @@ def start(
     """
     client = options.client()
     command = Start(
-        name,
+        "",
         params=dict(params),
         at=at,
         date=dated.day,
@@ -70,17 +68,20 @@ def start(
         set_tag=set_tag,
         set_parameter=set_parameter,
     )
-    result = client.tell(command, note)
-    if wait and as_json:
-        print_warning(result)  # The one JSON document is printed at the end.
+    name = sole_target(client, command, aim)
+    if name is None or aim.dry_run:
+        act_on_each(client, command, aim, wait=wait)
+    told = tell(client, aimed_at(command, name), aim.note)
+    if wait and aim.as_json:
+        print_warning(told)  # The one JSON document is printed at the end.
     else:
-        print_result(client, result, as_json)
+        print_result(client, told, aim.as_json)
     if wait:
-        wait_for(client, result.target, as_json=as_json)
+        wait_for(client, told.result.target, as_json=aim.as_json)
 
 
 @options.command()
-@options.name
+@aim_options("NAME...", problems=False)
 @click.option("--from", "first", type=options.DATE, required=True, help="The first business date.")
 @click.option("--to", "last", type=options.DATE, required=True, help="The last.")
 @click.option(
@@ -91,28 +92,28 @@ def start(
     is_flag=True,
     help="Even if that repeats a job with once = true, or a date's record has been pruned.",
 )
-@click.option("--dry-run", is_flag=True, help="Print the starts, and change nothing.")
-@options.action
 def backfill(
-    name: str,
+    aim: Aim,
     first: date,
     last: date,
     parallel: int,
     force: bool,
-    dry_run: bool,
-    note: str,
-    as_json: bool,
 ) -> None:
     """Run each planned start in a range that has not succeeded.
 
     Oldest first, behind scheduled work, stopping at a failure.
     """
-    command = Backfill(name, first=first, last=last, parallel=parallel, force=force)
-    if not dry_run:
-        send(command, note, as_json)
+    client = options.client()
+    command = Backfill("", first=first, last=last, parallel=parallel, force=force)
+    name = sole_target(client, command, aim)
+    if name is None:
+        act_on_each(client, command, aim)
+    command = aimed_at(command, name)
+    if not aim.dry_run:
+        send(command, aim.note, aim.as_json)
         return
-    rows = ask(options.client(), PreviewBackfill(command))
-    if as_json:
+    rows = ask(client, PreviewBackfill(command))
+    if aim.as_json:
         output.print_json([json_forms.plan_json(row) for row in rows])
     else:
         output.print_plan(rows)

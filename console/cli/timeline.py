@@ -14,7 +14,6 @@ from engine.schedules.clock import local
 _NARROWEST_BAR = 16
 _WIDEST_BAR = 40
 _OTHER_COLUMNS = 70  # about what the rest of a row needs
-_MOST_NAMES = 5
 
 
 class _Axis(NamedTuple):
@@ -51,10 +50,10 @@ def print_rehearsal(result: Rehearsed) -> None:
         rows.append(_unit_row(unit, bar, axis))
     print_table(rows, ("UNIT", "STATUS", "START", "TOOK", "", "WHY"))
     say(_conclusion(view, axis))
-    if result.made_up:
-        say(f"With no history and no --set, these lists are made up: {_some_of(result.made_up)}")
-    if result.untimed:
-        say(f"With no history and no --takes, these took no time: {_some_of(result.untimed)}")
+    if made_up := wording.some_of(result.made_up):
+        say(f"With no history and no --set, these lists are made up: {made_up}")
+    if untimed := wording.some_of(result.untimed):
+        say(f"With no history and no --takes, these took no time: {untimed}")
 
 
 def _axis(view: GenerationView) -> _Axis:
@@ -97,11 +96,3 @@ def _conclusion(view: GenerationView, axis: _Axis) -> str:
     if remark:
         sentence += f": {remark}"
     return sentence
-
-
-def _some_of(names: list[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    text = ", ".join(distinct[:_MOST_NAMES])
-    if len(distinct) > _MOST_NAMES:
-        text += f" and {len(distinct) - _MOST_NAMES} more"
-    return text

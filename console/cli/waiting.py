@@ -6,7 +6,7 @@ engine answers as soon as the generation ends. A restart of the engine does not 
 
 import math
 import time
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import click
 
@@ -18,13 +18,24 @@ from engine.api.queries import GetGeneration
 from engine.api.views import GenerationView, UnitView
 from engine.model.durations import format_duration
 from engine.model.errors import Refusal
-from engine.model.status import ENDED, ENDED_WELL
+from engine.model.status import ENDED, ENDED_WELL, Status
 from engine.model.target import parse_target
 
 _RESTART_PATIENCE = 30.0  # for an engine that has gone to come back
 _RECONNECT_PAUSE = 0.1
 _GENERATION_POLL = 30.0
 _UNIT_POLL = 0.25  # shorter, since the engine does not answer early when only a unit ends
+
+
+class Outcome(NamedTuple):
+    """How a target has ended."""
+
+    status: Status
+    line: str
+
+    @property
+    def exit_code(self) -> int:
+        return 0 if self.status in ENDED_WELL else 1
 
 
 @options.command()
@@ -47,18 +58,29 @@ def wait_for(client: Client, target: str, as_json: bool, timeout: float = math.i
         output.print_json(json_forms.generation_json(whole))
     if not _has_ended(view, path):
         raise Refusal(f"{view.target(path)} has not ended within {format_duration(timeout)}")
+    outcome = _outcome(view, path)
+    if not as_json:
+        output.say(outcome.line, err=True)
+    click.get_current_context().exit(outcome.exit_code)
+
+
+def outcome_of(client: Client, target: str) -> Outcome:
+    """Wait for the target's end, however long that takes."""
+    path = parse_target(target).unit
+    return _outcome(_poll(client, target, path, deadline=math.inf), path)
+
+
+def _outcome(view: GenerationView, path: str) -> Outcome:
     if path:
         status = _unit(view, path).status
         remark = _unit(view, path).reason
     else:
         status = view.status
         remark = wording.generation_remark(view, time.time())
-    if not as_json:
-        line = f"{view.target(path)} {status}"
-        if remark:
-            line += f": {remark}"
-        output.say(line, err=True)
-    click.get_current_context().exit(0 if status in ENDED_WELL else 1)
+    line = f"{view.target(path)} {status}"
+    if remark:
+        line += f": {remark}"
+    return Outcome(status, line)
 
 
 def _poll(client: Client, target: str, path: str, deadline: float) -> GenerationView:

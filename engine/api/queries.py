@@ -3,7 +3,7 @@
 from engine.api import views
 from engine.api.past_queries import PastQuery
 from engine.api.query import Query as Query
-from engine.model.commands import Backfill, Rerun
+from engine.model.commands import Backfill, BulkCommand, Rerun
 
 LONGEST_SILENCE = 30.0  # seconds without a tick; the loop asks for one each second
 
@@ -124,6 +124,15 @@ class GetUsersOfResult(Query[list[str]], frozen=True):
     rerun: Rerun
 
 
+class SelectTargets(Query[views.Selection], frozen=True):
+    """Which targets a command is to be sent to. The command's own is left empty."""
+
+    command: BulkCommand
+    targets: tuple[str, ...] = ()  # as they were typed, with wildcards
+    problems: bool = False  # the targets are jobnets whose problems are meant; none means all
+    preview: bool = False  # also say what would come of it for each
+
+
 class PreviewBackfill(Query[list[views.PlanRow]], frozen=True):
     backfill: Backfill
 
@@ -142,6 +151,14 @@ class GetPulse(Query[float], frozen=True):
 
 TargetQuery = GetGeneration | GetDetail | GetEdges | GetTimeline | GetWhy | GetLog | SearchLog
 ListQuery = GetBoard | FindUnits | GetHistory | GetProblems | GetAudit | GetGroup
-PlanQuery = GetPlan | GetMissed | PreviewRerun | PreviewBackfill | GetImpact | GetUsersOfResult
+PlanQuery = (
+    GetPlan
+    | GetMissed
+    | PreviewRerun
+    | PreviewBackfill
+    | GetImpact
+    | GetUsersOfResult
+    | SelectTargets
+)
 EngineQuery = GetHealth | GetHostLoad | GetPulse
 AnyQuery = TargetQuery | ListQuery | PlanQuery | EngineQuery | PastQuery

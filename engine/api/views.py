@@ -338,6 +338,25 @@ class PlanRow(View, kw_only=True):
     fold: Fold | None = None
 
 
+class Selected(View, kw_only=True):
+    """One target of a command that is given several."""
+
+    target: str
+    message: str = ""  # why it is not to be sent; or, if it was tried, what the answer was
+    code: int = 0  # the exit code of a refusal
+    is_covered: bool = False  # another target's rerun takes it in
+    units: list[str] = []  # those that a rerun would run
+
+    @property
+    def is_to_send(self) -> bool:
+        return not self.code and not self.is_covered
+
+
+class Selection(View, kw_only=True):
+    targets: list[Selected] = []
+    left: list[Selected] = []  # the problems that the command cannot act on
+
+
 class AuditRow(Struct):
     id: int
     record: AuditRecord

@@ -2,8 +2,10 @@
 
 from datetime import date as Date
 from enum import StrEnum
+from typing import TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from engine.model.durations import TimeOfDay
 from engine.model.status import Status
@@ -191,6 +193,16 @@ UnitCommand = (
 JobnetCommand = Start | Backfill | Pause | Resume | Rename
 EngineCommand = Freeze | Thaw | PostEvent | Reload | Backup | Stop
 AnyCommand = UnitCommand | Rerun | Ack | LeaveNote | JobnetCommand | EngineCommand
+BulkCommand = UnitCommand | Rerun | Ack | LeaveNote | Start | Backfill | Pause | Resume
+"""Those that an operator may give to several targets at once."""
+
+_Aimed = TypeVar("_Aimed", bound=BulkCommand)
+
+
+def aimed_at(command: _Aimed, target: str) -> _Aimed:
+    """The same command for another target, or for another jobnet if it takes only a name."""
+    field = "target" if isinstance(command, Targeted) else "jobnet"
+    return replace(command, **{field: target})
 
 
 class CommandResult(Struct, frozen=True, omit_defaults=True):

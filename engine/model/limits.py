@@ -17,6 +17,7 @@ MAX_VISITS = 100  # of a chain's order to one node
 MAX_SELF_RERUNS = 100  # that a generation's own jobs ask for
 MAX_MISSED_DATES = 7  # that are caught up without asking an operator
 MAX_PLANNED_FREEZES = 100
+MAX_TARGETS = 10_000  # of one command
 MAX_NOTES = 100  # that a generation shows; the audit trail keeps all
 MAX_NOTE_LENGTH = 2000  # characters
 MAX_AUTOMATIC_SET_ID = 99_999  # after which the ids begin again at 1

@@ -61,6 +61,10 @@ def check_name(name: str) -> None:
             raise ValueError(f"a name cannot hold {character!r}")
 
 
+def has_wildcards(text: str) -> bool:
+    return any(character in text for character in "*?[")
+
+
 def parse_dated_start(text: str) -> tuple[Date, TimeOfDay | None]:
     """Read a business date, and the time that may follow it after a `T` or a space.
 

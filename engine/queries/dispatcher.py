@@ -34,6 +34,7 @@ from engine.api.queries import (
     PreviewRerun,
     Query,
     SearchLog,
+    SelectTargets,
     TargetQuery,
 )
 from engine.api.views import AuditRow, Detail, GenerationView, Health, HostLoad, ProblemRow
@@ -42,7 +43,7 @@ from engine.core.commands.targets import Found
 from engine.core.flow import variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.flow.rerun_preview import preview
+from engine.core.flow.rerun_preview import paths_to_run
 from engine.core.triggers.usual import Usual
 from engine.model.commands import Operator
 from engine.model.errors import Refusal
@@ -51,6 +52,7 @@ from engine.model.target import parse_target
 from engine.model.unit_state import UnitId
 from engine.model.variables import UnusableValue
 from engine.queries import board, describe, health, logs, plan, problems, show
+from engine.queries.bulk.selection import select
 from engine.queries.forecast import Forecaster
 from engine.queries.impact.answers import impact, users_of_result
 from engine.queries.past import answers as past
@@ -135,13 +137,14 @@ class QueryDispatcher:
                 return plan.missed(registry)
             case PreviewRerun():
                 flow, reset, _ = rerun.prepare(registry, query.rerun, operator)
-                units = flow.graph.in_tree_order(set(preview(flow, reset)))
-                return [flow.graph.units[unit].path for unit in units]
+                return paths_to_run(flow, reset)
             case GetUsersOfResult():
                 flow, reset, _ = rerun.prepare(registry, query.rerun, operator)
                 return users_of_result(self.snapshot, flow, reset)
             case GetImpact():
                 return impact(self.snapshot, self.forecaster, query.target, operator.caller)
+            case SelectTargets():
+                return select(self.snapshot, query, operator)
             case PreviewBackfill():
                 name = query.backfill.jobnet
                 starts = backfill.starts_to_run(registry, query.backfill)

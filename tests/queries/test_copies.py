@@ -171,3 +171,22 @@ def test_a_rehearsal_keeps_pools_and_priorities(sim):
     )
     report, prices = played(sim, takes={"report": 10, "prices": 20}).units
     assert report.started == prices.ended
+
+
+def test_too_few_files_are_listed_again_as_why_advises(sim):
+    sim.define("net", FILES.replace("run =", "need = 2, run =")).start("net")
+    sim.answer_listing("/in/a")
+    assert advice(sim, "net") == ["jobnet rerun net@1"]
+    assert sim.preview("net") == ["load"]
+    sim.do(Rerun(target="net@1"))
+    sim.answer_listing("/in/a", "/in/b")
+    assert sim.ran() == ["load/#1", "load/#2"]
+
+
+def test_why_goes_into_the_jobnet_that_holds_a_pool(sim):
+    sim.define("_settings", "pools.db = 3")
+    sim.define("backup", 'jobs.all = { pools = { db = 2 }, jobs.dump.run = "x" }').start("backup")
+    sim.define("net", 'jobs.a = { pools = { db = 2 }, run = "x" }').start("net")
+    waiting, *holders = sim.ask(GetWhy("net/a")).causes
+    assert waiting.reason == "it needs 2 of pool db, which has 1 free: backup@1/all"
+    assert [cause.target for cause in holders] == ["backup@1/all", "backup@1/all/dump"]

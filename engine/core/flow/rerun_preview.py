@@ -26,6 +26,11 @@ def preview(flow: Flow, reset: Reset) -> list[UnitId]:
     return [unit for unit in reset.units if unit not in idle and _does_work(flow, trial, unit)]
 
 
+def paths_to_run(flow: Flow, reset: Reset) -> list[str]:
+    units = flow.graph.in_tree_order(set(preview(flow, reset)))
+    return [flow.graph.units[unit].path for unit in units]
+
+
 def _route_ahead(trial: Flow, chain: UnitId) -> set[UnitId]:
     solo = {node for node in trial.graph.children[chain] if trial.states[node].visit.solo}
     if solo:

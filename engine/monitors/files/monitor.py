@@ -60,11 +60,13 @@ class _FileMonitor:
         self._taken = VersionIndex({fingerprint: fingerprint for fingerprint in taken})
         self._gone: set[str] = set()  # the names that both of the last two scans have missed
         self._deleted_at: dict[str, float] = {}
+        self._progress = ""  # towards a `count`, in words
         self._last: Sighting | None = None
 
     async def report(self, trouble: str, occurrences: tuple[Occurrence, ...] = ()) -> None:
         """Report, unless there is nothing new to say."""
-        note = _note_on(self._inventory.passed_over())
+        notes = (self._progress, _note_on(self._inventory.passed_over()))
+        note = "; ".join(text for text in notes if text)
         sighting = Sighting(self._inventory.as_cursor(), occurrences, trouble, note=note)
         if sighting != self._last:
             self._last = Sighting(sighting.cursor, (), trouble, note=note)
@@ -144,6 +146,8 @@ class _FileMonitor:
     async def _count(self, listing: Listing, changes: list[_Change]) -> None:
         """Make an occurrence of each `count` changes. The rest stay unaccounted for."""
         count = self._source.count
+        if count > 1 and not self._context.repeats:
+            self._progress = f"{min(len(changes), count)} of {count}"
         batch = _BATCH if self._context.repeats else 1
         occurrences: list[Occurrence] = []
         for end in range(count, len(changes) + 1, count):

@@ -34,7 +34,7 @@ def has(fields, **expected):
 def test_help_lists_every_command(site):
     text = site.jobnet("--help").stdout
     assert all(f"\n  {name} " in text for name in COMMANDS)
-    assert 'did you mean "status"' in site.jobnet("stauts", code=2).stderr
+    assert 'did you mean "status"' in site.jobnet("staus", code=2).stderr
 
 
 def test_check(site):

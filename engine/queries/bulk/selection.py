@@ -1,0 +1,116 @@
+"""Chooses a command's targets, and tries it on them by the real rules, to no effect."""
+
+from contextlib import suppress
+
+from engine.api.queries import SelectTargets
+from engine.api.views import Selected, Selection
+from engine.core.commands import dispatch, rerun
+from engine.core.flow.rerun_preview import paths_to_run
+from engine.core.inputs import CommandGiven
+from engine.core.triggers.estate import Estate
+from engine.core.triggers.registry import Registry
+from engine.core.world import World
+from engine.model.commands import BulkCommand, Operator, Rerun, Targeted, aimed_at
+from engine.model.errors import JobnetError, Misuse, NeedsForce, Refusal
+from engine.model.limits import MAX_TARGETS
+from engine.queries.bulk import problems, wildcards
+from engine.queries.snapshot import Snapshot
+
+
+def select(snapshot: Snapshot, query: SelectTargets, operator: Operator) -> Selection:
+    if query.problems:
+        return _of_problems(snapshot, query, operator)
+    chosen = _as_typed(snapshot.registry, query, operator)
+    if isinstance(query.command, Rerun):
+        _spare_repeats(snapshot.registry, query.command, chosen, operator)
+    if query.preview:
+        trial = _Trial(snapshot, query, operator)
+        for entry in chosen:
+            if entry.is_to_send:
+                trial.run(entry)
+    return Selection(targets=chosen)
+
+
+def _as_typed(registry: Registry, query: SelectTargets, operator: Operator) -> list[Selected]:
+    """In the order of the command line, and each target once."""
+    chosen: dict[str, Selected] = {}
+    for text in query.targets:
+        try:
+            if isinstance(query.command, Targeted):
+                found = wildcards.expand(registry, text, operator.caller)
+            else:
+                found = wildcards.jobnet_names(registry, text)
+        except Misuse as error:
+            chosen[text] = Selected(target=text, message=str(error), code=error.exit_code)
+            continue
+        chosen |= {target: Selected(target=target) for target in found}
+        if len(chosen) > MAX_TARGETS:
+            raise Misuse(f"that is over the limit of {MAX_TARGETS:,} targets for one command")
+    return list(chosen.values())
+
+
+def _spare_repeats(
+    registry: Registry, command: Rerun, chosen: list[Selected], operator: Operator
+) -> None:
+    """A unit that another target's rerun takes in must not be rerun as well, and so run twice."""
+    prepared = []
+    for entry in chosen:
+        with suppress(JobnetError):  # The rerun itself will say so.
+            aimed = aimed_at(command, entry.target)
+            flow, reset, _ = rerun.prepare(registry, aimed, operator)
+            prepared.append((entry, {(flow.generation.id, unit) for unit in reset.units}))
+    taken_by: dict[tuple[int, int], str] = {}
+    for entry, units in sorted(prepared, key=lambda pair: len(pair[1]), reverse=True):
+        if units and units <= taken_by.keys():
+            entry.message = f"{entry.target} runs again with {taken_by[min(units)]}"
+            entry.is_covered = True
+        else:
+            taken_by |= dict.fromkeys(units, entry.target)
+
+
+def _of_problems(snapshot: Snapshot, query: SelectTargets, operator: Operator) -> Selection:
+    """What a rule refuses is no problem for this command, unless it only lacks --force."""
+    names: dict[str, None] = {}
+    for pattern in query.targets:
+        names |= dict.fromkeys(wildcards.jobnet_names(snapshot.registry, pattern))
+    trial = _Trial(snapshot, query, operator)
+    selection = Selection()
+    seen: set[str] = set()
+    for problem, targets in problems.candidates(snapshot, query.command, list(names)):
+        if not targets:
+            selection.left.append(Selected(target=problem))
+        for target in targets:
+            if target in seen:
+                continue
+            seen.add(target)
+            entry = Selected(target=target)
+            error = trial.run(entry)
+            is_out_of_reach = isinstance(error, Refusal) and not isinstance(error, NeedsForce)
+            (selection.left if is_out_of_reach else selection.targets).append(entry)
+    return selection
+
+
+class _Trial:
+    """A scheduler's memory of its own, whose changes are never stored. Each try sees the last."""
+
+    def __init__(self, snapshot: Snapshot, query: SelectTargets, operator: Operator) -> None:
+        self._registry = Registry(snapshot.reader, World(snapshot.now), snapshot.registry.graphs)
+        self._estate = Estate(self._registry, triggers=False)
+        self._command: BulkCommand = query.command
+        self._lists_units = query.preview
+        self._operator = operator
+
+    def run(self, entry: Selected) -> JobnetError | None:
+        """Note in the entry what would come of the command, and return any refusal."""
+        command = aimed_at(self._command, entry.target)
+        try:
+            if isinstance(command, Rerun) and self._lists_units:
+                flow, reset, _ = rerun.prepare(self._registry, command, self._operator)
+                entry.units = paths_to_run(flow, reset)
+            result = dispatch.execute(self._estate, CommandGiven(command, self._operator))
+        except JobnetError as error:
+            entry.message = str(error)
+            entry.code = error.exit_code
+            return error
+        entry.message = result.message
+        return None
