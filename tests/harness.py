@@ -21,7 +21,14 @@ from engine.model.errors import JobnetError
 from engine.model.target import parse_target
 
 REPOSITORY = Path(__file__).parents[1]
+SAMPLES = REPOSITORY / "sample_jobnets"
 JOBNET = str(Path(sys.executable).with_name("jobnet"))
+
+
+def sample(name):
+    """The text of a sample, in whichever group it is."""
+    (file,) = SAMPLES.rglob(f"{name}.toml")
+    return file.read_text()
 
 
 def until(condition, what="the condition", seconds=40):

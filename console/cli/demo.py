@@ -1,7 +1,8 @@
 """`jobnet demo`, which opens the console on a scratch copy of the samples.
 
-The engine, the jobs and the console are the real ones, and `demo_story` gives them something
-to do. However the demo ends, by a key or by a signal, it leaves no file and no process.
+The engine, the jobs and the console are the real ones. `demo_history` gives them a past, and
+`demo_story` something to do. However the demo ends, by a key or by a signal, it leaves no file
+and no process.
 """
 
 import os
@@ -66,6 +67,7 @@ class _Stage:
         self._cleaning_up = threading.Lock()
 
     def set_up(self, narrate: Callable[[str], None]) -> None:
+        from console.cli import demo_history
         from console.tui.signals import answer_signals
 
         os.umask(0o077)
@@ -76,6 +78,7 @@ class _Stage:
             endings = (signal.SIGHUP, signal.SIGTERM, signal.SIGINT)
             answer_signals(dict.fromkeys(endings, self._leave_at_once))
             _copy_samples(self.folders.definitions)
+            demo_history.make(self.folders, time.time())
             self._engine.start()
             demo_story.begin(self.folders)
             self._story = threading.Thread(

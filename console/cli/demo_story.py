@@ -8,25 +8,16 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from engine.api.client import Client
 from engine.api.folders import Folders
 from engine.api.queries import GetGeneration
 from engine.api.views import GenerationView
-from engine.model.commands import Approve, Command, Delay, Hold, Start
+from engine.model.commands import Command, Delay, Hold, Start
 from engine.model.errors import JobnetError
 from engine.model.status import Status
 
-_QUICK_SAMPLES = (
-    "stock_check",
-    "judgments",
-    "file_judgment",
-    "restart_at_step",
-    "set_monthly",
-    "chain_nested",
-)
 _LAST_CAPTION = "S starts any sample. ? lists the keys. q quits, and leaves nothing behind."
 _SCENE_POLL = 0.25
 _EPILOGUE_POLL = 0.5
@@ -52,18 +43,18 @@ def _awaits_approval(view: GenerationView) -> bool:
 _SCENES = (
     Scene(
         "nightly loads its tables in parallel. j and k move; 2 draws the flow.",
-        target="nightly@1",
+        target="nightly",
         is_done=lambda view: not _is_loading(view),
         longest=12,
     ),
     Scene(
         "nightly's stock has failed. n goes to it; R and then y rerun it.",
-        target="nightly@1",
+        target="nightly",
         is_done=lambda view: not view.problem,
         longest=14,
     ),
     Scene(
-        "Files are arriving, and csv_inbox runs once for each. g goes up to it.",
+        "Files arrive, and csv_inbox runs for each. :csv_inbox and Enter go to it.",
         target="feed_events@1",
         is_done=lambda view: view.has_ended,
         longest=12,
@@ -72,7 +63,7 @@ _SCENES = (
     ),
     Scene(
         "nightly's reports are held. On their row, H releases them.",
-        target="nightly@1",
+        target="nightly",
         is_done=lambda view: not any(unit.held for unit in view.units),
         longest=10,
     ),
@@ -95,19 +86,14 @@ _SCENES = (
 def begin(folders: Folders) -> None:
     """Start the work that the console opens on.
 
-    nightly has a failure that a rerun mends, and a hold. A first run of payments gives the
-    durations from which the second one's deadline is forecast. It is last week's, since a date's
-    transfer is made only once.
+    nightly has a failure that a rerun mends, and a hold. The stores' night runs beside it.
     """
     with closing(Client(folders)) as client:
-        client.tell(Start("nightly", params={"FLAKY": "yes", "PACE": "2"}))
+        nightly = client.tell(Start("nightly", params={"FLAKY": "yes", "PACE": "2"})).target
         client.tell(
-            Hold(target="nightly@1/reports"), note="the regional figures are being corrected"
+            Hold(target=f"{nightly}/reports"), note="the regional figures are being corrected"
         )
-        last_week = datetime.now(UTC).date() - timedelta(weeks=1)
-        client.tell(Start("payments", date=last_week))
-        for name in _QUICK_SAMPLES:
-            client.tell(Start(name))
+        client.tell(Start("store_night", params={"PACE": "3"}))
 
 
 def play(folders: Folders, narrate: Callable[[str], None], is_over: threading.Event) -> None:
@@ -135,9 +121,6 @@ def _goes_on(client: Client, scene: Scene, shown_for: float) -> bool:
 
 def _is_done(client: Client, scene: Scene) -> bool:
     try:
-        # The first run of payments is only there for its durations, and must not wait.
-        if _awaits_approval(client.ask(GetGeneration("payments@1"))):
-            _try(client, Approve(target="payments@1"))
         return scene.is_done(client.ask(GetGeneration(scene.target)))
     except JobnetError:
         return True

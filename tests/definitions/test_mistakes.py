@@ -201,7 +201,7 @@ ODD = [
     {"a": {}},
     [{}],
 ]
-TEXTS = [path.read_text() for path in sorted((REPOSITORY / "sample_jobnets").glob("*.toml"))]
+TEXTS = [path.read_text() for path in sorted((REPOSITORY / "sample_jobnets").rglob("*.toml"))]
 
 
 def tables_in(value):

@@ -17,7 +17,7 @@ from engine.model.events import PathSpec
 from engine.model.variables import UnusableValue, expand, parse_output
 from tests.harness import REPOSITORY, require_program
 
-SAMPLES = sorted((REPOSITORY / "sample_jobnets").glob("*.toml"))
+SAMPLES = sorted((REPOSITORY / "sample_jobnets").rglob("*.toml"))
 
 
 def units(folder, **files):

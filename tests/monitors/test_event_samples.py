@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness import REPOSITORY, until
+from tests.harness import sample, until
 from tests.monitors.rigs import has_looked
 
 NAMES = ("csv_inbox", "log_alarm", "approved_payments", "feed_events")
@@ -9,7 +9,7 @@ NAMES = ("csv_inbox", "log_alarm", "approved_payments", "feed_events")
 @pytest.fixture
 def samples(site):
     for name in NAMES:
-        site.write(name, (REPOSITORY / f"sample_jobnets/{name}.toml").read_text())
+        site.write(name, sample(name))
     yield site.serve()
     assert sorted(path.stem for path in site.folder.iterdir()) == sorted(NAMES)
 

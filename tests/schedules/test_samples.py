@@ -2,13 +2,13 @@
 
 import pytest
 
-from tests.harness import REPOSITORY
+from tests.harness import sample
 
 
 @pytest.fixture
 def samples(site):
     for name in ("_settings", "payroll", "month_end"):
-        site.write(name, (REPOSITORY / "sample_jobnets" / f"{name}.toml").read_text())
+        site.write(name, sample(name))
     return site
 
 

@@ -22,7 +22,7 @@ _TICK_STEPS = (
     *(1, 2, 5, 10, 30),
     *(minutes * MINUTE for minutes in (1, 2, 5, 10, 15, 30)),
     *(hours * HOUR for hours in (1, 2, 3, 4, 6, 12)),
-    *(days * DAY for days in (1, 2, 7, 14, 28, 56, 112, 364)),
+    *(days * DAY for days in (1, 2, 3, 7, 14, 28, 56, 112, 364)),
 )
 
 

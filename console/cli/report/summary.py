@@ -154,7 +154,7 @@ class Summary:
     def _add(self, section: Section, view: GenerationView, mishap: Mishap, fate: str = "") -> None:
         text = f"{mishap.reason}; {fate}" if fate else mishap.reason
         notes = view.notes[-_MOST_NOTES:]
-        lines = tuple(wording.note_line(note, self._now, self.span.timezone) for note in notes)
+        lines = tuple(wording.note_line(note, mishap.time, self.span.timezone) for note in notes)
         section.add(view.jobnet, Entry(mishap.time, view.target(), text, lines))
 
     def _fate(self, incident: Incident, failure: Mishap) -> str:

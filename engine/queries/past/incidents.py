@@ -123,7 +123,7 @@ def _lateness(snapshot: Snapshot, generation: Generation, span: Span) -> Mishap 
         return None
     flow = snapshot.registry.flow_of(generation)
     missed = [
-        _missed_deadline(flow, unit, key, deadline)
+        _missed_deadline(flow, unit, key, deadline, span.timezone)
         for unit in flow.graph.with_deadline
         for key, deadline in deadlines(flow, unit).items()
         if key in flow.states[unit].punctuality.late
@@ -138,7 +138,7 @@ def _has_ended_before(generation: Generation, span: Span) -> bool:
     return generation.has_ended and _ended(generation) < span.since
 
 
-def _missed_deadline(flow: Flow, unit: UnitId, key: str, deadline: float) -> Mishap:
+def _missed_deadline(flow: Flow, unit: UnitId, key: str, deadline: float, timezone: str) -> Mishap:
     state = flow.states[unit]
     path = flow.graph.units[unit].path
     if key == START_DEADLINE:
@@ -147,8 +147,8 @@ def _missed_deadline(flow: Flow, unit: UnitId, key: str, deadline: float) -> Mis
     else:
         verb = "end"
         met = state.ended if state.status in ENDED_WELL else None
-    time = brief(deadline, flow.generation.planned, flow.generation.timezone)
+    time = brief(deadline, deadline, timezone)
     reason = f"{path or 'it'} was to {verb} by {time}"
     if met is not None:
-        reason += f", and did {format_duration(met - deadline)} later"
+        reason += f", and was {format_duration(met - deadline)} late"
     return Mishap(time=deadline, reason=reason, unit=path)

@@ -1,12 +1,11 @@
 """The sample jobnets do what their comments promise."""
 
+import re
 import shutil
 
 import pytest
 
-from tests.harness import REPOSITORY
-
-SAMPLES = REPOSITORY / "sample_jobnets"
+from tests.harness import SAMPLES
 
 
 @pytest.fixture
@@ -26,7 +25,9 @@ def test_samples_have_no_mistakes(site):
 
 
 def test_stock_shortage_pages_the_buyer(samples):
-    result = samples.json("run", samples.folder / "stock_check.toml", "-p", "STOCK=5", code=1)
+    result = samples.json(
+        "run", samples.folder / "examples/flow/stock_check.toml", "-p", "STOCK=5", code=1
+    )
     assert result["reason"] == "check_stock: exit 5"
     assert statuses(result) == {
         "check_stock": "failed",
@@ -37,14 +38,16 @@ def test_stock_shortage_pages_the_buyer(samples):
 
 @pytest.mark.parametrize(("rejects", "chosen"), [("2", "report_rejects"), ("0", "confirm")])
 def test_file_judgment(samples, rejects, chosen):
-    result = samples.json("run", samples.folder / "file_judgment.toml", "-p", f"REJECTS={rejects}")
+    result = samples.json(
+        "run", samples.folder / "examples/flow/file_judgment.toml", "-p", f"REJECTS={rejects}"
+    )
     assert [path for path, status in statuses(result).items() if status == "succeeded"] == [
         *("validate", "any_rejects", chosen, "clean_up")
     ]
 
 
 def test_restart_goes_on_at_its_step(samples):
-    samples.jobnet("run", samples.folder / "restart_at_step.toml")
+    samples.jobnet("run", samples.folder / "examples/flow/restart_at_step.toml")
     log = samples.jobnet("log", "restart_at_step/close_books").stdout
     assert log == "step 1 was done before\nstep 2 was done before\nstep 3 done\n"
 
@@ -54,3 +57,18 @@ def test_flaky_nightly_is_mended_by_a_rerun(samples):
     failed = samples.json("start", "nightly", "-p", "FLAKY=yes", "-p", "PACE=0", "--wait", code=1)
     assert failed["reason"] == "load/stock: exit 7"
     assert samples.json("rerun", "nightly", "--wait")["units"]["load/orders"]["attempts"] == 1
+
+
+def test_each_comment_names_its_own_file():
+    for file in SAMPLES.rglob("*.toml"):
+        named = re.findall(r"sample_jobnets/(\S+)", file.read_text())
+        assert set(named) <= {str(file.relative_to(SAMPLES))}
+
+
+def test_the_stores_night_spares_a_store_and_sends_the_prices_first(samples):
+    file = samples.folder / "stores/store_night.toml"
+    night = samples.json("run", file, "-p", "CLOSED=leeds", "-p", "PACE=0")
+    units = night["units"]
+    assert (night["status"], units["sales/leeds"]["status"]) == ("warning", "failed")
+    assert units["till_prices"]["started"] < units["reports/shrinkage"]["started"]
+    assert samples.json("status", "replenish")["status"] == "succeeded"

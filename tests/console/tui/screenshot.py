@@ -29,7 +29,7 @@ STEPS = (
     (":payments\rSy", "started payments@2"),
     (":payments@2/transfer\r", "waiting transfer"),
     ("Mjy\ry", "AT RISK"),
-    (":nightly@1/load/stock\r3", "nightly@1  no history"),
+    (":nightly@22/load/stock\r3", "ERROR duplicate key"),
     ("", "1 to approve"),
 )
 

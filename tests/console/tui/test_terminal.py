@@ -111,8 +111,9 @@ def test_the_demo_tells_its_story_and_leaves_nothing(site, ending):
             for sign, keys in (
                 ("ERROR duplicate key", ""),
                 ("R and then y rerun it", "nRy"),
+                (":csv_inbox and Enter go to it", ":csv_inbox\r"),
                 ("inbox/*.csv; 2 started", ""),
-                ("H releases them", ":nightly@1/reports\rH"),
+                ("H releases them", ":nightly@22/reports\rH"),
                 ("AT RISK", ":payments@2/transfer\r"),
                 ("M y undoes that", "My"),
                 ("A and then y give it", "k"),

@@ -5,12 +5,12 @@ import pytest
 from engine.model.commands import Kill, Mark, Release, Rerun, RerunMode, Skip, Start
 from engine.model.errors import Refusal
 from engine.model.status import Status
-from tests.harness import REPOSITORY
+from tests.harness import sample
 
 
-def sample(sim, name):
+def define_sample(sim, name):
     sim.define("_settings", "pools.db = 2")
-    return sim.define("net", (REPOSITORY / f"sample_jobnets/{name}.toml").read_text())
+    return sim.define("net", sample(name))
 
 
 def outcome(sim, target="net"):
@@ -23,7 +23,7 @@ STEPS = ["receive", "convert", "deliver"]
 @pytest.mark.parametrize("failing", [None, *STEPS])
 @pytest.mark.parametrize("pattern", ["chain_one_error", "chain_many_errors"])
 def test_end_nodes_for_success_and_failure(sim, pattern, failing):
-    sample(sim, pattern).start("net")
+    define_sample(sim, pattern).start("net")
     sim.finish_all(**{failing: 1} if failing else {})
     error = "error" if pattern == "chain_one_error" else f"{failing}_error"
     expected = (
@@ -45,7 +45,7 @@ def test_end_nodes_for_success_and_failure(sim, pattern, failing):
     ],
 )
 def test_individual_successor_nodes(sim, codes, expected):
-    sample(sim, "chain_error_route").start("net")
+    define_sample(sim, "chain_error_route").start("net")
     sim.finish_all(**codes)
     assert outcome(sim) == expected
 
@@ -53,7 +53,7 @@ def test_individual_successor_nodes(sim, codes, expected):
 @pytest.mark.parametrize("skip_b", [0, 3])
 @pytest.mark.parametrize("skip_c", [0, 3])
 def test_nested_chains_can_each_be_skipped(sim, skip_b, skip_c):
-    sample(sim, "chain_nested").start("net")
+    define_sample(sim, "chain_nested").start("net")
     sim.finish_all(a1=skip_b, a2=skip_c)
     b, c = (
         [f"{name}/{name}{n}" for n in (1, 2, 3)] * (not skip)
@@ -63,7 +63,7 @@ def test_nested_chains_can_each_be_skipped(sim, skip_b, skip_c):
 
 
 def test_split_and_sync(sim):
-    sample(sim, "chain_split_sync").start("net")
+    define_sample(sim, "chain_split_sync").start("net")
     sim.finish("net/a1")
     assert sim.ran() == ["a1", "split/b/b1", "split/c/c1"]
     sim.finish_all(c2=1)
@@ -182,7 +182,7 @@ def test_other_ways_out_of_a_suspension(sim, command, ran, status):
 
 
 def test_a_failure_that_the_chain_handles_is_not_notified(sim):
-    sample(sim, "chain_error_route").define("_settings", 'notify.run = "x"').start("net")
+    define_sample(sim, "chain_error_route").define("_settings", 'notify.run = "x"').start("net")
     sim.finish_all(receive=1)
     assert not sim.notices
 

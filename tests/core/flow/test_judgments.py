@@ -4,12 +4,9 @@ import pytest
 
 from engine.model.commands import Caller, Hold, Kill, Operator, Release, Rerun, RerunMode, Skip
 from engine.model.errors import Refusal
-from tests.harness import REPOSITORY
+from tests.harness import sample
 
-STOCK, SUCCESSION = (
-    (REPOSITORY / f"sample_jobnets/{name}.toml").read_text()
-    for name in ("stock_check", "judgments")
-)
+STOCK, SUCCESSION = (sample(name) for name in ("stock_check", "judgments"))
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.harness import REPOSITORY, until
+from tests.harness import sample, until
 
 FIXTURES = Path(__file__).parent
 STOCK_CHECK = FIXTURES / "stock_check.def"
@@ -30,7 +30,7 @@ def statuses(generation):
 @pytest.mark.parametrize(("code", "result"), [(3, "succeeded"), (4, "warning"), (5, "failed")])
 def test_the_stock_check_and_its_recovery_go_as_the_sample_does(jp1, sim, code, result):
     sim.define("imported", jp1(STOCK_CHECK.read_text()).file.read_text())
-    sim.define("sample", (REPOSITORY / "sample_jobnets/stock_check.toml").read_text())
+    sim.define("sample", sample("stock_check"))
     courses = []
     for name in ("imported", "sample"):
         target = sim.start(name)

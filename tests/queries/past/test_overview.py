@@ -120,7 +120,7 @@ def test_an_old_failure_is_told_when_it_is_mended(sim, incidents):
 def test_lateness_outlasts_its_problem(sim, incidents):
     run(sim.define("net", f'{ONE_JOB}\njobs.a.deadline = "10m"'), "net", seconds=900)
     assert sim.problems() == []
-    assert incidents()["net@1"].lateness.reason == "a was to end by 09:10, and did 5m later"
+    assert incidents()["net@1"].lateness.reason == "a was to end by 09:10, and was 5m late"
     assert incidents(until="09:05") == {}
 
 
