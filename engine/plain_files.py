@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
+DATABASE = "state.db"  # its name in the state folder
 IS_DATABASE = "it is the engine's own database"
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")

@@ -108,7 +108,7 @@ def test_the_reference_has_every_command_with_its_options():
         options = {word for param in command.params for word in param.opts if word.startswith("-")}
         if "…" in row[0]:  # what all commands with several targets take is said once
             options -= {"--dry-run", "--problems"}
-        assert options - {"-C", "--state", "--json", "--note"} <= set(
+        assert options - {"-C", "--state", "--profile", "--json", "--note"} <= set(
             re.findall("`(.*?)`", row[1])
         ), name
 

@@ -4,6 +4,7 @@ None of them needs an engine, and none runs a job.
 """
 
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import msgspec
 from console.cli import options, output
 from console.connection import last_good_settings
 from engine.model.errors import BadDefinition, JobnetError, Mistake, Misuse
-from engine.model.profiles import SETTINGS_FILE, SettingsText
+from engine.model.profiles import SETTINGS_FILE, SettingsText, profile_of
 
 
 @options.command()
@@ -29,8 +30,8 @@ def check(paths: tuple[Path, ...], as_json: bool) -> None:
         paths = (options.definitions_folder(),)
     mistakes: list[Mistake] = []
     jobnet_count = 0
-    for folder, files in _by_folder(paths).items():
-        count, found = _check_folder(folder, files)
+    for (folder, profile), files in _by_folder(paths).items():
+        count, found = _check_folder(folder, profile, files)
         jobnet_count += count
         mistakes += found
     # A mistake in an included file is found once for each jobnet that includes it.
@@ -44,36 +45,42 @@ def check(paths: tuple[Path, ...], as_json: bool) -> None:
     output.say(f"{jobnet_count} {noun}, no mistakes")
 
 
-def _by_folder(paths: Iterable[Path]) -> dict[Path, list[Path] | None]:
-    """Group the files to check by their definitions folder. None stands for all of its files."""
-    from engine.definitions.groups import NOT_A_ROOT
-    from engine.definitions.root_files import toml_files
-
+def _by_folder(paths: Iterable[Path]) -> dict[tuple[Path, str], list[Path] | None]:
+    """Sort the files to check by their definitions folder and profile. None stands for all."""
     folder_of = cache(options.definitions_folder_of)
-    wanted: dict[Path, list[Path] | None] = {}
+    usual_profile = cache(options.profile_of)
+    wanted: dict[tuple[Path, str], list[Path] | None] = {}
     for path in paths:
-        if not path.is_dir():
-            folder = folder_of(path.parent)
-            # The settings are checked with every folder, and must not be read as a jobnet.
-            is_settings = path.name == SETTINGS_FILE and path.exists()
-            named = [] if is_settings else [path]
-        elif (folder := folder_of(path)) != path:  # a group
-            named = [path / name for name in toml_files(path) if not name.startswith(NOT_A_ROOT)]
+        folder = folder_of(path if path.is_dir() else path.parent)
+        key = (folder, profile_of(path.name) or usual_profile(folder))
+        earlier = wanted.get(key, [])
+        if folder == path or earlier is None:
+            wanted[key] = None
         else:
-            wanted[path] = None
-            continue
-        files = wanted.setdefault(folder, [])
-        if files is not None:
-            files += named
+            earlier += _jobnet_files(path)
+            wanted[key] = earlier
     return wanted
 
 
-def _check_folder(folder: Path, files: list[Path] | None) -> tuple[int, list[Mistake]]:
+def _jobnet_files(path: Path) -> list[Path]:
+    """Those of a group, or the one that is named. Settings are checked with every folder."""
+    from engine.definitions.groups import NOT_A_ROOT
+    from engine.definitions.root_files import toml_files
+
+    if path.is_dir():
+        return [path / name for name in toml_files(path) if not name.startswith(NOT_A_ROOT)]
+    is_settings = path.name == SETTINGS_FILE or profile_of(path.name)
+    return [] if is_settings and path.exists() else [path]
+
+
+def _check_folder(
+    folder: Path, profile: str, files: list[Path] | None
+) -> tuple[int, list[Mistake]]:
     """Return how many jobnets were read, and their mistakes after those of the settings."""
     from engine.definitions.folder import load
 
     try:
-        common, loaded_files = load(folder, files, last_good=_last_good_settings(folder))
+        common, loaded_files = load(folder, files, profile, _last_good_settings(folder, profile))
     except BadDefinition as error:
         return 0, error.mistakes
     mistakes = sorted(common.mistakes, key=lambda mistake: (mistake.file, mistake.line))
@@ -82,12 +89,13 @@ def _check_folder(folder: Path, files: list[Path] | None) -> tuple[int, list[Mis
     return len(loaded_files), mistakes
 
 
-def _last_good_settings(folder: Path) -> SettingsText | None:
+def _last_good_settings(folder: Path, profile: str) -> SettingsText | None:
     """`check` needs no state, so it does without one that cannot be found or is another's."""
-    try:
-        return last_good_settings(options.folders(of_file=folder / SETTINGS_FILE))
-    except JobnetError:
-        return None
+    with suppress(JobnetError):
+        folders = options.folders(of_file=folder / SETTINGS_FILE)
+        if folders.profile == profile:
+            return last_good_settings(folders)
+    return None
 
 
 @options.command()
@@ -114,7 +122,8 @@ def graph(file: Path | None, language: str, group: str, as_json: bool) -> None:
     from engine.definitions.folder import load_one
     from engine.queries.describe import graph_to_draw
 
-    _, jobnet = load_one(file, options.definitions_folder_of(file.parent))
+    folder = options.definitions_folder_of(file.parent)
+    _, jobnet = load_one(file, folder, options.profile_of(folder))
     compiled = graph_to_draw(jobnet)
     if as_json:
         output.print_json(diagram.as_json(compiled))

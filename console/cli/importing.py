@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from console.cli import options, output
-from engine.api.folders import locate
+from engine.api.folders import locate_definitions
 
 if TYPE_CHECKING:
     from engine.importers.conversion import Conversion
@@ -76,8 +76,8 @@ def _finish(source: "Source", conversion: "Conversion", out: Path, as_json: bool
     """Write the files, and print the report."""
     from engine.importers.report import write_and_report
 
-    folders = locate(click.get_current_context().meta.get("definitions"))
-    report = write_and_report(source, conversion, out, definitions_folder=folders.definitions)
+    folder = locate_definitions(click.get_current_context().meta.get("definitions"), state=None)
+    report = write_and_report(source, conversion, out, definitions_folder=folder)
     if as_json:
         output.print_json(report.as_json())
         return

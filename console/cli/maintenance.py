@@ -147,7 +147,8 @@ def restore(file: Path, note: str, as_json: bool) -> None:
 
     folders = options.folders(create=True)
     with locks.hold(folders, transient=True):
-        set_aside = archive.restore(file.absolute(), folders.state, user_name(os.getuid()), note)
+        user = user_name(os.getuid())
+        set_aside = archive.restore(file.absolute(), folders.state, user, note, folders.profile)
     result = CommandResult(
         "restored, and frozen: start an engine, see what it believes, and then `jobnet thaw`",
         warning=f"the former state is in {set_aside}" if set_aside else "",
@@ -166,8 +167,10 @@ def bind(as_json: bool) -> None:
 
     folders = options.folders(create=True, checked=False)
     locks.bind(folders)
-    result = CommandResult(f"the state in {folders.state} now serves {folders.definitions}")
-    print_result(Client(folders), Told(result), as_json)
+    message = f"the state in {folders.state} now serves {folders.definitions}"
+    if folders.profile:
+        message += f" under the profile {folders.profile}"
+    print_result(Client(folders), Told(CommandResult(message)), as_json)
 
 
 @options.command()

@@ -1,8 +1,8 @@
 """The options and arguments that commands share, and the folders that they name.
 
-`-C`, `--state` and `--ascii` may stand before the subcommand, so they are not passed to its
-function. They are kept in click's `ctx.meta`, which all contexts of one invocation share, and are
-read through `folders`, `client` and `wants_ascii`.
+`-C`, `--state`, `--profile` and `--ascii` may stand before the subcommand, so they are not passed
+to its function. They are kept in click's `ctx.meta`, which all contexts of one invocation share,
+and are read through `folders`, `client` and `wants_ascii`.
 """
 
 import os
@@ -15,11 +15,19 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from engine.api.client import Client
-from engine.api.folders import Folders, check_owner, default_definitions, locate, locate_definitions
+from engine.api.folders import (
+    Folders,
+    check_owner,
+    default_definitions,
+    locate,
+    locate_definitions,
+    profile_variable,
+)
 from engine.api.pairing import read_owner
 from engine.model.dates import parse_business_date
 from engine.model.durations import TimeOfDay, parse_duration
 from engine.model.errors import JobnetError, Misuse, Refusal
+from engine.model.profiles import SETTINGS_FILE, parse_profile
 from engine.model.target import parse_dated_start
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -46,7 +54,14 @@ def _folder_option(flag: str, name: str, help_text: str) -> Callable[[F], F]:
 
 
 def folder_options(function: F) -> F:
-    """Add `-C` and `--state`."""
+    """Add `-C`, `--state` and `--profile`."""
+    function = click.option(
+        "--profile",
+        type=Parsed("name", parse_profile),
+        expose_value=False,
+        callback=_keep_in_context,
+        help="Lay _settings.NAME.toml over the settings [JOBNET_PROFILE].",
+    )(function)
     function = _folder_option("--state", "state", "The state folder [JOBNET_STATE].")(function)
     return _folder_option("-C", "definitions", "The definitions folder [JOBNET_DIR].")(function)
 
@@ -54,7 +69,7 @@ def folder_options(function: F) -> F:
 def command(
     name: str | None = None, **settings: Any
 ) -> Callable[[Callable[..., Any]], click.Command]:
-    """Like `click.command`, and the command also takes `-C` and `--state` after its name."""
+    """Like `click.command`, and the command also takes `folder_options` after its name."""
 
     def decorate(function: Callable[..., Any]) -> click.Command:
         return folder_options(click.command(name, context_settings=settings)(function))
@@ -74,7 +89,7 @@ def folders(of_file: Path | None = None, create: bool = False, checked: bool = T
     if of_file:
         definitions = definitions_folder_of(of_file.parent).absolute()
     try:
-        found = locate(definitions, given.get("state"))
+        found = locate(definitions, given.get("state"), given.get("profile"))
         if checked:
             check_owner(found)
         if create and _is_default_folder(found):
@@ -112,11 +127,26 @@ def _groups_in_force(folder: Path) -> tuple[str, ...]:
     from console.connection import stored_engine_state
 
     with suppress(JobnetError, OSError):
-        found = locate(folder, click.get_current_context().meta.get("state"))
+        given = click.get_current_context().meta
+        found = locate(folder, given.get("state"), given.get("profile"))
         owner = read_owner(found.state)
         if owner and owner.folder == found.definitions and (engine := stored_engine_state(found)):
             return engine.settings.groups
     return ()
+
+
+def profile_of(folder: Path) -> str:
+    """Return the profile under which to read a folder, for a command that can do without a state.
+
+    Unless one is named, it is that of the folder's state.
+    """
+    given = click.get_current_context().meta
+    named: str | None = given.get("profile", profile_variable(folder, given.get("state")))
+    if named is not None:
+        return named
+    with suppress(JobnetError):
+        return folders(of_file=folder / SETTINGS_FILE).profile
+    return ""
 
 
 def client() -> Client:
@@ -179,7 +209,7 @@ def pairs(
 def _complete_target(ctx: click.Context, _argument: click.Parameter, typed: str) -> list[str]:
     """Offer the shell the jobnets' names, and after a slash their units."""
     with suppress(JobnetError, OSError):
-        found = locate(ctx.meta.get("definitions"), ctx.meta.get("state"))
+        found = locate(ctx.meta.get("definitions"), ctx.meta.get("state"), ctx.meta.get("profile"))
         return sorted(target for target in _targets(found, typed) if target.startswith(typed))
     return []
 

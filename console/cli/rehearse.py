@@ -90,7 +90,8 @@ def rehearse(
 
     # A draft may lie anywhere, and only borrows the usual durations from the state.
     folders = options.folders(file, checked=False)
-    common, jobnet = load_one(file, options.definitions_folder_of(file.parent), folders.profile)
+    folder = options.definitions_folder_of(file.parent)
+    common, jobnet = load_one(file, folder, options.profile_of(folder))
     draft = FilesRead(common.settings, jobnets={file.stem: jobnet})
     dispatcher = dispatcher_with(folders, draft, need_state=False)
     choices = Choices(

@@ -15,8 +15,8 @@ _NEEDS_NO_QUOTES = re.compile(r"[\w/.:=%@+-]+")
 # After= only orders. network-online.target is not even started unless some unit wants it. The
 # other targets are passive: their providers pull them in, and their users must not.
 _SYSTEM_UNIT = """\
-# Save as /etc/systemd/system/jobnet.service, and then:
-# systemctl enable --now jobnet
+# Save as /etc/systemd/system/{name}.service, and then:
+# systemctl enable --now {name}
 [Unit]
 Description=jobnet batch scheduler
 Wants=network-online.target
@@ -30,8 +30,8 @@ User=root
 WantedBy=multi-user.target"""
 
 _USER_UNIT = """\
-# Save as ~/.config/systemd/user/jobnet.service, and then:
-# systemctl --user enable --now jobnet
+# Save as ~/.config/systemd/user/{name}.service, and then:
+# systemctl --user enable --now {name}
 # loginctl enable-linger   # or it ends when you log out
 [Unit]
 Description=jobnet batch scheduler
@@ -68,7 +68,8 @@ def systemd_unit() -> None:
         path=_quoted(f"PATH={_search_path(Path(program[0]).parent)}"),
     )
     unit = _SYSTEM_UNIT if os.geteuid() == 0 else _USER_UNIT
-    click.echo(unit.format(service=service))
+    name = f"jobnet-{folders.profile}" if folders.profile else "jobnet"
+    click.echo(unit.format(name=name, service=service))
 
 
 def _program() -> list[str]:

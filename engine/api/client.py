@@ -135,6 +135,7 @@ class Client:
             caller_state=os.environ.get("JOBNET_STATE", ""),
             folder=folder,
             sent=time.time(),
+            state=str(self.folders.state) if self.folders.state_is_named else "",
             **fields,
         )
 
@@ -202,16 +203,20 @@ class Client:
             if is_another_users or not folders.state_is_named:
                 return self._open_by_folder()
             # The folder's engine would act on another state than the one that was named.
-            with self._open(folder_address(folders.definitions)) as other:
+            with self._open(folder_address(folders.definitions, folders.profile)) as other:
                 if opened := self._await_deleted_socket():
                     return opened
                 raise NoEngine(
                     f"the engine that serves {folders.definitions} (pid {peer_of(other).pid}) "
                     f"has another state than {folders.state}; name its own with --state"
                 )
+        served = str(folders.definitions)
+        command = "jobnet"
+        if folders.profile:
+            served += f" under the profile {folders.profile}"
+            command += f" --profile {folders.profile}"
         raise NoEngine(
-            f"no engine is serving {folders.definitions}; "
-            "start one with `jobnet` or `jobnet --no-ui`"
+            f"no engine is serving {served}; start one with `{command}` or `{command} --no-ui`"
         )
 
     def _await_deleted_socket(self) -> socket.socket | None:
@@ -237,7 +242,7 @@ class Client:
         for folder in (self.folders.definitions, self.folders.state):
             with suppress(OSError):
                 trusted.add(os.stat(folder).st_uid)
-        opened = self._open(folder_address(self.folders.definitions))
+        opened = self._open(folder_address(self.folders.definitions, self.folders.profile))
         uid = peer_of(opened).uid
         if uid not in trusted:
             opened.close()

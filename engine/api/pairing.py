@@ -11,6 +11,9 @@ version control. A default state is known by its name, and a named one by a `Nam
 deployment may replace the folder by a fresh one, and since attributes cannot always be written,
 the `NamedState` is also filed by path among the user's default states.
 
+A folder has one state for each profile, and one for none. So it keeps those records for each, and
+a state also knows its profile.
+
 `cp -a` copies attributes too. A folder is taken for a copy while the original still has them.
 """
 
@@ -29,6 +32,7 @@ _LINK_FILE = "link"
 _IDENTITY_FILE = "folder.identity"
 _RELATIVE_FILE = "folder.relative"
 _FORMER_FILE = "folder.former"
+_PROFILE_FILE = "folder.profile"
 _MOST_FORMER_FOLDERS = 100
 
 # On a definitions folder.
@@ -38,6 +42,8 @@ _TOKEN_ATTRIBUTE = "user.jobnet.token"
 
 # Beside the default states.
 _NAMED_STATES_FOLDER = "named-states"
+
+_ALL_PROFILES = "*"  # in place of a profile's name, for the record that lists them
 
 
 class Owner(NamedTuple):
@@ -55,6 +61,7 @@ class NamedState(msgspec.Struct, frozen=True):
     folder: str
     state: str
     is_from_settings: bool
+    by_profile: dict[str, str] = {}  # only in the record of all profiles: their states
 
 
 def real_path(path: str | os.PathLike[str]) -> Path:
@@ -84,6 +91,10 @@ def read_owner(state: Path) -> Owner | None:
     )
 
 
+def read_profile(state: Path) -> str:
+    return _read(state / _PROFILE_FILE)
+
+
 def is_owner(folder: Path, owner: Owner, state: Path) -> bool:
     """Whether `folder`, a real path, is the state's owner, or has rightly taken its place."""
     if folder == real_path(owner.folder):
@@ -100,8 +111,9 @@ def former_folders(state: Path) -> list[str]:
     return [folder for folder in _read(state / _FORMER_FILE).split("\0") if folder]
 
 
-def write_owner(state: Path, folder: Path, link: Path | None) -> None:
+def write_owner(state: Path, folder: Path, link: Path | None, profile: str) -> None:
     """Record that the state serves this folder. The caller holds the locks."""
+    _write(state / _PROFILE_FILE, profile)
     before = read_owner(state)
     if before and before.folder != folder:
         former = [*former_folders(state), str(before.folder)]
@@ -126,34 +138,49 @@ def _identity(folder: Path) -> str:
 # What a folder knows
 
 
-def default_state(folder: Path, link: Path | None) -> Path:
-    """Return the folder's default state, or the path for a new one."""
+def default_state(folder: Path, link: Path | None, profile: str) -> Path:
+    """Return the folder's default state for a profile, or the path for a new one."""
     root = default_states_folder()
+
+    def serves(state: Path, record: str, path: Path) -> bool:
+        return _read(state / record) == str(path) and read_profile(state) == profile
+
     if link:
         for state in sorted(root.glob("*")):
-            if _read(state / _LINK_FILE) == str(link):
+            if serves(state, _LINK_FILE, link):
                 return state
-    labelled = _labelled_state(folder, root)
+    labelled = _labelled_state(folder, root, profile)
     if labelled:
         return labelled
-    stem = f"{folder.name[:40]}-{digest(str(folder))[:12]}"
-    if _read(root / stem / _FOLDER_FILE) == str(folder):
+    stem = _for(profile, f"{folder.name[:40]}-{digest(str(folder))[:12]}")
+    if serves(root / stem, _FOLDER_FILE, folder):
         return root / stem
     for state in sorted(root.glob("*")):
-        if _read(state / _FOLDER_FILE) == str(folder):
+        if serves(state, _FOLDER_FILE, folder):
             return state
     return _unused_state(root, stem)
 
 
-def _labelled_state(folder: Path, root: Path) -> Path | None:
+def _for(profile: str, name: str) -> str:
+    """The name of a record that is kept for each profile."""
+    return f"{name}.{profile}" if profile else name
+
+
+def _labelled_state(folder: Path, root: Path, profile: str) -> Path | None:
     """Return the default state that the folder's attribute names, unless the folder is a copy."""
-    label = _attribute(folder, _DEFAULT_STATE_ATTRIBUTE)
-    if not label or "/" in label:
+    attribute = _for(profile, _DEFAULT_STATE_ATTRIBUTE)
+    label = _attribute(folder, attribute)
+    if not label or "/" in label or read_profile(root / label) != profile:
         return None
     served = _read(root / label / _FOLDER_FILE)
-    if not served or _is_copy(folder, Path(served), _DEFAULT_STATE_ATTRIBUTE):
+    if not served or _is_copy(folder, Path(served), attribute):
         return None
     return root / label
+
+
+def has_default_state(folder: Path) -> bool:
+    """Whether any user has served it with a default state and no profile."""
+    return bool(_attribute(folder, _DEFAULT_STATE_ATTRIBUTE))
 
 
 def _unused_state(root: Path, stem: str) -> Path:
@@ -172,35 +199,52 @@ def _is_copy(folder: Path, original: Path, attribute: str) -> bool:
     return _attribute(original, attribute) == _attribute(folder, attribute)
 
 
-def write_default_state(folder: Path, state: Path) -> None:
-    _set_attribute(folder, _DEFAULT_STATE_ATTRIBUTE, state.name)
+def write_default_state(folder: Path, state: Path, profile: str) -> None:
+    _set_attribute(folder, _for(profile, _DEFAULT_STATE_ATTRIBUTE), state.name)
 
 
-def read_named_state(folder: Path, link: Path | None) -> NamedState | None:
+def read_named_state(folder: Path, link: Path | None, profile: str) -> NamedState | None:
     """Return what is remembered for the link, else on the folder, else for the folder's path."""
     if link:
-        by_link = _parse_named_state(_read(_named_state_file(link)))
+        by_link = _parse_named_state(_read(_named_state_file(link, profile)))
         if by_link:
             return by_link
-    on_folder = _parse_named_state(_attribute(folder, _NAMED_STATE_ATTRIBUTE))
-    if on_folder and not _is_copy(folder, Path(on_folder.folder), _NAMED_STATE_ATTRIBUTE):
+    attribute = _for(profile, _NAMED_STATE_ATTRIBUTE)
+    on_folder = _parse_named_state(_attribute(folder, attribute))
+    if on_folder and not _is_copy(folder, Path(on_folder.folder), attribute):
         return on_folder
-    return _parse_named_state(_read(_named_state_file(folder)))
+    return _parse_named_state(_read(_named_state_file(folder, profile)))
 
 
-def write_named_state(named: NamedState, link: Path | None) -> None:
+def write_named_state(named: NamedState, link: Path | None, profile: str) -> None:
     """Remember it in every way that works. None of them is worth refusing to serve."""
     folder = Path(named.folder)
-    _set_attribute(folder, _NAMED_STATE_ATTRIBUTE, encode(named))
+    _set_attribute(folder, _for(profile, _NAMED_STATE_ATTRIBUTE), encode(named))
     with suppress(OSError):
         for path in {folder, link or folder}:
-            file = _named_state_file(path)
+            file = _named_state_file(path, profile)
             file.parent.mkdir(0o700, parents=True, exist_ok=True)
             _write(file, encode(named))
 
 
-def _named_state_file(path: Path) -> Path:
-    return default_states_folder() / _NAMED_STATES_FOLDER / digest(str(path))
+def served_profiles(folder: Path, link: Path | None) -> dict[str, str]:
+    """Return the profiles under which a lasting engine has served the folder, with their states."""
+    record = read_named_state(folder, link, _ALL_PROFILES)
+    return record.by_profile if record else {}
+
+
+def write_served_profile(folder: Path, link: Path | None, profile: str, state: Path) -> None:
+    """Enter the state under its profile, or take it out if it now has none."""
+    before = served_profiles(folder, link)
+    states = {name: other for name, other in before.items() if other != str(state)}
+    if profile:
+        states[profile] = str(state)
+    if states or before:
+        write_named_state(NamedState(str(folder), "", False, states), link, _ALL_PROFILES)
+
+
+def _named_state_file(path: Path, profile: str) -> Path:
+    return default_states_folder() / _NAMED_STATES_FOLDER / _for(profile, digest(str(path)))
 
 
 def _parse_named_state(text: str) -> NamedState | None:

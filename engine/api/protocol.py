@@ -2,7 +2,8 @@
 
 A request is one line of JSON, and so is its reply. An engine listens at two addresses: in its
 state folder, which only its owner can enter, and at an abstract address made from the definitions
-folder, where other users reach it. It trusts neither, and asks the kernel who each peer is.
+folder and the profile, where other users reach it. It trusts neither, and asks the kernel who each
+peer is.
 """
 
 import os
@@ -44,6 +45,7 @@ class Request(Envelope, omit_defaults=True):
     caller_state: str = ""  # the state folder of the engine that runs that job
     folder: str = ""  # the definitions folder that it is meant for, if one was named
     sent: float | None = None  # a stopped engine reads it only later
+    state: str = ""  # the state that it is meant for, if one was named
 
 
 class Reply(Struct, omit_defaults=True):
@@ -80,7 +82,7 @@ def state_address(state_fd: int) -> str:
     return f"/proc/self/fd/{state_fd}/{SOCKET}"
 
 
-def folder_address(definitions: Path) -> str:
+def folder_address(definitions: Path, profile: str) -> str:
     """Name the folder by its inode, so that every path to it gives the same address."""
     status = os.stat(definitions)
-    return f"\0jobnet/{status.st_dev}/{status.st_ino}"
+    return f"\0jobnet/{status.st_dev}/{status.st_ino}/{profile}".removesuffix("/")

@@ -1,5 +1,7 @@
 """Reads the `state` key of a folder's settings, and nothing else of them.
 
+A state keeps its profile, so under one this is the key of that profile's own file alone.
+
 A command needs this before it can find its engine, and cannot afford to import the reader of
 definitions. It must also cope with settings that have a mistake, since somebody may be editing
 them while an operator has a job to kill. What the file means is left to `tomllib` throughout.
@@ -13,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from engine.model.limits import MAX_FILE_BYTES
+from engine.model.profiles import SETTINGS_FILE, overlay_file
 
-_SETTINGS_FILE = "_settings.toml"
 # A line that may set the key. It may as well lie in a table, or inside a string of several lines.
 _POSSIBLE_LINE = re.compile(rb"^[^\w\n#]*state['\"]?[ \t]*=.*\n?", re.MULTILINE)
 _MOST_LINES_TRIED = 20
@@ -31,8 +33,8 @@ class StateSetting(NamedTuple):
     mistake: str = ""
 
 
-def read_state_setting(folder: Path) -> StateSetting:
-    file = folder / _SETTINGS_FILE
+def read_state_setting(folder: Path, profile: str) -> StateSetting:
+    file = folder / (overlay_file(profile) if profile else SETTINGS_FILE)
     content = _read(file)
     # A file that was saved as UTF-16 has a zero beside each letter.
     if not _POSSIBLE_LINE.search(content.replace(b"\0", b"")):

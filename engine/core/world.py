@@ -23,6 +23,7 @@ class Identity:
     folder: str = ""  # of the definitions
     state: str = ""  # the state folder
     environ: dict[str, str] = field(default_factory=dict)  # all of it, secrets included
+    profile: str = ""
 
 
 class Timer(NamedTuple):
@@ -61,9 +62,13 @@ class World:
     @property
     def constants(self) -> dict[str, str]:
         """The variables by which `jobnet` in a job or a receiver reaches its own engine."""
-        if not self.identity.state:
-            return {}
-        return {"JOBNET_DIR": self.identity.folder, "JOBNET_STATE": self.identity.state}
+        if not self.identity.state:  # as in a rehearsal
+            return {"JOBNET_PROFILE": self.settings.profile} if self.settings.profile else {}
+        return {
+            "JOBNET_DIR": self.identity.folder,
+            "JOBNET_STATE": self.identity.state,
+            "JOBNET_PROFILE": self.identity.profile,
+        }
 
     def blank_copy(self) -> "World":
         """The same outside, with nothing changed and nothing pending."""

@@ -43,6 +43,7 @@ from engine.definitions.values import (
     PositiveCount,
     PositiveDuration,
     Priority,
+    Profile,
     SettableName,
     Severity,
     Shell,
@@ -371,6 +372,7 @@ class HostKeys(Table, total=False):
     max_jobs: PositiveCount
     dir: Word
     python: Word
+    profile: Profile
 
 
 class WorkgroupKeys(Table, total=False):

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Literal
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from msgspec.structs import replace
+
 from engine.definitions.calendars import build_calendar
 from engine.definitions.document import Document, Location, collecting_mistakes, unknown_user_in
 from engine.definitions.keys import DefaultKeys, NotifyKeys, SettingsKeys
@@ -81,7 +83,7 @@ def _read(document: Document, shared: LoadedSettings) -> None:
         notify=build_receivers(document, keys.get("notify", ())),
         access=Access(**keys.get("access", {})),
         hosts={name: Host(**host) for name, host in keys.get("hosts", {}).items()},
-        workgroups={name: Workgroup(**group) for name, group in keys.get("workgroups", {}).items()},
+        workgroups=_build_workgroups(document, keys, shared.text.profile),
         clusters={name: Cluster(**cluster) for name, cluster in keys.get("clusters", {}).items()},
         timezone=keys.get("timezone") or machine_zone(),
         profile=shared.text.profile,
@@ -101,6 +103,18 @@ def _read(document: Document, shared: LoadedSettings) -> None:
         check_job_keys(document.at("templates", name), template, shared)
         if "use" in template:
             document.at("templates", name, "use").complain("a template cannot use another")
+
+
+def _build_workgroups(document: Document, keys: SettingsKeys, profile: str) -> dict[str, Workgroup]:
+    """A profile's standby copy must not take the place of the one that the settings name."""
+    workgroups = {}
+    for name, table in keys.get("workgroups", {}).items():
+        workgroup = Workgroup(**table)
+        is_inherited = document.source_of(("workgroups", name, "replicate")).path == document.path
+        if profile and workgroup.replicate and is_inherited:
+            workgroup = replace(workgroup, replicate=f"{workgroup.replicate.rstrip('/')}.{profile}")
+        workgroups[name] = workgroup
+    return workgroups
 
 
 def machine_zone() -> str:

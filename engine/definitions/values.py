@@ -29,6 +29,7 @@ from engine.model.errors import did_you_mean
 from engine.model.events import PathSpec, parse_severity
 from engine.model.limits import MAX_PRIORITY
 from engine.model.patterns import compile_pattern
+from engine.model.profiles import parse_profile
 from engine.model.units import ALL, Comparison, Numbers, Share, Weight
 from engine.model.variables import BUILT_INS, check_template, check_variable
 
@@ -148,6 +149,10 @@ def _group_pattern(value: object) -> str:
     return parse_pattern(_word(value))
 
 
+def _profile(value: object) -> str:
+    return parse_profile(text(value))
+
+
 def _encoding(value: object) -> str:
     name = _word(value)
     try:
@@ -176,6 +181,7 @@ Word = Annotated[str, reads(_word, str | int)]
 Template = Annotated[str, reads(_template, _Scalar)]
 FilePath = Annotated[PathSpec, reads(_path)]
 GroupPattern = Annotated[str, reads(_group_pattern, str | int)]
+Profile = Annotated[str, reads(_profile)]
 Encoding = Annotated[str, reads(_encoding)]
 Severity = Annotated[str, reads(_severity, str | int)]
 Existing = Annotated[bool | Literal["always"], reads(_existing, bool | str)]

@@ -83,6 +83,7 @@ class Host(Part, frozen=True):
     max_jobs: int = 8
     dir: str = ""  # the definitions folder of that machine's own engine, for `send_event`
     python: str = "python3"  # the program that runs the agent there
+    profile: str = ""  # of the engine that serves `dir`
 
 
 class Workgroup(Part, frozen=True):

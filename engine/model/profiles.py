@@ -8,7 +8,7 @@ from engine.model.errors import did_you_mean
 
 SETTINGS_FILE = "_settings.toml"
 
-_NAME = re.compile(r"\w[\w.-]{0,59}")
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")  # it is part of a socket's address
 _OVERLAY_FILE = re.compile(rf"_settings\.({_NAME.pattern})\.toml")
 
 
@@ -23,12 +23,16 @@ class SettingsText(NamedTuple):
 def parse_profile(name: str) -> str:
     """Raises ValueError. The empty name stands for no profile."""
     if name and not _NAME.fullmatch(name):
-        raise ValueError(f'"{name[:80]}" is no name of a profile; use letters, digits, - and _')
+        raise ValueError(f'"{name[:80]}" cannot name a profile; use up to 40 of a-z, 0-9, - and _')
     return name
 
 
 def overlay_file(profile: str) -> str:
     return f"_settings.{profile}.toml"
+
+
+def in_words(profile: str) -> str:
+    return f"the profile {profile}" if profile else "no profile"
 
 
 def profile_of(file_name: str) -> str:

@@ -27,6 +27,7 @@ BUILT_INS = frozenset(
         "JOBNET_SCHEDULED",
         "JOBNET_DIR",
         "JOBNET_STATE",
+        "JOBNET_PROFILE",
         "SCHEDULE_RESTART_LIMIT",
         "SCHEDULE_ENTRY",
         "SCHEDULE_SET_ID",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from engine.api.folders import Folders
 from engine.api.queries import GetBoard
 from engine.api.views import Board, JobnetView
 from engine.core.commands import allowed, targets
@@ -53,12 +54,13 @@ def _units_of(graph: Graph) -> Iterator[Unit]:
     return (graph.units[unit] for unit in graph.within(ROOT))
 
 
-def board(snapshot: Snapshot, query: GetBoard, folder: str) -> Board:
+def board(snapshot: Snapshot, query: GetBoard, folders: Folders) -> Board:
     registry = snapshot.registry
     engine = snapshot.engine
     view = Board(
         pid=None,
-        folder=folder,
+        folder=str(folders.definitions),
+        profile=folders.profile,
         now=snapshot.now,
         timezone=registry.world.settings.timezone,
         frozen=registry.engine.frozen,

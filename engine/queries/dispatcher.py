@@ -114,7 +114,7 @@ class QueryDispatcher:
     def _list(self, query: ListQuery) -> Any:
         match query:
             case GetBoard():
-                return board.board(self.snapshot, query, str(self._folders.definitions))
+                return board.board(self.snapshot, query, self._folders)
             case FindUnits():
                 return board.with_unit(self.snapshot, query.text)
             case GetHistory():

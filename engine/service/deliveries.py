@@ -41,7 +41,8 @@ async def _send(loop: Loop, delivery: Deliver, hosts: Hosts) -> str:
             link = hosts.link(name)
             await link.environ()
             may_have_arrived = True
-            answer = await link.call(neighbour.tell, host and host.dir, request)
+            profile = host.profile if host else ""
+            answer = await link.call(neighbour.tell, host and host.dir, request, profile)
         except HostError as error:
             if host is None and may_have_arrived:
                 return f"{error}; the event may have arrived"

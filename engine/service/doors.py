@@ -3,10 +3,10 @@
 import logging
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import trio
 
+from engine.api.folders import Folders
 from engine.api.protocol import SOCKET, folder_address, state_address
 from engine.service.server import Server, listen
 
@@ -61,11 +61,11 @@ def remove_socket_file(state_fd: int) -> None:
         os.unlink(SOCKET, dir_fd=state_fd)
 
 
-async def serve_other_users(server: Server, definitions: Path, listening: trio.Event) -> None:
+async def serve_other_users(server: Server, folders: Folders, listening: trio.Event) -> None:
     """They cannot enter the state folder, and come by an address made from the definitions'."""
     door = trio.socket.socket(trio.socket.AF_UNIX)
     try:
-        await listen(door, folder_address(definitions))
+        await listen(door, folder_address(folders.definitions, folders.profile))
     except OSError as error:
         door.close()
         log.warning("other users cannot reach this engine: %s", error.strerror)

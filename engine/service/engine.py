@@ -108,6 +108,7 @@ class Engine:
                 folder=str(folders.definitions),
                 state=str(folders.state),
                 environ=original_environ(),
+                profile=folders.profile,
             )
             loop = Loop(store, folders, identity, triggers=not self.transient)
             loop.has_lost_commits = bool(self.damage)
@@ -186,13 +187,14 @@ class _Term:
         await self._engine.door.open(state_fd)
         start("the socket", partial(self._engine.door.serve, self._server, state_fd))
         listening = trio.Event()
-        definitions = self._loop.folders.definitions
-        start("the socket", partial(doors.serve_other_users, self._server, definitions, listening))
+        folders = self._loop.folders
+        start("the socket", partial(doors.serve_other_users, self._server, folders, listening))
         await listening.wait()
         log.info(
-            "serving %s with the state in %s (pid %d)",
-            definitions,
-            self._loop.folders.state,
+            "serving %s%s with the state in %s (pid %d)",
+            folders.definitions,
+            f" under the profile {folders.profile}" if folders.profile else "",
+            folders.state,
             os.getpid(),
         )
         ready()
@@ -269,7 +271,7 @@ class _Term:
             status = folder.stat()
             if not os.path.samestat(status, self._folder_status):
                 is_ours = status.st_uid in (self._folder_status.st_uid, os.geteuid())
-                if is_ours and locks.is_free(folder):
+                if is_ours and locks.is_free(folder, folders.profile):
                     log.info("the definitions are now those in %s", folder)
                     self._engine.folders = folders._replace(definitions=folder)
                     self._end()

@@ -1,7 +1,11 @@
-"""Lets only one engine have a definitions folder, and only one a state.
+"""Lets only one engine have a definitions folder under each profile, and only one a state.
 
 The two folders themselves are locked with flock(2), so there is no lock file to go stale or to be
 deleted. The kernel frees the locks when the engine dies, and no child inherits the descriptors.
+
+A folder has only one such lock, which is that of the engine without a profile. Each profile locks
+a byte of its own instead, with fcntl(2). A folder can be opened only for reading, so that lock is
+a shared one, and whoever has taken it must still look whether another has it too.
 
 A transient engine, which is that of a `jobnet run`, gives way to a real one. It would try to get
 the folders back at once, so the real engine first takes a third lock, on `engine.lock`. While
@@ -12,7 +16,9 @@ import fcntl
 import logging
 import os
 import stat
+import struct
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
@@ -21,6 +27,7 @@ from typing import NamedTuple
 from engine.api import folders as folder_rules
 from engine.api.client import Client
 from engine.api.folders import Folders
+from engine.api.pairing import read_profile
 from engine.api.queries import GetBoard
 from engine.definitions.groups import definitions_folder_of
 from engine.model.backoff import Backoff
@@ -57,6 +64,7 @@ _DYING_PATIENCE = 1.0  # for the locks of an engine that has just been killed
 _SHORTAGE_PATIENCE = 60.0
 _ASK_TIMEOUT = 5.0
 _LOCK_POLL = 0.02
+_FLOCK = struct.Struct("hhqqi4x")  # the kernel's `struct flock`: type, whence, start, length, pid
 
 
 class Busy(Refusal):
@@ -77,6 +85,7 @@ def hold(folders: Folders, transient: bool) -> Iterator[int]:
     Raises `Busy`, or another `JobnetError` if the folders must not be served together.
     """
     folder_rules.check_usual_state(folders)
+    folder_rules.check_profile(folders)
 
     def acquire(locks: ExitStack) -> int:
         _prepare(folders)
@@ -86,7 +95,8 @@ def hold(folders: Folders, transient: bool) -> Iterator[int]:
         try:
             folder_rules.remember(folders, transient)
         except OSError as error:
-            if error.errno not in NO_ROOM:  # On a full disk an engine must still start.
+            # On a full disk an engine must still start, unless its state would forget its profile.
+            if error.errno not in NO_ROOM or read_profile(folders.state) != folders.profile:
                 raise
         return state_fd
 
@@ -96,6 +106,7 @@ def hold(folders: Folders, transient: bool) -> Iterator[int]:
 
 def bind(folders: Folders) -> None:
     """Make the state and the definitions folder each other's. No engine may serve either."""
+    folder_rules.check_profile_exists(folders)
 
     def acquire(locks: ExitStack) -> int:
         _prepare(folders)
@@ -107,11 +118,11 @@ def bind(folders: Folders) -> None:
         pass
 
 
-def is_free(definitions: Path) -> bool:
+def is_free(definitions: Path, profile: str = "") -> bool:
     """Whether no engine has this folder. While that cannot be found out, it is not free."""
     try:
         with ExitStack() as locks:
-            return _try_lock(locks, definitions, may_be_remote=True) is not None
+            return _try_lock_definitions(locks, definitions, profile)
     except OSError as error:
         if is_shortage(error):
             return False
@@ -217,11 +228,32 @@ def _try_lock(
     return fd
 
 
+def _try_lock_definitions(locks: ExitStack, definitions: Path, profile: str) -> bool:
+    """Where the file system has no such locks, that of the state must do."""
+    if not profile:
+        return _try_lock(locks, definitions, may_be_remote=True) is not None
+    fd = os.open(definitions, os.O_RDONLY)
+    locks.callback(os.close, fd)
+
+    def ask(command: int, lock_type: int) -> int:
+        byte = _FLOCK.pack(lock_type, os.SEEK_SET, zlib.crc32(profile.encode()), 1, 0)
+        answer, *_ = _FLOCK.unpack(fcntl.fcntl(fd, command, byte))
+        return int(answer)
+
+    try:
+        ask(fcntl.F_OFD_SETLK, fcntl.F_RDLCK)
+        return ask(fcntl.F_OFD_GETLK, fcntl.F_WRLCK) == fcntl.F_UNLCK
+    except OSError:
+        return True
+
+
 def _try_lock_folders(locks: ExitStack, folders: Folders) -> int | None:
     """Lock both folders or neither, and return the state's descriptor."""
     with ExitStack() as both:
         state_fd = _try_lock(both, folders.state)
-        if state_fd is None or _try_lock(both, folders.definitions, may_be_remote=True) is None:
+        if state_fd is None:
+            return None
+        if not _try_lock_definitions(both, folders.definitions, folders.profile):
             return None
         locks.push(both.pop_all())
     return state_fd

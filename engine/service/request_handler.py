@@ -8,7 +8,7 @@ from typing import Any
 import trio
 from msgspec.structs import replace
 
-from engine.api.folders import check_served
+from engine.api.folders import check_not_of_a_profile, check_served
 from engine.api.protocol import GiveWay, Request
 from engine.api.queries import GetGeneration, GetPulse, Query
 from engine.api.views import Board
@@ -72,6 +72,7 @@ class RequestHandler:
                 f"{operator.name} is not under [access] {needed} in this engine's settings"
             )
         check_served(request.folder, folders)
+        check_not_of_a_profile(request.state, folders)
         if request.caller and request.caller_state == str(folders.state):
             operator = replace(operator, caller=request.caller)
 

@@ -17,6 +17,7 @@ from engine.core.scheduler import Scheduler
 from engine.core.world import Identity, World
 from engine.model.durations import DAY
 from engine.model.errors import Misuse, Refusal
+from engine.model.profiles import in_words
 from engine.store.database import DATABASE, open_for_engine, open_for_reading, store_error, verify
 from engine.store.reader import Reader
 from engine.store.reserve import RESERVE
@@ -88,7 +89,7 @@ def _pack(file: Path, database: Path, state_with_logs: Path | None) -> None:
         os.fsync(stream.fileno())
 
 
-def restore(file: Path, state: Path, user: str, note: str) -> Path | None:
+def restore(file: Path, state: Path, user: str, note: str, profile: str = "") -> Path | None:
     """Put a backup in place of the state. The caller holds the locks.
 
     Returns where the state that was there has been set aside.
@@ -97,7 +98,7 @@ def restore(file: Path, state: Path, user: str, note: str) -> Path | None:
         unpacked = Path(scratch)
         _unpack(file, unpacked)
         try:
-            _prepare(unpacked, state, StateRestored(user, str(file), note=note))
+            _prepare(unpacked, state, StateRestored(user, str(file), note=note), profile)
         except StoreDamaged:
             raise Misuse(f"cannot restore {file}: the database in it is damaged") from None
         aside = _set_aside(state)
@@ -149,16 +150,27 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) ->
         os.fsync(target.fileno())
 
 
-def _prepare(unpacked: Path, state: Path, restored: StateRestored) -> None:
+def _prepare(unpacked: Path, state: Path, restored: StateRestored, profile: str) -> None:
     """Verify a backup's database and make it safe, before it is put in place."""
     with closing(open_for_engine(unpacked)) as connection:
         verify(connection)
         store = Store(connection)
+        _check_profile(store, restored.source, profile)
         restored = replace(restored, next_id=Witness(state).read().next_id)
         # The replaced state may be the reason for the restore, and unreadable.
         with suppress(Refusal, sqlite3.Error), closing(open_for_reading(state)) as replaced:
             restored = with_knowledge_of(Reader(replaced), store, restored)
         make_safe(store, World(time.time(), Identity(state=str(state))), restored)
+
+
+def _check_profile(backup: Reader, file: str, profile: str) -> None:
+    """A backup brings its last good settings and its jobs along, which are its own profile's."""
+    settings = backup.engine_state().last_good_settings
+    if settings and settings.profile != profile:
+        raise Refusal(
+            f"cannot restore {file}: it has {in_words(settings.profile)}, and this state has "
+            f'{in_words(profile)}; restore it with --profile "{settings.profile}"'
+        )
 
 
 def make_safe(store: Store, world: World, restored: StateRestored) -> None:

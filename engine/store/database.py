@@ -13,9 +13,9 @@ from pathlib import Path
 from engine.core.history import StoreDamaged, StoreError
 from engine.model.errors import Refusal
 from engine.model.unit_state import UnitId
+from engine.plain_files import DATABASE as DATABASE
 from engine.store import migrations
 
-DATABASE = "state.db"
 _GENERATIONS_IN_A_FOLDER = 10_000  # some file systems hold only 65,000 folders in one
 _BUSY_TIMEOUT = 2.0
 _PRIMARY_CODE = 0xFF  # the bits of an extended result code that say what kind of error it is

@@ -10,7 +10,7 @@ _PATIENCE = 60.0
 _CREDENTIALS = struct.Struct("iII")  # pid, uid and gid
 
 
-def connect(definitions: str) -> socket.socket | None:
+def connect(definitions: str, profile: str = "") -> socket.socket | None:
     """Connect to the engine that serves this folder, or return None if none does.
 
     The address is the one that `engine.api.protocol` gives a definitions folder.
@@ -19,26 +19,27 @@ def connect(definitions: str) -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(_PATIENCE)
     try:
-        connection.connect(f"\0jobnet/{status.st_dev}/{status.st_ino}")
+        connection.connect(f"\0jobnet/{status.st_dev}/{status.st_ino}/{profile}".rstrip("/"))
     except ConnectionRefusedError:
         connection.close()
         return None
     return connection
 
 
-def tell(definitions: str, line: str) -> dict[str, str]:
+def tell(definitions: str, line: str, profile: str = "") -> dict[str, str]:
     """Send one line to the engine of that folder, or of the login's default folder.
 
     The answer has one key: `reply`, `absent` if it is worth trying again, or `refused`.
     """
     definitions = os.path.expanduser(definitions or _default_folder())
     try:
-        connection = connect(definitions)
+        connection = connect(definitions, profile)
     except (FileNotFoundError, PermissionError, NotADirectoryError) as error:
         hint = "dir must name the definitions folder of its engine"
         return {"refused": f"{definitions}: {error.strerror}; {hint}"}
     if connection is None:
-        return {"absent": f"no engine is serving {definitions}"}
+        under = f" under the profile {profile}" if profile else ""
+        return {"absent": f"no engine is serving {definitions}{under}"}
 
     with connection, connection.makefile("r") as replies:
         uid = _peer_uid(connection)
