@@ -27,12 +27,17 @@ def _add_control(random, jobnet, fan_outs_around=0):
         if "run" in unit or "jobs" in unit:
             if random.random() < 0.3:
                 unit["pools"] = random.choice(_WEIGHTS)
-            if random.random() < 0.2:
+            if random.random() < 0.2 and _may_queue(unit):
                 unit["priority"] = random.choice([10, -10])
         if random.random() < 0.3 and fan_outs_around < 2 and "on_code" not in unit:
             unit |= _fan_out(random)
         if "jobs" in unit:
             _add_control(random, unit, fan_outs_around + ("for_each" in unit))
+
+
+def _may_queue(unit):
+    inside = unit.get("jobs", {}).values()
+    return "run" in unit or "pools" in unit or any(map(_may_queue, inside))
 
 
 def _fan_out(random):

@@ -1,8 +1,11 @@
 """The manual's examples load, its links lead somewhere, and its reference is complete."""
 
+import json
 import re
+import tomllib
 
 import click
+import jsonschema
 import pytest
 
 from console.cli.json_forms import generation_json
@@ -18,6 +21,9 @@ PAGES = [
     *sorted((REPOSITORY / "docs").glob("*.md")),
 ]
 REFERENCE = (REPOSITORY / "docs/reference.md").read_text()
+VALIDATORS = {
+    settings: jsonschema.Draft202012Validator(json_schema(settings)) for settings in (True, False)
+}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -46,6 +52,14 @@ def mistakes(folder):
 def test_the_examples_load(page, tmp_path):
     write_examples(page, tmp_path)
     assert mistakes(tmp_path) == []
+
+
+@each_page
+def test_the_json_schema_takes_the_examples(page, tmp_path):
+    write_examples(page, tmp_path)
+    for path in tmp_path.rglob("*.toml"):
+        data = json.loads(json.dumps(tomllib.loads(path.read_text()), default=str))
+        VALIDATORS[path.name.startswith("_settings.")].validate(data)
 
 
 def test_the_schedule_recipes_load(tmp_path):

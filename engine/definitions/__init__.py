@@ -12,7 +12,8 @@ reports all that is wrong. A file with any mistake gives no definition. From the
   `wiring` checks how sibling units refer to each other.
 - `units` walks a jobnet's tree, through its `includes`, and `jobnets` reads a whole file.
 - `root_files` lists the root jobnets of a folder and of its `groups`.
-- `folder` reads a folder, and `cross_checks` checks what its files say of each other.
+- `folder` reads a folder, and `cross_checks` checks what its files say of each other,
+  with `wait_rings` and `held_slots` for the waits that could never end.
 
 A new kind of unit needs its keys in `keys` and its cases in `kinds`. mypy asks for both.
 """

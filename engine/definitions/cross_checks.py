@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from engine.definitions.document import Location, collecting_mistakes
+from engine.definitions.held_slots import HeldSlots
 from engine.definitions.rings import Needs, shortest_way, show_ring, stuck_nodes
 from engine.definitions.wait_rings import WaitRings
 from engine.model.copies import may_be_made, with_copies
@@ -40,11 +41,13 @@ class CrossChecks:
     """Checks references against one state of a folder. Make one, and use it for all the files.
 
     `jobnets` has every root jobnet of the folder, with None for one without a good definition.
+    `pools` are the sizes that the settings give.
     """
 
-    def __init__(self, jobnets: Mapping[str, Jobnet | None]) -> None:
+    def __init__(self, jobnets: Mapping[str, Jobnet | None], pools: Mapping[str, int]) -> None:
         self._names = jobnets.keys()
         self._good = {name: jobnet for name, jobnet in jobnets.items() if jobnet}
+        self._held_slots = HeldSlots(self._good, pools)
         self._unit_paths: dict[str, set[str]] = {}
 
     def mistakes(self, name: str, references: Iterable[Reference]) -> list[Mistake]:
@@ -140,7 +143,7 @@ class CrossChecks:
                 f"these wait for each other in a ring, which can never end: {show_ring(ring)}; "
                 'remove a wait, or let it look back with dates = "previous"'
             )
-        return ""
+        return self._held_slots.fault_of(name, unit_name, wait)
 
     def _may_have(self, name: str, path: str) -> bool:
         return path in self._paths_of(name) or may_be_made(self._good[name].units, path)

@@ -101,7 +101,7 @@ def load_jobnets(
     jobnets: dict[str, Jobnet | None] = dict.fromkeys(present.by_name)
     for name, loaded in _with_related(wanted, present.by_name, shared).items():
         jobnets[name] = loaded.jobnet
-    checks = CrossChecks(jobnets)
+    checks = CrossChecks(jobnets, shared.settings.pools)
     for loaded in wanted:
         loaded.mistakes += checks.mistakes(loaded.path.stem, loaded.references)
         if loaded.mistakes:

@@ -30,6 +30,7 @@ from engine.definitions.values import (
     Env,
     Existing,
     ExitCode,
+    FileCount,
     FilePath,
     GroupPattern,
     Limit,
@@ -154,7 +155,7 @@ class WaitFileKeys(Table, total=False):
     exclude: ListOf[Template]
     existing: Existing
     settle: Duration
-    count: PositiveCount
+    count: FileCount
     host: Word
 
 

@@ -25,6 +25,8 @@ from engine.model.profiles import SETTINGS_FILE, SettingsText, overlay_file
 from engine.model.timing import Calendar
 from engine.model.units import ALL, Weight
 
+_LEAST_MEMORY = 10**6  # a bare number counts bytes, and may have been meant as megabytes
+
 TableOfNames = Literal["calendars", "pools", "templates", "hosts", "workgroups", "clusters"]
 
 
@@ -143,6 +145,10 @@ def check_job_keys(location: Location, keys: DefaultKeys, shared: LoadedSettings
     check_pools(location, keys.get("pools", {}), shared)
     if "codes" in keys:
         _check_codes(location.at("codes"), keys)
+    if keys.get("max_memory", _LEAST_MEMORY) < _LEAST_MEMORY:
+        location.at("max_memory").complain(
+            'max_memory is less than any process needs; give it a unit, as in "512MB"'
+        )
     if "use" in keys:
         shared.require(location.at("use"), keys["use"], "templates")
     if keys.get("on"):

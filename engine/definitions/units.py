@@ -26,7 +26,7 @@ from engine.model.errors import BadDefinition, did_you_mean
 from engine.model.limits import MAX_DEPTH
 from engine.model.target import check_name
 from engine.model.timing import IfShort, Timing
-from engine.model.units import ALL, Job, Nest, Unit, prerequisite_of
+from engine.model.units import ALL, Job, Nest, Unit, pools_of, prerequisite_of
 from engine.model.variables import UnusableValue, check_template, literal
 
 _ENOUGH_MISTAKES = 500
@@ -120,6 +120,7 @@ class UnitBuilder:
                 _check_depth(draft.location.at("for_each"), copied.path)
         check_keys_without_list(draft)
         if subtree:
+            _check_priority(draft, subtree)
             draft.kind = subtree[0].kind
         return subtree
 
@@ -208,6 +209,22 @@ def _check_depth(location: Location, path: str) -> None:
         raise BadDefinition([location.mistake(message)])
 
 
+def _check_priority(draft: Draft, subtree: list[Unit]) -> None:
+    """A priority orders the queue for slots, in which only jobs and jobnets with `pools` stand."""
+    if "priority" not in draft.keys or any(_may_queue(unit) for unit in subtree):
+        return
+    is_incomplete = bool(draft.location.document.mistakes) and isinstance(subtree[0].kind, Nest)
+    if not is_incomplete:
+        draft.location.at("priority").complain(
+            f"{draft.location.name} never waits for a slot, so a priority would do nothing; "
+            "give it to a job, or to a jobnet with jobs"
+        )
+
+
+def _may_queue(unit: Unit) -> bool:
+    return isinstance(unit.kind, Job) or bool(pools_of(unit))
+
+
 def _given_params(draft: Draft) -> dict[str, str]:
     """Check the parameters that a nested jobnet is given, which may hold `${NAME}`."""
     params = draft.keys.get("params", {})
@@ -226,8 +243,7 @@ def _with_pools(jobnet: Unit, draft: Draft, inside: list[Unit], shared: LoadedSe
         return jobnet
     check_pools(draft.location, pools, shared)
     for unit in inside:
-        wanted = unit.kind.pools if isinstance(unit.kind, Job | Nest) else {}
-        for name, weight in wanted.items():
+        for name, weight in pools_of(unit).items():
             own = pools.get(name, 0)
             pools[name] = ALL if own == ALL or weight == ALL else max(own, weight)
     assert isinstance(jobnet.kind, Nest)

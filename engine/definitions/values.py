@@ -26,12 +26,12 @@ from engine.definitions.document import WrittenFloat
 from engine.definitions.groups import parse_pattern
 from engine.model import durations
 from engine.model.errors import did_you_mean
-from engine.model.events import PathSpec, parse_severity
+from engine.model.events import PathSpec, parse_file_count, parse_severity
 from engine.model.limits import MAX_PRIORITY
 from engine.model.patterns import compile_pattern
 from engine.model.profiles import parse_profile
 from engine.model.units import ALL, Comparison, Numbers, Share, Weight
-from engine.model.variables import BUILT_INS, check_template, check_variable
+from engine.model.variables import BUILT_INS, check_template, check_variable, names_in
 
 HIGHEST_CODE = 255
 
@@ -274,6 +274,13 @@ def _need(value: object) -> int | Share:
     raise ValueError(f'"{written}" is not a number of copies, or a share up to "100%"')
 
 
+def _file_count(value: object) -> int | str:
+    """Read a number, or keep text with `${NAME}` for the monitor to expand."""
+    if isinstance(value, str) and names_in(_template(value)):
+        return value
+    return parse_file_count(text(value))
+
+
 def _weights(value: object) -> dict[str, Weight]:
     """Read `pools`: a table of weights, or names, each of which takes one slot."""
     if isinstance(value, dict):
@@ -296,6 +303,7 @@ def _weight(pool: str, value: object) -> Weight:
 
 
 Need = Annotated[int | Share, reads(_need, int | str)]
+FileCount = Annotated[int | str, reads(_file_count, int | str)]
 Weights = Annotated[dict[str, Weight], reads(_weights, str | list[str] | dict[str, Weight])]
 Priority = Annotated[StrictInt, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY)]
 Size = Annotated[int, reads(_size, str | int)]

@@ -5,11 +5,16 @@ A monitor reports *sightings*, and each time that the awaited thing happened is 
 Sources and occurrences are stored, so fields are only ever added, at the end and with a default.
 """
 
+import re
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from engine.model.durations import format_duration
+from engine.model.variables import UnusableValue, expand
+
+_FILE_COUNT = re.compile("0{0,9}[1-9][0-9]{0,9}")
 
 
 class PathSpec(Struct, frozen=True, omit_defaults=True):
@@ -48,12 +53,28 @@ class Files(_Source, frozen=True):
     # so even if this event job took it for another business date, as a standing marker needs.
     existing: bool | Literal["always"] = True
     settle: float | None = None  # by default it depends on whether writers can be seen
-    count: int = 1  # so many files make one occurrence
+    count: int | str = 1  # so many files make one occurrence; text holds `${NAME}`
     host: str = ""
     exclude: tuple[str, ...] = ()  # wildcard patterns for names, or with a slash for paths
 
     def __str__(self) -> str:
         return f"{self.host}:{self.path.text}" if self.host else self.path.text
+
+    def count_with(self, variables: Mapping[str, str]) -> int:
+        """Raises `UnusableValue`."""
+        if isinstance(self.count, int):
+            return self.count
+        written = expand(self.count, variables)
+        try:
+            return parse_file_count(written)
+        except ValueError as error:
+            raise UnusableValue(f"count is {self.count}, and {error}") from None
+
+
+def parse_file_count(written: str) -> int:
+    if not _FILE_COUNT.fullmatch(written.strip()):
+        raise ValueError(f'"{written[:40]}" is not a number of files, 1 or more')
+    return int(written)
 
 
 class LogLines(_Source, frozen=True):

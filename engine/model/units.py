@@ -275,6 +275,11 @@ class Unit(Part, frozen=True):
         return self.path.rpartition("/")[2]
 
 
+def pools_of(unit: Unit) -> dict[str, Weight]:
+    """Give the slots that a unit takes, which only a job or a nested jobnet can."""
+    return unit.kind.pools if isinstance(unit.kind, Job | Nest) else {}
+
+
 def prerequisite_of(unit: Unit) -> Prerequisite | None:
     """Give what a `wait_jobnet` waits for, and None for any other unit."""
     if isinstance(unit.kind, EventJob) and isinstance(unit.kind.source, Prerequisite):

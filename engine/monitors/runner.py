@@ -4,17 +4,19 @@ It knows nothing of the scheduler. Its owner gives it the few things that monito
 engine, runs each monitor in a task, and cancels that task to stop it.
 """
 
+import errno
 import logging
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, assert_never
+from typing import Any, NamedTuple, TypeVar, assert_never
 
 import trio
 
 from engine.model.backoff import Backoff
+from engine.model.durations import MINUTE, format_duration
 from engine.model.effects import ConditionKey, StartMonitor
 from engine.model.events import (
     Events,
@@ -47,7 +49,9 @@ log = logging.getLogger("jobnet")
 
 _FIRST_PAUSE = 1.0
 _LONGEST_PAUSE = 30.0
+_LONGEST_LOOK = 5.0 * MINUTE  # at the files of a judgment or a `for_each`
 
+Answer = TypeVar("Answer")
 Monitor = Callable[[], Awaitable[None]]
 
 
@@ -115,27 +119,32 @@ class MonitorRunner:
 
     async def test_file(self, path: PathSpec, base: str = "") -> FileTest:
         """Tell whether anything fits a pattern, whose variables are already expanded."""
-        folder = os.path.join(base or self._definitions, path.folder)
-        backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
-        while True:
-            try:
-                return FileTest(await in_thread(file_probe.exists, folder, path.text))
-            except Shortage as shortage:
-                log.warning("the test for %s waits: %s", path.text, shortage)
-                await trio.sleep(backoff.next_pause())
-            except OSError as error:
-                return FileTest(False, f"cannot tell whether {path.text} exists: {error.strerror}")
+        try:
+            return FileTest(await self._look(file_probe.exists, path, base))
+        except OSError as error:
+            return FileTest(False, f"cannot tell whether {path.text} exists: {error.strerror}")
 
     async def list_files(self, path: PathSpec, base: str = "") -> FoundFiles:
         """List the files that fit a pattern, whose variables are already expanded."""
+        try:
+            return await self._look(finished_files, path, base)
+        except OSError as error:
+            return FoundFiles((), f"cannot list {path.text}: {error.strerror}")
+
+    async def _look(self, look: Callable[[str, str], Answer], path: PathSpec, base: str) -> Answer:
+        """Wait out the engine's own shortages, but not a dead mount. Raises `OSError`."""
         folder = os.path.join(base or self._definitions, path.folder)
         backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
         while True:
             try:
-                return await in_thread(finished_files, folder, path.text)
+                with trio.fail_after(_LONGEST_LOOK):
+                    return await in_thread(look, folder, path.text)
             except Shortage as shortage:
-                log.warning("the listing of %s waits: %s", path.text, shortage)
+                log.warning("the look at %s waits: %s", path.text, shortage)
                 await trio.sleep(backoff.next_pause())
+            except trio.TooSlowError:
+                cause = f"its file system has not answered for {format_duration(_LONGEST_LOOK)}"
+                raise OSError(errno.ETIMEDOUT, cause) from None
 
     def _monitor_of(self, source: Source, context: MonitorContext) -> Monitor:
         match source:

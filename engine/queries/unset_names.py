@@ -61,7 +61,7 @@ def _templates_of_job(job: Job) -> list[str]:
 def _templates_of_wait(source: Source) -> list[str]:
     match source:
         case Files():
-            return [source.path.text]
+            return [source.path.text, str(source.count)]
         case LogLines():
             return _texts(source.paths)
         case Journal():

@@ -167,7 +167,8 @@ class Catalog:
         for name in self._reader.present if linked else ():
             has_good_file = name in every and every[name].jobnet
             others[name] = every[name].jobnet if has_good_file else self._loop.lookup.in_force(name)
-        checks = CrossChecks(others)
+        settings = findings.settings.settings if findings.settings else self._loop.lookup.settings
+        checks = CrossChecks(others, settings.pools)
         checked = linked | findings.jobnets
         for name, loaded in checked.items():
             self._mistakes[name] = loaded.mistakes + checks.mistakes(name, loaded.references)

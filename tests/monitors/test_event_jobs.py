@@ -210,3 +210,21 @@ def test_what_happened_during_an_outage_counts_in_its_own_order(site):
         "succeeded",
         "file came first",
     ) or not in_time
+
+
+def test_a_count_from_a_variable_and_one_that_is_no_number(site):
+    wait = 'wait_file = { path = "in/*", count = "${N}", settle = "0" }'
+    site.write("net", f'params.N = 2\njobs.other.run = "true"\n[jobs.it]\n{wait}')
+    site.write("alarm", f'params.N = "two"\njobs.a.run = "true"\n[start.events.it]\n{wait}')
+    site.write("in/1.csv", "")
+    site.serve()
+    site.ended(site.start("net", N="0"))
+    assert site.statuses("net") == {"it": "failed", "other": "succeeded"}
+    assert site.view("net/it").reason.startswith('count is ${N}, and "0" is not a number')
+    site.reaches(site.start("net", N=" 1"), "succeeded")
+    site.start("net")
+    has_looked(site, "net/it")
+    assert site.view("net/it").status == "running"
+    site.write("in/2.csv", "")
+    site.reaches("net", "succeeded")
+    until(lambda: any('"two" is not a number' in str(each.reason) for each in site.problems()))

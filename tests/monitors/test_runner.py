@@ -148,6 +148,40 @@ def test_a_shortage_is_trouble_that_passes(tmp_path, shortage, monkeypatch):
     with_rig(tmp_path, test)
 
 
+def test_a_list_of_files_has_the_finished_ones_and_a_missing_folder_has_none(tmp_path):
+    inbox = tmp_path / "shops [1]/in"
+    (inbox / "folder.csv").mkdir(parents=True)
+    for name in ("b.csv", "a.csv", "c.csv.PART", ".hidden.csv", "d.tmp"):
+        (inbox / name).touch()
+
+    async def test(rig):
+        async def listed(pattern):
+            return await rig.runner.list_files(PathSpec(pattern, "shops [1]"))
+
+        assert await listed("in/*") == ((str(inbox / "a.csv"), str(inbox / "b.csv")), "")
+        assert await listed("in/*.tmp") == ((str(inbox / "d.tmp"),), "")
+        assert await listed("gone/*.csv") == ((), "")
+        assert "not a regular file" in (await listed("in")).error
+
+    with_rig(tmp_path, test)
+
+
+def test_a_file_system_that_does_not_answer_fails_a_listing_and_a_test(tmp_path, monkeypatch):
+    is_back = threading.Event()
+    monkeypatch.setattr(runner, "_LONGEST_LOOK", 0.05)
+    monkeypatch.setattr(runner, "finished_files", lambda *_: is_back.wait())
+    monkeypatch.setattr(runner.file_probe, "exists", lambda *_: is_back.wait())
+
+    async def test(rig):
+        for look in (rig.runner.list_files, rig.runner.test_file):
+            assert "has not answered" in (await look(PathSpec("nfs/*"))).error
+
+    try:
+        with_rig(tmp_path, test)
+    finally:
+        is_back.set()
+
+
 def test_nothing_opens_the_engines_database(tmp_path):
     database = tmp_path / "state.db"
     protect_database(str(database))

@@ -53,6 +53,7 @@ class _FileMonitor:
     def __init__(self, source: Files, context: MonitorContext) -> None:
         self._source = source
         self._context = context
+        self._files_wanted = source.count_with(context.variables)
         self._selection = Selection(source, context)
         self._inventory = Inventory(context.cursor, self._selection)
         self._wholeness = Wholeness(source, context, self._inventory)
@@ -145,7 +146,7 @@ class _FileMonitor:
 
     async def _count(self, listing: Listing, changes: list[_Change]) -> None:
         """Make an occurrence of each `count` changes. The rest stay unaccounted for."""
-        count = self._source.count
+        count = self._files_wanted
         if count > 1 and not self._context.repeats:
             self._progress = f"{min(len(changes), count)} of {count}"
         batch = _BATCH if self._context.repeats else 1
