@@ -29,7 +29,10 @@ _LONGEST_PAUSE_UNDER_A_LIMIT = 5.0
 # The share of a core that looks may take, however large the job is.
 _MOST_CPU = 0.005
 _MOST_CPU_UNDER_A_LIMIT = 0.05
-_PEAK_TOLERANCE = 1.1
+_PAUSE_PER_AGE = 2
+# The peak is not worth a weighing for less than a tenth more, and these bytes.
+_PEAK_FACTOR = 1.1
+_PEAK_MARGIN = 8 * 2**20
 _UNSEEN = Sample(resident=0, faults=0, cpu_seconds=0.0)
 
 
@@ -105,7 +108,8 @@ class MemoryGauge:
 
         most_held = min(resident, self._weight.held + growth)
         may_be_past_limit = self._limit is not None and most_held > self._limit
-        may_be_peak = min(resident, self._weight.total + growth) > self.peak * _PEAK_TOLERANCE
+        most_in_all = min(resident, self._weight.total + growth)
+        may_be_peak = most_in_all > self.peak * _PEAK_FACTOR + _PEAK_MARGIN
         if not may_be_past_limit and not may_be_peak:
             return most_held
         self._weight = _weigh(samples)
@@ -114,10 +118,10 @@ class MemoryGauge:
         return self._weight.held
 
     def _pause(self, now: float, bound: int, cost: float) -> float:
-        age = now - self._began
+        by_age = (now - self._began) * _PAUSE_PER_AGE
         if self._limit is None:
-            return max(min(age, _LONGEST_PAUSE), cost / _MOST_CPU)
-        pause = min(age, _LONGEST_PAUSE_UNDER_A_LIMIT)
+            return max(min(by_age, _LONGEST_PAUSE), cost / _MOST_CPU)
+        pause = min(by_age, _LONGEST_PAUSE_UNDER_A_LIMIT)
         bytes_a_second = (bound - self._last_bound) / (now - self._last_look)
         if bytes_a_second > 0:
             until_limit = (self._limit - bound) / bytes_a_second
