@@ -1,5 +1,6 @@
 """The metrics, in Prometheus' text format."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -7,8 +8,13 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from engine.core.flow.deadlines import START_DEADLINE, deadlines
+from engine.core.flow.flow import Flow
+from engine.core.flow.graph import ROOT
+from engine.core.triggers.demands import Demand, Pool, demand_of
 from engine.core.triggers.occupancy import LOCAL
-from engine.model.status import SUCCESSFUL
+from engine.model.problems import ProblemKind
+from engine.model.status import SUCCESSFUL, Status
 from engine.queries import problems
 from engine.queries.board import is_listed
 from engine.queries.plan import next_start
@@ -19,20 +25,29 @@ _HELP = {
     "healthy": "Whether `jobnet health` would pass.",
     "frozen": "Whether jobs are kept from starting.",
     "jobs_running": "Jobs that have a process, by host; the empty host is the engine's.",
+    "jobs_queued": "Jobs that wait for a slot, by their `on`; the empty one is the engine's host.",
+    "pool_slots": "The size of the pool.",
+    "pool_slots_used": "Its slots that are taken.",
+    "pool_queued": "Queued units that need slots of it.",
+    "problems_by_kind": "Entries on the list of problems.",
     "notices_undelivered": "Notices that wait in the outbox.",
     "engine_problems": "Problems that belong to no jobnet.",
     "definition_error": "Whether the jobnet's file is broken or missing.",
     "paused": "Whether the jobnet is paused.",
-    "generations_running": "Generations that have one of the max_running places.",
-    "generations_queued": "Generations that wait for such a place.",
+    "generations_running": "Generations that have a slot of max_running.",
+    "generations_queued": "Generations that wait for such a slot.",
     "problems": "The jobnet's entries on the list of problems.",
+    "late_seconds": "How far the most overdue unit that has not ended is past its deadline.",
     "next_start_timestamp_seconds": "The next planned start.",
     "last_succeeded": "Whether the last generation to end ended well.",
     "last_end_timestamp_seconds": "When that was.",
     "last_duration_seconds": "How long it took.",
+    "last_late": "Whether it, or a unit in it, missed a deadline.",
+    "last_start_delay_seconds": "How long after its planned time it started.",
     "last_success_timestamp_seconds": "When work of the jobnet last ended well, by the ledger.",
 }
 _RECENT = 10
+_PAGE = 1000
 
 
 class _Sample(NamedTuple):
@@ -54,11 +69,12 @@ class _Gauges(Collector):
 
 
 def metrics(snapshot: Snapshot, is_healthy: bool) -> str:
-    samples = list(_of_engine(snapshot, is_healthy))
+    samples = [*_of_engine(snapshot, is_healthy), *_of_queues(snapshot), *_of_problems(snapshot)]
+    lateness = _lateness(snapshot)
     for name, state in snapshot.registry.jobnets.items():
         if is_listed(state):
-            labels = {"jobnet": name}
-            samples += (sample._replace(labels=labels) for sample in _of_jobnet(snapshot, name))
+            own = (*_of_jobnet(snapshot, name), _Sample("late_seconds", lateness.get(name, 0)))
+            samples += (sample._replace(labels={"jobnet": name}) for sample in own)
     gauges = _Gauges(samples)
     registry = CollectorRegistry()
     registry.register(gauges)
@@ -88,6 +104,67 @@ def _of_engine(snapshot: Snapshot, is_healthy: bool) -> Iterator[_Sample]:
         yield _Sample("jobs_running", len(hosts[host]), {"host": host})
 
 
+def _of_queues(snapshot: Snapshot) -> Iterator[_Sample]:
+    """Each host and pool of the settings has a series, so that an empty queue shows as 0."""
+    settings = snapshot.registry.world.settings
+    destinations = (LOCAL, *settings.hosts, *settings.workgroups, *settings.clusters)
+    jobs = Counter(dict.fromkeys(destinations, 0))
+    wanting: Counter[Pool] = Counter()
+    for demand in _queued_demands(snapshot):
+        wanting.update(request.pool for request in demand.requests)
+        if demand.on is not None:
+            jobs[demand.on] += 1
+    for on, count in sorted(jobs.items()):
+        yield _Sample("jobs_queued", count, {"on": on})
+    for name, size in sorted(settings.pools.items()):
+        pool = Pool(name)
+        labels = {"pool": name}
+        yield _Sample("pool_slots", size, labels)
+        yield _Sample("pool_slots_used", size - snapshot.occupancy.free_in(pool), labels)
+        yield _Sample("pool_queued", wanting[pool], labels)
+
+
+def _queued_demands(snapshot: Snapshot) -> Iterator[Demand]:
+    for flow in snapshot.registry.flows.values():
+        for unit, state in flow.states.items():
+            # A root that is queued waits for `max_running`, and counts as a generation.
+            if state.status is Status.QUEUED and unit != ROOT:
+                yield demand_of(flow, unit)
+
+
+def _of_problems(snapshot: Snapshot) -> Iterator[_Sample]:
+    """As on the list, a generation with several problems counts under the most urgent."""
+    counts = Counter(problem.kind for problem in problems.standalone(snapshot))
+    after = 0
+    while page := snapshot.reader.problem_page(after, _PAGE):
+        counts.update(generation.problem.kind for generation in page if generation.problem)
+        after = page[-1].id
+    for kind in ProblemKind:
+        yield _Sample("problems_by_kind", counts[kind], {"kind": kind.value})
+
+
+def _lateness(snapshot: Snapshot) -> dict[str, float]:
+    """In seconds, for each jobnet that has an overdue unit."""
+    lateness: dict[str, float] = {}
+    for flow in snapshot.registry.flows.values():
+        name = flow.generation.jobnet
+        for deadline in _unmet_deadlines(flow):
+            lateness[name] = max(lateness.get(name, 0), snapshot.now - deadline)
+    return lateness
+
+
+def _unmet_deadlines(flow: Flow) -> Iterator[float]:
+    """Those that the rules have flagged as missed, and whose start or end has still not come."""
+    if not flow.root.punctuality.late:
+        return
+    for unit in flow.graph.with_deadline:
+        state = flow.states[unit]
+        for key, deadline in deadlines(flow, unit).items():
+            has_come = flow.has_ended(unit) or (key == START_DEADLINE and state.started is not None)
+            if key in state.punctuality.late and not has_come:
+                yield deadline
+
+
 def _of_jobnet(snapshot: Snapshot, name: str) -> Iterator[_Sample]:
     state = snapshot.registry.jobnets[name]
     queue = snapshot.registry.queues[name]
@@ -109,3 +186,5 @@ def _of_jobnet(snapshot: Snapshot, name: str) -> Iterator[_Sample]:
         yield _Sample("last_succeeded", last.root.status in SUCCESSFUL)
         yield _Sample("last_end_timestamp_seconds", last.root.ended or 0)
         yield _Sample("last_duration_seconds", (last.root.ended or 0) - (last.started or 0))
+        yield _Sample("last_late", bool(last.root.punctuality.late))
+        yield _Sample("last_start_delay_seconds", max(0, (last.started or 0) - last.planned))

@@ -24,7 +24,7 @@ from engine.model.problems import Notice
 from engine.model.text import printable
 from engine.schedules.clock import local
 from engine.service.loop import Loop
-from engine.service.receivers import Progress, run_command, send_by_apprise
+from engine.service.receivers import Progress, run_command, send_by_apprise, variables_of
 from engine.service.signals import Signal
 from engine.service.supervisor import Supervisor
 
@@ -177,9 +177,9 @@ class Notices:
             if receiver.url_env:
                 send = partial(send_by_apprise, receiver, notice, letter.progress)
                 return await trio.to_thread.run_sync(send, abandon_on_cancel=True)
-            environ = lookup.environ | lookup.constants
-            folder = self._loop.folders.definitions / receiver.folder
-            return await run_command(receiver, notice, folder, environ)
+            folders = self._loop.folders
+            environ = lookup.environ | lookup.constants | variables_of(notice, folders.state)
+            return await run_command(receiver, folders.definitions / receiver.folder, environ)
         return f"no answer in {_TIMEOUT:.0f}s"
 
     def _as_sent(self, notice: Notice) -> Notice:
@@ -188,4 +188,6 @@ class Notices:
         if time.time() - notice.time > _STALE:
             arose = local(notice.time, self._loop.lookup.settings.timezone)
             reason = f"{reason} (at {arose:%Y-%m-%d %H:%M %Z})".strip()
-        return replace(notice, target=printable(notice.target), reason=reason)
+        about = notice.about
+        about = replace(about, owner=printable(about.owner), runbook=printable(about.runbook))
+        return replace(notice, target=printable(notice.target), reason=reason, about=about)

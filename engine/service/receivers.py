@@ -19,9 +19,10 @@ import trio
 
 from engine.model.errors import missing_extra
 from engine.model.jobnet import Receiver
-from engine.model.problems import Notice
+from engine.model.problems import About, Notice
 from engine.model.text import printable
 from engine.model.variables import UnusableValue, expand
+from engine.store.database import log_path
 
 log = logging.getLogger("jobnet")
 
@@ -46,15 +47,30 @@ class Progress:
     tries: dict[str, list[float]] = field(default_factory=dict)  # of groups that cannot be split
 
 
-async def run_command(
-    receiver: Receiver, notice: Notice, folder: Path, environ: dict[str, str]
-) -> str:
-    """Returns what went wrong, if anything did."""
-    environ = environ | {
+def variables_of(notice: Notice, state: Path) -> dict[str, str]:
+    """What a command is told. Each variable is always set, and is empty where it does not apply."""
+    about = notice.about
+    return {
         "JOBNET_NOTICE": notice.word,
         "JOBNET_TARGET": notice.target,
         "JOBNET_REASON": notice.reason,
+        "JOBNET_DATE": str(about.date or ""),
+        "JOBNET_OWNER": about.owner,
+        "JOBNET_RUNBOOK": about.runbook,
+        "JOBNET_LOG": _log_of(about, state),
     }
+
+
+def _log_of(about: About, state: Path) -> str:
+    """A job that has printed nothing has no log, and an old one may have been pruned."""
+    if about.log is None:
+        return ""
+    path = log_path(state, *about.log)
+    return path if os.path.exists(path) else ""
+
+
+async def run_command(receiver: Receiver, folder: Path, environ: dict[str, str]) -> str:
+    """Returns what went wrong, if anything did."""
     try:
         if isinstance(receiver.run, str):
             argv = [*_SHELL, receiver.run]
@@ -111,7 +127,7 @@ def send_by_apprise(receiver: Receiver, notice: Notice, progress: Progress) -> s
         return missing_extra("url_env", "notify")
     logging.getLogger("apprise").disabled = True
     title = printable(f"{notice.target} {notice.word}")  # it becomes a mail header
-    body = f"{title}: {notice.reason}" if notice.reason else title
+    body = _message(title, notice)
     kind = _APPRISE_TYPES.get(notice.word, "warning")
     try:
         services = apprise.Apprise()
@@ -128,6 +144,15 @@ def send_by_apprise(receiver: Receiver, notice: Notice, progress: Progress) -> s
     if addressees.keys() <= progress.reached:
         return ""
     return f"the service at {receiver.url_env} did not take it"
+
+
+def _message(title: str, notice: Notice) -> str:
+    """One line says what has happened, and one follows for each thing that helps to act on it."""
+    about = notice.about
+    lines = [f"{title}: {notice.reason}" if notice.reason else title]
+    helps = {"Business date": about.date, "Owner": about.owner, "Runbook": about.runbook}
+    lines += [f"{label}: {value}" for label, value in helps.items() if value]
+    return "\n".join(lines)
 
 
 def _addressees_of(service: Any) -> Iterator[tuple[str, Any]]:

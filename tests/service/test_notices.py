@@ -101,7 +101,7 @@ def test_http_through_its_outage_and_a_restart(site, receiver):
     until(lambda: trouble(site) and len(steady.received) == 4)
     flaky.come_up()
     until(lambda: not outbox(site) and not trouble(site))
-    assert [post["message"] for post in flaky.received] == [
+    assert [post["message"].splitlines()[0] for post in flaky.received] == [
         f"{name}@1 failed: work: exit 7" for name in ("net", "other")
     ]
     assert [post["title"] for post in steady.received] == ["net@1 failed", "other@1 failed"] * 2
@@ -150,6 +150,56 @@ def test_a_command_gets_the_words_it_asks_for_as_variables(site):
     )
     until(lambda: not outbox(site))
     assert site.lines("all") == ["approval net@1/ask"] and not (site.folder / "pwned").exists()
+
+
+def test_a_notice_carries_the_date_the_owner_the_runbook_and_the_log(site, receiver):
+    server = receiver(Http).come_up()
+    site.env["PAGER_URL"] = f"json://{server.address}/"
+    site.write(
+        "_settings",
+        """
+        [[notify]]
+        url_env = "PAGER_URL"
+        [[notify]]
+        run = '''
+        set -u
+        said=$([ -z "$JOBNET_LOG" ] || cat "$JOBNET_LOG")
+        echo "$JOBNET_TARGET|$JOBNET_DATE|$JOBNET_OWNER|$JOBNET_RUNBOOK|$said" >> told
+        '''
+        """,
+    )
+    site.write(
+        "net",
+        """
+        owner = "finance"
+        runbook = "https://wiki.example.com/load?a=1&b=2"
+        jobs.box.jobs.work = { run = "echo no rows; exit 7", owner = "$(touch pwned) <b>" }
+        """,
+    )
+    site.write("silent", FAILS)
+    site.serve().jobnet("start", "net", "--date", "2026-03-04")
+    until(lambda: site.lines("told") and server.received)
+    site.jobnet("start", "silent", "--date", "2026-03-05")
+    until(lambda: len(site.lines("told")) == 2)
+
+    assert site.lines("told") == [
+        "net@1|2026-03-04|$(touch pwned) <b>|https://wiki.example.com/load?a=1&b=2|no rows",
+        "silent@1|2026-03-05|||",
+    ]
+    assert server.received[0]["message"].splitlines()[1:] == [
+        "Business date: 2026-03-04",
+        "Owner: $(touch pwned) <b>",
+        "Runbook: https://wiki.example.com/load?a=1&b=2",
+    ]
+    assert not (site.folder / "pwned").exists()
+
+
+def test_an_engine_that_a_receiver_has_started_passes_nothing_of_the_notice_on(site):
+    names = ("NOTICE", "TARGET", "REASON", "DATE", "OWNER", "RUNBOOK", "LOG")
+    site.write("net", 'jobs.work.run = "env"')
+    site.serve(**{f"JOBNET_{name}": "of-the-notice" for name in names})
+    site.ended(site.start("net"))
+    assert b"JOBNET_DATE=" in site.log("net/work") and b"of-the-notice" not in site.log("net/work")
 
 
 def test_a_receiver_that_hangs_delays_no_job_and_no_other_receiver(site):
