@@ -137,13 +137,14 @@ class _Run:
                         self._client.tell(Kill(target=target), "interrupted `jobnet run`")
                 view = self._client.ask(query)
                 if shape not in (None, view.shape):  # A fan-out has read its list.
-                    view = self._client.ask(GetGeneration(target))
                     progress.keep_only(view.units)
                 shape = view.shape
                 progress.show(view)
                 if view.has_ended:
                     return view
-                query = GetGeneration(target, since=view.revision, patience=_POLL_INTERVAL)
+                query = GetGeneration(
+                    target, since=view.revision, patience=_POLL_INTERVAL, shape=shape
+                )
 
     def _show_failed_logs(self, view: GenerationView, progress: Progress) -> None:
         jobs = [unit for unit in progress.units.values() if unit.kind == "job"]

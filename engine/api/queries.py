@@ -25,6 +25,7 @@ class GetGeneration(Query[views.GenerationView], frozen=True):
     also: tuple[int, ...] = ()  # and these, whose reasons may have changed with others
     foresight: bool = False  # with usual durations and a forecast
     patience: float = 0.0  # answer when it has ended, or after so many seconds
+    shape: str = ""  # if the view has another by now, all units are given in spite of `since`
 
 
 class GetDetail(Query[views.Detail], frozen=True):

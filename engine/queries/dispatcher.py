@@ -244,7 +244,8 @@ class QueryDispatcher:
 
 def _units_asked_for(flow: Flow, query: GetGeneration) -> list[UnitId]:
     every = flow.graph.inside(ROOT)
-    if query.since < 0:
+    has_new_shape = query.shape not in ("", show.shape_of(flow))
+    if query.since < 0 or has_new_shape:
         return list(every)
     wanted = {unit for unit in query.also if unit in every}
     if flow.revision > query.since:

@@ -99,7 +99,7 @@ def summary(snapshot: Snapshot, generation: Generation, flow: Flow | None = None
     if flow is None:
         return _from_row(snapshot, generation)
     view = _from_row(snapshot, flow.generation)
-    view.shape = _shape(flow)
+    view.shape = shape_of(flow)
     view.priority = flow.priority(ROOT)
     reason = reason_of(snapshot, flow, ROOT)
     view.status = status_of(flow, ROOT)
@@ -112,7 +112,7 @@ def summary(snapshot: Snapshot, generation: Generation, flow: Flow | None = None
     return view
 
 
-def _shape(flow: Flow) -> str:
+def shape_of(flow: Flow) -> str:
     listings = (flow.states[unit].listing for unit in flow.graph.unlisted)
     readings = sum(listing.readings for listing in listings if listing)
     return f"{flow.generation.definition} {readings}"
