@@ -245,7 +245,7 @@ FILES = 'params.IN = "i[n]"\njobs.load = { for_each.F.files = "${IN}/*.csv", run
 
 def test_files_are_asked_for_again_after_a_restart_and_then_kept(sim):
     sim.define("net", FILES).start("net")
-    assert sim.view("net/load").reason == "lists ${IN}/*.csv"
+    assert sim.view("net/load").reason == "lists i[n]/*.csv"
     sim.restart()
     (asked,) = sim.probing.values()
     assert asked.pattern.text == "i[[]n]/*.csv"
