@@ -5,6 +5,7 @@ Each is applied in the forked engine alone.
 
 from engine.core.flow import approvals, once
 from engine.core.flow.results import end
+from engine.core.triggers.occupancy import Occupancy
 from engine.core.world import World
 from engine.model.status import Status
 from engine.service import loop
@@ -64,6 +65,11 @@ def pass_approvals():
     approvals.ask = lambda flow, unit, _approval: end(flow, unit, Status.SUCCEEDED)
 
 
+def ignore_slots():
+    """Every pool has room, and so has every `max_parallel`."""
+    Occupancy._fits = lambda *_arguments: True
+
+
 SABOTAGES = {
     sabotage.__name__.replace("_", "-"): sabotage
     for sabotage in (
@@ -73,5 +79,6 @@ SABOTAGES = {
         forget_kills,
         forget_once,
         pass_approvals,
+        ignore_slots,
     )
 }
