@@ -85,7 +85,7 @@ def _outcome(view: GenerationView, path: str) -> Outcome:
 
 def _poll(client: Client, target: str, path: str, deadline: float) -> GenerationView:
     """Return the generation once the target has ended, or as it is at the deadline."""
-    view = ask(client, GetGeneration(target, units=bool(path)))
+    view = _first_view(client, target, path, deadline)
     longest_poll = _UNIT_POLL if path else _GENERATION_POLL
     # Only an engine that was there is waited for.
     give_up = None if client.is_served() else time.monotonic()
@@ -107,6 +107,28 @@ def _poll(client: Client, target: str, path: str, deadline: float) -> Generation
                 raise
             time.sleep(_RECONNECT_PAUSE)
     return view
+
+
+def _first_view(client: Client, target: str, path: str, deadline: float) -> GenerationView:
+    """A copy of a fan-out does not exist until the list has been read, so that is waited for."""
+    if not path:
+        return ask(client, GetGeneration(target, units=False))
+    view = ask(client, GetGeneration(str(parse_target(target)._replace(unit=""))))
+    while _may_be_made(view, path):
+        if time.monotonic() >= deadline:
+            raise Refusal(f"{view.target(path)} has not been made within the timeout")
+        view = client.ask(GetGeneration(view.target(), patience=_UNIT_POLL))
+    if any(unit.path == path for unit in view.units):
+        return view
+    return ask(client, GetGeneration(target))  # which refuses it, with a hint
+
+
+def _may_be_made(view: GenerationView, path: str) -> bool:
+    """Only a fan-out that has yet to read its list is a jobnet with nothing in it."""
+    around = [unit for unit in view.units if path.startswith(f"{unit.path}/")]
+    if not around or around[-1].kind != "jobnet" or around[-1].status in ENDED:
+        return False
+    return not any(unit.path.startswith(f"{around[-1].path}/") for unit in view.units)
 
 
 def _has_ended(view: GenerationView, path: str) -> bool:

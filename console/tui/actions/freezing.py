@@ -13,7 +13,6 @@ from console.tui.dialogs.form import Form
 from engine.api.views import Board
 from engine.model.commands import Freeze, Thaw
 from engine.model.errors import Refusal
-from engine.model.state import PlannedFreeze
 from engine.model.text import printable
 from engine.schedules.clock import parse_time
 

@@ -25,6 +25,15 @@ def test_a_fan_out_is_followed_explained_and_rerun_with_another_parameter(site):
     assert "none" in site.json("audit")[-1]["detail"]
 
 
+def test_a_copy_can_be_waited_for_before_its_list_is_read(site):
+    site.write("net", FAN_OUT)
+    site.serve().jobnet("start", "net", "--when", "1h")
+    assert "not been made" in site.jobnet("wait", "net/load/001", "--timeout", "1ms", code=3).stderr
+    site.jobnet("wait", "net/lod/001", code=2)
+    site.jobnet("start", "net", "--when", "1s")
+    site.jobnet("wait", "net@2/load/001")
+
+
 def test_priorities_and_outages_show_in_status_and_plan(site):
     site.write("net", DAILY % "")
     site.serve()
