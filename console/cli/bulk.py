@@ -6,6 +6,7 @@ of this way, so its output is that of one command, and not a list.
 """
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, NoReturn
@@ -20,7 +21,7 @@ from console.connection import ask
 from engine.api.client import Client
 from engine.api.queries import SelectTargets
 from engine.api.views import Selected, Selection
-from engine.model.commands import BulkCommand, LeaveNote, aimed_at
+from engine.model.commands import BulkCommand, Hold, LeaveNote, Release, aimed_at
 from engine.model.errors import JobnetError, Misuse
 from engine.model.target import has_wildcards
 
@@ -99,12 +100,10 @@ def act_on_each(client: Client, command: BulkCommand, aim: Aim, wait: bool = Fal
     selection = ask(client, query) if aim.dry_run else client.ask(query)
     if isinstance(command, LeaveNote):
         _refuse_stray_words(selection)
-    reports = []
-    for entry in selection.targets:
-        if aim.dry_run or not entry.is_to_send:
-            reports.append(_foresee(entry, aim))
-        else:
-            reports.append(_send(client, aimed_at(command, entry.target), entry.target, aim))
+    if aim.dry_run:
+        reports = [_foresee(entry, aim) for entry in selection.targets]
+    else:
+        reports = _send_to_each(client, command, selection, aim)
     if aim.problems:
         _tell_what_is_left(selection, aim)
     if wait:
@@ -112,6 +111,22 @@ def act_on_each(client: Client, command: BulkCommand, aim: Aim, wait: bool = Fal
     if aim.as_json:
         output.print_json([_report_json(report) for report in reports])
     click.get_current_context().exit(max((report.code for report in reports), default=0))
+
+
+def _send_to_each(
+    client: Client, command: BulkCommand, selection: Selection, aim: Aim
+) -> list[_Report]:
+    reports = []
+    with ExitStack() as holds:
+        for generation in selection.to_hold:
+            client.tell(Hold(target=generation))
+            holds.callback(client.tell, Release(target=generation))
+        for entry in selection.targets:
+            if entry.is_to_send:
+                reports.append(_send(client, aimed_at(command, entry.target), entry.target, aim))
+            else:
+                reports.append(_foresee(entry, aim))
+    return reports
 
 
 def _refuse_stray_words(selection: Selection) -> None:

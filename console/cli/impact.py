@@ -27,7 +27,7 @@ def impact(target: str, group: str, as_json: bool) -> None:
     else:
         output.say(f"Nothing depends on {answer.target}.")
     if answer.more:
-        output.say("jobnet: more depends on it than is listed; the nearest come first", err=True)
+        output.say("jobnet: more may depend on it than is listed; the nearest come first", err=True)
 
 
 def _print_dependents(answer: Impact) -> None:

@@ -294,7 +294,7 @@ class Impact(View, kw_only=True):
     target: str
     is_stuck: bool = False  # it needs a person, so every deadline behind it is at risk
     dependents: list[Dependent] = []  # the nearest first
-    more: bool = False  # the list was cut
+    more: bool = False  # the list, or the search for it, was cut short
 
 
 class LogChunk(View, kw_only=True):
@@ -355,6 +355,7 @@ class Selected(View, kw_only=True):
 class Selection(View, kw_only=True):
     targets: list[Selected] = []
     left: list[Selected] = []  # the problems that the command cannot act on
+    to_hold: list[str] = []  # generations that must start nothing until all have been sent
 
 
 class AuditRow(Struct):

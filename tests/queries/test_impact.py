@@ -128,3 +128,10 @@ def test_a_rerun_is_told_who_has_used_the_result(sim):
     sim.finish_all()
     users = sim.ask(GetUsersOfResult(Rerun(RerunMode.ALL, target="net")))
     assert sorted(users) == ["archive@1", "report@1/w"]
+
+
+def test_a_search_that_is_cut_short_says_so(sim, monkeypatch):
+    sim.define("load", LOAD).define("report", REPORT % '"load"')
+    assert not sim.ask(GetImpact("load")).more
+    monkeypatch.setattr("engine.queries.impact.counterparts._MOST_LOOK_UPS", 0)
+    assert sim.ask(GetImpact("load")).more

@@ -46,11 +46,6 @@ class Item(NamedTuple):
             return self.start.time
         return (self.work.planned or self.work.created) if self.work else 0.0
 
-    def is_of(self, generation: Generation) -> bool:
-        if self.work and generation.work:
-            return self.work.id == generation.work
-        return self.start is not None and self.start.time == generation.planned
-
 
 class Standing(Enum):
     DONE = auto()
@@ -78,11 +73,24 @@ def judge(registry: Registry, wanted: Prerequisite, waiter: Generation) -> Verdi
     return _Inquiry(registry, wanted, waiter).verdict()
 
 
-def is_waited_for(
-    registry: Registry, wanted: Prerequisite, waiter: Generation, other: Generation
-) -> bool:
-    """Whether the work of a generation of the awaited jobnet counts. Either may be a sketch."""
-    return _Inquiry(registry, wanted, waiter).counts(other)
+class Awaited(NamedTuple):
+    """What one generation waits for on one date of the other jobnet."""
+
+    work: frozenset[int]  # the ids of what the ledger has
+    times: frozenset[float]  # of the planned starts
+
+    def includes(self, generation: Generation) -> bool:
+        if generation.work:
+            return generation.work in self.work
+        # One that no schedule planned will count as soon as its time has come.
+        return not generation.scheduled or generation.planned in self.times
+
+
+def awaited_on(
+    registry: Registry, wanted: Prerequisite, waiter: Generation, day: date
+) -> Awaited | None:
+    """None if that date does not count. The waiter may be a sketch."""
+    return _Inquiry(registry, wanted, waiter).awaited_on(day)
 
 
 class _Inquiry:
@@ -110,17 +118,19 @@ class _Inquiry:
             return Verdict(Status.BYPASSED, Because.NOTHING_TO_WAIT_FOR(jobnet=self._name), [])
         return self._summary(counted[-1:] if self._wanted.starts == "last" else counted)
 
-    def counts(self, other: Generation) -> bool:
+    def awaited_on(self, day: date) -> Awaited | None:
         dates = self._dates() or []
-        if other.date not in dates:
-            return False
-        if not other.work and not other.scheduled:  # it will be an item once its time has come
-            return True
-        items = sorted(self._items_on(other.date), key=_age_order)
+        if day not in dates:
+            return None
+        items = sorted(self._items_on(day), key=_age_order)
         if self._wanted.starts == "last":
-            later = [day for day in dates if day > other.date]
-            items = [] if any(any(self._items_on(day)) for day in later) else items[-1:]
-        return any(item.is_of(other) for item in items)
+            if any(any(self._items_on(later)) for later in dates if later > day):
+                return None
+            items = items[-1:]
+        return Awaited(
+            work=frozenset(item.work.id for item in items if item.work),
+            times=frozenset(item.start.time for item in items if item.start),
+        )
 
     # Which dates.
 

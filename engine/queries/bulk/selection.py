@@ -1,10 +1,13 @@
 """Chooses a command's targets, and tries it on them by the real rules, to no effect."""
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from engine.api.queries import SelectTargets
 from engine.api.views import Selected, Selection
+from engine.core.changes import UnitKey
 from engine.core.commands import dispatch, rerun
+from engine.core.flow.flow import Flow
 from engine.core.flow.rerun_preview import paths_to_run
 from engine.core.inputs import CommandGiven
 from engine.core.triggers.estate import Estate
@@ -17,18 +20,25 @@ from engine.queries.bulk import problems, wildcards
 from engine.queries.snapshot import Snapshot
 
 
+class _Rerun(NamedTuple):
+    entry: Selected
+    flow: Flow
+    units: set[UnitKey]  # those that it resets
+
+
 def select(snapshot: Snapshot, query: SelectTargets, operator: Operator) -> Selection:
     if query.problems:
         return _of_problems(snapshot, query, operator)
     chosen = _as_typed(snapshot.registry, query, operator)
+    to_hold = []
     if isinstance(query.command, Rerun):
-        _spare_repeats(snapshot.registry, query.command, chosen, operator)
+        to_hold = _spare_repeats(snapshot.registry, query.command, chosen, operator)
     if query.preview:
         trial = _Trial(snapshot, query, operator)
         for entry in chosen:
             if entry.is_to_send:
                 trial.run(entry)
-    return Selection(targets=chosen)
+    return Selection(targets=chosen, to_hold=to_hold)
 
 
 def _as_typed(registry: Registry, query: SelectTargets, operator: Operator) -> list[Selected]:
@@ -51,21 +61,32 @@ def _as_typed(registry: Registry, query: SelectTargets, operator: Operator) -> l
 
 def _spare_repeats(
     registry: Registry, command: Rerun, chosen: list[Selected], operator: Operator
-) -> None:
-    """A unit that another target's rerun takes in must not be rerun as well, and so run twice."""
-    prepared = []
+) -> list[str]:
+    """See that no unit runs twice because two targets lead to it.
+
+    A target that another's rerun takes in whole is marked as covered. Where two only share what
+    follows them, the first could get that far before the second is sent. The generations in which
+    that is so are returned, to be held meanwhile.
+    """
+    reruns = []
     for entry in chosen:
         with suppress(JobnetError):  # The rerun itself will say so.
-            aimed = aimed_at(command, entry.target)
-            flow, reset, _ = rerun.prepare(registry, aimed, operator)
-            prepared.append((entry, {(flow.generation.id, unit) for unit in reset.units}))
-    taken_by: dict[tuple[int, int], str] = {}
-    for entry, units in sorted(prepared, key=lambda pair: len(pair[1]), reverse=True):
-        if units and units <= taken_by.keys():
+            flow, reset, _ = rerun.prepare(registry, aimed_at(command, entry.target), operator)
+            units = {UnitKey(flow.generation.id, unit) for unit in reset.units}
+            reruns.append(_Rerun(entry, flow, units))
+    reruns.sort(key=lambda prepared: len(prepared.units), reverse=True)
+    taken_by: dict[UnitKey, str] = {}
+    to_hold: set[str] = set()
+    for entry, flow, units in reruns:
+        shared = {unit for unit in units if unit in taken_by}
+        if units and shared == units:
             entry.message = f"{entry.target} runs again with {taken_by[min(units)]}"
             entry.is_covered = True
-        else:
-            taken_by |= dict.fromkeys(units, entry.target)
+            continue
+        if shared and not flow.root.steering.hold:
+            to_hold.add(flow.target())
+        taken_by |= dict.fromkeys(units, entry.target)
+    return sorted(to_hold)
 
 
 def _of_problems(snapshot: Snapshot, query: SelectTargets, operator: Operator) -> Selection:

@@ -49,7 +49,7 @@ def impact(snapshot: Snapshot, forecaster: Forecaster, text: str, caller: Caller
             will_be_late = view.expected is not None and view.expected > limits[key]
             view.at_risk = not view.late and not is_done and (answer.is_stuck or will_be_late)
         answer.dependents.append(view)
-    answer.more = next(listed, None) is not None
+    answer.more = walk.is_incomplete or next(listed, None) is not None
     return answer
 
 

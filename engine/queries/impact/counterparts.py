@@ -3,15 +3,21 @@
 A generation that does not exist yet is a sketch: of a planned start, or else *assumed*, if nothing
 says when it will come. Each jobnet gets one sketch at most, so that the dates of a jobnet which
 waits for its own previous one do not go on for ever.
+
+Between two pollers, each of a day's generations may wait for each of the other's. So what is looked
+up is kept, and the search has a bound, past which the answer says that it is incomplete.
 """
 
 from collections.abc import Iterator
 from datetime import date, timedelta
+from functools import cache
 from typing import assert_never
 
 from engine.core.commands import targets
 from engine.core.flow.flow import Flow
 from engine.core.triggers import prerequisites, timetable
+from engine.core.triggers.prerequisites import Awaited
+from engine.core.triggers.work import day_plan
 from engine.model.events import Events, Prerequisite
 from engine.model.jobnet import Initiation
 from engine.model.state import Generation, Origin
@@ -23,6 +29,8 @@ from engine.queries.snapshot import Snapshot
 
 _ONE_DAY = timedelta(days=1)
 _DAYS_AHEAD = 31  # in which a generation that waits for a month, or a last date, is looked for
+_MOST_COMPARISONS = 200_000  # of a generation with one that may wait for it
+_MOST_LOOK_UPS = 100_000  # of starts in the ledger
 _DELIVERY = 60.0  # seconds within which an event has the effect that it is going to have
 
 
@@ -35,7 +43,15 @@ class Counterparts:
         self._registry = snapshot.registry
         self._reader = snapshot.reader
         self._sketches: dict[str, Flow] = {}
-        self._sets: dict[int, list[Generation]] = {}
+        self._in_set = cache(self._reader.in_set)
+        self._stored_on = cache(self._read_date)
+        self._awaited: dict[object, Awaited | None] = {}
+        self._comparisons = 0
+        self._look_ups = 0
+
+    @property
+    def has_given_up(self) -> bool:
+        return self._comparisons > _MOST_COMPARISONS or self._look_ups > _MOST_LOOK_UPS
 
     def adopt(self, flow: Flow) -> None:
         """Take note of the generation at which a walk begins, which may be a sketch too."""
@@ -92,7 +108,9 @@ class Counterparts:
         found: list[Flow] = []
         has_first_day = False
         for day in (first_day + offset * _ONE_DAY for offset in range(days)):
-            stored = [other for other in self._reader.on_date(name, day) if _is_work(other)]
+            if self.has_given_up:
+                return found
+            stored = self._stored_on(name, day)
             waiting = [other for other in stored if self._waits(wanted, other, done)]
             found += self._flows(waiting)
             has_candidates = bool(stored)
@@ -109,26 +127,35 @@ class Counterparts:
         return self._assumed(name, first_day)
 
     def _waits(self, wanted: Prerequisite, waiter: Generation, done: Generation) -> bool:
-        return prerequisites.is_waited_for(self._registry, wanted, waiter, done)
+        if self.has_given_up:
+            return False
+        self._comparisons += 1
+        key = (wanted, waiter.jobnet, waiter.number, waiter.planned, done.date)
+        if key not in self._awaited:
+            self._awaited[key] = prerequisites.awaited_on(self._registry, wanted, waiter, done.date)
+            self._look_ups += len(day_plan(self._registry.last_good(done.jobnet), done.date).starts)
+        awaited = self._awaited[key]
+        return awaited is not None and awaited.includes(done)
+
+    def _read_date(self, name: str, day: date) -> list[Generation]:
+        return [other for other in self._reader.on_date(name, day) if _is_work(other)]
 
     def _planned_on(self, name: str, day: date) -> Iterator[Flow]:
         if self._registry.world.settings.triggers:
             for start in timetable.unmade_on(self._registry, name, day):
+                self._look_ups += 1
                 yield self._registry.sketch(name, Origin.SCHEDULE, start)
 
     # Sets.
 
-    def _in_set(self, name: str, generation: Generation) -> list[Generation]:
+    def _of_set(self, name: str, generation: Generation) -> list[Generation]:
         if not generation.number:
             return []
-        set_id = generation.set.id
-        if set_id not in self._sets:
-            self._sets[set_id] = self._reader.in_set(set_id)
-        return [member for member in self._sets[set_id] if member.jobnet == name]
+        return [member for member in self._in_set(generation.set.id) if member.jobnet == name]
 
     def _members(self, name: str, flow: Flow) -> list[Flow]:
         generation = flow.generation
-        members = self._in_set(name, generation)
+        members = self._of_set(name, generation)
         own = [member for member in members if member.set.first == generation.set.first]
         return self._flows(own) or self._assumed(name, generation.date)
 
@@ -137,7 +164,7 @@ class Counterparts:
         generation = flow.generation
         if generation.no_initiates or SUCCESSFUL.isdisjoint(initiation.on):
             return []
-        members = self._in_set(initiation.jobnet, generation)
+        members = self._of_set(initiation.jobnet, generation)
         own = [member for member in members if member.set.start == generation.set.start]
         return self._flows(own) or self._assumed(initiation.jobnet, generation.date)
 
@@ -156,7 +183,7 @@ class Counterparts:
                 return waiting
             coming = next(self._planned_on(name, day), None)
             return self._only_sketch(coming) if coming else self._assumed(name, day)
-        nearby = [self._reader.on_date(name, day + offset * _ONE_DAY) for offset in (-1, 0, 1)]
+        nearby = [self._stored_on(name, day + offset * _ONE_DAY) for offset in (-1, 0, 1)]
         others = [other for generations in nearby for other in self._flows(generations)]
         took_it = [other for other in others if _took(_state_at(other, link), source, sent)]
         return took_it or self._assumed(name, day)

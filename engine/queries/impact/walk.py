@@ -50,6 +50,10 @@ class Walk:
             self._links[link.source.jobnet].append(link)
         self._links_by_unit: dict[Flow, dict[UnitId, list[Link]]] = {}
 
+    @property
+    def is_incomplete(self) -> bool:
+        return self._counterparts.has_given_up
+
     def follow(self, flow: Flow, units: Iterable[UnitId]) -> None:
         self._counterparts.adopt(flow)
         pending = deque(Step(flow, unit, Tie.INSIDE) for unit in units)

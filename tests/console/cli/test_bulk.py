@@ -59,3 +59,21 @@ def test_a_wait_shows_its_path_expanded_and_its_progress(site):
         site.write(f"in/{name}.csv", "x")
     site.serve().start("net")
     until(lambda: site.view("net/w").reason == "waits for in/*.csv: 2 of 3")
+
+
+def test_what_follows_several_reruns_runs_once(site):
+    site.write(
+        "net",
+        """
+        jobs.load = { for_each = { N = ["1", "2", "3", "4", "5", "6"] }, run = ["true"] }
+        jobs.report = { after = "load", run = "echo ran >> reports" }
+        """,
+    )
+    site.serve().ended(site.start("net"))
+    site.jobnet("rerun", "net/load/*", "--wait")
+    assert site.lines("reports") == ["ran", "ran"]
+    assert [entry["action"] for entry in site.json("audit", "net")[1:]] == [
+        "hold",
+        *["rerun"] * 6,
+        "release",
+    ]
