@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from engine.api.client import Client
+from engine.api.past_queries import SearchLogs
 from engine.api.protocol import state_address
 from engine.api.queries import GetBoard, GetLog
 from engine.model.commands import Approve, Start
@@ -69,6 +70,7 @@ def test_access_is_enforced_by_the_engine_and_the_audit_names_the_real_user(shar
     assert "not under [access] read" in as_user("nobody", look)
     shared.define("_settings", 'access = { read = "nobody", operate = "@daemon" }')
     assert as_user("nobody", look) == as_user("daemon", look) == "b'hello\\n'"
+    assert "text='hello'" in as_user("nobody", lambda: shared.ask(SearchLogs("hel+o")))
     assert "not under [access] operate" in as_user("nobody", lambda: shared.tell(Start("net")))
     assert "Permission denied" in as_user("daemon", (shared.state / "state.db").read_bytes)
     assert "only @daemon" in shared.jobnet("approve", "net/ok", code=3).stderr

@@ -249,3 +249,21 @@ def test_what_was_in_force_stays_so_though_its_file_is_now_refused(site, old_com
     assert errors.keys() == {"daily", "monthly"}
     assert "grep" in errors["daily"] and "if_closed" in errors["monthly"]
     assert site.ended(site.start("daily")).status == "succeeded"
+
+
+def test_old_runs_are_reported_and_say_what_was_not_recorded(site, old_command):
+    site.write("net", """jobs.a.run = 'echo "try $JOBNET_ATTEMPT"; exit 3'""")
+    with old_engine(site, old_command):
+        site.jobnet("start", "net", "--wait", code=1)
+    record = site.json("show", "net/a")
+    assert (
+        record["unrecorded"] == ["digest", "folder", "variables"] and "exit 3" in record["command"]
+    )
+    assert [entry["target"] for entry in site.json("report")["failed"]] == ["net@1"]
+
+    site.write("net", 'jobs.a.run = "true"')
+    site.serve().tell(Rerun(target="net@1", current=True))
+    site.ended("net@1")
+    assert site.json("show", "net/a")["unrecorded"] == []
+    old = site.jobnet("show", "net/a", "--attempt", 1).stdout
+    assert "command     not recorded" in old and "true" not in old

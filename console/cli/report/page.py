@@ -17,7 +17,7 @@ from engine.schedules.clock import local
 _TEMPLATE = Path(__file__).with_name("page.html")
 _MOST_LANES = 80
 _MOST_ENTRIES = 200
-_MOST_TICKS = 9
+_MOST_TICKS = 8
 _THINNEST = 0.4  # per cent of the axis
 
 

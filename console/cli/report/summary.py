@@ -97,12 +97,10 @@ class Summary:
         counts = self.counts
         sentences = ["Nothing ran."]
         if counts["ran"]:
-            runs = f"{counts['ran']:,} {wording.plural(counts['ran'], 'run')}"
+            runs = _counted(counts["ran"], "run")
             ends = [f"{counts['well']:,} ended well"]
             ends += [f"{counts[end]:,} {end}" for end in ("did not", "under way") if counts[end]]
-            sentences = [
-                f"{runs} of {wording.counted(len(self.lanes), 'jobnet')}: {', '.join(ends)}."
-            ]
+            sentences = [f"{runs} of {_counted(len(self.lanes), 'jobnet')}: {', '.join(ends)}."]
         amounts = {
             "mended": self.mended.count,
             "late": self.late.count,
@@ -112,7 +110,7 @@ class Summary:
         if others := [f"{count:,} {word}" for word, count in amounts.items() if count]:
             sentences.append(f"{', '.join(others)}.")
         if self.problems.count:
-            sentences.append(f"{wording.counted(self.problems.count, 'problem')} open now.")
+            sentences.append(f"{_counted(self.problems.count, 'problem')} open now.")
         else:
             sentences.append("No problem is open.")
         return " ".join(sentences)
@@ -186,6 +184,10 @@ class Summary:
             subject = problem.target or "the engine"
             entry = Entry(problem.since, subject, wording.problem_line(problem))
             self.problems.add(problem.jobnet, entry)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {wording.plural(count, noun)}"
 
 
 def _remedy(mending: Mending) -> str:
