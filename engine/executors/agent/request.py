@@ -75,21 +75,23 @@ class Request(NamedTuple):
         return Request(token="").with_changes(fields)
 
     def changes_since(self, last: Request) -> dict[str, Any]:
-        """The fields that differ. `env` has only the variables that do, and `unset` those gone."""
+        """The fields that differ. `env` has only the variables that do, with None for one gone."""
         changes: dict[str, Any] = {
             name: new for name, new, old in zip(self._fields, self, last) if new != old
         }
-        known = last.env
-        changes["env"] = {name: text for name, text in self.env.items() if known.get(name) != text}
-        changes["unset"] = list(known.keys() - self.env.keys())
+        differing = self.env.items() ^ last.env.items()
+        changes["env"] = {name: self.env.get(name) for name, _ in differing}
         return changes
 
     def with_changes(self, changes: dict[str, Any]) -> Request:
         """The reverse of `changes_since`, once its result has been through JSON."""
-        fields = changes.copy()
-        fields["env"] = {**self.env, **changes.get("env", {})}
-        for name in fields.pop("unset", ()):
-            del fields["env"][name]
+        env = self.env.copy()
+        for name, text in changes.get("env", {}).items():
+            if text is None:
+                del env[name]
+            else:
+                env[name] = text
+        fields: dict[str, Any] = {**changes, "env": env}
         if fields.get("user"):
             fields["user"] = Account(*fields["user"])
         return self._replace(**fields)
