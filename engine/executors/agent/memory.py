@@ -89,6 +89,7 @@ class MemoryGauge:
         self._next_look = time.monotonic() + pause
 
     def _has_run(self) -> bool:
+        """Whether any process may have run, begun or ended since this was last asked."""
         earlier = self._clocks
         self._clocks = {pid: processes.cpu_clock(pid) for pid in self._pids}
         return self._clocks != earlier or not self._pids or None in self._clocks.values()
