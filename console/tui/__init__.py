@@ -8,8 +8,8 @@ through the feed, and commands go out through it. Each part imports only those b
     mouse       turns clicks and the wheel into keys
     actions/    what the keys do
     workspace   the tree and the panes: which are in view, and which has the keys
-    panes/      Log, Flow, Timeline, Info, Events and Plan
-    dialogs/    choices, menus, forms and the prompt
+    panes/      Log, Flow, Timeline, Info, Events, Plan, Night and Grid
+    dialogs/    choices, menus, forms, the prompt and the search of all logs
     widgets/    the tree and the bars, drawn as lines of text
     data/       the feed from the engine, and the rows that its views add up to
     theme       colours and symbols

@@ -30,8 +30,6 @@ from engine.model.errors import Refusal
 _MESSAGE_TIME = 5.0
 _IDLE_AFTER = 3.0
 
-_MANY_COMMANDS = 20  # more take long enough for the operator to wonder
-
 
 class Controller:
     def __init__(
@@ -109,8 +107,6 @@ class Controller:
     def send(self, commands: list[Command], success: str = "", note: Editor | None = None) -> None:
         self.tree.picked.clear()
         text = note.text.strip() if note else ""
-        if len(commands) > _MANY_COMMANDS:
-            self.say(f"sending {len(commands)} commands")
         self.feed.send(commands, text, partial(self._report, commands, success, text))
 
     def why_not_operate(self) -> str:

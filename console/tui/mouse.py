@@ -29,8 +29,15 @@ def click(event: events.Click, workspace: Workspace, dialog: Dialog | None) -> s
         return _click_in_tree(event, workspace)
     if widget is workspace.pane:
         workspace.give_keys_to(Side.PANE)
-        workspace.pane.click_at(event.screen_y - workspace.pane.region.y)
+        return _click_in_pane(event, workspace)
     return _NO_KEY
+
+
+def _click_in_pane(event: events.Click, workspace: Workspace) -> str:
+    x, y = event.screen_offset - workspace.pane.content_region.offset
+    workspace.pane.click_at(x, y)
+    is_double = event.chain == 2
+    return "enter" if is_double else _NO_KEY
 
 
 def _click_in_tree(event: events.Click, workspace: Workspace) -> str:

@@ -94,8 +94,8 @@ DARK_LOG_COLOURS = _log_colours(DARK, _ON_DARK)
 LIGHT_LOG_COLOURS = _log_colours(LIGHT, _ON_LIGHT._replace(grey="#1f2328"))
 
 _TO_ASCII = str.maketrans(
-    "▾▸─│…·┆╌║═╮╭╯╰├┤┬┴┼█▓░↑•",
-    "v>-|~-:.!=..''||+++#x.^*",
+    "▾▸─│…·┆╌║═╮╭╯╰├┤┬┴┼█▓░↑•▒▁▂▃▄▅▆▇",
+    "v>-|~-:.!=..''||+++#x.^*%__--==#",
 )
 _LIGHT_BACKGROUNDS = ("7", "15")
 _CHARACTERS_PER_CELL = 4  # more than ordinary text has, even with combining accents

@@ -13,14 +13,17 @@ from textual.containers import Container, Vertical
 
 from console.tui.data.feed import Feed
 from console.tui.data.poller import Interest
-from console.tui.data.rows import RowKey
-from console.tui.panes.base import Pane
+from console.tui.data.rows import RowFilter, RowKey
+from console.tui.dialogs.log_finder import LogFinder
+from console.tui.panes.base import Pane, SurveyPane
 from console.tui.panes.log import LogPane
 from console.tui.panes.registry import PANES
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import Bar
 from console.tui.widgets.tabs import tab_line
 from console.tui.widgets.tree import Tree
+from engine.api.past_views import LogLine
+from engine.model.target import parse_target
 
 # From which width or height the screen has each class.
 WIDTH_CLASSES = [(0, "-narrow"), (120, "-wide")]
@@ -40,6 +43,7 @@ class Workspace(Container):
         self.log_pane = next(pane for pane in self.panes if isinstance(pane, LogPane))
         self.pane = self.panes[0]  # the chosen one
         self.zoomed: Side | None = None
+        self.log_finder = LogFinder(feed, theme, self._go_to_log_line)
         self._theme = theme
         self._tabs = Bar("tabs", self._draw_tabs)
 
@@ -61,6 +65,13 @@ class Workspace(Container):
     @property
     def in_log(self) -> bool:
         return self.in_pane and self.pane is self.log_pane
+
+    @property
+    def survey(self) -> SurveyPane | None:
+        """The pane that has the keys, if it has a cursor of its own."""
+        if self.in_pane and isinstance(self.pane, SurveyPane):
+            return self.pane
+        return None
 
     @property
     def active(self) -> Tree | Pane:
@@ -86,6 +97,24 @@ class Workspace(Container):
             self.toggle_zoom(Side.TREE)
         elif has_room_for_one_side and self.tree_view.mirror.board:
             self.give_keys_to(Side.PANE)
+        is_survey = isinstance(pane, SurveyPane)
+        self.screen.set_class(is_survey, "-survey")
+        if is_survey:
+            self.give_keys_to(Side.PANE)
+
+    def jump_to(self, key: RowKey) -> None:
+        """Take the tree's cursor and the keys to a row, whatever filter or fold hides it."""
+        self.tree_view.set_filter(RowFilter())
+        self.tree_view.go_to(key)
+        self.give_keys_to(Side.TREE)
+
+    def _go_to_log_line(self, line: LogLine, sought: str) -> None:
+        target = parse_target(line.target)
+        assert isinstance(target.generation, int)
+        self.jump_to(RowKey(target.jobnet, target.generation, target.unit))
+        self.log_pane.await_line(line, sought)
+        self.choose_pane(self.log_pane)
+        self.give_keys_to(Side.PANE)
 
     def paint_panes(self) -> None:
         selection = self.tree_view.selection

@@ -58,6 +58,12 @@ def require_operator(context: Context) -> None:
         raise Refusal(why_not)
 
 
+def require_tree_cursor(context: Context) -> None:
+    """An action must never reach another row than the one that the operator is looking at."""
+    if context.workspace.survey:
+        raise Refusal("Enter goes to it first, and there you can act on it")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Action:
     run: Run
@@ -73,6 +79,8 @@ class Action:
     def perform(self, context: Context, *, from_menu: bool = False) -> None:
         if self.operates:
             require_operator(context)
+        if self.choices_for:
+            require_tree_cursor(context)
         if from_menu and self.run_from_menu:
             self.run_from_menu(context)
         else:

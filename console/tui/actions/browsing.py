@@ -6,9 +6,10 @@ from functools import partial
 from console.tui.actions import welcome
 from console.tui.actions.base import Context
 from console.tui.data.found import found_by_filter
-from console.tui.data.rows import RowFilter, RowKind
+from console.tui.data.rows import RowFilter, RowKey, RowKind
 from console.tui.dialogs.search import SearchLine
 from console.tui.panes.log import LogPane
+from console.tui.panes.night import NightPane
 from console.tui.workspace import Side
 from engine.api.queries import FindUnits
 from engine.model.errors import Refusal
@@ -33,7 +34,9 @@ def go_in(context: Context) -> None:
     workspace = context.workspace
     tree = context.tree
     row = tree.row
-    if workspace.in_pane:
+    if workspace.survey:
+        _leave_survey(context, workspace.survey.destination())
+    elif workspace.in_pane:
         if workspace.pane.SHARES_CURSOR:
             workspace.choose_pane(workspace.log_pane)
     elif row is None:
@@ -46,6 +49,12 @@ def go_in(context: Context) -> None:
         workspace.give_keys_to(Side.PANE)
     else:
         tree.set_open(not row.is_open)
+
+
+def _leave_survey(context: Context, destination: RowKey | None) -> None:
+    if destination:
+        context.workspace.jump_to(destination)
+        context.workspace.choose_pane(context.workspace.log_pane)
 
 
 def go_back(context: Context) -> None:
@@ -66,6 +75,13 @@ def go_back(context: Context) -> None:
 
 def choose_pane(context: Context, position: int) -> None:
     context.workspace.choose_pane(context.workspace.panes[position])
+
+
+def choose_pane_by_number(context: Context, position: int) -> None:
+    """A pane that took the keys when it was chosen hands them back when another is."""
+    if context.workspace.survey and not context.workspace.zoomed:
+        context.workspace.give_keys_to(Side.TREE)
+    choose_pane(context, position)
 
 
 def next_pane(context: Context, step: int) -> None:
@@ -97,6 +113,12 @@ def search(context: Context) -> None:
     context.open(SearchLine("filter", context.theme, apply, text=text, as_you_type=True))
 
 
+def search_all_logs(context: Context) -> None:
+    finder = context.workspace.log_finder
+    finder.reopen(context.tree.cursor.jobnet if context.tree.cursor else "")
+    context.open(finder)
+
+
 def _filter_by(context: Context, text: str) -> None:
     """Filter at once by what the console knows, and again when the engine has searched the rest."""
     tree = context.tree
@@ -122,6 +144,9 @@ def toggle_problems_only(context: Context) -> None:
 
 
 def find_next(context: Context, *, backwards: bool) -> None:
+    if context.workspace.survey:
+        context.workspace.give_keys_to(Side.TREE)
+        context.workspace.choose_pane(context.workspace.log_pane)
     if _is_searching_log(context):
         context.workspace.log_pane.go_to_next_match(backwards)
     elif context.tree.outline.filter.text:
@@ -177,8 +202,20 @@ def toggle_wrap(context: Context) -> None:
     _visible_log(context).toggle_wrap()
 
 
-def step_attempt(context: Context, step: int) -> None:
-    _visible_log(context).step_attempt(step)
+def step_in_time(context: Context, step: int) -> None:
+    """Go to an earlier or a later span of the Night pane, or else attempt of the log."""
+    pane = context.workspace.pane
+    if isinstance(pane, NightPane):
+        pane.shift(step)
+    else:
+        _visible_log(context).step_attempt(step)
+
+
+def change_span(context: Context, step: int) -> None:
+    pane = context.workspace.pane
+    if not isinstance(pane, NightPane):
+        raise Refusal("that key is for the Night pane")
+    pane.change_length(step)
 
 
 def _visible_log(context: Context) -> LogPane:

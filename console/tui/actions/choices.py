@@ -127,7 +127,7 @@ def hold(selection: Selection) -> list[Choice]:
     if subject.allows(Action.RELEASE):
         return [Choice("Release", _aimed(commands.Release, selection))]
     if subject.allows(Action.HOLD):
-        return [Choice("Hold", _aimed(commands.Hold, selection))]
+        return [Choice("Hold", _aimed(commands.Hold, selection), "nothing starts until a release")]
     raise Refusal(f"{selection.target} has nothing to hold or release")
 
 

@@ -26,6 +26,8 @@ def _modes(context: Context) -> list[str]:
     tree = context.tree
     row_filter = tree.outline.filter
     modes = []
+    if backlog := context.feed.backlog:
+        modes.append(f"{backlog} to send")
     if tree.picked:
         modes.append(f"{len(tree.picked)} marked")
     if row_filter.problems_only:
@@ -56,6 +58,7 @@ def _hints(context: Context, read_only: bool) -> list[Hint]:
         Hint("/", "filter"),
         Hint("!", "problems"),
         Hint("n", "next match" if tree.outline.filter.text else "next problem"),
+        Hint("s", "search logs"),
         Hint("Space", "mark"),
         Hint("z", "zoom"),
         Hint(":", "palette"),

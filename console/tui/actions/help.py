@@ -20,6 +20,7 @@ _LOOKING = {
     f"Tab 1-{len(PANES)}": "next pane, choose a pane",
     "z t": "zoom the pane, the tree",
     "/": "filter; search the log",
+    "s": "search all logs",
     "!": "problems only",
     "n N": "next problem or match",
     "f w": "log: follow, wrap",

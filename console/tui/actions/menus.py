@@ -5,12 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from console.tui.actions.aims import rows_meant
-from console.tui.actions.base import Action, Context, require_operator
+from console.tui.actions.base import Action, Context, require_operator, require_tree_cursor
 from console.tui.actions.offers import NO_ROWS, gather
-from console.tui.data.rows import RowFilter, RowKey, Selection
+from console.tui.data.rows import RowKey, Selection
 from console.tui.dialogs.menu import Menu, Palette
 from console.tui.dialogs.options import Option
-from console.tui.workspace import Side
 from engine.model.errors import Refusal
 
 _NUMBERED_TARGET = re.compile(r"(?P<jobnet>[^@]+)@(?P<number>[0-9]{1,17})(?:/(?P<path>.*))?")
@@ -25,6 +24,7 @@ def _option(context: Context, action: Action, label: str, explanation: str = "")
 def show_row_menu(context: Context, actions: Sequence[Action]) -> None:
     """List the actions that the chosen rows allow, each named by what it would do to them."""
     require_operator(context)
+    require_tree_cursor(context)
     rows = context.tree.chosen
     if not rows:
         raise Refusal(NO_ROWS)
@@ -88,12 +88,6 @@ def _destinations(context: Context, text: str) -> Iterator[Option]:
     target = _NUMBERED_TARGET.fullmatch(text)
     if target and target["jobnet"] in jobnets:
         key = RowKey(target["jobnet"], int(target["number"]), target["path"] or "")
-        yield Option(text, partial(_go_to, context, key), "go there")
+        yield Option(text, partial(context.workspace.jump_to, key), "go there")
     for name in jobnets:
-        yield Option(name, partial(_go_to, context, RowKey(name)), "go to this jobnet")
-
-
-def _go_to(context: Context, key: RowKey) -> None:
-    context.tree.set_filter(RowFilter())
-    context.tree.go_to(key)
-    context.workspace.give_keys_to(Side.TREE)
+        yield Option(name, partial(context.workspace.jump_to, RowKey(name)), "go to this jobnet")

@@ -10,13 +10,28 @@ from msgspec.structs import replace
 from console.tui.actions import choices
 from console.tui.actions.choices import Choice, ChoicesFor
 from console.tui.data.rows import Selection
-from engine.model.commands import Backfill, Command, Hold, Pause, Rerun, Resume, Start, Targeted
+from engine.model.commands import (
+    Ack,
+    Backfill,
+    Command,
+    Hold,
+    Pause,
+    Rerun,
+    Resume,
+    Start,
+    Targeted,
+)
 from engine.model.errors import Refusal
+from engine.model.problems import Topic
 from engine.model.text import printable
 
 NO_ROWS = "there is no jobnet here"
 MAX_NAMES = 60
 MAX_HELD_UNASKED = 10  # rows; more may not all be in view
+
+_PRECEDENCE = {Topic.FAILURE: 0, Topic.APPROVAL: 3}
+_PRECEDENCE_OF_OTHER_PROBLEMS = 1
+_PRECEDENCE_WITHOUT_PROBLEM = 2
 
 
 def target_of(command: Command) -> str:
@@ -32,10 +47,10 @@ def around_target(target: str) -> set[str]:
     return {target.partition("/")[0], target.partition("@")[0]} - {target}
 
 
-def listed(names: list[str]) -> str:
-    listed = ", ".join(printable(name) for name in names[:MAX_NAMES])
-    if len(names) > MAX_NAMES:
-        listed += f" and {len(names) - MAX_NAMES} more"
+def listed(names: list[str], most: int = MAX_NAMES) -> str:
+    listed = ", ".join(printable(name) for name in names[:most])
+    if len(names) > most:
+        listed += f" and {len(names) - most} more"
     return listed
 
 
@@ -68,7 +83,13 @@ class Offer:
 
     @property
     def details(self) -> list[str]:
-        return [line for choice in self.by_target.values() for line in choice.details]
+        """Among several, each line says whose it is."""
+        if len(self.by_target) == 1:
+            return list(self.choice.details)
+        lines: list[str] = []
+        for target, choice in self.by_target.items():
+            lines += (f"{target}: {line}" for line in choice.details)
+        return lines
 
 
 class Gathered(NamedTuple):
@@ -80,14 +101,15 @@ def gather(choices_for: ChoicesFor, rows: list[Selection]) -> Gathered:
     """Merge the choices that read the same. Raises Refusal if no row has any."""
     offers: dict[tuple[str, str], Offer] = {}
     refusals = []
-    # Problems go first, so that `y` takes their usual choice, and does not repeat what went well.
-    for row in sorted(rows, key=_is_in_problem, reverse=True):
+    for row in sorted(rows, key=_precedence):
         try:
             row_choices = choices_for(row)
         except Refusal as refusal:
             refusals.append(str(refusal))
             continue
         for choice in row_choices:
+            if len(rows) > 1 and _puts_away_approval(row, choice):
+                continue
             offer = offers.setdefault((choice.label, choice.explanation), Offer(choice, row))
             offer.by_target[target_of(choice.command)] = choice
     if not offers:
@@ -95,8 +117,23 @@ def gather(choices_for: ChoicesFor, rows: list[Selection]) -> Gathered:
     return Gathered(list(offers.values()), refusals)
 
 
-def _is_in_problem(row: Selection) -> bool:
-    return row.generation is not None and row.generation.problem is not None
+def _puts_away_approval(row: Selection, choice: Choice) -> bool:
+    """Among many problems, nobody would notice that one of them still waits for an answer."""
+    problem = row.generation.problem if row.generation else None
+    is_approval = problem is not None and problem.topic is Topic.APPROVAL
+    return is_approval and isinstance(choice.command, Ack)
+
+
+def _precedence(row: Selection) -> int:
+    """`y` takes the usual choice of the first row, so that must be the one that does least harm.
+
+    Failures come first, so that a rerun does not repeat what went well. Approvals come last, so
+    that none is given by someone who only means to acknowledge many problems.
+    """
+    problem = row.generation.problem if row.generation else None
+    if problem is None:
+        return _PRECEDENCE_WITHOUT_PROBLEM
+    return _PRECEDENCE.get(problem.topic, _PRECEDENCE_OF_OTHER_PROBLEMS)
 
 
 def hold_must_ask(rows: list[Selection]) -> bool:

@@ -9,7 +9,7 @@ from console.tui.actions.base import Context
 from console.tui.actions.offers import MAX_NAMES, listed, target_of
 from console.tui.dialogs.options import Option
 from console.tui.widgets.canvas import styled
-from engine.api.queries import PreviewBackfill, PreviewRerun
+from engine.api.queries import GetUsersOfResult, PreviewBackfill, PreviewRerun
 from engine.api.views import PlanRow
 from engine.model.commands import Backfill, Command, Rerun
 from engine.model.errors import JobnetError, NeedsForce
@@ -52,6 +52,16 @@ class _Preview:
 
     def _take_paths(self, number: int, paths: list[str]) -> None:
         self._show(number, listed(paths) or "no job")
+        rerun = self._commands[number]
+        assert isinstance(rerun, Rerun)
+        on_answer = partial(self._take_users, number, self._details[self._first_line + number])
+        self._feed.ask(f"users {number}", GetUsersOfResult(rerun), on_answer)
+
+    def _take_users(self, number: int, will_run: Text, users: list[str]) -> None:
+        if users:
+            warning = wording.users_of_result(target_of(self._commands[number]), users)
+            line = will_run + styled(f"\n{printable(warning)}", self._theme.caution)
+            self._details[self._first_line + number] = line
 
     def _take_starts(self, number: int, starts: list[PlanRow]) -> None:
         has_one_a_date = len({start.date for start in starts}) == len(starts)

@@ -30,11 +30,13 @@ from console.tui.dialogs.options import Option
 from console.tui.widgets.canvas import styled
 from engine.api.views import JobnetView
 from engine.model.commands import Ack, Command, PostEvent, Start
+from engine.model.errors import Refusal
 from engine.model.events import parse_severity
 from engine.model.target import parse_dated_start
 from engine.model.text import printable
 
 _MAX_REFUSALS = 20
+_MAX_TARGETS = 20  # more would push the preview out of view
 _MAX_NOTE_WIDTH = 150
 _DATE_FIELD = "date, if not today"  # No parameter can have this name.
 
@@ -125,11 +127,11 @@ def _scope(context: Context, offer: Offer, offers: list[Offer], refusals: list[s
         left_out.append(f"{len(refusals) - _MAX_REFUSALS} more, for such reasons")
     others = [target for target in _all_targets(offers) if not offer.covers(target)]
     if others and len(offers[0].targets) > 1:
-        left_out.insert(0, f"{listed(others)}, where this is no choice")
+        left_out.insert(0, f"{listed(others, _MAX_TARGETS)}, where this is no choice")
 
     lines = []
     if len(offer.targets) > 1 or left_out or len(offers) > 1:
-        lines.append(styled("For: ", theme.bold) + listed(offer.targets))
+        lines.append(styled("For: ", theme.bold) + listed(offer.targets, _MAX_TARGETS))
     return lines + [styled(f"Left out: {line}", theme.dim) for line in left_out]
 
 
@@ -229,6 +231,8 @@ def _event_from(values: dict[str, str]) -> PostEvent:
 
 def quit_console(context: Context) -> None:
     """A console that hosts the engine asks what is to become of that."""
+    if context.feed.backlog and not context.feed.stale_for:
+        raise Refusal("commands are still being sent, and quitting now would leave the rest undone")
     if not context.hosts_engine():
         context.quit(stop_engine=False)
         return

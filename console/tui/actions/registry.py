@@ -149,6 +149,7 @@ _OPERATING = (
 
 _FINDING = (
     _looks("/", "Filter", "the tree by name or status; in the log, search", browsing.search),
+    _looks("s", "Search all logs", "across jobnets and generations", browsing.search_all_logs),
     _looks("!", "Problems only", "", browsing.toggle_problems_only),
     _looks("n", "Next problem", "or match", partial(browsing.find_next, backwards=False)),
     _looks("N", "Previous problem", "or match", partial(browsing.find_next, backwards=True)),
@@ -161,7 +162,7 @@ _CHOOSING_PANES = tuple(
         str(position + 1),
         f"{pane.TITLE} pane",
         "",
-        partial(browsing.choose_pane, position=position),
+        partial(browsing.choose_pane_by_number, position=position),
     )
     for position, pane in enumerate(PANES)
 )
@@ -173,8 +174,10 @@ _VIEWING = (
     ),
     _looks("f", "Follow", "the log's end, or stay", browsing.toggle_following),
     _looks("w", "Wrap", "the log's long lines", browsing.toggle_wrap),
-    _looks("[", "Previous attempt", "", partial(browsing.step_attempt, step=-1)),
-    _looks("]", "Next attempt", "", partial(browsing.step_attempt, step=1)),
+    _looks("[", "Previous attempt", "", partial(browsing.step_in_time, step=-1)),
+    _looks("]", "Next attempt", "", partial(browsing.step_in_time, step=1)),
+    _unlisted("+ =", partial(browsing.change_span, step=-1)),
+    _unlisted("-", partial(browsing.change_span, step=1)),
     _looks("c", "Copy", "the pane's text to the clipboard", browsing.copy),
     _looks("d", "Theme", "dark or light", browsing.toggle_theme),
 )

@@ -12,6 +12,7 @@ as it likes, so the feed makes no new poll until the last update has been taken.
 
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -41,6 +42,8 @@ _POLL_PERIOD_WITHOUT_ENGINE = 2.0  # each poll then loads the stored state
 _STALE_AFTER_ERROR = 1.0
 _STALE_AFTER_SILENCE = 3.0
 _LAST_COMMAND_GRACE = 2.0
+
+_MANY_COMMANDS = 20
 
 
 @dataclass
@@ -84,6 +87,7 @@ class Feed:
         self._client = Client(folders)
         self._poller = Poller(self._ask_now)
         self._pending: dict[str, _PendingQuery] = {}
+        self._unsent: deque[Command] = deque()
         self._last_sender: threading.Thread | None = None
         self._wake_up = threading.Event()
         self._is_closed = False
@@ -115,6 +119,12 @@ class Feed:
         else:
             is_stale = asking_since is not None and now - asking_since > _STALE_AFTER_SILENCE
         return age if is_stale else 0.0
+
+    @property
+    def backlog(self) -> int:
+        """How many commands are still to be sent, if that will take more than a moment."""
+        count = len(self._unsent)
+        return count if count > _MANY_COMMANDS else 0
 
     def update_taken(self) -> None:
         self._screen_is_behind = False
@@ -159,6 +169,7 @@ class Feed:
     ) -> None:
         """Send commands, after all that were sent before them."""
         earlier_sender = self._last_sender
+        self._unsent += commands
 
         def send_in_turn() -> None:
             if earlier_sender:
@@ -241,6 +252,7 @@ class Feed:
                     outcomes.append(client.tell(command, note))
                 except JobnetError as error:
                     outcomes.append(error)
+                self._unsent.popleft()
         return outcomes
 
     def _call_back(self, callback: Callable[[Answer], None], answer: Answer) -> None:

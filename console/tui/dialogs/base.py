@@ -35,6 +35,7 @@ def clicked_item(key: str) -> int | None:
 
 class Dialog(ABC):
     IN_FOOTER = False  # it is one line in the footer's stead, and not a box over the screen
+    MAX_WIDTH = 80  # of the box
 
     def __init__(self, title: str, theme: Theme) -> None:
         self.title = title

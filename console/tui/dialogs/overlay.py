@@ -6,7 +6,6 @@ from console.tui.dialogs.base import Dialog
 from console.tui.widgets.canvas import Canvas, paragraphs
 from console.tui.widgets.hints import hint_line
 
-_MAX_WIDTH = 80
 _MIN_INNER_WIDTH = 2
 _FRAME_WIDTH = 4  # the border and the padding, as console.tcss sets them
 _FRAME_HEIGHT = 2
@@ -28,7 +27,7 @@ class Overlay(Canvas):
             self.display = False
             return
         screen = self.app.size
-        inner_width = max(_MIN_INNER_WIDTH, min(_MAX_WIDTH, screen.width) - _FRAME_WIDTH)
+        inner_width = max(_MIN_INNER_WIDTH, min(dialog.MAX_WIDTH, screen.width) - _FRAME_WIDTH)
         self._lines = _draw(dialog, inner_width, screen.height)
 
         width = inner_width + _FRAME_WIDTH

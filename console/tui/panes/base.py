@@ -7,6 +7,7 @@ later, when the cursor may have moved on, so a pane checks that an answer is sti
 
 import time
 
+from rich.style import Style
 from rich.text import Text
 
 from console.tui.data.feed import Feed
@@ -74,7 +75,7 @@ class Pane(Canvas):
     def turn_wheel(self, lines: int) -> None:
         self.move(lines)
 
-    def click_at(self, y: int) -> None:
+    def click_at(self, x: int, y: int) -> None:
         """Take a click on a line. Most panes have nothing to choose."""
 
     def text_to_copy(self) -> list[str]:
@@ -83,6 +84,26 @@ class Pane(Canvas):
     def placeholder(self, message: str) -> list[Text]:
         """The lines that say why there is nothing to show."""
         return paragraphs(message, self.size.width, self.theme.dim)
+
+
+class SurveyPane(Pane):
+    """A pane that looks across generations, with a cursor of its own, from which Enter leads on.
+
+    Choosing it gives it the keys, and on a narrow screen all the room. No action is taken from it,
+    since actions are for the tree's cursor, which may then be out of sight.
+    """
+
+    @property
+    def has_keys(self) -> bool:
+        return not self.tree_view.has_keys
+
+    @property
+    def cursor_style(self) -> Style:
+        return self.theme.cursor if self.has_keys else self.theme.resting_cursor
+
+    def destination(self) -> RowKey | None:
+        """The row of the tree that its cursor stands for."""
+        raise NotImplementedError
 
 
 class ListPane(Pane):

@@ -1,4 +1,4 @@
-"""Draws the engine's answer to "why?", problems, and what is in a group, for several panes."""
+"""Draws the engine's answer to "why?", problems, impact, and what is in a group."""
 
 import time
 from collections.abc import Iterable
@@ -9,11 +9,13 @@ from console import wording
 from console.tui.data.rows import Selection
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import paragraphs, styled, wrapped
-from engine.api.views import Advice, ProblemView, Why
+from engine.api.views import Advice, Impact, ProblemView, Tie, Why
+from engine.model.status import Status
 from engine.model.text import printable
 
 _MAX_REASON_WIDTH = 500
 _MAX_LISTED = 100
+_MAX_DEPENDENTS = 8
 _INDENT = "  "
 
 
@@ -64,6 +66,29 @@ def group_lines(group: Selection, width: int, theme: Theme) -> list[Text]:
         line = Text(printable(member.jobnet.name) + "  ")
         line.append(theme.clip(member.jobnet.description, width - line.cell_len), theme.dim)
         lines.append(line)
+    return lines
+
+
+def impact_lines(impact: Impact, width: int, theme: Theme) -> list[Text]:
+    """What depends on a row: first the deadlines that are in danger, and then the nearest."""
+    generation = impact.target.partition("/")[0]
+    dependents = sorted(impact.dependents, key=lambda view: not (view.at_risk or view.late))
+    lines = []
+    for view in dependents[:_MAX_DEPENDENTS]:
+        status = view.status or Status.WAITING
+        line = styled(f"{theme.status_symbol(status)} ", theme.status_style(status))
+        line.append(printable(view.target.removeprefix(f"{generation}/")), theme.bold)
+        if deadline := wording.deadline_remark(view, time.time()):
+            line.append(f" {deadline}", theme.caution if view.at_risk or view.late else theme.plain)
+        elif view.tie is not Tie.AFTER:
+            line.append(f" {printable(view.reason)}", theme.dim)
+        if view.has_used:
+            line.append(" (has used its result)", theme.dim)
+        lines += wrapped(line, width)
+    rest = len(dependents) - _MAX_DEPENDENTS
+    if rest > 0:
+        amount = f"over {rest}" if impact.more else str(rest)
+        lines.append(styled(f"and {amount} more; see `jobnet impact`", theme.dim))
     return lines
 
 

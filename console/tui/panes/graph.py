@@ -208,7 +208,7 @@ class GraphPane(Pane):
     def turn_wheel(self, lines: int) -> None:
         self._top += lines
 
-    def click_at(self, y: int) -> None:
+    def click_at(self, x: int, y: int) -> None:
         in_view = self._lines_in_view()
         y -= self.HEADING_LINES
         if 0 <= y < len(in_view):

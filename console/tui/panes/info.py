@@ -1,4 +1,4 @@
-"""The Info pane: a row's state in full, why it is so, what would help, and its definition."""
+"""The Info pane: a row's state in full, its causes and impact, what would help, its definition."""
 
 import time
 from collections import defaultdict
@@ -9,12 +9,21 @@ from typing import NamedTuple
 from rich.text import Text
 
 from console import wording
+from console.tui.data.feed import Feed
 from console.tui.data.rows import NEXT, RowKey, RowKind, Selection
-from console.tui.panes.base import ListPane
-from console.tui.panes.causes import advice_lines, cause_lines, group_lines, problem_lines
+from console.tui.panes.base import ListPane, Throttle
+from console.tui.panes.causes import (
+    advice_lines,
+    cause_lines,
+    group_lines,
+    impact_lines,
+    problem_lines,
+)
+from console.tui.theme import Theme
 from console.tui.widgets.canvas import paragraphs
-from engine.api.queries import GetDetail, GetWhy
-from engine.api.views import Advice, Detail, GenerationView, ProblemView, Why
+from console.tui.widgets.tree import Tree
+from engine.api.queries import GetDetail, GetImpact, GetWhy
+from engine.api.views import Advice, Detail, GenerationView, Impact, ProblemView, Why
 from engine.model.durations import format_duration
 from engine.model.problems import Topic
 from engine.model.sizes import format_size
@@ -25,7 +34,9 @@ from engine.schedules.clock import local
 _LABEL_WIDTH = 14
 _MIN_VALUE_WIDTH = 10
 _MAX_ATTEMPTS = 20
-_REFRESH = 1.0  # seconds
+# In seconds.
+_REFRESH = 1.0
+_REFRESH_OF_IMPACT = 10.0  # the engine looks through other jobnets for that
 
 
 class _Fact(NamedTuple):
@@ -36,8 +47,12 @@ class _Fact(NamedTuple):
 class InfoPane(ListPane):
     TITLE = "Info"
 
-    _detail: Detail | None = None
-    _why: Why | None = None
+    def __init__(self, feed: Feed, theme: Theme, tree: Tree) -> None:
+        super().__init__(feed, theme, tree)
+        self._detail: Detail | None = None
+        self._why: Why | None = None
+        self._impact: Impact | None = None
+        self._impact_throttle = Throttle()
 
     def show(self, selection: Selection | None) -> None:
         is_same_row = selection and self.selection and selection.key == self.selection.key
@@ -45,6 +60,7 @@ class InfoPane(ListPane):
             self.top = 0
             self._detail = None
             self._why = None
+            self._impact = None
         self.selection = selection
 
         target = _target_of(selection)
@@ -54,6 +70,13 @@ class InfoPane(ListPane):
         if self.throttle.is_due((selection.key, target, view), every=_REFRESH):
             self.feed.ask("info", GetDetail(target), partial(self._take_detail, target))
             self.feed.ask("why", GetWhy(target), partial(self._take_why, target))
+        status = selection.subject.status if selection.subject else None
+        if self._impact_throttle.is_due((selection.key, target, status), every=_REFRESH_OF_IMPACT):
+            self.feed.ask("impact", GetImpact(target), partial(self._take_impact, target))
+
+    def _take_impact(self, target: str, impact: Impact) -> None:
+        if target == _target_of(self.selection):
+            self._impact = impact
 
     def _take_detail(self, target: str, detail: Detail) -> None:
         if target == _target_of(self.selection):
@@ -108,12 +131,15 @@ class InfoPane(ListPane):
         return self._labelled("would help", advice_lines(advice, self._value_width, self.theme))
 
     def _draw_why(self, problems: list[ProblemView]) -> Iterator[Text]:
-        """The row's problem, the causes of its status, and what would help with either."""
+        """The row's problem, the causes of its status, what hangs on it, and what would help."""
         why = self._why or Why(causes=[])
         for problem in problems:
             yield from self._draw_problem(problem)
         if len(why.causes) > 1:  # the first is the row's own status again
             yield from self._labelled("why", cause_lines(why, self._value_width, self.theme))
+        if self._impact:
+            impact = impact_lines(self._impact, self._value_width, self.theme)
+            yield from self._labelled("impact", impact)
         by_command = {advice.command: advice for advice in why.advice}
         for problem in problems:
             for advice in problem.advice:

@@ -5,6 +5,7 @@ surrounds it; `log_viewport` does the scrolling, and `log_search` the searching.
 """
 
 from functools import partial
+from typing import NamedTuple
 
 from rich.text import Text
 
@@ -18,6 +19,7 @@ from console.tui.theme import Theme, clicks
 from console.tui.widgets.canvas import FAR, paragraphs, styled
 from console.tui.widgets.hints import Hint
 from console.tui.widgets.tree import Tree
+from engine.api.past_views import LogLine
 from engine.api.queries import GetLog, GetWhy, SearchLog
 from engine.api.views import LogChunk, ProblemView, Why
 from engine.model.errors import JobnetError, Refusal
@@ -28,6 +30,11 @@ _REFRESH = 0.2  # seconds
 _MAX_SOUGHT_LENGTH = 200
 _MAX_SOUGHT_SHOWN = 16
 _MAX_RESULT_LINES = 3
+
+
+class _Match(NamedTuple):
+    line: LogLine
+    sought: str
 
 
 class LogPane(Pane):
@@ -42,6 +49,7 @@ class LogPane(Pane):
         self._why: Why | None = None  # shown if there is no log
         self._error = ""
         self._search: Search | None = None
+        self._awaited: _Match | None = None  # to go to, once the cursor has come to its job
 
     @property
     def sought(self) -> str:
@@ -70,6 +78,11 @@ class LogPane(Pane):
             self._view.sought = ""
         if not target:
             return
+        if self._awaited and self._awaited.line.target == target:
+            self._open_attempt(self._awaited.line.attempt)
+            self._view.sought = self._awaited.sought
+            self._view.go_to_match(self._awaited.line.offset)
+            self._awaited = None
 
         span = LAST_CHUNK
         if self._chunk:
@@ -147,6 +160,10 @@ class LogPane(Pane):
             raise Refusal(f"there is no {direction} attempt")
         attempt = chunk.attempt + step
         self._open_attempt(None if attempt == chunk.attempts else attempt)
+
+    def await_line(self, line: LogLine, sought: str) -> None:
+        """Open that attempt's log at that line, as soon as the cursor is on its job."""
+        self._awaited = _Match(line, sought)
 
     def search_for(self, text: str) -> None:
         """Begin a search, or end it with no text. While following, it finds the last match."""

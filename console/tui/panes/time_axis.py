@@ -1,5 +1,6 @@
 """Maps a span of time onto a number of columns, and draws the axis above a timeline."""
 
+from datetime import timedelta
 from typing import NamedTuple
 
 from rich.text import Text
@@ -21,6 +22,7 @@ _ROUND_STEPS = (
 _MIN_SPACING = 8
 _MIN_SPACING_WITH_SECONDS = 10
 _NOW = "now"
+_LONGEST_WITHOUT_DATES = 2 * DAY
 
 
 class TimeAxis(NamedTuple):
@@ -46,7 +48,7 @@ class TimeAxis(NamedTuple):
         step = self._step()
         time_format = _time_format(step)
         labels = ""
-        for tick in self._ticks(step):
+        for tick in self._ticks(step, timezone):
             label = f"{local(tick, timezone):{time_format}}"
             column = self.column(tick)
             fits = len(labels) <= column <= self.width - len(label)
@@ -60,17 +62,19 @@ class TimeAxis(NamedTuple):
         duration = self.end - self.start
         for step in _ROUND_STEPS:
             needed = _MIN_SPACING_WITH_SECONDS if step < _MINUTE else _MIN_SPACING
-            if step * self.width / duration >= needed:
+            is_ambiguous = step < DAY and duration > _LONGEST_WITHOUT_DATES
+            if step * self.width / duration >= needed and not is_ambiguous:
                 return step
         return duration
 
-    def _ticks(self, step: float) -> list[float]:
-        """The start, and each multiple of the step after it."""
+    def _ticks(self, step: float, timezone: str) -> list[float]:
+        """The start, and each multiple of the step after it, by the clock of that zone."""
+        offset = (local(self.start, timezone).utcoffset() or timedelta()).total_seconds()
         ticks = [self.start]
-        multiple = self.start // step + 1
-        while multiple * step <= self.end:
-            ticks.append(multiple * step)
-            multiple += 1
+        tick = ((self.start + offset) // step + 1) * step - offset
+        while tick <= self.end:
+            ticks.append(tick)
+            tick += step
         return ticks
 
 

@@ -9,8 +9,8 @@ from console.tui.widgets.canvas import styled
 
 
 def tab_line(titles: Sequence[str], chosen: str, has_keys: bool, width: int, theme: Theme) -> Text:
-    """Where the titles do not all fit, the panes that are not chosen show only their numbers."""
-    needed = len("─[]") + sum(len(f" 1 {title}") for title in titles)
+    """Where the titles do not all fit, the last panes show only their numbers, unless chosen."""
+    spare = width - len(f"─[ {chosen}]") - len(" 1") * len(titles)
     rule_style = theme.accent if has_keys else theme.dim
     chosen_style = theme.key + theme.reverse if has_keys else theme.bold
 
@@ -22,7 +22,8 @@ def tab_line(titles: Sequence[str], chosen: str, has_keys: bool, width: int, the
             line.append(f"[{number} {title}]", chosen_style + click)
             continue
         line.append(str(number), theme.accent + click)
-        if width >= needed:
+        spare -= len(f" {title}")
+        if spare >= 0:
             line.append(f" {title}", theme.dim + click)
     rest = max(0, width - line.cell_len - 1)
     line.append(" " + theme.glyphs("─") * rest, rule_style)

@@ -91,7 +91,8 @@ class Operator:
 
     @property
     def cursor(self):
-        return self.app.tree_view.cursor.target
+        cursor = self.app.tree_view.cursor
+        return cursor.target if cursor else None
 
     def waits(self, condition, what="the condition"):
         def look():

@@ -20,7 +20,7 @@ BASELINE = 14
 MARGIN = 8
 
 FONT = '''font-family="'DejaVu Sans Mono', Menlo, Consolas, monospace" font-size="15"'''
-WORD = re.compile(r"[!-~]+|([─█▓░])\1*|\S")  # ASCII, a run of a line or bar, or one other symbol
+WORD = re.compile(r"[!-~]+|([─█▓░▒])\1*|\S")  # ASCII, a run of a line or bar, or one other symbol
 
 # Keys to type, each with the text to wait for. The demo comes to its deadline only after nightly
 # has ended, so these bring that forward, into the same picture.

@@ -110,7 +110,7 @@ def test_panes_tab_and_zoom(night, console):
     night.tell(Ack(target="nightly@1"))
     operator.sees("ack * nightly@1")
     operator.type("w").sees("that key is for the Log pane")
-    operator.type("<tab><tab>").sees("H hold")
+    operator.type("<tab>" * 4).sees("H hold")
     operator.type("3").sees("nightly@1  took", "stock * ▓", "extract *█")
     assert re.search(r"extract +\*█", operator.text)
 
@@ -197,7 +197,7 @@ def test_every_size_down_to_a_tiny_one(night, console):
     operator = console().goes_to("nightly@1/stock")
     for size in ((1, 1), (12, 4), (39, 13), (120, 8)):
         operator.resize(*size)
-        for keys in (*"123456?a:SRE/", "z", "2", "3", "1"):
+        for keys in (*"12345678?s1a:SREBL/", "z", "2", "3", "1"):
             operator.type(keys)
             assert all(cell_len(line) <= size[0] for line in operator.lines)
             if operator.app.controller.dialog:
@@ -211,10 +211,11 @@ def test_every_size_down_to_a_tiny_one(night, console):
 
 def test_ascii_draws_nothing_else(night, console):
     operator = console(size=(130, 24), ascii_only=True).goes_to("nightly@1/merge").sees("x failed")
-    signs = ("failed stock", "|-.", "###", "why", "start", "Mon", "Keys")
-    for key, sign in zip("123456?", signs, strict=True):
+    signs = ("failed stock", "|-.", "###", "why", "start", "Mon", "x nightly * x", "(all)", "Keys")
+    for key, sign in zip("12345678?", signs, strict=True):
         assert operator.type(key).sees(sign).text.isascii()
-    for key in "aRS:":
+    operator.type("<escape>1")
+    for key in "aRS:s":
         assert operator.type(f"<escape>{key}").sees("Esc c").text.isascii()
 
 
@@ -271,3 +272,10 @@ def test_stored_screens(night, console):
         if os.environ.get("STORE_SCREENS"):
             (SCREENS / f"{name}.txt").write_text(text)
         assert text == (SCREENS / f"{name}.txt").read_text()
+
+
+def test_a_waiting_unit_shows_its_expanded_path_and_its_progress(site, console):
+    site.write("net", "params.FROM = 'east'\njobs.a.wait_file = { path = '${FROM}-*', count = 3 }")
+    site.touch("east-1")
+    site.serve().start("net")
+    console(size=(119, 24)).sees(" a * 1 of 3", " a * east-")

@@ -39,6 +39,20 @@ def test_keys_typed_ahead_mend_the_night_and_no_job_reaches_the_terminal(night):
         assert terminal.exit_code() == 0
 
 
+def test_all_problems_are_mended_with_a_note_and_the_past_is_searched(night):
+    night.touch("mended")
+    with Terminal.of(night) as terminal:
+        terminal.wait_for("ERROR duplicate key")
+        terminal.type("!*R\tkey was stale\ry")
+        assert night.reaches("nightly@1", "succeeded").notes[0].text == "key was stale"
+        terminal.type("7")
+        terminal.wait_for("1 failure")
+        terminal.type("sduplicate\r")
+        terminal.wait_for("1 line")
+        terminal.type("\r")
+        terminal.wait_for("attempt 1/2")
+
+
 def test_no_color_and_ascii(night):
     with Terminal.of(night, "--ascii", NO_COLOR="1") as terminal:
         terminal.wait_for("ERROR duplicate key")

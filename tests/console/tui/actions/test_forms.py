@@ -78,3 +78,16 @@ def test_all_that_a_filter_finds_is_repaired_at_once_and_each_refusal_is_told(si
     site.touch("mended")
     operator.type("y").sees("4 of 6 done", "Not done: neta@1 has run", "Not done: netb@1 has run")
     operator.type("<escape>").sees("2 failed")
+
+
+def test_y_on_many_problems_neither_approves_nor_repeats_what_went_well(site, console):
+    site.write("a_pay", "jobs.ask.approval = 'Pay?'")
+    site.write("b_late", "deadline = '1s'\njobs.slow.wait = '1h'")
+    site.write("c_failed", "jobs.good.run = 'true'\njobs.bad.run = 'false'")
+    site.serve().start("a_pay")
+    site.start("b_late")
+    site.ended(site.start("c_failed"))
+    operator = console().sees("1 late", "ask * Pay?").type("!*").sees("3 marked")
+    operator.type("R").sees("> Failed jobs, and what they blocked")
+    operator.type("<escape>A").sees("Acknowledge these 2?", "Left out: a_pay@1/ask")
+    operator.type("y").misses("1 failed").sees("1 to approve")

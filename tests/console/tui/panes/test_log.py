@@ -1,5 +1,6 @@
 """The Log pane."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -74,7 +75,7 @@ def test_a_gigabyte_opens_at_its_end_and_is_searched_whole(site, console):
 
 def test_a_line_longer_than_a_piece_shows_its_end_and_its_start(site, console):
     operator = at_the_log(site, console, "printf 'START%065529dEND' 0")
-    operator.sees("END")
+    operator.waits(lambda: "END" in re.sub(r"\s", "", operator.text), "END, on one row or two")
     operator.type("g").sees("START0").misses("END")
 
 
