@@ -14,6 +14,7 @@ from textual.app import App
 
 from console.tui.actions.footer import draw_footer
 from console.tui.actions.forcing import offer_force
+from console.tui.actions.offers import generations_to_hold
 from console.tui.actions.registry import ACTION_BY_KEY
 from console.tui.actions.reports import report_on
 from console.tui.data.feed import Feed, Outcome
@@ -107,7 +108,8 @@ class Controller:
     def send(self, commands: list[Command], success: str = "", note: Editor | None = None) -> None:
         self.tree.picked.clear()
         text = note.text.strip() if note else ""
-        self.feed.send(commands, text, partial(self._report, commands, success, text))
+        on_done = partial(self._report, commands, success, text)
+        self.feed.send(commands, text, on_done, generations_to_hold(commands, self.tree.mirror))
 
     def why_not_operate(self) -> str:
         board = self.tree.mirror.board

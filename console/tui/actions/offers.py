@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from console.tui.actions import choices
 from console.tui.actions.choices import Choice, ChoicesFor
+from console.tui.data.mirror import Mirror
 from console.tui.data.rows import Selection
 from engine.model.commands import (
     Ack,
@@ -169,3 +170,15 @@ def in_sequence(commands: list[Command]) -> list[Command]:
             earlier_reruns[generation] += 1
         adjusted.append(command)
     return adjusted
+
+
+def generations_to_hold(commands: list[Command], mirror: Mirror) -> list[str]:
+    """Those that get several reruns, and are not held already.
+
+    They are held until all have been sent. Otherwise the first rerun could reach a unit that also
+    follows the second, and that unit would run twice.
+    """
+    reruns = (command for command in commands if isinstance(command, Rerun))
+    counts = Counter(rerun.target.partition("/")[0] for rerun in reruns)
+    views = (view for jobnet in mirror.jobnets for view in mirror.listed(jobnet).values())
+    return [view.target() for view in views if counts[view.target()] > 1 and not view.held]

@@ -27,7 +27,7 @@ from console.tui.data.poller import RECENT, Interest, Poller, Update
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
 from engine.api.queries import Query
-from engine.model.commands import Command, CommandResult
+from engine.model.commands import Command, CommandResult, Hold, Release
 from engine.model.errors import JobnetError
 
 if TYPE_CHECKING:
@@ -72,6 +72,13 @@ def _ignore(error: JobnetError) -> None:
 
 def _raise(bug: Exception) -> None:
     raise bug
+
+
+def _tell(client: Client, command: Command, note: str = "") -> Outcome:
+    try:
+        return client.tell(command, note)
+    except JobnetError as error:
+        return error
 
 
 class Feed:
@@ -165,16 +172,20 @@ class Feed:
         self._spawn(lambda: self._call_back(on_done, work()))
 
     def send(
-        self, commands: list[Command], note: str, on_done: Callable[[list[Outcome]], None]
+        self,
+        commands: list[Command],
+        note: str,
+        on_done: Callable[[list[Outcome]], None],
+        held_meanwhile: list[str],
     ) -> None:
-        """Send commands, after all that were sent before them."""
+        """Send commands, after all that were sent before them, with some generations held."""
         earlier_sender = self._last_sender
         self._unsent += commands
 
         def send_in_turn() -> None:
             if earlier_sender:
                 earlier_sender.join()
-            outcomes = self._send_now(commands, note)
+            outcomes = self._send_now(commands, note, held_meanwhile)
             self.poll_soon()
             self._call_back(on_done, outcomes)
 
@@ -244,15 +255,16 @@ class Feed:
         finally:
             self._asking_since = None
 
-    def _send_now(self, commands: list[Command], note: str) -> list[Outcome]:
+    def _send_now(self, commands: list[Command], note: str, held: list[str]) -> list[Outcome]:
         outcomes: list[Outcome] = []
         with closing(Client(self.folders)) as client:
+            holds = {target: _tell(client, Hold(target=target)) for target in held}
             for command in commands:
-                try:
-                    outcomes.append(client.tell(command, note))
-                except JobnetError as error:
-                    outcomes.append(error)
+                outcomes.append(_tell(client, command, note))
                 self._unsent.popleft()
+            for target, hold in holds.items():
+                if isinstance(hold, CommandResult):  # if this fails, the tree shows the hold
+                    _tell(client, Release(target=target))
         return outcomes
 
     def _call_back(self, callback: Callable[[Answer], None], answer: Answer) -> None:

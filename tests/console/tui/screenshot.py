@@ -111,7 +111,7 @@ def main():
         site = Site(scratch)
         site.env.pop("NO_COLOR", None)
         with Terminal.of(
-            site, "demo", size=(128, 32), COLORTERM="truecolor", JOBNET_THEME="dark"
+            site, "demo", size=(140, 34), COLORTERM="truecolor", JOBNET_THEME="dark"
         ) as terminal:
             for keys, sign in STEPS:
                 terminal.type(keys)

@@ -60,6 +60,6 @@ def test_ten_thousand_copies(site, console):
     operator.type("kH").sees("s9999 * held")
     operator.type("2").sees("s9999 * held*\n*report")
     operator.type("1/s99<enter>*H")
-    operator.sees("Hold or release these 110?", "and 90 more", "Left out: *s9999")
+    operator.sees("Hold or release these 110?", "90 more", "Left out: *s9999")
     operator.type("yq").sees("110 of 110 done")
     assert operator.app.return_value is None

@@ -91,3 +91,20 @@ def test_y_on_many_problems_neither_approves_nor_repeats_what_went_well(site, co
     operator.type("R").sees("> Failed jobs, and what they blocked")
     operator.type("<escape>A").sees("Acknowledge these 2?", "Left out: a_pay@1/ask")
     operator.type("y").misses("1 failed").sees("1 to approve")
+
+
+def test_what_follows_several_reruns_runs_once(site, console):
+    site.write(
+        "net",
+        """
+        jobs.load = { for_each = { N = ["n1", "n2", "n3", "n4", "n5", "n6"] }, run = ["true"] }
+        jobs.report = { after = "load", run = "echo ran >> reports" }
+        """,
+    )
+    site.serve().ended(site.start("net"))
+    operator = console().goes_to("net@1/report").type("/load/n<enter>*Ry").sees("6 of 6 done")
+    operator.sees("@1 * succeeded")
+    site.ended("net@1")
+    assert site.lines("reports") == ["ran", "ran"]
+    actions = [row.record.action for row in site.ask(GetAudit("net"))]
+    assert actions[-8:] == ["hold", *["rerun"] * 6, "release"]
