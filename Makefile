@@ -38,7 +38,7 @@ coverage: .venv/.developing
 test-oldest: $(BIN)/uv
 	$(BIN)/uv venv -q --clear --python $(OLDEST_PYTHON) .venv-oldest
 	$(BIN)/uv pip compile -q --python .venv-oldest --resolution lowest-direct --no-deps \
-		--extra mail --extra notify pyproject.toml -o .venv-oldest/lowest.txt
+		--extra mail --extra notify --extra postgres pyproject.toml -o .venv-oldest/lowest.txt
 	$(BIN)/uv pip install -q --python .venv-oldest -c .venv-oldest/lowest.txt -e '.[dev]'
 	.venv-oldest/bin/$(PYTEST)
 

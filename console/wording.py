@@ -353,3 +353,11 @@ def _end_state(view: UnitView | GenerationView) -> list[Part]:
     if view.end_state and not view.reason_has(*_NAME_THE_END_STATE):
         return [Part(f"ended at {view.end_state}")]
     return []
+
+
+def engines_line(board: Board) -> str:
+    """The engines that share the state, with their roles."""
+    return ", ".join(
+        f"{engine.name} {engine.role}{' (this one)' if engine.name == board.engine else ''}"
+        for engine in board.engines
+    )

@@ -19,6 +19,7 @@ from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
 DATABASE = "state.db"  # its name in the state folder
+CACHE = "cache.db"  # it takes that one's place if the state lives in PostgreSQL
 IS_DATABASE = "it is the engine's own database"
 
 _DATABASE_SUFFIXES = ("", "-wal", "-shm", "-journal")

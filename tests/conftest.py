@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from engine.schedules.clock import local
 from tests.harness import Site
+from tests.postgres import Engines, Server
 from tests.sim import Sim, at
 
 os.umask(0o022)
@@ -25,6 +26,22 @@ def site(tmp_path):
     site = Site(tmp_path)
     yield site
     site.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Server()
+    try:
+        yield server.create()
+    finally:
+        server.close()
+
+
+@pytest.fixture
+def engines(tmp_path, postgres):
+    engines = Engines(tmp_path, postgres)
+    yield engines
+    engines.close()
 
 
 @pytest.fixture

@@ -54,6 +54,7 @@ def board_json(board: Board) -> Json:
             _freeze_json(freeze, board.timezone) for freeze in board.planned_freezes
         ],
         "triggers": board.triggers,
+        "engines": [{"name": each.name, "role": each.role.value} for each in board.engines],
         "profile": board.profile or None,
         "jobnets": [_jobnet_json(view) for view in board.jobnets],
     }

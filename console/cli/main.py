@@ -72,6 +72,7 @@ SECTIONS = {
         "metrics": "maintenance:metrics",
         "freeze": "maintenance:freeze",
         "thaw": "maintenance:thaw",
+        "switch": "maintenance:switch",
         "reload": "maintenance:reload",
         "rename": "maintenance:rename",
         "backup": "maintenance:backup",

@@ -11,13 +11,16 @@ from console.cli import options, output
 from console.cli.sending import Told, print_result, send
 from console.connection import ask
 from engine.api.client import Client, NoEngine
-from engine.api.queries import LONGEST_SILENCE, GetHealth, GetPulse
-from engine.model.commands import Backup, CommandResult, Freeze, Reload, Rename, Stop, Thaw
+from engine.api.queries import LONGEST_SILENCE, GetBoard, GetHealth, GetPulse
+from engine.api.views import EngineView, Role
+from engine.model.commands import Backup, CommandResult, Freeze, Reload, Rename, Stop, Switch, Thaw
 from engine.model.errors import Refusal
 
 _HEALTH_TIMEOUT = 10.0
 _PULSE_TIMEOUT = 5.0  # shorter, since this answer waits behind no other
 _EXIT_PATIENCE = 1.0  # short, since a console that hosted the engine stays
+_SWITCH_PATIENCE = 30.0
+_SWITCH_POLL = 0.05
 _EXIT_POLL = 0.01
 
 
@@ -123,10 +126,12 @@ def rename(name: str, new_name: str, note: str, as_json: bool) -> None:
 @options.action
 def backup(file: Path, no_logs: bool, note: str, as_json: bool) -> None:
     """Write the state and the logs to FILE. The engine may be running."""
+    from engine.api.database_setting import read_database_setting
     from engine.store.archive import back_up
 
     client = options.client()
-    back_up(client.folders.state, file, logs=not no_logs)
+    address = read_database_setting(client.folders).address
+    back_up(client.folders.state, file, logs=not no_logs, address=address)
     with suppress(NoEngine):  # Only an engine writes the audit trail.
         client.tell(Backup(str(file.absolute())), note)
     print_result(client, Told(CommandResult(f"the state is backed up in {file}")), as_json)
@@ -141,14 +146,18 @@ def restore(file: Path, note: str, as_json: bool) -> None:
     No engine may be serving. The state that was there is set aside, not deleted, and what it
     knows to be done stays done. Starts planned since the backup are held, and are problems.
     """
+    from engine.api.database_setting import read_database_setting
     from engine.service import locks
     from engine.service.server import user_name
     from engine.store import archive
 
     folders = options.folders(create=True)
+    setting = read_database_setting(folders)
     with locks.hold(folders, transient=True):
         user = user_name(os.getuid())
-        set_aside = archive.restore(file.absolute(), folders.state, user, note, folders.profile)
+        set_aside = archive.restore(
+            file.absolute(), folders.state, user, note, folders.profile, setting
+        )
     result = CommandResult(
         "restored, and frozen: start an engine, see what it believes, and then `jobnet thaw`",
         warning=f"the former state is in {set_aside}" if set_aside else "",
@@ -171,6 +180,33 @@ def bind(as_json: bool) -> None:
     if folders.profile:
         message += f" under the profile {folders.profile}"
     print_result(Client(folders), Told(CommandResult(message)), as_json)
+
+
+@options.command()
+@click.argument("to", required=False, default="")
+@options.action
+def switch(to: str, note: str, as_json: bool) -> None:
+    """Have a standby become the active engine: the one named TO, or else any.
+
+    The engine that was active stays as a standby, and running jobs go on.
+    """
+    client = options.client()
+    before = _active_engine(client)
+    client.tell(Switch(to), note)
+    give_up = time.monotonic() + _SWITCH_PATIENCE
+    while (active := _active_engine(client)) in ("", before):
+        if time.monotonic() > give_up:
+            raise Refusal("no standby has taken over; `jobnet status` shows the engines")
+        time.sleep(_SWITCH_POLL)
+    print_result(client, Told(CommandResult(f"{active} is now the active engine")), as_json)
+
+
+def _active_engine(client: Client) -> str:
+    """Empty while there is none, or while this machine's engine changes its role."""
+    engines: tuple[EngineView, ...] = ()
+    with suppress(NoEngine):
+        engines = client.ask(GetBoard(glance=True)).engines
+    return next((engine.name for engine in engines if engine.role is Role.ACTIVE), "")
 
 
 @options.command()

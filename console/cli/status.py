@@ -84,6 +84,8 @@ def _print_board(board: Board) -> None:
         output.say(f"{board.folder}: served by pid {board.pid}")
     else:
         output.say(f"{board.folder}: no engine is serving")
+    if board.engines:
+        output.say(f"Engines: {wording.engines_line(board)}")
     if board.profile:
         output.say(f"Profile: {board.profile}")
     if board.frozen:

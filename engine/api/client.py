@@ -21,6 +21,7 @@ from engine.api.protocol import (
     GiveWay,
     Reply,
     Request,
+    answer_of,
     folder_address,
     peer_of,
     state_address,
@@ -28,7 +29,7 @@ from engine.api.protocol import (
 from engine.api.queries import Query
 from engine.model.codec import decode, encode
 from engine.model.commands import Caller, Command, CommandResult
-from engine.model.errors import BadDefinition, Misuse, NeedsForce, Refusal
+from engine.model.errors import Misuse, Refusal
 from engine.shortages import is_shortage
 
 T = TypeVar("T")
@@ -154,16 +155,7 @@ class Client:
         line = encode(request).encode() + b"\n"
         if len(line) > MAX_REQUEST:
             raise Misuse(f"the request is over the limit of {MAX_REQUEST >> 20} MB")
-        reply = decode(self._exchange_lines(line), Reply)
-        if reply.mistakes:
-            raise BadDefinition(reply.mistakes)
-        if reply.exit_code == Misuse.exit_code:
-            raise Misuse(reply.error)
-        if reply.needs_force:
-            raise NeedsForce(reply.error)
-        if reply.exit_code:
-            raise Refusal(reply.error)
-        return reply.answer
+        return answer_of(decode(self._exchange_lines(line), Reply))
 
     def _exchange_lines(self, line: bytes) -> bytes:
         connection = self._connected()

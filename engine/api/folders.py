@@ -24,7 +24,7 @@ from engine.api.pairing import NamedState, Owner, real_path
 from engine.api.state_setting import StateSetting, read_state_setting
 from engine.model.errors import Misuse, Refusal
 from engine.model.profiles import in_words, no_such_profile, overlay_file, parse_profile
-from engine.plain_files import DATABASE
+from engine.plain_files import CACHE, DATABASE
 
 
 class Folders(NamedTuple):
@@ -245,7 +245,7 @@ def check_profile(folders: Folders) -> None:
     if folders.profile == kept:
         return
     check_profile_exists(folders)
-    if os.path.exists(folders.state / DATABASE):
+    if any(os.path.exists(folders.state / name) for name in (DATABASE, CACHE)):
         raise Refusal(
             f"the state in {folders.state} has {in_words(kept)}, and cannot be used with "
             f"{in_words(folders.profile)}; check --profile, --state, JOBNET_PROFILE and "

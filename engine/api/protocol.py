@@ -16,7 +16,7 @@ from msgspec import Struct
 
 from engine.api.queries import AnyQuery
 from engine.model.commands import AnyCommand, Caller
-from engine.model.errors import Mistake
+from engine.model.errors import BadDefinition, JobnetError, Mistake, Misuse, NeedsForce, Refusal
 
 VERSION = 1
 SOCKET = "socket"  # its name in the state folder
@@ -56,6 +56,26 @@ class Reply(Struct, omit_defaults=True):
     exit_code: int = 0
     mistakes: list[Mistake] = []
     needs_force: bool = False
+
+
+def reply_for(error: JobnetError) -> Reply:
+    if isinstance(error, BadDefinition):
+        return Reply(exit_code=error.exit_code, mistakes=error.mistakes)
+    needs_force = isinstance(error, NeedsForce)
+    return Reply(exit_code=error.exit_code, error=str(error), needs_force=needs_force)
+
+
+def answer_of(reply: Reply) -> Any:
+    """Return the answer, or raise the error that the reply stands for."""
+    if reply.mistakes:
+        raise BadDefinition(reply.mistakes)
+    if reply.exit_code == Misuse.exit_code:
+        raise Misuse(reply.error)
+    if reply.needs_force:
+        raise NeedsForce(reply.error)
+    if reply.exit_code:
+        raise Refusal(reply.error)
+    return reply.answer
 
 
 class Peer(NamedTuple):

@@ -179,6 +179,18 @@ class JobnetView(Row, kw_only=True):
     more: bool = False  # there are older ones
 
 
+class Role(StrEnum):
+    ACTIVE = "active"
+    STANDBY = "standby"
+
+
+class EngineView(Struct, frozen=True):
+    """One of the live engines that share a state."""
+
+    name: str
+    role: Role
+
+
 class Board(View, kw_only=True):
     """All jobnets at a glance."""
 
@@ -186,6 +198,8 @@ class Board(View, kw_only=True):
     folder: str
     now: float
     timezone: str = ""
+    engine: str = ""  # the name of the one that answers, if several may share the state
+    engines: tuple[EngineView, ...] = ()
     transient: bool = False  # the engine is only that of a `jobnet run`
     frozen: str = ""  # by whom
     frozen_until: float | None = None

@@ -26,6 +26,8 @@ class _Input(Struct, frozen=True, repr_omit_defaults=True):
 class EngineStarted(_Input, frozen=True):
     """What an earlier engine had set aside gets another chance."""
 
+    was_handed_over: bool = False  # if another engine was active, it has given that up itself
+
 
 class Resumed(_Input, frozen=True):
     """Ask again for every effect that was under way when the state was stored."""

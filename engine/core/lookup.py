@@ -6,21 +6,22 @@ They get this in place of the scheduler, so that none of them can change it but 
 from collections.abc import Iterator
 
 from engine.core.commands.jobnets import check_rename
-from engine.core.scheduler import Scheduler
-from engine.core.triggers.occupancy import Unreachable
+from engine.core.triggers.occupancy import Occupancy, Unreachable
+from engine.core.triggers.registry import Registry
+from engine.model.effects import AttemptKey
 from engine.model.events import PathSpec
 from engine.model.jobnet import Jobnet, Receiver, Settings
 from engine.model.limits import MIN_GENERATIONS_KEPT
 from engine.model.profiles import SettingsText
 from engine.model.state import Generation
-from engine.model.unit_state import UnitId
+from engine.model.unit_state import Process, UnitId
 from engine.model.units import Job
 
 
 class Lookup:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._registry = scheduler.registry
-        self._estate = scheduler.estate
+    def __init__(self, registry: Registry, occupancy: Occupancy) -> None:
+        self._registry = registry
+        self._occupancy = occupancy
 
     @property
     def settings(self) -> Settings:
@@ -45,7 +46,7 @@ class Lookup:
 
     @property
     def unreachable_hosts(self) -> dict[str, Unreachable]:
-        return self._estate.occupancy.unreachable
+        return self._occupancy.unreachable
 
     def names(self) -> list[str]:
         """Of all jobnets that are known, also of those whose files have gone."""
@@ -64,6 +65,17 @@ class Lookup:
     def in_force(self, name: str) -> Jobnet | None:
         return self._registry.in_force(name)
 
+    def has_mistakes(self, name: str) -> bool:
+        return bool(self._registry.jobnets[name].error)
+
+    @property
+    def has_mistakes_in_settings(self) -> bool:
+        return bool(self._registry.engine.settings_error)
+
+    @property
+    def awaits_reload(self) -> bool:
+        return self._registry.engine.awaits_reload
+
     def receivers_for(self, name: str) -> tuple[Receiver, ...]:
         """Those of the settings, and the jobnet's own."""
         return (*self.settings.notify, *self._registry.audience(name).receivers)
@@ -80,6 +92,11 @@ class Lookup:
         if unit >= len(graph.units):  # a copy that was made at run time
             graph = self._registry.flow_of(generation).graph
         return graph.units[unit].path
+
+    def process(self, key: AttemptKey) -> Process | None:
+        """Of that unit's attempt that may be alive."""
+        flow = self._registry.flows.get(key.generation)
+        return flow.states[key.unit].attempts.process if flow else None
 
     def live_tokens(self) -> Iterator[str]:
         """Of every attempt that may be alive, also in a generation that is set aside."""

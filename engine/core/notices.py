@@ -24,6 +24,7 @@ from engine.schedules.clock import brief
 
 FAILURE_WORDS = ("failed", "unknown")
 RECOVERED = "recovered"
+TAKE_OVER = "takeover"
 
 
 class Audience(NamedTuple):
@@ -154,9 +155,14 @@ def _end_of_pause(group: Repeats) -> float:
 
 
 def _word_for(receiver: Receiver, word: str) -> str:
-    """An unknown result fails its generation, so it also concerns who asks only for failures."""
+    """An unknown result fails its generation, so it also concerns who asks only for failures.
+
+    Likewise, whoever asks for the engine's errors hears of a take-over.
+    """
     if word in receiver.on:
         return word
     if word == "unknown" and "failed" in receiver.on:
         return "failed"
+    if word == TAKE_OVER and "error" in receiver.on:
+        return "error"
     return ""

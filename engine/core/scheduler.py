@@ -47,7 +47,7 @@ from engine.core.inputs import (
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
 from engine.core.retention import Pruned
-from engine.core.triggers import definitions, restore, timetable, work
+from engine.core.triggers import definitions, restore, take_over, timetable, work
 from engine.core.triggers.catch_up import Treatment
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Graphs, Registry
@@ -156,6 +156,7 @@ class Scheduler:
                 estate.is_catching_up = estate.is_starting = True
                 self.world.was_blind_since(0.0)
                 set_aside.take_all_back(estate)
+                take_over.note_active_engine(self.registry, input.was_handed_over)
                 definitions.hide_secrets(self.registry)
                 if estate.triggers and not self.registry.engine.has_served:
                     self.registry.edit_engine().has_served = True

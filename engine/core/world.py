@@ -20,6 +20,10 @@ class Identity:
     epoch: str = ""  # differs between engine starts, so that no attempt's token is made twice
     boot: str = ""  # the machine's boot id
     machine: str = ""  # its host name
+    given_name: str = ""  # JOBNET_HOST_NAME, which beats `host_name`
+    # Where engines share the state: this one's name, and the id of its state folder.
+    engine: str = ""
+    home: str = ""
     folder: str = ""  # of the definitions
     state: str = ""  # the state folder
     environ: dict[str, str] = field(default_factory=dict)  # all of it, secrets included
@@ -57,7 +61,7 @@ class World:
     @property
     def host_name(self) -> str:
         """The origin of this engine's events."""
-        return self.settings.host_name or self.identity.machine
+        return self.identity.given_name or self.settings.host_name or self.identity.machine
 
     @property
     def constants(self) -> dict[str, str]:

@@ -12,6 +12,7 @@ from engine.definitions.jobnets import LoadedJobnet, read_jobnet
 from engine.definitions.keys import SettingsKeys
 from engine.definitions.root_files import RootFile, RootFiles, root_files, toml_files
 from engine.definitions.settings import LoadedSettings, read_settings, settings_files
+from engine.model.addresses import hide_password
 from engine.model.errors import BadDefinition
 from engine.model.jobnet import Jobnet
 from engine.model.profiles import SETTINGS_FILE, SettingsText, no_such_profile, overlay_file
@@ -24,7 +25,7 @@ def settings_text(folder: Path, profile: str, last_good: SettingsText | None) ->
     """
     last_good = last_good or SettingsText()
     path = folder / SETTINGS_FILE
-    base = read_text(path) if os.path.lexists(path) else _no_settings(folder)
+    base = hide_password(read_text(path)) if os.path.lexists(path) else _no_settings(folder)
     _refuse_loss(path, base, last_good.base)
     if not profile:
         return SettingsText(base)
@@ -33,7 +34,7 @@ def settings_text(folder: Path, profile: str, last_good: SettingsText | None) ->
         raise bad_file(path, no_such_profile(profile, toml_files(folder)))
     overlay = read_text(path) if os.path.lexists(path) or not last_good.overlay.strip() else ""
     _refuse_loss(path, overlay, last_good.overlay)
-    return SettingsText(base, profile, overlay)
+    return SettingsText(base, profile, hide_password(overlay))
 
 
 def _refuse_loss(path: Path, text: str, last_good: str) -> None:

@@ -8,7 +8,7 @@ model. docs/reference.md says what each key means, and a test keeps it complete.
 
 from typing import Annotated, Any, Required
 
-from pydantic import ConfigDict, Field, StrictBool, StrictInt, with_config
+from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StrictInt, with_config
 from typing_extensions import TypedDict
 
 from engine.definitions.day_values import (
@@ -58,6 +58,7 @@ from engine.definitions.values import (
     Word,
     keyword,
 )
+from engine.model.addresses import check_address, check_lease
 from engine.model.jobnet import DEFAULT_NOTICES
 
 # Units are read one by one, so that a mistake in one does not hide the others.
@@ -395,6 +396,8 @@ class SettingsKeys(InheritedKeys, total=False):
     state: Word
     reload: Annotated[Any, keyword("auto", "manual")]
     host_name: Word
+    database: Annotated[Word, AfterValidator(check_address)]
+    lease: Annotated[Duration, AfterValidator(check_lease)]
     triggers: StrictBool
     groups: ListOf[GroupPattern]
     params: Params

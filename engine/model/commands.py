@@ -177,6 +177,10 @@ class Reload(Command, frozen=True):
     pass
 
 
+class Switch(Command, frozen=True):
+    to: str = ""  # the standby that is to take over; by default any
+
+
 class Backup(Command, frozen=True):
     """Only for the audit trail: the client has made the backup."""
 
@@ -191,7 +195,7 @@ UnitCommand = (
     Hold | Release | Kill | Interrupt | Mark | Skip | Delay | Prioritize | Approve | Reject
 )
 JobnetCommand = Start | Backfill | Pause | Resume | Rename
-EngineCommand = Freeze | Thaw | PostEvent | Reload | Backup | Stop
+EngineCommand = Freeze | Thaw | PostEvent | Reload | Switch | Backup | Stop
 AnyCommand = UnitCommand | Rerun | Ack | LeaveNote | JobnetCommand | EngineCommand
 BulkCommand = UnitCommand | Rerun | Ack | LeaveNote | Start | Backfill | Pause | Resume
 """Those that an operator may give to several targets at once."""

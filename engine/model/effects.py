@@ -137,6 +137,7 @@ class ReportKind(StrEnum):
     """Why there is something to say of an attempt that has not ended."""
 
     HOST_SILENT = "host_silent"  # its host, or Slurm's controller, gives no usable answer
+    ENGINE_AWAY = "engine_away"  # it began on another engine's machine, where none runs now
     KILL_STUCK = "kill_stuck"  # a kill or a timeout cannot end one of its processes
     PENDING = "pending"  # it waits in Slurm's queue, or is suspended there
     NO_RESOURCES = "no_resources"  # it waits for a process, a descriptor, memory or disk space

@@ -72,5 +72,5 @@ def missing_extra(feature: str, extra: str) -> str:
     """Say how to get an optional part. pipx and uv keep jobnet where a plain pip does not reach."""
     return (
         f"{feature} needs jobnet's {extra} extra; install jobnet again with it, as by "
-        '`pipx install --force ".[mail,notify]"` in its clone, and restart the engine'
+        '`pipx install --force ".[mail,notify,postgres]"` in its clone, and restart the engine'
     )

@@ -21,6 +21,7 @@ DEFAULT_NOTICES = (
     "error",
     "stalled",
     "recovered",
+    "takeover",
 )
 
 

@@ -238,6 +238,8 @@ class Because(Enum):
     UNPAIRED_SINCE = "an occurrence of {event} has lacked its partner since {time}"
     PAUSE_COSTS_STARTS = "paused by {user}, which has cost a start"
     FREEZE_COSTS_STARTS = "frozen by {user}, which has kept {target} from starting since {time}"
+    TOOK_OVER = "{engine} has taken over from {before}, which had fallen silent"
+    WAS_HANDED_OVER = "{engine} has taken over from {before}, which has stopped or handed over"
     REPEATED = "{count} more since {time}; the last: {cause}"
     RECOVERED = "it has ended well again"
     RECOVERED_AFTER = "it has ended well again; failures since the last notice: {count}"

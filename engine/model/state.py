@@ -231,6 +231,8 @@ class EngineState(Stored):
     settings: Settings = Settings()
     settings_text: str | None = None  # of the last good `_settings.toml`
     settings_error: str = ""
+    active: str = ""  # where engines share the state: the name of the last that was active
+    awaits_reload: bool = False  # the definitions in force are from another engine's files
     has_served: bool = False  # an engine that fires triggers has had this state
     renamed: dict[str, str] = {}  # each jobnet's name now, by a name that it has had
     overlay_text: str = ""  # of the profile's file that goes with `settings_text`

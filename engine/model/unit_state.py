@@ -44,7 +44,10 @@ class Process(Stored):
 
     token: str
     boot: str
-    hosts: tuple[str, ...] = ()  # empty for this machine
+    hosts: tuple[str, ...] = ()  # empty for the machine of an engine
+    # Where engines share the state: the name of that engine, and the id of its state folder.
+    engine: str = ""
+    home: str = ""
 
 
 class Attempts(Stored):
@@ -56,6 +59,7 @@ class Attempts(Stored):
     host: str = ""
     cursor: Any = None  # of an event job's monitor
     stuck_since: float | None = None  # since when its host is silent, or a kill has no effect
+    is_unattended: bool = False  # no engine runs on its machine, so nobody can tell its result
     retries: int = 0  # since the last rerun
     restarting: bool = False  # it may go on from `step`
     step: str = "0"

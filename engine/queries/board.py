@@ -75,6 +75,8 @@ def board(snapshot: Snapshot, query: GetBoard, folders: Folders) -> Board:
     if engine:
         view.pid = engine.pid
         view.transient = engine.is_transient
+        view.engine = engine.name
+        view.engines = engine.engines
         view.instance = engine.instance
         view.revision = engine.revision
         since = query.since if query.instance == engine.instance else 0

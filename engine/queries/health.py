@@ -23,6 +23,7 @@ def faults(snapshot: Snapshot) -> list[str]:
         found.append("the engine is only that of a `jobnet run`, and fires no schedule")
     elif engine.seconds_since_tick > LONGEST_SILENCE:
         found.append(f"the engine has not ticked for {engine.seconds_since_tick:.0f}s")
+    found += engine.own_faults if engine else ()
     for subject, problem in _open_errors(snapshot):
         found.append(_line(subject, problem))
     for subject, problem in _untold(snapshot):

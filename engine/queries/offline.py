@@ -3,25 +3,31 @@
 import time
 from contextlib import closing
 
+from engine.api.database_setting import read_database_setting
 from engine.api.folders import Folders
 from engine.core.inputs import FilesRead as FilesRead  # clients hand these in
 from engine.core.triggers.definitions import put_in_force
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.core.world import World
-from engine.model.errors import Refusal
+from engine.model.errors import JobnetError
 from engine.model.state import EngineState
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import Snapshot
-from engine.store.database import in_memory, open_for_reading
+from engine.store.database import in_memory
+from engine.store.either import open_for_reading
 from engine.store.reader import Reader
 
 
 def stored_state(folders: Folders, required: bool = True) -> Reader:
-    """Another user cannot read the state. What needs only the files can do with an empty one."""
+    """Another user cannot read the state. What needs only the files can do with an empty one.
+
+    Nor does that need to wait for a database: this machine's cache is recent enough.
+    """
     try:
-        return Reader(open_for_reading(folders.state))
-    except Refusal:
+        address = read_database_setting(folders).address if required else None
+        return Reader(open_for_reading(folders.state, address))
+    except JobnetError:
         if required:
             raise
         return Reader(in_memory())

@@ -8,6 +8,7 @@ the loop.
 from dataclasses import dataclass, field
 
 from engine.api import groups
+from engine.api.views import EngineView
 from engine.core.changes import Changes, UnitKey
 from engine.core.flow.flow import Flow
 from engine.core.triggers import admission
@@ -60,6 +61,10 @@ class EngineStatus:
     stalled_since: float = 0.0
     seconds_since_tick: float = 0.0
     unreachable: dict[str, Unreachable] = field(default_factory=dict)
+    # Where engines share the state.
+    name: str = ""
+    engines: tuple[EngineView, ...] = ()
+    own_faults: tuple[str, ...] = ()  # of a standby, which stores no problem
 
 
 class Snapshot:

@@ -16,8 +16,8 @@ from engine.model.errors import BadDefinition, Mistake
 from engine.model.jobnet import Jobnet
 from engine.model.profiles import SettingsText
 from engine.monitors.file_notify import FileNotifier
+from engine.service.base_loop import BaseLoop
 from engine.service.folder_reader import Findings, FolderReader, Look
-from engine.service.loop import Loop
 from engine.service.supervisor import Supervisor
 
 _MISTAKES_SHOWN = 10
@@ -33,7 +33,7 @@ class Catalog:
 
     def __init__(
         self,
-        loop: Loop,
+        loop: BaseLoop,
         supervisor: Supervisor,
         notifier: FileNotifier,
         may_look: Callable[[], Awaitable[bool]],
@@ -48,6 +48,11 @@ class Catalog:
         self._mistakes: dict[str, list[Mistake]] = {}
         self._is_unsettled = False
 
+    @property
+    def is_automatic(self) -> bool:
+        """Whether it looks for changes by itself."""
+        return self._loop.lookup.settings.reload == "auto"
+
     async def run(self) -> None:
         with self._notifier.subscribe() as subscription:
             while True:
@@ -58,7 +63,7 @@ class Catalog:
                 await trio.sleep(_SHORTEST_PAUSE + len(files) * _PAUSE_PER_FILE)
                 if not self._is_unsettled:
                     await subscription.wait(_RESCAN + len(files) * _RESCAN_PER_FILE)
-                if self._loop.lookup.settings.reload == "auto" or self._reader.postponed:
+                if self.is_automatic or self._reader.postponed:
                     await self._refresh()
 
     async def read_at_start(self) -> None:
@@ -115,7 +120,7 @@ class Catalog:
                 known=lookup.groups_with_files(),
                 last_good_settings=lookup.last_good_settings,
                 groups=lookup.settings.groups,
-                is_automatic=lookup.settings.reload == "auto",
+                is_automatic=self.is_automatic,
                 at_once=at_once,
             )
             try:
@@ -128,6 +133,9 @@ class Catalog:
         findings = await trio.to_thread.run_sync(self._reader.look, look, abandon_on_cancel=True)
         self._is_unsettled = findings.is_unsettled
         self._supervisor.report("folder", findings.unreadable)
+        await self._put_in_force(findings)
+
+    async def _put_in_force(self, findings: Findings) -> None:
         if findings.has_news:
             await self._loop.submit(self._as_input(findings))
 

@@ -11,8 +11,9 @@ from engine.executors.runner import JobRunner
 from engine.model.backoff import Backoff
 from engine.model.effects import Exit, KillJob, Launch, Report
 from engine.model.errors import Refusal
+from engine.service.base_loop import BaseLoop
+from engine.service.elsewhere import JobsElsewhere
 from engine.service.generation_folder import kept_folder
-from engine.service.loop import Loop
 from engine.service.supervisor import Supervisor
 from engine.store.database import log_path
 
@@ -33,12 +34,13 @@ class _Attempt:
 
 
 class Jobs:
-    def __init__(self, loop: Loop, supervisor: Supervisor, boot: str) -> None:
+    def __init__(self, loop: BaseLoop, supervisor: Supervisor, boot: str) -> None:
         self._loop = loop
         self._supervisor = supervisor
         self._attempts: dict[str, _Attempt] = {}  # by token
         self._to_forget: list[str] = []  # tokens
         self._has_to_forget = trio.Event()
+        self.elsewhere = JobsElsewhere(loop, self.launch)
         self._runner = JobRunner(
             supervisor,
             definitions=loop.folders.definitions,
@@ -52,6 +54,9 @@ class Jobs:
     def launch(self, launch: Launch) -> None:
         token = launch.process.token
         if token not in self._attempts:
+            if not self._loop.sharing.attends(launch.process):
+                self.elsewhere.add(launch)
+                return
             attempt = self._attempts[token] = _Attempt(self._in_its_folder(launch))
             self._supervisor.start("a job's attempt", partial(self._attend, attempt))
         if launch.killed:
@@ -64,11 +69,16 @@ class Jobs:
         return replace(launch, built_ins=launch.built_ins | {"JOBNET_DIR": folder})
 
     def kill(self, effect: KillJob) -> None:
-        self._runner.kill(effect.token)
+        if effect.token not in self.elsewhere:  # its own engine sees the kill in the state
+            self._runner.kill(effect.token)
+
+    def sweep(self) -> None:
+        """Remove the scratch files of attempts that have ended. The state must be up to date."""
+        self._runner.sweep({*self._attempts, *self._loop.lookup.live_tokens()})
 
     async def take_in_after_start(self) -> None:
         """Exits that happened while no engine ran must count before timers that ran out since."""
-        self._runner.sweep({*self._attempts, *self._loop.lookup.live_tokens()})
+        self.sweep()
         await self._take_in_local_results()
         with trio.move_on_after(_FOR_HOSTS_AT_START):
             while any(not attempt.has_reported for attempt in self._on_other_hosts()):
@@ -139,10 +149,11 @@ class Jobs:
             self._runner.forget(self._to_forget.pop())
 
     async def _hand_in(self, attempt: _Attempt, exit: Exit) -> None:
-        """A generation that is set aside takes no exit, so that is offered until it does."""
+        """A generation that is set aside takes no exit, and nor does a database that is away."""
         backoff = Backoff(0.1, 2.0)
         while True:
             try:
+                await self._loop.sharing.share_log(attempt.launch.key)
                 await self._loop.submit(JobExited(attempt.launch.key, exit))
                 return
             except Refusal:

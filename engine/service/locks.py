@@ -34,6 +34,7 @@ from engine.model.backoff import Backoff
 from engine.model.errors import NO_ROOM, JobnetError, Misuse, Refusal
 from engine.shortages import is_shortage
 from engine.store.database import DATABASE
+from engine.store.home import HOME
 
 log = logging.getLogger("jobnet")
 
@@ -41,6 +42,9 @@ _PRIORITY_LOCK = "engine.lock"  # It is the first file in every state, and so al
 # What else jobnet keeps in a state folder.
 _OWN_FILES = (
     f"{DATABASE}*",
+    "cache.*",
+    "database*",
+    "before-database-*",
     "logs",
     "spool",
     "tickets",
@@ -190,7 +194,11 @@ def _holds_other_things(state: Path) -> bool:
     if not all(_is_own_name(name) for name in names):
         return True
     # Without a database beside them, `logs` and `spool` are somebody else's.
-    return DATABASE not in names and not all(_is_empty(state / name) for name in names)
+    return (
+        DATABASE not in names
+        and HOME not in names
+        and not all(_is_empty(state / name) for name in names)
+    )
 
 
 def _is_own_name(name: str) -> bool:

@@ -2,48 +2,45 @@
 
 Inputs wait in an inbox. A *step* hands a batch of them to the scheduler, stores what each has
 changed, and commits once, since a sync costs far more than the rules. Then the listeners hear of
-the changes, and carry out the effects. Nothing awaits within a step, so no other task sees half of
-one.
+the changes, and carry out the effects. Within a step only the answer of PostgreSQL is awaited.
+Other tasks read the store through `reader`, and so see no half of one.
 
 Two things can go wrong in a step. Either way memory is ahead of the store, so the step is rolled
 back, the scheduler is loaded afresh, and the batch goes back into the inbox.
 
 - The store cannot be written, as on a full disk. The loop then *stalls*: it starts nothing, and
-  tries again each second. Facts wait in the inbox. Commands are refused, but for a kill.
+  tries again each second. Facts wait in the inbox. Commands are refused, but for a kill. An engine
+  that shares its state gives up its term instead, and becomes a standby.
 - A rule raises. Its generation or jobnet is set aside, and the input is handled again without it.
   If no culprit is known, the input is refused, and the bug is a problem of the engine.
 """
 
 import logging
-import os
 import time
 from collections import defaultdict, deque
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import trio
-from msgspec.structs import replace
 
-from engine.api.folders import Folders
 from engine.core.changes import Changes
 from engine.core.faults import RuleFault
 from engine.core.history import StoreDamaged, StoreError
-from engine.core.inputs import BugMet, CommandGiven, FellBehind, Input, PartReported, Resumed, Tick
+from engine.core.inputs import BugMet, CommandGiven, FellBehind, Input, Resumed, Tick
 from engine.core.lookup import Lookup
 from engine.core.scheduler import Answer, Scheduler
-from engine.core.triggers.registry import Graphs
 from engine.core.world import Identity, World
 from engine.model.backoff import Backoff
 from engine.model.commands import CommandResult, Kill
-from engine.model.effects import Effect, Launch
 from engine.model.errors import JobnetError, Refusal
-from engine.model.reasons import Because
-from engine.queries.snapshot import EngineStatus
 from engine.service import story
+from engine.service.accepted_kills import AcceptedKills
+from engine.service.base_loop import BaseLoop
+from engine.service.life import Life
 from engine.service.pace import MONITOR_LAG, Pace
 from engine.service.pending import Pending, bug_report, reports_of
-from engine.store.reserve import Reserve
+from engine.service.sharing import Sharing
+from engine.store.reader import Reader
 from engine.store.witness import Testimony, Witness
 from engine.store.writer import Store
 
@@ -55,35 +52,18 @@ _ROOM_TO_RESUME = 2**16
 _AFTER_A_FAILED_TICK = 1.0  # seconds without one, so that other inputs can be committed
 
 
-@dataclass
-class Listeners:
-    """They are called within a step, and must not block."""
-
-    committed: list[Callable[[Changes], None]] = field(default_factory=list)
-    reloaded: list[Callable[[], None]] = field(default_factory=list)  # `Resumed` will follow
-    stalled: list[Callable[[str], None]] = field(default_factory=list)
-    # It must answer with `CaughtUp`. It is told whether a timer has run out meanwhile.
-    fell_behind: list[Callable[[bool], None]] = field(default_factory=list)
-
-
-class Loop:
-    def __init__(self, store: Store, folders: Folders, identity: Identity, triggers: bool) -> None:
+class Loop(BaseLoop):
+    def __init__(
+        self, store: Store, reader: Reader, life: Life, identity: Identity, sharing: Sharing
+    ) -> None:
+        super().__init__(reader, life.folders, not life.transient, sharing)
         self.store = store
-        self.folders = folders
-        self.triggers = triggers
-        self.listeners = Listeners()
-        self.graphs = Graphs()
-        self.witness = Witness(folders.state)
-        # While this is so, the witness keeps its count, so that the next engine would notice too.
-        self.has_lost_commits = False
-        self.stall_cause = ""
-        self._stalled_since = 0.0
+        self.witness: Witness | None = None  # of a state in SQLite
+        self.give_up: Callable[[str], None] | None = None  # of one in PostgreSQL: ends the term
         self._is_damaged = False
-        self._instance = identity.epoch
-        self._revision = 1
-        self._changed_at: dict[str, int] = {}
 
         self._inbox: deque[Pending] = deque()
+        self._being_sent: list[Pending] = []
         self._woken = trio.Event()
         self._pace = Pace()
         self._heard_until = 0.0  # what had reached the engine by then is in the inbox, or handled
@@ -92,28 +72,26 @@ class Loop:
         self._rest = 0.0  # seconds for which a bug has earned the loop a pause
         self._resume_at: float | None = None
         self._no_tick_before = 0.0
-        self._reserve = Reserve(folders.state)
-        self._kills = self._reserve.read()  # accepted during a stall, and not yet committed
-        self._reserve.write(self._kills)
+        self._kills = AcceptedKills(self.folders.state)
 
         world = World(time.time(), identity, monitor_lag=MONITOR_LAG)
-        self._scheduler = Scheduler(store, world, triggers, self.graphs)
+        self._take(Scheduler(store, world, self.triggers, self.graphs))
         self._committed_phase = self._scheduler.phase
-        self._is_ahead_of_store = False
-        self.lookup = Lookup(self._scheduler)
 
-    def status(self) -> EngineStatus:
-        return EngineStatus(
-            pid=os.getpid(),
-            instance=self._instance,
-            revision=self._revision,
-            changed_at=self._changed_at,
-            is_transient=not self.triggers,
-            stall=self.stall_cause,
-            stalled_since=self._stalled_since,
-            seconds_since_tick=self._pace.seconds_since_tick,
-            unreachable=self.lookup.unreachable_hosts,
-        )
+    def _take(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self.lookup = Lookup(scheduler.registry, scheduler.estate.occupancy)
+        self._is_ahead_of_store = False
+
+    @property
+    def seconds_since_tick(self) -> float:
+        return self._pace.seconds_since_tick
+
+    @property
+    def requests_under_way(self) -> set[str]:
+        """The ids of the commands in a commit whose answer has not come."""
+        inputs = (pending.input for pending in self._being_sent)
+        return {given.request_id for given in inputs if isinstance(given, CommandGiven)}
 
     async def submit(self, input: Input) -> Answer:
         """Returns once what the input has changed is committed, and its effects are under way."""
@@ -151,7 +129,7 @@ class Loop:
             if self.stall_cause:
                 self._try_to_recover()
             if not self.stall_cause:
-                self._step()
+                await self._step()
             if self._rest:
                 await trio.sleep(self._rest)
                 self._rest = 0.0
@@ -169,14 +147,21 @@ class Loop:
 
     # A step.
 
-    def _step(self) -> None:
+    async def _step(self) -> None:
         batch: list[Pending] = []
         all_changes: list[Changes] = []
         try:
             self._put_overdue_first()
             self._handle_batch(batch, all_changes)
+            if send := self.store.sending():
+                self._being_sent = batch
+                await trio.to_thread.run_sync(send, abandon_on_cancel=True)
+                self._being_sent = []
             self.store.commit()
         except StoreError as error:
+            if self.give_up:
+                self.give_up(str(error))
+                await trio.sleep_forever()
             self._put_back(batch)
             self._is_damaged = isinstance(error, StoreDamaged)
             self.stall(str(error) if self._is_damaged else f"cannot write the state: {error}")
@@ -194,7 +179,7 @@ class Loop:
         if self._resume_at is not None and self._resume_at <= time.monotonic():
             self._resume_at = None
             self._inbox.appendleft(Pending(Resumed()))
-        self._inbox.extendleft(Pending(kill) for kill in reversed(self._kills))
+        self._inbox.extendleft(Pending(kill) for kill in reversed(self._kills.pending))
 
     def _handle_batch(self, batch: list[Pending], all_changes: list[Changes]) -> None:
         def handle(pending: Pending) -> None:
@@ -250,10 +235,8 @@ class Loop:
         news = [changes for changes in all_changes if changes.is_news]
         if news:
             self.bear_witness()
-        if self._kills:
-            stored = [pending.input for pending in batch]
-            self._kills = [kill for kill in self._kills if kill not in stored]
-            self._reserve.write(self._kills)
+        if self._kills.pending:
+            self._kills.remove([pending.input for pending in batch])
         for changes in news:
             self._publish(changes)
         if news and news[-1].renamed:
@@ -270,23 +253,11 @@ class Loop:
             self._tell(self.listeners.fell_behind, pending.input.has_timers)
 
     def bear_witness(self) -> None:
-        if not self.has_lost_commits:
+        if self.witness:
             self.witness.write(Testimony(self.store.commits, self.lookup.next_id))
 
-    def _publish(self, changes: Changes) -> None:
-        self._revision += 1
-        self._changed_at.update(dict.fromkeys(changes.touched, self._revision))
-        self._tell(self.listeners.committed, changes)
-
-    def _tell(self, listeners: list[Callable[..., None]], *news: object) -> None:
-        for listener in listeners:
-            try:
-                listener(*news)
-            except Exception as error:
-                log.exception("a part of the engine met a bug")
-                part = getattr(listener, "__qualname__", "a listener")
-                self.post(PartReported(part, Because.BUG(part=part, error=repr(error))))
-                self._resume_at = time.monotonic() + 1  # it may have lost an effect
+    def _effect_may_be_lost(self) -> None:
+        self._resume_at = time.monotonic() + 1
 
     # When a step has failed.
 
@@ -308,9 +279,7 @@ class Loop:
 
     def _load_afresh(self) -> None:
         self.store.roll_back()
-        self._scheduler = self._scheduler.reloaded(self._committed_phase)
-        self.lookup = Lookup(self._scheduler)
-        self._is_ahead_of_store = False
+        self._take(self._scheduler.reloaded(self._committed_phase))
 
     def _contain(self, batch: list[Pending], error: Exception) -> None:
         """A bug has shown itself in the last input of the batch."""
@@ -348,7 +317,8 @@ class Loop:
             self._rest = pause
 
     def stall(self, cause: str) -> None:
-        """Start nothing until the state can be written again."""
+        if self._being_sent:  # memory must stay as it is; whoever cannot write will say so again
+            return
         self._reload()
         if not self.stall_cause:
             remedy = "nothing starts" if self._is_damaged else "nothing starts until there is room"
@@ -364,7 +334,9 @@ class Loop:
         for pending in commands:
             assert isinstance(pending.input, CommandGiven)
             self._inbox.remove(pending)
-            if any(pending.input is kill for kill in self._kills):  # the next step brings it anew
+            if any(
+                pending.input is kill for kill in self._kills.pending
+            ):  # the next step brings it anew
                 continue
             pending.answer = self._earlier_result(pending.input)
             pending.error = None if pending.answer else Refusal(self.stall_cause)
@@ -384,36 +356,18 @@ class Loop:
     def _accept_kill(self, pending: Pending, given: CommandGiven) -> None:
         """Its jobs are killed now. The command itself is stored as soon as that can be done."""
         try:
-            effects = self._try_out_kill(pending, given)
+            tried = self._kills.try_out(self._scheduler, given)
         except (StoreError, RuleFault):
-            pending.error = Refusal(self.stall_cause)
-            effects = None
-        self._reload()
-        if effects is None or not isinstance(pending.answer, CommandResult):
             return
-        pinned = Kill(target=pending.answer.target)  # a bare name may mean another by then
-        request_id = given.request_id or os.urandom(16).hex()
-        self._kills.append(replace(given, command=pinned, request_id=request_id))
-        self._reserve.write(self._kills)
-        self._publish(Changes(effects=effects))
-
-    def _try_out_kill(self, pending: Pending, given: CommandGiven) -> list[Effect] | None:
-        """Answer it in memory alone, after the kills before it, as it will be when it is stored.
-
-        Returns what ends its jobs; or None if it is refused, or has been accepted already. Those
-        are launches marked as killed, since an engine that began in a stall has adopted no job yet.
-        """
-        for kill in self._kills:
-            self._handle(earlier := Pending(kill))
-            if kill.request_id == given.request_id:
-                pending.answer = earlier.answer
-                pending.error = earlier.error
-                return None
-        if self._handle(pending) is None:
-            return None
-        under_way, _ = self._scheduler.handle(Resumed(), time.time())
-        launches = [effect for effect in under_way.effects if isinstance(effect, Launch)]
-        return [launch for launch in launches if launch.killed]
+        except JobnetError as refusal:
+            pending.error = refusal
+            return
+        finally:
+            self._reload()
+        pending.answer = tried.result
+        pending.error = None
+        self._kills.accept(given, tried.result)
+        self._publish(Changes(effects=list(tried.launches)))
 
     def _try_to_recover(self) -> None:
         self._pace.ticked()

@@ -46,7 +46,7 @@ class Monitors:
             definitions=loop.folders.definitions,
             notifier=notifier,
             call_on_host=self._call_on_host,
-            stored_events=loop.store,
+            stored_events=loop.reader,
         )
         loop.listeners.committed.append(self._committed)
         loop.listeners.reloaded.append(self._cancel_all)

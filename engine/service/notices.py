@@ -23,7 +23,7 @@ from engine.model.jobnet import Receiver
 from engine.model.problems import Notice
 from engine.model.text import printable
 from engine.schedules.clock import local
-from engine.service.loop import Loop
+from engine.service.base_loop import BaseLoop
 from engine.service.receivers import Progress, run_command, send_by_apprise, variables_of
 from engine.service.signals import Signal
 from engine.service.supervisor import Supervisor
@@ -59,7 +59,7 @@ class _Tray:
 
 
 class Notices:
-    def __init__(self, loop: Loop, supervisor: Supervisor) -> None:
+    def __init__(self, loop: BaseLoop, supervisor: Supervisor) -> None:
         self._loop = loop
         self._supervisor = supervisor
         self._trays: dict[Receiver, _Tray] = {}
@@ -73,7 +73,7 @@ class Notices:
             self.take_new()
 
     def take_new(self) -> None:
-        for notice_id, notice in self._loop.store.notices(self._last_taken):
+        for notice_id, notice in self._loop.reader.notices(self._last_taken):
             self._last_taken = notice_id
             self._queue(_Letter(notice_id, notice))
 
@@ -105,6 +105,8 @@ class Notices:
         backoff = Backoff(_FIRST_PAUSE, _LONGEST_PAUSE)
         while tray.letters:
             letter = tray.next_letter()
+            if letter.id is not None:
+                await self._loop.sharing.until_surely_active()
             heir = self._heir(letter.notice)
             error = await self._deliver(heir or receiver, letter)
             tray.is_failing = bool(error and heir)

@@ -21,24 +21,24 @@ _TIMER_IS_NEAR = _LONGEST_SLEEP + MONITOR_LAG
 _TOLERANCE = 0.5  # seconds by which a look may be late, before what came meanwhile counts as unseen
 
 
-def _elapsed() -> float:
+def elapsed() -> float:
     """A clock that is never stepped, and that goes on while the machine is suspended."""
     return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 class Pace:
     def __init__(self) -> None:
-        self._last_look = self._last_tick = _elapsed()
+        self._last_look = self._last_tick = elapsed()
         self._sleep = _LONGEST_SLEEP
         self._alarm = trio.CancelScope()
 
     @property
     def seconds_since_tick(self) -> float:
-        return _elapsed() - self._last_tick
+        return elapsed() - self._last_tick
 
     def look(self) -> float:
         """Returns for how long the engine has been blind, if this look has come late; else 0."""
-        gap = _elapsed() - self._last_look
+        gap = elapsed() - self._last_look
         self._last_look += gap
         return gap if gap > self._sleep + _TOLERANCE else 0.0
 
@@ -47,7 +47,7 @@ class Pace:
         return is_asked_for or self.seconds_since_tick >= _LONGEST_SLEEP
 
     def ticked(self) -> None:
-        self._last_tick = _elapsed()
+        self._last_tick = elapsed()
 
     async def sleep(self, next_time: float | None, woken: trio.Event) -> None:
         """Until the next tick is due, or there is an input."""

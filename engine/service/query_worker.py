@@ -19,7 +19,7 @@ import trio
 from engine.core.changes import Changes
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import EngineStatus, Outdated, Snapshot
-from engine.service.loop import Loop
+from engine.service.base_loop import BaseLoop
 from engine.store.database import open_read_only
 from engine.store.reader import Reader
 
@@ -31,7 +31,7 @@ _SWITCH_INTERVAL = 0.0002
 
 
 class QueryWorker:
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: BaseLoop) -> None:
         self._loop = loop
         self._reader = Reader(open_read_only(loop.folders.state))
         self._dispatcher: QueryDispatcher | None = None
@@ -44,6 +44,7 @@ class QueryWorker:
             self._thread.start()
         sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL))
         loop.listeners.committed.append(self._note)
+        loop.listeners.reloaded.append(self._note_everything)
 
     def close(self) -> None:
         self._work.put(None)
@@ -53,6 +54,9 @@ class QueryWorker:
 
     def _note(self, changes: Changes) -> None:
         self._outdated.note(changes)
+
+    def _note_everything(self) -> None:
+        self._outdated.everything = True
 
     async def run(self, question: Callable[[QueryDispatcher], T]) -> T:
         """Call a function on the thread, with the state as it is now."""

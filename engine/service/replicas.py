@@ -1,12 +1,9 @@
 """Connects replication to the engine's state."""
 
-from functools import partial
-
 from engine.executors.replication import Original, Replicator
 from engine.executors.ssh.hosts import Hosts
 from engine.service.loop import Loop
 from engine.service.supervisor import Supervisor
-from engine.store.archive import back_up
 
 
 async def replicate(loop: Loop, supervisor: Supervisor, hosts: Hosts) -> None:
@@ -17,6 +14,6 @@ async def replicate(loop: Loop, supervisor: Supervisor, hosts: Hosts) -> None:
         revision=lambda: (loop.status().instance, loop.status().revision),
         generations=lambda: loop.lookup.next_id,
         secret_files=lambda: set(loop.lookup.secret_files()),
-        back_up=partial(back_up, loop.folders.state, logs=False),
+        back_up=loop.sharing.back_up,
     )
     await Replicator(original, hosts, supervisor.report).run()

@@ -1,6 +1,7 @@
 """Serves a client's request: checks who asks, and hands it to the loop or the query worker."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,9 @@ import trio
 from msgspec.structs import replace
 
 from engine.api.folders import check_not_of_a_profile, check_served
+from engine.api.past_queries import SearchLogs
 from engine.api.protocol import GiveWay, Request
-from engine.api.queries import GetGeneration, GetPulse, Query
+from engine.api.queries import GetGeneration, GetLog, GetPulse, Query
 from engine.api.views import Board
 from engine.core.changes import Changes
 from engine.core.commands.dispatch import STOPPED
@@ -25,12 +27,13 @@ from engine.model.commands import (
     Rerun,
     Start,
     Stop,
+    Switch,
 )
 from engine.model.errors import BadDefinition, JobnetError, Misuse, Refusal
 from engine.model.target import parse_target
 from engine.queries.dispatcher import QueryDispatcher
+from engine.service.base_loop import BaseLoop
 from engine.service.catalog import Catalog
-from engine.service.loop import Loop
 from engine.service.query_worker import QueryWorker
 from engine.service.signals import Signal
 
@@ -40,16 +43,16 @@ _PATIENCE_FOR_A_SKETCH = 0.5  # it has no end to wait for until it exists
 _FOR_A_NEW_FILE = 4.0
 
 
-class RequestHandler:
-    def __init__(
-        self, loop: Loop, catalog: Catalog, queries: QueryWorker, stop: Callable[[str], None]
-    ) -> None:
+class RequestHandler(ABC):
+    """Applies the access rules, and answers queries. What a command does depends on the role."""
+
+    def __init__(self, loop: BaseLoop, queries: QueryWorker, stop: Callable[[str], None]) -> None:
         self._loop = loop
-        self._catalog = catalog
         self._queries = queries
         self._stop = stop
         self._endings: dict[int, Signal] = {}  # by generation id
         loop.listeners.committed.append(self._committed)
+        loop.listeners.reloaded.append(self.release_waiters)
 
     def _committed(self, changes: Changes) -> None:
         for generation_id, generation in changes.generations.items():
@@ -57,7 +60,7 @@ class RequestHandler:
                 self._endings.pop(generation_id).give()
 
     def release_waiters(self) -> None:
-        """The engine stops, so those who wait for an end get their answer now."""
+        """The stint ends, or may have missed an end. So those who wait get their answer now."""
         while self._endings:
             self._endings.popitem()[1].give()
 
@@ -81,20 +84,22 @@ class RequestHandler:
                 self._stop(GIVING_WAY)
             return None
         if isinstance(body, Query):
-            answer = await self._query(body, operator)
+            answer = await self.query(body, operator)
             if isinstance(answer, Board):
                 answer.may_operate = may_operate
             return answer
         given = CommandGiven(body, operator, request.id, request.note, request.sent)
-        return await self._command(given)
+        return await self.command(given)
 
     # Queries.
 
-    async def _query(self, query: Query[Any], operator: Operator) -> Any:
+    async def query(self, query: Query[Any], operator: Operator) -> Any:
         if isinstance(query, GetPulse):  # it must not wait behind a slow query
             return self._loop.status().seconds_since_tick
         if isinstance(query, GetGeneration) and query.patience > 0:
             query = await self._await_end(query, operator)
+        if isinstance(query, GetLog | SearchLogs):
+            await self._loop.sharing.fetch_logs()
         return await self._queries.run(lambda dispatcher: dispatcher.ask(query, operator))
 
     async def _await_end(self, query: GetGeneration, operator: Operator) -> GetGeneration:
@@ -116,25 +121,51 @@ class RequestHandler:
 
     # Commands.
 
-    async def _command(self, given: CommandGiven) -> CommandResult:
-        command = given.command
-        if self._loop.stall_cause and isinstance(command, Stop):
-            self._stop(f"stopped by {given.operator.name}")
-            return STOPPED
-        if isinstance(command, Rename):
-            return await self._rename(given, command)
-        if not self._loop.stall_cause:
-            await self._read_files_for(command)
-        result = await self._submit(given)
-        if isinstance(command, Stop):
-            self._stop(f"stopped by {given.operator.name}")
-        if isinstance(command, Reload) and (mistakes := self._catalog.mistakes()):
-            raise BadDefinition(mistakes)
-        return replace(result, warning=result.warning or self._caveat(command, result))
+    @abstractmethod
+    async def command(self, given: CommandGiven) -> CommandResult: ...
 
     async def _submit(self, given: CommandGiven) -> CommandResult:
         result = await self._loop.submit(given)
         assert isinstance(result, CommandResult)
+        return result
+
+    def _stop_for(self, given: CommandGiven) -> CommandResult:
+        self._stop(f"stopped by {given.operator.name}")
+        return STOPPED
+
+
+class ActiveRequests(RequestHandler):
+    def __init__(
+        self, loop: BaseLoop, catalog: Catalog, queries: QueryWorker, stop: Callable[[str], None]
+    ) -> None:
+        super().__init__(loop, queries, stop)
+        self._catalog = catalog
+        self.hand_over: Callable[[str], None] = lambda heir: None  # where there are standbys
+
+    async def command(self, given: CommandGiven) -> CommandResult:
+        command = given.command
+        if self._loop.stall_cause and isinstance(command, Stop):
+            return self._stop_for(given)
+        if isinstance(command, Rename):
+            return await self._rename(given, command)
+        if isinstance(command, Switch):
+            return await self._switch(given, command)
+        if not self._loop.stall_cause:
+            await self._read_files_for(command)
+        result = await self._submit(given)
+        if isinstance(command, Stop):
+            self._stop_for(given)
+        if isinstance(command, Reload) and (mistakes := self._catalog.mistakes()):
+            raise BadDefinition(mistakes)
+        return replace(result, warning=result.warning or self._caveat(command, result))
+
+    async def _switch(self, given: CommandGiven, command: Switch) -> CommandResult:
+        """If it is sent again, it reaches the engine that has taken over, which must stay."""
+        if earlier := self._loop.reader.result_of(given.request_id):
+            return earlier
+        heir = self._loop.sharing.heir_for(command)
+        result = await self._submit(replace(given, command=Switch(heir)))
+        self.hand_over(heir)
         return result
 
     def _caveat(self, command: AnyCommand, result: CommandResult) -> str:
@@ -169,7 +200,7 @@ class RequestHandler:
 
     async def _rename(self, given: CommandGiven, command: Rename) -> CommandResult:
         """The file is renamed first, and renamed back if the history cannot follow."""
-        if earlier := self._loop.store.result_of(given.request_id):
+        if earlier := self._loop.reader.result_of(given.request_id):
             return earlier
         async with self._catalog.left_alone(command.jobnet, command.new_name):
             if self._loop.stall_cause:

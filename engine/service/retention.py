@@ -84,8 +84,9 @@ class Retention:
             await self._remove_logs()
 
     async def _remove_logs(self) -> None:
-        while generations := self._loop.store.pruned(_LOGS_AT_ONCE):
+        while generations := self._loop.reader.pruned(_LOGS_AT_ONCE):
             await trio.to_thread.run_sync(self._remove_folders, generations)
+            await self._loop.sharing.remove_logs(generations)
             await self._loop.submit(LogsRemoved(tuple(generations)))
 
     def _remove_folders(self, generations: list[int]) -> None:

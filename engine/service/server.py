@@ -17,10 +17,19 @@ import msgspec
 import trio
 from cachetools import TTLCache
 
-from engine.api.protocol import MAX_REQUEST, VERSION, Envelope, Peer, Reply, Request, peer_of
+from engine.api.protocol import (
+    MAX_REQUEST,
+    VERSION,
+    Envelope,
+    Peer,
+    Reply,
+    Request,
+    peer_of,
+    reply_for,
+)
 from engine.model.codec import decode, encode
 from engine.model.commands import Operator
-from engine.model.errors import BadDefinition, JobnetError, Misuse, NeedsForce, Refusal
+from engine.model.errors import JobnetError, Misuse, Refusal
 from engine.shortages import is_shortage
 
 log = logging.getLogger("jobnet")
@@ -125,7 +134,7 @@ class Server:
         async for data in stream:
             unread += data
             if len(unread) > MAX_REQUEST:
-                await _send(stream, _error_reply(Misuse("the request is too large")))
+                await _send(stream, reply_for(Misuse("the request is too large")))
                 return
             if b"\n" not in data:
                 continue
@@ -142,14 +151,14 @@ class Server:
             operator = await self._identities.of(peer)
             return Reply(await self._handle(_parse(line), operator, _is_owner(peer)))
         except JobnetError as error:
-            return _error_reply(error)
+            return reply_for(error)
         except Exception as error:
             if isinstance(error, OSError) and is_shortage(error):
                 message = f"the engine cannot do that just now: {error.strerror}"
             else:
                 log.exception("a request met a bug")
                 message = f"this met a bug in jobnet ({error!r}); see the engine's log"
-            return _error_reply(JobnetError(message))
+            return reply_for(JobnetError(message))
 
 
 async def _accept(listener: trio.socket.SocketType) -> trio.socket.SocketType:
@@ -169,13 +178,6 @@ async def _accept(listener: trio.socket.SocketType) -> trio.socket.SocketType:
 
 def _is_owner(peer: Peer) -> bool:
     return peer.uid in (0, os.geteuid())
-
-
-def _error_reply(error: JobnetError) -> Reply:
-    if isinstance(error, BadDefinition):
-        return Reply(exit_code=error.exit_code, mistakes=error.mistakes)
-    needs_force = isinstance(error, NeedsForce)
-    return Reply(exit_code=error.exit_code, error=str(error), needs_force=needs_force)
 
 
 def _parse(line: bytes) -> Request:

@@ -32,13 +32,17 @@ _SALVAGED = f"{DATABASE}.salvaged"
 _IN_USE = (DATABASE, f"{DATABASE}-wal")
 
 
-def open_store(state: Path) -> Store:
-    """Raises `Refusal` for a state that must not be served."""
+def require_local(state: Path) -> None:
     if is_on_network(state):
         raise Refusal(
             f"{state} is on a network file system, where SQLite is not safe; "
             "name a local one with --state"
         )
+
+
+def open_store(state: Path) -> Store:
+    """Raises `Refusal` for a state that must not be served."""
+    require_local(state)
     _put_salvaged_in_place(state)
     protect_database(str(state / DATABASE))
     connection = open_for_engine(state)

@@ -14,7 +14,7 @@ from engine.core.inputs import PartReported
 from engine.model.backoff import Backoff
 from engine.model.errors import JobnetError
 from engine.model.reasons import NO_REASON, Because, Reason, verbatim
-from engine.service.loop import Loop
+from engine.service.base_loop import BaseLoop
 from engine.shortages import is_shortage
 
 log = logging.getLogger("jobnet")
@@ -26,7 +26,7 @@ _WELL_AFTER_SHORTAGE = 2.0
 
 
 class Supervisor:
-    def __init__(self, loop: Loop, nursery: trio.Nursery) -> None:
+    def __init__(self, loop: BaseLoop, nursery: trio.Nursery) -> None:
         self._loop = loop
         self._nursery = nursery
         self._trouble: dict[str, Reason] = {}  # by part

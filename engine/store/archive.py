@@ -6,7 +6,7 @@ import sqlite3
 import tarfile
 import tempfile
 import time
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,31 +15,42 @@ from engine.core.history import StoreDamaged
 from engine.core.inputs import StateRestored
 from engine.core.scheduler import Scheduler
 from engine.core.world import Identity, World
+from engine.model.addresses import DatabaseSetting
 from engine.model.durations import DAY
 from engine.model.errors import Misuse, Refusal
 from engine.model.profiles import in_words
-from engine.store.database import DATABASE, open_for_engine, open_for_reading, store_error, verify
+from engine.store.database import DATABASE, open_for_engine, store_error, verify
+from engine.store.either import address_in_use, open_for_reading
+from engine.store.home import HOME
 from engine.store.reader import Reader
 from engine.store.reserve import RESERVE
 from engine.store.witness import WITNESS, Witness
 from engine.store.writer import Store
 
 _LOGS = "logs"
+_NO_DATABASE = DatabaseSetting()
 
 
-def back_up(state: Path, file: Path, logs: bool = True) -> None:
-    """Safe beside a running engine. The file appears whole or not at all, for its owner alone."""
-    if not os.path.exists(state / DATABASE):
+def back_up(state: Path, file: Path, logs: bool = True, address: str = "") -> None:
+    """Safe beside a running engine. The file appears whole or not at all, for its owner alone.
+
+    `address` is the `database` of the settings. A backup is the same from either store.
+    """
+    address = address_in_use(state, address)
+    if not address and not os.path.exists(state / DATABASE):
         raise Refusal(f"there is no state in {state} that can be read")
     try:
         if file.exists() and not _may_be_overwritten(file):
             raise Misuse(f"{file} exists and is no backup; name another file")
-        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".jobnet-") as scratch:
-            copy = Path(scratch, DATABASE)
-            _copy_database(state, copy)
-            draft = Path(scratch, "backup")
-            _pack(draft, copy, state if logs else None)
-            draft.replace(file)
+        with tempfile.TemporaryDirectory(dir=file.parent, prefix=".jobnet-") as name:
+            scratch = Path(name)
+            _copy_database(state, address, scratch / DATABASE)
+            if logs and address:
+                from engine.store.postgres.restoring import fetch_missing_logs
+
+                fetch_missing_logs(address, state, scratch)
+            _pack(scratch / "backup", scratch / DATABASE, [state, scratch] if logs else [])
+            (scratch / "backup").replace(file)
     except OSError as error:
         raise Refusal(f"cannot write {file}: {error}") from None
 
@@ -58,13 +69,16 @@ def _may_be_overwritten(file: Path) -> bool:
     return names[:1] == [DATABASE] and all(name.startswith(f"{_LOGS}/") for name in names[1:])
 
 
-def _copy_database(state: Path, copy: Path) -> None:
+def _copy_database(state: Path, address: str, copy: Path) -> None:
     """A bad backup is worse than none, since it may take the place of a good one."""
     witnessed = Witness(state).read().commits  # first, as a running engine goes on committing
     try:
-        with closing(open_for_reading(state)) as source, closing(sqlite3.connect(copy)) as target:
+        source = open_for_reading(state, address)
+        with closing(source), closing(sqlite3.connect(copy)) as target:
             source.backup(target)
             verify(target)
+            if not Reader(target).engine_state().has_served and address:
+                raise Refusal("no backup is made: no engine has served the database yet")
             if Store(target).commits < witnessed:
                 raise StoreDamaged(
                     "the state's database has lost its last commits; start the engine, which "
@@ -76,34 +90,81 @@ def _copy_database(state: Path, copy: Path) -> None:
         raise Refusal(f"no backup is made: {error}") from None
 
 
-def _pack(file: Path, database: Path, state_with_logs: Path | None) -> None:
+def _pack(file: Path, database: Path, folders_with_logs: list[Path]) -> None:
+    """Of a log that several folders have, the first is taken."""
     file.touch(0o600)
     with file.open("wb") as stream:
         with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=1) as archive:
             archive.add(database, DATABASE)
-            if state_with_logs:
-                for log in state_with_logs.glob(f"{_LOGS}/*/*/*.log"):
-                    with suppress(FileNotFoundError):  # it has been pruned meanwhile
-                        archive.add(log, str(log.relative_to(state_with_logs)))
+            for position, folder in enumerate(folders_with_logs):
+                for log in folder.glob(f"{_LOGS}/*/*/*.log"):
+                    name = log.relative_to(folder)
+                    if not any((other / name).exists() for other in folders_with_logs[:position]):
+                        with suppress(FileNotFoundError):  # it has been pruned meanwhile
+                            archive.add(log, str(name))
         stream.flush()
         os.fsync(stream.fileno())
 
 
-def restore(file: Path, state: Path, user: str, note: str, profile: str = "") -> Path | None:
-    """Put a backup in place of the state. The caller holds the locks.
+def restore(
+    file: Path,
+    state: Path,
+    user: str,
+    note: str,
+    profile: str = "",
+    setting: DatabaseSetting = _NO_DATABASE,
+) -> Path | None:
+    """Put a backup in place of the state, in the store of the settings. The caller holds the locks.
 
     Returns where the state that was there has been set aside.
     """
-    with tempfile.TemporaryDirectory(dir=state, prefix="restoring-") as scratch:
+    with (
+        tempfile.TemporaryDirectory(dir=state, prefix="restoring-") as scratch,
+        ExitStack() as rest,
+    ):
         unpacked = Path(scratch)
         _unpack(file, unpacked)
+        replaced = _replaced_state(state, setting.address)
+        if replaced:
+            rest.callback(replaced.connection.close)
         try:
-            _prepare(unpacked, state, StateRestored(user, str(file), note=note), profile)
+            _prepare(unpacked, state, replaced, StateRestored(user, str(file), note=note), profile)
         except StoreDamaged:
             raise Misuse(f"cannot restore {file}: the database in it is damaged") from None
+        if setting.address:
+            return _restore_to_database(unpacked, state, setting, replaced)
         aside = _set_aside(state)
         for path in unpacked.iterdir():
             path.rename(state / path.name)
+    return aside
+
+
+def _replaced_state(state: Path, address: str) -> Reader | None:
+    """It may be the reason for the restore, and unreadable. This machine's cache is next best."""
+    for source in (address, None):
+        with suppress(Refusal, sqlite3.Error):
+            return Reader(open_for_reading(state, source))
+    return None
+
+
+def _restore_to_database(
+    unpacked: Path, state: Path, setting: DatabaseSetting, replaced: Reader | None
+) -> Path | None:
+    from engine.store.postgres.restoring import upload
+    from engine.store.postgres.site import Site
+
+    site = Site(state, setting)
+    estate = upload(site, unpacked, replaced)
+    aside = _set_aside(state)
+    site.home = None
+    site.remember(estate)
+    if (unpacked / _LOGS).exists():
+        (unpacked / _LOGS).rename(state / _LOGS)
+    if replaced and replaced.jobnet_states():
+        aside = aside or _new_folder_aside(state)
+        if not (aside / DATABASE).exists():
+            with closing(sqlite3.connect(aside / DATABASE)) as copy:
+                replaced.connection.backup(copy)
     return aside
 
 
@@ -112,14 +173,18 @@ def _set_aside(state: Path) -> Path | None:
     replaced = [
         path
         for path in state.iterdir()
-        if path.name.startswith(DATABASE) or path.name in (_LOGS, WITNESS)
+        if path.name.startswith((DATABASE, "cache.")) or path.name in (_LOGS, WITNESS, HOME)
     ]
     if not replaced:
         return None
-    aside = Path(tempfile.mkdtemp(dir=state, prefix="before-restore-"))
+    aside = _new_folder_aside(state)
     for path in replaced:
         path.rename(aside / path.name)
     return aside
+
+
+def _new_folder_aside(state: Path) -> Path:
+    return Path(tempfile.mkdtemp(dir=state, prefix="before-restore-"))
 
 
 def _unpack(file: Path, folder: Path) -> None:
@@ -150,16 +215,18 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) ->
         os.fsync(target.fileno())
 
 
-def _prepare(unpacked: Path, state: Path, restored: StateRestored, profile: str) -> None:
+def _prepare(
+    unpacked: Path, state: Path, replaced: Reader | None, restored: StateRestored, profile: str
+) -> None:
     """Verify a backup's database and make it safe, before it is put in place."""
     with closing(open_for_engine(unpacked)) as connection:
         verify(connection)
         store = Store(connection)
         _check_profile(store, restored.source, profile)
         restored = replace(restored, next_id=Witness(state).read().next_id)
-        # The replaced state may be the reason for the restore, and unreadable.
-        with suppress(Refusal, sqlite3.Error), closing(open_for_reading(state)) as replaced:
-            restored = with_knowledge_of(Reader(replaced), store, restored)
+        if replaced:
+            with suppress(Refusal, sqlite3.Error):
+                restored = with_knowledge_of(replaced, store, restored)
         make_safe(store, World(time.time(), Identity(state=str(state))), restored)
 
 

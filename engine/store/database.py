@@ -6,13 +6,14 @@ So nothing in the engine may open the database as a plain file while a connectio
 
 import os
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from engine.core.history import StoreDamaged, StoreError
 from engine.model.errors import Refusal
 from engine.model.unit_state import UnitId
+from engine.plain_files import CACHE as CACHE
 from engine.plain_files import DATABASE as DATABASE
 from engine.store import migrations
 
@@ -46,7 +47,7 @@ def damaged(what: str) -> StoreDamaged:
 
 
 @contextmanager
-def _refusing(what: str) -> Iterator[None]:
+def refusing(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -57,16 +58,38 @@ def _refusing(what: str) -> Iterator[None]:
 
 def open_for_engine(state: Path) -> sqlite3.Connection:
     """Open the database for writing, and bring it to the newest format."""
-    with _refusing(f"cannot open the state in {state}"):
-        with suppress(FileExistsError):  # made here for its mode, which its journal gets too
-            os.close(os.open(state / DATABASE, os.O_CREAT | os.O_EXCL | os.O_RDONLY, 0o600))
-        connection = sqlite3.connect(state / DATABASE, isolation_level=None, timeout=_BUSY_TIMEOUT)
-        try:
-            _prepare(connection)
-        except BaseException:
-            connection.close()
-            raise
+    with refusing(f"cannot open the state in {state}"):
+        return _open(state / DATABASE, _prepare)
+
+
+def open_cache(state: Path) -> sqlite3.Connection:
+    """Raises `StoreDamaged` for one that is of no use. Any one thread at a time may use it."""
+    with refusing(f"cannot open the cache in {state}"):
+        return _open(state / CACHE, _prepare_cache)
+
+
+def _open(path: Path, prepare: Callable[[sqlite3.Connection], None]) -> sqlite3.Connection:
+    with suppress(FileExistsError):  # made here for its mode, which its journal gets too
+        os.close(os.open(path, os.O_CREAT | os.O_EXCL | os.O_RDONLY, 0o600))
+    connection = sqlite3.connect(
+        path, isolation_level=None, timeout=_BUSY_TIMEOUT, check_same_thread=False
+    )
+    try:
+        prepare(connection)
+    except BaseException:
+        connection.close()
+        raise
     return connection
+
+
+def _prepare_cache(connection: sqlite3.Connection) -> None:
+    ((version,),) = connection.execute("PRAGMA user_version").fetchall()
+    if version not in (0, len(migrations.MIGRATIONS)):
+        raise StoreDamaged("it is of another format")
+    connection.execute("PRAGMA journal_mode = WAL")
+    connection.execute("PRAGMA synchronous = NORMAL")  # what a power loss takes is copied again
+    connection.execute("PRAGMA journal_size_limit = 16000000")
+    migrations.migrate(connection)
 
 
 def _prepare(connection: sqlite3.Connection) -> None:
@@ -80,17 +103,22 @@ def _prepare(connection: sqlite3.Connection) -> None:
     migrations.migrate(connection)
 
 
+def file_to_read(state: Path) -> Path:
+    """A state that has moved to PostgreSQL has left only its cache."""
+    return state / (CACHE if os.path.exists(state / CACHE) else DATABASE)
+
+
 def open_read_only(state: Path) -> sqlite3.Connection:
     """A connection that any one thread at a time may use."""
-    address = f"{(state / DATABASE).as_uri()}?mode=ro"
+    address = f"{file_to_read(state).as_uri()}?mode=ro"
     return sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
 
 
-def open_for_reading(state: Path) -> sqlite3.Connection:
+def open_local_copy(state: Path) -> sqlite3.Connection:
     """One consistent view, which changes nothing. A state that does not exist yet is empty."""
-    with _refusing(f"no engine answers, and the state in {state} cannot be read"):
+    with refusing(f"no engine answers, and the state in {state} cannot be read"):
         try:
-            (state / DATABASE).stat()
+            file_to_read(state).stat()
         except FileNotFoundError:
             return in_memory()
         connection = open_read_only(state)

@@ -1,6 +1,7 @@
 """Stores the core's `Changes`. Writes join one open transaction, until `commit` or `roll_back`."""
 
 import sqlite3
+from collections.abc import Callable
 from typing import Any
 
 from engine.core.changes import Audited, Changes, Housekeeping
@@ -10,6 +11,7 @@ from engine.model.state import Generation
 from engine.store.reader import Reader, params_key, text_key, translated
 
 COMMITS = "commits"  # the name under which the store counts them
+ESTATE = "estate"  # the id of a state that lives, or has lived, in PostgreSQL
 RETENTION_CLOCK = "retention clock"
 _ROWS_PRUNED_AT_ONCE = 2000
 
@@ -41,6 +43,13 @@ class Store(Reader):
 
     def set_setting(self, name: str, value: Any) -> None:
         self._execute("REPLACE INTO marks VALUES (?, ?)", name, value)
+
+    def sending(self) -> Callable[[], None] | None:
+        """The part of the next commit that waits for a network, if it has one.
+
+        A caller that must not block calls it in a thread, and then `commit`.
+        """
+        return None
 
     def commit(self) -> None:
         """Each commit is counted, so that a database that has gone back in time can be told."""

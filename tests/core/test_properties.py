@@ -68,6 +68,7 @@ def commands_by_kind(targets, name):
         commands.Thaw: {},
         commands.PostEvent: {"id": st.just("1")},
         commands.Reload: {},
+        commands.Switch: {"to": st.just("west")},
         commands.Backup: {"file": st.just("backup.tgz")},
         commands.Stop: {},
     }

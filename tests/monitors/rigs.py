@@ -12,7 +12,7 @@ import trio
 from engine.model.codec import encode
 from engine.monitors.context import MonitorContext, Trouble
 from engine.monitors.file_notify import FileNotifier, Subscription
-from engine.store.database import open_for_reading
+from engine.store.either import open_for_reading
 from engine.store.reader import Reader
 from tests.harness import until
 

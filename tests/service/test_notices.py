@@ -10,7 +10,7 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 
 from engine.api.queries import GetAudit, GetBoard, GetHealth
-from engine.store.database import open_for_reading
+from engine.store.either import open_for_reading
 from engine.store.reader import Reader
 from tests.harness import gate, until
 from tests.rigged import Rig

@@ -74,6 +74,10 @@ def mark(flow: Flow, unit: UnitId, status: Status, user: str) -> bool:
         return False
     if state.visit.suspended:
         state.steering.hold = None
+    if state.attempts.process:  # its machine has no engine, and the operator has decided it
+        state.attempts.process = None
+        state.steering.may_repeat = False
+        flow.moved_holders.append(unit)
     state.steering.overruled = True
     state.repair.recovery_waived = True
     state.turn = flow.world.now  # an operator's decision is not bound by the execution window

@@ -106,7 +106,7 @@ def why_not_mark(flow: Flow, unit: UnitId) -> No | None:
     if unit not in graph.jobs and unit not in graph.event_jobs and unit not in graph.senders:
         return No.IS_NO_JOB
     state = flow.states[unit]
-    if state.attempts.process:
+    if state.attempts.process and not state.attempts.is_unattended:
         return No.IS_RUNNING
     return No.WAS_BYPASSED if state.status is Status.BYPASSED else None
 

@@ -28,6 +28,7 @@ from engine.model.commands import (
     Resume,
     Start,
     Stop,
+    Switch,
     Targeted,
     Thaw,
     UnitCommand,
@@ -100,6 +101,8 @@ def _to_engine(registry: Registry, command: EngineCommand, given: CommandGiven) 
         # The rest is done outside the rules, and comes here for the audit trail.
         case Reload():
             return CommandResult("the files have been read")
+        case Switch():
+            return CommandResult(f"{command.to} takes over")
         case Backup():
             return CommandResult("the state is backed up")
         case Stop():

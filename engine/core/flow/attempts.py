@@ -14,7 +14,12 @@ from engine.model.units import AnyOf, Approval, End, EventJob, Job, Judgment, Ne
 from engine.model.variables import UnusableValue
 from engine.schedules.clock import limit_from
 
-_STUCK = (ReportKind.HOST_SILENT, ReportKind.KILL_STUCK, ReportKind.NO_RESOURCES)
+_STUCK = (
+    ReportKind.HOST_SILENT,
+    ReportKind.ENGINE_AWAY,
+    ReportKind.KILL_STUCK,
+    ReportKind.NO_RESOURCES,
+)
 
 
 def begin(flow: Flow, unit: UnitId, hosts: tuple[str, ...] = ()) -> None:
@@ -80,3 +85,4 @@ def reported(flow: Flow, unit: UnitId, report: Report | None) -> None:
         state = flow.edit(unit)
         state.reason = reason
         state.attempts.stuck_since = stuck_since
+        state.attempts.is_unattended = report is not None and report.kind is ReportKind.ENGINE_AWAY

@@ -53,7 +53,7 @@ class Flow:
 
         # For the scheduler.
         self.ready: list[UnitId] = []  # they have asked for slots
-        self.moved_holders: list[UnitId] = []  # units other than jobs that may have left theirs
+        self.moved_holders: list[UnitId] = []  # they may have left theirs without an exit
         self.new_prerequisites: list[UnitId] = []  # they have begun to wait for another jobnet
         self.failures: list[UnitId] = []  # new ones, which may be the generation's problem
         self.just_ended = False

@@ -23,7 +23,10 @@ def assign_process(flow: Flow, unit: UnitId, hosts: tuple[str, ...]) -> None:
     state = flow.edit(unit)
     identity = flow.world.identity
     token = f"{identity.epoch}-{flow.generation.id}-{unit}-{state.revision}"
-    state.attempts.process = Process(token, identity.boot, hosts)
+    if hosts:
+        state.attempts.process = Process(token, identity.boot, hosts)
+    else:
+        state.attempts.process = Process(token, identity.boot, (), identity.engine, identity.home)
     state.attempts.host = ",".join(hosts)
     once.spend(flow, unit)
 

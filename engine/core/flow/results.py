@@ -130,6 +130,7 @@ def record_attempt(flow: Flow, unit: UnitId, ruling: Ruling, time: float) -> Non
     attempts = flow.edit(unit).attempts
     attempts.started = None
     attempts.stuck_since = None
+    attempts.is_unattended = False
 
 
 def note_failure(flow: Flow, unit: UnitId) -> None:

@@ -42,6 +42,8 @@ _NOT_INHERITED = BUILT_INS | {
 
 def put_in_force(estate: Estate, files: FilesRead) -> None:
     registry = estate.registry
+    if registry.engine.awaits_reload:
+        registry.edit_engine().awaits_reload = False
     is_first_start = not any(state.definition for state in registry.jobnets.values())
     if files.settings is not None:
         _configure(estate, files.settings, files)

@@ -26,6 +26,9 @@ def make_safe(registry: Registry, restored: StateRestored) -> None:
     engine.frozen = f"{restored.by}, by a restore"
     engine.frozen_until = None
     engine.restored = now
+    if restored.source:  # whichever engine starts next is meant to read its files
+        engine.active = ""
+        engine.awaits_reload = False
     # No number is given twice, since logs, notices and people still know the lost generations.
     engine.next_id = max(engine.next_id, restored.next_id)
     for name, number in restored.numbers.items():

@@ -16,17 +16,21 @@ MIGRATIONS: list[Callable[[sqlite3.Connection], None]] = [format_1.migrate, form
 
 def version_of(connection: sqlite3.Connection) -> int:
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    require_known(version)
+    return version
+
+
+def require_known(version: int) -> None:
     if version > len(MIGRATIONS):
         raise Refusal(
             f"the state has format {version}, from a newer release of jobnet; "
             f"this one reads up to {len(MIGRATIONS)}"
         )
-    return version
 
 
-def migrate(connection: sqlite3.Connection) -> None:
-    """Bring a database to the newest format. Each step is one transaction."""
-    for version in range(version_of(connection), len(MIGRATIONS)):
+def migrate(connection: sqlite3.Connection, up_to: int | None = None) -> None:
+    """Bring a database to a format, by default the newest. Each step is one transaction."""
+    for version in range(version_of(connection), up_to or len(MIGRATIONS)):
         connection.execute("BEGIN IMMEDIATE")
         with connection:
             MIGRATIONS[version](connection)

@@ -1,0 +1,34 @@
+"""Reads a state without its engine, wherever it lives."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from engine.store.database import DATABASE, open_local_copy, refusing
+from engine.store.home import read_home
+
+
+def address_in_use(state: Path, address: str) -> str:
+    """The database that has this folder's state, given that of the settings; empty for SQLite.
+
+    A state moves only when an engine starts, or at a restore, so the settings may be ahead of it.
+    """
+    if home := read_home(state):
+        return address or home.address
+    return "" if os.path.exists(state / DATABASE) else address
+
+
+def open_for_reading(state: Path, address: str | None = None) -> sqlite3.Connection:
+    """One consistent view, which changes nothing. With no `address`, no database is asked."""
+    in_use = "" if address is None else address_in_use(state, address)
+    if not in_use:
+        return open_local_copy(state)
+
+    from engine.store.postgres.connection import Connection
+    from engine.store.postgres.site import present_state
+
+    copy = sqlite3.connect("", isolation_level=None)  # a temporary file, if it grows large
+    with refusing("cannot copy the state"), closing(Connection(in_use)) as database:
+        present_state(database, state, copy)
+    return copy

@@ -1,0 +1,132 @@
+"""One connection to PostgreSQL, on which no call lasts longer than it was allowed to."""
+
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from math import inf
+from typing import Any
+
+from engine.core.history import StoreError
+from engine.model.addresses import passwords_in, without_password
+from engine.model.errors import Misuse, Refusal, missing_extra
+
+try:
+    import psycopg
+    from psycopg.conninfo import conninfo_to_dict
+except ImportError:
+    raise Refusal(missing_extra("database", "postgres")) from None
+
+PATIENCE = 2.0  # seconds for an ordinary call; also the least that libpq waits for a connection
+_WATCH_EVERY = 0.1
+_BYTES_PER_SECOND = 10**6  # a large call is given the time that a slow link would need
+_DEFAULTS = {"connect_timeout": int(PATIENCE), "application_name": "jobnet"}
+_FIXED = {"client_encoding": "utf8"}  # or a database in SQL_ASCII would answer with bytes
+
+Row = tuple[Any, ...]
+
+
+class Unreachable(StoreError):
+    """The database has given no usable answer. A write that was sent may still have happened."""
+
+
+class Refused(Unreachable):
+    """The server has answered, and will not let this engine in."""
+
+
+class NoTables(Unreachable):
+    """The database has no tables of jobnet."""
+
+
+def patience_for(size: int) -> float:
+    return PATIENCE + size / _BYTES_PER_SECOND
+
+
+class Connection:
+    """It connects when it is first used, and again after any failure. Threads take turns.
+
+    Parameters are bound by psycopg, so that each statement is one message to the server. That is
+    then a whole transaction, and needs nothing that a pooler would not keep.
+    """
+
+    def __init__(self, address: str) -> None:
+        self.name = without_password(address)
+        self._secrets = passwords_in(address)
+        try:
+            self._options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(address) | _FIXED
+        except psycopg.Error:  # its message quotes the address
+            raise Misuse(f'database "{self.name}" is not an address that libpq reads') from None
+        self._open: psycopg.Connection[Row] | None = None
+        self._turn = threading.RLock()
+        self._deadline = inf
+
+    def close(self) -> None:
+        with self._turn:
+            if self._open:
+                self._open.close()
+                self._open = None
+
+    def ask(
+        self, sql: str, values: Mapping[str, Any] = {}, patience: float = PATIENCE
+    ) -> list[Row]:
+        """Run a statement, and return its rows. Raises `Unreachable`."""
+        with self._within(patience) as connection:
+            cursor = connection.execute(sql, values or None)
+            return cursor.fetchall() if cursor.description else []
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """For the rare work that no single statement can do. The server ends it if we stall."""
+        with self._turn:
+            self.ask("BEGIN; SET LOCAL idle_in_transaction_session_timeout = '60s'")
+            try:
+                yield
+            except BaseException:
+                self.close()
+                raise
+            self.ask("COMMIT", patience=10 * PATIENCE)
+
+    @contextmanager
+    def _within(self, patience: float) -> Iterator["psycopg.Connection[Row]"]:
+        with self._turn:
+            try:
+                connection = self._open or self._connect()
+                self._deadline = time.monotonic() + patience
+                yield connection
+            except (psycopg.Error, OSError, RuntimeError) as error:  # the last: no thread is left
+                is_overdue = time.monotonic() > self._deadline
+                self.close()
+                raise self._failure(error, is_overdue) from None
+            finally:
+                self._deadline = inf
+
+    def _connect(self) -> "psycopg.Connection[Row]":
+        connection = self._open = psycopg.connect(
+            autocommit=True, cursor_factory=psycopg.ClientCursor, **self._options
+        )
+        link = socket.socket(fileno=os.dup(connection.fileno()))
+        threading.Thread(target=self._watch, args=(connection, link), daemon=True).start()
+        return connection
+
+    def _watch(self, connection: "psycopg.Connection[Row]", link: socket.socket) -> None:
+        """Cut the link under an overdue call. TCP alone notices no server that has been frozen."""
+        with link:
+            while self._open is connection:
+                if time.monotonic() > self._deadline:
+                    with suppress(OSError):
+                        link.shutdown(socket.SHUT_RDWR)
+                    return
+                time.sleep(_WATCH_EVERY)
+
+    def _failure(self, error: Exception, is_overdue: bool) -> Unreachable:
+        if isinstance(error, psycopg.errors.UndefinedTable | psycopg.errors.UndefinedFunction):
+            return NoTables(f"the database {self.name} has no state of jobnet")
+        cause = "it does not answer" if is_overdue else str(error).strip().partition("\n")[0]
+        for secret in self._secrets:
+            cause = cause.replace(secret, "…")
+        login = getattr(error, "pgconn", None)  # only a failure to connect has this
+        is_refused = login is not None and (login.needs_password or login.used_password)
+        kind = Refused if is_refused else Unreachable
+        return kind(f"cannot use the database {self.name}: {cause}")
