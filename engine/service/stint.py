@@ -65,6 +65,7 @@ class Stint(ABC):
         self._folder_status = loop.folders.definitions.stat()
         self._has_started = trio.Event()
         self._is_ending = trio.Event()
+        nursery.start_soon(self._await_stop)
 
         self._supervisor = supervisor = Supervisor(loop, nursery)
         self._notifier = FileNotifier()
@@ -94,7 +95,6 @@ class Stint(ABC):
         start = self._supervisor.start
         start("noticing changed files", self._notifier.run)
         start("tidying up", self._jobs.tidy_up)
-        start("stopping", self._await_stop)
         self._start_tasks()
         # With a full disk, or a start that keeps failing, it must still answer, and say so.
         while not (

@@ -25,6 +25,7 @@ VICTIMS = {
     "waits": 'jobs.a.wait = "10ms"',
     "unusable": 'jobs.a.wait_file = "${NEVER_SET}"',
     "at_risk": 'jobs.a.run = "true"',
+    "lists": 'jobs.a = { for_each.F.files = "*.toml", run = "true" }',
     "remote": 'jobs.a = { run = "true", on = "far" }',
 }
 
@@ -97,6 +98,7 @@ OTHER_PARTS = [
     "verifying",
     "a monitor",
     "a file test",
+    "listing files",
     "sending an event",
     "delivering notices",
     "a connection",
@@ -190,6 +192,7 @@ WHILE_SERVING = {
     "JobExited": starting("job"),
     "AttemptReported": starting("remote"),
     "FileProbed": starting("tests"),
+    "FilesListed": starting("lists"),
     "EventSent": starting("sends"),
     "AttemptFailed": starting("unusable"),
     "Sighted": starting("waits"),
