@@ -7,7 +7,7 @@ from functools import partial
 from console.tui.actions.aims import rows_meant
 from console.tui.actions.base import Action, Context, require_operator, require_tree_cursor
 from console.tui.actions.offers import NO_ROWS, gather
-from console.tui.data.rows import RowKey, Selection
+from console.tui.data.rows import RowKey, Selection, group_key, groups_around
 from console.tui.dialogs.menu import Menu, Palette
 from console.tui.dialogs.options import Option
 from engine.model.errors import Refusal
@@ -91,3 +91,6 @@ def _destinations(context: Context, text: str) -> Iterator[Option]:
         yield Option(text, partial(context.workspace.jump_to, key), "go there")
     for name in jobnets:
         yield Option(name, partial(context.workspace.jump_to, RowKey(name)), "go to this jobnet")
+    groups = {group for view in jobnets.values() for group in groups_around(view.group)}
+    for key in map(group_key, sorted(groups)):
+        yield Option(key.target, partial(context.workspace.jump_to, key), "go to this group")

@@ -17,6 +17,7 @@ from engine.model.status import SUCCESSFUL, Status
 CELL_WIDTH = 7  # a symbol, a duration, and a gap behind each
 
 _DURATION_WIDTH = 4
+_BAR_WIDTH = 5
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 _MOST_IN_A_UNIT = 99.5
@@ -68,7 +69,7 @@ class GridLine(NamedTuple):
         stands_out = cell.late or cell.attempts > 1 or self._is_slow(cell)
         text = styled(f"{theme.status_symbol(cell.status)} ", theme.status_style(cell.status))
         style = theme.caution + theme.bold if stands_out else theme.dim
-        text.append(duration.rjust(_DURATION_WIDTH) + " ", style)
+        text.append(duration.ljust(_DURATION_WIDTH) + " ", style)
         return text
 
     def _is_slow(self, cell: Cell) -> bool:
@@ -99,9 +100,7 @@ def draw_bars(views: list[GenerationView], height: int, theme: Theme) -> list[Te
             if view.took is not None:
                 eighths = max(1, round(view.took / longest * height * per_line))
             block = theme.glyphs(_EIGHTHS[clamp(eighths - level * per_line, 0, per_line)])
-            line.append(
-                (block * _DURATION_WIDTH + " ").rjust(CELL_WIDTH), theme.status_style(view.status)
-            )
+            line.append((block * _BAR_WIDTH).ljust(CELL_WIDTH), theme.status_style(view.status))
         lines.append(line)
     return lines
 
@@ -111,4 +110,4 @@ def draw_labels(views: list[GenerationView], theme: Theme) -> Text:
     labels = [f"{view.date:%m-%d}" for view in views]
     if len(set(labels)) * 2 <= len(labels):
         labels = [f"@{view.generation}"[-(CELL_WIDTH - 1) :] for view in views]
-    return styled("".join(f"{label} ".rjust(CELL_WIDTH) for label in labels), theme.dim)
+    return styled("".join(label.ljust(CELL_WIDTH) for label in labels), theme.dim)

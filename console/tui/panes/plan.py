@@ -5,8 +5,10 @@ them. Those of all jobnets follow, with each frequent jobnet folded into one lin
 """
 
 import time
+from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
 from rich.cells import cell_len
 from rich.text import Text
 
@@ -29,6 +31,7 @@ _REFRESH = 5.0  # seconds
 _MINUTE = 60
 _ONLY_DAYS_FROM = 10 * DAY
 
+_INDENT = "    "
 _START_WIDTH = 20
 _ZONE_WIDTH = 5
 _WAIT_WIDTH = 6
@@ -96,10 +99,22 @@ class PlanPane(ListPane):
         )
         lines = [styled(headings, self.theme.dim)]
         if own_starts:
-            lines += (self._draw_start(start, jobnet, name_width) for start in own_starts)
+            lines += self._draw_each(own_starts, jobnet, name_width)
             lines.append(styled(self.theme.glyphs("── all jobnets ──"), self.theme.dim))
-        lines += (self._draw_start(start, jobnet, name_width) for start in all_starts)
+        lines += self._draw_each(all_starts, jobnet, name_width)
         return lines
+
+    def _draw_each(self, starts: list[PlanRow], jobnet: str, name_width: int) -> Iterator[Text]:
+        """What has been arranged for a start must be read whole, so that may take more lines."""
+        width = self.size.width
+        for start in starts:
+            line = self._draw_start(start, jobnet, name_width)
+            if not start.change or line.cell_len <= width:
+                yield line
+                continue
+            yield self._draw_start(replace(start, change=""), jobnet, name_width)
+            change = paragraphs(start.change, width - len(_INDENT), self.theme.caution)
+            yield from (Text(_INDENT) + part for part in change)
 
     def _draw_start(self, start: PlanRow, selected_jobnet: str, name_width: int) -> Text:
         theme = self.theme

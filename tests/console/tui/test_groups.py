@@ -49,7 +49,7 @@ def test_a_filter_sees_through_groups(shops, console):
 def test_an_action_on_a_group_is_for_what_calls_for_it(shops, console):
     for name in ("prices", "till"):
         shops.ended(shops.start(name))
-    operator = console().sees("till_job * failed").type("jj").is_at("shops/")
+    operator = console().sees("till_job * failed").goes_to("shops/")
     operator.type("X").sees("nothing in shops/ calls for that")
     operator.type("H").sees("Pause these 3?", "For: till, prices, stock")
     assert not any(jobnet.paused for jobnet in shops.ask(GetBoard()).jobnets)

@@ -53,6 +53,16 @@ def test_all_problems_are_mended_with_a_note_and_the_past_is_searched(night):
         terminal.wait_for("attempt 1/2")
 
 
+def test_the_header_names_the_profile(site):
+    site.write("_settings", "max_jobs = 2")
+    site.write("_settings.staging.toml", "triggers = false")
+    site.write("net", 'jobs.a.run = "true"')
+    with Terminal.of(site, JOBNET_PROFILE="staging") as terminal:
+        terminal.wait_for("live  [staging]  triggers off")
+        terminal.type("qs")
+        assert terminal.exit_code() == 0
+
+
 def test_no_color_and_ascii(night):
     with Terminal.of(night, "--ascii", NO_COLOR="1") as terminal:
         terminal.wait_for("ERROR duplicate key")

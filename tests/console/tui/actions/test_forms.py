@@ -46,7 +46,7 @@ def test_a_backfill_lists_its_starts_first(site, console):
     operator.type("y").sees("@2 03-02 * succeeded")
     site.define("_settings", "triggers = true")
     site.tell(Freeze(start="1s", until="2d"))
-    operator.type("6").sees("daily * freeze")
+    operator.type("6").sees("delayed by a freeze until")
     operator.goes_to("loose").type("B").sees("loose has no schedule")
 
 
