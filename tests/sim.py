@@ -13,11 +13,13 @@ from engine.core.triggers.registry import Graphs
 from engine.core.world import Identity, World
 from engine.definitions.folder import load
 from engine.model.commands import Operator, Rerun, Start
+from engine.model.editions import SETTINGS
 from engine.model.effects import Exit, KillJob, Launch, ListFiles, Probe, StartMonitor, StopMonitor
 from engine.model.events import Occurrence, Sighting
 from engine.model.target import parse_target
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import EngineStatus, Outdated, Snapshot
+from engine.service.sources import SourceNotes
 from engine.store.archive import make_safe, with_knowledge_of
 from engine.store.database import in_memory
 from engine.store.writer import Store
@@ -98,7 +100,11 @@ class Sim:
         assert not mistakes, mistakes
         jobnets = {file.path.stem: file.jobnet for file in loaded}
         groups = {file.path.stem: file.file.group for file in loaded}
-        self.handle(inputs.FilesRead(settings=shared.settings, jobnets=jobnets, groups=groups))
+        notes = SourceNotes(self.folder)
+        sources = {file.path.stem: notes.of_texts(file.texts) for file in loaded}
+        sources[SETTINGS] = notes.of_settings(shared)
+        files = inputs.FilesRead(shared.settings, jobnets=jobnets, groups=groups, sources=sources)
+        self.handle(files)
         return self
 
     def install(self, name, jobnet):

@@ -41,6 +41,7 @@ SECTIONS = {
         "stats": "stats:stats",
         "grep": "grep:grep",
         "show": "show:show",
+        "changes": "changes:changes",
     },
     "Act": {
         "hold": "actions:hold",

@@ -87,4 +87,22 @@ class GetAttempt(Query[views.AttemptRecord], frozen=True):
     attempt: int | None = None  # the latest
 
 
-PastQuery = GetOverview | GetActions | GetGrid | SearchHistory | GetRuns | SearchLogs | GetAttempt
+class GetChanges(Query[views.ChangePage], frozen=True):
+    """Each definition and settings that was put in force, oldest first. Paged."""
+
+    jobnet: str = ""  # or "_settings"
+    group: str = ""  # a group has the settings' too
+    since: str = ""
+    cursor: int | None = None
+
+
+PastQuery = (
+    GetOverview
+    | GetActions
+    | GetGrid
+    | SearchHistory
+    | GetRuns
+    | SearchLogs
+    | GetAttempt
+    | GetChanges
+)

@@ -10,6 +10,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from engine.api.views import GenerationView, View
+from engine.model.editions import Authorship
 from engine.model.state import AuditRecord
 from engine.model.status import Status
 from engine.model.target import Target
@@ -201,3 +202,29 @@ class AttemptRecord(View, kw_only=True):
     folder: str | None = None
     variables: dict[str, str] | None = None  # without those that it inherited from the engine
     secrets: list[str] = []  # only their names
+
+
+class FileChange(View, kw_only=True):
+    """A file before and after. Where there was none, or is none, the name is empty."""
+
+    old_name: str = ""
+    old_text: str = ""
+    new_name: str = ""
+    new_text: str = ""
+
+
+class ChangeRow(View, kw_only=True):
+    """A definition or the settings, as they were put in force."""
+
+    time: float
+    jobnet: str = ""  # empty for the settings
+    digest: str
+    owner: str = ""  # of the file that has changed
+    authorship: Authorship
+    files: list[FileChange] = []  # those that differ from the time before
+
+
+class ChangePage(View, kw_only=True):
+    rows: list[ChangeRow] = []
+    timezone: str = ""
+    cursor: int | None = None

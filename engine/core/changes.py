@@ -5,6 +5,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from engine.model.commands import CommandResult
+from engine.model.editions import Authorship, PutInForce
 from engine.model.effects import Effect
 from engine.model.events import Event
 from engine.model.jobnet import Jobnet
@@ -68,6 +69,8 @@ class Changes(Struct):
     notices: list[Notice] = []
     delivered: list[int] = []  # notices that leave the outbox
     audit: list[Audited] = []
+    put_in_force: tuple[PutInForce, ...] = ()
+    authorships: tuple[tuple[int, Authorship], ...] = ()  # with the edition's id
 
     pruned: list[int] = []  # generations to remove
     logs_removed: list[int] = []  # pruned ones, whose last rows may go

@@ -7,6 +7,7 @@ Inputs are plain records, so they can be logged, played again and made up by a s
 from msgspec import Struct
 
 from engine.model.commands import AnyCommand, Operator
+from engine.model.editions import Authorship, Sources
 from engine.model.effects import AttemptKey, Exit, MonitorKey, Report
 from engine.model.events import Sighting
 from engine.model.jobnet import Jobnet, Settings
@@ -97,6 +98,7 @@ class FilesRead(_Input, frozen=True):
     missing: tuple[str, ...] = ()
     present: frozenset[str] | None = None  # if it is given, all other jobnets are missing too
     secret_names: frozenset[str] = frozenset()  # named by templates, or perhaps by broken files
+    sources: dict[str, Sources] = {}  # of those jobnets, and of the settings if they are given
 
 
 # Answers to effects. One that concerns an earlier attempt is stale, and is passed over.
@@ -194,6 +196,12 @@ class PruneRecords(_Input, frozen=True):
     now: float
 
 
+class EditionsAttributed(_Input, frozen=True):
+    """Git has been asked about these editions."""
+
+    authorships: dict[int, Authorship]  # by their ids
+
+
 class LogsRemoved(_Input, frozen=True):
     generations: tuple[int, ...]  # their ids
 
@@ -202,6 +210,8 @@ LifeInput = (
     EngineStarted | Resumed | CaughtUp | FellBehind | EngineStopping | Tick | ZonesChanged
 ) | StateRestored
 AttemptInput = JobExited | AttemptReported | FileProbed | EventSent | AttemptFailed
-UpkeepInput = NoticeHandled | PartReported | BugMet | PruneJobnet | PruneRecords | LogsRemoved
+UpkeepInput = (
+    NoticeHandled | PartReported | BugMet | PruneJobnet | PruneRecords | LogsRemoved
+) | EditionsAttributed
 FlowInput = AttemptInput | Sighted | FilesListed | DeadlineAtRisk
 Input = LifeInput | CommandGiven | FilesRead | FlowInput | UpkeepInput

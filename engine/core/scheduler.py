@@ -22,6 +22,7 @@ from engine.core.inputs import (
     CaughtUp,
     CommandGiven,
     DeadlineAtRisk,
+    EditionsAttributed,
     EngineStarted,
     EngineStopping,
     EventSent,
@@ -287,6 +288,8 @@ class Scheduler:
                 retention.prune_records(self.registry, input.now)
             case LogsRemoved():
                 self.world.changes.logs_removed += input.generations
+            case EditionsAttributed():
+                self.world.changes.authorships = tuple(input.authorships.items())
             case _:
                 assert_never(input)
         return None

@@ -81,6 +81,11 @@ class Includes:
                 included.document.at(key).complain(f'"{key}" has no effect in an included file')
         return included
 
+    def texts(self) -> dict[Path, str]:
+        """Give the text of the root's file, and then of each that has been opened."""
+        documents = [self._root, *(file.document for file in self._opened.values() if file)]
+        return {document.path: document.text for document in documents}
+
     def check_size(self) -> None:
         """Raise BadDefinition if the root jobnet comes to too many units."""
         self._size_of_contents(self._root.at(), self._root.data, depth=0)

@@ -44,6 +44,7 @@ class LoadedJobnet:
     mistakes: list[Mistake] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)  # all that were read, or tried
     references: list[Reference] = field(default_factory=list)
+    texts: dict[Path, str] = field(default_factory=dict)  # of its file, and then of the included
 
     @property
     def path(self) -> Path:
@@ -102,6 +103,7 @@ def _build(document: Document, shared: LoadedSettings, loaded: LoadedJobnet) -> 
     builder = UnitBuilder(shared, timing, includes, loaded.references)
     root = Unit("", Nest(keys.get("chain", False)), **given(keys, *_KEYS_OF_THE_ROOT_UNIT))
     units = builder.build_file(file, _inherited_defaults(keys, shared))
+    loaded.texts = includes.texts()
 
     fields = given(shared.keys, "keep") | given(keys, *_KEYS_NAMED_AS_FIELDS)
     return Jobnet(

@@ -72,3 +72,8 @@ def hide_password(settings: str) -> str:
     top = list(top_lines(settings))
     hidden = (without_password(line) if _SETS_DATABASE.match(line) else line for line in top)
     return "".join(hidden) + settings[sum(map(len, top)) :]
+
+
+def has_hidden_password(settings: str) -> bool:
+    """Whether `hide_password` has made this text differ from its file."""
+    return any(_SETS_DATABASE.match(line) and _HIDDEN in line for line in top_lines(settings))

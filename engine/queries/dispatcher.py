@@ -89,7 +89,7 @@ class QueryDispatcher:
         if isinstance(query, PlanQuery):
             return self._look_ahead(query, operator)
         if isinstance(query, PastQuery):
-            return past.answer(self.snapshot, self._folders.state, query, operator)
+            return past.answer(self.snapshot, self._folders, query, operator)
         return self._about_engine(query)
 
     def _about_target(self, query: TargetQuery, flow: Flow, unit: UnitId) -> Any:

@@ -12,10 +12,12 @@ from engine.core.inputs import FilesRead
 from engine.definitions.cross_checks import CrossChecks
 from engine.definitions.jobnets import LoadedJobnet
 from engine.definitions.root_files import RootFile, root_files
+from engine.model.editions import SETTINGS
 from engine.model.errors import BadDefinition, Mistake
 from engine.model.jobnet import Jobnet
 from engine.model.profiles import SettingsText
 from engine.monitors.file_notify import FileNotifier
+from engine.service.authors import Authors
 from engine.service.base_loop import BaseLoop
 from engine.service.folder_reader import Findings, FolderReader, Look
 from engine.service.supervisor import Supervisor
@@ -44,6 +46,7 @@ class Catalog:
         self._may_look = may_look
         self._folder = loop.folders.definitions
         self._reader = FolderReader(self._folder, loop.folders.profile)
+        self.authors = Authors(loop)
         self._turn = trio.Lock()
         self._mistakes: dict[str, list[Mistake]] = {}
         self._is_unsettled = False
@@ -137,7 +140,10 @@ class Catalog:
 
     async def _put_in_force(self, findings: Findings) -> None:
         if findings.has_news:
-            await self._loop.submit(self._as_input(findings))
+            files = self._as_input(findings)
+            await self._loop.submit(files)
+            if any(sources.is_in_git for sources in files.sources.values()):
+                self.authors.wake()
 
     def _as_input(self, findings: Findings) -> FilesRead:
         reader = self._reader
@@ -155,6 +161,7 @@ class Catalog:
             elif loaded.jobnet:
                 jobnets[name] = loaded.jobnet
         text = findings.settings.text if findings.settings else SettingsText()
+        recorded = [SETTINGS, *jobnets] if findings.settings else jobnets
         return FilesRead(
             settings=findings.settings.settings if findings.settings else None,
             settings_text=text.base,
@@ -165,6 +172,7 @@ class Catalog:
             errors=errors,
             missing=tuple(findings.gone),
             secret_names=frozenset(secret_names),
+            sources={name: reader.sources[name] for name in recorded},
         )
 
     def _cross_checked(self, findings: Findings) -> dict[str, LoadedJobnet]:

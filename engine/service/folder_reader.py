@@ -14,10 +14,12 @@ from engine.definitions.folder import settings_text
 from engine.definitions.jobnets import LoadedJobnet, read_jobnet
 from engine.definitions.root_files import RootFile, root_files, toml_files
 from engine.definitions.settings import LoadedSettings, read_settings, settings_files
+from engine.model.editions import SETTINGS, Sources
 from engine.model.errors import BadDefinition, Mistake
 from engine.model.profiles import SETTINGS_FILE, SettingsText
 from engine.monitors.agent.writer_probe import lease_says_written
 from engine.service import trust
+from engine.service.sources import SourceNotes
 
 _STILL = 2.0
 _RETRY_MISTAKES_AFTER = 60.0
@@ -109,6 +111,7 @@ class FolderReader:
         self.secret_names: set[str] = set()  # those that no definition in force may have
         self._settings_read: _Signatures = {folder / SETTINGS_FILE: _NEVER_READ}
         self._read: dict[str, _Read] = {}
+        self.sources: dict[str, Sources] = {}  # of the settings and the jobnets, as last read
         self._changed_since: dict[Path, tuple[Signature, float]] = {}
         self._last_retry = time.monotonic()
         self.postponed: set[str] = set()  # wanted at once, but open for writing at the time
@@ -127,6 +130,7 @@ class FolderReader:
 
     def forget(self, name: str) -> None:
         self._read.pop(name, None)
+        self.sources.pop(name, None)
 
     def forget_all(self) -> None:
         """What the last look found has not been put in force, so the next must find it again."""
@@ -150,7 +154,15 @@ class FolderReader:
             self.postponed.clear()
         if findings.has_news:
             self._gather_secret_names()
+            self._note_sources(findings)
         return findings
+
+    def _note_sources(self, findings: Findings) -> None:
+        notes = SourceNotes(self._folder)
+        if findings.settings:
+            self.sources[SETTINGS] = notes.of_settings(findings.settings)
+        for name, loaded in findings.jobnets.items():
+            self.sources[name] = notes.of_texts(loaded.texts)
 
     def _is_due(self, name: str, changed: list[Path], look: Look, findings: Findings) -> bool:
         if not changed or look.is_urgent(name):

@@ -182,6 +182,7 @@ class ActiveRequests(RequestHandler):
         match command:
             case Reload():
                 await catalog.read_all()
+                await catalog.authors.finish()
             case Start(jobnet=name, fresh=True):
                 await catalog.read_one(name)
                 if mistakes := catalog.mistakes(name):

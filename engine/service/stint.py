@@ -216,6 +216,7 @@ class ActiveStint(Stint):
 
         start = self._supervisor.start
         start("reading the files", self._catalog.run)
+        start("asking git", self._catalog.authors.run)
         if loop.triggers:
             start("pruning", Retention(loop).run)
             start("forecasting", self._look_ahead)
@@ -243,6 +244,8 @@ class ActiveStint(Stint):
         if self._takes_jobs_along:
             await self._loop.submit(EngineStopping())
         await super()._wind_down()
+        if not self._loop.triggers:  # after a `jobnet run`, no other engine may come for long
+            await self._catalog.authors.finish()
 
     def _fell_behind(self, has_timers: bool) -> None:
         if self._has_started.is_set():  # or the start itself will say when it has caught up

@@ -42,7 +42,7 @@ def translated(error: sqlite3.DatabaseError) -> Exception:
     return error if is_our_bug else store_error(error)
 
 
-def _decode(body: str, kind: type[T]) -> T:
+def decode_row(body: str, kind: type[T]) -> T:
     try:
         return decode(body, kind)
     except (ValueError, msgspec.MsgspecError) as error:
@@ -63,14 +63,14 @@ class Reader(History):
             raise translated(error) from None
 
     def _all(self, kind: type[T], sql: str, *values: Any) -> list[T]:
-        return [_decode(body, kind) for (body,) in self._rows(sql, *values)]
+        return [decode_row(body, kind) for (body,) in self._rows(sql, *values)]
 
     def _first(self, kind: type[T], sql: str, *values: Any) -> T | None:
         rows = self._rows(sql, *values)
-        return _decode(rows[0][0], kind) if rows else None
+        return decode_row(rows[0][0], kind) if rows else None
 
     def _keyed(self, kind: type[T], sql: str, *values: Any) -> list[tuple[Any, T]]:
-        return [(key, _decode(body, kind)) for key, body in self._rows(sql, *values)]
+        return [(key, decode_row(body, kind)) for key, body in self._rows(sql, *values)]
 
     def _value(self, sql: str, *values: Any) -> Any:
         rows = self._rows(sql, *values)

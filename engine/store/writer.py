@@ -8,6 +8,7 @@ from engine.core.changes import Audited, Changes, Housekeeping
 from engine.model.codec import encode
 from engine.model.ledger import Outcome, Work
 from engine.model.state import Generation
+from engine.store.editions import EditionWriter
 from engine.store.reader import Reader, params_key, text_key, translated
 
 COMMITS = "commits"  # the name under which the store counts them
@@ -31,6 +32,7 @@ class Store(Reader):
         super().__init__(connection)
         self.commits = int(self.setting(COMMITS) or 0)
         self.has_more_to_prune = False  # after the last housekeeping
+        self._editions = EditionWriter(self, self._execute)
 
     def _execute(self, sql: str, *values: Any) -> int:
         """Returns how many rows it has changed."""
@@ -147,6 +149,10 @@ class Store(Reader):
             self._execute("DELETE FROM notices WHERE id = ?", notice_id)
         for audited in changes.audit:
             self._audit(audited)
+        for news in changes.put_in_force:
+            self._editions.add(news)
+        for edition_id, authorship in changes.authorships:
+            self._editions.attribute(edition_id, authorship)
 
     def _audit(self, audited: Audited) -> None:
         record, request_id, result = audited
@@ -169,7 +175,7 @@ class Store(Reader):
             renamed = "jobnet = ?1, body = json_set(body, '$.jobnet', ?1)"
             execute(f"UPDATE {table} SET {renamed} WHERE jobnet = ?2", new, old)
         execute("DELETE FROM unpaired WHERE jobnet = ?", new)
-        for table in ("unpaired", "audit", "outcomes"):
+        for table in ("unpaired", "audit", "outcomes", "editions"):
             execute(f"UPDATE {table} SET jobnet = ? WHERE jobnet = ?", new, old)
 
     # Pruning. A generation may have 100,000 units, so its rows go later, in steps, after its logs.
@@ -211,7 +217,8 @@ class Store(Reader):
         more_events = self._prune_records("events", order.events_before)
         more_audit = self._prune_records("audit", order.audit_before)
         more_outcomes = self._prune_records("outcomes", order.audit_before)
-        self.has_more_to_prune = more_events or more_audit or more_outcomes
+        more_editions = self._editions.prune(order.audit_before)
+        self.has_more_to_prune = more_events or more_audit or more_outcomes or more_editions
 
     def _prune_records(self, table: str, before: float) -> bool:
         """Only from the start, so that a position stays a position. Returns whether more may go."""

@@ -168,6 +168,11 @@ def reading_a_new_file(site):
     refused(Reload())(site)
 
 
+def editing_under_git(site):
+    (site.folder / ".git").mkdir()
+    site.write("tracked", 'jobs.a.run = "true"')
+
+
 def risking_a_deadline(site):
     site.ended(site.start("at_risk"))  # without a history there is no forecast
     site.define("at_risk", f'deadline = "30m"\n{VICTIMS["at_risk"]}\njobs.b.wait = "1h"')
@@ -202,6 +207,7 @@ WHILE_SERVING = {
     "FellBehind": hold_up,
     "PruneJobnet": filling_the_history,
     "LogsRemoved": filling_the_history,
+    "EditionsAttributed": editing_under_git,
 }
 AT_THE_START = ["EngineStarted", "StateRestored", "Resumed", "CaughtUp"]
 ABOUT_TROUBLE = ["PartReported", "BugMet"]

@@ -193,6 +193,7 @@ def test_the_history_and_a_backup_are_whole_and_fill_the_ledger(site, old_comman
     (problem,) = site.problems()
     assert (problem.target, problem.kind) == ("fails@1", "failed")
     site.jobnet("health")
+    assert [change["files"] for change in site.json("changes")] == [["fails.toml"], ["pay.toml"]]
     assert_paid_already(site, ages=(5, 4, 3))
     site.tell(Backfill("pay", days_ago(5), days_ago(2)))
     assert site.ended(f"pay@{days_ago(2)}").status == "succeeded"

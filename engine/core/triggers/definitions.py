@@ -17,6 +17,7 @@ from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.model.codec import digest
 from engine.model.durations import HOUR, format_duration
+from engine.model.editions import SETTINGS, PutInForce
 from engine.model.jobnet import Jobnet, Settings
 from engine.model.problems import ProblemKind, Topic
 from engine.model.profiles import SettingsText
@@ -69,6 +70,7 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
             originals.add(name, jobnet)
         _define(estate, name, jobnet)
     _note_groups(registry, files)
+    _record_editions(estate, files)
     hide_secrets(registry, files.secret_names)
 
 
@@ -79,6 +81,21 @@ def _note_groups(registry: Registry, files: FilesRead) -> None:
         group = files.groups.get(name, "")
         if name in registry.jobnets and registry.jobnets[name].group != group:
             registry.edit_jobnet(name).group = group
+
+
+def _record_editions(estate: Estate, files: FilesRead) -> None:
+    """The settings come first. The store passes over what equals its last edition."""
+    registry = estate.registry
+    digests = {}
+    if SETTINGS in files.sources:
+        digests[SETTINGS] = digest([file.digest for file in files.sources[SETTINGS].files])
+    for name in sorted(files.sources.keys() & files.jobnets.keys()):
+        if name not in estate.just_set_aside:
+            digests[name] = registry.jobnets[name].definition
+    registry.world.changes.put_in_force = tuple(
+        PutInForce(name, registry.world.now, key, files.sources[name])
+        for name, key in digests.items()
+    )
 
 
 def _has_definition(registry: Registry, name: str) -> bool:

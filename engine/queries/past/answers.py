@@ -1,11 +1,12 @@
 """Takes each query about the past to the code that answers it."""
 
-from pathlib import Path
 from typing import Any, assert_never
 
+from engine.api.folders import Folders
 from engine.api.past_queries import (
     GetActions,
     GetAttempt,
+    GetChanges,
     GetGrid,
     GetOverview,
     GetRuns,
@@ -16,12 +17,12 @@ from engine.api.past_queries import (
 from engine.core.commands import targets
 from engine.model.commands import Operator
 from engine.model.target import parse_target
-from engine.queries.past import attempt, grid, history, log_search, overview, runs
+from engine.queries.past import attempt, editions, grid, history, log_search, overview, runs
 from engine.queries.snapshot import Snapshot
 from engine.store.past import PastReader
 
 
-def answer(snapshot: Snapshot, state: Path, query: PastQuery, operator: Operator) -> Any:
+def answer(snapshot: Snapshot, folders: Folders, query: PastQuery, operator: Operator) -> Any:
     reader = PastReader(snapshot.reader.connection)
     match query:
         case GetOverview():
@@ -35,9 +36,11 @@ def answer(snapshot: Snapshot, state: Path, query: PastQuery, operator: Operator
         case GetRuns():
             return runs.runs(snapshot, reader, query)
         case SearchLogs():
-            return log_search.search(snapshot, reader, state, query)
+            return log_search.search(snapshot, reader, folders.state, query)
         case GetAttempt():
             found = targets.find(snapshot.registry, parse_target(query.target), operator.caller)
             return attempt.record(snapshot, found.flow, found.unit, query.attempt)
+        case GetChanges():
+            return editions.changes(snapshot, folders.definitions, query)
         case _:
             assert_never(query)

@@ -42,6 +42,16 @@ CREATE INDEX outcomes_by_jobnet ON outcomes (jobnet, time, id, status, took, fai
 CREATE TABLE contexts (
     generation INTEGER, serial INTEGER, definition TEXT NOT NULL, is_whole INTEGER NOT NULL,
     body TEXT NOT NULL, PRIMARY KEY (generation, serial)) WITHOUT ROWID;
+CREATE TABLE editions (
+    id INTEGER PRIMARY KEY, time REAL NOT NULL, jobnet TEXT NOT NULL, awaits_git INTEGER NOT NULL,
+    body TEXT NOT NULL);
+CREATE INDEX editions_by_jobnet ON editions (jobnet, id, time);
+CREATE INDEX editions_by_time ON editions (time);
+CREATE INDEX editions_awaiting_git ON editions (id) WHERE awaits_git = 1;
+CREATE TABLE texts (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
+CREATE TABLE edition_texts (
+    edition INTEGER, digest TEXT, PRIMARY KEY (edition, digest)) WITHOUT ROWID;
+CREATE INDEX editions_by_text ON edition_texts (digest);
 CREATE TABLE standalone_problems (
     jobnet TEXT, key TEXT, body TEXT NOT NULL, PRIMARY KEY (jobnet, key)) WITHOUT ROWID;
 CREATE TABLE repeats (key TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID
