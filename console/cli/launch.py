@@ -146,7 +146,8 @@ def _leave(engine: "EngineThread", *, stop: bool) -> None:
         raise Refusal(f"the engine did not come up in the background; see {log}")
     with suppress(OSError):  # the terminal may have gone meanwhile
         say(f"The engine goes on in the background (pid {pid}).")
-        say("`jobnet` attaches to it, and `jobnet stop` ends it.")
+        command = engine.folders.command
+        say(f"`{command}` attaches to it, and `{command} stop` ends it.")
 
 
 def _hand_over(engine: "EngineThread") -> int | None:

@@ -203,10 +203,9 @@ class Client:
                     f"has another state than {folders.state}; name its own with --state"
                 )
         served = str(folders.definitions)
-        command = "jobnet"
+        command = folders.command
         if folders.profile:
             served += f" under the profile {folders.profile}"
-            command += f" --profile {folders.profile}"
         raise NoEngine(
             f"no engine is serving {served}; start one with `{command}` or `{command} --no-ui`"
         )

@@ -41,6 +41,11 @@ class Folders(NamedTuple):
     profile: str = ""
     profile_is_remembered: bool = False  # by the folder, which has had no other
 
+    @property
+    def command(self) -> str:
+        """How advice names the command. Without the profile, it would reach another engine."""
+        return f"jobnet --profile {self.profile}" if self.profile else "jobnet"
+
     def arguments(self) -> list[str]:
         """Return the options that make another `jobnet` command mean the same folders."""
         arguments = ["-C", str(self.link or self.definitions)]

@@ -65,6 +65,7 @@ class MonitorState(Stored):
     cursor: Any = None
     keys: str = ""  # a digest of the source, to notice an edit
     since: float = 0.0  # when monitoring for it, as it is now defined, began
+    values: str = ""  # a digest of the parameters that the source names, to notice their edit
 
 
 class Monitoring(Stored):

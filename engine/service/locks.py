@@ -309,5 +309,6 @@ def _ask_holder(folders: Folders, to_give_way: bool) -> _Holder:
 def _busy(folders: Folders, pid: int | None) -> Busy:
     who = f"an engine (pid {pid})" if pid else "another engine"
     return Busy(
-        f"{who} is already serving {folders.definitions} or its state; `jobnet stop` ends it"
+        f"{who} is already serving {folders.definitions} or its state; "
+        f"`{folders.command} stop` ends it"
     )

@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from engine.core.inputs import FilesRead
 from engine.definitions.folder import load
 from engine.model.commands import Start
 from engine.model.effects import StartMonitor
@@ -127,3 +128,15 @@ def test_neither_a_shared_parameter_nor_a_move_between_groups_makes_work_new(sim
     assert sim.ran() == []
     sim.advance(24 * 3600)
     assert sim.variables("net/a")["DB"] == "new" and sim.ran() == ["a"]
+
+
+def test_a_file_with_a_once_job_that_is_renamed_into_a_group_begins_paused(sim):
+    sim.define("_settings", 'groups = "*"')
+    sim.define("pay", 'notify.run = "tell"\n' + JOB + "once = true")
+    sim.start("pay")
+    sim.finish_all()
+    (sim.folder / "finance").mkdir()
+    (sim.folder / "pay.toml").rename(sim.folder / "finance/wages.toml")
+    sim.handle(FilesRead(missing=("pay",)))
+    sim.read_folder()
+    assert sim.registry.jobnets["wages"].paused

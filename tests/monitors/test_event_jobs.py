@@ -5,7 +5,7 @@ import time
 
 from engine.model.commands import PostEvent
 from tests.harness import until
-from tests.monitors.rigs import RECORD, append, expect_runs, has_looked, outage
+from tests.monitors.rigs import RECORD, append, expect_runs, has_looked, monitor, next_tick, outage
 
 
 def begin(site, wait, more=""):
@@ -228,3 +228,16 @@ def test_a_count_from_a_variable_and_one_that_is_no_number(site):
     site.write("in/2.csv", "")
     site.reaches("net", "succeeded")
     until(lambda: any('"two" is not a number' in str(each.reason) for each in site.problems()))
+
+
+def test_a_log_that_an_edited_parameter_brings_is_read_from_its_end(site):
+    site.write("_settings", 'params.APP = "old"')
+    site.write("old.log", "")
+    monitor(site, 'wait_log.path = "${APP}.log"', "line")
+    site.write("new.log", "from before the edit\n")
+    next_tick()
+    site.define("_settings", 'params.APP = "new"')
+    append(site.folder / "old.log", "no longer monitored\n")
+    append(site.folder / "new.log", "after it\n")
+    expect_runs(site, "after it")
+    assert site.problems() == []

@@ -4,11 +4,16 @@ import json
 
 import pytest
 
+from console.cli import consent
 from engine.api.folders import check_not_of_a_profile, locate
+from engine.api.protocol import VERSION, Request
 from engine.api.queries import GetBoard
+from engine.executors.agent import neighbour
+from engine.model.codec import encode
 from engine.model.errors import Misuse, Refusal
 from engine.service import locks
 from tests.harness import Site, until
+from tests.terminal import Terminal
 
 NET = """
     [jobs.a]
@@ -61,6 +66,9 @@ def test_two_engines_serve_one_folder_and_a_state_keeps_its_profile(site, stagin
     refused = site.jobnet("--profile", "staging", "start", "net", code=3)
     assert "has no profile, and cannot be used with the profile staging" in refused.stderr
 
+    request = encode(Request(VERSION, GetBoard()))  # as another host's `send_event` comes
+    assert '"profile":"staging"' in neighbour.tell(str(site.folder), request, "staging")["reply"]
+
     site.write("_settings.staging.toml", 'params.OUT = "test"\ntriggers = false')
     until(lambda: not staging.ask(GetBoard()).triggers)
     assert site.ask(GetBoard()).triggers
@@ -95,7 +103,7 @@ def test_each_profile_has_its_own_default_state_and_its_own_lock(site, here):
     assert here(state=str(staging.state)).profile == "staging"
     with locks.hold(staging, transient=True):
         assert locks.is_free(site.folder) and locks.is_free(site.folder, "other")
-        with pytest.raises(locks.Busy):
+        with pytest.raises(locks.Busy, match="`jobnet --profile staging stop`"):
             serve_once(here(profile="staging", state=str(site.root / "second")), transient=True)
     with pytest.raises(Refusal, match="add --profile staging"):
         check_not_of_a_profile(str(staging.state), production)
@@ -151,3 +159,22 @@ def test_a_jobs_profile_is_only_for_its_own_engine(site, here, monkeypatch):
     assert here(profile="").state == production.state
     assert here(profile="").arguments()[-2:] == ["--profile", ""]  # as for a detached engine
     assert here(state=str(production.state)).profile == locate(site.root).profile == ""
+
+
+def test_the_console_asks_nothing_before_a_first_engine_without_triggers(site, here, capsys):
+    site.write("_settings.staging.toml", "triggers = false")
+    site.write("net", 'schedule.at = "03:00"\njobs.a.run = "true"')
+    folders = here(profile="staging")
+    files = consent.files_never_served(folders)
+    assert files.jobnets["net"].timing.schedules
+    assert consent.ask_before_starting(folders, files) == consent.Consent()
+    assert capsys.readouterr().out == ""
+
+
+def test_a_hang_up_hands_the_engine_over_under_its_profile(staging):
+    with Terminal.of(staging, "--profile", "staging") as console:
+        console.wait_for("net")
+        console.hang_up()
+        console.exit_code()
+        until(lambda: staging.ask(GetBoard()).pid != console.process.pid)
+    assert staging.ask(GetBoard()).profile == "staging"

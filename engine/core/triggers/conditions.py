@@ -22,7 +22,7 @@ from engine.core.transitions import Step
 from engine.core.triggers import admission, outages, triggered
 from engine.core.triggers.registry import Registry
 from engine.core.world import FIRST_LOOK
-from engine.model.codec import digest
+from engine.model.codec import digest, encode
 from engine.model.effects import ConditionKey, StartMonitor, StopMonitor
 from engine.model.events import Files, Mail, Sighting, Source
 from engine.model.jobnet import StartCondition
@@ -32,6 +32,7 @@ from engine.model.reasons import Because, Reason
 from engine.model.state import Monitoring, MonitorState, Origin, Unpaired
 from engine.model.status import Status
 from engine.model.units import EventJob
+from engine.model.variables import names_in
 from engine.schedules.clock import limit_from
 
 _REFILL = 500  # a full queue is topped up in batches, as each start stores the cursors anew
@@ -329,6 +330,7 @@ class Conditions:
         name = flow.generation.jobnet
         event_job = condition.events[event]
         monitor = self._monitor_state(name, event, condition.events)
+        self._note_parameters(monitor, event_job.source, flow.graph.jobnet.params)
         begins_now = monitor.since >= self._world.now
         if monitor.cursor is None and begins_now:
             monitor.cursor = waits.first_cursor(flow, event_job)
@@ -351,6 +353,18 @@ class Conditions:
             monitor.keys = digest(source)
             monitor.since = self._world.now
         return monitor
+
+    def _note_parameters(
+        self, monitor: MonitorState, source: Source, params: dict[str, str]
+    ) -> None:
+        """To edit a parameter that its path names is to edit the path."""
+        names = sorted(names_in(encode(source)) & params.keys())
+        if not names:
+            return
+        values = digest([params[name] for name in names])
+        if monitor.values not in ("", values):
+            monitor.since = self._world.now
+        monitor.values = values
 
     def _inherited_cursor(self, name: str, events: dict[str, EventJob], source: Source) -> Any:
         """To rename an event, or a jobnet's file, must not make the files in place count again."""

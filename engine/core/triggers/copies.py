@@ -9,12 +9,12 @@ from collections import defaultdict
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from engine.core.triggers.registry import Registry
 from engine.model.codec import digest, encode
 from engine.model.events import PathSpec
-from engine.model.jobnet import Jobnet
+from engine.model.jobnet import Jobnet, Receiver
 from engine.model.units import Job
 
 _Outline = tuple[str, ...]  # the paths of a jobnet's units
@@ -50,23 +50,35 @@ def former_name(registry: Registry, jobnet: Jobnet) -> str | None:
     """Name the jobnet whose file has just been moved here, if that would free its `once` jobs."""
     if not any(isinstance(unit.kind, Job) and unit.kind.once for unit in jobnet.units):
         return None
-    key = digest(jobnet)
     for state in registry.jobnets.values():
         is_lost = state.missing and bool(state.error)  # and no operator has accepted that
-        if is_lost and state.numbers and state.definition == key:
+        has_run = bool(state.numbers and state.definition)
+        if is_lost and has_run and _is_moved(registry.last_good(state.name).jobnet, jobnet):
             return state.name
     return None
+
+
+def _is_moved(lost: Jobnet, new: Jobnet) -> bool:
+    """Whether they are equal but for their group."""
+    return _outline(lost) == _outline(new) and _resolved(lost, None) == _resolved(new, None)
 
 
 def _outline(jobnet: Jobnet) -> _Outline:
     return tuple(unit.path for unit in jobnet.units)
 
 
-def _resolved(part: Any, folder: str) -> Any:
-    """A part of a definition as plain data, with each path in one spelling."""
+def _resolved(part: Any, folder: str | None) -> Any:
+    """A part of a definition as plain data, with each path in one spelling.
+
+    Without the definitions folder, paths stay as they were written.
+    """
     match part:
-        case PathSpec():
+        case PathSpec() if folder is not None:
             return posixpath.normpath(posixpath.join(folder, part.folder, part.text))
+        case PathSpec():
+            return part.text
+        case Receiver():  # where it runs does not tell one piece of work from another
+            return asdict(replace(part, folder=""))
         case Struct():
             return [type(part).__name__, _resolved(asdict(part), folder)]
         case dict():

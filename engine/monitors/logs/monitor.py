@@ -12,8 +12,10 @@ from functools import partial
 
 import msgspec
 
-from engine.model.events import LogLines, Occurrence, Sighting
+from engine.model.codec import digest
+from engine.model.events import LogLines, Occurrence, PathSpec, Sighting
 from engine.model.limits import MAX_LINE_BYTES
+from engine.model.variables import BUILT_INS, names_in
 from engine.monitors.context import MonitorContext, Trouble
 from engine.monitors.logs import pins
 from engine.monitors.logs.lines import LineEncoding, LineMatcher
@@ -64,16 +66,30 @@ async def monitor_logs(source: LogLines, context: MonitorContext) -> None:
                 await pacer.pause(monitor.scans, soonest)
 
 
+def _spelling(path: PathSpec, context: MonitorContext) -> str:
+    """What a path is known by. With another parameter it is another, but not on another date."""
+    own_names = (names_in(path.text) & context.variables.keys()) - BUILT_INS
+    written = os.path.join(path.folder, path.text)
+    if not own_names:
+        return written
+    return f"{written} {digest([context.variables[name] for name in sorted(own_names)])}"
+
+
 class _LogMonitor:
     def __init__(self, source: LogLines, context: MonitorContext) -> None:
         self._source = source
         self._context = context
         self._matcher = LineMatcher(source)
         self._patterns = {
-            os.path.join(path.folder, path.text): pattern_of(path, source.host, context)
+            _spelling(path, context): pattern_of(path, source.host, context)
             for path in source.paths
         }
         self._cursor = msgspec.convert(context.cursor or {}, Cursor)
+        # A cursor of state format 1 has the paths with none of their variables expanded.
+        spellings = {
+            os.path.join(path.folder, path.text): _spelling(path, context) for path in source.paths
+        }
+        self._cursor.begun = [spellings.get(begun, begun) for begun in self._cursor.begun]
         self._batch = _BATCH if context.repeats else 1
         self._found: list[Occurrence] = []  # not yet reported, though the tracks are past them
         self._trouble: str | None = None  # as last reported

@@ -12,6 +12,7 @@ import pytest
 from engine.model.events import LogLines, PathSpec
 from engine.model.limits import MAX_LINE_BYTES
 from engine.monitors.logs import monitor as logs
+from engine.monitors.logs.monitor import monitor_logs
 from tests.monitors.rigs import append, next_tick
 
 
@@ -279,3 +280,13 @@ def test_a_cursor_of_state_format_1_is_taken_up(watch, log):
     append(log, "E 1\n")
     rotate(log, "copy")
     assert (monitor.look("line"), monitor.gaps) == (["E 1"], [])
+
+
+def test_a_cursor_from_before_paths_were_known_by_their_parameters(stepper, log):
+    source = LogLines((PathSpec("${APP}.log"),), (("E",),))
+    monitor = stepper(monitor_logs, source, log.parent, APP="app")
+    assert monitor.look() == []
+    monitor.stop()
+    monitor.cursor["begun"] = ["${APP}.log"]
+    append(log, "E new\n")
+    assert monitor.look("line") == ["E new"]
