@@ -58,6 +58,7 @@ class Changes(Struct):
     contexts: list[tuple[int, Context]] = []  # with the generation's id
     unpaired: dict[int, tuple[str, Unpaired] | None] = {}  # and jobnet
     events: list[Event] = []
+    tickets: dict[str, str | None] = {}  # their JSON, by name
 
     work: dict[int, Work | None] = {}
     outcomes: list[Outcome] = []

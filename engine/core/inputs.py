@@ -173,6 +173,13 @@ class PartReported(_Input, frozen=True):
     is_told_elsewhere: bool = False  # or a notice of it would only add to the trouble
 
 
+class TicketNoted(_Input, frozen=True):
+    """Where engines share the state, an executor has its ticket stored; or, with None, removed."""
+
+    name: str
+    body: str | None  # the rules never read it
+
+
 class BugMet(_Input, frozen=True):
     """An input was undone after an exception, which came from these rules."""
 
@@ -211,7 +218,7 @@ LifeInput = (
 ) | StateRestored
 AttemptInput = JobExited | AttemptReported | FileProbed | EventSent | AttemptFailed
 UpkeepInput = (
-    NoticeHandled | PartReported | BugMet | PruneJobnet | PruneRecords | LogsRemoved
+    NoticeHandled | PartReported | BugMet | PruneJobnet | PruneRecords | LogsRemoved | TicketNoted
 ) | EditionsAttributed
 FlowInput = AttemptInput | Sighted | FilesListed | DeadlineAtRisk
 Input = LifeInput | CommandGiven | FilesRead | FlowInput | UpkeepInput

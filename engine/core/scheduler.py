@@ -42,6 +42,7 @@ from engine.core.inputs import (
     Sighted,
     StateRestored,
     Tick,
+    TicketNoted,
     UpkeepInput,
     ZonesChanged,
 )
@@ -280,6 +281,8 @@ class Scheduler:
                 self._notice_handled(input)
             case PartReported():
                 self._part_reported(input)
+            case TicketNoted():
+                self.world.changes.tickets[input.name] = input.body
             case BugMet():
                 set_aside.note_bug(self.estate, input)
             case PruneJobnet():

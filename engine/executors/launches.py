@@ -17,6 +17,8 @@ from pathlib import Path
 from engine.executors.agent.files import replace_private
 from engine.executors.interface import belongs_to
 
+LAUNCHES = "launches"  # its name in the state folder
+
 _END = ";"  # a line that a full disk has cut short must not pass for another attempt's
 _MOST_STALE_LINES = 10_000
 

@@ -21,14 +21,14 @@ import trio
 from engine.executors.agent.request import Request
 from engine.executors.environment import hide_environ
 from engine.executors.interface import Attempt, Executor, Reporter, TaskStarter
-from engine.executors.launches import Launches
+from engine.executors.launches import LAUNCHES, Launches
 from engine.executors.local.executor import LocalExecutor
 from engine.executors.local.keepers import KeeperPool
 from engine.executors.local.spool import Spool
 from engine.executors.remote.broadcast import Broadcast
 from engine.executors.remote.executor import RemoteExecutor
 from engine.executors.remote.remotes import Remotes
-from engine.executors.remote.tickets import Tickets
+from engine.executors.remote.tickets import StoredTickets, TicketFiles, Tickets, TicketTable
 from engine.executors.requests import build_request, may_block
 from engine.executors.shortage import patiently
 from engine.executors.ssh.link import Links
@@ -41,7 +41,8 @@ class JobRunner:
 
     `boot` is this machine's boot id. `environ` gives the variables that every local job inherits.
     `cannot_write` is called, with the cause, each time that a launch finds the state folder
-    unwritable; the launch then waits and tries again.
+    unwritable; the launch then waits and tries again. `ticket_table` is given where engines share
+    the state.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class JobRunner:
         settings: Callable[[], Settings],
         environ: Callable[[], Mapping[str, str]],
         cannot_write: Callable[[str], None],
+        ticket_table: TicketTable | None = None,
     ) -> None:
         hide_environ()
         self._definitions = str(definitions)
@@ -61,11 +63,14 @@ class JobRunner:
         self._settings = settings
         self._environ = environ
         self._cannot_write = cannot_write
-        self._launches = Launches(state / "launches")
+        self._launches = Launches(state / LAUNCHES)
         self._spool = Spool(state / "spool", self._launches)
         self._keepers = KeeperPool()
         links = Links(nursery, definitions, environ)
-        self._remotes = Remotes(links, Tickets(state / "tickets", self._launches), settings)
+        own_files = TicketFiles(state, self._launches)
+        tickets: Tickets = StoredTickets(ticket_table, own_files) if ticket_table else own_files
+        self._stores_tickets = ticket_table is not None
+        self._remotes = Remotes(links, tickets, settings)
         self._kills: defaultdict[str, trio.Event] = defaultdict(trio.Event)  # by token
         self._executors: dict[str, Executor] = {}  # by token, until the attempt is forgotten
 
@@ -138,11 +143,13 @@ class JobRunner:
         return RemoteExecutor(self._remotes, attempt, hosts[0], group.hosts)
 
     def _why_untraceable(self, launch: Launch) -> str:
-        """Claims and tickets are not synced, so their absence proves nothing after a reboot."""
+        """Files of claims and tickets are not synced, so after a reboot none may be left."""
         if launch.process.boot == self._boot:
             return ""
         if not launch.process.boot:
             return "the state was restored from a backup"
+        if launch.job.on and self._stores_tickets:
+            return ""
         if launch.job.on:
             return "the engine's machine restarted as it began"
         return "its host restarted while it ran"

@@ -1,5 +1,6 @@
 """Carries out the effects that concern jobs: one task for each attempt, from launch to exit."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -15,6 +16,7 @@ from engine.service.base_loop import BaseLoop
 from engine.service.elsewhere import JobsElsewhere
 from engine.service.generation_folder import kept_folder
 from engine.service.supervisor import Supervisor
+from engine.service.tickets import TicketRows
 from engine.store.database import log_path
 
 # How long an engine that was blind waits to learn what has ended meanwhile.
@@ -28,6 +30,7 @@ _GATHERING = 0.05
 @dataclass(slots=True)
 class _Attempt:
     launch: Launch
+    is_adopted: bool  # an earlier stint has begun it
     done: trio.Event = field(default_factory=trio.Event)
     has_reported: bool = False  # on another host, that shows that the host has been asked
     report: Report | None = None
@@ -40,6 +43,7 @@ class Jobs:
         self._attempts: dict[str, _Attempt] = {}  # by token
         self._to_forget: list[str] = []  # tokens
         self._has_to_forget = trio.Event()
+        self._is_starting = True
         self.elsewhere = JobsElsewhere(loop, self.launch)
         self._runner = JobRunner(
             supervisor,
@@ -49,6 +53,7 @@ class Jobs:
             settings=lambda: loop.lookup.settings,
             environ=lambda: loop.lookup.environ,
             cannot_write=self._cannot_write,
+            ticket_table=TicketRows(loop) if loop.sharing.name else None,
         )
 
     def launch(self, launch: Launch) -> None:
@@ -57,7 +62,9 @@ class Jobs:
             if not self._loop.sharing.attends(launch.process):
                 self.elsewhere.add(launch)
                 return
-            attempt = self._attempts[token] = _Attempt(self._in_its_folder(launch))
+            attempt = self._attempts[token] = _Attempt(
+                self._in_its_folder(launch), is_adopted=self._is_starting
+            )
             self._supervisor.start("a job's attempt", partial(self._attend, attempt))
         if launch.killed:
             self._runner.kill(token)
@@ -78,6 +85,7 @@ class Jobs:
 
     async def take_in_after_start(self) -> None:
         """Exits that happened while no engine ran must count before timers that ran out since."""
+        self._is_starting = False
         self.sweep()
         await self._take_in_local_results()
         with trio.move_on_after(_FOR_HOSTS_AT_START):
@@ -124,13 +132,15 @@ class Jobs:
         """If this is started again after a fault, it adopts the job."""
         launch = attempt.launch
         token = launch.process.token
+        if attempt.is_adopted and launch.process.hosts:
+            await _until_accepted(partial(self._loop.sharing.drop_fetched_log, launch.key))
         exit = await self._runner.run(
             launch,
             log=log_path(self._loop.folders.state, *launch.key),
             expires=launch.expires,
             report=partial(self._report, attempt),
         )
-        await self._hand_in(attempt, exit)
+        await _until_accepted(partial(self._hand_in, launch, exit))
         del self._attempts[token]
         attempt.done.set()
         self._to_forget.append(token)
@@ -148,16 +158,12 @@ class Jobs:
         while self._to_forget:
             self._runner.forget(self._to_forget.pop())
 
-    async def _hand_in(self, attempt: _Attempt, exit: Exit) -> None:
-        """A generation that is set aside takes no exit, and nor does a database that is away."""
-        backoff = Backoff(0.1, 2.0)
-        while True:
-            try:
-                await self._loop.sharing.share_log(attempt.launch.key)
-                await self._loop.submit(JobExited(attempt.launch.key, exit))
-                return
-            except Refusal:
-                await trio.sleep(backoff.next_pause())
+    async def _hand_in(self, launch: Launch, exit: Exit) -> None:
+        sharing = self._loop.sharing
+        if launch.process.hosts:  # a deposed engine must not put its part in the whole log's place
+            await sharing.until_surely_active()
+        await sharing.share_log(launch.key)
+        await self._loop.submit(JobExited(launch.key, exit))
 
     async def _report(self, attempt: _Attempt, report: Report | None) -> None:
         """The first is always passed on: an earlier engine may have left another."""
@@ -166,3 +172,14 @@ class Jobs:
         attempt.has_reported = True
         attempt.report = report
         self._loop.post(AttemptReported(attempt.launch.key, report))
+
+
+async def _until_accepted(step: Callable[[], Awaitable[None]]) -> None:
+    """A generation that is set aside takes no exit, and nor does a database that is away."""
+    backoff = Backoff(0.1, 2.0)
+    while True:
+        try:
+            await step()
+            return
+        except Refusal:
+            await trio.sleep(backoff.next_pause())

@@ -18,6 +18,10 @@ class Sharing:
         self.state = state
         self.name = ""  # this engine's, among the others
 
+    @property
+    def is_active(self) -> bool:
+        return True
+
     def engines(self) -> tuple[EngineView, ...]:
         return ()
 
@@ -34,6 +38,9 @@ class Sharing:
 
     async def share_log(self, key: AttemptKey) -> None:
         """An attempt has ended here. Raises `Refusal` if this must be tried again."""
+
+    async def drop_fetched_log(self, key: AttemptKey) -> None:
+        """An attempt on a host is adopted. Raises `Refusal` if this must be tried again."""
 
     async def fetch_logs(self) -> None:
         """Get the logs that other engines have shared, as far as that can be done at once."""

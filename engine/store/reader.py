@@ -248,6 +248,13 @@ class Reader(History):
     def count_notices(self) -> int:
         return int(self._value("SELECT count(*) FROM notices"))
 
+    def ticket(self, name: str) -> str | None:
+        body: str | None = self._value("SELECT body FROM tickets WHERE name = ?", name)
+        return body
+
+    def tickets(self) -> list[str]:
+        return [body for (body,) in self._rows("SELECT body FROM tickets")]
+
     # The ledger.
 
     def _work(self, condition: str, *values: Any) -> list[Work]:

@@ -75,6 +75,7 @@ class Store(Reader):
         for digest, jobnet in changes.definitions.items():
             self._execute("INSERT OR IGNORE INTO definitions VALUES (?, ?)", digest, encode(jobnet))
         self._write_generations(changes)
+        self._write_tickets(changes)
         self._write_ledger(changes)
         self._write_records(changes)
         self._prune(changes)
@@ -105,6 +106,13 @@ class Store(Reader):
                 execute(
                     "INSERT INTO unpaired VALUES (?, ?, ?)", unpaired_id, jobnet, encode(unpaired)
                 )
+
+    def _write_tickets(self, changes: Changes) -> None:
+        for name, body in changes.tickets.items():
+            if body is None:
+                self._execute("DELETE FROM tickets WHERE name = ?", name)
+            else:
+                self._execute("REPLACE INTO tickets VALUES (?, ?)", name, body)
 
     def _write_ledger(self, changes: Changes) -> None:
         execute = self._execute

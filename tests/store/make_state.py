@@ -86,7 +86,8 @@ def dump(site):
         database.execute("INSERT INTO pruned VALUES (?)", (REMOVED_GENERATION,))
         tables = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         for (table,) in tables.fetchall():
-            assert database.execute(f"SELECT 1 FROM {table}").fetchone(), f"{table} is empty"
+            has_rows = database.execute(f"SELECT 1 FROM {table}").fetchone()
+            assert has_rows or table == "tickets", f"{table} is empty"  # SQLite has them in files
         return "\n".join([*database.iterdump(), f"PRAGMA user_version = {len(MIGRATIONS)};\n"])
 
 

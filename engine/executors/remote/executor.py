@@ -12,6 +12,7 @@ for as long as that takes. The one way out is to remove the host from the settin
 
 import base64
 import math
+import socket
 import time
 from contextlib import suppress
 from functools import partial
@@ -19,7 +20,7 @@ from functools import partial
 import trio
 from msgspec.structs import replace
 
-from engine.executors.agent import claim, job
+from engine.executors.agent import claim, job, processes
 from engine.executors.agent.request import Request, Result, not_started, stopped_before_start
 from engine.executors.interface import Attempt
 from engine.executors.log_copy import LogCopy
@@ -192,7 +193,7 @@ class RemoteExecutor:
             request=request,
             log=self._log,
             folder=ticket.folder,
-            boot=ticket.boot,
+            boot=_boot_to_expect(ticket),
         )
         result = await self._remotes.backends.backend(route).follow(sent)
         result.setdefault("ended", time.time())
@@ -215,11 +216,13 @@ class RemoteExecutor:
         if request.error and request.may_start:
             return not_started(request.error)
         tickets = self._remotes.tickets
-        ticket = Ticket(request.token, route, claim_version=claim.VERSION)
+        ticket = Ticket(
+            request.token, route, claim_version=claim.VERSION, machine=socket.gethostname()
+        )
         if self._ticket:  # the folder may be there already
             ticket = replace(ticket, claim_version=self._ticket.claim_version)
-        tickets.write(ticket)
-        self._ticket = ticket
+        self._ticket = ticket  # first, so that it is cleaned up even if a kill cuts the write short
+        await tickets.write(ticket)
         prepared: job.Prepared = await link.call(job.prepare, ticket.name)
         self._remotes.refusing.discard(self._name)
 
@@ -235,9 +238,20 @@ class RemoteExecutor:
                 return not_started(f"files: cannot copy {what}: {error.strerror or error}")
 
         ticket = replace(ticket, folder=prepared["folder"], boot=prepared["boot"], archive=archive)
-        tickets.write(ticket)
+        await tickets.write(ticket)
         self._ticket = ticket
         return None
+
+
+def _boot_to_expect(ticket: Ticket) -> str:
+    """A cluster without `via` is reached from whichever machine has the active engine.
+
+    Two such machines see the job's folder on a file server, so another boot id means no loss.
+    """
+    is_from_elsewhere = ticket.machine not in ("", socket.gethostname())
+    if ticket.route.host is None and is_from_elsewhere:
+        return processes.boot_id()
+    return ticket.boot
 
 
 async def _read_transcript(link: Link, sent: SentAttempt, start: int, end: int) -> bytes:

@@ -31,9 +31,12 @@ class Merger:
         self._log = log
         self._parts = parts
         self._notes = notes
-        self._progress = _Progress(0, "", dict.fromkeys(parts, 0))
+        from_the_start = _Progress(0, "", dict.fromkeys(parts, 0))
+        self._progress = from_the_start
         with suppress(FileNotFoundError, ValueError):
             self._progress = _Progress(*json.loads(notes.read_bytes()))
+        if log.size() < self._progress.size:  # the joint log has been removed or cut since
+            self._progress = from_the_start
 
     def step(self, host: str, has_ended: bool) -> bool:
         """Add the next block of a member's log. Returns whether there was any."""

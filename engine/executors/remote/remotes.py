@@ -63,7 +63,7 @@ class Remotes:
         is_given_up = is_clean is None and current is None
         if not is_clean and not is_given_up:
             return False
-        self.tickets.remove(ticket)
+        await self.tickets.remove(ticket)
         return True
 
     async def _ask_to_clean(self, ticket: Ticket, route: Route) -> bool | None:

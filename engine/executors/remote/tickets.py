@@ -1,12 +1,20 @@
 """Tickets: what the engine notes of an attempt on another host, so that it never has to guess.
 
 A ticket is written before the host makes anything, again once the attempt's folder is there, and
-is removed when the host is clean. It is not synced, since nothing is started that was committed
-before this machine last booted. Its JSON is a stored format.
+is removed when the host is clean. Its JSON is a stored format.
+
+An engine that is alone keeps its tickets in files. They are not synced, since nothing is started
+that was committed before this machine last booted.
+
+Engines that share a state keep them in it, and commit each before they act on it. So a successor
+on any machine knows whether a job may have been launched, and where. An engine that has been
+deposed can commit no new folder. In the one that it did commit, it finds the job's claim taken; or,
+once the successor has cleaned up, it finds nothing.
 """
 
 from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 from msgspec import Struct
@@ -48,47 +56,70 @@ class Ticket(Struct, frozen=True):
     boot: str = ""  # the host's, when it made the folder
     archive: str = ""  # where the job's `files` have arrived
     claim_version: int = 1
+    machine: str = ""  # the host name of the engine that wrote it
 
     @property
     def name(self) -> str:
-        return _name(self.token, self.route.name)
+        return ticket_name(self.token, self.route.name)
 
 
-def _name(token: str, host: str) -> str:
+def ticket_name(token: str, host: str) -> str:
     """This also names the attempt's folder on the host, and members may share their home."""
     return f"{token}.{digest(host)[:8]}"
 
 
-class Tickets:
-    """The folder of tickets. It also takes other scratch files, whose names begin with a token."""
+class Tickets(Protocol):
+    """Where tickets are kept. Each method may raise `OSError`, and is then tried again."""
 
-    def __init__(self, folder: Path, launches: Launches) -> None:
-        self.folder = folder
-        self._launches = launches
-        folder.mkdir(0o700, exist_ok=True)
+    folder: Path  # for other scratch files, whose names begin with a token
 
-    def find(self, token: str, host: str) -> Ticket | None:
-        return _read(self._path(_name(token, host)))
+    def find(self, token: str, host: str) -> Ticket | None: ...
 
     def was_sent(self, token: str, host: str) -> bool:
         """Whether the job may have been launched, even if its ticket has been removed since."""
-        return _name(token, host) in self._launches
 
-    def write(self, ticket: Ticket) -> None:
+    async def write(self, ticket: Ticket) -> None: ...
+
+    def note_sent(self, ticket: Ticket) -> None:
+        """Call this before each launch."""
+
+    async def remove(self, ticket: Ticket) -> None: ...
+
+    def sweep(self, alive: set[str]) -> list[Ticket]:
+        """Return the tickets of all other attempts, and remove what else those have left here."""
+
+
+class TicketFiles:
+    """The `Tickets` of an engine that is alone."""
+
+    def __init__(self, state: Path, launches: Launches) -> None:
+        self.folder = state / "tickets"
+        self._launches = launches
+        self.folder.mkdir(0o700, exist_ok=True)
+
+    def find(self, token: str, host: str) -> Ticket | None:
+        return _read(self._path(ticket_name(token, host)))
+
+    def was_sent(self, token: str, host: str) -> bool:
+        return ticket_name(token, host) in self._launches
+
+    async def write(self, ticket: Ticket) -> None:
         self.folder.mkdir(0o700, exist_ok=True)
         files.replace_private(str(self._path(ticket.name)), encode(ticket))
 
     def note_sent(self, ticket: Ticket) -> None:
-        """Call this before each launch."""
         if ticket.name not in self._launches:
             self._launches.add(ticket.name)
 
-    def remove(self, ticket: Ticket) -> None:
+    async def remove(self, ticket: Ticket) -> None:
         files.remove(str(self._path(ticket.name)))
         self._launches.discard(ticket.name)
 
+    def all(self) -> list[Ticket]:
+        found = map(_read, self.folder.glob("*.json"))
+        return [ticket for ticket in found if ticket]
+
     def sweep(self, alive: set[str]) -> list[Ticket]:
-        """Return the tickets of all other attempts, and remove what else those have left here."""
         left = []
         with suppress(OSError):  # the next engine will try again
             for path in self.folder.iterdir():
@@ -103,6 +134,50 @@ class Tickets:
 
     def _path(self, name: str) -> Path:
         return self.folder / f"{name}.json"
+
+
+class TicketTable(Protocol):
+    """The rows of a shared state that hold the tickets' JSON, by their names."""
+
+    def read(self, name: str) -> str | None: ...
+
+    def to_clean_up(self) -> list[str]:
+        """All of them, if this engine is the one that cleans the hosts."""
+
+    async def commit(self, name: str, body: str | None) -> None:
+        """With None the row is removed. An engine that has been deposed gets no answer."""
+
+
+class StoredTickets:
+    """The `Tickets` of engines that share a state. None can be lost, so no launch is recorded."""
+
+    def __init__(self, table: TicketTable, own_files: TicketFiles) -> None:
+        self.folder = own_files.folder
+        self._table = table
+        self._own_files = own_files
+
+    def find(self, token: str, host: str) -> Ticket | None:
+        body = self._table.read(ticket_name(token, host))
+        return decode(body, Ticket) if body else None
+
+    def was_sent(self, token: str, host: str) -> bool:
+        return False
+
+    async def write(self, ticket: Ticket) -> None:
+        self.folder.mkdir(0o700, exist_ok=True)
+        await self._table.commit(ticket.name, encode(ticket))
+
+    def note_sent(self, ticket: Ticket) -> None:
+        pass
+
+    async def remove(self, ticket: Ticket) -> None:
+        await self._table.commit(ticket.name, None)
+
+    def sweep(self, alive: set[str]) -> list[Ticket]:
+        for ticket in self._own_files.sweep(alive):  # they moved into the database with the state
+            files.remove(f"{self.folder}/{ticket.name}.json")
+        stored = (decode(body, Ticket) for body in self._table.to_clean_up())
+        return [ticket for ticket in stored if ticket.token not in alive]
 
 
 def _read(path: Path) -> Ticket | None:

@@ -118,6 +118,10 @@ class Membership(Sharing):
 
     # For the engine's parts.
 
+    @property
+    def is_active(self) -> bool:
+        return bool(self.term_id)
+
     def engines(self) -> tuple[EngineView, ...]:
         """Without the database, an engine knows only of itself."""
         standing = self.standing or (self._last_standing if self.term_id else None)
@@ -174,6 +178,16 @@ class Membership(Sharing):
     async def share_log(self, key: AttemptKey) -> None:
         if Path(log_path(self.state, *key)).exists():
             await in_thread(lambda: logs.share(self._logs, self.state, key, self.site.engine))
+
+    async def drop_fetched_log(self, key: AttemptKey) -> None:
+        """The last engine may have shared the log, and then have died before it committed the exit.
+
+        The copy here may then be only the log's end, so its size would not say where to go on.
+        """
+        if await self.call(logs.is_shared, key):
+            await self._fetch_all_logs()
+            with suppress(OSError):
+                Path(log_path(self.state, *key)).unlink()
 
     async def fetch_logs(self) -> None:
         if self.standing:

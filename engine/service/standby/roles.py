@@ -14,7 +14,7 @@ from engine.definitions.root_files import root_files
 from engine.model.addresses import DatabaseSetting
 from engine.model.errors import Refusal
 from engine.model.profiles import in_words
-from engine.service import state_guard
+from engine.service import state_guard, tickets
 from engine.service.life import Life
 from engine.service.loop import Loop
 from engine.service.standby.follower import Follower
@@ -39,6 +39,7 @@ async def serve_shared(
     """Until the engine stops, or its folder is swapped. Raises `Refusal` if it cannot join."""
     state_guard.require_local(life.folders.state)
     site = Site(life.folders.state, setting, life.transient)
+    site.complete_state = partial(tickets.move_into, state=site.state, boot=life.boot)
     with closing(site.database):
         await trio.to_thread.run_sync(_join, site, life)
         roles = _Roles(life, Membership(site, setting), setting, state_fd, ready)

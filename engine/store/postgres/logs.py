@@ -40,6 +40,13 @@ def share(database: Connection, state: Path, key: AttemptKey, engine: Candidate)
     database.ask(sql, values, patience_for(2 * len(tail)))
 
 
+def is_shared(database: Connection, key: AttemptKey) -> bool:
+    sql = """
+        SELECT serial FROM jobnet_logs
+        WHERE (generation, unit, attempt) = (%(generation)s, %(unit)s, %(attempt)s)"""
+    return bool(database.ask(sql, key._asdict()))
+
+
 class Fetched(NamedTuple):
     """How far a folder has copied the logs. After a restore the serial numbers mean others."""
 

@@ -52,6 +52,8 @@ class Site:
         self.engine = Candidate(name, home, setting.lease, is_transient, os.urandom(8).hex())
         # Whether the cache has all that this engine has ever committed, unlike one that is new.
         self.has_own_commits = (state / CACHE).exists()
+        # Adds to a state in SQLite, as it moves into the database, what is kept in files beside it.
+        self.complete_state: Callable[[Store], None] = lambda store: None
         protect_database(str(state / CACHE))
 
     @property
@@ -183,6 +185,8 @@ class Site:
                 connection.backup(copy)
         migrations.migrate(copy)
         self.claim_running_jobs(Store(copy))
+        if not self.home:
+            self.complete_state(Store(copy))
         return Cache(copy)
 
     def claim_running_jobs(self, store: Store) -> None:
