@@ -45,7 +45,7 @@ class Sim:
         self._revision = 0
         self.restart(at(now))
 
-    def restart(self, now=None, triggers=True):
+    def restart(self, now=None, triggers=True, **where):
         """A new engine on the stored state, perhaps after an outage. Jobs go on meanwhile."""
         if now is not None:
             self.now = now
@@ -53,7 +53,7 @@ class Sim:
         self.watching = {}
         self.probing = {}
         self._outdated = Outdated(everything=True)
-        identity = Identity(epoch=f"e{self._starts}", boot="boot", machine="here")
+        identity = Identity(epoch=f"e{self._starts}", boot="boot", machine="here", **where)
         self.scheduler = Scheduler(self.store, World(self.now, identity), triggers, self._graphs)
         self.handle(inputs.EngineStarted())
         self.handle(inputs.Resumed())

@@ -237,6 +237,8 @@ class EngineState(Stored):
     has_served: bool = False  # an engine that fires triggers has had this state
     renamed: dict[str, str] = {}  # each jobnet's name now, by a name that it has had
     overlay_text: str = ""  # of the profile's file that goes with `settings_text`
+    # Where engines share the state: the last definitions folders that each has been active in.
+    folders: dict[str, tuple[str, ...]] = {}
 
     @property
     def last_good_settings(self) -> SettingsText | None:

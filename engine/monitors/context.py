@@ -9,7 +9,8 @@ A monitor does not raise for a fault of the outside world: it reports the troubl
 trying. It never blocks the event loop, so whatever may be slow runs in a thread.
 
 A cursor is stored JSON. It may have been written by an earlier release, or for a source of the
-same kind whose keys have since been edited.
+same kind whose keys have since been edited. Where engines share the state, it may have been written
+on another machine, which has its own copy of the files. A cursor therefore names its `machine`.
 """
 
 import os
@@ -51,6 +52,13 @@ class MonitorContext:
     probe: CallProbe  # the empty host name means this machine
     taken: frozenset[str] = frozenset()  # see `StartMonitor.taken`
     first_scans: dict[str, Any] = field(default_factory=dict)  # see `threads.FirstScans`
+    machine: str = ""  # the engine's name, if it shares its state with others
+
+    def portable(self, text: str) -> str:
+        """An expanded path in a spelling that all engines share."""
+        if not self.machine:
+            return text
+        return text.replace(str(self.folder), "${JOBNET_DIR}")
 
     def path(self, spec: PathSpec) -> str:
         """Raises `UnusableValue`, which a monitor lets pass, since it fails the unit."""

@@ -75,7 +75,9 @@ class MonitorRunner:
         call_on_host: CallProbe,
         stored_events: StoredEvents,
         environ: Mapping[str, str] = os.environ,
+        machine: str = "",
     ) -> None:
+        self._machine = machine
         self._definitions = definitions
         self._notifier = notifier
         self._call_on_host = call_on_host
@@ -114,6 +116,7 @@ class MonitorRunner:
             report=report_and_remember,
             probe=self._probe,
             taken=effect.taken,
+            machine=self._machine,
         )
         return partial(_supervise, self._monitor_of(effect.job.source, context), context)
 

@@ -47,6 +47,7 @@ class Monitors:
             notifier=notifier,
             call_on_host=self._call_on_host,
             stored_events=loop.reader,
+            machine=loop.sharing.name,
         )
         loop.listeners.committed.append(self._committed)
         loop.listeners.reloaded.append(self._cancel_all)

@@ -126,6 +126,12 @@ class Stepper:
             return [occurrence.information[what] for occurrence in found]
         return found
 
+    def take_over(self, machine, folder):
+        """From now on it is that engine's monitor, in its folder."""
+        self.stop()
+        self._keys |= {"machine": machine, "folder": folder}
+        self._keys["variables"]["JOBNET_DIR"] = str(folder)
+
     def stop(self):
         if self._thread:
             self._commands.put("stop")

@@ -6,6 +6,7 @@ business date or its `for_each` value, is not stored again.
 """
 
 from engine.core.flow.flow import Flow
+from engine.core.flow.folders import folder_here
 from engine.model.unit_state import Context, UnitId
 from engine.model.variables import RESTART_NAMES
 
@@ -20,8 +21,10 @@ def record(flow: Flow, unit: UnitId, values: dict[str, str], built_ins: dict[str
         values = values | {name: built_ins[name] for name in RESTART_NAMES}
     generation = flow.generation
     last = flow.last_context
-    if last is None or last.variables != values or last.definition != generation.definition:
-        whole = Context(flow.revision, generation.jobnet, generation.definition, generation.folder)
+    folder = folder_here(flow)
+    is_same_source = last and last.definition == generation.definition and last.folder == folder
+    if last is None or last.variables != values or not is_same_source:
+        whole = Context(flow.revision, generation.jobnet, generation.definition, folder)
         whole.variables = values
         whole.is_whole = True
         stored = _difference(last, whole) if last else whole

@@ -17,6 +17,7 @@ from msgspec.structs import replace
 from engine.core.flow import variables
 from engine.core.flow.deadlines import deadlines
 from engine.core.flow.flow import DEFINITION_HOLD, Flow
+from engine.core.flow.folders import folder_here, value_here
 from engine.core.flow.growth import names_by_value
 from engine.core.flow.results import end
 from engine.model.copies import needed_of, with_copies
@@ -48,7 +49,7 @@ def read_list(flow: Flow, unit: UnitId) -> None:
                 _read_lines(flow, unit, source.variable, values)
             case FileList():
                 pattern = replace(source.pattern, text=expand_pattern(source.pattern.text, values))
-                folder = flow.generation.folder
+                folder = folder_here(flow)
                 flow.request(ListFiles(_key(flow, unit), pattern, MAX_UNITS, folder))
             case WrittenList():
                 raise AssertionError("its copies are in the graph from the start")
@@ -88,6 +89,10 @@ def files_listed(flow: Flow, key: AttemptKey, paths: Sequence[str], error: str) 
 def _take(flow: Flow, unit: UnitId, values: Sequence[str], source: str) -> None:
     earlier = flow.states[unit].listing or Listing()
     known = {value for batch in earlier.batches for value in batch.values}
+    if flow.records.engine.folders:  # a file that another engine has listed keeps its copy
+        variable = flow.graph.fan_outs[unit].variable
+        as_stored = {value_here(flow, variable, value): value for value in known}
+        values = [as_stored.get(value, value) for value in values]
     new = tuple(value for value in values if value not in known)
     size_of_copy = len(with_copies(flow.graph.original(unit)))
     room = (MAX_UNITS + 1 - len(flow.graph.units)) // size_of_copy  # the root is not counted

@@ -2,6 +2,7 @@
 
 from engine.core.flow import contexts, once, variables
 from engine.core.flow.flow import Flow
+from engine.core.flow.folders import folder_here
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import end, record_attempt, timed_out
 from engine.core.transitions import Step
@@ -58,7 +59,7 @@ def launch(flow: Flow, unit: UnitId) -> None:
         timeout=None if expires is None else expires - began,
         killed=state.steering.stop is not None,
         error=error,
-        folder=flow.generation.folder,
+        folder=folder_here(flow),
         expires=expires,
     )
     flow.request(effect)

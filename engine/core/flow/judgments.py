@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from engine.core.flow import variables
 from engine.core.flow.flow import Flow
+from engine.core.flow.folders import folder_here
 from engine.core.flow.results import end
 from engine.model.effects import Probe
 from engine.model.reasons import verbatim
@@ -39,7 +40,7 @@ def judge(flow: Flow, unit: UnitId, judgment: Judgment) -> None:
         case FileTest():
             pattern = expand_pattern(test.place.text, variables.visible(flow, unit))
             path = replace(test.place, text=pattern)
-            flow.request(Probe(flow.key(unit), path, flow.generation.folder))
+            flow.request(Probe(flow.key(unit), path, folder_here(flow)))
         case _:
             assert_never(test)
 

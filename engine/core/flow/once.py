@@ -10,6 +10,7 @@ A copy of a `for_each` is known by its value, also where its name is only its po
 """
 
 from engine.core.flow.flow import Flow
+from engine.core.flow.folders import first_folder, value_in_first_folder
 from engine.core.flow.results import end
 from engine.model.codec import digest
 from engine.model.copies import as_defined, can_name
@@ -66,12 +67,13 @@ def _path_key(flow: Flow, unit: UnitId) -> str:
 
 
 def _copy_values(flow: Flow, unit: UnitId) -> dict[str, str]:
-    """A file in the definitions folder is the same one if that folder is moved or swapped."""
-    each = flow.graph.units[unit].each
+    """A file in the definitions folder is the same one if that is moved, or another engine's."""
+    found = flow.graph.units[unit].each
+    each = {name: value_in_first_folder(flow, name, value) for name, value in found.items()}
     for_each = flow.graph.fan_outs.get(flow.graph.parent[unit])
     if for_each is None or not isinstance(for_each.source, FileList):
         return each
-    folder = f"{flow.generation.folder}/"
+    folder = f"{first_folder(flow)}/"
     return {name: path.removeprefix(folder) for name, path in each.items()}
 
 

@@ -1,6 +1,7 @@
 """Gathers the variables that a unit sees, in rising precedence."""
 
 from engine.core.flow.flow import Flow
+from engine.core.flow.folders import with_paths_here
 from engine.model.unit_state import UnitId
 from engine.model.variables import SET_PARAMETER, STEP, expand
 from engine.schedules.clock import iso
@@ -16,7 +17,7 @@ def inherited(flow: Flow, unit: UnitId) -> dict[str, str]:
     copy_values: dict[str, str] = {}
     for level in flow.graph.giving_values(unit):
         definition = flow.graph.units[level]
-        copy_values |= definition.each
+        copy_values |= with_paths_here(flow, definition.each)
         if definition.params:
             seen = params | _above_parameters(flow, level) | copy_values
             outside = flow.world.environ | seen | built_ins(flow, level)
@@ -30,7 +31,7 @@ def _above_parameters(flow: Flow, unit: UnitId) -> dict[str, str]:
     passed = flow.generation.passed
     if passed and (amended := flow.generation.amended):
         passed = {name: amended.get(name, value) for name, value in passed.items()}
-    return passed | flow.scopes.entering(unit) | flow.states[unit].writes
+    return with_paths_here(flow, passed | flow.scopes.entering(unit) | flow.states[unit].writes)
 
 
 def built_ins(flow: Flow, unit: UnitId) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from engine.core.flow import variables
 from engine.core.flow.flow import Flow
+from engine.core.flow.folders import folder_here
 from engine.core.flow.results import end, overrule, timed_out
 from engine.model.effects import Deliver, StartMonitor
 from engine.model.events import Event, Events, Files, Mail, Occurrence, Sighting
@@ -34,7 +35,7 @@ def start_waiting(flow: Flow, unit: UnitId, event_job: EventJob) -> None:
         since=since,
         cursor=state.attempts.cursor,
         taken=_files_to_pass_over(flow, unit),
-        folder=flow.generation.folder,
+        folder=folder_here(flow),
     )
     flow.request(effect)
 

@@ -6,6 +6,10 @@ position in time, and what happened during an outage is found by the first scan 
 An entry follows its file through a rename. When a file leaves, its entry is dropped, so that it
 counts again if it returns. But when it goes together with its folder, as at an unmount or while an
 inbox is being moved, the entry is shelved, and the file is recognised when it comes back.
+
+Another machine's engine has its own copy of the folder, which may be ahead or behind. So at a
+take-over all entries are shelved, for the files that have yet to be copied. And the last entries
+that were dropped or replaced are kept as *former* ones, for the copies that have yet to be removed.
 """
 
 import os
@@ -29,6 +33,7 @@ from engine.monitors.scanning import Identity
 _NEVER_WHOLE = ""  # the entry of a file that has only been seen, so that its deletion counts
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _LEAST_SHELF = 1000  # entries; a larger folder that goes makes the shelf as large as it needs
+_MOST_FORMER = 1000
 _FOLDER_MAY_FOLLOW = 60.0  # `rm -r` removes a folder within so many seconds of its files
 
 
@@ -39,6 +44,8 @@ class _Cursor(Struct, omit_defaults=True):
     shelved: dict[str, str] = {}  # oldest first
     first_names: dict[str, str] = {}  # of renamed files: the names under which they were counted
     passed_over: dict[str, str] = {}  # names, by the fingerprint that another date took
+    machine: str = ""  # as in `FileVersion`
+    former: list[str] = []  # oldest first
 
 
 class _Departure(NamedTuple):
@@ -57,6 +64,17 @@ class Inventory:
         self._complete_old_entries(self._cursor.files, self._cursor.base)
         self._complete_old_entries(self._cursor.shelved, None)
         self._cursor.base = None
+        self._former_index: VersionIndex | None = None
+        if self.has_begun:
+            self._cursor.pattern = selection.spelling
+        if self._cursor.machine != selection.machine:
+            self._take_over()
+
+    def _take_over(self) -> None:
+        """Under keys of their own, since each machine may have another file of one name."""
+        cursor = self._cursor
+        self._shelve({f"{cursor.machine}:{name}": entry for name, entry in cursor.files.items()})
+        cursor.machine = self._selection.machine
 
     def _complete_old_entries(self, entries: dict[str, str], base: Identity | None) -> None:
         for name, entry in entries.items():
@@ -74,7 +92,7 @@ class Inventory:
 
     @property
     def has_begun(self) -> bool:
-        return self._cursor.pattern == self._selection.spelling
+        return self._selection.is_spelt(self._cursor.pattern)
 
     def begin(self, listing: Listing, source: Files, since: float) -> None:
         """Enter the files as they were when the wait began, as far as their stamps tell.
@@ -108,7 +126,26 @@ class Inventory:
 
     def enter(self, name: str, version: FileVersion) -> None:
         """Account for a file as it is now."""
+        earlier = self.version_of(name)
+        if earlier and (earlier.name != version.name or not earlier.is_same_as(version)):
+            self._note_former(earlier)
         self._cursor.files[name] = version.fingerprint
+
+    def _note_former(self, version: FileVersion) -> None:
+        if self._selection.machine:
+            self._cursor.former = [*self._cursor.former[1 - _MOST_FORMER :], version.fingerprint]
+            self._former_index = None
+
+    def is_left_over(self, version: FileVersion | None) -> bool:
+        """Whether it is a copy of a file that another machine has counted, and has seen go."""
+        if version is None or not self._cursor.former:
+            return False
+        if self._former_index is None:
+            self._former_index = VersionIndex({entry: entry for entry in self._cursor.former})
+        return any(
+            former.machine != version.machine and former.identity != version.identity
+            for former in map(FileVersion.parse, self._former_index.keys_of(version))
+        )
 
     def enter_unfinished(self, name: str) -> None:
         self._cursor.files.setdefault(name, _NEVER_WHOLE)
@@ -205,6 +242,7 @@ class Inventory:
         """Forget a file that has gone."""
         entry = self._remove(name)
         if entry:
+            self._note_former(FileVersion.parse(entry))
             self._departures[name] = _Departure(entry, time.monotonic())
 
     def _shelve_with_their_folders(self, listing: Listing) -> None:
@@ -241,5 +279,8 @@ class Inventory:
 
 
 def _has_lost_folder(name: str, entry: str, listing: Listing) -> bool:
+    version = FileVersion.parse(entry)
+    if version.machine not in ("", listing.selection.machine):  # it was shelved at the take-over
+        return False
     folder_now = listing.folder_of(name)
-    return folder_now == UNKNOWN or FileVersion.parse(entry).folder not in (folder_now, UNKNOWN)
+    return folder_now == UNKNOWN or version.folder not in (folder_now, UNKNOWN)

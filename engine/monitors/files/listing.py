@@ -24,15 +24,25 @@ class Selection:
         self._own_folder = os.path.join(context.folder, source.path.folder)
         self._exclude = [expand_pattern(text, context.variables) for text in source.exclude]
         self._endings = endings_passed_over(self._pattern)
+        # As in `FileVersion`. Files on a host are the same ones to every engine.
+        self.machine = digest(context.machine) if context.machine and not source.host else ""
 
         # Not the absolute path, so that the definitions folder can be moved.
-        self.spelling = os.path.join(
+        self._spelling = os.path.join(
             source.path.folder, expand(source.path.text, context.variables)
         )
         # The part of the path that varies. With "in/${JOBNET_DATE}/ready", each date's file has
         # the same name below its base folder, and is yet no copy of the others.
         varying = _FROM_FIRST_TO_LAST_VARIABLE.search(source.path.text)
-        self._variant = expand(varying[0], context.variables) if varying else ""
+        variant = expand(varying[0], context.variables) if varying else ""
+        self._variant = context.portable(variant)
+
+    @property
+    def spelling(self) -> str:
+        return self._context.portable(self._spelling)
+
+    def is_spelt(self, stored: str) -> bool:
+        return self._context.portable(stored) == self.spelling
 
     async def list_files(self) -> "Listing":
         return Listing(await scan(self._pattern, self._host, self._context), self)
@@ -73,7 +83,7 @@ class Listing:
         named = {path[base_length:]: stamp for path, stamp in found.files.items()}
         self.files = {name: stamp for name, stamp in named.items() if self.wants(name)}
         self._folders = {
-            path[base_length:]: folder_digest(stamp.identity)
+            path[base_length:]: folder_digest(stamp.identity, selection.machine)
             for path, stamp in found.folders.items()
             if os.path.join(path, "").startswith(os.path.join(found.base, ""))
         }

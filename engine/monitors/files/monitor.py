@@ -100,7 +100,8 @@ class _FileMonitor:
     def _deletions(self, listing: Listing) -> list[_Change]:
         deleted_at = {}
         for name in self._gone & self._inventory.missing_from(listing):
-            if "delete" in self._source.on and listing.wants(name):
+            is_awaited = "delete" in self._source.on and listing.wants(name)
+            if is_awaited and not self._inventory.is_left_over(self._inventory.version_of(name)):
                 deleted_at[name] = self._deleted_at.get(name) or _time_of_deletion(name, listing)
             else:
                 self._inventory.drop(name)
@@ -119,7 +120,8 @@ class _FileMonitor:
             if self._inventory.recognise(name, version):
                 continue
             change = self._change_of(name, version, candidate)
-            if change is None or self._inventory.is_compressed_in_place(name, version):
+            is_known = self._inventory.is_left_over(version)
+            if change is None or is_known or self._inventory.is_compressed_in_place(name, version):
                 self._inventory.enter(name, version)
             elif not self._passes_over(name, version):
                 changes.append(change)

@@ -11,18 +11,22 @@ A copy that arrives in the very same folder is a file that was sent again. The c
 since a chmod, or a backup that resets access times, sends nothing.
 
 Content alone could not decide: markers for ten dates, made by one `touch`, are ten files.
+
+Where engines share the state, a folder's digest also names the machine that has seen it. So to the
+next machine every folder is another one, and a file is known by its name, size and time.
 """
 
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from engine.monitors.scanning import NANO, Identity, Stamp
 
 UNKNOWN = "-"
 _DIGEST_BYTES = 6
+_ON_MACHINE = "@"
 
 
 class FileVersion(NamedTuple):
@@ -50,6 +54,12 @@ class FileVersion(NamedTuple):
     def identity(self) -> Identity:
         return self.inode, self.birth
 
+    @property
+    def machine(self) -> str:
+        """A digest of the name of the engine that has seen it, if engines share the state."""
+        _, _, machine = self.folder.partition(_ON_MACHINE)
+        return machine
+
     def is_same_as(self, other: "FileVersion") -> bool:
         if self.size != other.size:
             return False
@@ -69,8 +79,9 @@ class FileVersion(NamedTuple):
 
     def grew_from(self, earlier: "FileVersion", sample_at_earlier_size: str) -> bool:
         """Whether it was appended to in place, and not written over."""
+        may_be_same_file = self.identity == earlier.identity or self.machine != earlier.machine
         return (
-            self.identity == earlier.identity
+            may_be_same_file
             and self.size > earlier.size
             and not _differ(earlier.sample, sample_at_earlier_size)
         )
@@ -89,12 +100,14 @@ class VersionIndex:
             self._keys_by_identity_or_name[version.name].append(key)
 
     def key_of(self, version: FileVersion) -> str | None:
+        return next(self.keys_of(version), None)
+
+    def keys_of(self, version: FileVersion) -> Iterator[str]:
         for trait in (version.identity, version.name):
             for key in self._keys_by_identity_or_name.get(trait, ()):
                 fingerprint = self._fingerprints.get(key)
                 if fingerprint and FileVersion.parse(fingerprint).is_same_as(version):
-                    return key
-        return None
+                    yield key
 
 
 def fingerprint_start(file: Stamp | FileVersion, folder: str) -> str:
@@ -106,9 +119,10 @@ def digest(text: str) -> str:
     return hashlib.blake2s(os.fsencode(text), digest_size=_DIGEST_BYTES).hexdigest()
 
 
-def folder_digest(identity: Identity) -> str:
+def folder_digest(identity: Identity, machine: str = "") -> str:
     inode, birth = identity
-    return digest(f"{inode} {birth}")
+    of_folder = digest(f"{inode} {birth}")
+    return f"{of_folder}{_ON_MACHINE}{machine}" if machine else of_folder
 
 
 def _differ(first: str, second: str) -> bool:

@@ -19,7 +19,7 @@ _SHORTEST_PAUSE = 0.25  # each reading of new records costs a process
 async def monitor_journal(source: Journal, context: MonitorContext) -> None:
     directory = context.path(source.directory) if source.directory else ""
     written = source.directory.text if source.directory else ""
-    reader = JournalReader(directory, written, context.cursor, context.since)
+    reader = JournalReader(directory, written, context.cursor, context.since, context.machine)
     last: Sighting | None = None
     reported_at = 0.0
     with context.notifier.subscribe() as subscription:

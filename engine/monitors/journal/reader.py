@@ -7,6 +7,9 @@ numbers, which no clock can disturb.
 A flush copies the records of /run into /var, under new numbers. So the last record of each stream
 is remembered too. Records of its boot, up to that one, are copies if they turn up in another stream
 that provably shares a record with it.
+
+Another machine's engine may find the same journal, a copy of it, or its own. A stream that it does
+not know is then taken up at its end.
 """
 
 import heapq
@@ -45,6 +48,7 @@ class _Cursor(Struct, omit_defaults=True):
     # Whether all files have once been listed, so that any other is new and counts from its start.
     has_begun: bool = False
     after: str | None = None  # state format 1 has only this cursor of journalctl's
+    machine: str = ""
 
 
 class Batch(NamedTuple):
@@ -57,7 +61,10 @@ class Batch(NamedTuple):
 class JournalReader:
     """Its calls block. One that raises leaves the cursor as it was."""
 
-    def __init__(self, directory: str, written: str, stored: Any, since: float) -> None:
+    def __init__(
+        self, directory: str, written: str, stored: Any, since: float, machine: str = ""
+    ) -> None:
+        self._machine = machine
         self._directory = directory
         self._since = since
         self._cursor = _Cursor(written)
@@ -78,14 +85,15 @@ class JournalReader:
     def _read(self) -> Batch:
         cursor = self._cursor
         files, trouble = journalctl.list_files(self._directory)
+        is_another_journal = self._is_another_journal(files)
         for file in files:
             if file.id not in cursor.files:
-                number = 0 if cursor.has_begun else self._begin(file)
-                cursor.files[file.id] = _File(number, file.stream)
+                cursor.files[file.id] = _File(self._start_of(file, is_another_journal), file.stream)
         is_gap = False
         if not trouble:
             is_gap = self._forget_removed(files)
             cursor.has_begun = True
+            cursor.machine = self._machine
 
         runs = []
         has_more = False
@@ -100,6 +108,21 @@ class JournalReader:
                 break  # the later files must wait, as they may continue this one
         merged = heapq.merge(*runs, key=lambda record: record.position.time)
         return Batch(list(merged), has_more, trouble, _LOST if is_gap else "")
+
+    def _is_another_journal(self, files: list[JournalFile]) -> bool:
+        """Whether the cursor is another machine's, and has followed files that are not here."""
+        followed = self._cursor.files.keys()
+        is_all_here = bool(followed) and followed <= {file.id for file in files}
+        return self._cursor.machine != self._machine and not is_all_here
+
+    def _start_of(self, file: JournalFile, is_another_journal: bool) -> int:
+        """The number behind which a file that has just been found is to be read."""
+        cursor = self._cursor
+        if not cursor.has_begun:
+            return self._begin(file)
+        if cursor.machine != self._machine and file.stream in cursor.streams:
+            return cursor.streams[file.stream].last.number
+        return file.last_number if is_another_journal else 0
 
     def _begin(self, file: JournalFile) -> int:
         """The number of the file's last record from before the wait.

@@ -22,6 +22,7 @@ from engine.monitors.logs.lines import LineEncoding, LineMatcher
 from engine.monitors.logs.rotation import Survey
 from engine.monitors.logs.state import Located, LogSet, Memory
 from engine.monitors.logs.surroundings import Surroundings
+from engine.monitors.logs.take_over import TakeOver, skip_what_was_read
 from engine.monitors.logs.tracks import (
     Cursor,
     LogReader,
@@ -130,6 +131,7 @@ class _LogMonitor:
             for written, pattern in self._patterns.items()
         ]
         self.scans = [logs.scan for logs in sets]
+        await self._take_over(sets)
         if self._cursor.begun != list(self._patterns):
             self._begin(sets)
             self._is_first_survey = True
@@ -143,6 +145,8 @@ class _LogMonitor:
         self._is_first_survey = False
         await self._renew_pins(survey.located)
 
+        if self._cursor.parked:
+            await self._with_each_track(partial(skip_what_was_read, self._cursor), reader, survey)
         trouble = await self._with_each_track(self._go_back, reader, survey)
         if is_first:  # the tracks now have checksums, by which a copy can be known
             self.has_unstored_progress = True
@@ -155,6 +159,19 @@ class _LogMonitor:
             self._cursor.complete = max(self._cursor.complete, scanned)
         self._drop_spent_tracks(survey.located)
         await self.report(trouble)
+
+    async def _take_over(self, sets: list[LogSet]) -> None:
+        """Logs on a host are the same files to every engine."""
+        context = self._context
+        if self._source.host:
+            return
+        if self._cursor.begun and self._cursor.machine != context.machine:
+            take_over = TakeOver(self._source, context, sets, self._cursor)
+            self._cursor, gaps = await take_over.cursor_and_gaps()
+            self.memory.gaps += gaps
+        if context.machine:
+            self._cursor.machine = context.machine
+            self._cursor.folder = str(context.folder)
 
     async def _with_each_track(self, step: _Step, reader: LogReader, survey: Survey) -> str:
         """Return the trouble with one of them. The others go on."""
@@ -198,10 +215,9 @@ class _LogMonitor:
                 track.note_empty(stamp)
             if self._source.from_start or log_set.scan.is_since(stamp.birth, since):
                 continue
-            track.offset = stamp.size
-            track.newlines_back = 1  # a half-written line is new
+            track.skip_to_end(stamp)
             if log_set.scan.is_since(stamp.mtime, since):
-                track.newlines_back = 2  # so is, at least, the last line
+                track.newlines_back = 2  # at least its last line is new
                 if time.time() - since > _LATE:
                     self.memory.gaps.append(
                         f"lines written to {path} before it could first be read may be missed"

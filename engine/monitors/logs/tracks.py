@@ -48,12 +48,22 @@ class Track(Struct, omit_defaults=True, eq=False):
         self.mtime = stamp.mtime
         self.has_backlog = False
 
+    def skip_to_end(self, stamp: Stamp) -> None:
+        """All that the file holds is old, but for a half-written line."""
+        self.offset = stamp.size
+        self.checksums = None
+        self.newlines_back = 1
+
 
 class Cursor(Struct, omit_defaults=True):
     begun: list[str] = []  # the paths, as written, whose old lines have been set aside
     tracks: list[Track] = []  # of each log, the older files first
     complete: int = 0  # what was written before this time, by the host's clock, has or had a track
     old_folders: dict[str, str] = {}  # where rotation was seen to move the logs of each folder
+    # Where engines share the state: whose files these are, and its definitions folder.
+    machine: str = ""
+    folder: str = ""
+    parked: list[Track] = []  # of other machines; see `take_over`
 
 
 class Moved(Exception):

@@ -1,34 +1,61 @@
 """A Maildir, which is only read. Its position is the list of the messages that are accounted for.
 
 A message keeps its name, up to the colon, when a reader moves it from new/ to cur/ or flags it.
+
+Where engines share the state, another machine's copy may still have a message that has gone here.
+So the newest of those stay in the list. Names begin with the time of delivery, and one name stands
+for all older ones that have been forgotten.
 """
 
 import os
 import time
 from collections.abc import Iterator
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
+
+import msgspec
+from msgspec import Struct
 
 from engine.monitors.context import Trouble
 from engine.monitors.mail.mailbox import CLOCK_SLACK, Delivery
 from engine.plain_files import open_regular
 
 _COARSE = 0.01  # by how much a file's time stamp may lag the clock
+_MOST_GONE = 1000
+
+
+class _SharedPosition(Struct):
+    """An engine that is alone stores only the list."""
+
+    seen: list[str]
+    machine: str = ""
+    forgotten: str = ""  # the last name that has left the list
 
 
 class Maildir:
-    def __init__(self, path: str, position: Any, since: float) -> None:
+    def __init__(self, path: str, position: Any, since: float, machine: str = "") -> None:
         self._path = os.path.normpath(path)
         self._since = since - _COARSE
         self._has_begun = position is not None
-        self._seen: set[str] = set(position or ())
+        self._machine = machine
+        if not isinstance(position, dict):
+            position = {"seen": position or []}
+        stored = msgspec.convert(position, _SharedPosition)
+        self._seen = set(stored.seen)
+        self._listed_on = stored.machine
+        self._forgotten = stored.forgotten
         self._missing: set[str] = set()  # seen ones that the last listing lacked
         self.folders = [os.path.dirname(self._path), self._path, os.path.join(self._path, "new")]
         self.gaps: list[str] = []
 
     def position(self) -> Any:
-        return sorted(self._seen) if self._has_begun else None
+        if not self._has_begun:
+            return None
+        seen = sorted(self._seen)
+        if not self._machine:
+            return seen
+        return msgspec.to_builtins(_SharedPosition(seen, self._listed_on, self._forgotten))
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
@@ -41,9 +68,15 @@ class Maildir:
             raise Trouble(f"cannot read the Maildir {self._path}: {error.strerror}") from None
         if paths is not None:
             # One listing can miss a message that is being flagged, so it takes two to forget one.
-            self._seen -= self._missing - paths.keys()
+            self._forget(self._missing - paths.keys())
             self._missing = self._seen - paths.keys()
         yield from sorted(new, key=lambda delivery: (delivery.time, delivery.key))
+
+    def _forget(self, gone: set[str]) -> None:
+        if self._machine:
+            gone = set(sorted(gone)[:-_MOST_GONE])
+            self._forgotten = max([self._forgotten, *gone])
+        self._seen -= gone
 
     def _list(self) -> dict[str, str] | None:
         """The path of each message by its key, or None while there is no Maildir."""
@@ -71,12 +104,23 @@ class Maildir:
                 if self._has_begun:
                     continue
                 return []  # it was moved just now, so its age is unknown until the next listing
-            if self._has_begun or self._since <= delivery.time <= time.time() + CLOCK_SLACK:
+            if self._is_new(delivery, paths[key]):
                 new.append(delivery)
             else:
                 self._seen.add(key)
         self._has_begun = True
+        self._listed_on = self._machine
         return new
+
+    def _is_new(self, delivery: Delivery, path: str) -> bool:
+        if not self._has_begun:
+            return self._since <= delivery.time <= time.time() + CLOCK_SLACK
+        if self._listed_on == self._machine:
+            return True
+        # After a take-over. A copy keeps only the mtime.
+        with suppress(FileNotFoundError):
+            return delivery.key > self._forgotten and os.path.getmtime(path) >= self._since
+        return True
 
     def _delivery(self, key: str, path: str) -> Delivery:
         status = os.stat(path)

@@ -32,10 +32,10 @@ _GATHERING = 0.05
 
 async def monitor_mail(source: Mail, context: MonitorContext, accounts: Accounts) -> None:
     # A position means nothing in another mailbox, so the cursor names the one that it is for.
-    url = expand(source.url.text, context.variables)
+    url = context.portable(expand(source.url.text, context.variables))
     spelling = os.path.join(source.url.folder, url)
     position = None
-    if context.cursor and _is_same_mailbox(context.cursor["in"], url, spelling):
+    if context.cursor and _is_same_mailbox(context.portable(context.cursor["in"]), url, spelling):
         position = context.cursor["at"]
     last_trouble = None
     with (
@@ -76,7 +76,7 @@ def _open_mailbox(
     scheme, _, rest = source.url.text.partition("://")
     if not rest or scheme.lower() not in ("imap", "imaps"):
         path = context.path(PathSpec(rest or scheme, source.url.folder))
-        yield Maildir(path, position, context.since)
+        yield Maildir(path, position, context.since, context.machine)
         return
     url = expand(source.url.text, context.variables)
     try:

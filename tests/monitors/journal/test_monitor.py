@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import struct
 import subprocess
 import time
@@ -69,6 +70,29 @@ def test_a_successful_audit_in_the_security_log(site, write, killed):
             {"SYSLOG_FACILITY": 10, "MESSAGE": "Accepted password for op"},
         )
     expect_runs(site, "Accepted password for op")
+
+
+def test_another_machine_goes_on_in_a_copy_and_takes_up_its_own_at_the_end(site, write, watch):
+    write("long ago")
+    own = site.root / "own"
+    own.mkdir()
+    (site.folder / "journal").rename(own / "journal")
+    write("before")
+    monitor = watch()
+    monitor.take_over("east", site.folder)
+    assert monitor.look() == []
+    write("one")
+    assert monitor.look("message") == ["one"]
+
+    monitor.take_over("west", own)
+    assert (monitor.look(), len(monitor.gaps)) == ([], 1)
+    monitor.take_over("east", site.folder)
+    assert (monitor.look(), len(monitor.gaps)) == ([], 2)
+
+    write("two")
+    shutil.copytree(site.folder, site.root / "copy")
+    monitor.take_over("north", site.root / "copy")
+    assert (monitor.look("message"), len(monitor.gaps)) == (["two"], 2)
 
 
 def test_records_start_one_generation_each_through_an_outage(site, write):
