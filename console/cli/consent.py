@@ -47,12 +47,23 @@ def files_never_served(folders: Folders) -> FilesRead | None:
 
 def ask_before_starting(folders: Folders, never_served: FilesRead | None) -> Consent:
     """Raises Refusal if the operator wants no console at all."""
+    if others := offline.engines_elsewhere(folders):
+        return _ask_about_standby(others)
     if never_served:
         return _ask_about_first_engine(folders, never_served)
     missed = offline.from_state(folders).ask(GetMissed())
     if missed:
         return _ask_about_missed_starts(missed)
     return Consent()
+
+
+def _ask_about_standby(others: list[str]) -> Consent:
+    """No start is being missed. But a standby may come to run the jobs on this machine."""
+    say(f"No engine runs here, and the database is served by {', '.join(others)}.")
+    say("y  start a standby, which takes over if no other engine is active")
+    say("l  only look, with no engine")
+    say("n  do not start it, and leave")
+    return _answer({"y": Consent(), "l": Consent(only_look=True)})
 
 
 def _ask_about_first_engine(folders: Folders, files: FilesRead) -> Consent:

@@ -9,8 +9,14 @@ import click
 
 from console.cli import options
 from console.connection import JOBNET
+from engine.api.database_setting import read_database_setting
 
 _NEEDS_NO_QUOTES = re.compile(r"[\w/.:=%@+-]+")
+# All of these are free of secrets, unlike PGPASSWORD.
+_LIBPQ_VARIABLES = (
+    *("PGHOST", "PGPORT", "PGDATABASE", "PGUSER", "PGPASSFILE", "PGSERVICE", "PGSERVICEFILE"),
+    *("PGSSLMODE", "PGSSLCERT", "PGSSLKEY", "PGSSLROOTCERT"),
+)
 
 # After= only orders. network-online.target is not even started unless some unit wants it. The
 # other targets are passive: their providers pull them in, and their users must not.
@@ -20,7 +26,7 @@ _SYSTEM_UNIT = """\
 [Unit]
 Description=jobnet batch scheduler
 Wants=network-online.target
-After=network-online.target nss-user-lookup.target time-sync.target remote-fs.target
+After=network-online.target nss-user-lookup.target time-sync.target remote-fs.target{after}
 
 [Service]
 User=root
@@ -37,7 +43,7 @@ _USER_UNIT = """\
 Description=jobnet batch scheduler
 # These take effect only in a system unit. For that, add User=, and let multi-user.target want it.
 Wants=network-online.target
-After=network-online.target nss-user-lookup.target time-sync.target remote-fs.target
+After=network-online.target nss-user-lookup.target time-sync.target remote-fs.target{after}
 
 [Service]
 {service}
@@ -47,7 +53,7 @@ WantedBy=default.target"""
 
 _SERVICE = """\
 ExecStart={command}
-Environment={path}
+Environment={environment}
 Restart=on-failure
 RestartSec=2
 # Jobs outlive the engine, and the next one adopts them.
@@ -63,13 +69,23 @@ def systemd_unit() -> None:
     # The unit has none of this shell's variables, so it names even a default state.
     folders = options.folders()._replace(state_is_named=True)
     words = [*program, *folders.arguments(), "--no-ui"]
+    has_database = bool(read_database_setting(folders).address)
+    variables = {"PATH": _search_path(Path(program[0]).parent)} | _own_variables(has_database)
     service = _SERVICE.format(
         command=" ".join(_quoted(word).replace("$", "$$") for word in words),
-        path=_quoted(f"PATH={_search_path(Path(program[0]).parent)}"),
+        environment=" ".join(_quoted(f"{name}={value}") for name, value in variables.items()),
     )
     unit = _SYSTEM_UNIT if os.geteuid() == 0 else _USER_UNIT
     name = f"jobnet-{folders.profile}" if folders.profile else "jobnet"
-    click.echo(unit.format(name=name, service=service))
+    # A database on this machine is then still there when the engine hands over at a shutdown.
+    after = " postgresql.service" if has_database else ""
+    click.echo(unit.format(name=name, service=service, after=after))
+
+
+def _own_variables(has_database: bool) -> dict[str, str]:
+    """Those of this shell that name the engine, or lead to its database. Anyone can read a unit."""
+    names = ["JOBNET_HOST_NAME", *(_LIBPQ_VARIABLES if has_database else ())]
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
 def _program() -> list[str]:

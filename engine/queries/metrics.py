@@ -8,6 +8,7 @@ from prometheus_client import CollectorRegistry, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from engine.api.views import EngineView, Role
 from engine.core.flow.deadlines import START_DEADLINE, deadlines
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
@@ -23,6 +24,10 @@ from engine.queries.snapshot import Snapshot
 _HELP = {
     "up": "Whether an engine is serving.",
     "healthy": "Whether `jobnet health` would pass.",
+    "database_up": "Whether the shared database answers this engine.",
+    "active": "Whether this engine is the active one.",
+    "standbys": "Engines that stand by, as far as this one knows.",
+    "engine_role": "The role of each engine that shares the state.",
     "frozen": "Whether jobs are kept from starting.",
     "jobs_running": "Jobs that have a process, by host; the empty host is the engine's.",
     "jobs_queued": "Jobs that wait for a slot, by their `on`; the empty one is the engine's host.",
@@ -70,6 +75,7 @@ class _Gauges(Collector):
 
 def metrics(snapshot: Snapshot, is_healthy: bool) -> str:
     samples = [*_of_engine(snapshot, is_healthy), *_of_queues(snapshot), *_of_problems(snapshot)]
+    samples += _of_roles(snapshot)
     lateness = _lateness(snapshot)
     for name, state in snapshot.registry.jobnets.items():
         if is_listed(state):
@@ -102,6 +108,18 @@ def _of_engine(snapshot: Snapshot, is_healthy: bool) -> Iterator[_Sample]:
     hosts = snapshot.occupancy.hosts
     for host in sorted({LOCAL, *hosts}):
         yield _Sample("jobs_running", len(hosts[host]), {"host": host})
+
+
+def _of_roles(snapshot: Snapshot) -> Iterator[_Sample]:
+    """An engine that is alone has none."""
+    own = snapshot.engine
+    if own is None or not own.engines:
+        return
+    yield _Sample("database_up", own.has_database)
+    yield _Sample("active", EngineView(own.name, Role.ACTIVE) in own.engines)
+    yield _Sample("standbys", sum(engine.role is Role.STANDBY for engine in own.engines))
+    for engine in own.engines:
+        yield _Sample("engine_role", 1, {"engine": engine.name, "role": engine.role.value})
 
 
 def _of_queues(snapshot: Snapshot) -> Iterator[_Sample]:

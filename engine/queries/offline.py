@@ -15,7 +15,7 @@ from engine.model.state import EngineState
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import Snapshot
 from engine.store.database import in_memory
-from engine.store.either import open_for_reading
+from engine.store.either import live_engines, open_for_reading
 from engine.store.reader import Reader
 
 
@@ -37,6 +37,11 @@ def stored_engine_state(folders: Folders) -> EngineState:
     reader = stored_state(folders, required=False)
     with closing(reader.connection):
         return reader.engine_state()
+
+
+def engines_elsewhere(folders: Folders) -> list[str]:
+    """The names of those that serve the same database."""
+    return live_engines(folders.state, read_database_setting(folders).address)
 
 
 def from_state(folders: Folders) -> QueryDispatcher:

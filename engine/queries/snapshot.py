@@ -64,6 +64,7 @@ class EngineStatus:
     # Where engines share the state.
     name: str = ""
     engines: tuple[EngineView, ...] = ()
+    has_database: bool = True  # it has answered the engine's last report
     own_faults: tuple[str, ...] = ()  # of a standby, which stores no problem
 
 

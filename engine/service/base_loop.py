@@ -80,6 +80,7 @@ class BaseLoop(ABC):
             unreachable=self.lookup.unreachable_hosts,
             name=self.sharing.name,
             engines=self.sharing.engines(),
+            has_database=self.sharing.has_database,
         )
 
     def _publish(self, changes: Changes) -> None:

@@ -22,6 +22,10 @@ class Sharing:
     def is_active(self) -> bool:
         return True
 
+    @property
+    def has_database(self) -> bool:
+        return True
+
     def engines(self) -> tuple[EngineView, ...]:
         return ()
 

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from engine.store.database import DATABASE, open_local_copy, refusing
@@ -32,3 +32,17 @@ def open_for_reading(state: Path, address: str | None = None) -> sqlite3.Connect
     with refusing("cannot copy the state"), closing(Connection(in_use)) as database:
         present_state(database, state, copy)
     return copy
+
+
+def live_engines(state: Path, address: str) -> list[str]:
+    """The names of those that serve this folder's database, if it has one."""
+    in_use = address_in_use(state, address)
+    if not in_use:
+        return []
+
+    from engine.store.postgres import lease
+    from engine.store.postgres.connection import Connection, NoTables
+
+    with closing(Connection(in_use)) as database, suppress(NoTables):
+        return lease.live_names(database)
+    return []

@@ -12,6 +12,7 @@ from console.tui.actions.aims import Aim
 from console.tui.actions.base import Action, Context, Run
 from console.tui.actions.choices import ChoicesFor
 from console.tui.actions.help import show_help
+from console.tui.actions.switching import switch
 from console.tui.panes.registry import PANES
 from console.tui.widgets.canvas import FAR
 from console.tui.workspace import Side
@@ -145,6 +146,7 @@ _OPERATING = (
     _on_engine("Thaw", "jobs start again", freezing.thaw),
     _on_engine("Call off a freeze", "the next that is planned", freezing.call_off),
     _on_engine("Reload", "the files are read now", _reload),
+    _on_engine("Switch", "a standby becomes the active engine", switch),
 )
 
 _FINDING = (

@@ -1,8 +1,8 @@
 """The top of the screen: the header, and below it a banner that is there only when needed.
 
-The header has the folder and its profile, the state of the link to the engine, what will keep work
-from starting, counts of what needs a look, and the time. The banner tells of trouble that concerns
-every jobnet.
+The header has the folder and its profile, the state of the link to the engine, the roles where
+engines share the state, what will keep work from starting, counts of what needs a look, and the
+time. The banner tells of trouble that concerns every jobnet.
 """
 
 import time
@@ -19,7 +19,7 @@ from console.tui.theme import Theme, clicks
 from console.tui.widgets import tallies
 from console.tui.widgets.canvas import Canvas, styled
 from console.tui.widgets.tallies import Tally
-from engine.api.views import Board
+from engine.api.views import Board, Role
 from engine.model.durations import DAY, format_duration
 from engine.model.problems import ProblemKind
 from engine.model.status import Status
@@ -30,6 +30,7 @@ _SPACING = 5  # the cells around the folder's name and the link's state
 _MIN_NAME_WIDTH = 4
 _ROOM_BESIDE_MODES = 32  # for the name, the problems and the clock
 _MAX_PROFILE_WIDTH = 12
+_MAX_ENGINE_WIDTH = 10
 _NEAR = DAY  # a planned freeze is shown from so long before it begins
 
 
@@ -77,11 +78,26 @@ class Header(Canvas):
         theme = self._theme
         if board.profile:
             yield styled(f"  [{theme.clip(board.profile, _MAX_PROFILE_WIDTH)}]", theme.key)
+        if board.engines:
+            yield self._roles(board)
         if not board.triggers:
             yield styled("  triggers off", theme.caution)
         if board.planned_freezes and board.planned_freezes[0].start - board.now <= _NEAR:
             start = local(board.planned_freezes[0].start, board.timezone)
             yield styled(f"  freeze at {start:%H:%M}", theme.caution)
+
+    def _roles(self, board: Board) -> Text:
+        """This engine's role, and who is on the other side. It is quiet while all is well."""
+        theme = self._theme
+        active = [engine.name for engine in board.engines if engine.role is Role.ACTIVE]
+        standbys = len(board.engines) - len(active)
+        if not active:
+            return styled("  no active engine", theme.caution)
+        name = theme.clip(active[0], _MAX_ENGINE_WIDTH)
+        if active[0] != board.engine:
+            return styled(f"  standby, {name} active", theme.dim)
+        plural = "s" if standbys > 1 else ""
+        return styled(f"  {name} active, {standbys or 'no'} standby{plural}", theme.dim)
 
     def _counts(self, room: int) -> Text:
         """The counts, for as long as they fit. The first stays, if need be without its word."""

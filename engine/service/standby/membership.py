@@ -122,6 +122,10 @@ class Membership(Sharing):
     def is_active(self) -> bool:
         return bool(self.term_id)
 
+    @property
+    def has_database(self) -> bool:
+        return self.standing is not None
+
     def engines(self) -> tuple[EngineView, ...]:
         """Without the database, an engine knows only of itself."""
         standing = self.standing or (self._last_standing if self.term_id else None)
