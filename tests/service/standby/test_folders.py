@@ -27,7 +27,7 @@ def test_passed_and_listed_paths_lead_to_the_launching_engines_files(engines):
     (west.folder / "in").mkdir()
     shutil.copy2(arrived, west.folder / "in")
     until(lambda: len(east.lines("ran")) == 2)
-    (target,) = [view.target for view in east.history("net") if not view.monitor]
+    (target,) = [view.target() for view in east.history("net") if not view.monitor]
     assert east.ended(target).status == "failed"
 
     east.tell(Switch())
