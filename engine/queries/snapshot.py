@@ -65,7 +65,7 @@ class EngineStatus:
     name: str = ""
     engines: tuple[EngineView, ...] = ()
     has_database: bool = True  # it has answered the engine's last report
-    own_faults: tuple[str, ...] = ()  # of a standby, which stores no problem
+    own_faults: tuple[str, ...] = ()  # those that it cannot store, as a standby stores none
 
 
 class Snapshot:

@@ -68,7 +68,9 @@ class BaseLoop(ABC):
     def seconds_since_tick(self) -> float: ...
 
     def status(self) -> EngineStatus:
+        is_untold = self.sharing.trouble and not self.stall_cause
         return EngineStatus(
+            own_faults=(self.sharing.trouble,) if is_untold else (),
             pid=os.getpid(),
             instance=self._instance,
             revision=self._revision,

@@ -154,9 +154,7 @@ class Loop(BaseLoop):
             self._put_overdue_first()
             self._handle_batch(batch, all_changes)
             if send := self.store.sending():
-                self._being_sent = batch
-                await trio.to_thread.run_sync(send, abandon_on_cancel=True)
-                self._being_sent = []
+                await self._send(send, batch)
             self.store.commit()
         except StoreError as error:
             if self.give_up:
@@ -171,6 +169,17 @@ class Loop(BaseLoop):
             return
         self._seen_until = self._heard_until
         self._after_commit(batch, all_changes)
+
+    async def _send(self, send: Callable[[], None], batch: list[Pending]) -> None:
+        """Whatever goes wrong here is no input's fault, and the commit may have happened."""
+        self._being_sent = batch
+        try:
+            await trio.to_thread.run_sync(send, abandon_on_cancel=True)
+        except StoreError:
+            raise
+        except Exception as error:
+            raise StoreError(f"cannot send a commit to the database: {error!r}") from None
+        self._being_sent = []
 
     def _put_overdue_first(self) -> None:
         """A kill that was accepted must count before the exit that it has caused."""
@@ -384,8 +393,9 @@ class Loop(BaseLoop):
         probe = self.folders.state / "probe"
         try:
             probe.write_bytes(bytes(_ROOM_TO_RESUME))
-            self.store.set_setting("probe", time.time())
-            self.store.commit()
+            if not self.give_up:  # a shared state is committed only in a step, which can give up
+                self.store.set_setting("probe", time.time())
+                self.store.commit()
         except (OSError, StoreError):
             with suppress(StoreError):
                 self.store.roll_back()

@@ -17,6 +17,7 @@ class Sharing:
     def __init__(self, state: Path) -> None:
         self.state = state
         self.name = ""  # this engine's, among the others
+        self.trouble = ""  # why the database gives no answer
 
     @property
     def is_active(self) -> bool:

@@ -40,6 +40,10 @@ from engine.store.postgres.cache import Cache, Position, RowKey
 from engine.store.reader import Reader
 
 _FOR_A_TAKE_OVER = 10.0  # seconds beyond the lease, for which a letter waits for an active engine
+_ONLY_HERE = (
+    "the database cannot be reached, so only this machine's jobs are killed now; "
+    "the rest follows when it is back"
+)
 
 
 class Follower(BaseLoop):
@@ -48,6 +52,7 @@ class Follower(BaseLoop):
         self.sender = Sender(membership)
         self.position: Position | None = None  # None until the cache has been up to date
         self._cache = cache
+        self._is_behind_cache = False
         self._membership = membership
         self._identity = life.identity(membership.name, membership.site.engine.home)
         self._kills = AcceptedKills(life.folders.state)
@@ -70,11 +75,12 @@ class Follower(BaseLoop):
         return 0.0
 
     def status(self) -> EngineStatus:
-        faults = list(self._trouble.values())
+        status = super().status()
+        faults = [*status.own_faults, *self._trouble.values()]
         standing = self._membership.standing
         if standing and not standing.active:
             faults.append("no engine is active")
-        return replace(super().status(), own_faults=tuple(faults))
+        return replace(status, own_faults=tuple(faults))
 
     def stall(self, cause: str) -> None:
         """With no cause, the stall is over."""
@@ -94,15 +100,19 @@ class Follower(BaseLoop):
             # The cache's connection is the thread's, so this is waited for even at a stint's end.
             pulled = await trio.to_thread.run_sync(self._membership.site.catch_up, self._cache)
             self._cache.commit()
-            is_first = self.position is None
-            self.position = pulled.position
-            changes = self._as_changes(pulled.keys) if pulled.keys is not None else None
+            has_missed_some = self._is_behind_cache
+            self._is_behind_cache = True  # it stays so if what follows raises
+            changes = None
+            if not has_missed_some and pulled.keys is not None:
+                changes = self._as_changes(pulled.keys)
             if changes is None:
                 self._start_over()
             elif pulled.keys:
                 self._take_in(changes)
-            if is_first:
+            if self.position is None:
                 self._effect_may_be_lost()
+            self.position = pulled.position
+            self._is_behind_cache = False
 
     def _as_changes(self, keys: list[RowKey]) -> Changes | None:
         """None if all is to be loaded afresh, as after a rename."""
@@ -215,14 +225,21 @@ class Follower(BaseLoop):
         try:
             answer = await self.ask(Letter(command=given))
         except (StoreError, Unanswered) as error:
-            if isinstance(given.command, Kill):
-                return self._accept_kill(given, error)
-            if given.request_id in self._membership.requests_in_doubt:
-                raise Refusal(f"{error}; `jobnet audit` will show if it has acted") from None
-            raise
+            return self._do_without_answer(given, error)
         with suppress(StoreError):
             await self.follow()  # so that the operator's next query shows it
         return msgspec.convert(answer, CommandResult)
+
+    def _do_without_answer(self, given: CommandGiven, obstacle: Refusal) -> CommandResult:
+        """A command is plainly refused only if it has surely not acted."""
+        if given.request_id and (earlier := self.reader.result_of(given.request_id)):
+            return earlier  # only the answer was lost
+        was_being_committed = given.request_id in self._membership.requests_in_doubt
+        if was_being_committed and not isinstance(obstacle, Unanswered):
+            obstacle = Unanswered(str(obstacle))
+        if isinstance(given.command, Kill):
+            return self._accept_kill(given, obstacle)
+        raise obstacle from None
 
     def _accept_kill(self, given: CommandGiven, obstacle: Refusal) -> CommandResult:
         """This machine's jobs can be killed without the database. No other's can."""
@@ -231,12 +248,16 @@ class Follower(BaseLoop):
             tried = self._kills.try_out(Scheduler(self.reader, world, False, self.graphs), given)
         except RuleFault:
             raise obstacle from None
+        except JobnetError:
+            if isinstance(obstacle, Unanswered):  # the active engine may have judged otherwise
+                raise obstacle from None
+            raise
         own = [launch for launch in tried.launches if self._membership.attends(launch.process)]
         if tried.launches and not own:
             raise Refusal(f"its jobs are on another machine, and {obstacle}")
         self._kills.accept(given, tried.result)
         self._publish(Changes(effects=list(own)))
-        return tried.result
+        return msgspec.structs.replace(tried.result, warning=_ONLY_HERE)
 
     async def pass_kills_on(self) -> None:
         """Raises `Refusal` if there is one that the active engine has still not heard of."""

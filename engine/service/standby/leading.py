@@ -1,8 +1,10 @@
 """The stint of the active engine on a shared state. It lasts for one term."""
 
 import logging
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
+from typing import TypeVar
 
 import trio
 
@@ -26,6 +28,8 @@ from engine.store.postgres.lease import Standing, Term
 from engine.store.reader import Reader
 
 log = logging.getLogger("jobnet")
+
+T = TypeVar("T")
 
 _BETWEEN_PRUNINGS = 3600.0
 
@@ -74,18 +78,25 @@ class LeadingStint(ActiveStint):
                 known = Reader(replaced.connection)
                 restored = with_knowledge_of(known, self._loop.reader, restored)
         await self._loop.submit(restored)
-        await self._membership.call(lease.settle_doubt, self._term)
+        await self._call_or_give_up(lease.settle_doubt, self._term)
         site.forget_replaced()
 
     async def _take_in_exits(self) -> None:
         """Those that standbys have posted count before any timer too."""
         await super()._take_in_exits()
         async with trio.open_nursery() as nursery:
-            for posted in await self._take_letters():
+            for posted in await self._call_or_give_up(mailbox.unanswered, []):
                 if decode(posted.body, Letter).exit:
                     nursery.start_soon(self._answer, posted)
-                else:
-                    self._in_hand.remove(posted.key)
+
+    async def _call_or_give_up(self, function: Callable[..., T], *arguments: object) -> T:
+        """An outage is no fault of the start, which the next term makes anew."""
+        try:
+            return await self._membership.call(function, *arguments)
+        except StoreError as error:
+            self._give_up(str(error))
+            await trio.lowlevel.checkpoint()
+            raise
 
     # Ending.
 

@@ -15,10 +15,12 @@ from engine.api.queries import GetLog
 from engine.core.history import StoreError
 from engine.core.inputs import AttemptReported, CommandGiven, JobExited
 from engine.model.codec import decode, encode
+from engine.model.commands import Kill
 from engine.model.errors import Refusal
 from engine.service.signals import Signal
-from engine.service.standby.membership import Membership
+from engine.service.standby.membership import BETWEEN_REPORTS, Membership
 from engine.store.postgres import mailbox
+from engine.store.postgres.connection import AnswerLost
 
 _LOOK_EVERY = 0.02
 _SAFELY_EXPIRED = 1.0  # seconds more, for the answer to a letter that was taken at the last moment
@@ -34,7 +36,10 @@ class Letter(Struct, omit_defaults=True):
 
 
 class Unanswered(Refusal):
-    """No active engine has answered in time."""
+    """The letter may have been acted on, or may yet be."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}; `jobnet audit` will show if it has acted")
 
 
 @dataclass
@@ -50,23 +55,34 @@ class Sender:
         self._posted = Signal()
 
     async def send(self, letter: Letter, patience: float) -> Reply:
-        """Raises `Unanswered`, or `StoreError` if the letter cannot be posted."""
+        """Raises `Unanswered`, or `StoreError` if the letter has surely not been posted."""
         posted = mailbox.Posted(mailbox.new_key(), encode(letter))
-        await self._membership.call(mailbox.post, posted, patience)
+        try:
+            await self._membership.call(mailbox.post, posted, patience)
+        except AnswerLost as error:
+            raise Unanswered(str(error)) from None
         awaited = self._awaited[posted.key] = _Awaited()
         self._posted.give()
         try:
             with trio.move_on_after(patience + _SAFELY_EXPIRED):
-                await awaited.arrived.wait()
+                return await self._reply_to(letter, awaited)
         finally:
             del self._awaited[posted.key]
-        if awaited.reply is None:
-            raise Unanswered("no active engine has answered; `jobnet audit` shows if one has acted")
+        raise Unanswered("no active engine has answered")
+
+    async def _reply_to(self, letter: Letter, awaited: _Awaited) -> Reply:
+        """A kill does not wait out an outage, since this engine may do it by itself."""
+        is_kill = letter.command is not None and isinstance(letter.command.command, Kill)
+        while awaited.reply is None:
+            if is_kill and self._membership.trouble:
+                raise Unanswered(self._membership.trouble)
+            with trio.move_on_after(BETWEEN_REPORTS):
+                await awaited.arrived.wait()
         return awaited.reply
 
     async def collect_answers(self) -> None:
         while True:
-            if not self._awaited:
+            while not self._awaited:
                 await self._posted.wait()
             await trio.sleep(_LOOK_EVERY)
             with suppress(StoreError):

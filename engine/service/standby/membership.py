@@ -4,6 +4,7 @@ The reports come from a thread and a connection of their own. So an engine that 
 loading a large estate, keeps its lease, while one whose loop is stuck for good loses it.
 """
 
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,9 +28,11 @@ from engine.service.signals import Signal
 from engine.store import archive
 from engine.store.database import log_path
 from engine.store.postgres import lease, logs
-from engine.store.postgres.connection import Connection, NoTables, Unreachable
+from engine.store.postgres.connection import AnswerLost, Connection, NoTables, Unreachable
 from engine.store.postgres.lease import Standing
 from engine.store.postgres.site import Site
+
+log = logging.getLogger("jobnet")
 
 Arguments = ParamSpec("Arguments")
 T = TypeVar("T")
@@ -47,7 +50,6 @@ class Membership(Sharing):
         self.term_id = ""  # of this engine's term, while it is active
         self.is_ready = False  # to take over
         self.standing: Standing | None = None  # None while the database gives no answer
-        self.trouble = ""  # why it does not
         self.lacks_tables = False  # that is the cause
         self.requests_in_doubt: set[str] = set()  # commands that the last term may have committed
         self.heard = Signal()  # given after each report
@@ -80,7 +82,7 @@ class Membership(Sharing):
                 await trio.sleep(1)
         finally:
             has_ended.set()
-            self._logs.close()
+            self._logs.abandon()
 
     def _keep_reporting(self, token: trio.lowlevel.TrioToken, has_ended: threading.Event) -> None:
         database = Connection(self._setting.address)
@@ -96,9 +98,17 @@ class Membership(Sharing):
             return lease.report(database, self.site.engine, self.is_ready)
         except StoreError as error:
             return error
+        except Exception as error:  # without its reports, the engine would be deaf for good
+            bug = f"reporting to the database met a bug in jobnet ({error!r})"
+            if bug != self.trouble:
+                log.exception("reporting to the database met a bug, and is tried again")
+            return StoreError(bug)
 
     def _hear(self, sent_at: float, answer: Standing | StoreError) -> None:
         self.lacks_tables = isinstance(answer, NoTables)
+        if isinstance(answer, AnswerLost):  # those calls may have been allowed far longer
+            self.site.database.interrupt()
+            self._logs.interrupt()
         if isinstance(answer, StoreError):
             self.standing = None
             self.trouble = str(answer)

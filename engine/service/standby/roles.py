@@ -123,11 +123,8 @@ class _Roles:
     async def _lead(self, term: Term) -> None:
         membership = self.membership
         log.info("%s is active, in term %d", membership.name, term.number)
-        with (
-            closing(membership.site.open()) as cache,
-            closing(self._reader()) as reader,
-            closing(Connection(self._setting.address)) as commits,
-        ):
+        commits = Connection(self._setting.address)
+        with closing(membership.site.open()) as cache, closing(self._reader()) as reader:
             store = PostgresStore(cache, commits, term.id)
             identity = self._life.identity(membership.name, membership.site.engine.home)
             loop = Loop(store, reader, self._life, identity, membership)
@@ -137,6 +134,7 @@ class _Roles:
                 make = partial(LeadingStint, self._life, loop, membership, term)
                 await serve_stint(make, self._state_fd, self._ready)
             finally:
+                commits.abandon()
                 membership.term_id = ""
                 membership.requests_in_doubt = loop.requests_under_way
 

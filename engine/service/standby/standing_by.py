@@ -89,8 +89,11 @@ class StandbyStint(Stint):
 
     async def _stand_by(self) -> None:
         membership = self._membership
+        is_outage_known = bool(membership.trouble)  # the next report may take seconds to fail
         while self.term is None:
-            await membership.heard.wait()
+            if not is_outage_known:
+                await membership.heard.wait()
+            is_outage_known = False
             if membership.standing and not membership.reported_since(self._began):
                 continue  # that is from before the last stint ended
             try:
@@ -134,14 +137,18 @@ class StandbyStint(Stint):
             if not position or (position.term_id, position.commits) != standing.position:
                 await self._follower.follow()
         except StoreError:
-            if standing.is_held and standing.holder == membership.name:  # let another go on
-                await membership.call(lease.release, standing.term_id)
+            await self._let_another_go_on(standing)
             raise
         if not self._has_swept:
             self._has_swept = True
             self._jobs.sweep()
         if not self._is_ending.is_set():
             await self._take_over_if_due(standing)
+
+    async def _let_another_go_on(self, standing: Standing) -> None:
+        """Its last term may still be held, and does not run out while this engine reports."""
+        if standing.is_held and standing.holder == self._membership.name:
+            await self._membership.call(lease.release, standing.term_id)
 
     async def _join_again(self, standing: Standing | None) -> None:
         """The database may have been emptied, or have gone back to before this engine came."""
@@ -158,8 +165,11 @@ class StandbyStint(Stint):
 
     async def _take_over_if_due(self, standing: Standing) -> None:
         membership = self._membership
+        if not (standing.has_moved and standing.is_free):
+            self._moved_since = None
         doubt = await self._own_doubt()
         if not doubt and not (standing.is_free and self._may_lead(standing)):
+            await self._let_another_go_on(standing)
             return
         # Only the engine that was active can tell whether all its commits are there.
         can_vouch = standing.holder == membership.name and membership.site.has_own_commits
@@ -168,9 +178,11 @@ class StandbyStint(Stint):
             if elapsed() < self._moved_since + membership.site.engine.lease:
                 return
             doubt = _UNCONFIRMED.format(engine=standing.holder)
-        term = await membership.call(lease.take, membership.site.engine, standing.term_id, doubt)
-        if term:
-            await self._follower.follow()  # the last commits of the term before
+        term = await membership.call(lease.take, membership.site.engine, standing, doubt)
+        if term is None:
+            return
+        await self._follower.follow()  # the last commits of the term before
+        if term.doubt or not await self._own_doubt():  # or it takes another term, with that doubt
             self.term = term
 
     def _may_lead(self, standing: Standing) -> bool:

@@ -1,13 +1,14 @@
 """One connection to PostgreSQL, on which no call lasts longer than it was allowed to."""
 
 import os
+import select
 import socket
 import threading
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from math import inf
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.core.history import StoreError
 from engine.model.addresses import passwords_in, without_password
@@ -16,6 +17,7 @@ from engine.model.errors import Misuse, Refusal, missing_extra
 try:
     import psycopg
     from psycopg.conninfo import conninfo_to_dict
+    from psycopg.pq import TransactionStatus
 except ImportError:
     raise Refusal(missing_extra("database", "postgres")) from None
 
@@ -29,7 +31,11 @@ Row = tuple[Any, ...]
 
 
 class Unreachable(StoreError):
-    """The database has given no usable answer. A write that was sent may still have happened."""
+    """The database has given no usable answer."""
+
+
+class AnswerLost(Unreachable):
+    """The statement was sent, so it may have taken effect."""
 
 
 class Refused(Unreachable):
@@ -38,6 +44,13 @@ class Refused(Unreachable):
 
 class NoTables(Unreachable):
     """The database has no tables of jobnet."""
+
+
+class _Silence(NamedTuple):
+    """The last time that the server has let a call wait in vain."""
+
+    until: float
+    message: str
 
 
 def patience_for(size: int) -> float:
@@ -61,6 +74,20 @@ class Connection:
         self._open: psycopg.Connection[Row] | None = None
         self._turn = threading.RLock()
         self._deadline = inf
+        self._is_abandoned = False
+        self._silence = _Silence(-inf, "")
+
+    def interrupt(self) -> None:
+        """Make the call that is under way fail, if there is one. This does not wait."""
+        if self._deadline != inf:
+            self._deadline = -inf
+
+    def abandon(self) -> None:
+        """Close it for good, without waiting for a call that another thread is making."""
+        self._is_abandoned = True
+        if self._turn.acquire(blocking=False):
+            self.close()
+            self._turn.release()
 
     def close(self) -> None:
         with self._turn:
@@ -90,17 +117,40 @@ class Connection:
 
     @contextmanager
     def _within(self, patience: float) -> Iterator["psycopg.Connection[Row]"]:
+        asked_at = time.monotonic()
         with self._turn:
+            if self._is_abandoned:
+                raise Unreachable(f"the connection to the database {self.name} has been closed")
+            if self._silence.until > asked_at:  # or each thread in the queue would wait anew
+                raise Unreachable(self._silence.message)
             try:
-                connection = self._open or self._connect()
+                connection = self._usable() or self._connect()
                 self._deadline = time.monotonic() + patience
                 yield connection
             except (psycopg.Error, OSError, RuntimeError) as error:  # the last: no thread is left
-                is_overdue = time.monotonic() > self._deadline
+                is_overdue = self._is_overdue
+                failure = self._failure(error, is_overdue)
+                if is_overdue or isinstance(error, psycopg.errors.ConnectionTimeout):
+                    self._silence = _Silence(time.monotonic(), str(failure))
                 self.close()
-                raise self._failure(error, is_overdue) from None
+                raise failure from None
             finally:
                 self._deadline = inf
+                if self._is_abandoned:
+                    self.close()
+
+    @property
+    def _is_overdue(self) -> bool:
+        return self._is_abandoned or time.monotonic() > self._deadline
+
+    def _usable(self) -> "psycopg.Connection[Row] | None":
+        """A server speaks to an idle connection only to end it, as when it has restarted."""
+        if self._open and self._open.info.transaction_status is TransactionStatus.IDLE:
+            news = select.poll()
+            news.register(self._open.fileno(), select.POLLIN)
+            if news.poll(0):
+                self.close()
+        return self._open
 
     def _connect(self) -> "psycopg.Connection[Row]":
         connection = self._open = psycopg.connect(
@@ -114,7 +164,7 @@ class Connection:
         """Cut the link under an overdue call. TCP alone notices no server that has been frozen."""
         with link:
             while self._open is connection:
-                if time.monotonic() > self._deadline:
+                if self._is_overdue:
                     with suppress(OSError):
                         link.shutdown(socket.SHUT_RDWR)
                     return
@@ -129,4 +179,6 @@ class Connection:
         login = getattr(error, "pgconn", None)  # only a failure to connect has this
         is_refused = login is not None and (login.needs_password or login.used_password)
         kind = Refused if is_refused else Unreachable
+        if self._open and isinstance(error, psycopg.OperationalError):
+            kind = AnswerLost
         return kind(f"cannot use the database {self.name}: {cause}")

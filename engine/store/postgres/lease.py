@@ -114,8 +114,8 @@ def live_names(database: Connection) -> list[str]:
     return sorted(name for (name,) in database.ask(_LIVE))
 
 
-def take(database: Connection, engine: Candidate, after: str, doubt: str = "") -> Term | None:
-    """Begin the term that follows the one with the id `after`, if that is free.
+def take(database: Connection, engine: Candidate, seen: Standing, doubt: str = "") -> Term | None:
+    """Begin the term that follows the one in `seen`, if it is free, and no move has come since.
 
     With a `doubt` it need not be: whoever is active does not know that work may have been lost.
     """
@@ -123,13 +123,19 @@ def take(database: Connection, engine: Candidate, after: str, doubt: str = "") -
         WITH old AS (
             SELECT * FROM jobnet_head WHERE term_id = %(after)s
             AND ({_IS_FREE} OR (%(doubt)s <> '' AND doubt = ''))
+            AND (%(has_moved)s OR lineage IN ('', {LINEAGE}))
             AND EXISTS (SELECT FROM jobnet_engines WHERE instance = %(instance)s) FOR UPDATE),
         ended AS (INSERT INTO jobnet_terms SELECT term_id, commits FROM old)
         UPDATE jobnet_head AS head SET
             term = old.term + 1, term_id = %(term)s, holder = %(name)s, is_held = true, heir = '',
             lineage = {LINEAGE}, doubt = coalesce(nullif(%(doubt)s, ''), old.doubt)
         FROM old RETURNING head.term_id, head.term, NOT old.is_held, head.doubt"""
-    values = {"after": after, "doubt": doubt, "term": os.urandom(8).hex()}
+    values = {
+        "after": seen.term_id,
+        "has_moved": seen.has_moved,
+        "doubt": doubt,
+        "term": os.urandom(8).hex(),
+    }
     taken = database.ask(sql, engine._asdict() | values)
     return Term(*taken[0]) if taken else None
 
