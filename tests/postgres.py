@@ -17,6 +17,7 @@ from tests.harness import Site, require, until
 
 PASSWORD = "open-sesame"
 _OWNER = "postgres"  # the server will not run as root
+_SETTINGS = {"fsync": "off", "shared_buffers": "16MB", "listen_addresses": "127.0.0.1"}
 
 
 def program(name):
@@ -40,11 +41,13 @@ class Server:
         self.data = self.folder / "data"
         self.port = free_port()
         self.process = None
-        self._settings = {"fsync": "off", "shared_buffers": "16MB"} | settings
+        self._settings = _SETTINGS | settings
         self._numbers = count()
 
     def create(self):
         self.run("initdb", "--no-sync", "--locale=C", "-U", "admin", "--auth-host=scram-sha-256")
+        with (self.data / "pg_hba.conf").open("a") as rules:
+            rules.write("host all all samenet scram-sha-256\n")
         self.start()
         self.sql(f"CREATE USER jobnet PASSWORD '{PASSWORD}'")
         return self
@@ -72,7 +75,6 @@ class Server:
     def start(self):
         settings = self._settings | {
             "port": self.port,
-            "listen_addresses": "127.0.0.1",
             "unix_socket_directories": self.folder,
         }
         command = [program("postgres"), *(f"--{key}={value}" for key, value in settings.items())]
@@ -104,9 +106,9 @@ class Server:
         import psycopg
 
         login = {"host": str(self.folder), "port": self.port, "user": "admin", "dbname": database}
-        with psycopg.connect(autocommit=True, **login) as connection:
+        with psycopg.connect(autocommit=True, client_encoding="utf8", **login) as connection:
             cursor = connection.execute(text)
-            return cursor.fetchall() if cursor.description else []
+            return [] if cursor.description is None else cursor.fetchall()
 
     def new_database(self):
         """Returns its name."""
@@ -115,7 +117,8 @@ class Server:
         return name
 
     def address(self, database, password=PASSWORD):
-        return f"postgresql://jobnet:{password}@127.0.0.1:{self.port}/{database}"
+        host = self._settings["listen_addresses"]
+        return f"postgresql://jobnet:{password}@{host}:{self.port}/{database}"
 
 
 class Engines:

@@ -39,10 +39,11 @@ ip link set lo up; ip address add "$ADDRESS/24" dev eth0; ip link set eth0 up
 read -r
 """
 
-_SWITCH = """\
+SWITCH_ADDRESS = "10.77.0.1"
+_SWITCH = f"""\
 link set lo up
 link add switch address 02:00:00:00:00:01 up type bridge
-address add 10.77.0.1/24 dev switch
+address add {SWITCH_ADDRESS}/24 dev switch
 """
 
 _CUT = """\
@@ -104,6 +105,51 @@ def open_to_others(*folders):
 
 def _libc(function, *arguments):
     return getattr(ctypes.CDLL(None), function)(*arguments) == 0
+
+
+class Network:
+    """A network namespace with no way out. It has no name, and ends with its last user."""
+
+    _OWN = "/proc/thread-self/ns/net"
+
+    def __init__(self):
+        with self._returning():
+            require(_libc("unshare", _NEW_NETWORK), "network namespaces")
+            self.descriptor = os.open(self._OWN, os.O_RDONLY)
+
+    @contextmanager
+    def _returning(self):
+        before = os.open(self._OWN, os.O_RDONLY)
+        try:
+            yield
+        finally:
+            if not os.path.samestat(os.fstat(before), os.stat(self._OWN)):
+                assert _libc("setns", before, _NEW_NETWORK)
+            os.close(before)
+
+    def enter(self):
+        """This thread, and what it starts, is on this network from now on."""
+        assert _libc("setns", self.descriptor, _NEW_NETWORK)
+
+    @contextmanager
+    def entered(self):
+        with self._returning():
+            self.enter()
+            yield
+
+    def run(self, *argv, **options):
+        with self.entered():
+            return run(*argv, **options)
+
+    def close(self):
+        os.close(self.descriptor)
+
+
+def switched_network():
+    """One with a bridge named `switch`, at SWITCH_ADDRESS, to plug others into."""
+    network = Network()
+    network.run("ip", "-batch", "-", input=_SWITCH)
+    return network
 
 
 class Host:
@@ -277,13 +323,7 @@ class Lab:
             require_program(program)
         self.hidden = hidden
         self.hosts = {}
-        self._outside = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-        require(_libc("unshare", _NEW_NETWORK), "network namespaces")
-        self._inside = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
-        try:
-            run("ip", "-batch", "-", input=_SWITCH)
-        finally:
-            assert _libc("setns", self._outside, _NEW_NETWORK)
+        self._network = switched_network()
         self.root = Path(tempfile.mkdtemp(prefix="jobnet-lab-"))
         self.root.chmod(0o755)
         self._configure()
@@ -299,11 +339,8 @@ class Lab:
     @contextmanager
     def entered(self):
         """This thread, and what it starts, is on the lab's network."""
-        assert _libc("setns", self._inside, _NEW_NETWORK)
-        try:
+        with self._network.entered():
             yield self
-        finally:
-            assert _libc("setns", self._outside, _NEW_NETWORK)
 
     def run_async(self, function):
         """As `trio.run`, in a process of its own, for a test that has entered the lab.
@@ -350,11 +387,11 @@ class Lab:
             for host in self.hosts.values():
                 host.power_off()
         # The ssh of a killed engine would wait out its keep-alives for a host that is off.
+        inside = os.fstat(self._network.descriptor)
         for entry in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
-                is_inside = os.path.samestat((entry / "ns/net").stat(), os.fstat(self._inside))
+                is_inside = os.path.samestat((entry / "ns/net").stat(), inside)
                 if is_inside and int(entry.name) != os.getpid():
                     os.kill(int(entry.name), signal.SIGKILL)
-        os.close(self._inside)
-        os.close(self._outside)
+        self._network.close()
         shutil.rmtree(self.root)

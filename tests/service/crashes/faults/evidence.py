@@ -38,6 +38,17 @@ class Evidence:
             for attempt in attempts.get(unit.index, ()):
                 self.attempts[generation, unit.path, attempt.number] = attempt
 
+    def leave_out(self, is_unwanted):
+        """Forget the generations whose views are unwanted."""
+        gone = {generation for generation, view in self.views.items() if is_unwanted(view)}
+        self.runs = [run for run in self.runs if run.generation not in gone]
+        self.views = {key: view for key, view in self.views.items() if key not in gone}
+        self.attempts = {
+            (generation, *rest): attempt
+            for (generation, *rest), attempt in self.attempts.items()
+            if generation not in gone
+        }
+
     def accepted(self, kind, generation=None):
         """The commands of a kind that the engine said it had carried out, oldest first."""
         found = [told for told in self.record if told.result and isinstance(told.command, kind)]

@@ -44,26 +44,36 @@ _BETWEEN_FAULTS = (0.0, 0.1)
 
 
 class ForkedEngine:
-    """The engine of a site, through all its lives. `sabotage` is called in each, at its start."""
+    """The engine of a site, through all its lives. `prepare` is called in each, at its start.
 
-    def __init__(self, site, sabotage):
+    A trap at one of the `steps` makes it send itself the signal `on_trap`.
+    """
+
+    def __init__(self, site, prepare, steps=_STEPS, on_trap=signal.SIGKILL):
         self.pid = None
         self.own_deaths = 0
         self._site = site
-        self._sabotage = sabotage
-        self._calls_left = mmap.mmap(-1, len(_STEPS))  # shared with the engine; 0 is no trap
+        self._prepare = prepare
+        self._steps = steps
+        self._on_trap = on_trap
+        self._calls_left = mmap.mmap(-1, len(steps))  # shared with the engine; 0 is no trap
 
     def start(self):
-        self._calls_left[:] = bytes(len(_STEPS))
+        self.clear_traps()
         self.pid = os.fork()
         if not self.pid:
             self._serve()
 
     def kill(self):
         os.kill(self.pid, signal.SIGKILL)
-        _, status = os.waitpid(self.pid, 0)
-        if os.waitstatus_to_exitcode(status) != -signal.SIGKILL:
+        if self.reap() != -signal.SIGKILL:
             self.own_deaths += 1
+
+    def reap(self):
+        """Wait for its end, and return its exit code."""
+        _, status = os.waitpid(self.pid, 0)
+        self.pid = None
+        return os.waitstatus_to_exitcode(status)
 
     def restart(self):
         self.kill()
@@ -74,10 +84,13 @@ class ForkedEngine:
 
     def wait_until_serving(self):
         with closing(Client(self._site.folders)) as client:
-            _wait_for(lambda: client.is_served() or self.is_dead(), _FOR_A_START)
+            wait_for(lambda: client.is_served() or self.is_dead(), _FOR_A_START)
 
     def set_trap(self, step, calls):
         self._calls_left[step] = calls
+
+    def clear_traps(self):
+        self._calls_left[:] = bytes(len(self._steps))
 
     def _serve(self):
         try:
@@ -85,8 +98,8 @@ class ForkedEngine:
             os.environ.update(self._site.env)
             log = os.open(self._site.root / "engine.err", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
             os.dup2(log, 2)
-            self._sabotage()
-            for step in range(len(_STEPS)):
+            self._prepare()
+            for step in range(len(self._steps)):
                 self._wrap(step)
             run_headless(self._site.folders)
         except BaseException:
@@ -95,14 +108,15 @@ class ForkedEngine:
             os._exit(1)
 
     def _wrap(self, step):
-        owner, name = _STEPS[step]
+        owner, name = self._steps[step]
         original = getattr(owner, name)
 
         def count():
-            if self._calls_left[step] == 1:
-                os.kill(os.getpid(), signal.SIGKILL)
-            if self._calls_left[step]:
-                self._calls_left[step] -= 1
+            calls_left = self._calls_left[step]
+            if calls_left:
+                self._calls_left[step] = calls_left - 1
+            if calls_left == 1:
+                signal.raise_signal(self._on_trap)
 
         def plain(*arguments):
             count()
@@ -160,7 +174,7 @@ class Injector:
 
     def _kill_at_step(self):
         self._engine.set_trap(self._random.randrange(len(_STEPS)), self._random.randint(1, 2))
-        if not _wait_for(self._engine.is_dead, _FOR_A_STEP):
+        if not wait_for(self._engine.is_dead, _FOR_A_STEP):
             return self._kill()
         self._kill()
         return "SIGKILL at a step of the launch protocol"
@@ -188,7 +202,7 @@ class Injector:
         return "SIGKILL and a start on a full disk"
 
 
-def _wait_for(condition, seconds):
+def wait_for(condition, seconds):
     give_up = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > give_up:

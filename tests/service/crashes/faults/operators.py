@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from engine.api.client import Client, NoEngine
+from engine.api.client import NoEngine
 from engine.api.queries import GetGeneration
 from engine.model.commands import (
     Ack,
@@ -51,18 +51,24 @@ class Told(NamedTuple):
     def generation(self):
         return f"{self.result.jobnet}@{self.result.generation}"
 
+    @property
+    def is_provisional(self):
+        """A kill that an engine without its database has done on its own machine alone."""
+        return self.result is not None and "the database cannot be reached" in self.result.warning
+
 
 class RandomOperator:
-    def __init__(self, folders, random):
+    def __init__(self, client, random, between_turns=_BETWEEN_TURNS):
         self.record = []
-        self._client = Client(folders)
+        self._client = client
+        self._between_turns = between_turns
         self._random = random
         self._starts = 0
         self._steered = []  # the generations that it has not yet seen to their end
         self._to_undo = []  # the commands that end its holds, pauses and freezes
 
     def work_until(self, is_over):
-        while not is_over.wait(_BETWEEN_TURNS):
+        while not is_over.wait(self._between_turns):
             self._take_turn()
 
     def let_all_finish(self, patience):

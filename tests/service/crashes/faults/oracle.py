@@ -138,17 +138,18 @@ def _has_cause_to_fail(evidence, view):
 
 def each_start_makes_one_generation(evidence):
     told = Counter(start.generation for start in evidence.accepted(Start))
-    by_hand = [view for view in evidence.views.values() if view.jobnet not in (*_MEMBERS, "inbox")]
-    yield from _differences("the start of", told, Counter(view.target() for view in by_hand))
+    automatic = (*_MEMBERS, "inbox", "clock")
+    by_hand = [view for view in evidence.views.values() if view.jobnet not in automatic]
+    yield from differences("the start of", told, Counter(view.target() for view in by_hand))
 
 
 def each_occurrence_starts_once(evidence):
     events = [told.command.message for told in evidence.accepted(PostEvent)]
     taken = Counter(run.value for run in evidence.runs if run.jobnet == "inbox")
-    yield from _differences("the occurrence", Counter(evidence.items + events), taken)
+    yield from differences("the occurrence", Counter(evidence.items + events), taken)
 
 
-def _differences(what, expected, found):
+def differences(what, expected, found):
     yield from (f"lost: {what} {name}" for name in expected - found)
     yield from (f"doubled: {what} {name}" for name in found - expected)
 
@@ -166,7 +167,7 @@ def each_member_runs_once(evidence):
         if not runs and view.status != "succeeded":
             continue
         found = Counter(run.jobnet for run in runs)
-        yield from _differences(f"in the set of {generation},", Counter(_MEMBERS), found)
+        yield from differences(f"in the set of {generation},", Counter(_MEMBERS), found)
         if not evidence.runs_of_unit(generation, "last"):
             yield f"too early: the set of {generation} ran, though that never came to its end"
         for join in (run for run in runs if run.jobnet == "join"):
@@ -277,7 +278,7 @@ def kills_hold(evidence):
     """Nothing more runs in a killed generation, not even its recovery, until it is rerun."""
     for kill in evidence.accepted(Kill):
         generation = kill.generation
-        if kill.result.unit or generation not in evidence.views:
+        if kill.result.unit or kill.is_provisional or generation not in evidence.views:
             continue
         reruns = evidence.accepted(Rerun, generation)
         for run in _begun_between(evidence, evidence.runs_of[generation], kill, reruns):
@@ -301,6 +302,8 @@ def holds_and_freezes_hold(evidence):
 def the_audit_trail_has_what_was_accepted(evidence):
     audited = Counter(record.note for record in evidence.audit)
     for told in evidence.record:
+        if told.is_provisional and not audited[told.id]:
+            continue  # its target had ended by the time that the database was back
         if audited[told.id] != int(told.result is not None):
             answer = "accepted" if told.result else "refused"
             yield f"audit: {told.id}, {told.command}, was {answer}, and has {audited[told.id]} rows"

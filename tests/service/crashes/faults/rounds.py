@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from random import Random
 
+from engine.api.client import Client
 from engine.model.commands import PostEvent
 from tests.harness import Site, until
 from tests.service.crashes.faults import oracle, workload
@@ -45,22 +46,24 @@ def play(seed, faults, options):
         workload.install(site)
         engine = ForkedEngine(site, SABOTAGES[options.sabotage])
         sender = workload.Sender(site)
-        operator = RandomOperator(site.folders, Random(f"operator {seed}"))
+        operator = RandomOperator(Client(site.folders), Random(f"operator {seed}"))
         injector = Injector(site, engine, disk, sender, Random(f"faults {seed}"), options.long)
         engine.start()
         try:
             _torment(injector, operator, faults)
             operator.let_all_finish(options.patience)
-            _wait_for_rest(site, operator, sender, options.patience)
+            wait_for_rest(site, operator, sender, options.patience)
             _judge(Evidence(site, operator.record, sender.items), outcome)
         except Exception:
             outcome.violations.append(f"broken off: {traceback.format_exc()}")
         finally:
             engine.kill()
         outcome.faults = injector.counts
-        _judge_engine(site, engine, outcome)
+        judge_engine(site, engine, outcome)
+        stalls = site.engine_log().count("nothing starts until")
+        outcome.work["times that the state could not be written"] = stalls
         if outcome.violations and options.keep:
-            _keep(site, operator, options.keep / f"round-{seed}")
+            keep(site.root, operator, options.keep / f"round-{seed}")
         with suppress(AssertionError):  # for a traceback in the log, which has been counted
             site.close()
     return outcome
@@ -78,13 +81,13 @@ def _torment(injector, operator, faults):
         operating.result()
 
 
-def _wait_for_rest(site, operator, sender, patience):
+def wait_for_rest(site, operator, sender, patience):
     """If the rest does not come, the oracle says what is stuck or lost."""
     accepted = [told.command for told in operator.record if told.result]
     occurrences = len(sender.items) + sum(isinstance(command, PostEvent) for command in accepted)
 
     def is_at_rest():
-        views = [view for view in site.history() if not view.monitor]
+        views = [view for view in site.history() if not view.monitor and not view.scheduled]
         started = sum(view.jobnet == "inbox" for view in views)
         return started >= occurrences and all(view.has_ended for view in views)
 
@@ -95,27 +98,31 @@ def _wait_for_rest(site, operator, sender, patience):
 def _judge(evidence, outcome):
     outcome.violations += oracle.judge(evidence)
     under_timeouts, timed_out = oracle.count_timeouts(evidence)
+    outcome.work["units under a timeout"] = under_timeouts
+    outcome.work["units that timed out"] = timed_out
+    count_work(evidence, outcome)
+
+
+def count_work(evidence, outcome):
     outcome.work["generations"] = len(evidence.views)
     outcome.work["attempts of jobs"] = len(evidence.runs)
     copies = workload.LOADS | workload.PRINTS
     outcome.work["copies made at run time"] = sum(run.unit in copies for run in evidence.runs)
     outcome.work["occurrences"] = sum(run.jobnet == "inbox" for run in evidence.runs)
-    outcome.work["units under a timeout"] = under_timeouts
-    outcome.work["units that timed out"] = timed_out
     for told in evidence.record:
         name = type(told.command).__name__.lower()
         outcome.work[f"accepted: {name}" if told.result else "refused commands"] += 1
 
 
-def _judge_engine(site, engine, outcome):
+def judge_engine(site, engine, outcome):
     log = site.engine_log()
-    outcome.work["times that the state could not be written"] = log.count("nothing starts until")
     if engine.own_deaths:
         outcome.violations.append(f"died: the engine ended {engine.own_deaths} times by itself")
     if "Traceback" in log:
         outcome.violations.append(f"bug: {log[log.index('Traceback') :][:2000]}")
 
 
-def _keep(site, operator, folder):
-    (site.root / "commands").write_text("".join(f"{told}\n" for told in operator.record))
-    shutil.copytree(site.root, folder, ignore=shutil.ignore_patterns("*.sock", "socket"))
+def keep(root, operator, folder):
+    (root / "commands").write_text("".join(f"{told}\n" for told in operator.record))
+    sockets = shutil.ignore_patterns("*.sock", "socket")
+    shutil.copytree(root, folder, symlinks=True, ignore=sockets)

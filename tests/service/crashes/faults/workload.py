@@ -34,6 +34,7 @@ JOBS = {
     "stores": {"list", *TILL_WEIGHTS},
     "inbox": {"take"},
     "timed": {"supply", "limited", "box/inner"},
+    "clock": {"strike", "echo"},  # the standby engines' harness adds it
 }
 
 _LIBRARY = """
@@ -47,7 +48,7 @@ fail_at_first() { [ "$JOBNET_ATTEMPT" != 1 ] || finish 75; }
 one_in() { [ $((RUN % $1)) = 0 ]; }
 """
 
-_SETTINGS = f"""
+SETTINGS = f"""
 pools.db = {POOL_SIZE}
 pools.tills = {TILL_SLOTS}
 defaults = {{ fail_above = {FAIL_ABOVE}, kill_grace = "1s", env.BASH_ENV = "./library.sh" }}
@@ -189,22 +190,26 @@ timeout = "{TIMEOUT * 1000:.0f}ms"
 """
 
 
+FOLDERS = ("in", "feed", "supplied", "forms")  # beside that of the definitions
+
+
 def install(site):
-    for folder in ("in", "feed", "supplied", "forms"):
+    """A copy is known by its file's whole path, so all machines must name `forms` alike."""
+    for folder in FOLDERS:
         (site.root / folder).mkdir()
     for number in range(1, len(PRINTS) + 1):
         (site.root / "forms" / str(number)).touch()
     (site.root / "feed" / "log").touch()
     (site.root / "journal").touch()
     site.write("library.sh", _LIBRARY)
-    site.write("_settings", _SETTINGS)
+    site.write("_settings", SETTINGS)
     site.write("work", _WORK)
     site.write("left", f'initiates = "join"{_MEMBER}')
     site.write("right", f'initiates = "join"{_MEMBER}')
     site.write("join", _MEMBER)
     site.write("order", _ORDER)
     site.write("pay", _PAY)
-    site.write("stores", _STORES)
+    site.write("stores", _STORES.replace("../forms", str(site.root / "forms")))
     site.write("inbox", _INBOX)
     site.write("timed", _TIMED)
 
