@@ -30,6 +30,7 @@ _PAUSED_AS_COPY = "jobnet, as a copy"
 
 # What the engine has inherited from a job or a receiver that started it means nothing to its jobs.
 _NOT_INHERITED = BUILT_INS | {
+    "JOBNET_CODE",
     "JOBNET_WINNER",
     "JOBNET_NOTICE",
     "JOBNET_TARGET",

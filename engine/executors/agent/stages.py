@@ -38,6 +38,7 @@ jobnet_code=0
 } 2>&$jobnet_stages || jobnet_code=$?
 echo $jobnet_code >&$jobnet_stages
 
+export JOBNET_CODE=$jobnet_code
 eval "$jobnet_post"
 """
 

@@ -221,7 +221,7 @@ def test_pre_and_post(site):
     units = run(
         site,
         """
-        defaults = { pre = "export FROM=pre; echo pre", post = "echo post" }
+        defaults = { pre = "export FROM=pre; echo pre", post = "echo post $JOBNET_CODE" }
         jobs.good.run = 'echo "$FROM"'
         jobs.bad_run.run = "exit 7"
         jobs.bad_pre = { run = "echo run", pre = "false; echo on", fail_above = 9 }
@@ -245,9 +245,9 @@ def test_pre_and_post(site):
         "high": ("succeeded", 137, ""),
     }
     logs = [site.log(f"net/{name}") for name in ("good", "bad_run", "bad_pre")]
-    assert logs == [b"pre\npre\npost\n", b"pre\npost\n", b""] and b"post" not in site.log(
-        "net/stopped"
-    )
+    assert logs == [b"pre\npre\npost 0\n", b"pre\npost 7\n", b""]
+    assert site.log("net/dies").endswith(b"post 137\n")
+    assert b"post" not in site.log("net/stopped")
 
 
 def test_capture_and_require_file(site):

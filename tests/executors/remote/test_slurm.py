@@ -121,7 +121,8 @@ def test_jobs_are_submitted_followed_and_stopped_and_each_end_is_named(site, slu
 def test_jobs_are_found_again_after_the_engine_and_the_controller_restart(site, slurm):
     run = f"echo $JOBNET_NAME >> runs; echo before; {gate('go')}; echo after; exit 7"
     for name in ("early", "late"):
-        site.write(name, f'stall_after = "1ms"\njobs.a = {{ on = "hpc", run = "{run}" }}')
+        job = f'{{ on = "hpc", run = "{run}", post = "echo $JOBNET_CODE" }}'
+        site.write(name, f'stall_after = "1ms"\njobs.a = {job}')
     site.serve().start("early")
     slurm_id(site, "early/a")
     until(lambda: site.log("early/a"))
@@ -142,7 +143,7 @@ def test_jobs_are_found_again_after_the_engine_and_the_controller_restart(site, 
     for name in ("early", "late"):
         assert (site.reaches(f"{name}/a", "failed").code, site.log(f"{name}/a")) == (
             7,
-            b"before\nafter\n",
+            b"before\nafter\n7\n",
         )
     assert slurm.login.lines("runs") == ["early", "late"]
 

@@ -44,7 +44,7 @@ def test_a_job_runs_in_the_home_folder_with_its_variables_and_leaves_nothing(sit
         [jobs.staged]
         pre = "export FROM_PRE=$SCHEDULE_STEP"
         run = 'echo $FROM_PRE; echo SCHEDULE_STEP=3 >> $JOBNET_OUTPUT; [ $SCHEDULE_RESTARTING = 1 ]'
-        post = "exit 4"
+        post = "printenv JOBNET_CODE; exit 4"
         retry = { count = 1, delay = "0s" }
         [jobs.unmet]
         run = "true"
@@ -67,7 +67,7 @@ def test_a_job_runs_in_the_home_folder_with_its_variables_and_leaves_nothing(sit
     }
     assert "cwd /home/batch/missing: No such file" in units["nowhere"]["reason"]
     assert site.jobnet("log", "net/first").stdout == "db1\n/home/batch\nrows: 42\nfrom stdin\n"
-    assert site.jobnet("log", "net/staged").stdout == "3\n"
+    assert site.jobnet("log", "net/staged").stdout == "3\n0\n"
     assert (db1.home / "word").read_text() == AWKWARD
     assert (db1.home / "second").read_text() == f"1 42 /usr {AWKWARD}"
     assert "SEEN=yes" in db1.lines("env")
