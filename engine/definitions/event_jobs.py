@@ -9,11 +9,18 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, assert_never, get_args
 
 from engine.definitions.document import Location
-from engine.definitions.keys import UnitKeys, WaitJobnetKeys, WaitJournalKeys, WaitLogKeys
+from engine.definitions.keys import (
+    UnitKeys,
+    WaitEventLogKeys,
+    WaitJobnetKeys,
+    WaitJournalKeys,
+    WaitLogKeys,
+)
 from engine.definitions.settings import LoadedSettings
 from engine.definitions.tables import given
 from engine.model.errors import did_you_mean
 from engine.model.events import (
+    EventLog,
     Events,
     Files,
     Interval,
@@ -28,7 +35,14 @@ from engine.model.status import Status
 from engine.model.units import EventJob
 
 WaitKey = Literal[
-    "wait", "wait_file", "wait_log", "wait_event", "wait_journal", "wait_mail", "wait_jobnet"
+    "wait",
+    "wait_file",
+    "wait_log",
+    "wait_eventlog",
+    "wait_event",
+    "wait_journal",
+    "wait_mail",
+    "wait_jobnet",
 ]
 WAIT_KEYS: tuple[WaitKey, ...] = get_args(WaitKey)
 
@@ -64,6 +78,8 @@ def _build_source(location: Location, key: WaitKey, keys: UnitKeys) -> Source:
             return Files(**keys["wait_file"])
         case "wait_log":
             return _log_lines(keys["wait_log"])
+        case "wait_eventlog":
+            return _event_log(keys["wait_eventlog"])
         case "wait_event":
             lists = given(keys["wait_event"], ids="id", hosts="host", severities="severity")
             return Events(**lists, **given(keys["wait_event"], "message", "lookback"))
@@ -97,6 +113,9 @@ def _traits(source: Source) -> _Traits:
             return _Traits(passes, polls=True, host=source.host)
         case LogLines():
             return _Traits(("path", "line", *_group_names(source)), polls=True, host=source.host)
+        case EventLog():
+            fields = ("id", "log", "level", "source", "computer", "message", "time")
+            return _Traits(fields, polls=True, host=source.host)
         case Journal():
             return _Traits(("message", "level", "identifier", "host", "time"), polls=True)
         case Mail():
@@ -120,6 +139,13 @@ def _log_lines(keys: WaitLogKeys) -> LogLines:
 def _group_names(log: LogLines) -> list[str]:
     patterns = (pattern for group in log.match for pattern in group)
     return [name for pattern in patterns for name in compile_pattern(pattern).groupindex]
+
+
+def _event_log(keys: WaitEventLogKeys) -> EventLog:
+    names = given(keys, logs="log", sources="source", computers="computer")
+    kinds = given(keys, levels="level", audits="audit", ids="id")
+    options = given(keys, "message", "encoding", "from_start", "host")
+    return EventLog(keys["path"], **names, **kinds, **options)
 
 
 def _journal(keys: WaitJournalKeys) -> Journal:

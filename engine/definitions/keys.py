@@ -28,6 +28,7 @@ from engine.definitions.values import (
     Duration,
     Encoding,
     Env,
+    EventLogId,
     Existing,
     ExitCode,
     FileCount,
@@ -51,6 +52,7 @@ from engine.definitions.values import (
     ShortFor,
     Size,
     Template,
+    TemplateWord,
     Text,
     TimeOfDay,
     VariableName,
@@ -59,6 +61,7 @@ from engine.definitions.values import (
     keyword,
 )
 from engine.model.addresses import check_address, check_lease
+from engine.model.events import AUDIT_RESULTS, EVENT_LOG_LEVELS, NO_AUDIT
 from engine.model.jobnet import DEFAULT_NOTICES
 
 # Units are read one by one, so that a mistake in one does not hide the others.
@@ -169,6 +172,20 @@ class WaitLogKeys(Table, total=False):
     host: Word
 
 
+class WaitEventLogKeys(Table, total=False):
+    path: Required[NonEmptyListOf[FilePath]]
+    log: ListOf[TemplateWord]
+    level: ListOf[Annotated[Any, keyword(*EVENT_LOG_LEVELS)]]
+    audit: ListOf[Annotated[Any, keyword(*AUDIT_RESULTS, NO_AUDIT)]]
+    source: ListOf[TemplateWord]
+    id: ListOf[EventLogId]
+    message: Pattern
+    computer: ListOf[TemplateWord]
+    encoding: Encoding
+    from_start: StrictBool
+    host: Word
+
+
 class WaitEventKeys(Table, total=False):
     id: ListOf[Template]
     host: ListOf[Template]
@@ -230,6 +247,7 @@ class EventKeys(Table, _Pass, total=False):
     wait: Duration
     wait_file: Annotated[WaitFileKeys, ShortFor("path")]
     wait_log: WaitLogKeys
+    wait_eventlog: WaitEventLogKeys
     wait_event: Annotated[WaitEventKeys, ShortFor("id")]
     wait_journal: WaitJournalKeys
     wait_mail: Annotated[WaitMailKeys, ShortFor("url")]

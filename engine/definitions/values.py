@@ -26,7 +26,7 @@ from engine.definitions.document import WrittenFloat
 from engine.definitions.groups import parse_pattern
 from engine.model import durations
 from engine.model.errors import did_you_mean
-from engine.model.events import PathSpec, parse_file_count, parse_severity
+from engine.model.events import PathSpec, parse_event_log_id, parse_file_count, parse_severity
 from engine.model.limits import MAX_PRIORITY
 from engine.model.patterns import compile_pattern
 from engine.model.profiles import parse_profile
@@ -140,9 +140,13 @@ def _template(value: object) -> str:
     return template
 
 
+def _template_word(value: object) -> str:
+    return _template(_word(value))
+
+
 def _path(value: object, info: ValidationInfo) -> PathSpec:
     """The context of the validation is the folder of the file that is being read."""
-    return PathSpec(_template(_word(value)), folder=str(info.context))
+    return PathSpec(_template_word(value), folder=str(info.context))
 
 
 def _group_pattern(value: object) -> str:
@@ -168,6 +172,10 @@ def _severity(value: object) -> str:
     return parse_severity(text(value))
 
 
+def _event_log_id(value: object) -> int:
+    return parse_event_log_id(text(value))
+
+
 def _existing(value: object) -> bool | str:
     if isinstance(value, bool):
         return value
@@ -179,11 +187,13 @@ def _existing(value: object) -> bool | str:
 Text = Annotated[str, reads(text, _Scalar)]
 Word = Annotated[str, reads(_word, str | int)]
 Template = Annotated[str, reads(_template, _Scalar)]
+TemplateWord = Annotated[str, reads(_template_word, str | int)]
 FilePath = Annotated[PathSpec, reads(_path)]
 GroupPattern = Annotated[str, reads(_group_pattern, str | int)]
 Profile = Annotated[str, reads(_profile)]
 Encoding = Annotated[str, reads(_encoding)]
 Severity = Annotated[str, reads(_severity, str | int)]
+EventLogId = Annotated[int, reads(_event_log_id, int | str)]
 Existing = Annotated[bool | Literal["always"], reads(_existing, bool | str)]
 
 

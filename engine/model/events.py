@@ -15,6 +15,12 @@ from engine.model.durations import format_duration
 from engine.model.variables import UnusableValue, expand
 
 _FILE_COUNT = re.compile("0{0,9}[1-9][0-9]{0,9}")
+_EVENT_LOG_ID = re.compile("[0-9]{1,10}")
+
+EVENT_LOG_LEVELS = ("critical", "error", "warning", "information", "verbose")
+AUDIT_RESULTS = ("success", "failure")
+NO_AUDIT = "none"
+HIGHEST_EVENT_LOG_ID = 65535
 
 
 class PathSpec(Struct, frozen=True, omit_defaults=True):
@@ -88,8 +94,53 @@ class LogLines(_Source, frozen=True):
     host: str = ""
 
     def __str__(self) -> str:
-        where = ", ".join(path.text for path in self.paths)
-        return f"a line in {self.host}:{where}" if self.host else f"a line in {where}"
+        return f"a line in {_logs_in_words(self.paths, self.host)}"
+
+
+class EventLog(_Source, frozen=True):
+    """`wait_eventlog`: a forwarder writes a record of a Windows event log to a file.
+
+    An empty key allows any value.
+    """
+
+    paths: tuple[PathSpec, ...]
+    logs: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    audits: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()
+    ids: tuple[int, ...] = ()
+    message: str = ""
+    computers: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+    from_start: bool = False
+    host: str = ""
+
+    def __str__(self) -> str:
+        words = ["Windows event" if self.ids else "a Windows event"]
+        for label, values in (
+            ("", self.ids),
+            ("of ", self.logs),
+            ("at level ", self.levels),
+            ("with audit ", self.audits),
+            ("from ", self.sources),
+            ("on ", self.computers),
+        ):
+            if values:
+                words.append(label + " or ".join(map(str, values)))
+        return f"{' '.join(words)} in {_logs_in_words(self.paths, self.host)}"
+
+
+def _logs_in_words(paths: tuple[PathSpec, ...], host: str) -> str:
+    where = ", ".join(path.text for path in paths)
+    return f"{host}:{where}" if host else where
+
+
+def parse_event_log_id(written: str) -> int:
+    if not _EVENT_LOG_ID.fullmatch(written) or int(written) > HIGHEST_EVENT_LOG_ID:
+        raise ValueError(
+            f'"{written[:40]}" is not an event id, which is from 0 to {HIGHEST_EVENT_LOG_ID}'
+        )
+    return int(written)
 
 
 class Events(_Source, frozen=True):
@@ -148,7 +199,7 @@ class Prerequisite(_Source, frozen=True):
         return f"{self.jobnet}/{self.unit}" if self.unit else self.jobnet
 
 
-Source = Interval | Files | LogLines | Events | Journal | Mail | Prerequisite
+Source = Interval | Files | LogLines | EventLog | Events | Journal | Mail | Prerequisite
 
 
 class CountedFile(Struct, frozen=True, omit_defaults=True):

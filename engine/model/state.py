@@ -75,6 +75,7 @@ class Monitoring(Stored):
     last_start: float | None = None
     ignored: int = 0  # occurrences within the cooldown, or past `max_age`
     until: float | None = None
+    notes: dict[str, str] = {}  # by event: what its monitor has last said for the row
 
 
 class Unpaired(Stored):

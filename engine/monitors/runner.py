@@ -19,6 +19,7 @@ from engine.model.backoff import Backoff
 from engine.model.durations import MINUTE, format_duration
 from engine.model.effects import ConditionKey, StartMonitor
 from engine.model.events import (
+    EventLog,
     Events,
     Files,
     Interval,
@@ -156,7 +157,7 @@ class MonitorRunner:
             case Files():
                 self._scan_first((source.path,), source.host, context)
                 return partial(monitor_files, source, context)
-            case LogLines():
+            case LogLines() | EventLog():
                 self._scan_first(source.paths, source.host, context)
                 return partial(monitor_logs, source, context)
             case Journal():

@@ -321,13 +321,15 @@ def _why_monitoring(snapshot: Snapshot, flow: Flow) -> Reason:
 
 
 def _source_in_words(flow: Flow, event: str, unpaired: int) -> str:
-    assert flow.graph.jobnet.start
+    assert flow.graph.jobnet.start and flow.generation.monitor
     source = str(flow.graph.jobnet.start.events[event].source)
     if names_in(source) <= flow.graph.jobnet.params.keys():
         source = _expanded(flow, ROOT, source)
     notes = []
     if trouble := flow.problem(Topic.MONITOR, event):
         notes.append(str(trouble.reason.arguments["cause"]))
+    if note := flow.generation.monitor.notes.get(event):
+        notes.append(note)
     if unpaired:
         notes.append(f"{unpaired} unpaired")
     return f"{source} ({', '.join(notes)})" if notes else source

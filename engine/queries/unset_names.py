@@ -10,6 +10,7 @@ from typing import assert_never
 from engine.core.flow.flow import Flow
 from engine.model.effects import Launch, StartMonitor
 from engine.model.events import (
+    EventLog,
     Events,
     Files,
     Interval,
@@ -64,6 +65,8 @@ def _templates_of_wait(source: Source) -> list[str]:
             return [source.path.text, str(source.count)]
         case LogLines():
             return _texts(source.paths)
+        case EventLog():
+            return [*_texts(source.paths), *source.logs, *source.sources, *source.computers]
         case Journal():
             return _texts([source.directory])
         case Mail():

@@ -5,9 +5,9 @@ from engine.core.flow.flow import Flow
 from engine.core.flow.folders import folder_here
 from engine.core.flow.results import end, overrule, timed_out
 from engine.model.effects import Deliver, StartMonitor
-from engine.model.events import Event, Events, Files, Mail, Occurrence, Sighting
+from engine.model.events import Event, EventLog, Events, Files, Mail, Occurrence, Sighting
 from engine.model.problems import ProblemKind, Topic
-from engine.model.reasons import NO_REASON, Because, verbatim
+from engine.model.reasons import NO_REASON, Because, joined, verbatim
 from engine.model.status import RECOVERABLE, SUCCESSFUL, Status
 from engine.model.unit_state import Ruling, UnitId
 from engine.model.units import EventJob, SendEvent
@@ -82,7 +82,7 @@ def sighted(flow: Flow, unit: UnitId, sighting: Sighting) -> None:
         state.attempts.cursor = None
         start_waiting(flow, unit, flow.graph.event_jobs[unit])
     else:
-        _take(flow, unit, occurrence)
+        _take(flow, unit, occurrence, sighting.note)
 
 
 def note_health(flow: Flow, unit: UnitId, monitor: str, sighting: Sighting) -> None:
@@ -100,7 +100,7 @@ def note_health(flow: Flow, unit: UnitId, monitor: str, sighting: Sighting) -> N
         flow.open_problem(ProblemKind.ERROR, Topic.MONITOR, reason, unit, detail=monitor)
 
 
-def _take(flow: Flow, unit: UnitId, occurrence: Occurrence) -> None:
+def _take(flow: Flow, unit: UnitId, occurrence: Occurrence, note: str) -> None:
     state = flow.edit(unit)
     event_job = flow.graph.event_jobs[unit]
     try:
@@ -116,6 +116,8 @@ def _take(flow: Flow, unit: UnitId, occurrence: Occurrence) -> None:
     expires = state.punctuality.expires
     may_be_late = expires is not None and occurrence.time > expires
     reason = Because.CAME_UNWATCHED() if may_be_late else NO_REASON
+    if isinstance(event_job.source, EventLog):  # one of the lines passed over may have mattered
+        reason = joined(reason, verbatim(note))
     ended = None
     if unit in flow.graph.member_of:  # the one that happened first wins, not the one seen first
         ended = max(occurrence.earliest or occurrence.time, state.attempts.started or 0)

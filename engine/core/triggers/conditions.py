@@ -158,6 +158,9 @@ class Conditions:
         key = running.key
         waits.note_health(flow, ROOT, key.event, sighting)
         self._registry.edit_jobnet(key.jobnet).monitors[key.event].cursor = sighting.cursor
+        if sighting.note != _monitoring(flow).notes.get(key.event, ""):
+            flow.edit_generation()
+            _monitoring(flow).notes[key.event] = sighting.note
         until = _monitoring(flow).until
         in_time = [seen for seen in sighting.occurrences if seen.may_be_by(until)]
         if len(in_time) >= _LARGE_SIGHTING:

@@ -1,13 +1,13 @@
 """Converts event jobs with what they pass on, and the job that sends a JP1 event.
 
 The same conversion serves an event job in a flow and one in a start condition. The kinds that look
-at files and mail have modules of their own.
+at files, event logs and mail have modules of their own.
 """
 
 import re
 
 from engine.importers.conversion import Table, one_or_many, without_empty
-from engine.importers.jp1 import files, macros, mail
+from engine.importers.jp1 import event_log, files, macros, mail
 from engine.importers.jp1.agents import Hosts, agent_of
 from engine.importers.jp1.stand_ins import unknown_type
 from engine.importers.jp1.units import MINUTES_IN_A_DAY, NoCounterpart, Param, Unit
@@ -29,6 +29,7 @@ _RESULTS_OF_TIMEOUT = {"kl": "", "an": "", "nr": "succeeded", "wr": "warning"}  
 _PASSED = {
     "flwj": {"FLFNAME": "path", "FLCOND": "change", "FLCTIME": "mtime", "FLSIZE": "size"},
     "lfwj": {"LFFNAME": "path", "LFDATA": "line"},
+    "ntwj": {"NELOG": "log", "NESOURCE": "source", "NEEVID": "id", "NEDETAIL": "message"},
     "mlwj": {"MLRCVADDRESS": "sender", "MLRCVSUBJECT": "subject", "MLRCVBODY": "body"},
     "evwj": {
         "EVID": "id",
@@ -44,6 +45,7 @@ _PASSED_IN_ANOTHER_FORM = {
     "id": "the id without leading zeros",
     "severity": "a word in lower case",
     "time": "a date and time in ISO 8601",
+    "log": "the log's name as Windows writes it",
     "mtime": "a date and time in ISO 8601",
 }
 _ATTRIBUTE_PREFIX = "EV:"
@@ -98,6 +100,8 @@ def _what_it_waits_for(unit: Unit, hosts: Hosts) -> Table:
             return files.wait_file(unit, hosts)
         case "lfwj":
             return files.wait_log(unit, hosts)
+        case "ntwj":
+            return event_log.wait_eventlog(unit)
         case "mlwj":
             return mail.wait_mail(unit)
         case _:

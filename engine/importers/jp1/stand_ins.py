@@ -11,7 +11,6 @@ from engine.importers.jp1.units import NoCounterpart, Unit
 from engine.model.variables import literal
 
 _TYPES_WITHOUT_COUNTERPART = {
-    "ntwj": "a Windows event log watch",
     "htpj": "an HTTP connection job",
     "cmsj": "a status report job",
     "nc": "a jobnet connector",

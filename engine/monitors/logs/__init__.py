@@ -1,1 +1,1 @@
-"""`wait_log`: waits for lines in logs, and follows the logs through their rotation."""
+"""`wait_log` and `wait_eventlog`: wait for lines in logs, and follow the logs' rotation."""

@@ -2,7 +2,8 @@
 
 import codecs
 import re
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 from engine.model.events import LogLines
 from engine.model.limits import MAX_LINE_BYTES, MAX_VARIABLE_BYTES
@@ -48,10 +49,77 @@ class LineEncoding:
             end = found + self.width - 1
 
 
+@dataclass
+class Findings:
+    """What some lines have held. Only the lines of an event log can be records or strays."""
+
+    found: list[dict[str, str]] = field(default_factory=list)  # what `pass` can name of each match
+    has_record: bool = False
+    strays: int = 0  # lines that are no records
+    doubt: str = ""  # why a record that did not match may yet have been wanted
+
+    def add(self, information: dict[str, str]) -> None:
+        """What is too long for a variable stays too long, but is not stored whole."""
+        limit = MAX_VARIABLE_BYTES + 1
+        self.found.append({name: value[:limit] for name, value in information.items()})
+
+
+class Matcher(Protocol):
+    def search_block(self, block: str, findings: Findings) -> None:
+        """Add what some whole lines hold. Newlines part them, and the last has none."""
+
+
 class Matches(NamedTuple):
     consumed: int  # how many bytes are dealt with
     in_long_line: bool  # they end inside a line that was too long, and was matched on its start
-    found: list[dict[str, str]]  # for each matching line, what `pass` can name
+    findings: Findings
+
+
+def search_lines(
+    matcher: Matcher,
+    data: bytes,
+    encoding: LineEncoding,
+    *,
+    in_long_line: bool,
+    is_final: bool,
+    enough: int,
+) -> Matches:
+    """Match whole lines from the start of the data, until about `enough` have been found.
+
+    With `is_final`, nothing will ever follow the data, so its last line needs no newline.
+    """
+    start = 0
+    end = len(data) - len(data) % encoding.width
+    findings = Findings()
+    while start < end and len(findings.found) < enough:
+        if in_long_line:
+            next_line = encoding.after_first_newline(data, start, end)
+            in_long_line = not next_line
+            start = next_line or end
+            continue
+        if data.startswith(bytes(encoding.width), start):
+            # A writer that does not append leaves a hole in a log that is truncated under it.
+            hole = end - start - len(data[start:end].lstrip(b"\0"))
+            start += hole - hole % encoding.width
+            continue
+        limit = min(end, start + MAX_LINE_BYTES)
+        block_end = encoding.after_last_newline(data, start, min(end, start + _BLOCK_BYTES))
+        if not block_end:
+            block_end = encoding.after_first_newline(data, start, limit)
+        if not block_end:
+            in_long_line = limit - start == MAX_LINE_BYTES
+            if not (in_long_line or is_final):
+                break
+            block_end = limit
+        matcher.search_block(_decoded(data[start:block_end], encoding), findings)
+        start = block_end
+    return Matches(start, in_long_line, findings)
+
+
+def _decoded(lines: bytes, encoding: LineEncoding) -> str:
+    block = lines.decode(encoding.name, "replace")
+    block = block.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n").removesuffix("\n")
+    return block.replace("\0", "\ufffd")  # no variable can hold a NUL
 
 
 class LineMatcher:
@@ -66,58 +134,14 @@ class LineMatcher:
         if not any(_NEEDS_A_SINGLE_LINE.search(text) for text in first_patterns):
             self._block_patterns = [compile_pattern(f"(?m){text}") for text in first_patterns]
 
-    def search(
-        self,
-        data: bytes,
-        encoding: LineEncoding,
-        *,
-        in_long_line: bool,
-        is_final: bool,
-        enough: int,
-    ) -> Matches:
-        """Match whole lines from the start of the data, until about `enough` have been found.
-
-        With `is_final`, nothing will ever follow the data, so its last line needs no newline.
-        """
-        start = 0
-        end = len(data) - len(data) % encoding.width
-        found: list[dict[str, str]] = []
-        while start < end and len(found) < enough:
-            if in_long_line:
-                next_line = encoding.after_first_newline(data, start, end)
-                in_long_line = not next_line
-                start = next_line or end
-                continue
-            if data.startswith(bytes(encoding.width), start):
-                # A writer that does not append leaves a hole in a log that is truncated under it.
-                hole = end - start - len(data[start:end].lstrip(b"\0"))
-                start += hole - hole % encoding.width
-                continue
-            limit = min(end, start + MAX_LINE_BYTES)
-            block_end = encoding.after_last_newline(data, start, min(end, start + _BLOCK_BYTES))
-            if not block_end:
-                block_end = encoding.after_first_newline(data, start, limit)
-            if not block_end:
-                in_long_line = limit - start == MAX_LINE_BYTES
-                if not (in_long_line or is_final):
-                    break
-                block_end = limit
-            found += self._search_block(data[start:block_end].decode(encoding.name, "replace"))
-            start = block_end
-        return Matches(start, in_long_line, found)
-
-    def _search_block(self, block: str) -> list[dict[str, str]]:
-        block = block.removeprefix(_BYTE_ORDER_MARK).replace("\r\n", "\n").removesuffix("\n")
-        block = block.replace("\0", "\ufffd")  # no variable can hold a NUL
+    def search_block(self, block: str, findings: Findings) -> None:
         if self._block_patterns and "\r" not in block:
             if not any(pattern.search(block) for pattern in self._block_patterns):
-                return []
-        found = []
+                return
         for line in block.split("\n"):
             information = self._search_line(line.rstrip("\r"))
             if information:
-                found.append(information)
-        return found
+                findings.add(information)
 
     def _search_line(self, line: str) -> dict[str, str] | None:
         texts = [line]
@@ -130,8 +154,7 @@ class LineMatcher:
         for hit in hits:
             groups = hit.groupdict()
             information |= {name: value for name, value in groups.items() if value is not None}
-        # What is too long for a variable stays too long, but is not stored whole.
-        return {name: value[: MAX_VARIABLE_BYTES + 1] for name, value in information.items()}
+        return information
 
 
 def _compile(groups: tuple[tuple[str, ...], ...]) -> PatternGroups:

@@ -1,4 +1,6 @@
-"""The monitor of `wait_log`. Each round scans for the logs, surveys their rotation, and reads on.
+"""The monitor of `wait_log` and `wait_eventlog`, which differ only in how a line is matched.
+
+Each round scans for the logs, surveys their rotation, and reads on.
 
 Lines that do not match can safely be read again after a crash, so the cursor is stored at once
 only with occurrences and gaps, or when the set of files has changed, and otherwise once a second.
@@ -9,16 +11,17 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import assert_never
 
 import msgspec
 
 from engine.model.codec import digest
-from engine.model.events import LogLines, Occurrence, PathSpec, Sighting
+from engine.model.events import EventLog, LogLines, Occurrence, PathSpec, Sighting
 from engine.model.limits import MAX_LINE_BYTES
 from engine.model.variables import BUILT_INS, names_in
 from engine.monitors.context import MonitorContext, Trouble
-from engine.monitors.logs import pins
-from engine.monitors.logs.lines import LineEncoding, LineMatcher
+from engine.monitors.logs import event_log, pins
+from engine.monitors.logs.lines import Findings, LineEncoding, LineMatcher, Matcher, search_lines
 from engine.monitors.logs.rotation import Survey
 from engine.monitors.logs.state import Located, LogSet, Memory
 from engine.monitors.logs.surroundings import Surroundings
@@ -48,7 +51,7 @@ _FOLLOW_ROTATED = 86400.0  # a writer may go on in a rotated file until it is re
 _Step = Callable[[LogReader, Track, Located], Awaitable[None]]
 
 
-async def monitor_logs(source: LogLines, context: MonitorContext) -> None:
+async def monitor_logs(source: LogLines | EventLog, context: MonitorContext) -> None:
     monitor = _LogMonitor(source, context)
     with context.notifier.subscribe() as subscription:
         pacer = Pacer(subscription, source.host, context)
@@ -76,11 +79,21 @@ def _spelling(path: PathSpec, context: MonitorContext) -> str:
     return f"{written} {digest([context.variables[name] for name in sorted(own_names)])}"
 
 
+def _matcher_of(source: LogLines | EventLog, context: MonitorContext) -> Matcher:
+    match source:
+        case LogLines():
+            return LineMatcher(source)
+        case EventLog():
+            return event_log.RecordMatcher(source, context.variables)
+        case _:
+            assert_never(source)
+
+
 class _LogMonitor:
-    def __init__(self, source: LogLines, context: MonitorContext) -> None:
+    def __init__(self, source: LogLines | EventLog, context: MonitorContext) -> None:
         self._source = source
         self._context = context
-        self._matcher = LineMatcher(source)
+        self._matcher = _matcher_of(source, context)
         self._patterns = {
             _spelling(path, context): pattern_of(path, source.host, context)
             for path in source.paths
@@ -115,7 +128,8 @@ class _LogMonitor:
         if not (is_urgent or trouble != self._trouble or (is_due and self.has_unstored_progress)):
             return
         cursor = msgspec.to_builtins(self._cursor) if self._cursor.begun else None
-        sighting = Sighting(cursor, tuple(self._found), trouble, _summary(self.memory.gaps))
+        note = event_log.note_on_strays(self._cursor.strays)
+        sighting = Sighting(cursor, tuple(self._found), trouble, _summary(self.memory.gaps), note)
         self._found = []
         self.memory.gaps = []
         self._trouble = trouble
@@ -158,7 +172,10 @@ class _LogMonitor:
             scanned = round((self.scans[0].began - _COARSE) * NANO)
             self._cursor.complete = max(self._cursor.complete, scanned)
         self._drop_spent_tracks(survey.located)
-        await self.report(trouble)
+        await self.report(trouble or self._trouble_with_content())
+
+    def _trouble_with_content(self) -> str:
+        return event_log.trouble_with_content(self._cursor.tracks, self._source.encoding)
 
     async def _take_over(self, sets: list[LogSet]) -> None:
         """Logs on a host are the same files to every engine."""
@@ -300,6 +317,12 @@ class _LogMonitor:
         line_start = encoding.after_last_newline(reading.data, 0, end)
         if track.newlines_back > 1 and line_start == end:
             line_start = encoding.after_last_newline(reading.data, 0, max(0, end - encoding.width))
+        if isinstance(self._source, EventLog):  # so that a wrong file is noticed at once
+            old_lines = partial(
+                search_lines, self._matcher, in_long_line=start > 0, is_final=False, enough=1
+            )
+            matches = await in_thread(old_lines, reading.data[:line_start], encoding)
+            _note_content(track, matches.findings)
         track.in_long_line = start > 0 and not line_start
         track.offset = start + line_start
         track.checksums = reading.checksums(start, line_start)
@@ -320,7 +343,8 @@ class _LogMonitor:
         is_end = len(reading.data) < wanted
         enough = self._batch - len(self._found)
         search = partial(
-            self._matcher.search,
+            search_lines,
+            self._matcher,
             in_long_line=track.in_long_line,
             is_final=is_end and (is_over or reading.is_packed),
             enough=enough,
@@ -330,8 +354,13 @@ class _LogMonitor:
         first_line = encoding.after_first_newline(reading.data, 0, len(reading.data))
         is_newest_line = located.is_log and is_end and first_line == len(reading.data)
         moment, earliest = self._times(track, reading, is_newest_line)
-        for information in matches.found:
+        findings = matches.findings
+        for information in findings.found:
             self._found.append(Occurrence(moment, {"path": track.log} | information, earliest))
+        _note_content(track, findings)
+        self._cursor.strays += findings.strays
+        if findings.doubt:
+            self.memory.gaps.append(f"{track.log}: {findings.doubt}")
         track.checksums = reading.checksums(track.offset, matches.consumed)
         track.offset += matches.consumed
         track.in_long_line = matches.in_long_line
@@ -340,7 +369,7 @@ class _LogMonitor:
 
         is_past_scan = not reading.is_packed and track.offset >= located.stamp.size
         has_caught_up = is_end or (matches.consumed > 0 and is_past_scan)
-        track.has_backlog = len(matches.found) >= enough or not has_caught_up
+        track.has_backlog = len(findings.found) >= enough or not has_caught_up
         if track.has_backlog:
             next_read = 2 * matches.consumed or 4 * wanted
             return min(_MOST_READ, max(_LEAST_READ, next_read))
@@ -363,6 +392,11 @@ class _LogMonitor:
         if earliest >= latest:
             return latest, None
         return latest, earliest
+
+
+def _note_content(track: Track, findings: Findings) -> None:
+    track.has_record |= findings.has_record
+    track.has_stray |= findings.strays > 0
 
 
 def _summary(gaps: list[str]) -> str:

@@ -14,7 +14,7 @@ from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
-from engine.model.events import LogLines
+from engine.model.events import EventLog, LogLines
 from engine.model.relocation import levels_up, relocated
 from engine.monitors.context import MonitorContext
 from engine.monitors.logs.state import Located, LogSet
@@ -29,7 +29,11 @@ class TakeOver:
     """Works out one new cursor from another machine's, which it leaves as it is."""
 
     def __init__(
-        self, source: LogLines, context: MonitorContext, sets: list[LogSet], theirs: Cursor
+        self,
+        source: LogLines | EventLog,
+        context: MonitorContext,
+        sets: list[LogSet],
+        theirs: Cursor,
     ) -> None:
         self._context = context
         self._sets = sets
@@ -58,6 +62,7 @@ class TakeOver:
             tracks=sorted(self._found.values(), key=lambda track: track.mtime),
             complete=self._complete,
             parked=self._parked[-_MOST_PARKED:],
+            strays=self._theirs.strays,
         )
         cause = "is not the log that the last engine has read; lines may have been missed"
         return cursor, [f"{log} {cause}" for log in sorted(self._unknown)]

@@ -41,6 +41,9 @@ class Track(Struct, omit_defaults=True, eq=False):
     has_backlog: bool = False  # the file is known to hold lines beyond the offset
     is_rotated: bool = False  # it has been read to its end since it ceased to be the log
     is_finished: bool = False  # it is kept only so that its file is not taken for a new one
+    # Only of an event log: whether a record, and a line that is none, has been seen in the file.
+    has_record: bool = False
+    has_stray: bool = False
 
     def note_empty(self, stamp: Stamp) -> None:
         """An empty file has been read as soon as it has been seen."""
@@ -64,6 +67,7 @@ class Cursor(Struct, omit_defaults=True):
     machine: str = ""
     folder: str = ""
     parked: list[Track] = []  # of other machines; see `take_over`
+    strays: int = 0  # how many lines of event logs were passed over, since they are no records
 
 
 class Moved(Exception):

@@ -68,7 +68,7 @@ def test_an_and_condition_pairs_as_one_written_by_hand(home):
 
 
 def test_a_start_event_without_counterpart_never_occurs(net, home):
-    condition = "ty=rc;unit=log,,,;{ty=ntwj;}unit=e,,,;{ty=evwj;evwid=1;}"
+    condition = "ty=rc;unit=log,,,;{ty=mqwj;}unit=e,,,;{ty=evwj;evwid=1;}"
     assert (
         "never occurs"
         in net("wc=un;wt=un;", folder=home.folder, c=condition, a='ty=j;te="true";').to_mend
@@ -78,7 +78,7 @@ def test_a_start_event_without_counterpart_never_occurs(net, home):
     home.jobnet("event", "1")
     until(
         lambda: all(
-            words in home.history()[0].reason for words in ("1 unpaired", "ntwj} is not set")
+            words in home.history()[0].reason for words in ("1 unpaired", "mqwj} is not set")
         )
     )
     assert [generation.status for generation in home.history()] == ["monitoring"]
@@ -110,7 +110,7 @@ def test_end_judgments_and_units_without_counterpart(net, home):
         "ar=(f=log,t=either);",
         folder=home.folder,
         power="ty=pwlj;",
-        log="ty=ntwj;",
+        log="ty=mqwj;",
         either="ty=orj;",
         **units,
     )

@@ -112,7 +112,7 @@ def test_events_and_mail(net):
 @pytest.mark.parametrize(
     ("body", "cause"),
     [
-        ("ty=ntwj;ntlgt=sys;", "Windows event log"),
+        ("ty=mqwj;", "message queue"),
         ("ty=pwlj;", "power control"),
         ("ty=zzz;", "ty=zzz"),
         ('ty=evwj;evwid=1;evusr="root";', "too many would fit"),
