@@ -148,6 +148,14 @@ def test_a_copied_log_is_read_on_also_if_it_was_rotated_meanwhile(on_east, east,
     assert (monitor.look("line"), monitor.gaps) == (["E 3", "E 4"], [])
 
 
+def test_the_cursor_of_an_engine_that_was_alone_goes_on_in_a_copy(stepper, east, west):
+    monitor = follow(lambda watch, source: stepper(watch, source, east), east)
+    append(east / "app.log", "E 1\n")
+    copy(east, west)
+    monitor.take_over("west", west)
+    assert (monitor.look("line"), monitor.gaps) == (["E 1"], [])
+
+
 def test_a_log_on_a_shared_mount_has_no_gap(on_east, east):
     monitor = follow(on_east, east, "*.log")
     monitor.take_over("west", east)

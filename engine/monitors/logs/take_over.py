@@ -8,6 +8,7 @@ A track that fits no file is *parked*. A lagging copy may yet catch up with it, 
 take over again, and what it has read must then not be read a second time.
 """
 
+import glob
 import os
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -68,12 +69,16 @@ class TakeOver:
         return cursor, [f"{log} {cause}" for log in sorted(self._unknown)]
 
     def _path_here(self, path: str) -> str:
+        if any(fnmatchcase(path, logs.pattern) for logs in self._sets):
+            return path
         origin = self._theirs.folder
-        if origin and not any(fnmatchcase(path, logs.pattern) for logs in self._sets):
-            for levels in self._levels:
-                moved = relocated(path, origin, str(self._context.folder), levels)
-                if moved != path:
-                    return moved
+        if not origin:  # an engine that is alone notes none
+            name = os.path.basename(path)
+            return next((log for log in self._logs if os.path.basename(log) == name), path)
+        for levels in self._levels:
+            moved = relocated(path, origin, str(self._context.folder), levels)
+            if moved != path:
+                return moved
         return path
 
     async def _carry_over(self, theirs: Track, *, is_current: bool) -> None:
@@ -103,7 +108,7 @@ class TakeOver:
             if await self._is_continued_in(track, file):
                 return file
         folder, name = os.path.split(track.log)
-        nearby = await self._surroundings.neighbours(folder, name)
+        nearby = await self._surroundings.neighbours(folder, glob.escape(name))
         for file in nearby.possible_copies(track.log):
             is_same_file = file.stamp.identity == track.identity
             if (track.offset or is_same_file) and await self._is_continued_in(track, file):
