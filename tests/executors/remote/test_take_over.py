@@ -7,6 +7,7 @@ import pytest
 
 from engine.model.commands import Switch
 from tests.harness import gate, until
+from tests.lab.network import USER
 from tests.postgres import Engines, Server, becomes
 
 JOB = f"echo ran >> ran; echo before; {gate('go')}; echo after; exit 7"
@@ -28,12 +29,12 @@ def engines(lab, lab_postgres, tmp_path):
         yield engines
 
 
-def on_another_boot(site, tmp_path):
-    """Its engine sees a boot id of its own."""
+def on_another_machine(site, tmp_path):
+    """Its engine sees a boot id and a host name of its own."""
     boot_id = tmp_path / "boot_id"
     boot_id.write_text("another\n")
-    script = f'mount --bind {boot_id} /proc/sys/kernel/random/boot_id; exec "$@"'
-    site.command = ["unshare", "--mount", "sh", "-ec", script, "-", *site.command]
+    script = f'mount --bind {boot_id} /proc/sys/kernel/random/boot_id; hostname far; exec "$@"'
+    site.command = ["unshare", "--mount", "--uts", "sh", "-ec", script, "-", *site.command]
     return site
 
 
@@ -48,7 +49,7 @@ def test_a_successor_adopts_what_was_sent_and_starts_what_was_not(engines, lab, 
     engines.write("job.sh", JOB)
     engines.write("net", 'jobs.a = { on = "both", run = "bash job.sh", files = "job.sh" }')
     (east,) = engines.serve("east")
-    west = on_another_boot(engines.add("west"), tmp_path).serve()
+    west = on_another_machine(engines.add("west"), tmp_path).serve()
     db2.cut()
     target = east.start("net")
     until(lambda: b"before" in east.log("net/a"))
@@ -104,17 +105,28 @@ def test_jobs_of_a_state_in_sqlite_move_into_the_database(engines, lab, db1, db2
     until(lambda: is_clean(engines, db1, db2), "the clean-up")
 
 
-def test_a_slurm_job_goes_on_across_a_switch(engines, lab, slurm):
+def test_slurm_jobs_go_on_whether_they_were_submitted_or_not(engines, lab, slurm, tmp_path):
     login = f'{{ ssh = "{slurm.login.address}", ssh_options = {lab.ssh_options()} }}'
-    engines.settings(f'clusters.hpc.via = "login"\nhosts.login = {login}')
-    engines.write("net", f'jobs.a.on = "hpc"\njobs.a.run = """{JOB}"""')
-    east, west = engines.serve("east", "west")
+    engines.settings(f'clusters.hpc.via = "login"\nclusters.near = {{}}\nhosts.login = {login}')
+    jobs = "".join(f'jobs.{on} = {{ on = "{on}", run = """{JOB}""" }}\n' for on in ("hpc", "near"))
+    engines.write("net", jobs)
+    east = engines.add("east")
+    cause = "sbatch: error: Batch job submission failed: Unable to contact slurm controller"
+    refusing = east.write("bin/sbatch.sh", f"#!/bin/sh\necho '{cause}' >&2; exit 1")
+    refusing.chmod(0o755)
+    refusing.with_suffix("").symlink_to(refusing)
+    slurm.login.run("install", "-d", "-o", USER, slurm.home / ".jobnet")  # root uses it too
+    submitting = {"SLURM_CONF": str(slurm.conf), "HOME": str(slurm.home)}
+    east.serve(PATH=f"{refusing.parent}:{east.env['PATH']}", **submitting)
+    west = on_another_machine(engines.add("west"), tmp_path).serve(**submitting)
     target = east.start("net")
-    until(lambda: slurm.login.lines("ran"))
+    until(lambda: slurm.login.lines("ran"), lambda: east.view("net/hpc"))
+    until(lambda: "Unable to" in east.view("net/near").reason, lambda: east.view("net/near"))
     east.tell(Switch())
     becomes(west, "active")
     slurm.login.touch("go")
     west.ended(target)
-    assert (west.view("net/a").code, west.log("net/a")) == (7, b"before\nafter\n")
-    assert slurm.login.lines("ran") == ["ran"]
+    for unit in ("net/hpc", "net/near"):
+        assert (west.view(unit).code, west.log(unit)) == (7, b"before\nafter\n")
+    assert slurm.login.lines("ran") == ["ran", "ran"]
     until(lambda: is_clean(engines, slurm.login), "the clean-up")
