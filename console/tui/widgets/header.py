@@ -78,21 +78,21 @@ class Header(Canvas):
         theme = self._theme
         if board.profile:
             yield styled(f"  [{theme.clip(board.profile, _MAX_PROFILE_WIDTH)}]", theme.key)
-        if board.engines:
-            yield self._roles(board)
         if not board.triggers:
             yield styled("  triggers off", theme.caution)
         if board.planned_freezes and board.planned_freezes[0].start - board.now <= _NEAR:
             start = local(board.planned_freezes[0].start, board.timezone)
             yield styled(f"  freeze at {start:%H:%M}", theme.caution)
+        if board.engines:
+            yield self._roles(board)
 
     def _roles(self, board: Board) -> Text:
         """This engine's role, and who is on the other side. It is quiet while all is well."""
         theme = self._theme
         active = [engine.name for engine in board.engines if engine.role is Role.ACTIVE]
         standbys = len(board.engines) - len(active)
-        if not active:
-            return styled("  no active engine", theme.caution)
+        if not active:  # or this one cannot reach the database, and another is
+            return styled("  no active engine seen", theme.caution)
         name = theme.clip(active[0], _MAX_ENGINE_WIDTH)
         if active[0] != board.engine:
             return styled(f"  standby, {name} active", theme.dim)
