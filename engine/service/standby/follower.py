@@ -4,8 +4,8 @@ It turns the rows that it has copied into `Changes`, so the engine's parts hear 
 in the active engine. The only effects are those for the jobs that were committed to this machine:
 to launch or adopt them, and to kill them.
 
-No job is launched until the cache has once been up to date, since it may have been marked
-meanwhile.
+No job is launched until the stint has said that the cache can be trusted. In an outdated one a job
+may have been marked since. In one that has gone back in time, it may have run to its end.
 """
 
 import time
@@ -53,6 +53,7 @@ class Follower(BaseLoop):
         self.position: Position | None = None  # None until the cache has been up to date
         self._cache = cache
         self._is_behind_cache = False
+        self._may_launch = False
         self._membership = membership
         self._identity = life.identity(membership.name, membership.site.engine.home)
         self._kills = AcceptedKills(life.folders.state)
@@ -109,8 +110,6 @@ class Follower(BaseLoop):
                 self._start_over()
             elif pulled.keys:
                 self._take_in(changes)
-            if self.position is None:
-                self._effect_may_be_lost()
             self.position = pulled.position
             self._is_behind_cache = False
 
@@ -167,6 +166,14 @@ class Follower(BaseLoop):
         self._effect_may_be_lost()
 
     def _effect_may_be_lost(self) -> None:
+        self._may_launch = False
+
+    def trust_cache(self, is_trusted: bool) -> None:
+        """The stint says this after each report. With trust, all of this machine's jobs go on."""
+        was_trusted = self._may_launch
+        self._may_launch = is_trusted
+        if was_trusted or not is_trusted:
+            return
         self._attended.clear()
         changes = Changes()
         for flow in self._snapshot.registry.flows.values():
@@ -184,12 +191,13 @@ class Follower(BaseLoop):
             key = UnitKey(flow.generation.id, unit)
             if process is None or not self._membership.attends(process):
                 continue
-            if self._attended.get(key) != process.token:
+            is_attended = self._attended.get(key) == process.token
+            if is_attended and state.steering.stop:
+                effects.append(KillJob(process.token))
+            elif not is_attended and self._may_launch:
                 self._attended[key] = process.token
                 copy = copy or flow.scratch_copy()
                 jobs.launch(copy, unit)
-            elif state.steering.stop:
-                effects.append(KillJob(process.token))
         return effects + (copy.world.changes.effects if copy else [])
 
     # Inputs.

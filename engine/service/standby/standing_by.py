@@ -14,6 +14,7 @@ from engine.core.changes import Changes
 from engine.core.history import StoreError
 from engine.core.inputs import CommandGiven
 from engine.core.problems import ENGINE
+from engine.model.codec import encode
 from engine.model.commands import CommandResult, Operator, Reload, Stop
 from engine.model.effects import Effect, KillJob, Launch
 from engine.model.errors import Refusal
@@ -31,6 +32,7 @@ from engine.store.database import log_folder
 from engine.store.postgres import lease
 from engine.store.postgres.lease import Standing, Term
 from engine.store.postgres.site import GONE_BACK
+from engine.store.reader import Reader
 
 log = logging.getLogger("jobnet")
 
@@ -139,11 +141,13 @@ class StandbyStint(Stint):
         except StoreError:
             await self._let_another_go_on(standing)
             raise
+        doubt = await self._own_doubt()
+        self._follower.trust_cache(not (doubt or standing.has_moved or standing.is_in_doubt))
         if not self._has_swept:
             self._has_swept = True
             self._jobs.sweep()
         if not self._is_ending.is_set():
-            await self._take_over_if_due(standing)
+            await self._take_over_if_due(standing, doubt)
 
     async def _let_another_go_on(self, standing: Standing) -> None:
         """Its last term may still be held, and does not run out while this engine reports."""
@@ -163,11 +167,10 @@ class StandbyStint(Stint):
         await membership.call(lease.enter, site.engine)
         self._next_join = 0.0
 
-    async def _take_over_if_due(self, standing: Standing) -> None:
+    async def _take_over_if_due(self, standing: Standing, doubt: str) -> None:
         membership = self._membership
         if not (standing.has_moved and standing.is_free):
             self._moved_since = None
-        doubt = await self._own_doubt()
         if not doubt and not (standing.is_free and self._may_lead(standing)):
             await self._let_another_go_on(standing)
             return
@@ -197,10 +200,14 @@ class StandbyStint(Stint):
             return ""
         with closing(replaced):
             last_seen = replaced.position().time
+            spent = Reader(replaced.connection).all_spent()
         was_made_safe = await self._membership.call(lease.last_restore) > last_seen
         problems = self._follower.reader.standalone_problems()
         is_frozen = any(each.topic is Topic.RESTORE and each.jobnet == ENGINE for each in problems)
-        if was_made_safe and not is_frozen:  # an operator has looked at it all, and gone on
+        # An operator who has thawed the estate has looked at all that it showed, and gone on.
+        known = set(map(encode, self._follower.reader.all_spent()))
+        knows_of_more_once_jobs = not known.issuperset(map(encode, spent))
+        if was_made_safe and not is_frozen and not knows_of_more_once_jobs:
             await in_thread(site.forget_replaced)
             return ""
         return GONE_BACK

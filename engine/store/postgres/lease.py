@@ -26,7 +26,7 @@ _REPORT = f"""
         RETURNING set_config('synchronous_commit', 'off', true))
     SELECT
         EXISTS (SELECT FROM reported), term_id, holder, is_held, commits, {_IS_FREE},
-        lineage NOT IN ('', {LINEAGE}),
+        lineage NOT IN ('', {LINEAGE}), doubt <> '',
         EXISTS (SELECT FROM jobnet_letters WHERE answer IS NULL AND expires > now()),
         (SELECT count FROM jobnet_log_count),
         (SELECT json_agg(json_build_array(name, home, is_transient, is_ready) ORDER BY name)
@@ -63,6 +63,7 @@ class Standing(NamedTuple):
     commits: int
     is_free: bool  # this engine may begin a term
     has_moved: bool  # to another server or from a dump, since this term began
+    is_in_doubt: bool  # it may have lost commits, and has not been made safe yet
     has_letters: bool
     log_count: int
     peers: list[Peer]
