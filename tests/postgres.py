@@ -59,6 +59,14 @@ class Server:
         other.run("pg_basebackup", *source, "--no-sync", "--checkpoint=fast", "-D", other.data)
         return other
 
+    def replica(self):
+        """A started server that streams from this one."""
+        other = self.copy()
+        with (other.data / "postgresql.auto.conf").open("a") as settings:
+            settings.write(f"primary_conninfo = 'host={self.folder} port={self.port} user=admin'\n")
+        (other.data / "standby.signal").touch()
+        return other.start()
+
     def _options(self):
         options = {"cwd": self.folder, "env": os.environ | {"PGDATA": str(self.data)}}
         if os.geteuid() == 0:
@@ -101,12 +109,15 @@ class Server:
         self.stop(signal.SIGQUIT)
         shutil.rmtree(self.folder)
 
-    def sql(self, text, database="postgres"):
+    def connect(self, database):
         """As the superuser."""
         import psycopg
 
         login = {"host": str(self.folder), "port": self.port, "user": "admin", "dbname": database}
-        with psycopg.connect(autocommit=True, client_encoding="utf8", **login) as connection:
+        return psycopg.connect(autocommit=True, client_encoding="utf8", **login)
+
+    def sql(self, text, database="postgres"):
+        with self.connect(database) as connection:
             cursor = connection.execute(text)
             return [] if cursor.description is None else cursor.fetchall()
 
@@ -152,10 +163,13 @@ class Engines:
     def serve(self, *names):
         """The first becomes active, and the others are ready to take over."""
         sites = [self.add(name).serve() for name in names]
-        ready = "SELECT count(*) FROM jobnet_engines WHERE is_ready"
-        until(lambda: self.server.sql(ready, self.database) == [(len(self.sites),)], "standbys")
+        self.await_standbys()
         until(lambda: len(roles(sites[0])) == len(self.sites), "their reports")
         return sites
+
+    def await_standbys(self):
+        ready = "SELECT count(*) FROM jobnet_engines WHERE is_ready"
+        until(lambda: self.server.sql(ready, self.database) == [(len(self.sites),)], "standbys")
 
     def close(self):
         for site in self.sites.values():

@@ -27,6 +27,7 @@ class Rig:
     - `input`: the kind of input whose handling raises, after it has changed the memory.
     - `rules`: a jobnet whose rules raise when one of its jobs exits.
     - `tasks`: the parts whose tasks raise, wherever they are at that moment.
+    - `reports`: an engine's reports to its database raise.
     - `slow_queries`: the history is not given until this is off again.
     - `receivers`: a delivery raises if its command has this text.
     - `no_memfd`: Python lacks `os.memfd_create`, as some builds do. It is read at the start.
@@ -126,6 +127,19 @@ def _rig_tasks(switch):
     Supervisor._run_once = faulty
 
 
+def _rig_reports(switch):
+    from engine.store.postgres import lease
+
+    report = lease.report
+
+    def faulty(*arguments):
+        if switch("reports"):
+            raise Injected("report")
+        return report(*arguments)
+
+    lease.report = faulty
+
+
 def _rig_queries(switch):
     from engine.store.reader import Reader
 
@@ -210,6 +224,8 @@ def main():
             _rig_lists,
         ):
             rig(switch)
+        if "JOBNET_HOST_NAME" in os.environ:  # only such engines share a state, and need psycopg
+            _rig_reports(switch)
 
     import jobnet_launcher
 

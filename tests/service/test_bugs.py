@@ -73,11 +73,11 @@ def hold_up(site):
 # Background tasks.
 
 
-def parts_in_source():
+def parts_in_source(package="engine/service"):
     """The names under which the service starts its tasks."""
     starters = ("start", "_start", "start_soon")
     parts = set()
-    for file in (REPOSITORY / "engine/service").glob("*.py"):
+    for file in (REPOSITORY / package).glob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Call) and ast.unparse(node.func).endswith(starters):
                 parts |= {text.value for text in node.args if isinstance(text, ast.Constant)}

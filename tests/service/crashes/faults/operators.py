@@ -6,6 +6,7 @@ up either accepted or refused, and the oracle can hold the engine to its word.
 
 import time
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from engine.api.client import NoEngine
@@ -64,6 +65,7 @@ class RandomOperator:
         self._between_turns = between_turns
         self._random = random
         self._starts = 0
+        self._date = datetime.now(UTC).date()  # or a payment after midnight would be new work
         self._steered = []  # the generations that it has not yet seen to their end
         self._to_undo = []  # the commands that end its holds, pauses and freezes
 
@@ -110,7 +112,7 @@ class RandomOperator:
             payments = [start for start in earlier if start.jobnet == "pay"]
             if payments:
                 return self._tell(self._random.choice(payments))
-        return self._tell(Start(jobnet, {"RUN": str(run)}))
+        return self._tell(Start(jobnet, {"RUN": str(run)}, date=self._date))
 
     def _act_on_engine(self):
         if self._chance(0.6):
