@@ -7,7 +7,7 @@ from msgspec import Struct
 from engine.model.commands import CommandResult
 from engine.model.editions import Authorship, PutInForce
 from engine.model.effects import Effect
-from engine.model.events import Event
+from engine.model.events import CursorParts, Event
 from engine.model.jobnet import Jobnet
 from engine.model.ledger import Outcome, Spent, TakenFile, Work
 from engine.model.problems import Notice, Problem, Repeats
@@ -58,6 +58,7 @@ class Changes(Struct):
     contexts: list[tuple[int, Context]] = []  # with the generation's id
     unpaired: dict[int, tuple[str, Unpaired] | None] = {}  # and jobnet
     events: list[Event] = []
+    cursor_parts: tuple[CursorParts, ...] = ()
     tickets: dict[str, str | None] = {}  # their JSON, by name
 
     work: dict[int, Work | None] = {}

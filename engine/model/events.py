@@ -234,6 +234,16 @@ class Occurrence(Struct, frozen=True, omit_defaults=True):
         return time is None or (self.earliest or self.time) <= time
 
 
+class CursorParts(Struct, frozen=True):
+    """Rows that belong to a cursor which is too large to be rewritten at each sighting.
+
+    That cursor has their name under its key "parts". They are removed once no cursor has.
+    """
+
+    name: str
+    changed: dict[int, Any]  # JSON by number; an empty one is removed
+
+
 class Sighting(Struct, frozen=True):
     """One report of a monitor. It is stored in one transaction with all that it causes."""
 
@@ -242,6 +252,7 @@ class Sighting(Struct, frozen=True):
     trouble: str = ""  # why it cannot look now; empty once it can
     gap: str = ""  # says that occurrences may have been lost, and why
     note: str = ""  # for the unit's row, and no trouble; like `trouble`, it holds until the next
+    parts: CursorParts | None = None
 
 
 class Event(Struct, frozen=True, omit_defaults=True):

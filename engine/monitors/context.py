@@ -19,6 +19,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import trio
+
 from engine.model.events import PathSpec, Sighting
 from engine.model.variables import expand
 from engine.monitors.file_notify import FileNotifier
@@ -34,6 +36,9 @@ class CallProbe(Protocol):
 
 
 Report = Callable[[Sighting], Awaitable[None]]
+ReadParts = Callable[[str, int, int], list[tuple[int, Any]]]  # as `Reader.cursor_parts`
+
+_PARTS_READ_AT_ONCE = 200
 
 
 @dataclass
@@ -50,9 +55,23 @@ class MonitorContext:
     notifier: FileNotifier
     report: Report  # returns once the sighting is committed
     probe: CallProbe  # the empty host name means this machine
+    read_parts: ReadParts
+    owner: str = ""  # the jobnet and event of a start condition
     taken: frozenset[str] = frozenset()  # see `StartMonitor.taken`
     first_scans: dict[str, Any] = field(default_factory=dict)  # see `threads.FirstScans`
     machine: str = ""  # the engine's name, if it shares its state with others
+
+    async def parts_of_cursor(self) -> dict[int, Any]:
+        """See `CursorParts`. Only for a monitor whose cursor is an object."""
+        name = (self.cursor or {}).get("parts")
+        parts: dict[int, Any] = {}
+        first = 0
+        while name and (rows := self.read_parts(name, first, _PARTS_READ_AT_ONCE)):
+            parts.update(rows)
+            last, _ = rows[-1]
+            first = last + 1
+            await trio.lowlevel.checkpoint()
+        return parts
 
     def portable(self, text: str) -> str:
         """An expanded path in a spelling that all engines share."""

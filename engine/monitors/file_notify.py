@@ -24,6 +24,7 @@ _SHORTEST_RESCAN_PERIOD = 2.0
 _RESCANS_PER_SECOND = 10  # of all subscribers together, once there are many
 _GATHERING = 0.05  # many monitors start together, and one new watcher serves them all
 _RETRY_AFTER = 1.0
+_MOST_CHANGES = 1000  # past so many, the kernel's queue may have overflowed too
 
 # The watcher wakes at each step, which is most of an idle engine's work. The first subscriber is
 # the one that follows the definitions, and it can wait longer than a monitor.
@@ -38,6 +39,7 @@ class Subscription:
     def __init__(self, notifier: "FileNotifier") -> None:
         self._notifier = notifier
         self._changed = trio.Event()
+        self._paths: set[str] | None = set()  # None if they cannot be told
         # Each folder's value is its identity, which tells it from a new folder of the same name.
         self.folders: dict[str, object] = {}
 
@@ -54,10 +56,22 @@ class Subscription:
     def listen_to_known(self, identities: dict[str, object]) -> None:
         """As `listen`, for a subscriber that knows the folders' identities. It touches no disk."""
         if identities != self.folders:
+            self._paths = None  # nothing was told of a new folder until now
             self._notifier.resubscribe(self, identities)
 
-    def wake(self) -> None:
+    def wake(self, path: str) -> None:
+        """This path has changed. If it is one of the folders, anything in it may have."""
         self._changed.set()
+        if self._paths is not None:
+            self._paths.add(path)
+            if len(self._paths) > _MOST_CHANGES:
+                self._paths = None
+
+    def take_changes(self) -> set[str] | None:
+        """The paths that have changed since the last call, or None if any may have."""
+        paths = self._paths
+        self._paths = set()
+        return paths
 
     async def wait(self, seconds: float) -> None:
         """Return once something has changed since the last wait, or after so many seconds."""
@@ -164,11 +178,15 @@ class FileNotifier:
             step=step,
             stop_event=stop,
         ):
-            paths = {path for _, path in changes}
-            parents = {os.path.dirname(path) for path in paths}
-            token.run_sync_soon(self._wake, paths | parents)
+            token.run_sync_soon(self._tell_of, {path for _, path in changes})
+
+    def _tell_of(self, paths: set[str]) -> None:
+        self._wake(paths)
+        for path in paths:
+            for subscription in self._by_folder.get(os.path.dirname(path), ()):
+                subscription.wake(path)
 
     def _wake(self, folders: Iterable[str]) -> None:
         for folder in folders:
             for subscription in self._by_folder.get(folder, ()):
-                subscription.wake()
+                subscription.wake(folder)

@@ -17,7 +17,7 @@ import trio
 
 from engine.model.backoff import Backoff
 from engine.model.durations import MINUTE, format_duration
-from engine.model.effects import ConditionKey, StartMonitor
+from engine.model.effects import ConditionKey, MonitorKey, StartMonitor
 from engine.model.events import (
     EventLog,
     Events,
@@ -33,7 +33,7 @@ from engine.model.events import (
 )
 from engine.model.variables import UnusableValue
 from engine.monitors.agent import file_probe
-from engine.monitors.context import CallProbe, MonitorContext, Report, Trouble
+from engine.monitors.context import CallProbe, MonitorContext, ReadParts, Report, Trouble
 from engine.monitors.events import EventFeed, StoredEvents, monitor_events
 from engine.monitors.file_notify import FileNotifier
 from engine.monitors.files.finished import FoundFiles, finished_files
@@ -75,6 +75,7 @@ class MonitorRunner:
         notifier: FileNotifier,
         call_on_host: CallProbe,
         stored_events: StoredEvents,
+        read_parts: ReadParts,
         environ: Mapping[str, str] = os.environ,
         machine: str = "",
     ) -> None:
@@ -83,6 +84,7 @@ class MonitorRunner:
         self._notifier = notifier
         self._call_on_host = call_on_host
         self._environ = environ
+        self._read_parts = read_parts
         self._events = EventFeed(stored_events)
         self._mail_accounts = Accounts()
         self._first_scans = FirstScans()
@@ -116,6 +118,8 @@ class MonitorRunner:
             notifier=self._notifier,
             report=report_and_remember,
             probe=self._probe,
+            read_parts=self._read_parts,
+            owner=_owner_of(effect.key),
             taken=effect.taken,
             machine=self._machine,
         )
@@ -182,6 +186,10 @@ class MonitorRunner:
         if host:
             return await self._call_on_host(host, function, *arguments)
         return await in_thread(function, *arguments)
+
+
+def _owner_of(key: MonitorKey) -> str:
+    return f"{key.jobnet}/{key.event}" if isinstance(key, ConditionKey) else ""
 
 
 async def _supervise(monitor: Monitor, context: MonitorContext) -> None:

@@ -73,12 +73,14 @@ def pattern_of(path: PathSpec, host: str, context: MonitorContext) -> str:
     return file_probe.under(os.path.join(context.folder, path.folder), pattern)
 
 
-async def scan(pattern: str, host: str, context: MonitorContext) -> Scan:
-    """Raises `Trouble` if the host gives no answer."""
+async def scan(
+    pattern: str, host: str, context: MonitorContext, only: list[str] | None = None
+) -> Scan:
+    """Look at all that fits, or `only` at some paths. Raises `Trouble` if the host is silent."""
     asked = time.time()
     found: dict[str, Any] | None = context.first_scans.pop(pattern, None)
     if found is None:
-        found = await context.probe(host, file_probe.scan, pattern)
+        found = await context.probe(host, file_probe.scan, pattern, only)
     clock_lead = 0.0
     if host:
         # The scan lay between the question and now, so the lead lies between these two. To take
@@ -111,11 +113,19 @@ class Pacer:
             for done in scans:
                 identities |= {path: stamp.identity for path, stamp in done.folders.items()}
             self._subscription.listen_to_known(identities)
-        entries = sum(len(done.files) + len(done.folders) for done in scans)
-        scan_seconds = entries * _SCAN_SECONDS_PER_ENTRY
-        usual = self._context.interval or max(
-            self._context.notifier.rescan_period(), _IDLE_PAUSE_IN_SCANS * scan_seconds
-        )
+        scan_seconds = _seconds_of(scans)
+        longest = min(self.period(scans), at_most)
         if scan_seconds > _NEGLIGIBLE:
             await trio.sleep(scan_seconds)
-        await self._subscription.wait(max(0.0, min(usual, at_most) - scan_seconds))
+        await self._subscription.wait(max(0.0, longest - scan_seconds))
+
+    def period(self, scans: Sequence[Scan]) -> float:
+        """How often to scan while no notification comes."""
+        return self._context.interval or max(
+            self._context.notifier.rescan_period(), _IDLE_PAUSE_IN_SCANS * _seconds_of(scans)
+        )
+
+
+def _seconds_of(scans: Sequence[Scan]) -> float:
+    entries = sum(len(done.files) + len(done.folders) for done in scans)
+    return entries * _SCAN_SECONDS_PER_ENTRY

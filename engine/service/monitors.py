@@ -47,6 +47,7 @@ class Monitors:
             notifier=notifier,
             call_on_host=self._call_on_host,
             stored_events=loop.reader,
+            read_parts=loop.reader.cursor_parts,
             machine=loop.sharing.name,
         )
         loop.listeners.committed.append(self._committed)

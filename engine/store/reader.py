@@ -112,6 +112,13 @@ class Reader(History):
         """
         return dict(self._rows(sql, jobnet))
 
+    def cursor_parts(self, name: str, first: int, count: int) -> list[tuple[int, Any]]:
+        """So many of a cursor's parts with their numbers, from that number on."""
+        sql = """
+            SELECT number, body FROM cursor_parts WHERE name = ? AND number >= ?
+            ORDER BY number LIMIT ?"""
+        return self._keyed(dict[str, Any], sql, name, first, count)
+
     def setting(self, name: str) -> Any:
         """One of the store's own few values, such as how far the events have been pruned."""
         return self._value("SELECT value FROM marks WHERE name = ?", name)

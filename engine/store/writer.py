@@ -25,6 +25,14 @@ _UPDATE_GENERATION = """
 _UPDATE_WORK = """
     UPDATE work SET changed = ?9, succeeded = ?10, body = ?11
     WHERE id = ?1 AND date = ?3 AND params = ?5 AND kind = ?6 AND planned = ?7 AND terms = ?8"""
+# `instr` spares nearly all rows the parsing of their JSON.
+_PARTS_IN_USE = """
+    SELECT json_extract(value, '$.cursor.parts') FROM jobnets, json_each(body, '$.monitors')
+    WHERE instr(body, '"parts":')
+    UNION
+    SELECT json_extract(body, '$.attempts.cursor.parts') FROM units
+    WHERE generation IN (SELECT id FROM generations WHERE ended IS NULL)
+        AND instr(body, '"parts":')"""
 
 
 class Store(Reader):
@@ -76,6 +84,7 @@ class Store(Reader):
             self._execute("INSERT OR IGNORE INTO definitions VALUES (?, ?)", digest, encode(jobnet))
         self._write_generations(changes)
         self._write_tickets(changes)
+        self._write_cursor_parts(changes)
         self._write_ledger(changes)
         self._write_records(changes)
         self._prune(changes)
@@ -113,6 +122,15 @@ class Store(Reader):
                 self._execute("DELETE FROM tickets WHERE name = ?", name)
             else:
                 self._execute("REPLACE INTO tickets VALUES (?, ?)", name, body)
+
+    def _write_cursor_parts(self, changes: Changes) -> None:
+        for parts in changes.cursor_parts:
+            for number, part in parts.changed.items():
+                key = (parts.name, number)
+                if part:
+                    self._execute("REPLACE INTO cursor_parts VALUES (?, ?, ?)", *key, encode(part))
+                else:
+                    self._execute("DELETE FROM cursor_parts WHERE name = ? AND number = ?", *key)
 
     def _write_ledger(self, changes: Changes) -> None:
         execute = self._execute
@@ -226,7 +244,22 @@ class Store(Reader):
         more_audit = self._prune_records("audit", order.audit_before)
         more_outcomes = self._prune_records("outcomes", order.audit_before)
         more_editions = self._editions.prune(order.audit_before)
-        self.has_more_to_prune = more_events or more_audit or more_outcomes or more_editions
+        more_parts = self._prune_cursor_parts()
+        self.has_more_to_prune = any(
+            (more_events, more_audit, more_outcomes, more_editions, more_parts)
+        )
+
+    def _prune_cursor_parts(self) -> bool:
+        """Remove some that no cursor names any more. Returns whether more may go."""
+        names = {name for (name,) in self._rows("SELECT DISTINCT name FROM cursor_parts")}
+        if names:
+            names.difference_update(name for (name,) in self._rows(_PARTS_IN_USE))
+        if not names:
+            return False
+        some = "SELECT number FROM cursor_parts WHERE name = ?1 LIMIT ?2"
+        sql = f"DELETE FROM cursor_parts WHERE name = ?1 AND number IN ({some})"
+        self._execute(sql, names.pop(), _ROWS_PRUNED_AT_ONCE)
+        return True
 
     def _prune_records(self, table: str, before: float) -> bool:
         """Only from the start, so that a position stays a position. Returns whether more may go."""

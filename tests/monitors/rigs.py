@@ -5,6 +5,7 @@ import os
 import queue
 import threading
 import time
+from collections import defaultdict
 from contextlib import closing, contextmanager
 
 import trio
@@ -87,6 +88,8 @@ class Stepper:
     ):
         self.source = source
         self.cursor = None
+        self.parts = defaultdict(dict)  # as the store has them, by name and number
+        self.subscription = None
         self.trouble = ""
         self.note = ""
         self.gaps = []
@@ -132,11 +135,20 @@ class Stepper:
         self._keys |= {"machine": machine, "folder": folder}
         self._keys["variables"]["JOBNET_DIR"] = str(folder)
 
+    def restart_with(self, **keys):
+        """From now on it has these fields in its context."""
+        self.stop()
+        self._keys |= keys
+
     def stop(self):
         if self._thread:
             self._commands.put("stop")
             self._thread.join()
             self._thread = None
+
+    def _read_parts(self, name, first, count):
+        rows = sorted(self.parts[name].items())
+        return [(number, dict(part)) for number, part in rows if number >= first][:count]
 
     async def _probe(self, host, function, *arguments):
         if self.unreachable:
@@ -157,12 +169,14 @@ class Stepper:
 
         @contextmanager
         def subscribe():
-            subscription = Subscription(notifier)
+            subscription = self.subscription = Subscription(notifier)
             subscription.wait = pause
             yield subscription
 
         async def report(sighting):
             self.cursor = context.cursor = sighting.cursor
+            if sighting.parts:
+                self.parts[sighting.parts.name] |= sighting.parts.changed
             self.trouble = sighting.trouble
             self.note = sighting.note
             self.sightings.append(sighting)
@@ -176,6 +190,7 @@ class Stepper:
             notifier=notifier,
             report=report,
             probe=self._probe,
+            read_parts=self._read_parts,
             **self._keys,
         )
         try:

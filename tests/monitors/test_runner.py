@@ -52,6 +52,7 @@ class Rig:
             notifier=notifier,
             call_on_host=None,
             stored_events=self.events,
+            read_parts=lambda name, first, count: [],
         )
 
     def start(self, source, cursor=None):
@@ -73,14 +74,14 @@ class Rig:
         await trio.testing.wait_all_tasks_blocked()
 
 
-def with_rig(folder, test):
+def with_rig(folder, test, clock=None):
     async def main():
         async with trio.open_nursery() as nursery:
             with trio.fail_after(60):
                 await test(Rig(folder, nursery))
             nursery.cancel_scope.cancel()
 
-    trio.run(main)
+    trio.run(main, clock=clock)
 
 
 async def eventually(condition):
@@ -225,6 +226,19 @@ def test_an_event_is_read_once_and_wakes_only_those_who_want_it(tmp_path):
         assert rig.events.rows_read <= 4
 
     with_rig(tmp_path, test)
+
+
+def test_pairs_of_waits_and_events_read_each_event_once(tmp_path):
+    async def test(rig):
+        names = [str(number) for number in range(100)]
+        reports = [rig.start(Events(ids=(name,))) for name in names]
+        await trio.testing.wait_all_tasks_blocked()
+        for name in names:
+            await rig.post(name)
+        assert [found(report, "id") for report in reports] == [[name] for name in names]
+        assert rig.events.rows_read == 100
+
+    with_rig(tmp_path, test, clock=trio.testing.MockClock())
 
 
 def test_events_go_by_position_and_an_edit_brings_no_old_one(tmp_path):

@@ -67,6 +67,8 @@ FILES = {
 }
 TARGETS = ("flow@1", "orders@1", "payroll@1", "rates@1")
 REMOVED_GENERATION = 9999
+# With SQLite, tickets are in files. Only a cursor of hundreds of files has parts.
+MAY_BE_EMPTY = ("tickets", "cursor_parts")
 
 
 def play(site):
@@ -87,7 +89,7 @@ def dump(site):
         tables = database.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         for (table,) in tables.fetchall():
             has_rows = database.execute(f"SELECT 1 FROM {table}").fetchone()
-            assert has_rows or table == "tickets", f"{table} is empty"  # SQLite has them in files
+            assert has_rows or table in MAY_BE_EMPTY, f"{table} is empty"
         return "\n".join([*database.iterdump(), f"PRAGMA user_version = {len(MIGRATIONS)};\n"])
 
 

@@ -70,6 +70,7 @@ def sighted(flow: Flow, unit: UnitId, sighting: Sighting) -> None:
     state = flow.edit(unit)
     note_health(flow, unit, flow.graph.units[unit].path, sighting)
     state.attempts.cursor = sighting.cursor
+    store_cursor_parts(flow, sighting)
     state.reason = verbatim(sighting.trouble or sighting.note)
     if not sighting.occurrences:
         return
@@ -83,6 +84,11 @@ def sighted(flow: Flow, unit: UnitId, sighting: Sighting) -> None:
         start_waiting(flow, unit, flow.graph.event_jobs[unit])
     else:
         _take(flow, unit, occurrence, sighting.note)
+
+
+def store_cursor_parts(flow: Flow, sighting: Sighting) -> None:
+    if sighting.parts:
+        flow.world.changes.cursor_parts += (sighting.parts,)
 
 
 def note_health(flow: Flow, unit: UnitId, monitor: str, sighting: Sighting) -> None:

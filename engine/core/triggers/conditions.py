@@ -158,6 +158,7 @@ class Conditions:
         key = running.key
         waits.note_health(flow, ROOT, key.event, sighting)
         self._registry.edit_jobnet(key.jobnet).monitors[key.event].cursor = sighting.cursor
+        waits.store_cursor_parts(flow, sighting)
         if sighting.note != _monitoring(flow).notes.get(key.event, ""):
             flow.edit_generation()
             _monitoring(flow).notes[key.event] = sighting.note

@@ -53,11 +53,12 @@ def _birth(path: str) -> int:
     return int(seconds * 10**9 + nanoseconds)
 
 
-def scan(pattern: str) -> dict[str, Any]:
+def scan(pattern: str, only: list[str] | None = None) -> dict[str, Any]:
     """The regular files that fit a pattern, and the folders in which more could appear.
 
     A relative pattern starts from the home folder. In the answer, `base` is the deepest folder
     above all wildcards, and `now` and `ended` are this host's times before and after the scan.
+    With `only`, no folder is listed, and wildcards stand only for what leads to those paths.
     """
     began = time.time()
     absolute = os.path.join(os.path.expanduser("~"), os.path.expanduser(pattern))
@@ -67,7 +68,7 @@ def scan(pattern: str) -> dict[str, Any]:
         base = os.path.join(base, _unescaped(parts.pop(0)))
     if parts[-1] == "**":
         parts.append("*")
-    walk = _Walk()
+    walk = _Walk(only)
     walk.note_folder(nearest_folder(base))
     walk.descend(base, parts)
     return {
@@ -115,7 +116,8 @@ def _unescaped(pattern: str) -> str:
 class _Walk:
     """Collects the answer of one scan."""
 
-    def __init__(self) -> None:
+    def __init__(self, only: list[str] | None) -> None:
+        self._only = only
         self.files: dict[str, list[int]] = {}
         self.folders: dict[str, list[int]] = {}
         self.trouble = ""
@@ -150,7 +152,7 @@ class _Walk:
         if is_literal(part):
             return [_unescaped(part)]
         try:
-            names = os.listdir(folder)
+            names = self._list(folder)
         except FileNotFoundError:
             return []
         except OSError as error:
@@ -161,6 +163,13 @@ class _Walk:
         if not part.startswith("."):
             names = [name for name in names if not name.startswith(".")]
         return fnmatch.filter(names, part)
+
+    def _list(self, folder: str) -> list[str]:
+        if self._only is None:
+            return os.listdir(folder)
+        start = os.path.join(folder, "")
+        below = (path[len(start) :] for path in self._only if path.startswith(start))
+        return list({rest.partition("/")[0] for rest in below})
 
     def _note_file(self, path: str, is_named: bool) -> None:
         """A wildcard passes over what is no file to read. To name such a thing is trouble."""

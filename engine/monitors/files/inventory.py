@@ -18,9 +18,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from engine.model.events import Files
+from engine.model.events import CursorParts, Files
 from engine.monitors.files.listing import Listing, Selection
+from engine.monitors.files.parts import Entries, Parts
 from engine.monitors.files.versions import (
     UNKNOWN,
     FileVersion,
@@ -46,6 +48,7 @@ class _Cursor(Struct, omit_defaults=True):
     passed_over: dict[str, str] = {}  # names, by the fingerprint that another date took
     machine: str = ""  # as in `FileVersion`
     former: list[str] = []  # oldest first
+    parts: str = ""  # the name of the rows that hold `files` and `shelved`, if those are large
 
 
 class _Departure(NamedTuple):
@@ -56,7 +59,9 @@ class _Departure(NamedTuple):
 class Inventory:
     """The cursor, and the ways in which it may change."""
 
-    def __init__(self, stored: Any, selection: Selection) -> None:
+    def __init__(
+        self, stored: Any, stored_parts: dict[int, Entries], selection: Selection, owner: str
+    ) -> None:
         self._selection = selection
         self._cursor = msgspec.convert(stored or {}, _Cursor)
         self._departures: dict[str, _Departure] = {}
@@ -64,6 +69,8 @@ class Inventory:
         self._complete_old_entries(self._cursor.files, self._cursor.base)
         self._complete_old_entries(self._cursor.shelved, None)
         self._cursor.base = None
+        self._parts = Parts(self._cursor.parts, owner)
+        self._parts.load(stored_parts, self._cursor.files, self._cursor.shelved)
         self._former_index: VersionIndex | None = None
         if self.has_begun:
             self._cursor.pattern = selection.spelling
@@ -85,10 +92,15 @@ class Inventory:
                 version = version._replace(folder=folder_digest(base))
             entries[name] = version.fingerprint
 
-    def as_cursor(self) -> Any:
+    def take_cursor(self) -> tuple[Any, CursorParts | None]:
+        """The cursor, and those of its parts that have changed since it was last taken."""
         if not self._cursor.pattern:
-            return None
-        return msgspec.to_builtins(self._cursor)
+            return None, None
+        changed = self._parts.take_changes(self._cursor.files, self._cursor.shelved)
+        cursor = replace(self._cursor, parts=self._parts.name)
+        if cursor.parts:
+            cursor = replace(cursor, files={}, shelved={})
+        return msgspec.to_builtins(cursor), changed
 
     @property
     def has_begun(self) -> bool:
@@ -101,6 +113,7 @@ class Inventory:
         """
         self._shelve(self._cursor.files)
         self._cursor.pattern = self._selection.spelling
+        self._parts.note_files(self._cursor.files)
         self._cursor.files = {}
         self._cursor.first_names = {}
         if source.existing and "create" in source.on:
@@ -129,7 +142,13 @@ class Inventory:
         earlier = self.version_of(name)
         if earlier and (earlier.name != version.name or not earlier.is_same_as(version)):
             self._note_former(earlier)
-        self._cursor.files[name] = version.fingerprint
+        self._set(name, version.fingerprint)
+
+    def _set(self, name: str, entry: str) -> None:
+        """Entries change only here, in `_remove` and in `begin`, as each change must be stored."""
+        if self._cursor.files.get(name) != entry:
+            self._cursor.files[name] = entry
+            self._parts.note_files([name])
 
     def _note_former(self, version: FileVersion) -> None:
         if self._selection.machine:
@@ -148,7 +167,8 @@ class Inventory:
         )
 
     def enter_unfinished(self, name: str) -> None:
-        self._cursor.files.setdefault(name, _NEVER_WHOLE)
+        if name not in self._cursor.files:
+            self._set(name, _NEVER_WHOLE)
 
     def pass_over(self, name: str, version: FileVersion, taken: str) -> bool:
         """Account for a file that another date has taken, unless it has since left and returned."""
@@ -163,6 +183,8 @@ class Inventory:
         return [name for name in self._cursor.passed_over.values() if name in self._cursor.files]
 
     def missing_from(self, listing: Listing) -> set[str]:
+        if not listing.is_whole:
+            return set()
         return self._cursor.files.keys() - listing.files.keys()
 
     def reconcile(self, listing: Listing) -> list[str]:
@@ -197,6 +219,7 @@ class Inventory:
             return False
         if shelved_name is not None:
             del self._cursor.shelved[shelved_name]
+            self._parts.note_shelf()
         if version.sample == UNKNOWN:
             version = version._replace(sample=known.sample)
         self.enter(name, version)
@@ -214,7 +237,6 @@ class Inventory:
         """Move an entry to the name that its inode has now, even if the content has changed."""
         if not differing:
             return
-        entries = self._cursor.files
         vacated: dict[Identity, tuple[str, FileVersion]] = {}  # with the name that it has left
         for name in (*self.missing_from(listing), *differing):
             version = self.version_of(name)
@@ -229,13 +251,14 @@ class Inventory:
             old_name, version = vacated.pop(stamp.identity)
             # Without a time of birth, a new file may simply have been given a free inode.
             if stamp.birth or version.is_same_as(listing.version_of(name)):
-                entries[name] = version.fingerprint
+                self._set(name, version.fingerprint)
                 self._cursor.first_names[name] = first_names.get(old_name, old_name)
                 if old_name not in listing.files:
                     self._remove(old_name)
 
     def _remove(self, name: str) -> str:
         self._cursor.first_names.pop(name, None)
+        self._parts.note_files([name])
         return self._cursor.files.pop(name)
 
     def drop(self, name: str) -> None:
@@ -270,6 +293,7 @@ class Inventory:
         room = max(_LEAST_SHELF, len(shelved), len(new))
         kept = [(name, entry) for name, entry in shelved.items() if name not in new]
         self._cursor.shelved = dict([*kept, *new.items()][-room:])
+        self._parts.note_shelf()
         self._shelf_index = None
 
     def _shelf(self) -> VersionIndex:

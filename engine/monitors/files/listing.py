@@ -47,6 +47,10 @@ class Selection:
     async def list_files(self) -> "Listing":
         return Listing(await scan(self._pattern, self._host, self._context), self)
 
+    async def scan_paths(self, paths: list[str]) -> Scan:
+        """Those of these absolute paths that fit the pattern."""
+        return await scan(self._pattern, self._host, self._context, only=paths)
+
     def wants(self, base: str, name: str) -> bool:
         """Whether a file that fits the pattern counts. `name` is its path below `base`."""
         if name.lower().endswith(self._endings):
@@ -76,8 +80,9 @@ class Selection:
 class Listing:
     """The wanted files of one scan. A file's name is its path below the scan's base folder."""
 
-    def __init__(self, found: Scan, selection: Selection) -> None:
+    def __init__(self, found: Scan, selection: Selection, *, is_whole: bool = True) -> None:
         self.scan = found
+        self.is_whole = is_whole  # or else it says nothing of the files that it lacks
         self.selection = selection
         base_length = len(os.path.join(found.base, ""))
         named = {path[base_length:]: stamp for path, stamp in found.files.items()}

@@ -12,8 +12,10 @@ from typing import NamedTuple
 
 from engine.model.events import CountedFile, FileChange, Files, Occurrence, Sighting
 from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.files.glances import LEAST_FILES, Glances
 from engine.monitors.files.inventory import Inventory
 from engine.monitors.files.listing import Listing, Selection
+from engine.monitors.files.parts import Entries
 from engine.monitors.files.versions import FileVersion, VersionIndex
 from engine.monitors.files.wholeness import Candidate, Wholeness
 from engine.monitors.scanning import NANO, Pacer
@@ -35,27 +37,30 @@ class _Change(NamedTuple):
 
 
 async def monitor_files(source: Files, context: MonitorContext) -> None:
-    monitor = _FileMonitor(source, context)
+    monitor = _FileMonitor(source, context, await context.parts_of_cursor())
     with context.notifier.subscribe() as subscription:
         pacer = Pacer(subscription, source.host, context)
         while True:
             try:
-                listing = await monitor.list_files()
+                listing = await monitor.list_files(subscription.take_changes(), pacer)
                 soonest = await monitor.account_for(listing)
             except Trouble as trouble:
+                monitor.glances = None
                 await monitor.report(str(trouble))
                 await pacer.pause([])
             else:
+                if monitor.glances:
+                    soonest = min(soonest, monitor.glances.time_left())
                 await pacer.pause([listing.scan], soonest)
 
 
 class _FileMonitor:
-    def __init__(self, source: Files, context: MonitorContext) -> None:
+    def __init__(self, source: Files, context: MonitorContext, parts: dict[int, Entries]) -> None:
         self._source = source
         self._context = context
         self._files_wanted = source.count_with(context.variables)
         self._selection = Selection(source, context)
-        self._inventory = Inventory(context.cursor, self._selection)
+        self._inventory = Inventory(context.cursor, parts, self._selection, context.owner)
         self._wholeness = Wholeness(source, context, self._inventory)
         taken = () if source.existing == "always" else context.taken
         self._taken = VersionIndex({fingerprint: fingerprint for fingerprint in taken})
@@ -63,17 +68,33 @@ class _FileMonitor:
         self._deleted_at: dict[str, float] = {}
         self._progress = ""  # towards a `count`, in words
         self._last: Sighting | None = None
+        self.glances: Glances | None = None
 
     async def report(self, trouble: str, occurrences: tuple[Occurrence, ...] = ()) -> None:
         """Report, unless there is nothing new to say."""
         notes = (self._progress, _note_on(self._inventory.passed_over()))
         note = "; ".join(text for text in notes if text)
-        sighting = Sighting(self._inventory.as_cursor(), occurrences, trouble, note=note)
+        cursor, parts = self._inventory.take_cursor()
+        sighting = Sighting(cursor, occurrences, trouble, note=note, parts=parts)
         if sighting != self._last:
             self._last = Sighting(sighting.cursor, (), trouble, note=note)
             await self._context.report(sighting)
 
-    async def list_files(self) -> Listing:
+    async def list_files(self, changed: set[str] | None, pacer: Pacer) -> Listing:
+        """Glance at the paths that have changed, or else scan the whole pattern."""
+        if self.glances and changed is not None and not self._deleted_at:
+            if listing := await self.glances.glance(changed, self._wholeness.candidates):
+                return listing
+        listing = await self._list_all()
+        found = listing.scan
+        self.glances = None
+        # A file that only the second scan has missed is yet to be confirmed as gone.
+        is_settled = not found.trouble and self._inventory.missing_from(listing) <= self._gone
+        if len(found.files) >= LEAST_FILES and is_settled and not self._source.host:
+            self.glances = Glances(listing, pacer.period([found]))
+        return listing
+
+    async def _list_all(self) -> Listing:
         """A scan can miss a file that is being renamed, so a second must confirm that one went."""
         listing = await self._selection.list_files()
         self._gone = self._inventory.missing_from(listing)

@@ -52,6 +52,8 @@ CREATE TABLE texts (digest TEXT PRIMARY KEY, body TEXT NOT NULL);
 CREATE TABLE edition_texts (
     edition INTEGER, digest TEXT, PRIMARY KEY (edition, digest)) WITHOUT ROWID;
 CREATE INDEX editions_by_text ON edition_texts (digest);
+CREATE TABLE cursor_parts (
+    name TEXT, number INTEGER, body TEXT NOT NULL, PRIMARY KEY (name, number));
 CREATE TABLE tickets (name TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE standalone_problems (
     jobnet TEXT, key TEXT, body TEXT NOT NULL, PRIMARY KEY (jobnet, key)) WITHOUT ROWID;

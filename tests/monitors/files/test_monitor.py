@@ -160,7 +160,10 @@ def test_many_files_keep_their_order_and_each_report_can_be_resumed(watch, inbox
             next_tick()
     assert monitor.look("name") == names
     monitor.stop()
-    monitor.cursor, counted = monitor.sightings[0].cursor, len(monitor.sightings[0].occurrences)
+    first = monitor.sightings[0]
+    monitor.cursor = first.cursor
+    monitor.parts[first.parts.name] = first.parts.changed
+    counted = len(first.occurrences)
     assert counted < len(names) and monitor.look("name") == names[counted:]
 
 
@@ -238,7 +241,7 @@ def test_a_file_that_a_scan_has_missed_is_not_overtaken(stepper, tmp_path, inbox
         next_tick()
     arrived, scan, scans = (inbox / "first").stat().st_ctime, file_probe.scan, []
 
-    def slow_scan(pattern):
+    def slow_scan(pattern, only):
         """Each begins just after the files came. The first misses one, as a listing may."""
         scans.append(found := scan(pattern) | {"now": arrived + (0.01 if len(scans) < 2 else 9)})
         if len(scans) == 1:

@@ -269,6 +269,19 @@ def test_lines_in_many_logs_share_a_sighting(watch, log):
     assert sum(bool(sighting.occurrences) for sighting in monitor.sightings) < 10
 
 
+def test_many_logs_are_read_with_few_cursors(watch, log):
+    paths = [log.with_name(f"{number}.log") for number in range(200)]
+    for path in paths:
+        append(path, "old\n")
+    next_tick()
+    monitor = watch("*.log")
+    cursors = len(monitor.sightings)
+    for path in paths:
+        append(path, "fine\n")
+    assert monitor.look() == []
+    assert cursors + len(monitor.sightings) < len(paths) / 10
+
+
 def test_a_cursor_of_state_format_1_is_taken_up(watch, log):
     monitor = watch()
     monitor.stop()
