@@ -101,7 +101,7 @@ class Stepper:
         self._thread = None
         self._keys = {
             "repeats": repeats,
-            "interval": 0.001,
+            "interval": 1e-6,  # so that a whole scan is due at each look
             "variables": variables,
             "environ": environ or {},
             "folder": folder,

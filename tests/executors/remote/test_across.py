@@ -9,7 +9,8 @@ from engine.api.queries import GetAudit, GetBoard, GetHealth
 from tests.executors.running import lose_database
 from tests.harness import JOBNET, Site, gate, until
 from tests.lab.network import USER, open_to_others
-from tests.monitors.rigs import has_looked
+from tests.monitors.forwarded import Logged, nxlog_community
+from tests.monitors.rigs import append, has_looked
 
 
 class SiteOn(Site):
@@ -130,6 +131,17 @@ def test_files_and_logs_are_watched_on_a_host_through_a_cut_and_a_restart(site, 
         run = 'echo "$LINE" >> seen'
         """,
     )
+    site.write(
+        "windows",
+        """
+        [start.events.logon]
+        wait_eventlog = { path = "events.json", host = "db1", audit = "success" }
+        interval = "0.1s"
+        pass.MESSAGE = "message"
+        [jobs.note]
+        run = 'echo "$MESSAGE" >> logons'
+        """,
+    )
     (db1.home / "in").mkdir()
     (db1.home / "app.log").write_text("ERROR old\n")
     site.serve()
@@ -139,6 +151,7 @@ def test_files_and_logs_are_watched_on_a_host_through_a_cut_and_a_restart(site, 
         (db1.home / "in" / f"{word} it's.csv").write_text(word)
         with (db1.home / "app.log").open("a") as log:
             log.write(f"fine\nERROR {word}\n")
+        append(db1.home / "events.json", nxlog_community(Logged(word)))
 
     def loaded():
         return [
@@ -150,7 +163,7 @@ def test_files_and_logs_are_watched_on_a_host_through_a_cut_and_a_restart(site, 
     happen("one")
     until(lambda: site.lines("seen") and loaded())
     db1.cut()
-    until(lambda: sum("cannot reach db1" in fault for fault in site.ask(GetHealth()).faults) == 2)
+    until(lambda: sum("cannot reach db1" in fault for fault in site.ask(GetHealth()).faults) == 3)
     happen("two")
     (db1.home / "app.log").rename(db1.home / "app.log.1")
     happen("three")
@@ -160,6 +173,8 @@ def test_files_and_logs_are_watched_on_a_host_through_a_cut_and_a_restart(site, 
     until(lambda: len(site.lines("seen")) >= 3 and len(loaded()) >= 3)
     assert site.lines("seen") == ["ERROR one", "ERROR two", "ERROR three"]
     assert sorted(loaded()) == [b"one", b"three", b"two"]
+    until(lambda: len(site.lines("logons")) >= 3)
+    assert site.lines("logons") == ["one", "two", "three"]
 
 
 def test_a_member_takes_over_from_its_copy_and_adopts_what_runs(site, lab, db1, db2):
