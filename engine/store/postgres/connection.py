@@ -153,12 +153,21 @@ class Connection:
         return self._open
 
     def _connect(self) -> "psycopg.Connection[Row]":
-        connection = self._open = psycopg.connect(
-            autocommit=True, cursor_factory=psycopg.ClientCursor, **self._options
-        )
+        try:
+            connection = self._log_in()
+        except psycopg.OperationalError as error:
+            if not _looks_like_a_refusal(error):
+                raise
+            connection = self._log_in()  # a server that went down in a login looks the same, once
+        self._open = connection
         link = socket.socket(fileno=os.dup(connection.fileno()))
         threading.Thread(target=self._watch, args=(connection, link), daemon=True).start()
         return connection
+
+    def _log_in(self) -> "psycopg.Connection[Row]":
+        return psycopg.connect(
+            autocommit=True, cursor_factory=psycopg.ClientCursor, **self._options
+        )
 
     def _watch(self, connection: "psycopg.Connection[Row]", link: socket.socket) -> None:
         """Cut the link under an overdue call. TCP alone notices no server that has been frozen."""
@@ -176,9 +185,13 @@ class Connection:
         cause = "it does not answer" if is_overdue else str(error).strip().partition("\n")[0]
         for secret in self._secrets:
             cause = cause.replace(secret, "…")
-        login = getattr(error, "pgconn", None)  # only a failure to connect has this
-        is_refused = login is not None and (login.needs_password or login.used_password)
-        kind = Refused if is_refused else Unreachable
+        kind = Refused if _looks_like_a_refusal(error) else Unreachable
         if self._open and isinstance(error, psycopg.OperationalError):
             kind = AnswerLost
         return kind(f"cannot use the database {self.name}: {cause}")
+
+
+def _looks_like_a_refusal(error: Exception) -> bool:
+    """Whether a login had come as far as the password. libpq gives no code for its failure."""
+    login = getattr(error, "pgconn", None)  # only a failure to connect has this
+    return login is not None and bool(login.needs_password or login.used_password)

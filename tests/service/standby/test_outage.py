@@ -2,6 +2,9 @@
 
 import os
 import signal
+import socket
+import struct
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -10,7 +13,7 @@ from engine.api.queries import GetAudit, GetBoard, GetHistory
 from engine.model.commands import Kill, Start
 from engine.model.errors import Refusal
 from tests.harness import gate, is_alive, until
-from tests.postgres import Engines, Server
+from tests.postgres import Engines, Server, becomes
 
 NET = f"""
     jobs.a.run = 'echo a >> ran; {gate("go")}; echo a-ends >> ran'
@@ -20,6 +23,7 @@ DOOMED = """
     jobs.a.run = 'echo $$ > pid; exec sleep 600'
     jobs.b = { recovers = "a", run = 'echo recovery >> ran' }
 """
+ASKS_FOR_A_PASSWORD = b"R" + struct.pack("!II", 8, 3)
 NOTIFY = "notify = { on = ['error'], run = 'echo \"$JOBNET_REASON\" >> told' }\n"
 
 
@@ -97,3 +101,26 @@ def test_an_outage_stops_only_what_needs_a_commit(engines, outage):
     assert (actions.count("start"), actions.count("kill")) == (2, 1)
     assert sum("cannot use the database" in line for line in all_lines(engines, "told")) == 1
     until(lambda: east.faults() == west.faults() == [], lambda: east.faults() + west.faults())
+
+
+def go_down_in_a_login(listener):
+    """A server that has taken the password, and is gone before it has said a word on it."""
+    with listener:
+        link, _ = listener.accept()
+    with link:
+        while len(link.recv(1024)) == 8:  # so short is a request for encryption
+            link.sendall(b"N")
+        link.sendall(ASKS_FOR_A_PASSWORD)
+        link.recv(1024)
+
+
+def test_an_engine_waits_for_a_database_that_goes_down_as_it_logs_in(engines):
+    (east,) = engines.serve("east")
+    east.stop()
+    with shut_down(engines.server), ThreadPoolExecutor() as threads:
+        listener = socket.create_server(("127.0.0.1", engines.server.port))
+        listener.settimeout(30)
+        login = threads.submit(go_down_in_a_login, listener)
+        east.serve()
+        login.result()
+    becomes(east, "active")
