@@ -256,10 +256,8 @@ class Follower(BaseLoop):
             tried = self._kills.try_out(Scheduler(self.reader, world, False, self.graphs), given)
         except RuleFault:
             raise obstacle from None
-        except JobnetError:
-            if isinstance(obstacle, Unanswered):  # the active engine may have judged otherwise
-                raise obstacle from None
-            raise
+        except JobnetError as refusal:  # the active engine may judge otherwise
+            raise Refusal(f"as far as this engine knows, {refusal}; but {obstacle}") from None
         own = [launch for launch in tried.launches if self._membership.attends(launch.process)]
         if tried.launches and not own:
             raise Refusal(f"its jobs are on another machine, and {obstacle}")

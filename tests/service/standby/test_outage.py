@@ -80,6 +80,8 @@ def test_an_outage_stops_only_what_needs_a_commit(engines, outage):
         until(lambda: not is_alive(pid), "the kill")
         with pytest.raises(Refusal, match="its jobs are on another machine"):
             west.tell(Kill(target="net"))
+        with pytest.raises(Refusal, match=r"as far as this engine knows, .*cannot use the"):
+            west.tell(Kill(target="net@2"))
         east.touch("go")
         until(lambda: "a-ends" in east.lines("ran"))
         assert "cannot use the database" in west.jobnet("health", code=1).stdout

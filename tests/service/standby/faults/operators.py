@@ -56,7 +56,7 @@ class RoamingOperator(RandomOperator):
         self.let_all_finish(patience)
 
     def _start(self, jobnet):
-        """A job's end cannot count against its timeout while its machine is cut off."""
+        """A jobnet times out around a job that has ended on a machine that is cut off."""
         return None if jobnet == "timed" else super()._start(jobnet)
 
     def _view(self, target):
