@@ -170,6 +170,9 @@ class Engines:
     def await_standbys(self):
         ready = "SELECT count(*) FROM jobnet_engines WHERE is_ready"
         until(lambda: self.server.sql(ready, self.database) == [(len(self.sites),)], "standbys")
+        ((since,),) = self.server.sql("SELECT now()::text")
+        not_told = f"SELECT FROM jobnet_engines WHERE seen < '{since}'"
+        until(lambda: not self.server.sql(not_told, self.database), "each engine to hear of that")
 
     def close(self):
         for site in self.sites.values():

@@ -52,7 +52,7 @@ FAULTS = {
 def _take_over(engines, active, standby, fault):
     """Seconds until the standby has taken up the work, which is when it answers as active."""
     engines.await_standbys()
-    time.sleep(0.5)  # for the active engine to hear of it
+    time.sleep(0.5)  # for the last start to be over
     began = time.perf_counter()
     fault(active)
     becomes(standby, "active")

@@ -113,9 +113,18 @@ def nothing_is_lost(evidence):
         if not view.has_ended:
             yield f"stuck: {generation} is {view.status} ({view.reason})"
         elif view.status == "succeeded":
-            yield from (f"lost: {generation}/{unit}" for unit in JOBS[view.jobnet] - done)
+            missing = JOBS[view.jobnet] - done - _passed_over(evidence, generation)
+            yield from (f"lost: {generation}/{unit}" for unit in missing)
         elif not _has_cause_to_fail(evidence, view):
             yield f"lost: {generation} is {view.status} for no cause ({view.reason})"
+
+
+def _passed_over(evidence, generation):
+    """A rerun of a chain's node puts the order there, also if it had not come so far."""
+    nodes = {
+        rerun.command.target.partition("/")[2] for rerun in evidence.accepted(Rerun, generation)
+    }
+    return {"validate", "correct"} if "book" in nodes else set()
 
 
 def _has_cause_to_fail(evidence, view):

@@ -194,7 +194,6 @@ FOLDERS = ("in", "feed", "supplied", "forms")  # beside that of the definitions
 
 
 def install(site):
-    """A copy is known by its file's whole path, so all machines must name `forms` alike."""
     for folder in FOLDERS:
         (site.root / folder).mkdir()
     for number in range(1, len(PRINTS) + 1):
@@ -209,7 +208,7 @@ def install(site):
     site.write("join", _MEMBER)
     site.write("order", _ORDER)
     site.write("pay", _PAY)
-    site.write("stores", _STORES.replace("../forms", str(site.root / "forms")))
+    site.write("stores", _STORES)
     site.write("inbox", _INBOX)
     site.write("timed", _TIMED)
 
