@@ -30,7 +30,7 @@ _encoding = click.option(
 @options.folder_options
 @click.group("import")
 def import_() -> None:
-    """Convert JP1/AJS unit definitions or a crontab.
+    """Convert JP1/AJS unit definitions, a crontab or a JobScheduler live folder.
 
     It overwrites no file and runs nothing, and reports what needs a person's attention.
     """
@@ -70,6 +70,20 @@ def crontab(path: Path, out: Path, encoding: str, as_json: bool, system: bool) -
 
     source = read_source(path, encoding or "utf-8")
     _finish(source, convert(source, system=system), out, as_json)
+
+
+@_importer
+def sos(path: Path, out: Path, encoding: str, as_json: bool) -> None:
+    """Write one jobnet for each chain and standalone job in an SOS JobScheduler live folder.
+
+    PATH is that folder. Its XML files are read in the encodings that they declare.
+    """
+    from engine.importers.sos.jobnets import convert
+    from engine.importers.sos.live_folder import LiveFolder
+
+    live = LiveFolder(path, encoding)
+    conversion = convert(live, datetime.now().astimezone().date())
+    _finish(live.as_source(), conversion, out, as_json)
 
 
 def _finish(source: "Source", conversion: "Conversion", out: Path, as_json: bool) -> None:

@@ -10,6 +10,9 @@ Table = dict[str, Any]
 UNLIMITED_GENERATIONS = 1000
 """The `max_running` that stands for "starts may overlap", since that key needs a number."""
 
+UNLIMITED_JOBS = 1_000_000
+"""The `max_jobs`, or the size of a pool, that stands for "any number"."""
+
 _ELLIPSIS = "..."
 
 
@@ -28,6 +31,7 @@ class Note(NamedTuple):
     unit: str
     message: str
     concern: Concern = Concern.CHECK
+    file: str = ""  # Its path below the input, if that is a folder.
 
 
 def general_note(message: str, concern: Concern = Concern.CHECK) -> Note:
@@ -45,6 +49,7 @@ class Conversion:
     # The `max_jobs` under which the jobnets behave as they did, or 0 if any will do. It is apart
     # from `settings` because they load without it, and so may join a folder that has its own.
     max_jobs: int = 0
+    groups: dict[str, str] = field(default_factory=dict)  # the subfolder of each jobnet with one
 
 
 def one_or_many(items: list[Any]) -> Any:

@@ -23,12 +23,15 @@ _OTHERS_READ = 0o044
 _NAMES_SHOWN = 3
 
 
-def mode_like(original: Path) -> int:
-    """Return a mode that lets nobody read the result who cannot read the original.
+def mode_like(originals: Iterable[Path]) -> int:
+    """Return a mode that lets nobody read the result who cannot read all of the originals.
 
     Commands and variables may hold passwords.
     """
-    return _OWNER_READS_AND_WRITES | (original.stat().st_mode & _OTHERS_READ)
+    others_may = _OTHERS_READ
+    for original in originals:
+        others_may &= original.stat().st_mode
+    return _OWNER_READS_AND_WRITES | others_may
 
 
 def has_settings(folder: Path) -> bool:
@@ -42,7 +45,8 @@ def write(conversion: Conversion, folder: Path, mode: int = 0o666) -> list[Path]
         _refuse_if_served(folder)
         _refuse_if_taken(folder, texts)
         with ExitStack() as undo:
-            _make_folder(folder, undo)
+            for subfolder in dict.fromkeys([folder, *(path.parent for path in texts)]):
+                _make_folder(subfolder, undo)
             for path, text in texts.items():
                 _make_file(path, text, mode, undo)
             _check(folder, [path for path in texts if path.name != SETTINGS_FILE])
@@ -59,11 +63,14 @@ def _texts_by_path(conversion: Conversion, folder: Path) -> dict[Path, str]:
     if conversion.max_jobs and not has_settings(folder):
         settings["max_jobs"] = conversion.max_jobs
 
+    if conversion.groups:
+        settings["groups"] = sorted(set(conversion.groups.values()))
+
     tables = {}
     if settings:
         tables[folder / SETTINGS_FILE] = settings
     for name, table in conversion.jobnets.items():
-        tables[folder / f"{name}.toml"] = table
+        tables[folder / conversion.groups.get(name, "") / f"{name}.toml"] = table
     return {path: tomli_w.dumps(table, multiline_strings=True) for path, table in tables.items()}
 
 

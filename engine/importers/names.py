@@ -1,6 +1,10 @@
 """Turns another scheduler's names into names that jobnet accepts."""
 
+import re
 from collections import Counter
+
+# It cannot begin with a dash, so ssh never takes it for an option.
+SSH_DESTINATION = re.compile(r"(\w[\w.-]*@)?\w[\w.:-]*")
 
 # With a number and ".toml" behind it, this fits both a file system and jobnet's limit for a name.
 _MAX_STEM_BYTES = 180

@@ -48,7 +48,7 @@ class Report:
         """Yield the text. It quotes the input, so the caller must make it safe for a terminal."""
         yield f"Read {self.source.path} as {self.source.encoding}, and wrote to {self.folder}:"
         for file in self.files:
-            yield f"  {file.name}"
+            yield f"  {file.relative_to(self.folder)}"
         yield from self._lines_of_notes()
         yield "Schedules and start conditions fire as soon as an engine serves these files."
         if self.warning:
@@ -78,18 +78,18 @@ class Report:
         )
 
     def _trial_commands(self) -> list[str]:
-        first_jobnet = next(file for file in self.files if file.name != SETTINGS_FILE)
-        return [
-            shlex.join(["jobnet", "plan", "-C", str(self.folder)]),
-            shlex.join(["jobnet", "rehearse", str(first_jobnet)]),
-        ]
+        commands = [shlex.join(["jobnet", "plan", "-C", str(self.folder)])]
+        if self.jobnets:
+            first_jobnet = next(file for file in self.files if file.name != SETTINGS_FILE)
+            commands.append(shlex.join(["jobnet", "rehearse", str(first_jobnet)]))
+        return commands
 
 
 def write_and_report(
     source: Source, conversion: Conversion, folder: Path, *, definitions_folder: Path
 ) -> Report:
     """Write a conversion into `folder`. `definitions_folder` is the one that `jobnet` serves."""
-    notes = sorted(dict.fromkeys(conversion.notes), key=lambda note: note.line)
+    notes = sorted(dict.fromkeys(conversion.notes), key=lambda note: (note.file, note.line))
     if source.is_recoded:
         notes.append(_about_recoding(source))
     if destination.has_settings(folder):
@@ -105,7 +105,8 @@ def write_and_report(
         )
         notes.append(general_note(warning, Concern.MEND))
 
-    files = destination.write(conversion, folder, destination.mode_like(Path(source.path)))
+    mode = destination.mode_like([Path(source.path), *source.parts])
+    files = destination.write(conversion, folder, mode)
     return Report(source, folder, list(conversion.jobnets), files, notes, warning)
 
 
@@ -138,7 +139,11 @@ def _about_max_jobs(needed: int, folder: Path) -> Iterator[Note]:
 
 def _in_words(note: Note) -> str:
     parts = []
-    if note.line:
+    if note.file and note.line:
+        parts.append(f"{note.file}:{note.line}")
+    elif note.file:
+        parts.append(note.file)
+    elif note.line:
         parts.append(f"line {note.line}")
     if note.unit:
         parts.append(note.unit)

@@ -1,10 +1,11 @@
 """Reads the file to import as text, in whatever way it was saved."""
 
 import codecs
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from engine.definitions.decoding import Reading, UnclearEncoding, decode
+from engine.definitions.decoding import UNICODE_OR_JAPANESE, Reading, UnclearEncoding, decode
 from engine.definitions.document import read_bytes
 from engine.model.errors import BadDefinition, Mistake, Misuse
 
@@ -16,11 +17,15 @@ _DOS_END_OF_FILE = "\x1a"
 
 
 class Source(NamedTuple):
-    """The input of an importer. Every line of its text ends in a plain line feed."""
+    """The input of an importer. Every line of its text ends in a plain line feed.
+
+    A folder has no text, and lists in `parts` the files and subfolders that were read.
+    """
 
     path: str
     text: str
     encoding: str = "utf_8"
+    parts: tuple[Path, ...] = ()
 
     def error_at(self, line: int, cause: str) -> BadDefinition:
         """Make the error that refuses the whole import for a mistake in this file."""
@@ -29,14 +34,20 @@ class Source(NamedTuple):
     @property
     def is_recoded(self) -> bool:
         """Whether its names have other bytes in the result, which is always in UTF-8."""
-        was_utf_8 = codecs.lookup(self.encoding).name.startswith("utf-8")
-        return not was_utf_8 and not self.text.isascii()
+        if self.text.isascii():
+            return False
+        return not codecs.lookup(self.encoding).name.startswith("utf-8")
 
 
-def read_source(path: Path, encoding: str = "") -> Source:
-    """Read a file in the given encoding. Without one, its bytes must allow only one reading."""
+def read_source(
+    path: Path, encoding: str = "", candidates: Sequence[str] = UNICODE_OR_JAPANESE
+) -> Source:
+    """Read a file in the given encoding. Without one, `candidates` must allow only one reading."""
     content = read_bytes(path)
-    reading = _read_as(path, content, encoding) if encoding else _only_reading(path, content)
+    if encoding:
+        reading = _read_as(path, content, encoding)
+    else:
+        reading = _only_reading(path, content, candidates)
     text = reading.text.removeprefix(_BYTE_ORDER_MARK).removesuffix(_DOS_END_OF_FILE)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
@@ -46,9 +57,9 @@ def read_source(path: Path, encoding: str = "") -> Source:
     return Source(str(path), text, reading.encoding)
 
 
-def _only_reading(path: Path, content: bytes) -> Reading:
+def _only_reading(path: Path, content: bytes, candidates: Sequence[str]) -> Reading:
     try:
-        return decode(content)
+        return decode(content, candidates)
     except UnclearEncoding as error:
         raise _error_at(path, WHOLE_FILE, f"{error}; name its --encoding") from None
 

@@ -8,12 +8,19 @@ from engine.definitions.folder import load_one
 from engine.importers.crontab import jobnets as crontab
 from engine.importers.destination import write
 from engine.importers.jp1 import jobnets
+from engine.importers.sos import jobnets as sos_jobnets
+from engine.importers.sos.live_folder import LiveFolder
 from engine.importers.source import Source
 from engine.schedules.clock import local
 from engine.schedules.plan import starts_after
+from tests.importers.sos.xml_files import write_files
 from tests.sim import at
 
-collect_ignore = [] if os.environ.get("JOBNET_JP1_SAMPLES") else ["jp1/test_real_exports.py"]
+_NEED_SAMPLES = {
+    "jp1/test_real_exports.py": "JOBNET_JP1_SAMPLES",
+    "sos/test_real_folders.py": "JOBNET_SOS_SAMPLES",
+}
+collect_ignore = [module for module, name in _NEED_SAMPLES.items() if not os.environ.get(name)]
 
 
 class Imported:
@@ -25,10 +32,12 @@ class Imported:
         self.jobnets = conversion.jobnets
         self.settings = conversion.settings
         # Most tests import one jobnet, so these are of the first.
-        self.name = next(iter(conversion.jobnets))
-        self.root = conversion.jobnets[self.name]
-        self.jobs = self.root["jobs"]
-        self.file = folder / f"{self.name}.toml"
+        self.name = next(iter(conversion.jobnets), "")
+        self.root = conversion.jobnets.get(self.name, {})
+        self.jobs = self.root.get("jobs")
+        self.file = folder / conversion.groups.get(self.name, "") / f"{self.name}.toml"
+        self.notes = list(dict.fromkeys(conversion.notes))
+        self.mend = [note for note in self.notes if note.concern == "mend"]
         self.to_mend = "\n".join(
             note.message for note in conversion.notes if note.concern == "mend"
         )
@@ -75,6 +84,19 @@ def net(jp1):
 def cron(folders):
     def convert(text, system=False, folder=None):
         return Imported(crontab.convert(Source("in", text), system=system), folder or next(folders))
+
+    return convert
+
+
+@pytest.fixture
+def sos(folders):
+    """Imports a live folder, or the texts of its files by their names."""
+
+    def convert(live, folder=None):
+        if isinstance(live, dict):
+            live = write_files(next(folders), live)
+        conversion = sos_jobnets.convert(LiveFolder(live), date(2027, 1, 1))
+        return Imported(conversion, folder or next(folders))
 
     return convert
 

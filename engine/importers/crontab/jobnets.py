@@ -6,6 +6,7 @@ from typing import assert_never
 
 from engine.importers.conversion import (
     UNLIMITED_GENERATIONS,
+    UNLIMITED_JOBS,
     Concern,
     Conversion,
     Note,
@@ -33,10 +34,6 @@ _MAX_MISTAKES_SHOWN = 50
 _SIDE_BY_SIDE = {"max_running": UNLIMITED_GENERATIONS}
 _ONE_AT_A_TIME = {"overlap": "skip"}
 _NO_CATCHING_UP = {"catch_up": "latest", "startup_window": "1m"}
-
-# cron runs any number of jobs at once. Under jobnet's usual limit, the copies of one entry that
-# hangs would take every slot, and stop all the other entries.
-_UNLIMITED_JOBS = 1_000_000
 
 _CRONS_OWN_VARIABLES = {"SHELL": DEFAULT_SHELL, "PATH": DEFAULT_PATH}
 _SYSTEM_CRONTAB = re.compile(r"/etc/(crontab|cron\.d/[^/]+)$")
@@ -103,7 +100,9 @@ class _Converter:
     """Builds the conversion, and keeps the variables that are set so far."""
 
     def __init__(self, *, system: bool) -> None:
-        self.conversion = Conversion(max_jobs=_UNLIMITED_JOBS)
+        # cron runs any number of jobs at once. Under jobnet's usual limit, the copies of one entry
+        # that hangs would take every slot, and stop all the other entries.
+        self.conversion = Conversion(max_jobs=UNLIMITED_JOBS)
         self._reader = LineReader(has_users=system)
         self._names = Names(for_files=True)
         self._twins = Twins()

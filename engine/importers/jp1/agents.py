@@ -1,13 +1,8 @@
 """Converts JP1's execution agents, the machines that run its jobs, into `[hosts]`."""
 
-import re
-
 from engine.importers.conversion import Note, Table, shorten
 from engine.importers.jp1.units import NoCounterpart, Unit
-from engine.importers.names import Names
-
-# It cannot begin with a dash, so ssh never takes it for an option.
-_SSH_DESTINATION = re.compile(r"(\w[\w.-]*@)?\w[\w.:-]*")
+from engine.importers.names import SSH_DESTINATION, Names
 
 
 def agent_of(unit: Unit) -> str:
@@ -44,7 +39,7 @@ class Hosts:
         destination = f"{user}@{agent}" if user else agent
         if destination in self._name_by_destination:
             return self._name_by_destination[destination]
-        if not _SSH_DESTINATION.fullmatch(destination):
+        if not SSH_DESTINATION.fullmatch(destination):
             raise NoCounterpart(f'"{shorten(destination)}" cannot be a destination for ssh')
 
         name = self._names.claim(f"{agent}-{user}" if user else agent)

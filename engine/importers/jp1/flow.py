@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from engine.importers.checking import check_unit
 from engine.importers.conversion import Table, one_or_many
+from engine.importers.failing import failing_job
 from engine.importers.jp1 import commands, events, judgments, mail, passing
 from engine.importers.jp1.agents import Hosts
 from engine.importers.jp1.directory import Directory, members
@@ -16,7 +17,7 @@ from engine.importers.jp1.gates import Gates, put_before_all, put_before_unit
 from engine.importers.jp1.nested import nested_schedule
 from engine.importers.jp1.relations import Links, links_in
 from engine.importers.jp1.schedules import RootPlan
-from engine.importers.jp1.stand_ins import failing_job, stand_in_for, unknown_type
+from engine.importers.jp1.stand_ins import stand_in_for, unknown_type
 from engine.importers.jp1.units import (
     COMMAND_TYPES,
     EVENT_TYPES,
@@ -87,7 +88,7 @@ class FlowConverter:
                 f"NOT IMPORTED as it was, so its first unit fails: {links.obstacle}"
             )
             name = self.directory.names_in(jobnet).claim("not imported")
-            jobs = put_before_all({name: failing_job(links.obstacle)}, jobs)
+            jobs = put_before_all({name: failing_job("JP1", links.obstacle)}, jobs)
         if links.judgment:
             jobs = self._behind_own_gates(jobnet, jobs)
         return description(jobnet) | nested_schedule(jobnet, self.root_plan) | {"jobs": jobs}

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from engine.importers.checking import TrialOfWaits
 from engine.importers.conversion import Table, one_or_many
+from engine.importers.failing import failing_event_job, failing_job
 from engine.importers.jp1.directory import Directory
-from engine.importers.jp1.stand_ins import failing_event_job, failing_job
 from engine.importers.jp1.units import NoCounterpart, Param, Unit
 from engine.importers.names import Names
 
@@ -46,7 +46,7 @@ class Gates:
             targets = [self._target(unit, param) for param in unit.take_all("eun")]
         except NoCounterpart as error:
             _report_not_imported(unit, str(error))
-            return {names.claim(label): failing_job(str(error))}
+            return {names.claim(label): failing_job("JP1", str(error))}
 
         unit.note(
             "it waits for every start of the other jobnet on the same business date, "
@@ -79,7 +79,8 @@ class Gates:
                 _report_not_imported(wait.unit, cause)
                 del wait.table["wait_jobnet"]
                 wait.table["description"] = f"NOT IMPORTED: {cause}"
-                wait.table.update(failing_event_job("eun"))  # An OR job may be waiting for it.
+                # It stays an event job, since an OR job may be waiting for it.
+                wait.table.update(failing_event_job("JP1", "eun"))
 
     def _target(self, unit: Unit, param: Param) -> str:
         awaited = self._directory.find(param.text, named_by=unit)

@@ -4,11 +4,9 @@ To leave such a unit out would let the units after it run without it. A stand-in
 in the flow, and fails in its turn with the cause.
 """
 
-import re
-
 from engine.importers.conversion import Table, shorten
+from engine.importers.failing import failing_event_job, failing_job
 from engine.importers.jp1.units import NoCounterpart, Unit
-from engine.model.variables import literal
 
 _TYPES_WITHOUT_COUNTERPART = {
     "htpj": "an HTTP connection job",
@@ -18,18 +16,12 @@ _TYPES_WITHOUT_COUNTERPART = {
     **dict.fromkeys(("pwlj", "pwrj"), "power control"),
     **dict.fromkeys(("mqwj", "mswj", "mqsj", "mssj"), "a message queue job"),
 }
-_MAX_TYPE_LENGTH = 10
 
 
 def unknown_type(unit: Unit) -> NoCounterpart:
     """Make the error for a type of unit that is not converted."""
     what = _TYPES_WITHOUT_COUNTERPART.get(unit.kind, "this type of unit")
     return NoCounterpart(f"{what} (ty={shorten(unit.type)}) has no counterpart")
-
-
-def failing_job(cause: str) -> Table:
-    message = literal(f"not imported from JP1: {cause}")
-    return {"run": ["sh", "-c", 'echo "$0" >&2; exit 1', message]}
 
 
 def stand_in_for(unit: Unit, cause: str, *, must_be_event: bool) -> Table:
@@ -41,11 +33,5 @@ def stand_in_for(unit: Unit, cause: str, *, must_be_event: bool) -> Table:
     description = f"NOT IMPORTED: {cause}"
     if comment := unit.text("cm"):
         description += f"; {comment}"
-    work = failing_event_job(unit.type) if must_be_event else failing_job(cause)
+    work = failing_event_job("JP1", unit.type) if must_be_event else failing_job("JP1", cause)
     return {"description": description} | work
-
-
-def failing_event_job(what: str) -> Table:
-    """It fails for want of a variable, whose name shows `what` was not imported in the reason."""
-    letters = re.sub(r"[^a-z]", "", what)[:_MAX_TYPE_LENGTH]
-    return {"wait_event": "${NOT_IMPORTED_FROM_JP1_" + letters + "}"}
