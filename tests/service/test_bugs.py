@@ -112,7 +112,7 @@ def test_every_task_is_among_those_that_are_tried():
 def test_jobs_run_while_all_other_tasks_keep_failing(site, rig, victims):
     site.serve()
     rig.set(tasks=OTHER_PARTS)
-    targets = [site.start(name) for name in ("tests", "sends", "waits")]
+    targets = [site.start(name) for name in ("tests", "sends", "waits", "lists")]
     site.start("remote")
     for part in OTHER_PARTS:
         await_problem(site, f"{part} met a bug in jobnet (Injected(")
