@@ -163,6 +163,7 @@ class ActiveRequests(RequestHandler):
         """If it is sent again, it reaches the engine that has taken over, which must stay."""
         if earlier := self._loop.reader.result_of(given.request_id):
             return earlier
+        await self._loop.sharing.await_heir(command)
         heir = self._loop.sharing.heir_for(command)
         result = await self._submit(replace(given, command=Switch(heir)))
         self.hand_over(heir)

@@ -57,6 +57,9 @@ class Sharing:
         """Without the logs. This blocks."""
         archive.back_up(self.state, file, logs=False)
 
+    async def await_heir(self, switch: Switch) -> None:
+        """Give a standby that has only just come a moment to be heard of."""
+
     def heir_for(self, switch: Switch) -> str:
         """The standby that is to take over. Raises `Refusal` if there is none."""
         raise Refusal("only this engine serves its state; standbys need `database` in the settings")

@@ -29,7 +29,7 @@ from engine.store import archive
 from engine.store.database import log_path
 from engine.store.postgres import lease, logs
 from engine.store.postgres.connection import AnswerLost, Connection, NoTables, Unreachable
-from engine.store.postgres.lease import Standing
+from engine.store.postgres.lease import Peer, Standing
 from engine.store.postgres.site import Site
 
 log = logging.getLogger("jobnet")
@@ -40,6 +40,7 @@ T = TypeVar("T")
 BETWEEN_REPORTS = 0.2
 _SURELY_ALIVE_FOR = 1.0  # after a report; no lease ends sooner
 _FOR_LOGS = 1.0
+_FOR_AN_HEIR = 3.0
 
 
 class Membership(Sharing):
@@ -169,9 +170,23 @@ class Membership(Sharing):
         has_term = standing is not None and standing.term_id == self.term_id and standing.is_held
         return has_term and self.silent_for < _SURELY_ALIVE_FOR
 
-    def heir_for(self, switch: Switch) -> str:
+    async def await_heir(self, switch: Switch) -> None:
+        """That a standby is ready is known here only after its next report, and then this one's."""
+        asked_at = elapsed()
+        with trio.move_on_after(_FOR_AN_HEIR):
+            while True:
+                wanted = [peer for peer in self._standbys() if switch.to in ("", peer.name)]
+                has_none = not wanted and self.reported_since(asked_at)
+                if has_none or any(peer.is_ready for peer in wanted):
+                    return
+                await self.heard.wait()
+
+    def _standbys(self) -> list[Peer]:
         peers = self._last_standing.peers if self._last_standing else []
-        others = [peer for peer in peers if peer.name != self.name and not peer.is_transient]
+        return [peer for peer in peers if peer.name != self.name and not peer.is_transient]
+
+    def heir_for(self, switch: Switch) -> str:
+        others = self._standbys()
         ready = [peer.name for peer in others if peer.is_ready]
         if switch.to == self.name:
             raise Refusal(f"{self.name} is the active engine already")
