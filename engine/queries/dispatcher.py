@@ -59,6 +59,7 @@ from engine.queries.past import answers as past
 from engine.queries.snapshot import Snapshot
 from engine.queries.timeline import timeline
 from engine.queries.why import why
+from engine.store.log_files import LogFiles
 
 T = TypeVar("T")
 
@@ -67,12 +68,15 @@ _NOBODY = Operator("")
 
 
 class QueryDispatcher:
-    def __init__(self, snapshot: Snapshot, folders: Folders) -> None:
+    def __init__(
+        self, snapshot: Snapshot, folders: Folders, log_files: LogFiles | None = None
+    ) -> None:
         self.snapshot = snapshot
         self.forecaster = Forecaster(snapshot)
         self._registry = snapshot.registry
         self._reader = snapshot.reader
         self._folders = folders
+        self._log_files = log_files or LogFiles(folders.state)
 
     def ask(self, query: Query[T], operator: Operator = _NOBODY) -> T:
         answer: T = self._answer(cast(AnyQuery, query), operator)
@@ -89,7 +93,7 @@ class QueryDispatcher:
         if isinstance(query, PlanQuery):
             return self._look_ahead(query, operator)
         if isinstance(query, PastQuery):
-            return past.answer(self.snapshot, self._folders, query, operator)
+            return past.answer(self.snapshot, self._folders, self._log_files, query, operator)
         return self._about_engine(query)
 
     def _about_target(self, query: TargetQuery, flow: Flow, unit: UnitId) -> Any:
@@ -105,9 +109,9 @@ class QueryDispatcher:
             case GetWhy():
                 return why(self.snapshot, flow, unit)
             case GetLog():
-                return logs.read(self._folders.state, self._reader, flow, unit, query)
+                return logs.read(self._log_files, self._reader, flow, unit, query)
             case SearchLog():
-                return logs.search(self._folders.state, flow, unit, query)
+                return logs.search(self._log_files, flow, unit, query)
             case _:
                 assert_never(query)
 

@@ -2,17 +2,17 @@
 
 import os
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from engine.api.queries import GetLog, SearchLog
 from engine.api.views import LogChunk, LogMatch
 from engine.core.flow.flow import Flow
+from engine.model.effects import AttemptKey
 from engine.model.errors import Misuse, Refusal
 from engine.model.status import FAILURES
 from engine.model.unit_state import UnitId
 from engine.plain_files import open_regular
-from engine.store.database import log_path
+from engine.store.log_files import LogFiles
 from engine.store.reader import Reader
 
 _LARGEST_CHUNK = 4 * 2**20
@@ -28,13 +28,13 @@ class _Piece(NamedTuple):
     whole_size: int
 
 
-def read(state: Path, reader: Reader, flow: Flow, unit: UnitId, query: GetLog) -> LogChunk:
+def read(files: LogFiles, reader: Reader, flow: Flow, unit: UnitId, query: GetLog) -> LogChunk:
     unit = job_to_show(flow, unit)
     count = flow.states[unit].attempts.count
     attempt = count if query.attempt is None else query.attempt
     if query.attempt is not None and not 1 <= attempt <= count:
         raise Misuse(f"{flow.target(unit)} has no attempt {attempt}; it has had {count}")
-    path = log_path(state, flow.generation.id, unit, attempt)
+    path = files.path(AttemptKey(flow.generation.id, unit, attempt))
     piece = _read_piece(path, query.offset, min(query.size, _LARGEST_CHUNK))
     chunk = LogChunk(
         target=flow.target(unit) if flow.generation.number else query.target,
@@ -66,13 +66,13 @@ def _read_piece(path: str, offset: int, size: int) -> _Piece:
     return _Piece(offset, data, max(whole, offset + len(data)))
 
 
-def search(state: Path, flow: Flow, unit: UnitId, query: SearchLog) -> LogMatch:
+def search(files: LogFiles, flow: Flow, unit: UnitId, query: SearchLog) -> LogMatch:
     if not 0 < len(query.text) <= _LONGEST_SOUGHT:
         raise Misuse(f"a search takes 1 to {_LONGEST_SOUGHT} characters")
     offset = max(0, query.offset)
     first = max(0, offset - _SEARCHED_AT_ONCE) if query.backwards else offset
     span = offset - first if query.backwards else _SEARCHED_AT_ONCE
-    path = log_path(state, flow.generation.id, unit, query.attempt)
+    path = files.path(AttemptKey(flow.generation.id, unit, query.attempt))
     piece = _read_piece(path, first, span + _OVERLAP)
     found = _find(piece.data.lower(), query, span)
     return LogMatch(

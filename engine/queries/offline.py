@@ -15,7 +15,7 @@ from engine.model.state import EngineState
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import Snapshot
 from engine.store.database import in_memory
-from engine.store.either import live_engines, open_for_reading
+from engine.store.either import live_engines, log_files, open_for_reading
 from engine.store.reader import Reader
 
 
@@ -45,7 +45,9 @@ def engines_elsewhere(folders: Folders) -> list[str]:
 
 
 def from_state(folders: Folders) -> QueryDispatcher:
-    return QueryDispatcher(Snapshot.load(stored_state(folders), time.time()), folders)
+    snapshot = Snapshot.load(stored_state(folders), time.time())
+    logs = log_files(folders.state, read_database_setting(folders).address)
+    return QueryDispatcher(snapshot, folders, logs)
 
 
 def with_files(folders: Folders, reader: Reader, files: FilesRead, now: float) -> QueryDispatcher:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from engine.store.database import DATABASE, open_local_copy, refusing
 from engine.store.home import read_home
+from engine.store.log_files import LogFiles
 
 
 def address_in_use(state: Path, address: str) -> str:
@@ -32,6 +33,17 @@ def open_for_reading(state: Path, address: str | None = None) -> sqlite3.Connect
     with refusing("cannot copy the state"), closing(Connection(in_use)) as database:
         present_state(database, state, copy)
     return copy
+
+
+def log_files(state: Path, address: str) -> LogFiles:
+    """With a database, those of the other machines are among them."""
+    in_use = address_in_use(state, address)
+    if not in_use:
+        return LogFiles(state)
+
+    from engine.store.postgres.logs import SharedLogFiles
+
+    return SharedLogFiles(state, in_use)
 
 
 def live_engines(state: Path, address: str) -> list[str]:

@@ -19,10 +19,13 @@ from engine.model.commands import Operator
 from engine.model.target import parse_target
 from engine.queries.past import attempt, editions, grid, history, log_search, overview, runs
 from engine.queries.snapshot import Snapshot
+from engine.store.log_files import LogFiles
 from engine.store.past import PastReader
 
 
-def answer(snapshot: Snapshot, folders: Folders, query: PastQuery, operator: Operator) -> Any:
+def answer(
+    snapshot: Snapshot, folders: Folders, log_files: LogFiles, query: PastQuery, operator: Operator
+) -> Any:
     reader = PastReader(snapshot.reader.connection)
     match query:
         case GetOverview():
@@ -36,7 +39,7 @@ def answer(snapshot: Snapshot, folders: Folders, query: PastQuery, operator: Ope
         case GetRuns():
             return runs.runs(snapshot, reader, query)
         case SearchLogs():
-            return log_search.search(snapshot, reader, folders.state, query)
+            return log_search.search(snapshot, reader, log_files, query)
         case GetAttempt():
             found = targets.find(snapshot.registry, parse_target(query.target), operator.caller)
             return attempt.record(snapshot, found.flow, found.unit, query.attempt)

@@ -4,13 +4,12 @@ The engine reads the logs, so this serves readers who may not open the state fol
 been masked before they reached a log. `line_finder` searches within one.
 """
 
-import os
 from collections.abc import Iterator
-from pathlib import Path
 
 from engine.api.past_queries import SearchLogs
 from engine.api.past_views import LogLine, LogLines, LogPosition, SearchCursor
 from engine.core.flow.flow import Flow
+from engine.model.effects import AttemptKey
 from engine.model.state import Generation
 from engine.model.target import Target
 from engine.model.unit_state import UnitId
@@ -18,7 +17,7 @@ from engine.plain_files import opened
 from engine.queries.past import paging
 from engine.queries.past.line_finder import LineFinder
 from engine.queries.snapshot import Snapshot
-from engine.store.database import log_folder, log_path
+from engine.store.log_files import LogFiles
 from engine.store.past import Filter, PastReader
 from engine.store.reader import NEWEST
 
@@ -26,9 +25,9 @@ _MOST_LINES = 200
 _GENERATIONS_AT_ONCE = 200
 
 
-def search(snapshot: Snapshot, reader: PastReader, state: Path, query: SearchLogs) -> LogLines:
+def search(snapshot: Snapshot, reader: PastReader, files: LogFiles, query: SearchLogs) -> LogLines:
     turn = paging.Turn()
-    searching = _Search(snapshot, reader, state, query)
+    searching = _Search(snapshot, reader, files, query)
     page = searching.page
     for cursor in searching.steps(query.cursor or SearchCursor(NEWEST)):
         if turn.is_over or len(page.lines) >= _MOST_LINES:
@@ -41,14 +40,14 @@ class _Search:
     """Its generators fill the page. After each short step they yield where the search stands."""
 
     def __init__(
-        self, snapshot: Snapshot, reader: PastReader, state: Path, query: SearchLogs
+        self, snapshot: Snapshot, reader: PastReader, files: LogFiles, query: SearchLogs
     ) -> None:
         registry = snapshot.registry
         name = query.jobnet
         self.page = LogLines(lines=[], unreadable=[])
         self._registry = registry
         self._reader = reader
-        self._state = state
+        self._files = files
         self._finder = LineFinder(query.pattern, query.literal, query.ignore_case)
         self._names = set(snapshot.chosen(name, query.group))
         self._wanted = Filter(name, since=paging.past_time(registry, query.since, name))
@@ -71,7 +70,7 @@ class _Search:
 
     def _has_logs(self, generation: Generation) -> bool:
         is_wanted = generation.jobnet in self._names
-        return is_wanted and os.path.lexists(log_folder(self._state, generation.id))
+        return is_wanted and self._files.has_any(generation.id)
 
     def _in_generation(self, flow: Flow, start: SearchCursor) -> Iterator[SearchCursor]:
         position = start.position
@@ -91,7 +90,7 @@ class _Search:
         lines = self.page.lines
         target = _target_of(flow, unit)
         try:
-            with opened(log_path(self._state, flow.generation.id, unit, attempt)) as log:
+            with opened(self._files.path(AttemptKey(flow.generation.id, unit, attempt))) as log:
                 while True:
                     searched = self._finder.search_block(log, position, _MOST_LINES - len(lines))
                     lines += (

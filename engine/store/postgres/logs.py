@@ -6,13 +6,18 @@ engine, and also while the database is away.
 """
 
 import os
+import shutil
+import tempfile
+import weakref
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from engine.model.effects import AttemptKey
 from engine.plain_files import open_regular
-from engine.store.database import log_path
+from engine.store.database import log_path, refusing
+from engine.store.log_files import LogFiles
 from engine.store.postgres.connection import Connection, patience_for
 from engine.store.postgres.lease import Candidate
 
@@ -89,16 +94,57 @@ def _write(path: Path, engine: str, size: int, tail: bytes) -> None:
     with suppress(FileNotFoundError):
         if path.stat().st_size == size:
             return
-    if size > len(tail):
-        tail = (
-            f"[jobnet: the first {size - len(tail):,} bytes are only on {engine}]\n".encode() + tail
-        )
     for folder in reversed(path.parents[:3]):
         folder.mkdir(0o700, exist_ok=True)
     draft = path.with_suffix(".new")
     draft.touch(0o600)
-    draft.write_bytes(tail)
+    draft.write_bytes(_as_shown(engine, size, tail))
     draft.replace(path)
+
+
+def _as_shown(engine: str, size: int, tail: bytes) -> bytes:
+    if size <= len(tail):
+        return tail
+    return f"[jobnet: the first {size - len(tail):,} bytes are only on {engine}]\n".encode() + tail
+
+
+class SharedLogFiles(LogFiles):
+    """For a query on a machine where no engine runs, and so nothing copies the others' logs.
+
+    One that the state folder lacks is copied to a scratch file, since a query writes nothing there.
+    """
+
+    def __init__(self, state: Path, address: str) -> None:
+        super().__init__(state)
+        self._database = Connection(address)
+        weakref.finalize(self, self._database.close)
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = tempfile.mkdtemp(prefix="jobnet-log-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+    def path(self, key: AttemptKey) -> str:
+        own = super().path(key)
+        if os.path.lexists(own):
+            return own
+        sql = """
+            SELECT engine, size, tail FROM jobnet_logs
+            WHERE (generation, unit, attempt) = (%(generation)s, %(unit)s, %(attempt)s)"""
+        found = self._database.ask(sql, key._asdict(), patience_for(2 * SHARED_BYTES))
+        if not found:
+            return own
+        with refusing("cannot copy the log from the database"):
+            copy = self._scratch / "log"
+            copy.write_bytes(_as_shown(*found[0]))
+        return str(copy)
+
+    def has_any(self, generation: int) -> bool:
+        if super().has_any(generation):
+            return True
+        sql = "SELECT serial FROM jobnet_logs WHERE generation = %(generation)s LIMIT 1"
+        return bool(self._database.ask(sql, {"generation": generation}))
 
 
 def share_all(database: Connection, state: Path, engine: Candidate) -> None:
