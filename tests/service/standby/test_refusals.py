@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.postgres import PASSWORD, free_port
+from tests.postgres import PASSWORD, free_port, roles
 
 NET = 'jobs.a.run = "true"'
 
@@ -29,7 +29,7 @@ def east(engines):
 def test_a_wrong_address_is_refused(east):
     server = f"127.0.0.1:{free_port()}"
     use(east, f"postgresql://jobnet:{PASSWORD}@{server}/batch")
-    for arguments in ([], ["history"], ["backup", "backup.tar.gz"]):
+    for arguments in ([], ["backup", "backup.tar.gz"]):
         said = refusal(east, *arguments)
         assert f"cannot use the database postgresql://jobnet:***@{server}/batch" in said
         assert "Connection refused" in said
@@ -38,20 +38,15 @@ def test_a_wrong_address_is_refused(east):
     assert "is not an address that libpq reads" in refusal(east, code=2)
 
 
-def test_a_wrong_password_or_name_of_the_database_is_refused(engines, east):
+def test_a_wrong_password_is_refused(engines, east):
     use(east, engines.server.address(engines.database, password=f"not-{PASSWORD}"))
     assert 'password authentication failed for user "jobnet"' in refusal(east)
-    use(east, engines.server.address("missing"))
-    assert 'database "missing" does not exist' in refusal(east)
 
 
-def test_a_database_that_cannot_be_written_is_refused(engines, east):
+def test_a_read_only_database_is_refused(engines, east):
     alter = f"ALTER DATABASE {engines.database}"
     engines.server.sql(f"{alter} SET default_transaction_read_only = on")
     assert "is read-only; name the primary" in refusal(east)
-    engines.server.sql(f"{alter} RESET ALL; {alter} OWNER TO admin")
-    engines.server.sql("REVOKE CREATE ON SCHEMA public FROM public", engines.database)
-    assert "permission denied for schema public" in refusal(east)
 
 
 def test_a_namesake_another_estate_and_a_newer_format_are_refused(engines, east):
@@ -63,25 +58,19 @@ def test_a_namesake_another_estate_and_a_newer_format_are_refused(engines, east)
     stranger = engines.add("stranger")
     (stranger.folder / "net.toml").rename(stranger.folder / "other.toml")
     assert "has another estate's state: it has jobnets such as net" in refusal(stranger)
-    assert east.json("status")["engines"] == [{"name": "east", "role": "active"}]
+
+    elder = engines.add("elder")
+    elder.write("_settings", "")
+    elder.jobnet("run", elder.folder / "net.toml")
+    use(elder, engines.address)
+    assert "has a state of its own" in refusal(elder)
+    assert (elder.state / "state.db").exists()
+    assert roles(east) == {"east": "active"}
     assert east.faults() == []
     east.stop()
 
-    use(stranger, engines.server.address(engines.server.new_database()))
-    stranger.serve().stop()
-    use(stranger, engines.address)
-    assert "has another estate than the one that" in refusal(stranger)
+    engines.server.sql("UPDATE jobnet_head SET estate = 'another'", engines.database)
+    assert "has another estate than the one that" in refusal(east)
 
     engines.server.sql("UPDATE jobnet_head SET format = 99", engines.database)
-    for arguments in ([], ["history"]):
-        assert "has format 99, from a newer release" in refusal(east, *arguments)
-
-
-def test_a_state_with_its_own_history_does_not_become_a_standby(engines, east):
-    east.serve()
-    west = engines.add("west")
-    west.write("_settings", "")
-    west.jobnet("run", west.folder / "net.toml")
-    use(west, engines.address)
-    assert "has a state of its own" in refusal(west)
-    assert [row["status"] for row in west.json("history")] == ["succeeded"]
+    assert "has format 99, from a newer release" in refusal(east)

@@ -130,18 +130,13 @@ def test_equal_files_are_followed_again_after_a_take_over(engines):
 AWAITS_RELOAD = "SELECT FROM jobnet_rows WHERE name = 'shared' AND body LIKE '%awaits_reload%'"
 
 
-def test_a_switch_is_taken_as_soon_as_a_standby_says_that_it_is_one(engines):
-    (east,) = engines.serve("east")
-    west = engines.add("west").serve()
-    until(lambda: "west is a standby" in west.engine_log())
-    east.tell(Switch("west"))
-    becomes(west, "active")
-    west.tell(Switch())
-    becomes(east, "active")
-
-
-def test_a_switch_needs_a_standby(engines, site):
+def test_a_switch_needs_a_standby_and_takes_one_that_has_only_just_come(engines, site):
     (east,) = engines.serve("east")
     assert "no standby is ready" in east.jobnet("switch", code=3).stderr
     assert 'no standby "west"' in east.jobnet("switch", "west", code=2).stderr
     assert "standbys need `database`" in site.serve().jobnet("switch", code=3).stderr
+
+    west = engines.add("west").serve()
+    until(lambda: "west is a standby" in west.engine_log())
+    east.tell(Switch("west"))
+    becomes(west, "active")

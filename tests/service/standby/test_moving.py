@@ -1,0 +1,100 @@
+"""A state goes from SQLite to PostgreSQL and back, and the password goes nowhere with it."""
+
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+
+from engine.api.queries import GetAudit, GetBoard, GetHealth
+from engine.model.commands import Rerun, Thaw
+from tests.harness import gate, until
+from tests.postgres import PASSWORD
+from tests.store.comparing import is_within
+from tests.store.test_upkeep import STATES
+
+NET = f"""jobs.a.run = 'echo "a $JOBNET_GENERATION" >> ran; echo output; {gate("go")}'"""
+
+
+def files_with_the_password(site):
+    files = [path for path in site.root.rglob("*") if path.is_file()]
+    return [path.name for path in files if PASSWORD.encode() in path.read_bytes()]
+
+
+def test_a_state_moves_at_the_first_start_with_its_running_job(engines):
+    engines.write("net", NET)
+    east = engines.add("east")
+    east.write("_settings", "")
+    target = east.serve().start("net")
+    until(lambda: east.lines("ran"))
+    east.stop()
+    engines.settings()
+    east.serve().touch("go")
+    assert east.ended(target).status == "succeeded"
+    assert east.lines("ran") == ["a 1"]
+    assert not (east.state / "state.db").exists()
+    assert len(list(east.state.glob("before-database-*/state.db"))) == 1
+    east.jobnet("backup", backup := engines.root / "backup.tar.gz")
+    assert PASSWORD.encode() not in gzip.decompress(backup.read_bytes())
+    for query in (GetBoard(), GetHealth(metrics=True), GetAudit()):
+        assert PASSWORD not in repr(east.ask(query))
+    east.stop()
+
+    west = engines.add("west")  # it has no engine, and has never had one
+    assert [row["status"] for row in west.json("history")] == ["succeeded"]
+    changes = west.jobnet("changes").stdout
+    assert '+database = "postgresql://jobnet:***@' in changes
+    assert PASSWORD not in changes
+    assert west.jobnet("log", "net/a").stdout == "output\n"
+    assert "net@1/a" in west.jobnet("grep", "output").stdout
+    assert not west.state.exists()
+    assert files_with_the_password(east) == ["_settings.toml"]
+    assert PASSWORD not in str(engines.server.sql("TABLE jobnet_rows", engines.database))
+
+    east.write("_settings", "")
+    said = east.jobnet("--no-ui", code=3).stderr
+    assert "the settings name no database; put the key back" in said
+    assert PASSWORD not in said
+    assert not (east.state / "state.db").exists()
+
+
+def test_a_backup_carries_a_state_to_sqlite_and_back(engines):
+    engines.write("net", NET)
+    (east,) = engines.serve("east")
+    east.touch("go")
+    east.ended(east.start("net"))
+    backup = engines.root / "backup.tar.gz"
+    west = engines.add("west")
+    west.jobnet("backup", backup)  # all of it comes from the database, the log too
+    assert "is served by east; stop them all" in west.jobnet("restore", backup, code=3).stderr
+    east.stop()
+
+    east.write("_settings", "")
+    east.jobnet("restore", backup)
+    target = east.serve().start("net")
+    assert east.view(f"{target}/a").reason.startswith("frozen")
+    east.tell(Thaw())
+    east.ended(target)
+    assert east.log("net@1/a") == b"output\n"
+    east.jobnet("backup", backup)
+    east.stop()
+
+    west.jobnet("restore", backup)
+    assert [(view.generation, view.status) for view in west.serve().history()] == [
+        (1, "succeeded"),
+        (2, "succeeded"),
+    ]
+    assert west.log("net@1/a") == west.log("net@2/a") == b"output\n"
+    assert west.start("net") == "net@3"
+    assert west.view("net@3/a").reason.startswith("frozen")
+    assert not (west.state / "state.db").exists()
+
+
+def test_a_state_of_the_first_release_moves_and_goes_on(engines):
+    east = engines.add("east")
+    east.state.mkdir(0o700)
+    with closing(sqlite3.connect(east.state / "state.db")) as database:
+        database.executescript((STATES / "1.sql").read_text())
+    east.serve()
+    recorded = json.loads((STATES / "1.json").read_text())
+    assert is_within(recorded["flow@1"], east.json("status", "flow@1"))
+    assert east.ended(east.tell(Rerun(target="flow@1")).target).status == "warning"
