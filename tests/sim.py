@@ -14,7 +14,16 @@ from engine.core.world import Identity, World
 from engine.definitions.folder import load
 from engine.model.commands import Operator, Rerun, Start
 from engine.model.editions import SETTINGS
-from engine.model.effects import Exit, KillJob, Launch, ListFiles, Probe, StartMonitor, StopMonitor
+from engine.model.effects import (
+    Exit,
+    KillJob,
+    Launch,
+    ListFiles,
+    Probe,
+    SendInitiation,
+    StartMonitor,
+    StopMonitor,
+)
 from engine.model.events import Occurrence, Sighting
 from engine.model.target import parse_target
 from engine.queries.dispatcher import QueryDispatcher
@@ -52,6 +61,7 @@ class Sim:
         self._starts += 1
         self.watching = {}
         self.probing = {}
+        self.sending = {}
         self._outdated = Outdated(everything=True)
         identity = Identity(epoch=f"e{self._starts}", boot="boot", machine="here", **where)
         self.scheduler = Scheduler(self.store, World(self.now, identity), triggers, self._graphs)
@@ -137,6 +147,8 @@ class Sim:
                 self.watching[effect.key] = effect
             case StopMonitor():
                 self.watching.pop(effect.key, None)
+            case SendInitiation():
+                self.sending[effect.key] = effect
             case Probe() | ListFiles():
                 self.probing[effect.key] = effect
 

@@ -87,7 +87,7 @@ def _triggers_in_words(jobnet: Jobnet) -> str:
     if jobnet.start:
         sources = (str(event.source) for event in jobnet.start.events.values())
         return f"on {', '.join(sources)}"
-    if jobnet.timing.schedules:
+    if jobnet.timing.has_rules:
         return "on a schedule"
     return ""
 

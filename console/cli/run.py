@@ -154,14 +154,20 @@ class _Run:
             progress.show_log(self._client.ask(tail))
 
     def _follow_initiated(self, first: GenerationView) -> None:
-        """Stay for the later members of the job set, which would be left without an engine."""
+        """Stay for the later members of the job set, which would be left without an engine.
+
+        Of those on other hosts, it stays until their engines have been told.
+        """
         shown: set[int] = set()
         while self._client.is_hosting and not self._is_interrupted:
             members = self._client.ask(GetHistory(set_id=first.set_id))
             later = [member for member in members if member.id > first.id]
             oldest = next((member for member in reversed(later) if member.id not in shown), None)
             if oldest is None:
-                return
+                if not any(member.is_initiating for member in members if member.id >= first.id):
+                    return
+                time.sleep(_POLL_INTERVAL)
+                continue
             shown.add(oldest.id)
             progress = Progress(to_stderr=self._as_json)
             progress.conclude(self._follow(oldest.target(), progress))

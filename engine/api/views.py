@@ -124,6 +124,7 @@ class GenerationView(Row, kw_only=True):
     failing: bool = False  # a unit has failed, and the generation has not ended
     monitor: bool = False
     remark: str = ""
+    is_initiating: bool = False  # another host's engine has yet to hear of its end
     count: int = 1  # of the planned times that a skipped row stands for
     params: dict[str, str] = {}
     set_id: int = 0

@@ -209,6 +209,14 @@ class EditionsAttributed(_Input, frozen=True):
     authorships: dict[int, Authorship]  # by their ids
 
 
+class InitiationAnswered(_Input, frozen=True):
+    """Another host's engine has started a member of a set, or never will."""
+
+    request_id: str
+    target: str = ""
+    refusal: str = ""
+
+
 class LogsRemoved(_Input, frozen=True):
     generations: tuple[int, ...]  # their ids
 
@@ -219,6 +227,6 @@ LifeInput = (
 AttemptInput = JobExited | AttemptReported | FileProbed | EventSent | AttemptFailed
 UpkeepInput = (
     NoticeHandled | PartReported | BugMet | PruneJobnet | PruneRecords | LogsRemoved | TicketNoted
-) | EditionsAttributed
+) | (EditionsAttributed | InitiationAnswered)
 FlowInput = AttemptInput | Sighted | FilesListed | DeadlineAtRisk
 Input = LifeInput | CommandGiven | FilesRead | FlowInput | UpkeepInput

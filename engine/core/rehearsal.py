@@ -42,6 +42,7 @@ from engine.model.effects import (
     Launch,
     ListFiles,
     Probe,
+    SendInitiation,
     StartMonitor,
     StopMonitor,
 )
@@ -249,6 +250,8 @@ class _Stage:
                 self._cue(now, self._script.list_files(self._path(effect.key.unit), effect))
             case Deliver():
                 self._cue(now, EventSent(effect.key))
+            case SendInitiation():
+                pass  # a rehearsal reaches no other engine
             case StopMonitor():
                 pass  # its sighting will be stale
             case _:

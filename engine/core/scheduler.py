@@ -30,6 +30,7 @@ from engine.core.inputs import (
     FileProbed,
     FilesListed,
     FilesRead,
+    InitiationAnswered,
     Input,
     JobExited,
     LifeInput,
@@ -49,7 +50,7 @@ from engine.core.inputs import (
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
 from engine.core.retention import Pruned
-from engine.core.triggers import definitions, restore, take_over, timetable, work
+from engine.core.triggers import definitions, outgoing, restore, take_over, timetable, work
 from engine.core.triggers.catch_up import Treatment
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Graphs, Registry
@@ -164,6 +165,7 @@ class Scheduler:
                     self.registry.edit_engine().has_served = True
             case Resumed():
                 estate.resume(list(self.registry.flows.values()))
+                outgoing.send_again(self.registry)
                 if not estate.is_starting:  # this scheduler has replaced one that was rolled back
                     self._trigger_all(Treatment())
             case CaughtUp():
@@ -291,6 +293,8 @@ class Scheduler:
                 retention.prune_records(self.registry, input.now)
             case LogsRemoved():
                 self.world.changes.logs_removed += input.generations
+            case InitiationAnswered():
+                outgoing.answered(self.registry, input.request_id, input.target, input.refusal)
             case EditionsAttributed():
                 self.world.changes.authorships = tuple(input.authorships.items())
             case _:

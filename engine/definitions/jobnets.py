@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
+from msgspec.structs import replace
+
 from engine.definitions.cross_checks import Reference
 from engine.definitions.document import WHOLE_FILE, Document, collecting_mistakes, read_text
 from engine.definitions.event_jobs import WAIT_KEYS, build_event_job
@@ -105,13 +107,15 @@ def _build(document: Document, shared: LoadedSettings, loaded: LoadedJobnet) -> 
     units = builder.build_file(file, _inherited_defaults(keys, shared))
     loaded.texts = includes.texts()
 
+    initiations = _build_initiations(document, keys, shared, loaded.references)
     fields = given(shared.keys, "keep") | given(keys, *_KEYS_NAMED_AS_FIELDS)
     return Jobnet(
         units=(root, *units),
         params=params,
         timing=timing,
         start=start,
-        initiates=_build_initiations(document, keys, loaded.references),
+        initiates=tuple(entry for entry in initiations if not entry.host),
+        initiates_elsewhere=tuple(entry for entry in initiations if entry.host),
         notify=build_receivers(document, keys.get("notify", ())),
         written=tuple(given(keys, *_KEYS_THAT_DROP_STARTS)),
         **fields,
@@ -133,21 +137,24 @@ def _inherited_defaults(keys: JobnetKeys, shared: LoadedSettings) -> DefaultKeys
 
 
 def _build_initiations(
-    document: Document, keys: JobnetKeys, references: list[Reference]
+    document: Document, keys: JobnetKeys, shared: LoadedSettings, references: list[Reference]
 ) -> tuple[Initiation, ...]:
     initiations = []
     taken: set[tuple[str, Status]] = set()
     for position, entry in enumerate(keys.get("initiates", ())):
         location = document.at("initiates", position)
-        initiation = Initiation(entry["jobnet"])
+        initiation = Initiation(**given(entry, "jobnet", "host"))
         if "on" in entry:
-            initiation = Initiation(entry["jobnet"], on=tuple(map(Status, entry["on"])))
-        cases = {(initiation.jobnet, status) for status in initiation.on}
+            initiation = replace(initiation, on=tuple(map(Status, entry["on"])))
+        cases = {(str(initiation), status) for status in initiation.on}
         if cases & taken:
-            location.complain(f"initiates lists {initiation.jobnet} twice, so it would run twice")
+            location.complain(f"initiates lists {initiation} twice, so it would run twice")
         taken |= cases
         initiations.append(initiation)
-        references.append(Reference(location, initiation))
+        if initiation.host:
+            shared.require(location.at("host"), initiation.host, "hosts")
+        else:
+            references.append(Reference(location, initiation))
     return tuple(initiations)
 
 

@@ -315,6 +315,9 @@ class ScheduleKeys(Table, _From, total=False):
 
     cron: Cron
     at: NonEmptyListOf[TimeOfDay]
+    repeat: PositiveDuration
+    between: NonEmptyListOf[TimeOfDay]
+    node: Word
     days: NonEmptyListOf[Day]
     months: NonEmptyListOf[Month]
     every: Cycle
@@ -337,6 +340,7 @@ class NotifyKeys(Table, total=False):
 
 class InitiateKeys(Table, total=False):
     jobnet: Required[Word]
+    host: Word
     on: NonEmptyListOf[
         Annotated[str, keyword("succeeded", "warning", "failed", "killed", "interrupted")]
     ]

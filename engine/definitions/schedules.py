@@ -12,10 +12,12 @@ from engine.definitions.document import Document, Location
 from engine.definitions.keys import JobnetKeys, ScheduleKeys, UnitKeys
 from engine.definitions.settings import LoadedSettings
 from engine.definitions.tables import given
+from engine.model.durations import DAY, TimeOfDay
 from engine.model.errors import did_you_mean
-from engine.model.timing import Calendar, DayRule, IfShort, Schedule, Timing
+from engine.model.timing import ENTRY_NODE, Calendar, DayRule, IfShort, Repeat, Schedule, Timing
 from engine.schedules import lost_runs
 
+_SHORTEST_REPEAT = 1.0
 _ADD_A_CALENDAR = 'add calendar = "NAME" at the top'
 _ADD_IF_CLOSED = 'add if_closed = "skip", "run", "before" or "after"'
 _ADD_IF_SHORT = (
@@ -38,16 +40,64 @@ def read_timing(
     calendar = shared.calendars.get(calendar_name, Calendar(calendar_name))
 
     schedules = []
+    repeats = []
     for position, table in enumerate(keys.get("schedule", ())):
         location = document.at("schedule", position)
         mistakes_before = len(document.mistakes)
         schedule = _build_schedule(location, table, params)
+        if "node" in table:
+            schedule = _entering_at(location.at("node"), table["node"], schedule, keys)
         _check_keys(location, table, calendar)
+        if "repeat" in table:
+            _check_repeat(location, table, keys)
+            repeats.append(_build_repeat(table, schedule, calendar))
+            schedule = repeats[-1].opening
+        else:
+            schedules.append(schedule)
         # Trying a rule on dates tells nothing if the rule or its calendar is already faulty.
         if len(document.mistakes) == mistakes_before and not shared.mistakes:
             _check_dates(location, table, schedule, calendar)
-        schedules.append(schedule)
-    return Timing(keys.get("timezone", shared.settings.timezone), calendar, tuple(schedules))
+    timezone = keys.get("timezone", shared.settings.timezone)
+    return Timing(timezone, calendar, tuple(schedules), tuple(repeats))
+
+
+def _entering_at(location: Location, node: str, schedule: Schedule, jobnet: JobnetKeys) -> Schedule:
+    """The first node is left out, so that it makes no start of its own."""
+    units = jobnet.get("jobs", {})
+    nodes = [name for name, raw in units.items() if isinstance(raw, dict) and "end" not in raw]
+    if not jobnet.get("chain"):
+        location.complain('"node" needs chain = true at the top of the file')
+    elif node not in units:
+        location.complain(f'there is no node "{node}"{did_you_mean(node, nodes)}')
+    elif node not in nodes:
+        location.complain(f"an order cannot enter at {node}, which is an end node")
+    elif node != nodes[0]:
+        return replace(schedule, params=schedule.params | {ENTRY_NODE: node})
+    return schedule
+
+
+def _build_repeat(keys: ScheduleKeys, schedule: Schedule, calendar: Calendar) -> Repeat:
+    times = keys.get("between", (calendar.base_time,))
+    opens = times[0].seconds % DAY
+    length = (times[-1].seconds - opens) % DAY or DAY
+    opening = replace(schedule, cron="", at=(times[0],))
+    return Repeat(keys["repeat"], opening, closing=TimeOfDay(opens + length))
+
+
+def _check_repeat(location: Location, keys: ScheduleKeys, jobnet: JobnetKeys) -> None:
+    if keys["repeat"] < _SHORTEST_REPEAT:
+        location.at("repeat").complain('"repeat" must be at least "1s"')
+    if "start" in jobnet:
+        location.at("repeat").complain(
+            'under [start], a schedule says when monitoring begins, so it needs "at" or "cron"'
+        )
+    if "between" not in keys:
+        return
+    times = [time.seconds for time in keys["between"]]
+    if len(times) != 2 or times[0] == times[1] or times[1] - times[0] > DAY:
+        location.at("between").complain(
+            '"between" takes two different times, at most a day apart, like ["08:00", "18:00"]'
+        )
 
 
 def _build_schedule(location: Location, keys: ScheduleKeys, params: dict[str, str]) -> Schedule:
@@ -100,8 +150,10 @@ def _wants_only_closed_days(schedule: Schedule) -> bool:
 
 def _check_keys(location: Location, keys: ScheduleKeys, calendar: Calendar) -> None:
     """Check that the keys go together."""
-    if ("cron" in keys) == ("at" in keys):
-        location.complain('a [[schedule]] needs either "cron" or "at"')
+    if len(given(keys, "cron", "at", "repeat")) != 1:
+        location.complain('a [[schedule]] needs either "cron" or "at", or else "repeat"')
+    if "between" in keys and "repeat" not in keys:
+        location.at("between").complain('"between" needs "repeat"')
     if "every" in keys and "from" not in keys:
         location.at("every").complain('"every" needs "from", the date that it counts from')
     if keys.get("from", date.min) > keys.get("until", date.max):

@@ -81,7 +81,7 @@ class UnitBuilder:
                 )
 
         if keys.get("chain") and drafts:
-            wire_chain(location, drafts)
+            wire_chain(location, drafts, set() if prefix else self.timing.entry_nodes)
         else:
             wire_flow(drafts)
         units = []

@@ -59,7 +59,7 @@ class WaitRings:
     def _only_causes(self, name: str) -> list[_Moment]:
         """List what initiates a jobnet, unless it also starts by itself."""
         jobnet = self._jobnets[name]
-        if jobnet.timing.schedules or jobnet.start:
+        if jobnet.timing.has_rules or jobnet.start:
             return []
         return self._initiated_by[name]
 

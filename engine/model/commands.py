@@ -165,6 +165,33 @@ class Backfill(Command, frozen=True):
     force: bool = False  # also spent `once` jobs, and dates that the ledger no longer has
 
 
+class SetOrigin(Struct, frozen=True):
+    """Where a job set began. The numbers are that engine's, as in its `JobSet`."""
+
+    engine: str  # its id
+    first: int
+    start: int
+    start_work: int
+
+    @property
+    def work_id(self) -> str:
+        """Names, among all engines, the piece of work that began the set."""
+        return f"{self.engine}/{self.start_work}"
+
+
+class Initiate(Command, frozen=True, kw_only=True):
+    """Sent by another engine, for an entry of `initiates` that names this host."""
+
+    jobnet: str
+    by: str  # the member that has ended, and its host
+    origin: SetOrigin
+    date: Date
+    nominal_date: Date
+    set_id: int
+    set_tag: str = ""
+    set_parameter: str = ""
+
+
 class PostEvent(Command, frozen=True, tag="event"):
     id: str
     severity: str = "notice"
@@ -194,7 +221,7 @@ class Stop(Command, frozen=True):
 UnitCommand = (
     Hold | Release | Kill | Interrupt | Mark | Skip | Delay | Prioritize | Approve | Reject
 )
-JobnetCommand = Start | Backfill | Pause | Resume | Rename
+JobnetCommand = Start | Initiate | Backfill | Pause | Resume | Rename
 EngineCommand = Freeze | Thaw | PostEvent | Reload | Switch | Backup | Stop
 AnyCommand = UnitCommand | Rerun | Ack | LeaveNote | JobnetCommand | EngineCommand
 BulkCommand = UnitCommand | Rerun | Ack | LeaveNote | Start | Backfill | Pause | Resume

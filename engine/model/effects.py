@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+from engine.model.commands import Initiate
 from engine.model.events import Event, PathSpec
 from engine.model.unit_state import Process, UnitId
 from engine.model.units import EventJob, Job
@@ -27,6 +28,10 @@ class ConditionKey(NamedTuple):
     jobnet: str
     event: str
     serial: int  # tells a monitor from the one that it replaced
+
+
+class InitiationKey(NamedTuple):
+    request_id: str
 
 
 MonitorKey = AttemptKey | ConditionKey
@@ -100,7 +105,18 @@ class Deliver(Struct, frozen=True):
     may_have_arrived: bool = False  # an earlier engine has tried already
 
 
-Effect = Launch | KillJob | StartMonitor | StopMonitor | Probe | ListFiles | Deliver
+class SendInitiation(Struct, frozen=True):
+    """Have the engine of `host` start a member of a job set."""
+
+    key: InitiationKey
+    host: str
+    command: Initiate
+
+
+Errand = StartMonitor | StopMonitor | Probe | ListFiles | Deliver | SendInitiation
+"""What is done without a job's process."""
+
+Effect = Launch | KillJob | Errand
 
 
 class Runaway(StrEnum):

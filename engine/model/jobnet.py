@@ -40,6 +40,14 @@ class Initiation(Part, frozen=True):
 
     jobnet: str
     on: tuple[Status, ...] = (Status.SUCCEEDED, Status.WARNING)
+    host: str = ""  # whose engine has the jobnet, if it is not this one
+
+    def __str__(self) -> str:
+        return member_name(self.jobnet, self.host)
+
+
+def member_name(jobnet: str, host: str) -> str:
+    return f"{jobnet} on {host}" if host else jobnet
 
 
 class StartCondition(Part, frozen=True):
@@ -67,13 +75,18 @@ class Jobnet(Part, frozen=True):
     keep: float = 35.0 * DAY
     hold_after_failure: bool = False
     tag: str = ""
-    initiates: tuple[Initiation, ...] = ()
+    initiates: tuple[Initiation, ...] = ()  # of this folder's jobnets
+    initiates_elsewhere: tuple[Initiation, ...] = ()
     execution_window: float | None = None
     notify: tuple[Receiver, ...] = ()
     stall_after: float | None = None  # None for that of the settings
     # Those of `catch_up`, `overlap` and `startup_window` that the file writes out. A start that
     # such a key drops was meant to be dropped, while one that a default drops is a problem.
     written: tuple[str, ...] = ()
+
+    @property
+    def all_initiations(self) -> tuple[Initiation, ...]:
+        return (*self.initiates, *self.initiates_elsewhere)
 
 
 class Host(Part, frozen=True):

@@ -75,6 +75,7 @@ class Work(Stored, kw_only=True):
     # of any member find the work that the set has already initiated, rather than make it anew.
     initiated: list[int] = []  # the ids of the work that it, or the set that it began, initiated
     set_began_with: int = 0  # of initiated work: the id of the work that began its set
+    initiated_from: str = ""  # the same, if the set began on another host
 
 
 class Spent(Stored):

@@ -121,6 +121,7 @@ class Because(Enum):
     NOT_ON_ROUTE = "not on the route"
     ENDED_AT = "ended at {node}"
     ENDED_AT_AFTER = "ended at {node} after {cause}"
+    ENTRY_NODE_GONE = "its order is to enter at {node}, which is no longer a node"
     TOO_MANY_VISITS = "the order came to {node} more than the limit of {limit} times"
     CAME_BACK_TO_ONCE = (
         "the order came back to {unit}, which must run only once; rerun it with --force"
@@ -166,6 +167,7 @@ class Because(Enum):
     SCHEDULE_CHANGED = "its schedule was changed before it could start"
     MOVED_INTO_THE_PAST = "an edit moved this start to a time that had already passed"
     LEFT_THE_SCHEDULE = "it is no longer in the schedule"
+    WINDOW_CLOSED = "the time in which it repeats was over before it could start"
     TOO_MANY_MISSED = "over {limit} starts were missed"
     MISSED_BY_A_YEAR = (
         "this and all starts until {until} were missed by over a year, or the clock is wrong"
@@ -184,6 +186,10 @@ class Because(Enum):
         "{names}: it ended {delay} after it was due, and its execution window is {window}"
     )
     MEMBER_UNDEFINED = "{name}, whose file is missing or has a mistake"
+    MEMBER_REFUSED = "{member}: {cause}"
+    TOO_MANY_UNSENT = "{member}, since {limit} initiations wait to be sent"
+    INITIATING = "it initiates {member}, whose engine has not been told yet"
+    INITIATED = "it has initiated {target} on {host}"
     MEMBER_FULL = "{name}, which has {limit} generations queued"
 
     # Start conditions.

@@ -10,8 +10,9 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from engine.model.commands import Initiate, SetOrigin
 from engine.model.events import Occurrence
-from engine.model.jobnet import Settings
+from engine.model.jobnet import Settings, member_name
 from engine.model.problems import Problem
 from engine.model.profiles import SettingsText
 from engine.model.reasons import NO_REASON, Reason
@@ -41,9 +42,15 @@ class Origin(StrEnum):
 
     HAND = "hand"
     SCHEDULE = "schedule"
+    REPEAT = "repeat"
     CONDITION = "condition"
     SET = "set"
     BACKFILL = "backfill"
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether a `[[schedule]]` made it."""
+        return self in (Origin.SCHEDULE, Origin.REPEAT)
 
 
 class JobSet(Stored):
@@ -56,6 +63,21 @@ class JobSet(Stored):
     handed_on: str | None = None  # the parameter as this member left it
     start: int = 0  # the id of the generation that began this start of the set, or rejoined it
     start_work: int = 0  # the id of that generation's piece of work
+    origin: SetOrigin | None = None  # if the set began on another host
+
+
+class Outgoing(Stored):
+    """The initiation of a jobnet on another host, until its engine has answered."""
+
+    host: str
+    command: Initiate
+    set_start: int
+    initiators: list[int]  # the ids of their generations
+    joining: bool = True  # it is not sent yet, since another member may initiate the same
+
+    @property
+    def member(self) -> str:
+        return member_name(self.command.jobnet, self.host)
 
 
 class MonitorState(Stored):
@@ -147,7 +169,7 @@ class Generation(Stored, kw_only=True):
     reruns: int = 0
     self_reruns: int = 0
     deferred: Reset | None = None  # a rerun that waits for the job that asked for it
-    initiated: list[int] = []  # positions in `initiates`
+    initiated: list[int] = []  # positions in the definition's `all_initiations`
     remark: Reason = NO_REASON  # something to say that is not the reason for the status
     problems: dict[str, Problem] = {}  # by their keys
     set_aside: bool = False  # its rules met a bug, and are not applied until it is released
@@ -205,6 +227,7 @@ class JobnetState(Stored):
     accounted: list[tuple[float, float]] = []  # spans in which every planned time is accounted for
     planned_by: str = ""  # the digest of the definition whose schedules those are
     planned_since: float = 0.0  # when those schedules came into force
+    repeat_ends: dict[str, float] = {}  # when the last run of each `repeat` series ended
 
     monitor_ended: str = ""  # the digest of a start condition that has had its count or period
     monitors: dict[str, MonitorState] = {}  # by the start condition's events
@@ -224,6 +247,8 @@ class EngineState(Stored):
 
     next_id: int = 1
     last_set_id: int = 0
+    id: str = ""  # tells its sets from those of other hosts; made when it first sends one
+    outgoing: dict[str, Outgoing] = {}  # by their request ids, in the order of sending
     frozen: str = ""  # by whom
     frozen_until: float | None = None
     freeze_note: str = ""

@@ -19,6 +19,12 @@ IfShort = Literal["skip", "last"]
 
 CycleUnit = Literal["d", "w", "m", "y"]
 
+ENTRY_NODE = "JOBNET_NODE"
+"""A schedule's `node` is among its parameters under this name, which no file may declare.
+
+So it goes wherever a start's parameters go, and tells two starts at one time apart.
+"""
+
 StartKey = tuple[float, frozenset[tuple[str, str]]]
 
 
@@ -68,12 +74,32 @@ class Schedule(Struct, frozen=True, omit_defaults=True):
     if_short: IfShort = "skip"
 
 
+class Repeat(Struct, frozen=True, omit_defaults=True):
+    """A `[[schedule]]` table with `repeat`. Its starts depend on when runs end."""
+
+    wait: float  # from the end of one run to the start of the next
+    opening: Schedule  # its dates and parameters, at the time when its window opens
+    closing: TimeOfDay  # past 24:00 if the window crosses midnight
+
+
 class Timing(Struct, frozen=True, omit_defaults=True):
     """All that decides when a jobnet is planned, and what its business dates are."""
 
     timezone: str = ""  # empty for the machine's, if that has no name
     calendar: Calendar = Calendar()
     schedules: tuple[Schedule, ...] = ()
+    repeats: tuple[Repeat, ...] = ()
+
+    @property
+    def has_rules(self) -> bool:
+        """Whether the file has any `[[schedule]]`."""
+        return bool(self.schedules or self.repeats)
+
+    @property
+    def entry_nodes(self) -> set[str]:
+        """The nodes at which a schedule's order enters the chain, other than the first."""
+        rules = (*self.schedules, *(repeat.opening for repeat in self.repeats))
+        return {rule.params[ENTRY_NODE] for rule in rules if ENTRY_NODE in rule.params}
 
 
 class PlannedStart(Struct, frozen=True, omit_defaults=True):

@@ -20,6 +20,7 @@ BUILT_INS = frozenset(
         "JOBNET_NAME",
         "JOBNET_GENERATION",
         "JOBNET_UNIT",
+        "JOBNET_NODE",
         "JOBNET_ATTEMPT",
         "JOBNET_OUTPUT",
         "JOBNET_DATE",

@@ -147,7 +147,7 @@ def _why_nothing_starts(registry: Registry, state: JobnetState) -> str:
     if state.set_aside:
         return "set aside after a bug; resume it to try again"
     jobnet = registry.in_force(state.name)
-    has_triggers = jobnet is not None and bool(jobnet.start or jobnet.timing.schedules)
+    has_triggers = jobnet is not None and bool(jobnet.start or jobnet.timing.has_rules)
     if has_triggers and not registry.world.settings.triggers:
         return str(Because.TRIGGERS_OFF())
     return "monitoring has ended; resume it to begin again" if state.monitor_ended else ""

@@ -217,13 +217,16 @@ def _facts_of_root(jobnet: Jobnet) -> Iterator[Fact]:
             yield "schedule", f"cron {schedule.cron}"
         else:
             yield "schedule", f"at {', '.join(map(str, schedule.at))}"
+    for rule in jobnet.timing.repeats:
+        window = f"from {rule.opening.at[0]} to {rule.closing}"
+        yield "schedule", f"repeat {format_duration(rule.wait)} after each end, {window}"
     yield "timezone", jobnet.timing.timezone
     yield "calendar", jobnet.timing.calendar.name
     if jobnet.start:
         for name, event_job in jobnet.start.events.items():
             yield f"start.{name}", str(event_job.source)
     yield "max_running", f"{jobnet.max_running}, then {jobnet.overlap}"
-    yield "initiates", ", ".join(initiation.jobnet for initiation in jobnet.initiates)
+    yield "initiates", ", ".join(map(str, jobnet.all_initiations))
 
 
 def _facts_of_route(route: Route) -> Iterator[Fact]:

@@ -14,7 +14,6 @@ from engine.core.triggers import admission, outages, prerequisites, sets
 from engine.core.triggers.demands import demand_of
 from engine.model.problems import Topic
 from engine.model.reasons import NO_REASON, Because, Reason, explained, joined, verbatim
-from engine.model.state import Origin
 from engine.model.status import ENDED, Status
 from engine.model.unit_state import UnitId
 from engine.model.units import FileList
@@ -157,7 +156,7 @@ def outage_ahead(snapshot: Snapshot, flow: Flow) -> Reason:
     generation = flow.generation
     time = admission.start_time(flow)
     cause = outages.pause_at(registry, generation.jobnet, time)
-    if generation.origin is Origin.SCHEDULE and not registry.world.settings.triggers:
+    if generation.origin.is_timed and not registry.world.settings.triggers:
         cause = Because.TRIGGERS_OFF()
     if cause:
         return Because.WILL_BE(status=Status.SKIPPED.value, cause=cause)

@@ -12,7 +12,7 @@ from engine.api.queries import GetPlan
 from engine.api.views import PlanRow
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, outages, timetable
+from engine.core.triggers import admission, outages, repeats, timetable
 from engine.core.triggers.registry import Registry
 from engine.model.errors import Misuse
 from engine.model.reasons import joined, verbatim
@@ -83,9 +83,13 @@ def coming_starts(registry: Registry, name: str, after: float | None = None) -> 
     ahead = [
         flow for flow in registry.queues[name].ahead.values() if admission.start_time(flow) > since
     ]
-    unmade = timetable.unmade(registry, name, after)
+    repeated = [start for start in repeats.unmade(registry, name) if start.time >= since]
+    repeated.sort(key=lambda start: start.time)
+    unmade: Iterator[PlannedStart] = heapq.merge(
+        timetable.unmade(registry, name, after), repeated, key=lambda start: start.time
+    )
     if not registry.world.settings.triggers:
-        ahead = [flow for flow in ahead if flow.generation.origin is not Origin.SCHEDULE]
+        ahead = [flow for flow in ahead if not flow.generation.origin.is_timed]
         unmade = iter(())
     planned = (row_of(name, start, jobnet.timing.timezone) for start in unmade)
     return heapq.merge(sorted(map(_arranged, ahead), key=_by_time), planned, key=_by_time)

@@ -11,7 +11,7 @@ from engine.core.triggers.usual import Usual
 from engine.model.durations import DAY
 from engine.model.events import Events
 from engine.model.problems import Topic
-from engine.model.reasons import Reason
+from engine.model.reasons import Because, Reason
 from engine.model.state import Generation, Note
 from engine.model.status import ENDED, FAILURES
 from engine.model.unit_state import UnitId
@@ -150,6 +150,7 @@ def _from_row(snapshot: Snapshot, generation: Generation) -> GenerationView:
         failing=Topic.FAILURE in generation.problems and not has_ended,
         monitor=generation.monitor is not None,
         remark=str(generation.remark),
+        is_initiating=generation.remark.has_code(Because.INITIATING),
         count=generation.stands_for,
         params=generation.params | generation.passed | generation.amended,
         set_id=generation.set.id,

@@ -17,9 +17,12 @@ from engine.executors.ssh.link import HostError
 from engine.model.effects import (
     AttemptKey,
     Deliver,
+    Errand,
+    InitiationKey,
     ListFiles,
     MonitorKey,
     Probe,
+    SendInitiation,
     StartMonitor,
     StopMonitor,
 )
@@ -28,7 +31,7 @@ from engine.model.variables import UnusableValue
 from engine.monitors.context import Trouble
 from engine.monitors.file_notify import FileNotifier
 from engine.monitors.runner import Monitor, MonitorRunner
-from engine.service.deliveries import deliver
+from engine.service.deliveries import deliver, send_initiation
 from engine.service.generation_folder import kept_folder
 from engine.service.loop import Loop
 from engine.service.supervisor import Supervisor, Task
@@ -41,7 +44,7 @@ class Monitors:
         self._loop = loop
         self._supervisor = supervisor
         self._hosts = hosts
-        self._scopes: dict[MonitorKey, trio.CancelScope] = {}
+        self._scopes: dict[MonitorKey | InitiationKey, trio.CancelScope] = {}
         self._runner = MonitorRunner(
             definitions=loop.folders.definitions,
             notifier=notifier,
@@ -62,7 +65,7 @@ class Monitors:
         while self._scopes:
             self._scopes.popitem()[1].cancel()
 
-    def perform(self, effect: StartMonitor | StopMonitor | Probe | ListFiles | Deliver) -> None:
+    def perform(self, effect: Errand) -> None:
         if scope := self._scopes.pop(effect.key, None):
             scope.cancel()
         match effect:
@@ -77,12 +80,15 @@ class Monitors:
             case Deliver():
                 task = partial(deliver, self._loop, effect, self._hosts)
                 self._start("sending an event", effect.key, task)
+            case SendInitiation():
+                task = partial(send_initiation, self._loop, effect, self._hosts, self._supervisor)
+                self._start("initiating on another host", effect.key, task)
             case StopMonitor():
                 pass
             case _:
                 assert_never(effect)
 
-    def _start(self, part: str, key: MonitorKey, task: Task) -> None:
+    def _start(self, part: str, key: MonitorKey | InitiationKey, task: Task) -> None:
         scope = self._scopes[key] = trio.CancelScope()
 
         async def run() -> None:

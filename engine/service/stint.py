@@ -26,6 +26,7 @@ from engine.model.effects import (
     Launch,
     ListFiles,
     Probe,
+    SendInitiation,
     StartMonitor,
     StopMonitor,
 )
@@ -190,7 +191,9 @@ class ActiveStint(Stint):
                 self._jobs.launch(effect)
             case KillJob():
                 self._jobs.kill(effect)
-            case StartMonitor() | StopMonitor() | Probe() | ListFiles() | Deliver():
+            case StartMonitor() | StopMonitor() | Probe() | ListFiles():
+                self._monitors.perform(effect)
+            case Deliver() | SendInitiation():
                 self._monitors.perform(effect)
             case _:
                 assert_never(effect)

@@ -26,6 +26,7 @@ VICTIMS = {
     "unusable": 'jobs.a.wait_file = "${NEVER_SET}"',
     "at_risk": 'jobs.a.run = "true"',
     "lists": 'jobs.a = { for_each.F.files = "*.toml", run = "true" }',
+    "initiates": 'initiates = { jobnet = "x", host = "far" }\njobs.a.run = "true"',
     "remote": 'jobs.a = { run = "true", on = "far" }',
 }
 
@@ -90,6 +91,7 @@ OTHER_PARTS = [
     "the log",
     "tidying up",
     "reading the files",
+    "asking git",
     "guarding the state",
     "pruning",
     "forecasting",
@@ -100,6 +102,7 @@ OTHER_PARTS = [
     "a file test",
     "listing files",
     "sending an event",
+    "initiating on another host",
     "delivering notices",
     "a connection",
 ]
@@ -114,12 +117,13 @@ def test_jobs_run_while_all_other_tasks_keep_failing(site, rig, victims):
     rig.set(tasks=OTHER_PARTS)
     targets = [site.start(name) for name in ("tests", "sends", "waits", "lists")]
     site.start("remote")
+    site.start("initiates")
     for part in OTHER_PARTS:
         await_problem(site, f"{part} met a bug in jobnet (Injected(")
     assert_bystander_runs(site)
 
     rig.set()
-    assert [site.ended(target).status for target in targets] == ["succeeded"] * 3
+    assert [site.ended(target).status for target in targets] == ["succeeded"] * 4
     site.restart()
     assert_bystander_runs(site)
     assert not any("met a bug" in fault for fault in site.faults())
@@ -173,6 +177,11 @@ def editing_under_git(site):
     site.write("tracked", 'jobs.a.run = "true"')
 
 
+def removing_a_host_that_is_to_be_told(site):
+    site.ended(site.start("initiates"))
+    site.write("_settings", 'notify = { run = "true", on = "failed" }')
+
+
 def risking_a_deadline(site):
     site.ended(site.start("at_risk"))  # without a history there is no forecast
     site.define("at_risk", f'deadline = "30m"\n{VICTIMS["at_risk"]}\njobs.b.wait = "1h"')
@@ -203,6 +212,7 @@ WHILE_SERVING = {
     "Sighted": starting("waits"),
     "DeadlineAtRisk": risking_a_deadline,
     "NoticeHandled": starting("fails"),
+    "InitiationAnswered": removing_a_host_that_is_to_be_told,
     "ZonesChanged": lambda site: (site.root / "localtime").touch(),
     "FellBehind": hold_up,
     "PruneJobnet": filling_the_history,
@@ -211,11 +221,12 @@ WHILE_SERVING = {
 }
 AT_THE_START = ["EngineStarted", "StateRestored", "Resumed", "CaughtUp"]
 ABOUT_TROUBLE = ["PartReported", "BugMet"]
+NOT_TRIED = ["TicketNoted"]  # it takes both a shared state and a real host
 
 
 def test_every_kind_of_input_is_among_those_that_are_tried():
     tried = {*WHILE_SERVING, *AT_THE_START, *ABOUT_TROUBLE, "EngineStopping"}
-    assert {kind.__name__ for kind in get_args(Input)} == tried
+    assert {kind.__name__ for kind in get_args(Input)} == {*tried, *NOT_TRIED}
 
 
 def test_other_jobnets_go_on_while_one_kind_of_input_keeps_failing(site, rig, victims):

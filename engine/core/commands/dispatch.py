@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from engine.core.changes import Audited
-from engine.core.commands import backfill, freeze, jobnets, notes, rerun, start
+from engine.core.commands import backfill, freeze, initiate, jobnets, notes, rerun, start
 from engine.core.commands.steer import steer
 from engine.core.inputs import CommandGiven
 from engine.core.triggers.estate import Estate
@@ -18,6 +18,7 @@ from engine.model.commands import (
     CommandResult,
     EngineCommand,
     Freeze,
+    Initiate,
     JobnetCommand,
     LeaveNote,
     Pause,
@@ -78,6 +79,8 @@ def _to_jobnet(estate: Estate, command: JobnetCommand, user: str) -> CommandResu
     match command:
         case Start():
             return start.start(estate.registry, command, user)
+        case Initiate():
+            return initiate.initiate(estate.registry, command, user)
         case Backfill():
             return backfill.backfill(estate.registry, command, user)
         case Pause():

@@ -144,6 +144,7 @@ def _warning(registry: Registry, flow: Flow) -> str:
 
 def _member_of_rejoined_set(registry: Registry, command: Start) -> Generation | None:
     members = registry.history.in_set(command.set_id) if command.set_id else []
+    members = [member for member in members if not member.set.origin]
     if not members:
         return None
     member = members[-1]

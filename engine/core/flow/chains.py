@@ -15,6 +15,7 @@ from engine.model.limits import MAX_VISITS
 from engine.model.problems import Topic
 from engine.model.reasons import NO_REASON, Because, Reason
 from engine.model.status import ENDED_WELL, RECOVERABLE, Status
+from engine.model.timing import ENTRY_NODE
 from engine.model.unit_state import HoldFlag, Ruling, UnitId
 
 ERROR_STATE = "error"  # the end states of a chain that does not come to an end node
@@ -40,7 +41,10 @@ def walk(flow: Flow, chain: UnitId) -> None:
             _suspend(flow, current)
             return
     node = upcoming(flow, chain)
-    if node is None:
+    if node is None and current is None:
+        gone = Because.ENTRY_NODE_GONE(node=flow.generation.params[ENTRY_NODE])
+        _finish(flow, chain, _failure(gone))
+    elif node is None:
         _finish(flow, chain, _ending(flow, chain))
     elif obstacle := _why_not_visit(flow, node):
         _finish(flow, chain, _failure(obstacle))
@@ -52,11 +56,17 @@ def upcoming(flow: Flow, chain: UnitId) -> UnitId | None:
     """The node that runs next, or None if there is no route."""
     current = flow.states[chain].order.at
     if current is None:
-        return flow.graph.first_node(chain)
+        return _entry(flow, chain)
     if not flow.has_ended(current):
         return current
     name = _route_taken(flow, current)
     return flow.graph.sibling(current, name) if name else None
+
+
+def _entry(flow: Flow, chain: UnitId) -> UnitId | None:
+    """Where the order enters. None if an edit has removed the node that its schedule named."""
+    name = flow.generation.params.get(ENTRY_NODE) if chain == ROOT else None
+    return flow.graph.by_path.get(name) if name else flow.graph.first_node(chain)
 
 
 def _route_taken(flow: Flow, node: UnitId) -> str:

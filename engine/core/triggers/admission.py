@@ -29,6 +29,7 @@ from engine.model.status import ENDED, Status
 from engine.model.target import Target
 from engine.model.timing import PlannedStart
 from engine.model.unit_state import HoldFlag
+from engine.schedules import repeats
 
 _RERUN_RANK, _USUAL_RANK, _BACKFILL_RANK = range(3)
 _PUNCTUAL = 1.0  # seconds past a startup window that count as on time: no engine wakes exactly
@@ -163,7 +164,7 @@ def drop(registry: Registry, flow: Flow, reason: Reason, *, tell: bool = True) -
 
 
 def _skip_for_pause(registry: Registry, flow: Flow, pause: Reason) -> None:
-    skip(registry, flow, pause, tell=flow.generation.origin is not Origin.SCHEDULE)
+    skip(registry, flow, pause, tell=not flow.generation.origin.is_timed)
     note_cost_of_pause(registry, flow.generation.jobnet)
 
 
@@ -214,9 +215,19 @@ def missed_window(window: float | None, planned: float, now: float) -> Reason:
 
 
 def _too_late(flow: Flow) -> Reason:
-    if flow.generation.origin is not Origin.SCHEDULE or flow.generation.started:
+    """`startup_window` binds each start that has a time: by a schedule, or by `start --when`."""
+    generation = flow.generation
+    jobnet = flow.graph.jobnet
+    if not generation.scheduled or generation.backfill or generation.started:
         return NO_REASON
-    return missed_window(flow.graph.jobnet.startup_window, start_time(flow), flow.world.now)
+    if generation.origin is Origin.REPEAT and not generation.steered:
+        if not repeats.is_open(jobnet.timing, planned_start_of(flow), flow.world.now):
+            return Because.WINDOW_CLOSED()
+    return missed_window(jobnet.startup_window, start_time(flow), flow.world.now)
+
+
+def _skip_as_late(registry: Registry, flow: Flow, lateness: Reason) -> None:
+    skip(registry, flow, lateness, tell=not lateness.has_code(Because.WINDOW_CLOSED))
 
 
 # Arriving.
@@ -240,6 +251,8 @@ def arrive(registry: Registry, flow: Flow, *, may_queue: bool = False) -> None:
         work.bind_scheduled(registry, flow)
     if _is_turned_away(registry, flow):
         return
+    if generation.origin is Origin.REPEAT:
+        work.DateWork(registry, generation.jobnet, generation.date).bind_occurrence(flow)
     if is_scheduled and jobnet.start:  # `conditions` makes it the one that monitors
         unindex(registry.queues[generation.jobnet], generation.id)
         registry.about_to_monitor.append(flow)
@@ -271,12 +284,12 @@ def _is_turned_away(registry: Registry, flow: Flow) -> bool:
         skip(registry, flow, done, tell=False)
     elif pause := outages.pause_at(registry, state.name, start_time(flow)):
         _skip_for_pause(registry, flow, pause)
-    elif flow.generation.origin is Origin.SCHEDULE and not registry.world.settings.triggers:
+    elif flow.generation.origin.is_timed and not registry.world.settings.triggers:
         skip(registry, flow, Because.TRIGGERS_OFF(), tell=False)
     elif state.missing:
         skip(registry, flow, Because.FILE_MISSING())
     elif lateness := _too_late(flow):
-        skip(registry, flow, lateness)
+        _skip_as_late(registry, flow, lateness)
     return flow.ended
 
 
@@ -385,7 +398,7 @@ def admit(registry: Registry, name: str) -> None:
             elif not _has_room(registry, queue, flow):
                 return
             elif lateness := _too_late(flow):
-                skip(registry, flow, lateness)
+                _skip_as_late(registry, flow, lateness)
             else:
                 _start(flow)
             heapq.heappop(queue.line)

@@ -34,7 +34,7 @@ class Originals:
                 self.add(state.name, jobnet)
 
     def add(self, name: str, jobnet: Jobnet) -> None:
-        if jobnet.timing.schedules or jobnet.start:
+        if jobnet.timing.has_rules or jobnet.start:
             self._unresolved[_outline(jobnet)].append((name, jobnet))
 
     def repeated_by(self, jobnet: Jobnet) -> str | None:

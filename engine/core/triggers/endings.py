@@ -3,7 +3,7 @@
 from engine.core.flow.failures import review_problems_at_end
 from engine.core.flow.flow import Flow
 from engine.core.notices import RECOVERED
-from engine.core.triggers import admission, failure_holds, sets, work
+from engine.core.triggers import admission, failure_holds, repeats, sets, work
 from engine.core.triggers.registry import Registry
 from engine.model.ledger import Work
 from engine.model.problems import Topic
@@ -21,6 +21,8 @@ def on_end(registry: Registry, flow: Flow) -> None:
         return
     if generation.origin is Origin.SCHEDULE and generation.steered:
         work.bind_scheduled(registry, flow)  # an operator may have ended it before its time
+    if generation.origin is Origin.REPEAT:
+        repeats.note_end(registry, flow)
     if generation.started:
         registry.queues[generation.jobnet].last_end = registry.world.now
     was_done = registry.ledger.is_done(generation.work)

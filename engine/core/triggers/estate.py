@@ -13,7 +13,7 @@ from engine.core.flow import attempts, failures, rerun
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import advance, arm, wake
-from engine.core.triggers import admission, catch_up, endings, outages
+from engine.core.triggers import admission, catch_up, endings, outages, repeats
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.occupancy import Occupancy
@@ -24,7 +24,6 @@ from engine.core.triggers.stalls import StallWatch
 from engine.core.triggers.timetable import Timetable
 from engine.core.world import FIRST_LOOK, Timer
 from engine.model.problems import Topic
-from engine.model.state import Origin
 from engine.model.status import Status
 
 _STALE_TIMERS_ALLOWED = 1000
@@ -121,6 +120,8 @@ class Estate:
             return
         self.occupancy.try_hosts_again()
         if self.triggers:
+            if self.timetable.clock_has_stepped_back():
+                self._untended.update(self.registry.jobnets)
             self.timetable.tick(until)
             self._end_pauses(until)
         timers = self.world.timers
@@ -146,7 +147,7 @@ class Estate:
         if flow is None or flow.ended or flow.generation.set_aside:
             return
         generation = flow.generation
-        is_not_ours = generation.origin is Origin.SCHEDULE and not generation.due
+        is_not_ours = generation.origin.is_timed and not generation.due
         if timer.unit >= len(flow.graph.units) or (is_not_ours and not self.triggers):
             return  # the first can be so after an edit of a coming generation
         with flow.blame():
@@ -249,4 +250,6 @@ class Estate:
                 with Blame(name):
                     if self.triggers:
                         self.conditions.tend(name)
+                    if self.triggers and not self.is_starting:
+                        repeats.tend(registry, name)
                     admission.admit(registry, name)

@@ -276,7 +276,7 @@ class Registry:
             origin=origin,
             created=self.world.now,
             planned=start.time,
-            scheduled=origin in (Origin.SCHEDULE, Origin.BACKFILL),
+            scheduled=origin.is_timed or origin is Origin.BACKFILL,
             date=start.date,
             nominal_date=start.nominal_date,
             timezone=graph.jobnet.timing.timezone,

@@ -2,7 +2,7 @@
 
 A jobnet runs once for each start of a set, however many members initiate it. The first of them
 makes its generation, which is then *joining*: it waits until no member is left that could initiate
-it too.
+it too. What is initiated on another host waits in the same way, in `outgoing`.
 """
 
 from msgspec.structs import replace
@@ -10,10 +10,11 @@ from msgspec.structs import replace
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
-from engine.core.triggers import admission
+from engine.core.triggers import admission, outgoing
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork
 from engine.model.durations import format_duration
+from engine.model.jobnet import Initiation
 from engine.model.ledger import Work
 from engine.model.limits import MAX_BACKLOG
 from engine.model.problems import ProblemKind, Topic
@@ -35,26 +36,29 @@ def initiate(registry: Registry, flow: Flow) -> None:
     if generation.started and not generation.unusable:
         flow.edit_generation().set.handed_on = flow.scopes.leaving(ROOT).get(SET_PARAMETER)
     due = {
-        position: initiation.jobnet
-        for position, initiation in enumerate(flow.graph.jobnet.initiates)
+        position: initiation
+        for position, initiation in enumerate(flow.graph.jobnet.all_initiations)
         if flow.root.status in initiation.on and position not in generation.initiated
     }
     if not due or generation.no_initiates:
         return
-    if lateness := _past_execution_window(flow, ", ".join(due.values())):
+    if lateness := _past_execution_window(flow, ", ".join(map(str, due.values()))):
         remark = flow.edit_generation().remark = Because.NOT_INITIATED(what=lateness)
         flow.records.outbox.send(flow.audience(), "skipped", remark)
         return
     if generation.remark.has_code(Because.NOT_INITIATED):  # of an earlier end
         flow.edit_generation().remark = NO_REASON
     flow.close_problem(Topic.INITIATION)
-    for position, name in due.items():
-        if obstacle := _why_not_initiate(registry, name):
+    for position, initiation in due.items():
+        if obstacle := _why_not_initiate(registry, initiation):
             remark = flow.edit_generation().remark = Because.NOT_INITIATED(what=obstacle)
             flow.open_problem(ProblemKind.ERROR, Topic.INITIATION, remark, anew=True)
+            continue
+        flow.edit_generation().initiated = [*generation.initiated, position]
+        if initiation.host:
+            outgoing.add(registry, flow, initiation, next_member(generation.set).parameter)
         else:
-            flow.edit_generation().initiated = [*generation.initiated, position]
-            _initiate_one(registry, flow, name)
+            _initiate_one(registry, flow, initiation.jobnet)
 
 
 def _past_execution_window(flow: Flow, names: str) -> Reason:
@@ -69,7 +73,12 @@ def _past_execution_window(flow: Flow, names: str) -> Reason:
     )
 
 
-def _why_not_initiate(registry: Registry, name: str) -> Reason:
+def _why_not_initiate(registry: Registry, initiation: Initiation) -> Reason:
+    name = initiation.jobnet
+    if initiation.host:
+        if len(registry.engine.outgoing) >= MAX_BACKLOG:
+            return Because.TOO_MANY_UNSENT(member=str(initiation), limit=MAX_BACKLOG)
+        return NO_REASON
     if registry.in_force(name) is None:
         return Because.MEMBER_UNDEFINED(name=name)
     if registry.queues[name].backlog >= MAX_BACKLOG:
@@ -132,21 +141,21 @@ def awaited_members(registry: Registry, flow: Flow) -> list[Flow]:
 
 
 def _leads_to(registry: Registry, member: Flow, name: str) -> bool:
-    """Whether a member may yet initiate that jobnet, itself or by way of others."""
+    """Whether a member may yet initiate that jobnet, itself or by way of others on this host."""
     if member.generation.no_initiates:
         return False
     pending = [
-        initiation.jobnet
-        for position, initiation in enumerate(member.graph.jobnet.initiates)
+        initiation
+        for position, initiation in enumerate(member.graph.jobnet.all_initiations)
         if position not in member.generation.initiated
     ]
     reached: set[str] = set()
     while pending:
         other = pending.pop()
-        if other not in reached:
-            reached.add(other)
-            if jobnet := registry.in_force(other):
-                pending += (initiation.jobnet for initiation in jobnet.initiates)
+        if str(other) not in reached:
+            reached.add(str(other))
+            if not other.host and (jobnet := registry.in_force(other.jobnet)):
+                pending += jobnet.all_initiations
     return name in reached
 
 
@@ -157,6 +166,11 @@ def start_joined(registry: Registry, set_start: int) -> None:
         if generation.joining and not generation.set_aside and not flow.ended:
             if not awaited_members(registry, flow):
                 stop_joining(registry, flow)
+    for key, entry in list(registry.engine.outgoing.items()):
+        if entry.joining and entry.set_start == set_start:
+            members = (flow for flow in registry.by_set_start.get(set_start) if not flow.ended)
+            if not any(_leads_to(registry, member, entry.member) for member in members):
+                outgoing.stop_joining(registry, key)
 
 
 def stop_joining(registry: Registry, flow: Flow) -> None:

@@ -56,10 +56,12 @@ class Timetable:
     def next_time(self) -> float | None:
         return self._alarms[0][0] if self._alarms else None
 
+    def clock_has_stepped_back(self) -> bool:
+        return self._world.now < self._last_tick - _GAP
+
     def tick(self, until: float) -> None:
-        now = self._world.now
-        has_stepped_back = now < self._last_tick - _GAP
-        self._last_tick = now
+        has_stepped_back = self.clock_has_stepped_back()
+        self._last_tick = self._world.now
         if has_stepped_back:
             for name in list(self._registry.jobnets):
                 self.plan(name)

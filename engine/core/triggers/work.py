@@ -25,7 +25,7 @@ from engine.model.durations import DAY, TimeOfDay
 from engine.model.jobnet import Jobnet
 from engine.model.ledger import Work, WorkKind
 from engine.model.state import Generation
-from engine.model.timing import PlannedStart
+from engine.model.timing import ENTRY_NODE, PlannedStart
 from engine.schedules.clock import instant_of, local
 from engine.schedules.plan import starts_between
 
@@ -35,7 +35,13 @@ _NO_TERMS = 0  # a record with these is never looked up exactly
 
 def distinguishing(jobnet: Jobnet, given: dict[str, str]) -> dict[str, str]:
     """The parameters that make work differ from that with all its defaults."""
+    given = _without_node(given)
     return {name: value for name, value in given.items() if jobnet.params.get(name) != value}
+
+
+def _without_node(given: dict[str, str]) -> dict[str, str]:
+    """Where an order enters its chain makes no new work, just as with `start --at`."""
+    return {name: value for name, value in given.items() if name != ENTRY_NODE}
 
 
 class DayPlan:
@@ -129,8 +135,14 @@ class DateWork:
         others = self._alike(given, WorkKind.INITIATED) + self._alike(given, WorkKind.PLANNED)
         return others[0] if len(others) == 1 else None
 
-    def of_initiated(self, initiators: list[Work]) -> Work | None:
-        """The record of what one of these initiated before, or else of a start by hand."""
+    def of_initiated(self, initiators: list[Work], elsewhere: str = "") -> Work | None:
+        """The record of what one of these initiated before, or else of a start by hand.
+
+        `elsewhere` names the work that began the set, if another engine initiates this.
+        """
+        for earlier in self._alike({}, WorkKind.INITIATED) if elsewhere else ():
+            if earlier.initiated_from == elsewhere:
+                return earlier
         for initiator in initiators:
             for work_id in initiator.initiated:
                 work = self._ledger.work(work_id)
@@ -171,6 +183,7 @@ class DateWork:
     def _likeness(self, work: Work, given: dict[str, str]) -> int | None:
         """How surely a record from before an edit has these parameters. 0 is best, None is not."""
         defaults = self._jobnet.params
+        given = _without_node(given)
         theirs = {name: value for name, value in work.given.items() if name in defaults}
         if theirs == given:
             return 0
@@ -260,8 +273,9 @@ class DateWork:
         given = flow.generation.params | flow.generation.passed
         self._bind(flow, self._new(flow, WorkKind.OCCURRENCE, given), given)
 
-    def bind_initiated(self, flow: Flow, initiators: list[Work]) -> None:
-        work = self.of_initiated(initiators) or self._new(flow, WorkKind.INITIATED, {})
+    def bind_initiated(self, flow: Flow, initiators: list[Work], elsewhere: str = "") -> None:
+        work = self.of_initiated(initiators, elsewhere) or self._new(flow, WorkKind.INITIATED, {})
+        work.initiated_from = elsewhere or work.initiated_from
         work.kind = WorkKind.INITIATED
         work.set_began_with = flow.generation.set.start_work
         self._bind(flow, work, {})

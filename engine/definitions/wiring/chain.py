@@ -18,8 +18,8 @@ class _CodeRoute(NamedTuple):
     node: str
 
 
-def wire_chain(location: Location, drafts: dict[str, Draft]) -> None:
-    """`location` is the table of the chain itself."""
+def wire_chain(location: Location, drafts: dict[str, Draft], entries: set[str]) -> None:
+    """`location` is the table of the chain itself. Schedules put orders at the `entries`."""
     siblings = Siblings(drafts)
     working_nodes = [name for name, draft in drafts.items() if "end" not in draft.raw]
     if not working_nodes:
@@ -39,7 +39,7 @@ def wire_chain(location: Location, drafts: dict[str, Draft]) -> None:
     # After another mistake, a node may only seem to be cut off.
     if siblings.unknown_names or any(draft.has_faulty_keys for draft in drafts.values()):
         return
-    reached = _reachable(working_nodes[0], leads_to)
+    reached = _reachable({working_nodes[0], *entries}, leads_to)
     for name, draft in drafts.items():
         if name not in reached:
             draft.location.complain(f"{name}: no next, on_error or on_code leads to this node")
@@ -99,9 +99,9 @@ def _code_route(codes: str, node: str) -> _CodeRoute:
     return _CodeRoute(lowest, highest, node)
 
 
-def _reachable(first: str, leads_to: dict[str, set[str]]) -> set[str]:
-    reached = {first}
-    to_visit = [first]
+def _reachable(entries: set[str], leads_to: dict[str, set[str]]) -> set[str]:
+    reached = set(entries)
+    to_visit = list(entries)
     while to_visit:
         new = leads_to[to_visit.pop()] - reached
         reached |= new

@@ -141,13 +141,10 @@ class ChainJobnet:
         for name, value in values.items():
             command += ["-p", f"{name}={value}"]
         if entry != first:
+            own_keys["node"] = entry
             command += ["--at", entry]
         if not order.plan.schedules and not order.fault:
             order.note(f"it has no start time; start it with: {shlex.join(command)}")
-        if order.plan.schedules and entry != first:
-            cause = "a schedule's orders can enter only at the first node"
-            order.refusal(cause).report("it never starts by itself")
-            return []
         return [schedule | own_keys for schedule in order.plan.schedules]
 
     # File orders

@@ -1,5 +1,6 @@
 """Answers `impact`, and tells who has already used the result that a rerun is about to replace."""
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import assert_never
 
@@ -49,6 +50,8 @@ def impact(snapshot: Snapshot, forecaster: Forecaster, text: str, caller: Caller
             will_be_late = view.expected is not None and view.expected > limits[key]
             view.at_risk = not view.late and not is_done and (answer.is_stuck or will_be_late)
         answer.dependents.append(view)
+    for step in walk.steps.values():
+        answer.dependents += _on_other_hosts(step)
     answer.more = walk.is_incomplete or next(listed, None) is not None
     return answer
 
@@ -139,6 +142,26 @@ def _view(snapshot: Snapshot, step: Step) -> Dependent:
         depth=step.depth,
         has_used=_has_used(step),
     )
+
+
+def _on_other_hosts(step: Step) -> Iterator[Dependent]:
+    """What follows them is known only to their own engines."""
+    generation = step.flow.generation
+    if step.unit != ROOT or generation.no_initiates:
+        return
+    via = _target(step.flow, ROOT)
+    for position, initiation in enumerate(step.flow.graph.jobnet.all_initiations):
+        if initiation.host and not SUCCESSFUL.isdisjoint(initiation.on):
+            yield Dependent(
+                target=str(initiation),
+                jobnet=str(initiation),
+                date=generation.date,
+                tie=Tie.INITIATES,
+                via=via,
+                reason=_in_words(Tie.INITIATES).format(via),
+                depth=step.depth + 1,
+                has_used=position in generation.initiated,
+            )
 
 
 def _in_words(tie: Tie) -> str:

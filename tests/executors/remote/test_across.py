@@ -94,6 +94,43 @@ def test_an_event_waits_for_its_engine_and_is_stored_once_if_the_sender_forgets(
     assert len(events_at(receiver)) == 2
 
 
+def test_a_set_over_two_engines_runs_each_member_once(site, db1, receiver):
+    receiver.write("report", "jobs.a.run = 'echo $JOBNET_DATE $SCHEDULE_SET_TAG >> runs'")
+    site.write(
+        "close", 'tag = "T"\ninitiates = { jobnet = "report", host = "db1" }\njobs.a.run = "true"'
+    )
+
+    def close(day):
+        site.jobnet("start", "close", "--date", f"2026-01-0{day}", "--wait")
+
+    def await_runs(count):
+        expected = [f"2026-01-0{day} T" for day in range(1, count + 1)]
+        until(lambda: receiver.lines("runs") == expected, lambda: str(receiver.lines("runs")))
+
+    receiver.serve()
+    # A run with no engine stays until the other has been told.
+    site.jobnet("run", site.folder / "close.toml", "--date", "2026-01-01")
+    await_runs(1)
+
+    db1.cut()
+    site.serve()
+    close(2)
+    close(3)
+    assert "report on db1" in site.jobnet("why", "close").stdout
+    site.crash()
+    db1.mend()
+    site.serve()
+    await_runs(3)
+
+    db1.run("sh", "-c", f"kill -KILL {receiver.ask(GetBoard(glance=True)).pid}")
+    receiver.engine.wait(30)
+    close(4)
+    receiver.serve()
+    await_runs(4)
+    until(lambda: site.view("close").remark == "it has initiated report@4 on db1")
+    assert len(receiver.history("report")) == 4
+
+
 def test_an_event_that_is_refused_fails_with_the_cause(site, lab, db1, receiver):
     receiver.write("_settings", "")
     receiver.serve()

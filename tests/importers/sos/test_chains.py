@@ -199,7 +199,7 @@ def test_a_sync_job_that_pairs_two_chains_has_no_counterpart(sos):
     assert "NOT IMPORTED" in result.jobnets["parallel"]["jobs"]["split"]["description"]
 
 
-def test_each_order_starts_with_its_own_values(serve, sim):
+def test_each_order_starts_with_its_own_values_at_its_own_node(serve, sim):
     result = serve(
         {
             "c.job_chain": chain(node("a"), end("done"), node("b")),
@@ -216,8 +216,7 @@ def test_each_order_starts_with_its_own_values(serve, sim):
         (launch.built_ins["JOBNET_UNIT"], launch.variables["SCHEDULER_PARAM_SITE"])
         for launch in sim.running.values()
     ]
-    assert sorted(started) == [("entry", "east"), ("entry", "east")]
-    assert result.to_mend.count("only at the first node") == 2
+    assert sorted(started) == [("a", "east"), ("a", "east"), ("b", "west"), ("order odd", "")]
     assert "-p 'SCHEDULER_PARAM_SITE=a b' --at b" in result.report
 
 

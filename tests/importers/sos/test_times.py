@@ -83,6 +83,21 @@ def test_absolute_repeat_ends_before_the_end(timed, step, begin, end):
     assert timed(days("weekdays", "1", period)).starts(len(expected)) == expected
 
 
+def test_repeat_counts_from_the_end_of_a_run(sos, sim):
+    period = '<period repeat="00:30" begin="10:00" end="11:30"/>'
+    sos(FILES | {"c,o.order": order(f"<run_time>{period}</run_time>")}, sim.folder)
+    sim.read_folder()
+    started = []
+    for minute in range(10, 240, 10):  # after 09:00; each run takes ten minutes
+        was_running = bool(sim.running)
+        sim.advance(600)
+        if was_running:
+            sim.finish_all()
+        elif sim.running:
+            started.append(minute)
+    assert started == [60, 100, 140]
+
+
 def test_a_schedule_beats_the_rest_and_yields_to_its_substitute(timed):
     dates = 'valid_from="2027-01-02 00:00:00" valid_to="2027-01-03 23:59:59"'
     result = timed(
@@ -101,7 +116,6 @@ def test_a_schedule_beats_the_rest_and_yields_to_its_substitute(timed):
         (SEVEN, 'schedule="gone"', "names no schedule"),
         (SEVEN, 'time_zone="Mars/Base"', "time_zone"),
         (SEVEN, 'start_time_function="f"', "a function"),
-        ('<period repeat="60"/>', "", "repeat"),
         ("", 'once="yes"', "along with the engine"),
         (days("weekdays", "8"), "", "0 to 7"),
         ('<period single_start="7"/>', "", "HH:MM"),
