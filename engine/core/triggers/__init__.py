@@ -1,7 +1,8 @@
 """The rules across generations: what brings them about, and what they share.
 
 `registry` holds all jobnets and their generations. `timetable` and `catch_up` make generations of
-schedules, `conditions` of start conditions, and `sets` of other generations' ends. `work` says
-which piece of work each one is. `admission` lets them run within `max_running`, and `slots` their
-jobs within `max_jobs` and the pools. `estate` ties these together.
+schedules, `repeats` of `repeat` rules, `conditions` of start conditions, and `sets` of other
+generations' ends. `outgoing` has what a set initiates on other hosts. `work` says which piece of
+work each generation is. `admission` lets them run within `max_running`, and `slots` their jobs
+within `max_jobs` and the pools. `outages` has freezes and pauses. `estate` ties these together.
 """
