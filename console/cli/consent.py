@@ -109,9 +109,10 @@ def _ask_about_missed_starts(missed: list[PlanRow]) -> Consent:
 def _answer(by_key: dict[str, Consent]) -> Consent:
     while True:
         try:
-            key = click.getchar().lower()
+            typed = click.getchar().lower()
         except EOFError:
-            key = "n"
+            typed = "n"
+        key = typed.rstrip("\r\n") or typed  # over a slow link, a key and Enter arrive together
         if key in by_key:
             return by_key[key]
         if key in _DECLINING_KEYS:

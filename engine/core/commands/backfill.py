@@ -46,9 +46,8 @@ def starts_to_run(registry: Registry, command: Backfill) -> list[PlannedStart]:
     name = command.jobnet
     jobnet = startable(registry, name)
     if not jobnet.timing.schedules:
-        raise Misuse(
-            f"{name} has no schedule, so no date is planned; use `jobnet start {name} --date`"
-        )
+        lack = "only repeats" if jobnet.timing.repeats else "has no schedule"
+        raise Misuse(f"{name} {lack}, so no date is planned; use `jobnet start {name} --date`")
     if not 0 <= (command.last - command.first).days < MAX_BACKLOG or command.first.year < 1971:
         raise Misuse(f"--to must lie 0 to {MAX_BACKLOG} days after --from, and both after 1970")
     room = MAX_BACKLOG - registry.queues[name].backlog

@@ -16,6 +16,7 @@ from engine.model.durations import TimeOfDay
 from engine.model.errors import Refusal
 from engine.model.problems import ProblemKind
 from engine.model.state import Origin, Reset
+from engine.model.reasons import Because
 from engine.model.status import ENDED, ENDED_WELL, SUCCESSFUL, Status
 from engine.model.target import Target, parse_target
 from engine.model.unit_state import UnitId
@@ -150,6 +151,7 @@ def _on_other_hosts(step: Step) -> Iterator[Dependent]:
     if step.unit != ROOT or generation.no_initiates:
         return
     via = _target(step.flow, ROOT)
+    is_unsent = generation.remark.has_code(Because.INITIATING)
     for position, initiation in enumerate(step.flow.graph.jobnet.all_initiations):
         if initiation.host and not SUCCESSFUL.isdisjoint(initiation.on):
             yield Dependent(
@@ -160,7 +162,7 @@ def _on_other_hosts(step: Step) -> Iterator[Dependent]:
                 via=via,
                 reason=_in_words(Tie.INITIATES).format(via),
                 depth=step.depth + 1,
-                has_used=position in generation.initiated,
+                has_used=position in generation.initiated and not is_unsent,
             )
 
 

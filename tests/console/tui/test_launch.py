@@ -131,7 +131,7 @@ def test_a_console_asks_before_the_first_engine_of_a_folder_with_triggers(site, 
 
     with Terminal.of(site) as console:
         console.wait_for("do not start it")
-        console.press("y")
+        console.type("y\r")
         console.wait_for("monitoring")
 
 
