@@ -42,7 +42,9 @@ _ABOUT_SCHEDULES = (
 
 _LAYOUT_KEYS = ("el", "sz")  # One note covers them all.
 _WHY_NOT_CARRIED_OVER = {
-    **dict.fromkeys(("pr", "ni"), "jobs have no priority"),
+    **dict.fromkeys(
+        ("pr", "ni"), "it sets the priority of a process; `priority` only orders the queue"
+    ),
     **dict.fromkeys(("qu", "qm", "req", "jty"), "there are no queues; see `on` and `pools`"),
     **dict.fromkeys(("ts1", "ts2", "ts3", "ts4", "td1", "td2", "td3", "td4"), "see `files`"),
     **dict.fromkeys(("top1", "top2", "top3", "top4"), "see `files`"),
