@@ -88,7 +88,7 @@ def test_any_text_comes_back_as_it_was_though_the_copy_takes_many_pages(
     tmp_path, database, monkeypatch
 ):
     monkeypatch.setattr(copying, "_PAGE", 2)
-    text = "給与 🧾 it's \"50%s\" %(rows)s \\u0000 \\ $$ \udcff"
+    text = '給与 🧾 it\'s "50%s" %(rows)s \\u0000 \\ $$ \udcff'
     sim = SharedSim(database, tmp_path)
     sim.define("net", 'params.TEXT = ""\njobs.a.run = "true"')
     sim.start("net", TEXT=text)

@@ -15,8 +15,8 @@ from engine.model.commands import Caller
 from engine.model.durations import TimeOfDay
 from engine.model.errors import Refusal
 from engine.model.problems import ProblemKind
-from engine.model.state import Origin, Reset
 from engine.model.reasons import Because
+from engine.model.state import Origin, Reset
 from engine.model.status import ENDED, ENDED_WELL, SUCCESSFUL, Status
 from engine.model.target import Target, parse_target
 from engine.model.unit_state import UnitId
