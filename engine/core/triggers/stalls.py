@@ -33,6 +33,7 @@ from engine.model.unit_state import UnitId
 _TIMES_THE_USUAL = 3
 _LOOKS_AT_A_QUEUE = 3  # in each `stall_after`, since what is ahead may change in another jobnet
 _BETWEEN_LOOKS_AT_A_WAIT = 12 * HOUR
+_LONGEST_GRACE_AFTER_FREEZE = 6 * HOUR
 UNPAIRED_FOR = DAY
 
 
@@ -106,9 +107,14 @@ class _Look:
         return False
 
     def _has_waited(self, since: float, duration: float) -> bool:
-        """The same for a wait for other work. A freeze that has an end, or is over, excuses it."""
+        """The same for a wait for other work. A freeze that has an end, or is over, excuses it.
+
+        That excuse runs out well within a day, or a nightly freeze would hide a stall for good.
+        """
         engine = self._registry.engine
-        return self._has_lasted(max(since, engine.frozen_until or engine.thawed), duration)
+        thaw = engine.frozen_until or engine.thawed
+        grace = min(duration, _LONGEST_GRACE_AFTER_FREEZE)
+        return self._has_lasted(since, duration) and self._has_lasted(thaw, grace)
 
     def _keep_looking(self) -> None:
         self.again_at = min(self.again_at, self._now + self._patience / _LOOKS_AT_A_QUEUE)
@@ -257,8 +263,8 @@ class _Look:
             if self._now < obstacle.slots.last_freed + self._patience:
                 return NO_REASON
             cause = self._why_hopeless(list(obstacle.slots.holders.values()))
-        elif cause.has_code(Because.POOL_RESERVED):
-            return NO_REASON  # the earlier job that has reserved the slot is judged itself
+        elif cause.has_code(Because.POOL_RESERVED) and not self._has_waited(since, self._a_day):
+            return NO_REASON  # so far, the stall of the job that has reserved the slot will do
         return Because.QUEUED_SINCE(time=_moment(flow, since), cause=cause) if cause else NO_REASON
 
     def _why_hopeless(self, ahead: list[Holder]) -> Reason:
@@ -299,7 +305,7 @@ class _Look:
         self.again_at = min(self.again_at, self._now + _BETWEEN_LOOKS_AT_A_WAIT)
         if ring := self._at_ring(flow):
             return ring
-        if not self._has_waited(began, self._a_day):
+        if not self._has_lasted(began, self._a_day):  # no freeze explains a wait in vain
             return NO_REASON
         verdict = prerequisites.judge(self._registry, wanted, flow.generation)
         if any(self._will_not_come(finding) for finding in verdict.lacking):
