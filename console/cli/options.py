@@ -151,7 +151,19 @@ def profile_of(folder: Path) -> str:
 
 def client() -> Client:
     """Return a client for this command's folders. It connects when it is first used."""
-    return Client(folders())
+    found = folders()
+    if _is_default_folder(found) and not os.path.isdir(found.definitions):
+        _warn_of_missing_default(found.definitions)
+    return Client(found)
+
+
+def _warn_of_missing_default(folder: Path) -> None:
+    """Whoever forgot to name their folder must not take "There are no problems" at its word."""
+    given = click.get_current_context().meta
+    if "warned_of_default" not in given:
+        given["warned_of_default"] = True
+        advice = "name your definitions folder with -C or JOBNET_DIR"
+        click.echo(f"jobnet: {folder} does not exist; {advice}", err=True)
 
 
 def wants_ascii() -> bool:

@@ -238,6 +238,13 @@ def test_a_folder_with_other_uses_is_not_taken_for_the_state(site):
     assert site.root.stat().st_mode & 0o777 == 0o755
 
 
+def test_a_look_at_the_missing_default_folder_says_how_to_name_another(site):
+    unnamed = {key: value for key, value in site.env.items() if not key.startswith("JOBNET_")}
+    assert site.jobnet("problems", env=unnamed).stderr.count("-C or JOBNET_DIR") == 1
+    (site.root / "xdg-config/jobnet").mkdir(parents=True)
+    assert site.jobnet("problems", env=unnamed).stderr == ""
+
+
 def test_bash_completes_a_target(site):
     site.jobnet("run", site.write("sales", 'jobs.publish.run = "true"'))
     (line,) = re.findall("^shopt .*", (REPOSITORY / "docs/reference.md").read_text(), re.MULTILINE)
