@@ -9,6 +9,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from msgspec.structs import replace
@@ -16,6 +17,7 @@ from msgspec.structs import replace
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
 from engine.api.queries import Query
+from engine.api.suggestions import addressed_answer
 from engine.model.errors import Mistake
 from engine.model.profiles import SettingsText
 
@@ -37,34 +39,35 @@ Page = TypeVar("Page", bound=_Paged)
 JOBNET = [sys.executable, "-P", "-m", "jobnet_launcher"]
 
 
-def ask(client: Client, query: Query[T], files: "FilesRead | None" = None) -> T:
-    """Return the engine's answer or else that of the stored state, with any `files` in force."""
-    try:
-        return client.ask(query)
-    except NoEngine:
-        from engine.queries import offline
-
-        if files:
-            return dispatcher_with(client.folders, files, need_state=True).ask(query)
-        return offline.from_state(client.folders).ask(query)
+def ask(client: Client, query: Query[T]) -> T:
+    """Return the engine's answer, or else that of the stored state."""
+    return Asker(client).ask(query)
 
 
 class Asker:
     """Asks many queries, such as the pages of one. With no engine, it loads the state only once."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, files: "FilesRead | None" = None) -> None:
+        """With no engine, any `files` are shown as if they were in force."""
         self._client = client
+        self._files = files
         self._stored: QueryDispatcher | None = None
 
     def ask(self, query: Query[T]) -> T:
         if self._stored is None:
-            try:
+            with suppress(NoEngine):
                 return self._client.ask(query)
-            except NoEngine:
-                from engine.queries import offline
+        return addressed_answer(lambda: self._stored_state().ask(query), self._client.folders)
 
-                self._stored = offline.from_state(self._client.folders)
-        return self._stored.ask(query)
+    def _stored_state(self) -> "QueryDispatcher":
+        from engine.queries import offline
+
+        folders = self._client.folders
+        if self._stored is None and self._files:
+            self._stored = dispatcher_with(folders, self._files, need_state=True)
+        if self._stored is None:
+            self._stored = offline.from_state(folders)
+        return self._stored
 
     def pages(self, query: Query[Page]) -> Iterator[Page]:
         """Yield each page of an answer that has a cursor."""
@@ -103,11 +106,11 @@ def stored_engine_state(folders: Folders) -> "EngineState | None":
 
 
 def dispatcher_with_files(
-    folders: Folders, name: str = "", need_state: bool = True
+    folders: Folders, name: str = ""
 ) -> tuple["QueryDispatcher", list[Mistake]]:
-    """Return a dispatcher on the stored state with today's files in force, and their mistakes."""
+    """Return a dispatcher with today's files in force, and their mistakes. It needs no state."""
     files, mistakes = read_files(folders, name)
-    return dispatcher_with(folders, files, need_state), mistakes
+    return dispatcher_with(folders, files, need_state=False), mistakes
 
 
 def read_files(folders: Folders, name: str = "") -> tuple["FilesRead", list[Mistake]]:

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
+from engine.api.folders import Folders
 from engine.api.views import (
     Board,
     Dependent,
@@ -140,9 +141,9 @@ def freeze_line(board: Board) -> str:
     return _with_note(line, board.freeze_note)
 
 
-def planned_freeze_line(freeze: PlannedFreeze, board: Board) -> str:
+def planned_freeze_line(freeze: PlannedFreeze, board: Board, folders: Folders) -> str:
     start = brief(freeze.start, board.now, board.timezone)
-    end = time_of(freeze.until, board.now, board.timezone) or "`jobnet thaw`"
+    end = time_of(freeze.until, board.now, board.timezone) or f"`{folders.command} thaw`"
     return _with_note(f"A freeze is planned by {freeze.by} from {start} until {end}", freeze.note)
 
 

@@ -177,7 +177,7 @@ def _tell_what_is_left(selection: Selection, aim: Aim) -> None:
     if not selection.left:
         return
     count = wording.counted(len(selection.left), "problem")
-    output.say(f"jobnet: this command cannot act on {count}; see `jobnet problems`", err=True)
+    output.suggest(f"jobnet: this command cannot act on {count}; see `jobnet problems`", err=True)
     explained = [entry for entry in selection.left if entry.message]
     for entry in explained[:_MOST_LEFT_EXPLAINED]:
         output.say(f"  {_about(entry.target, entry.message)}", err=True)

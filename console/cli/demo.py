@@ -56,9 +56,12 @@ class _Stage:
         from engine.service.hosting import EngineThread
 
         self._scratch = Path(tempfile.mkdtemp(prefix="jobnet-demo-")).resolve()
-        # A named state would be remembered in the user's home folder.
+        definitions = self._scratch / "demo"
         self.folders = Folders(
-            self._scratch / "demo", self._scratch / "state", state_is_named=False
+            definitions,
+            self._scratch / "state",
+            state_is_named=False,  # or it would be remembered in the user's home folder
+            options=("-C", str(definitions)),
         )
         self._engine = EngineThread(self.folders)
         self._story: threading.Thread | None = None

@@ -38,7 +38,7 @@ class _Estate(NamedTuple):
 
 def print_estate(language: str, group: str, as_json: bool) -> None:
     """Files with mistakes are reported, after all that could be read has been drawn."""
-    dispatcher, mistakes = dispatcher_with_files(options.folders(), need_state=False)
+    dispatcher, mistakes = dispatcher_with_files(options.folders())
     estate = _estate(dispatcher.snapshot, group)
     if as_json:
         output.print_json(_as_json(estate))

@@ -142,7 +142,7 @@ def _print_error(error: JobnetError) -> None:
         for mistake in error.mistakes:
             click.echo(printable(str(mistake).removeprefix(f"{os.getcwd()}/")), err=True)
         return
-    lines = [printable(line) for line in str(error).split("\n")]
+    lines = [printable(line) for line in options.addressed(str(error)).split("\n")]
     click.echo("jobnet: " + "\n".join(lines), err=True)
 
 

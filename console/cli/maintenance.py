@@ -159,7 +159,8 @@ def restore(file: Path, note: str, as_json: bool) -> None:
             file.absolute(), folders.state, user, note, folders.profile, setting
         )
     result = CommandResult(
-        "restored, and frozen: start an engine, see what it believes, and then `jobnet thaw`",
+        "restored, and frozen: start an engine, see what it believes, "
+        f"and then `{folders.command} thaw`",
         warning=f"the former state is in {set_aside}" if set_aside else "",
     )
     print_result(Client(folders), Told(result), as_json)

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import click
 
+from engine.api import suggestions
 from engine.api.client import Client
 from engine.api.folders import (
     Folders,
@@ -33,6 +34,7 @@ from engine.model.target import parse_dated_start
 F = TypeVar("F", bound=Callable[..., Any])
 
 _COMPLETION_TIMEOUT = 2.0
+_LOCATED = "located"  # the key in `ctx.meta` of the folders that were last found
 
 
 def _keep_in_context(ctx: click.Context, option: click.Parameter, value: str | bool | None) -> None:
@@ -90,6 +92,7 @@ def folders(of_file: Path | None = None, create: bool = False, checked: bool = T
         definitions = definitions_folder_of(of_file.parent).absolute()
     try:
         found = locate(definitions, given.get("state"), given.get("profile"))
+        given[_LOCATED] = found
         if checked:
             check_owner(found)
         if create and _is_default_folder(found):
@@ -164,6 +167,17 @@ def _warn_of_missing_default(folder: Path) -> None:
         given["warned_of_default"] = True
         advice = "name your definitions folder with -C or JOBNET_DIR"
         click.echo(f"jobnet: {folder} does not exist; {advice}", err=True)
+
+
+def addressed(sentence: str) -> str:
+    """Return a sentence of the command's own, with what it suggests made to mean its folders."""
+    given = click.get_current_context().meta
+    if _LOCATED not in given:
+        with suppress(JobnetError):
+            folders(checked=False)
+    if _LOCATED not in given:
+        return sentence
+    return suggestions.addressed(sentence, given[_LOCATED])
 
 
 def wants_ascii() -> bool:

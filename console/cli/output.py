@@ -35,6 +35,11 @@ def say(text: str, err: bool = False, bold: bool = False) -> None:
     click.echo(line, err=err)
 
 
+def suggest(sentence: str, err: bool = False) -> None:
+    """Print a line that names a command in backticks, so that it reaches the same estate."""
+    say(options.addressed(sentence), err=err)
+
+
 def print_json(value: Any) -> None:
     click.echo(_json_text(value))
 

@@ -1,13 +1,13 @@
 """`jobnet plan`, which lists coming starts by the files as they are now. It needs no engine."""
 
-import shlex
-
 import click
 
 from console import wording
 from console.cli import json_forms, options, output
 from console.connection import dispatcher_with_files
+from engine.api.folders import Folders
 from engine.api.queries import GetBoard, GetPlan
+from engine.api.suggestions import addressed_answer
 from engine.api.views import Board, PlanRow
 from engine.model.errors import BadDefinition
 from engine.model.state import PlannedFreeze
@@ -32,7 +32,8 @@ def plan(name: str, after: str, until: str, count: int | None, group: str, as_js
 
     In the text, a jobnet that starts twelve times a day or more is folded into one line.
     """
-    dispatcher, mistakes = dispatcher_with_files(options.folders(), name, need_state=False)
+    folders = options.folders()
+    dispatcher, mistakes = dispatcher_with_files(folders, name)
     folds = not as_json and count is None and bool(until or not name)
     if count is None and not until:
         count = _USUAL_COUNT
@@ -45,21 +46,21 @@ def plan(name: str, after: str, until: str, count: int | None, group: str, as_js
         group=group,
         fold=folds,
     )
-    rows = dispatcher.ask(query)
+    rows = addressed_answer(lambda: dispatcher.ask(query), folders)
     if mistakes and not rows:
         raise BadDefinition(mistakes)
     board = dispatcher.ask(GetBoard(glance=True))
     if as_json:
         output.print_json([json_forms.plan_json(row) for row in rows])
     else:
-        _print_text(rows, board, has_end=bool(until))
+        _print_text(rows, board, folders, has_end=bool(until))
     if not board.triggers:
         output.say(wording.TRIGGERS_OFF, err=as_json)
     if mistakes:
         raise BadDefinition(mistakes)
 
 
-def _print_text(rows: list[PlanRow], board: Board, has_end: bool) -> None:
+def _print_text(rows: list[PlanRow], board: Board, folders: Folders, has_end: bool) -> None:
     if rows:
         output.print_plan(rows)
     else:
@@ -68,9 +69,9 @@ def _print_text(rows: list[PlanRow], board: Board, has_end: bool) -> None:
         output.say(wording.freeze_line(board))
     last_shown = max((row.time for row in rows), default=board.now)
     for freeze in board.planned_freezes:
-        output.say(wording.planned_freeze_line(freeze, board))
+        output.say(wording.planned_freeze_line(freeze, board, folders))
         if not has_end and freeze.until is not None and freeze.until > last_shown:
-            output.say(f"  `{_plan_of(freeze, board.timezone)}` lists what it will delay.")
+            output.suggest(f"  `{_plan_of(freeze, board.timezone)}` lists what it will delay.")
 
 
 def _plan_of(freeze: PlannedFreeze, timezone: str) -> str:
@@ -78,4 +79,4 @@ def _plan_of(freeze: PlannedFreeze, timezone: str) -> str:
     assert freeze.until is not None
     first = f"{local(freeze.start - 1, timezone):%Y-%m-%dT%H:%M}"
     last = f"{local(freeze.until, timezone):%Y-%m-%dT%H:%M}"
-    return shlex.join(["jobnet", "plan", "--from", first, "--to", last])
+    return f"jobnet plan --from {first} --to {last}"

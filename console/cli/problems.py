@@ -14,6 +14,7 @@ from console import wording
 from console.cli import json_forms, options, output
 from console.connection import ask
 from engine.api.client import Client
+from engine.api.folders import Folders
 from engine.api.queries import GetGroup, GetProblems
 from engine.api.views import Advice, ProblemRow
 
@@ -28,7 +29,8 @@ def problems(group: str, as_json: bool) -> None:
 
     A problem ends by itself when its cause does, or by `jobnet ack`.
     """
-    rows = open_problems(options.client(), group)
+    client = options.client()
+    rows = open_problems(client, group)
     if as_json:
         output.print_json([json_forms.problem_json(row) for row in rows])
         return
@@ -37,7 +39,7 @@ def problems(group: str, as_json: bool) -> None:
     for number, repeats in enumerate(_grouped(rows)):
         if number:
             click.echo()
-        _print_entry(repeats)
+        _print_entry(repeats, client.folders)
 
 
 def open_problems(client: Client, group: str) -> list[ProblemRow]:
@@ -69,7 +71,7 @@ def _grouped(rows: list[ProblemRow]) -> list[list[ProblemRow]]:
     return list(groups.values())
 
 
-def _print_entry(repeats: list[ProblemRow]) -> None:
+def _print_entry(repeats: list[ProblemRow], folders: Folders) -> None:
     """Show the newest of the repeats in full, and count the others."""
     newest = repeats[-1]
     problem = newest.problem
@@ -86,7 +88,7 @@ def _print_entry(repeats: list[ProblemRow]) -> None:
     advice = list(problem.advice)
     if len(repeats) > 1:
         output.say(_INDENT + _count_of_earlier(repeats[:-1]))
-        acknowledge_all = f"jobnet ack {shlex.quote(problem.jobnet)} --all"
+        acknowledge_all = f"{folders.command} ack {shlex.quote(problem.jobnet)} --all"
         advice.append(Advice(acknowledge_all, "takes all of the jobnet's off this list"))
     output.print_advice(advice, _INDENT)
 

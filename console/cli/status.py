@@ -12,9 +12,10 @@ import click
 from console import wording
 from console.cli import json_forms, options, output
 from console.cli.output import Cell, Row
-from console.connection import ask, dispatcher_with_files
+from console.connection import Asker, ask, read_files
 from engine.api import groups
 from engine.api.client import Client, NoEngine
+from engine.api.folders import Folders
 from engine.api.queries import GetBoard, GetGeneration, GetWhy
 from engine.api.views import Board, GenerationView, JobnetView, UnitView
 from engine.model.errors import BadDefinition, Misuse, Refusal
@@ -44,7 +45,7 @@ def status(name: str, group: str, as_json: bool) -> None:
     if as_json:
         output.print_json(json_forms.board_json(board))
     else:
-        _print_board(board)
+        _print_board(board, client.folders)
 
 
 def _show_generation(client: Client, target: str, as_json: bool) -> None:
@@ -73,13 +74,13 @@ def _board(client: Client) -> Board:
     """Ask the engine. Without one, read the files too, so that new jobnets are listed."""
     with suppress(NoEngine):
         return client.ask(GetBoard())
+    files = None
     with suppress(BadDefinition):  # The definitions folder cannot be read.
-        dispatcher, _ = dispatcher_with_files(client.folders)
-        return dispatcher.ask(GetBoard())
-    return ask(client, GetBoard())
+        files, _ = read_files(client.folders)
+    return Asker(client, files).ask(GetBoard())
 
 
-def _print_board(board: Board) -> None:
+def _print_board(board: Board, folders: Folders) -> None:
     if board.pid:
         output.say(f"{board.folder}: served by pid {board.pid}")
     else:
@@ -91,7 +92,7 @@ def _print_board(board: Board) -> None:
     if board.frozen:
         output.say(wording.freeze_line(board))
     for freeze in board.planned_freezes:
-        output.say(wording.planned_freeze_line(freeze, board))
+        output.say(wording.planned_freeze_line(freeze, board, folders))
     if not board.triggers:
         output.say(wording.TRIGGERS_OFF)
     for problem in board.problems:
@@ -102,7 +103,7 @@ def _print_board(board: Board) -> None:
     else:
         output.say("There are no jobnets: add NAME.toml there.")
     if count := len(board.problems) + sum(jobnet.problems for jobnet in board.jobnets):
-        output.say(f"{wording.counted(count, 'problem')}: `jobnet problems` says what to do.")
+        output.suggest(f"{wording.counted(count, 'problem')}: `jobnet problems` says what to do.")
 
 
 def _print_jobnets(views: list[JobnetView]) -> None:

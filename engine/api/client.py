@@ -3,6 +3,8 @@
 It connects when it is first used, and again after the engine has restarted. A query whose reply
 is lost is simply asked again. A command carries an id, which the engine stores with its result,
 so it too can be sent again, and acts only once.
+
+Any command that an answer or an error suggests is made to reach this same engine.
 """
 
 import os
@@ -27,6 +29,7 @@ from engine.api.protocol import (
     state_address,
 )
 from engine.api.queries import Query
+from engine.api.suggestions import addressed_answer
 from engine.model.codec import decode, encode
 from engine.model.commands import Caller, Command, CommandResult
 from engine.model.errors import Misuse, Refusal
@@ -92,6 +95,9 @@ class Client:
         return True
 
     def ask(self, query: Query[T]) -> T:
+        return addressed_answer(lambda: self._ask(query), self.folders)
+
+    def _ask(self, query: Query[T]) -> T:
         request = self._request(query)
         try:
             answer = self._exchange(request)
@@ -105,6 +111,9 @@ class Client:
 
         A caller that gives its own `request_id` gets `NoEngine` at once, and repeats it itself.
         """
+        return addressed_answer(lambda: self._tell(command, note, request_id), self.folders)
+
+    def _tell(self, command: Command, note: str, request_id: str) -> CommandResult:
         request = self._request(command, id=request_id or new_request_id(), note=note)
         try:
             answer = self._exchange(request)

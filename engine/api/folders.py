@@ -16,6 +16,7 @@ named is found from the other, through the records in `pairing`. These mistakes 
 """
 
 import os
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ from engine.api.state_setting import StateSetting, read_state_setting
 from engine.model.errors import Misuse, Refusal
 from engine.model.profiles import in_words, no_such_profile, overlay_file, parse_profile
 from engine.plain_files import CACHE, DATABASE
+
+PROGRAM = "jobnet"
 
 
 class Folders(NamedTuple):
@@ -40,11 +43,16 @@ class Folders(NamedTuple):
     passed_over_state: Path | None = None
     profile: str = ""
     profile_is_remembered: bool = False  # by the folder, which has had no other
+    # The options that led here, as far as the user's variables would not have done so too.
+    options: tuple[str, ...] = ()
 
     @property
     def command(self) -> str:
-        """How advice names the command. Without the profile, it would reach another engine."""
-        return f"jobnet --profile {self.profile}" if self.profile else "jobnet"
+        """How a suggested command must begin, so that it reaches this estate and no other."""
+        words = [PROGRAM, *self.options]
+        if self.profile:
+            words += ["--profile", self.profile]
+        return shlex.join(words)
 
     def arguments(self) -> list[str]:
         """Return the options that make another `jobnet` command mean the same folders."""
@@ -65,6 +73,25 @@ def locate(
 
     An empty `profile` asks for none, while with None it is that of the state.
     """
+    found = _locate(definitions, state, profile)
+    options = []
+    if definitions and not _is_in_variable(definitions, "JOBNET_DIR"):
+        options += ["-C", str(found.link or found.definitions)]
+    if state and not _is_in_variable(state, "JOBNET_STATE"):
+        options += ["--state", str(found.state)]
+    if profile == "":
+        options += ["--profile", ""]
+    return found._replace(options=tuple(options))
+
+
+def _is_in_variable(path: str | os.PathLike[str], variable: str) -> bool:
+    value = os.environ.get(variable, "")
+    return bool(value) and real_path(path) == real_path(value)
+
+
+def _locate(
+    definitions: str | os.PathLike[str] | None, state: str | None, profile: str | None
+) -> Folders:
     definitions = definitions or os.environ.get("JOBNET_DIR")
     if profile is None:
         profile = profile_variable(definitions, state)
@@ -141,10 +168,7 @@ def _may_use_variables(
     if profile not in (None, os.environ.get("JOBNET_PROFILE", "")):
         return False
     named = ((definitions, "JOBNET_DIR"), (state, "JOBNET_STATE"))
-    for path, variable in named:
-        if path and real_path(path) != real_path(os.environ.get(variable, "")):
-            return False
-    return True
+    return all(_is_in_variable(path, variable) for path, variable in named if path)
 
 
 def default_definitions() -> Path:
@@ -328,12 +352,10 @@ def _wrong_folder(asked: Folders, served: Path) -> Refusal:
 
 
 def _bind_command(folders: Folders, with_profile: bool = False) -> str:
-    import shlex
-
     arguments = folders._replace(state_is_named=True).arguments()
     if with_profile and "--profile" not in arguments:
         arguments += ["--profile", ""]
-    return shlex.join(["jobnet", *arguments, "bind"])
+    return shlex.join([PROGRAM, *arguments, "bind"])
 
 
 def remember(folders: Folders, transient: bool) -> None:

@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import trio
 
+from engine.api.suggestions import addressed
 from engine.core.changes import Changes
 from engine.core.flow.graph import ROOT
 from engine.model.effects import Launch
@@ -48,7 +49,7 @@ class CommitLog:
         lines = self._lines
         self._lines = []
         for line in lines:
-            log.info("%s", line)
+            log.info("%s", addressed(line, self._loop.folders))
 
     def _committed(self, changes: Changes) -> None:
         self._log_standalone_problems(changes)
@@ -64,15 +65,14 @@ class CommitLog:
             if isinstance(effect, Launch):
                 self._say(changes, effect.key.generation, effect.key.unit, Status.RUNNING, "")
 
-    @staticmethod
-    def _log_standalone_problems(changes: Changes) -> None:
+    def _log_standalone_problems(self, changes: Changes) -> None:
         for (jobnet, key), problem in changes.problems.items():
             subject = jobnet or key
             if problem is None and key in (Topic.FILE, Topic.SETTINGS):
                 log.info("%s: good again", subject)
             elif problem and problem.topic is not Topic.PART and not problem.acknowledged:
                 for line in str(problem.reason).splitlines():  # a file may have several mistakes
-                    log.error("%s: %s", subject, line)
+                    log.error("%s: %s", subject, addressed(line, self._loop.folders))
 
     def _log_generation(self, changes: Changes, generation_id: int) -> None:
         generation = changes.generations[generation_id]

@@ -14,6 +14,7 @@ from functools import partial
 import trio
 from msgspec.structs import replace
 
+from engine.api.suggestions import addressed
 from engine.core.changes import Changes
 from engine.core.inputs import NoticeHandled
 from engine.model.backoff import Backoff
@@ -186,7 +187,7 @@ class Notices:
 
     def _as_sent(self, notice: Notice) -> Notice:
         """A reason may hold what a job or a sender wrote, so it goes out as one harmless line."""
-        reason = printable(notice.reason[:_LONGEST_REASON].strip())
+        reason = printable(addressed(notice.reason[:_LONGEST_REASON], self._loop.folders).strip())
         if time.time() - notice.time > _STALE:
             arose = local(notice.time, self._loop.lookup.settings.timezone)
             reason = f"{reason} (at {arose:%Y-%m-%d %H:%M %Z})".strip()

@@ -103,7 +103,7 @@ def test_each_profile_has_its_own_default_state_and_its_own_lock(site, here):
     assert here(state=str(staging.state)).profile == "staging"
     with locks.hold(staging, transient=True):
         assert locks.is_free(site.folder) and locks.is_free(site.folder, "other")
-        with pytest.raises(locks.Busy, match="`jobnet --profile staging stop`"):
+        with pytest.raises(locks.Busy, match="`jobnet -C .* --profile staging stop`"):
             serve_once(here(profile="staging", state=str(site.root / "second")), transient=True)
     with pytest.raises(Refusal, match="add --profile staging"):
         check_not_of_a_profile(str(staging.state), production)
@@ -128,7 +128,7 @@ def test_a_forgotten_profile_leads_to_no_fresh_state(site, here):
     with pytest.raises(Refusal, match="under the profiles live, staging"):
         here()
     without = serve_once(here(profile=""))
-    assert here() == without
+    assert (here().state, here().profile) == (without.state, "")
 
 
 def test_a_mistyped_profile_makes_no_state(here):

@@ -29,7 +29,7 @@ def report(since: str, until: str, group: str, html_file: Path | None, as_json: 
     """
     client = options.client()
     asker = Asker(client)
-    summary = Summary(client.folders.definitions.name, group)
+    summary = Summary(client.folders, group)
     fields = Fields()
     forms: list[Summary | Fields] = [summary]
     if as_json:

@@ -10,6 +10,7 @@ from typing import NamedTuple, assert_never
 
 from console import wording
 from console.cli.report.lanes import Lanes
+from engine.api.folders import Folders
 from engine.api.past_views import Incident, Mending, Mishap, Overview, Remedy, Span
 from engine.api.views import GenerationView, ProblemRow
 from engine.model.durations import format_duration
@@ -66,18 +67,20 @@ def _newest_of_each_first(ranked: tuple[int, Entry]) -> tuple[int, float]:
 
 
 class Summary:
-    def __init__(self, folder: str, group: str) -> None:
+    def __init__(self, folders: Folders, group: str) -> None:
+        folder = folders.definitions.name
+        jobnet = folders.command
         self.subject = f"{folder}/{group}" if group else folder
         self.span = Span(0, 0)
         self.lanes = Lanes()
         self.counts: Counter[str] = Counter()
         self._now = time.time()
-        self.problems = Section("problems", "Open problems", "jobnet problems")
-        self.failed = Section("failed", "Failed, and not mended", "jobnet report --json")
-        self.mended = Section("mended", "Mended", "jobnet report --json")
-        self.late = Section("late", "Late", "jobnet history --late")
-        self.dropped = Section("dropped", "Dropped", "jobnet report --json")
-        self.actions = Section("actions", "Who did what", "jobnet audit")
+        self.problems = Section("problems", "Open problems", f"{jobnet} problems")
+        self.failed = Section("failed", "Failed, and not mended", f"{jobnet} report --json")
+        self.mended = Section("mended", "Mended", f"{jobnet} report --json")
+        self.late = Section("late", "Late", f"{jobnet} history --late")
+        self.dropped = Section("dropped", "Dropped", f"{jobnet} report --json")
+        self.actions = Section("actions", "Who did what", f"{jobnet} audit")
 
     def sections(self) -> list[Section]:
         """Those that have something to tell."""

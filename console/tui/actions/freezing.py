@@ -31,7 +31,7 @@ def freeze(context: Context) -> None:
         context.send([command], note=note)
 
     details = [Text("No job starts anywhere during a freeze. Running jobs finish.")]
-    details += (Text(line) for line in _planned(board))
+    details += (Text(line) for line in _planned(context))
     fields = {"from": "", "until": ""}
     context.open(
         Form(
@@ -55,7 +55,7 @@ def call_off(context: Context) -> None:
         raise Refusal("no freeze is planned")
     if board.frozen:
         raise Refusal("a planned freeze can be called off once the one in force has ended")
-    confirm(context, "Call off the next freeze?", _planned(board)[0], Thaw())
+    confirm(context, "Call off the next freeze?", _planned(context)[0], Thaw())
 
 
 def _board(context: Context) -> Board:
@@ -64,6 +64,9 @@ def _board(context: Context) -> Board:
     return board
 
 
-def _planned(board: Board) -> list[str]:
-    freezes = board.planned_freezes
-    return [printable(wording.planned_freeze_line(planned, board)) for planned in freezes]
+def _planned(context: Context) -> list[str]:
+    board = _board(context)
+    return [
+        printable(wording.planned_freeze_line(planned, board, context.feed.folders))
+        for planned in board.planned_freezes
+    ]

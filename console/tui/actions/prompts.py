@@ -239,7 +239,7 @@ def quit_console(context: Context) -> None:
     keep = Option(
         label="Keep it running",
         run=partial(context.quit, stop_engine=False),
-        explanation="in the background; `jobnet` attaches again",
+        explanation=f"in the background; `{context.feed.folders.command}` attaches again",
         key="q",
     )
     stop = Option(

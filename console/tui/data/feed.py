@@ -22,7 +22,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from textual.message import Message
 from textual.message_pump import MessagePump
 
-from console.connection import ask
+from console.connection import Asker
 from console.tui.data.poller import RECENT, Interest, Poller, Update
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
@@ -249,9 +249,7 @@ class Feed:
             if board and board.pid:
                 # A console that loses its engine keeps what that last said, and shows it as stale.
                 return self._client.ask(query)
-            return ask(
-                self._client, query, self._files
-            )  # from the stored state, if no engine serves
+            return Asker(self._client, self._files).ask(query)
         finally:
             self._asking_since = None
 

@@ -9,6 +9,7 @@ from console import wording
 from console.tui.data.rows import Selection
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import paragraphs, styled, wrapped
+from engine.api.folders import Folders
 from engine.api.views import Advice, Impact, ProblemView, Tie, Why
 from engine.model.status import Status
 from engine.model.text import printable
@@ -69,7 +70,7 @@ def group_lines(group: Selection, width: int, theme: Theme) -> list[Text]:
     return lines
 
 
-def impact_lines(impact: Impact, width: int, theme: Theme) -> list[Text]:
+def impact_lines(impact: Impact, folders: Folders, width: int, theme: Theme) -> list[Text]:
     """What depends on a row: first the deadlines that are in danger, and then the nearest."""
     generation = impact.target.partition("/")[0]
     dependents = sorted(impact.dependents, key=lambda view: not (view.at_risk or view.late))
@@ -88,7 +89,7 @@ def impact_lines(impact: Impact, width: int, theme: Theme) -> list[Text]:
     rest = len(dependents) - _MAX_DEPENDENTS
     if rest > 0:
         amount = f"over {rest}" if impact.more else str(rest)
-        lines.append(styled(f"and {amount} more; see `jobnet impact`", theme.dim))
+        lines += paragraphs(f"and {amount} more; see `{folders.command} impact`", width, theme.dim)
     return lines
 
 

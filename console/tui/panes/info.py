@@ -138,7 +138,7 @@ class InfoPane(ListPane):
         if len(why.causes) > 1:  # the first is the row's own status again
             yield from self._labelled("why", cause_lines(why, self._value_width, self.theme))
         if self._impact:
-            impact = impact_lines(self._impact, self._value_width, self.theme)
+            impact = impact_lines(self._impact, self.feed.folders, self._value_width, self.theme)
             yield from self._labelled("impact", impact)
         by_command = {advice.command: advice for advice in why.advice}
         for problem in problems:

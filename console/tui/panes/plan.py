@@ -65,7 +65,10 @@ class PlanPane(ListPane):
         board = self.mirror.board
         if board is None:
             return []
-        lines = [wording.planned_freeze_line(freeze, board) for freeze in board.planned_freezes]
+        lines = [
+            wording.planned_freeze_line(freeze, board, self.feed.folders)
+            for freeze in board.planned_freezes
+        ]
         if board.frozen:
             lines.insert(0, wording.freeze_line(board))
         if not board.triggers:

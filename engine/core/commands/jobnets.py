@@ -92,7 +92,7 @@ def acknowledge(estate: Estate, command: Ack, operator: Operator) -> CommandResu
     name = registry.jobnet(target.jobnet).name
     if command.all:
         if target != Target(name):
-            raise Misuse(f"--all takes the name of a jobnet alone: jobnet ack {name} --all")
+            raise Misuse(f"--all takes the name of a jobnet alone: `jobnet ack {name} --all`")
         return _acknowledge_all(estate, name)
     if target == Target(name) and (own := _acknowledge_own(estate, name)):
         return CommandResult(own, name)

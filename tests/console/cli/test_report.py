@@ -1,12 +1,14 @@
 """The report's words and picture stay small, and hide no failure, however much has happened."""
 
 from datetime import date
+from pathlib import Path
 
 import pytest
 
 from console.cli.report import page, text
 from console.cli.report.lanes import COLUMNS, Axis, Tone
 from console.cli.report.summary import Summary
+from engine.api.folders import Folders
 from engine.api.past_views import Bar, Incident, Mishap, Overview, Span
 from engine.api.views import GenerationView
 from engine.model.durations import DAY
@@ -42,7 +44,7 @@ def test_a_flood_buries_no_single_failure(capsys):
     bars[777].status = Status.FAILED
     bars += [bar(f"net{number}", number) for number in range(500)]
     incidents = [failure("payroll", 1), *(failure("noisy", second) for second in range(2, 3000))]
-    summary = Summary("estate", "")
+    summary = Summary(Folders(Path("estate"), Path("state")), "")
     summary.add_overview(Overview(span=SPAN, bars=bars, incidents=incidents))
 
     timeline = summary.lanes.timeline("UTC", most_lanes=5)
