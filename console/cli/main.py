@@ -14,6 +14,7 @@ from typing import Any
 import click
 
 from console.cli import options
+from console.cli.lifetime import loading_for_good, run_and_exit_quickly
 from engine.model.errors import NO_ROOM, BadDefinition, JobnetError, did_you_mean
 from engine.model.text import printable
 
@@ -183,7 +184,8 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool) -> None:
         if no_ui or read_only:
             ctx.fail("--no-ui and --read-only take no command")
     elif no_ui:
-        from engine.service.hosting import run_headless
+        with loading_for_good():
+            from engine.service.hosting import run_headless
 
         # The engine checks the folders itself, once it has locked them.
         run_headless(options.folders(create=True, checked=False))
@@ -197,10 +199,7 @@ def main() -> None:
     """Run the command that `sys.argv` gives, and exit."""
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     _make_streams_safe()
-    try:
-        jobnet(prog_name="jobnet")
-    finally:
-        gc.freeze()  # Otherwise Python would walk every object several times as it exits.
+    run_and_exit_quickly(lambda: jobnet(prog_name="jobnet"))
 
 
 def _make_streams_safe() -> None:

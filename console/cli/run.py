@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 from console.cli import json_forms, options, output
+from console.cli.lifetime import loading_for_good
 from console.cli.progress import Progress
 from console.cli.sending import Told, print_warning
 from console.connection import last_good_settings
@@ -83,8 +84,9 @@ class _HostingClient:
         self._engine = None
 
     def _find_or_host_engine(self) -> None:
-        from engine.service.hosting import EngineThread
-        from engine.service.locks import Busy
+        with loading_for_good():
+            from engine.service.hosting import EngineThread
+            from engine.service.locks import Busy
 
         give_up = time.monotonic() + _BUSY_PATIENCE
         while not self._client.is_served():

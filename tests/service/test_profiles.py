@@ -103,7 +103,7 @@ def test_each_profile_has_its_own_default_state_and_its_own_lock(site, here):
     assert here(state=str(staging.state)).profile == "staging"
     with locks.hold(staging, transient=True):
         assert locks.is_free(site.folder) and locks.is_free(site.folder, "other")
-        with pytest.raises(locks.Busy, match="`jobnet -C .* --profile staging stop`"):
+        with pytest.raises(locks.Busy, match=r"`jobnet -C .* --profile staging stop`"):
             serve_once(here(profile="staging", state=str(site.root / "second")), transient=True)
     with pytest.raises(Refusal, match="add --profile staging"):
         check_not_of_a_profile(str(staging.state), production)
