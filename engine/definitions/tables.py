@@ -1,8 +1,8 @@
 """Checks one table against its keys, and puts pydantic's errors into the user's words."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import ErrorDetails
@@ -40,18 +40,24 @@ def read_table(
     The result lacks the faulty keys, so that later checks can go on and find other mistakes.
     """
     table_type: type = keys
-    validate = _adapter(table_type).validate_python
-    table: Keys
-    try:
-        table = validate(raw, context=document.folder)
-    except ValidationError as invalid:
-        errors = invalid.errors(include_url=False)
-        for error in _without_echoes(errors):
-            document.at(*where, *error["loc"]).complain(_explain(error, keys))
-        faulty = {error["loc"][0] for error in errors}
-        sound = {key: value for key, value in raw.items() if key not in faulty}
-        table = validate(sound, context=document.folder)
-    return table
+    table = {}
+    for key, value in raw.items():
+        if key not in keys.__annotations__:
+            document.at(*where, key).complain(_unknown_key((key,), keys))
+            continue
+        try:
+            table[key] = _validator(table_type, key)(value, context=document.folder)
+        except ValidationError as invalid:
+            for error in _without_echoes(invalid.errors(include_url=False)):
+                path = (key, *error["loc"])
+                document.at(*where, *path).complain(_explain(error, path, keys))
+    return cast(Keys, table)
+
+
+@cache
+def _validator(keys: type, key: str) -> Callable[..., Any]:
+    """Each key has its own, since a file uses few, and to build them all would slow each start."""
+    return TypeAdapter(keys.__annotations__[key]).validator.validate_python
 
 
 def given(table: Mapping[str, Any], *keys: str, **renamed: str) -> dict[str, Any]:
@@ -89,7 +95,7 @@ def _adapter(keys: type) -> TypeAdapter[Any]:
 
 def _without_echoes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
     """pydantic also calls a list "too short" when all of its items are faulty."""
-    with_faulty_items = {error["loc"][:-1] for error in errors}
+    with_faulty_items = {error["loc"][:-1] for error in errors if error["loc"]}
     return [
         error
         for error in errors
@@ -97,14 +103,18 @@ def _without_echoes(errors: list[ErrorDetails]) -> list[ErrorDetails]:
     ]
 
 
-def _explain(error: ErrorDetails, keys: type) -> str:
-    names = [part for part in error["loc"] if isinstance(part, str) and part != "[key]"]
+def _explain(error: ErrorDetails, path: KeyPath, keys: type) -> str:
+    names = [part for part in path if isinstance(part, str) and part != "[key]"]
     if error["type"] == "extra_forbidden":
-        return f'unknown key "{names[-1]}"{_hint_for_unknown_key(error["loc"], keys)}'
+        return _unknown_key(path, keys)
     if error["type"] == "missing":
         return f'{".".join(names[:-1])} needs the key "{names[-1]}"'
     message = _MESSAGES.get(error["type"]) or error["msg"].removeprefix("Value error, ")
     return f"{'.'.join(names)}: {message.replace('Input should be', 'must be')}"
+
+
+def _unknown_key(path: KeyPath, keys: type) -> str:
+    return f'unknown key "{path[-1]}"{_hint_for_unknown_key(path, keys)}'
 
 
 def _hint_for_unknown_key(path: KeyPath, keys: type) -> str:
