@@ -8,6 +8,7 @@ import pytest
 from engine.api.queries import GetAudit, GetBoard, GetHealth
 from tests.executors.running import lose_database
 from tests.harness import JOBNET, Site, gate, until
+from tests.hurried import hurry
 from tests.lab.network import USER, open_to_others
 from tests.monitors.forwarded import Logged, nxlog_community
 from tests.monitors.rigs import append, has_looked
@@ -235,7 +236,7 @@ def test_a_member_takes_over_from_its_copy_and_adopts_what_runs(site, lab, db1, 
     def copied():
         return {str(path.relative_to(copy)) for path in copy.glob("jobnets/**/*") if path.is_file()}
 
-    site.serve().start("net")
+    hurry(site).serve().start("net")
     until(lambda: db2.lines("runs") and "jobnets/old.txt" in copied())
     db2.cut()
     (site.folder / "old.txt").unlink()
@@ -257,9 +258,8 @@ def test_a_member_takes_over_from_its_copy_and_adopts_what_runs(site, lab, db1, 
 
     with closing(SiteOn(db1)) as standby:
         standby.folder = copy / "jobnets"
-        db1.run(
-            "chown", "-R", "root", f"{db1.home_there}/standby/jobnets"
-        )  # the lab's engines run as root
+        # The lab's engines run as root.
+        db1.run("chown", "-R", "root", f"{db1.home_there}/standby/jobnets")
         standby.jobnet("restore", f"{db1.home_there}/standby/state.tar.gz")
         standby.serve()
         assert standby.statuses("net") == {
@@ -306,7 +306,7 @@ def test_members_that_share_one_home_keep_one_good_copy(site, lab):
     for name in ("db.key", "other.key"):
         site.write(name, "a password")
     copy = home / "standby/jobnets"
-    site.serve()
+    hurry(site).serve()
     for size in (3_000_000, 4_000_000):
         data = os.urandom(size)
         (site.folder / "data.bin").write_bytes(data)

@@ -8,7 +8,8 @@ from engine.executors.agent.batch import Ending
 from engine.executors.slurm.verdict import ENDED_STATES, verdict
 from engine.model.commands import Kill
 from tests.executors.running import stalls
-from tests.harness import gate, until
+from tests.harness import JOBNET, gate, until
+from tests.hurried import hurry
 from tests.lab.network import files_holding
 
 
@@ -26,7 +27,7 @@ def site(site, lab, slurm):
         hosts.login = {{ ssh = "{slurm.login.address}", ssh_options = {lab.ssh_options()} }}
         """,
     )
-    return site
+    return hurry(site)
 
 
 def slurm_id(site, target, state="running"):
@@ -149,7 +150,8 @@ def test_jobs_are_found_again_after_the_engine_and_the_controller_restart(site, 
 
 
 def test_pending_jobs_share_each_question_to_slurm_and_outlast_a_cut_and_the_engine(site, slurm):
-    names = [f"j{n}" for n in range(8)]
+    site.command = [JOBNET]  # with its true pauses
+    names = [f"j{number}" for number in range(8)]
     run = "echo $JOBNET_UNIT | tee -a runs"
     site.write(
         "net", "".join(f'jobs.{name} = {{ on = "closed", run = "{run}" }}\n' for name in names)
@@ -165,12 +167,9 @@ def test_pending_jobs_share_each_question_to_slurm_and_outlast_a_cut_and_the_eng
     slurm.ask("scontrol", "update", f"JobId={','.join(ids)}", "Partition=batch")
     until(lambda: not slurm.active())
     slurm.login.mend()
-    site.serve().reaches("net", "succeeded")
-    assert (
-        sorted(slurm.login.lines("runs"))
-        == names
-        == [site.log(f"net/{name}").decode().strip() for name in names]
-    )
+    hurry(site).serve().reaches("net", "succeeded")
+    assert sorted(slurm.login.lines("runs")) == names
+    assert [site.log(f"net/{name}").decode().strip() for name in names] == names
 
 
 def test_a_job_whose_node_restarts_is_unknown_and_is_not_requeued(site, slurm):

@@ -7,6 +7,7 @@ import pytest
 
 from engine.model.commands import Switch
 from tests.harness import gate, until
+from tests.hurried import hurry
 from tests.lab.network import USER
 from tests.postgres import Engines, Server, becomes
 
@@ -110,7 +111,7 @@ def test_slurm_jobs_go_on_whether_they_were_submitted_or_not(engines, lab, slurm
     engines.settings(f'clusters.hpc.via = "login"\nclusters.near = {{}}\nhosts.login = {login}')
     jobs = "".join(f'jobs.{on} = {{ on = "{on}", run = """{JOB}""" }}\n' for on in ("hpc", "near"))
     engines.write("net", jobs)
-    east = engines.add("east")
+    east = hurry(engines.add("east"))
     cause = "sbatch: error: Batch job submission failed: Unable to contact slurm controller"
     refusing = east.write("bin/sbatch.sh", f"#!/bin/sh\necho '{cause}' >&2; exit 1")
     refusing.chmod(0o755)
@@ -118,7 +119,7 @@ def test_slurm_jobs_go_on_whether_they_were_submitted_or_not(engines, lab, slurm
     slurm.login.run("install", "-d", "-o", USER, slurm.home / ".jobnet")  # root uses it too
     submitting = {"SLURM_CONF": str(slurm.conf), "HOME": str(slurm.home)}
     east.serve(PATH=f"{refusing.parent}:{east.env['PATH']}", **submitting)
-    west = on_another_machine(engines.add("west"), tmp_path).serve(**submitting)
+    west = on_another_machine(hurry(engines.add("west")), tmp_path).serve(**submitting)
     target = east.start("net")
     until(lambda: slurm.login.lines("ran"), lambda: east.view("net/hpc"))
     until(lambda: "Unable to" in east.view("net/near").reason, lambda: east.view("net/near"))
