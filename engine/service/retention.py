@@ -1,6 +1,5 @@
 """Has old history removed, a portion at a time. `core.retention` decides what is old."""
 
-import shutil
 import time
 
 import trio
@@ -11,7 +10,7 @@ from engine.core.retention import Pruned
 from engine.model.durations import DAY, HOUR
 from engine.model.limits import MIN_GENERATIONS_KEPT
 from engine.service.loop import Loop
-from engine.store.database import log_folder
+from engine.store.log_files import remove_logs
 from engine.store.writer import RETENTION_CLOCK
 
 _EVERY = 2.0
@@ -85,10 +84,6 @@ class Retention:
 
     async def _remove_logs(self) -> None:
         while generations := self._loop.reader.pruned(_LOGS_AT_ONCE):
-            await trio.to_thread.run_sync(self._remove_folders, generations)
+            await trio.to_thread.run_sync(remove_logs, self._loop.folders.state, generations)
             await self._loop.sharing.remove_logs(generations)
             await self._loop.submit(LogsRemoved(tuple(generations)))
-
-    def _remove_folders(self, generations: list[int]) -> None:
-        for generation in generations:
-            shutil.rmtree(log_folder(self._loop.folders.state, generation), ignore_errors=True)

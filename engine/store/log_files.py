@@ -1,6 +1,7 @@
-"""Tells a query which file has an attempt's log."""
+"""Tells a query which file has an attempt's log, and removes the logs of pruned generations."""
 
 import os
+import shutil
 from pathlib import Path
 
 from engine.model.effects import AttemptKey
@@ -19,3 +20,9 @@ class LogFiles:
 
     def has_any(self, generation: int) -> bool:
         return os.path.lexists(log_folder(self._state, generation))
+
+
+def remove_logs(state: Path, generations: list[int]) -> None:
+    """This blocks."""
+    for generation in generations:
+        shutil.rmtree(log_folder(state, generation), ignore_errors=True)

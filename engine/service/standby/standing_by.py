@@ -1,7 +1,6 @@
 """The stint of a standby. It ends when the standby has begun a term of its own."""
 
 import logging
-import shutil
 from contextlib import closing, suppress
 from typing import Any
 
@@ -10,7 +9,6 @@ import trio
 
 from engine.api.queries import GetLog, Query
 from engine.api.views import LogChunk
-from engine.core.changes import Changes
 from engine.core.history import StoreError
 from engine.core.inputs import CommandGiven
 from engine.core.problems import ENGINE
@@ -28,7 +26,6 @@ from engine.service.standby.follower import Follower
 from engine.service.standby.letters import Letter
 from engine.service.standby.membership import Membership, in_thread
 from engine.service.stint import LAST_WORDS, Stint
-from engine.store.database import log_folder
 from engine.store.postgres import lease
 from engine.store.postgres.lease import Standing, Term
 from engine.store.postgres.site import GONE_BACK
@@ -64,23 +61,12 @@ class StandbyStint(Stint):
         self._catalog = GuardedCatalog(
             follower, self._supervisor, self._notifier, self._follow_folder, may_go_live=False
         )
-        follower.listeners.committed.append(self._remove_logs)
 
     def _perform(self, effect: Effect) -> None:
         if isinstance(effect, Launch):
             self._jobs.launch(effect)
         elif isinstance(effect, KillJob):
             self._jobs.kill(effect)
-
-    def _remove_logs(self, changes: Changes) -> None:
-        folders = [log_folder(self._folders.state, generation) for generation in changes.pruned]
-
-        def remove() -> None:
-            for folder in folders:
-                shutil.rmtree(folder, ignore_errors=True)
-
-        if folders:
-            self._supervisor.start("pruning", lambda: trio.to_thread.run_sync(remove))
 
     def _start_tasks(self) -> None:
         start = self._supervisor.start

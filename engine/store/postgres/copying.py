@@ -45,13 +45,39 @@ class OtherState(StoreError):
 class Pulled(NamedTuple):
     position: Position
     keys: list[RowKey] | None  # None if they are too many to list
+    pruned: list[int]  # the ids of the generations that have been deleted
+
+
+class _Bookmark(NamedTuple):
+    """Rows are read in the order of these fields."""
+
+    commit: int
+    name: str = ""
+    key: str = ""
+
+
+class _Result(NamedTuple):
+    """One row of `_NEXT_PAGE`. An empty page has one too, in which all past the head is None."""
+
+    estate: str
+    term_id: str
+    commits: int
+    time: float
+    format: int
+    horizon: int
+    has_all_that_is_known: bool
+    commit: int | None
+    name: str
+    key: str
+    body: str
+    is_deleted: bool
 
 
 class _Page(NamedTuple):
     head: Position
     horizon: int
     rows: list[SharedRow]
-    after: tuple[int, str, str]  # the commit, table and key of its last row
+    end: _Bookmark
 
 
 def pull(database: Connection, cache: Cache, anew: bool = False) -> Pulled:
@@ -64,43 +90,45 @@ def pull(database: Connection, cache: Cache, anew: bool = False) -> Pulled:
 
 
 def _pull(database: Connection, cache: Cache, known: Position) -> Pulled:
-    page = _read_page(database, cache, known, (known.commits + 1, "", ""))
+    page = _read_page(database, cache, known, _Bookmark(known.commits + 1))
     is_anew = not known.commits or known.commits < page.horizon
     if is_anew:
         cache.clear()
     if is_anew and known.commits:
-        page = _read_page(database, cache, known, (1, "", ""))
-    keys: list[RowKey] | None = [cache.apply(row) for row in page.rows]
+        page = _read_page(database, cache, known, _Bookmark(1))
+    keys = [cache.apply(row) for row in page.rows]
+    pruned = _deleted_generations(keys)
+    has_all_keys = not is_anew and len(page.rows) < _PAGE
     while len(page.rows) == _PAGE:
         earlier = page
-        page = _read_page(database, cache, earlier.head, earlier.after)
+        page = _read_page(database, cache, earlier.head, earlier.end)
         if page.horizon > max(earlier.horizon, earlier.head.commits):
             raise StoreError("the state was restored while it was being copied")
-        for row in page.rows:
-            cache.apply(row)
-        keys = None
+        pruned += _deleted_generations([cache.apply(row) for row in page.rows])
     cache.set_position(page.head)
-    return Pulled(page.head, None if is_anew else keys)
+    return Pulled(page.head, keys if has_all_keys else None, pruned)
 
 
-def _read_page(
-    database: Connection, cache: Cache, known: Position, after: tuple[int, str, str]
-) -> _Page:
-    values = dict(zip(("commit", "name", "key"), after, strict=True))
-    values |= {"term": known.term_id, "commits": known.commits, "page": _PAGE}
-    found = database.ask(_NEXT_PAGE, values, _FOR_A_PAGE)
-    head = Position(*found[0][:4])
-    state_format, horizon, has_all_that_is_known = found[0][4:7]
-    if known.estate not in ("", head.estate):
+def _deleted_generations(keys: list[RowKey]) -> list[int]:
+    return [row.key[0] for row in keys if row.table == "generations" and row.is_deleted]
+
+
+def _read_page(database: Connection, cache: Cache, known: Position, after: _Bookmark) -> _Page:
+    values = after._asdict() | {"term": known.term_id, "commits": known.commits, "page": _PAGE}
+    results = [_Result(*row) for row in database.ask(_NEXT_PAGE, values, _FOR_A_PAGE)]
+    last = results[-1]
+    if known.estate not in ("", last.estate):
         raise OtherState(f"the database {database.name} now has another estate's state")
-    if state_format != migrations.version_of(cache.connection):
-        raise OtherState(f"the state now has format {state_format}; upgrade or restart this engine")
-    if known.commits and not has_all_that_is_known:
+    if last.format != migrations.version_of(cache.connection):
+        raise OtherState(f"the state now has format {last.format}; upgrade or restart this engine")
+    if known.commits and not last.has_all_that_is_known:
         raise GoneBack("the database has gone back in time")
-    rows = [row[7:] for row in found if row[7] is not None]
-    return _Page(
-        head, horizon, [SharedRow(*row[1:]) for row in rows], rows[-1][:3] if rows else after
-    )
+
+    head = Position(last.estate, last.term_id, last.commits, last.time)
+    if last.commit is None:
+        return _Page(head, last.horizon, [], after)
+    rows = [SharedRow(row.name, row.key, row.body, row.is_deleted) for row in results]
+    return _Page(head, last.horizon, rows, _Bookmark(last.commit, last.name, last.key))
 
 
 def replace_all(database: Connection, source: Cache, is_restore: bool) -> None:
@@ -109,8 +137,8 @@ def replace_all(database: Connection, source: Cache, is_restore: bool) -> None:
         WITH ended AS (INSERT INTO jobnet_terms SELECT term_id, commits FROM jobnet_head)
         UPDATE jobnet_head SET
             term = term + 1, term_id = %(term)s, holder = '', is_held = false, heir = '',
-            doubt = '',
-            lineage = '', commits = commits + 1, horizon = commits + 1, format = %(format)s,
+            doubt = '', lineage = '', commits = commits + 1, horizon = commits + 1,
+            format = %(format)s,
             restored = CASE WHEN %(is_restore)s THEN now() ELSE restored END
         RETURNING commits"""
     values = {"term": os.urandom(8).hex(), "format": migrations.version_of(source.connection)}

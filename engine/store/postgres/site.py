@@ -28,6 +28,7 @@ from engine.plain_files import protect_database
 from engine.store import migrations
 from engine.store.database import CACHE, DATABASE, open_cache, open_for_engine, refusing, verify
 from engine.store.home import Home, read_home, write_home
+from engine.store.log_files import remove_logs
 from engine.store.postgres import copying, lease, logs, tables
 from engine.store.postgres.cache import Cache
 from engine.store.postgres.connection import Connection, Unreachable
@@ -116,17 +117,25 @@ class Site:
         return Cache(open_cache(self.state))
 
     def catch_up(self, cache: Cache) -> copying.Pulled:
-        """Unless this raises, the caller commits the cache."""
+        """Unless this raises, the caller commits the cache.
+
+        The logs of pruned generations go first, since nothing tells of those a second time.
+        """
         try:
-            try:
-                return copying.pull(self.database, cache)
-            except copying.GoneBack:
-                cache.connection.rollback()
-                self._keep_as_replaced(cache)
-                return copying.pull(self.database, cache, anew=True)
+            pulled = self._pull(cache)
+            remove_logs(self.state, pulled.pruned)
         except BaseException:
             cache.connection.rollback()
             raise
+        return pulled
+
+    def _pull(self, cache: Cache) -> copying.Pulled:
+        try:
+            return copying.pull(self.database, cache)
+        except copying.GoneBack:
+            cache.connection.rollback()
+            self._keep_as_replaced(cache)
+            return copying.pull(self.database, cache, anew=True)
 
     def _keep_as_replaced(self, cache: Cache) -> None:
         """If the database has gone back twice, the first loss is the one that nobody else knows."""
