@@ -25,6 +25,7 @@ class Rig:
 
     - `clock`: seconds to add to the wall clock.
     - `input`: the kind of input whose handling raises, after it has changed the memory.
+    - `slow_input`: the kind of input whose first handling seems to take two seconds.
     - `rules`: a jobnet whose rules raise when one of its jobs exits.
     - `tasks`: the parts whose tasks raise, wherever they are at that moment.
     - `reports`: an engine's reports to its database raise.
@@ -68,16 +69,27 @@ def _rig_inputs(switch):
     from engine.core.scheduler import Scheduler
 
     handle = Scheduler.handle
+    kinds_met = set()
 
     def faulty(scheduler, input, now):
         kind = type(input).__name__
         is_spared = _concerns_bystander(scheduler, input)
         handled = handle(scheduler, input, now)
+        if kind == switch("slow_input") and kind not in kinds_met:
+            _hold_up()
+        kinds_met.add(kind)
         if kind == switch("input") and not is_spared:
             raise Injected(kind)
         return handled
 
     Scheduler.handle = faulty
+
+
+def _hold_up():
+    from engine.service import pace
+
+    elapsed = pace.elapsed
+    pace.elapsed = lambda: elapsed() + 2
 
 
 def _concerns_bystander(scheduler, input):

@@ -166,6 +166,7 @@ class ActiveStint(Stint):
         super().__init__(life, loop, nursery)
         self._loop = loop
         self._hold_ups = 0
+        self._start_will_catch_up = True
         self._monitors = Monitors(loop, self._supervisor, self._notifier, self._own_connections())
         loop.listeners.fell_behind.append(self._fell_behind)
         self._catalog = self._make_catalog()
@@ -191,9 +192,14 @@ class ActiveStint(Stint):
                 self._jobs.launch(effect)
             case KillJob():
                 self._jobs.kill(effect)
-            case StartMonitor() | StopMonitor() | Probe() | ListFiles():
-                self._monitors.perform(effect)
-            case Deliver() | SendInitiation():
+            case (
+                StartMonitor()
+                | StopMonitor()
+                | Probe()
+                | ListFiles()
+                | Deliver()
+                | SendInitiation()
+            ):
                 self._monitors.perform(effect)
             case _:
                 assert_never(effect)
@@ -206,12 +212,14 @@ class ActiveStint(Stint):
 
     async def _start(self) -> None:
         loop = self._loop
+        self._start_will_catch_up = True
         await loop.submit(self._first_input())
         self._supervisor.report_again()
         await self._make_safe()
         await self._catalog.read_at_start()
         await loop.submit(Resumed())
         await self._take_in_exits()
+        self._start_will_catch_up = False  # this very input may take long enough to be a hold-up
         await loop.submit(CaughtUp(self._life.skip_missed_because))
         self._life.skip_missed_because = ""
         self._notices.take_new()
@@ -251,7 +259,7 @@ class ActiveStint(Stint):
             await self._catalog.authors.finish()
 
     def _fell_behind(self, has_timers: bool) -> None:
-        if self._has_started.is_set():  # or the start itself will say when it has caught up
+        if not self._start_will_catch_up:
             self._hold_ups += 1
             self._supervisor.start(
                 "catching up", partial(self._catch_up, self._hold_ups, has_timers)
