@@ -9,7 +9,7 @@ from engine.api.folders import Folders
 from engine.api.queries import GetGeneration, GetHealth, GetHistory, GetProblems, PreviewRerun
 from engine.core import inputs
 from engine.core.scheduler import Scheduler
-from engine.core.triggers.registry import Graphs
+from engine.core.triggers.compiled import Compiled
 from engine.core.world import Identity, World
 from engine.definitions.folder import load
 from engine.model.commands import Operator, Rerun, Start
@@ -49,7 +49,7 @@ class Sim:
         self.launched = []  # targets, in order
         self.killing = set()
         self.notices = []
-        self._graphs = Graphs()
+        self._compiled = Compiled()
         self._starts = 0
         self._revision = 0
         self.restart(at(now))
@@ -64,7 +64,7 @@ class Sim:
         self.sending = {}
         self._outdated = Outdated(everything=True)
         identity = Identity(epoch=f"e{self._starts}", boot="boot", machine="here", **where)
-        self.scheduler = Scheduler(self.store, World(self.now, identity), triggers, self._graphs)
+        self.scheduler = Scheduler(self.store, World(self.now, identity), triggers, self._compiled)
         self.handle(inputs.EngineStarted())
         self.handle(inputs.Resumed())
         self.take_in_exits()
@@ -182,7 +182,7 @@ class Sim:
     def queries(self):
         """As in an engine, they are answered from a snapshot that follows the store."""
         if self._outdated.everything:
-            snapshot = Snapshot.load(self.store, self.now, self._graphs)
+            snapshot = Snapshot.load(self.store, self.now, self._compiled)
             self._queries = QueryDispatcher(snapshot, Folders(self.folder, self.folder / "state"))
             self._outdated = Outdated()
         unreachable = self.scheduler.estate.occupancy.unreachable

@@ -99,6 +99,8 @@ class FilesRead(_Input, frozen=True):
     present: frozenset[str] | None = None  # if it is given, all other jobnets are missing too
     secret_names: frozenset[str] = frozenset()  # named by templates, or perhaps by broken files
     sources: dict[str, Sources] = {}  # of those jobnets, and of the settings if they are given
+    digests: dict[str, str] = {}  # of those jobnets, where they have been worked out already
+    follows_first: bool = False  # it is a further portion of the first definitions ever read
 
 
 # Answers to effects. One that concerns an earlier attempt is stale, and is passed over.

@@ -10,12 +10,12 @@ from engine.core.triggers.occupancy import Occupancy, Unreachable
 from engine.core.triggers.registry import Registry
 from engine.model.effects import AttemptKey
 from engine.model.events import PathSpec
-from engine.model.jobnet import Jobnet, Receiver, Settings
+from engine.model.jobnet import Receiver, Settings
 from engine.model.limits import MIN_GENERATIONS_KEPT
+from engine.model.outline import Outline, secret_files
 from engine.model.profiles import SettingsText
 from engine.model.state import Generation
 from engine.model.unit_state import Process, UnitId
-from engine.model.units import Job
 
 
 class Lookup:
@@ -57,12 +57,24 @@ class Lookup:
         jobnets = self._registry.jobnets
         return {name: state.group for name, state in jobnets.items() if not state.missing}
 
+    def digests(self) -> dict[str, str]:
+        """Of each jobnet's last good definition."""
+        jobnets = self._registry.jobnets
+        return {name: state.definition for name, state in jobnets.items() if state.definition}
+
+    def digests_without_errors(self) -> dict[str, str]:
+        """The same, of those whose files were there and right when they were last read."""
+        states = self._registry.jobnets.values()
+        return {
+            state.name: state.definition for state in states if not (state.error or state.missing)
+        }
+
     def names_with_history(self) -> list[str]:
         """Those that may have something to prune."""
         jobnets = self._registry.jobnets
         return [name for name in jobnets if jobnets[name].numbers > MIN_GENERATIONS_KEPT]
 
-    def in_force(self, name: str) -> Jobnet | None:
+    def in_force(self, name: str) -> Outline | None:
         return self._registry.in_force(name)
 
     def has_mistakes(self, name: str) -> bool:
@@ -107,11 +119,11 @@ class Lookup:
     def secret_files(self) -> Iterator[PathSpec]:
         """All that a definition in force, or that of an active generation, names."""
         registry = self._registry
-        graphs = {flow.graph.shared for flow in registry.flows.values()}
-        graphs.update(registry.last_good(name) for name in self.names() if self.in_force(name))
-        for graph in graphs:
-            for job in graph.defined_kinds(Job):
-                yield from (secret.file for secret in job.secrets.values() if secret.file)
+        for graph in {flow.graph.shared for flow in registry.flows.values()}:
+            yield from secret_files(graph.jobnet)
+        for name in registry.jobnets:
+            if outline := registry.in_force(name):
+                yield from outline.secret_files
 
     @property
     def next_id(self) -> int:

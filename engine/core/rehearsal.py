@@ -30,8 +30,8 @@ from engine.core.inputs import (
 )
 from engine.core.scheduler import Scheduler
 from engine.core.triggers import outages
+from engine.core.triggers.compiled import Compiled
 from engine.core.triggers.prerequisites import Waiters
-from engine.core.triggers.registry import Graphs
 from engine.model.commands import Approve, Operator
 from engine.model.effects import (
     AttemptKey,
@@ -144,8 +144,9 @@ class _Stage:
         self._world = flow.world
         freezes = outages.freezes(flow.records.engine, flow.world.now)
         self._history = _OneGeneration(flow, freezes if script.keeps_freezes else [])
-        graphs = Graphs({flow.generation.definition: flow.graph.shared})
-        self._scheduler = Scheduler(self._history, flow.world, triggers=False, graphs=graphs)
+        compiled = Compiled()
+        compiled.graphs[flow.generation.definition] = flow.graph.shared
+        self._scheduler = Scheduler(self._history, flow.world, triggers=False, compiled=compiled)
         self._scheduler.estate.waiters = _ScriptedWaiters(self._scheduler.registry)
         self._scheduler.estate.stalls.is_on = False
         self._flow = self._scheduler.registry.flows[flow.generation.id]

@@ -26,7 +26,7 @@ def prune_jobnet(registry: Registry, request: PruneJobnet) -> Pruned:
     name = request.name
     if name not in registry.jobnets or not registry.jobnets[name].definition:
         return Pruned()
-    keep = registry.last_good(name).jobnet.keep
+    keep = registry.outline(name).keep
     candidates = registry.history.prunable(name, request.after_number, _PORTION)
     expired = [old for old in candidates if _ended(old) + keep <= request.now]
     due = [_ended(young) + keep for young in candidates if _ended(young) + keep > request.now]
@@ -72,7 +72,7 @@ def _prune_generation(registry: Registry, generation: Generation) -> None:
 
 def _prune_ledger(registry: Registry, name: str, now: float) -> bool:
     """Returns whether there may be more. A backfill of an old date is remembered from its run."""
-    today = business_date(now, registry.last_good(name).jobnet.timing)
+    today = business_date(now, registry.outline(name).timing)
     first_kept = today - timedelta(days=LEDGER_DAYS)
     old = registry.history.prunable_work(name, first_kept, now - LEDGER_DAYS * DAY, _PORTION)
     if not old:

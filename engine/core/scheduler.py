@@ -52,8 +52,9 @@ from engine.core.problems import ENGINE
 from engine.core.retention import Pruned
 from engine.core.triggers import definitions, outgoing, restore, take_over, timetable, work
 from engine.core.triggers.catch_up import Treatment
+from engine.core.triggers.compiled import Compiled
 from engine.core.triggers.estate import Estate
-from engine.core.triggers.registry import Graphs, Registry
+from engine.core.triggers.registry import Registry
 from engine.core.world import World
 from engine.model.commands import CommandResult
 from engine.model.effects import AttemptKey, ConditionKey
@@ -86,10 +87,14 @@ class Scheduler:
     """Without `triggers` it fires no schedule, and monitors no start condition."""
 
     def __init__(
-        self, history: History, world: World, triggers: bool = True, graphs: Graphs | None = None
+        self,
+        history: History,
+        world: World,
+        triggers: bool = True,
+        compiled: Compiled | None = None,
     ) -> None:
         self.world = world
-        self.registry = Registry(history, world, graphs)
+        self.registry = Registry(history, world, compiled)
         self.estate = Estate(self.registry, triggers)
 
     @property
@@ -104,7 +109,7 @@ class Scheduler:
         """
         registry = self.registry
         world = self.world.blank_copy()
-        fresh = Scheduler(registry.history, world, self.estate.triggers, registry.graphs)
+        fresh = Scheduler(registry.history, world, self.estate.triggers, registry.compiled)
         fresh.estate.is_starting = self.estate.is_starting or stored_in.is_starting
         fresh.estate.is_catching_up = self.estate.is_catching_up or stored_in.is_catching_up
         fresh.estate.is_stopping = self.estate.is_stopping

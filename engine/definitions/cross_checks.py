@@ -6,10 +6,12 @@ Each file leaves a list of its references, which can be checked again without re
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Literal, NamedTuple
+from pathlib import Path
+from typing import assert_never
 
-from engine.definitions.document import Location, collecting_mistakes
+from engine.definitions.document import collecting_mistakes
 from engine.definitions.held_slots import HeldSlots
+from engine.definitions.references import Initiates, Reference, UnitDays, Waits
 from engine.definitions.rings import Needs, shortest_way, show_ring, stuck_nodes
 from engine.definitions.wait_rings import WaitRings
 from engine.model.copies import may_be_made, with_copies
@@ -17,24 +19,8 @@ from engine.model.errors import Mistake, did_you_mean
 from engine.model.events import Prerequisite
 from engine.model.jobnet import Initiation, Jobnet
 from engine.model.status import SUCCESSFUL
-from engine.model.timing import Calendar, DayRule, IfShort, Timing
+from engine.model.timing import Timing
 from engine.schedules.lost_runs import initiators_miss_rare_day
-
-
-class UnitDays(NamedTuple):
-    """A unit's `days` in a jobnet without schedules, which runs on the dates of its initiators."""
-
-    rules: tuple[DayRule, ...]
-    if_short: IfShort
-    if_closed: Literal["before", "after"] | None  # None if it is not written
-    calendar: Calendar
-
-
-class Reference(NamedTuple):
-    """One thing in a file that other root jobnets can make wrong."""
-
-    location: Location  # of the entry of `initiates`, or of the unit's table
-    target: Initiation | Prerequisite | UnitDays
 
 
 class CrossChecks:
@@ -53,19 +39,22 @@ class CrossChecks:
     def mistakes(self, name: str, references: Iterable[Reference]) -> list[Mistake]:
         """Check the references of the jobnet of this name."""
         mistakes: list[Mistake] = []
-        for location, target in references:
-            with collecting_mistakes(location.document.path, mistakes):
-                if isinstance(target, Initiation):
-                    fault = self._fault_of_initiation(name, target)
-                elif isinstance(target, UnitDays):
-                    fault = self._fault_of_days(name, location.name, target)
-                    location = location.at("days")
-                else:
-                    fault = self._fault_of_wait(name, location.name, target)
-                    location = location.at("wait_jobnet")
-                if fault:
-                    mistakes.append(location.mistake(fault))
+        for reference in references:
+            with collecting_mistakes(Path(reference.file), mistakes):
+                if fault := self._fault_of(name, reference):
+                    mistakes.append(Mistake(reference.file, reference.line, fault))
         return list(dict.fromkeys(mistakes))
+
+    def _fault_of(self, name: str, reference: Reference) -> str:
+        match reference:
+            case Initiates():
+                return self._fault_of_initiation(name, reference.initiation)
+            case Waits():
+                return self._fault_of_wait(name, reference.unit_name, reference.wait)
+            case UnitDays():
+                return self._fault_of_days(name, reference)
+            case _:
+                assert_never(reference)
 
     def _no_such_jobnet(self, name: str) -> str:
         return f'there is no jobnet "{name}" in this folder{did_you_mean(name, self._names)}'
@@ -87,11 +76,13 @@ class CrossChecks:
         }
         return stuck_nodes(needs)
 
-    def _fault_of_days(self, name: str, unit_name: str, days: UnitDays) -> str:
+    def _fault_of_days(self, name: str, days: UnitDays) -> str:
         origins = self._scheduled_origins(name)
-        if not origins or not initiators_miss_rare_day(*days, list(origins.values())):
+        rule = (days.rules, days.if_short, days.if_closed, days.calendar)
+        if not origins or not initiators_miss_rare_day(*rule, list(origins.values())):
             return ""
-        missed = f"{unit_name}: {name} is initiated on the dates of {', '.join(sorted(origins))}"
+        initiators = ", ".join(sorted(origins))
+        missed = f"{days.unit_name}: {name} is initiated on the dates of {initiators}"
         if days.if_closed:
             return (
                 f"{missed}, which can miss the nearest open day; give days that are among them, "

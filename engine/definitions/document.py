@@ -135,7 +135,7 @@ class Document:
 
     @cached_property
     def _lines(self) -> dict[KeyPath, int]:
-        """Worked out at the first mistake, so that a good file does not pay for it."""
+        """Worked out when a line is first asked for, so that most files do not pay for it."""
         return key_lines(self.text)
 
     def line_of(self, keys: KeyPath) -> int:
@@ -181,9 +181,12 @@ class Location(NamedTuple):
     def at(self, *keys: str | int) -> "Location":
         return Location(self.document, (*self.keys, *keys))
 
-    def mistake(self, message: str) -> Mistake:
+    def file_and_line(self) -> tuple[str, int]:
         source = self.document.source_of(self.keys)
-        return Mistake(str(source.path), source.line_of(self.keys), message)
+        return str(source.path), source.line_of(self.keys)
+
+    def mistake(self, message: str) -> Mistake:
+        return Mistake(*self.file_and_line(), message)
 
     def complain(self, message: str) -> None:
         self.document.mistakes.append(self.mistake(message))

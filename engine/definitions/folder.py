@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.definitions.cross_checks import CrossChecks, UnitDays
+from engine.definitions.cross_checks import CrossChecks
 from engine.definitions.document import bad_file, read_text
 from engine.definitions.jobnets import LoadedJobnet, read_jobnet
 from engine.definitions.keys import SettingsKeys
+from engine.definitions.references import UnitDays, jobnet_named_by
 from engine.definitions.root_files import RootFile, RootFiles, root_files, toml_files
 from engine.definitions.settings import LoadedSettings, read_settings, settings_files
 from engine.model.addresses import hide_password
@@ -117,16 +118,14 @@ def _with_related(
     read = {loaded.path.stem: loaded for loaded in wanted}
     references = [reference for loaded in wanted for reference in loaded.references]
     for reference in references:  # which grows on the way
-        if isinstance(reference.target, UnitDays):
-            continue
-        name = reference.target.jobnet
+        name = jobnet_named_by(reference)
         if name in present and name not in read:
             read[name] = read_jobnet(present[name], shared)
             references += read[name].references
 
     # Whether a wait for an initiated jobnet can end, or a unit's days come, depends on who
     # initiates it, which may be any file.
-    kinds = {type(reference.target) for reference in references}
+    kinds = {type(reference) for reference in references}
     if len(kinds) > 1 or UnitDays in kinds:
         for name in present.keys() - read.keys():
             read[name] = read_jobnet(present[name], shared)

@@ -7,12 +7,12 @@ from typing import cast
 
 from msgspec.structs import replace
 
-from engine.definitions.cross_checks import Reference
 from engine.definitions.document import WHOLE_FILE, Document, collecting_mistakes, read_text
 from engine.definitions.event_jobs import WAIT_KEYS, build_event_job
 from engine.definitions.includes import Includes, read_top
 from engine.definitions.jobs import overlay
 from engine.definitions.keys import DefaultKeys, EventKeys, JobnetKeys, StartKeys, UnitKeys
+from engine.definitions.references import Initiates, Reference
 from engine.definitions.root_files import SUFFIX, RootFile
 from engine.definitions.schedules import read_timing
 from engine.definitions.settings import LoadedSettings, build_receivers
@@ -85,8 +85,10 @@ def _check_file_name(loaded: LoadedJobnet) -> None:
     # `up.TOML` is the jobnet "up" too, and one of two such files must not be ignored in silence.
     twin = path.with_name(path.stem + SUFFIX)
     has_odd_case = path.suffix != SUFFIX and path.suffix.lower() == SUFFIX
-    if has_odd_case and os.path.exists(twin) and not twin.samefile(path):
-        loaded.files.append(twin)
+    if not has_odd_case:
+        return
+    loaded.files.append(twin)  # so that it is noticed if it comes later
+    if os.path.exists(twin) and not twin.samefile(path):
         message = f"{twin.name} is the jobnet {path.stem} too; remove or rename one of them"
         loaded.mistakes.append(Mistake(str(path), WHOLE_FILE, message))
 
@@ -154,7 +156,7 @@ def _build_initiations(
         if initiation.host:
             shared.require(location.at("host"), initiation.host, "hosts")
         else:
-            references.append(Reference(location, initiation))
+            references.append(Initiates(*location.file_and_line(), initiation))
     return tuple(initiations)
 
 

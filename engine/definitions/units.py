@@ -10,13 +10,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from engine.definitions.cross_checks import Reference, UnitDays
 from engine.definitions.document import Location, bad_file
 from engine.definitions.fan_out import build_fan_out, check_keys_without_list
 from engine.definitions.includes import Includes, JobnetFile
 from engine.definitions.jobs import merged_job_keys, overlay
 from engine.definitions.keys import DefaultKeys, NestKeys, UnitKeys
 from engine.definitions.kinds import Draft, build_kind, find_kind_key
+from engine.definitions.references import Reference, UnitDays, Waits
 from engine.definitions.schedules import check_unit_days
 from engine.definitions.settings import LoadedSettings, check_job_keys, check_pools
 from engine.definitions.tables import given, read_table
@@ -112,7 +112,8 @@ class UnitBuilder:
         else:
             subtree = [unit]
         if prerequisite := prerequisite_of(unit):
-            self.references.append(Reference(draft.location, prerequisite))
+            file, line = draft.location.at("wait_jobnet").file_and_line()
+            self.references.append(Waits(file, line, draft.location.name, prerequisite))
 
         if subtree and "for_each" in draft.keys:
             subtree = build_fan_out(draft, subtree)
@@ -145,8 +146,15 @@ class UnitBuilder:
         if self.timing.schedules or if_closed == "skip":
             return
         if_short: IfShort = draft.keys.get("if_short") or "skip"
-        days = UnitDays(draft.keys["days"], if_short, if_closed, self.timing.calendar)
-        self.references.append(Reference(draft.location, days))
+        days = UnitDays(
+            *draft.location.at("days").file_and_line(),
+            unit_name=draft.location.name,
+            rules=draft.keys["days"],
+            if_short=if_short,
+            if_closed=if_closed,
+            calendar=self.timing.calendar,
+        )
+        self.references.append(days)
 
     def _nested(self, unit: Unit, draft: Draft, defaults: DefaultKeys) -> list[Unit]:
         if not draft.keys["jobs"]:

@@ -20,10 +20,11 @@ def encode(value: Any) -> str:
     try:
         return msgspec.json.encode(value).decode("ascii")
     except UnicodeError:
-        return _encode_with_standard_library(value)
+        return stable_json(value)
 
 
-def _encode_with_standard_library(value: Any) -> str:
+def stable_json(value: Any) -> str:
+    """By the standard library alone, since stored digests must not change with msgspec."""
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":"))
 
 
@@ -36,12 +37,11 @@ def decode(text: str | bytes, kind: type[T]) -> T:
 
 
 def digest(value: Any) -> str:
-    """Return a short name for a value's content.
+    """Return a short name for a value's content."""
+    return digest_of_json(stable_json(value))
 
-    Digests are stored, and must not change with a library's release, so only the standard
-    encoder is used here.
-    """
+
+def digest_of_json(text: str) -> str:
     import hashlib  # A client starts faster without it.
 
-    text = _encode_with_standard_library(value)
     return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_LENGTH]

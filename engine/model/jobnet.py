@@ -61,10 +61,9 @@ class StartCondition(Part, frozen=True):
     max_age: float | None = None
 
 
-class Jobnet(Part, frozen=True):
-    """A definition. It has no name: that is its file's, and `rename` changes it."""
+class Heading(Part, frozen=True, kw_only=True):
+    """What a definition says of the root jobnet as a whole."""
 
-    units: tuple[Unit, ...]  # in file order, each jobnet before its contents; the first is the root
     params: dict[str, str] = {}
     timing: Timing = Timing()
     start: StartCondition | None = None
@@ -87,6 +86,12 @@ class Jobnet(Part, frozen=True):
     @property
     def all_initiations(self) -> tuple[Initiation, ...]:
         return (*self.initiates, *self.initiates_elsewhere)
+
+
+class Jobnet(Heading, frozen=True):
+    """A definition. It has no name: that is its file's, and `rename` changes it."""
+
+    units: tuple[Unit, ...]  # in file order, each jobnet before its contents; the first is the root
 
 
 class Host(Part, frozen=True):

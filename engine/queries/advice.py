@@ -202,7 +202,7 @@ def _for_prerequisite(
 def _options_for(snapshot: Snapshot, name: str, item: Item) -> str:
     if item.start is None:
         return f"--date {item.day}"
-    timezone = snapshot.registry.last_good(name).jobnet.timing.timezone
+    timezone = snapshot.registry.outline(name).timing.timezone
     options = [f"--date {item.day}T{local(item.start.time, timezone):%H:%M}"]
     options += (f"-p {quote(f'{key}={value}')}" for key, value in item.start.params.items())
     return " ".join(options)

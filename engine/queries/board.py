@@ -7,51 +7,45 @@ from engine.api.folders import Folders
 from engine.api.queries import GetBoard
 from engine.api.views import Board, JobnetView
 from engine.core.commands import allowed, targets
-from engine.core.flow.graph import ROOT, Graph
+from engine.core.flow.graph import ROOT
 from engine.core.triggers import outages
 from engine.core.triggers.registry import Registry
+from engine.model.copies import for_each_of
 from engine.model.reasons import Because
 from engine.model.state import Generation, JobnetState
 from engine.model.units import Unit
 from engine.queries import problems
 from engine.queries.plan import next_start
 from engine.queries.show import awaited_event, is_to_approve, notes_of_jobnet, summary
-from engine.queries.snapshot import Snapshot
+from engine.queries.snapshot import Snapshot, is_listed
 
 _LISTED = 50  # of the running ones, and of the problems: a backlog of thousands would bury the rest
 _DEEPEST = 2000
-
-
-def is_listed(state: JobnetState) -> bool:
-    """A file that has gone without ever having run leaves nothing to show."""
-    return not state.missing or bool(state.numbers or state.error)
 
 
 def with_unit(snapshot: Snapshot, text: str) -> list[str]:
     """The jobnets that have a unit with this text in its `JOBNET/UNIT`, in any letter case."""
     text = text.casefold()
     found = []
-    for name in snapshot.registry.jobnets:
-        paths = (unit.path for graph in _graphs_of(snapshot, name) for unit in _units_of(graph))
-        if any(text in f"{name}/{path}".casefold() for path in paths):
+    for name in filter(snapshot.registry.in_force, snapshot.registry.jobnets):
+        if any(text in f"{name}/{unit.path}".casefold() for unit in _units_of(snapshot, name)):
             found.append(name)
     return found
 
 
-def _graphs_of(snapshot: Snapshot, name: str) -> Iterator[Graph]:
+def _units_of(snapshot: Snapshot, name: str) -> Iterator[Unit]:
     """The definition's; and where copies are made at run time, those of present generations."""
     registry = snapshot.registry
-    if registry.in_force(name) is None:
+    units = registry.definition(name).units
+    if not any(map(for_each_of, units)):
+        yield from units
         return
-    graph = registry.last_good(name)
-    yield graph
-    if graph.unlisted:
-        yield from (flow.graph for flow in registry.queues[name].running.values())
-        yield from (registry.flow_of(last).graph for last in snapshot.reader.last_started(name, 1))
-
-
-def _units_of(graph: Graph) -> Iterator[Unit]:
-    return (graph.units[unit] for unit in graph.within(ROOT))
+    graphs = [registry.last_good(name)]
+    if graphs[0].unlisted:
+        graphs += (flow.graph for flow in registry.queues[name].running.values())
+        graphs += (registry.flow_of(last).graph for last in snapshot.reader.last_started(name, 1))
+    for graph in graphs:
+        yield from (graph.units[unit] for unit in graph.within(ROOT))
 
 
 def board(snapshot: Snapshot, query: GetBoard, folders: Folders) -> Board:
@@ -80,21 +74,29 @@ def board(snapshot: Snapshot, query: GetBoard, folders: Folders) -> Board:
         view.instance = engine.instance
         view.revision = engine.revision
         since = query.since if query.instance == engine.instance else 0
-    is_up_to_date = engine is not None and since == engine.revision
-    if not query.glance and not is_up_to_date:
-        view.names = sorted(name for name, state in registry.jobnets.items() if is_listed(state))
-    wanted = {name for name in view.names or () if _may_have_changed(snapshot, name, since)}
-    wanted.update(name for name in query.anew if name in registry.jobnets)
+    wanted = {name for name in query.anew if name in registry.jobnets}
+    if not query.glance:
+        is_first = not since or since < snapshot.revisions.first
+        if is_first or since < snapshot.revisions.of_names:
+            view.names = sorted(
+                name for name, state in registry.jobnets.items() if is_listed(state)
+            )
+        if is_first:
+            wanted.update(view.names or ())
+        elif since != view.revision:
+            wanted.update(_may_have_changed(snapshot, since))
     view.jobnets = [_jobnet_view(snapshot, name, query) for name in sorted(wanted)]
     return view
 
 
-def _may_have_changed(snapshot: Snapshot, name: str, since: int) -> bool:
+def _may_have_changed(snapshot: Snapshot, since: int) -> Iterator[str]:
     """The reasons of what is under way may change with any other jobnet."""
-    if snapshot.engine is None or not since or snapshot.engine.changed_at.get(name, 0) > since:
-        return True
-    queue = snapshot.registry.queues[name]
-    return bool(queue.running) or any(flow.generation.joining for flow in queue.ahead.values())
+    registry = snapshot.registry
+    changed = snapshot.revisions.changed_since(since)
+    yield from (name for name in changed if is_listed(registry.jobnets.get(name)))
+    for flow in registry.flows.values():
+        if flow.generation.admitted or flow.generation.joining:
+            yield flow.generation.jobnet
 
 
 def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
@@ -119,9 +121,9 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
         actions=allowed.jobnet_actions(state, has_own_problem=bool(own_problems)),
     )
     if jobnet := registry.in_force(name):
-        view.description = jobnet.units[0].description
-        view.owner = jobnet.units[0].owner
-        view.runbook = jobnet.units[0].runbook
+        view.description = jobnet.root.description
+        view.owner = jobnet.root.owner
+        view.runbook = jobnet.root.runbook
         view.timezone = jobnet.timing.timezone
         view.params = jobnet.params
         view.has_schedule = bool(jobnet.timing.schedules)

@@ -17,9 +17,8 @@ from engine.core.triggers.occupancy import LOCAL
 from engine.model.problems import ProblemKind
 from engine.model.status import SUCCESSFUL, Status
 from engine.queries import problems
-from engine.queries.board import is_listed
 from engine.queries.plan import next_start
-from engine.queries.snapshot import Snapshot
+from engine.queries.snapshot import Snapshot, is_listed
 
 _HELP = {
     "up": "Whether an engine is serving.",

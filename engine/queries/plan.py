@@ -175,7 +175,7 @@ def missed(registry: Registry) -> list[PlanRow]:
         is_still_paused = outages.is_paused_at(state, registry.world.now)
         if not state.planned_by or is_still_paused or state.missing:
             continue
-        timezone = registry.graph(state.planned_by).jobnet.timing.timezone
+        timezone = registry.planned_by(name).timezone
         starts = timetable.missed(registry, name)
         unpaused = (start for start in starts if not outages.is_paused_at(state, start.time))
         rows += (row_of(name, start, timezone) for start in deque(unpaused, _MISSED_LISTED))

@@ -95,7 +95,7 @@ def _start_for(registry: Registry, name: str, choices: Choices) -> PlannedStart:
     day = choices.date
     if day is None:
         return start
-    for planned in starts_between(registry.last_good(name).jobnet.timing, day, day):
+    for planned in starts_between(registry.outline(name).timing, day, day):
         return PlannedStart(
             planned.time, day, planned.nominal_date, planned.params | choices.params
         )

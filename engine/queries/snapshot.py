@@ -5,17 +5,21 @@ those again. So a query costs what has changed and what it shows, and shares no 
 the loop.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from engine.api import groups
 from engine.api.views import EngineView
 from engine.core.changes import Changes, UnitKey
 from engine.core.flow.flow import Flow
 from engine.core.triggers import admission
+from engine.core.triggers.compiled import Compiled
 from engine.core.triggers.occupancy import Occupancy, Unreachable
-from engine.core.triggers.registry import Graphs, Registry
+from engine.core.triggers.registry import Registry
 from engine.core.triggers.usual import UsualTimes
 from engine.core.world import World
+from engine.model.state import JobnetState
 from engine.model.unit_state import UnitId
 from engine.store.reader import Reader
 
@@ -30,6 +34,7 @@ class Outdated:
     engine: bool = False
     problems: bool = False
     jobnets: set[str] = field(default_factory=set)
+    touched: set[str] = field(default_factory=set)  # the jobnets whose views may be otherwise
     units: dict[int, set[UnitId]] = field(default_factory=dict)  # by generation id
     reloaded: set[int] = field(default_factory=set)  # generations to load afresh, or to forget
 
@@ -41,6 +46,7 @@ class Outdated:
         self.engine |= changes.engine is not None
         self.problems |= bool(changes.problems)
         self.jobnets.update(changes.jobnets)
+        self.touched.update(changes.touched)
         self.reloaded.update(changes.cleared, changes.pruned)
         for generation_id in changes.generations:
             self.units.setdefault(generation_id, set())
@@ -55,7 +61,6 @@ class EngineStatus:
     pid: int
     instance: str  # changes whenever revisions begin anew
     revision: int  # counts the commits
-    changed_at: dict[str, int]  # the revision of each jobnet's last change
     is_transient: bool = False  # it is only that of a `jobnet run`
     stall: str = ""  # why the state cannot be written
     stalled_since: float = 0.0
@@ -68,6 +73,32 @@ class EngineStatus:
     own_faults: tuple[str, ...] = ()  # those that it cannot store, as a standby stores none
 
 
+def is_listed(state: JobnetState | None) -> bool:
+    """A file that has gone without ever having run leaves nothing to show."""
+    return state is not None and (not state.missing or bool(state.numbers or state.error))
+
+
+class Revisions:
+    """Says what has changed since one of the engine's revisions, at a cost for each change."""
+
+    def __init__(self) -> None:
+        self.first = 0  # nothing is known of earlier ones
+        self.of_names = 0  # when a jobnet last came onto the list, or left it
+        self._of_jobnets: dict[str, int] = {}  # the latest comes last
+
+    def note(self, revision: int, jobnets: set[str], has_other_names: bool) -> None:
+        self.first = self.first or revision
+        if has_other_names:
+            self.of_names = revision
+        for name in jobnets:
+            self._of_jobnets.pop(name, None)
+            self._of_jobnets[name] = revision
+
+    def changed_since(self, revision: int) -> Iterator[str]:
+        latest_first = reversed(self._of_jobnets)
+        return takewhile(lambda name: self._of_jobnets[name] > revision, latest_first)
+
+
 class Snapshot:
     def __init__(self, reader: Reader, registry: Registry, occupancy: Occupancy) -> None:
         self.reader = reader
@@ -75,10 +106,11 @@ class Snapshot:
         self.occupancy = occupancy
         self.usual = UsualTimes(registry)
         self.engine: EngineStatus | None = None  # None if no engine is serving
+        self.revisions = Revisions()
 
     @classmethod
-    def load(cls, reader: Reader, now: float, graphs: Graphs | None = None) -> "Snapshot":
-        registry = Registry(reader, World(now), graphs)
+    def load(cls, reader: Reader, now: float, compiled: Compiled | None = None) -> "Snapshot":
+        registry = Registry(reader, World(now), compiled)
         snapshot = cls(reader, registry, Occupancy(registry.world))
         for flow in registry.load_active():
             snapshot._index(flow, flow.touched())
@@ -109,9 +141,13 @@ class Snapshot:
             registry.world.settings = registry.engine.settings
         if outdated.problems:
             registry.problems.forget_loaded()
+        has_other_names = False
         for name in outdated.jobnets:
             if state := self.reader.jobnet_state(name):
+                has_other_names |= is_listed(state) != is_listed(registry.jobnets.get(name))
                 registry.jobnets[name] = state
+        if engine:
+            self.revisions.note(engine.revision, outdated.touched, has_other_names)
         for generation_id in sorted(outdated.units.keys() | outdated.reloaded):
             is_reloaded = generation_id in outdated.reloaded
             self._follow(generation_id, None if is_reloaded else outdated.units[generation_id])

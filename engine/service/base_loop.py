@@ -15,7 +15,7 @@ from engine.core.changes import Changes
 from engine.core.inputs import Input, PartReported
 from engine.core.lookup import Lookup
 from engine.core.scheduler import Answer
-from engine.core.triggers.registry import Graphs
+from engine.core.triggers.compiled import Compiled
 from engine.model.reasons import Because
 from engine.queries.snapshot import EngineStatus
 from engine.service.sharing import Sharing
@@ -44,12 +44,11 @@ class BaseLoop(ABC):
         self.triggers = triggers
         self.sharing = sharing
         self.listeners = Listeners()
-        self.graphs = Graphs()
+        self.compiled = Compiled()
         self.stall_cause = ""
         self._stalled_since = 0.0
         self._instance = os.urandom(6).hex()
         self._revision = 1
-        self._changed_at: dict[str, int] = {}
 
     @abstractmethod
     async def submit(self, input: Input) -> Answer:
@@ -74,7 +73,6 @@ class BaseLoop(ABC):
             pid=os.getpid(),
             instance=self._instance,
             revision=self._revision,
-            changed_at=self._changed_at,
             is_transient=not self.triggers,
             stall=self.stall_cause,
             stalled_since=self._stalled_since,
@@ -87,7 +85,6 @@ class BaseLoop(ABC):
 
     def _publish(self, changes: Changes) -> None:
         self._revision += 1
-        self._changed_at.update(dict.fromkeys(changes.touched, self._revision))
         self._tell(self.listeners.committed, changes)
 
     def _tell(self, listeners: list[Callable[..., None]], *news: object) -> None:

@@ -2,25 +2,32 @@
 
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 import trio
+from msgspec.structs import replace as replace_fields
 
-from engine.core.flow.graph import Graph
 from engine.core.inputs import FilesRead
 from engine.definitions.cross_checks import CrossChecks
-from engine.definitions.jobnets import LoadedJobnet
+from engine.definitions.references import jobnet_named_by
 from engine.definitions.root_files import RootFile, root_files
 from engine.model.editions import SETTINGS
 from engine.model.errors import BadDefinition, Mistake
-from engine.model.jobnet import Jobnet
-from engine.model.profiles import SettingsText
+from engine.model.jobnet import Jobnet, Settings
+from engine.model.outline import secret_names
 from engine.monitors.file_notify import FileNotifier
 from engine.service.authors import Authors
 from engine.service.base_loop import BaseLoop
 from engine.service.folder_reader import Findings, FolderReader, Look
+from engine.service.news import News
+from engine.service.readings import Reading
 from engine.service.supervisor import Supervisor
+from engine.store.database import open_read_only
+from engine.store.reader import Reader
+
+T = TypeVar("T")
 
 _MISTAKES_SHOWN = 10
 # Jobs may write to the folder all the time, and each look costs a `stat` for each file.
@@ -28,6 +35,11 @@ _SHORTEST_PAUSE = 0.25
 _PAUSE_PER_FILE = 1 / 5000
 _RESCAN = 4.0
 _RESCAN_PER_FILE = 1 / 100
+
+
+class _Watched(NamedTuple):
+    folders: set[str]
+    files: int  # how many
 
 
 class Catalog:
@@ -45,10 +57,11 @@ class Catalog:
         self._notifier = notifier
         self._may_look = may_look
         self._folder = loop.folders.definitions
-        self._reader = FolderReader(self._folder, loop.folders.profile)
+        self._reader = FolderReader(loop.folders)
         self.authors = Authors(loop)
         self._turn = trio.Lock()
-        self._mistakes: dict[str, list[Mistake]] = {}
+        self._mistakes: dict[str, list[Mistake]] = {}  # of the jobnets that have any
+        self._watched = _Watched(set(), 0)
         self._is_unsettled = False
 
     @property
@@ -59,13 +72,11 @@ class Catalog:
     async def run(self) -> None:
         with self._notifier.subscribe() as subscription:
             while True:
-                async with self._turn:
-                    files = self._reader.files()
-                searched = map(str, self._reader.searched)
-                subscription.listen({*searched, *map(os.path.dirname, files)})
-                await trio.sleep(_SHORTEST_PAUSE + len(files) * _PAUSE_PER_FILE)
+                folders, files = self._watched
+                subscription.listen({str(self._folder), *folders})
+                await trio.sleep(_SHORTEST_PAUSE + files * _PAUSE_PER_FILE)
                 if not self._is_unsettled:
-                    await subscription.wait(_RESCAN + len(files) * _RESCAN_PER_FILE)
+                    await subscription.wait(_RESCAN + files * _RESCAN_PER_FILE)
                 if self.is_automatic or self._reader.postponed:
                     await self._refresh()
 
@@ -124,71 +135,106 @@ class Catalog:
                 last_good_settings=lookup.last_good_settings,
                 groups=lookup.settings.groups,
                 is_automatic=self.is_automatic,
+                in_force=lookup.digests_without_errors(),
                 at_once=at_once,
             )
             try:
                 await self._look(replace(look, **how))  # type: ignore[arg-type]
             except BaseException:
                 self._reader.forget_all()
+                self._mistakes.clear()
                 raise
 
     async def _look(self, look: Look) -> None:
-        findings = await trio.to_thread.run_sync(self._reader.look, look, abandon_on_cancel=True)
+        findings = await _in_thread(self._look_and_list, look)
         self._is_unsettled = findings.is_unsettled
         self._supervisor.report("folder", findings.unreadable)
         await self._put_in_force(findings)
 
-    async def _put_in_force(self, findings: Findings) -> None:
-        if findings.has_news:
-            files = self._as_input(findings)
-            await self._loop.submit(files)
-            if any(sources.is_in_git for sources in files.sources.values()):
-                self.authors.wake()
+    def _look_and_list(self, look: Look) -> Findings:
+        findings = self._reader.look(look)
+        files = self._reader.files()
+        folders = {*map(str, self._reader.searched), *map(os.path.dirname, files)}
+        self._watched = _Watched(folders, len(files))
+        return findings
 
-    def _as_input(self, findings: Findings) -> FilesRead:
+    async def _put_in_force(self, findings: Findings) -> None:
+        if not findings.has_news:
+            return
+        reader = self._reader
+        lookup = self._loop.lookup
+        settings = findings.settings.settings if findings.settings else lookup.settings
+        digests = lookup.digests()
+        news = await _in_thread(self._news, findings, settings, digests)
+        for files in news.inputs(defined=set(digests)):
+            await self._loop.submit(files)
+            for name in files.sources:
+                if reader.sources.pop(name).is_in_git:
+                    self.authors.wake()
+        if reader.is_worth_saving:
+            await _in_thread(reader.save)
+
+    def _news(self, findings: Findings, settings: Settings, digests: dict[str, str]) -> News:
+        """Check the new files, and all that name others: another may make them right or wrong."""
         reader = self._reader
         for name in findings.gone:
             self._mistakes.pop(name, None)
-        jobnets: dict[str, Jobnet] = {}
-        errors: dict[str, str] = {}
-        secret_names = set(reader.secret_names)
-        groups: dict[str, str] = {}
-        for name, loaded in self._cross_checked(findings).items():
-            groups[name] = loaded.file.group
-            if self._mistakes[name]:
-                errors[name] = summary(self._mistakes[name])
-                secret_names.update(Graph(loaded.jobnet).secret_names if loaded.jobnet else ())
-            elif loaded.jobnet:
-                jobnets[name] = loaded.jobnet
-        text = findings.settings.text if findings.settings else SettingsText()
-        recorded = [SETTINGS, *jobnets] if findings.settings else jobnets
-        return FilesRead(
-            settings=findings.settings.settings if findings.settings else None,
-            settings_text=text.base,
-            overlay_text=text.overlay,
-            settings_error=summary(reader.settings_mistakes),
-            jobnets=jobnets,
-            groups=groups,
-            errors=errors,
+        linked = {name: read for name, read in reader.readings.items() if read.references}
+        checks = CrossChecks(self._involved_with(linked, digests), settings.pools)
+        secrets = set(reader.secret_names)
+        readings = {}
+        for name, reading in (linked | findings.jobnets).items():
+            mistakes = [*reading.mistakes, *checks.mistakes(name, reading.references)]
+            if mistakes != self._mistakes.get(name, []) or name in findings.jobnets:
+                readings[name] = reading
+            if not mistakes:
+                self._mistakes.pop(name, None)
+                continue
+            self._mistakes[name] = mistakes
+            if reading.definition:
+                secrets |= secret_names(reading.jobnet())
+        errors = {name: summary(self._mistakes[name]) for name in readings.keys() & self._mistakes}
+        return News(self._general_news(findings, secrets), readings, errors, reader.sources)
+
+    def _general_news(self, findings: Findings, secrets: set[str]) -> FilesRead:
+        files = FilesRead(
+            settings_error=summary(self._reader.settings_mistakes),
             missing=tuple(findings.gone),
-            secret_names=frozenset(secret_names),
-            sources={name: reader.sources[name] for name in recorded},
+            secret_names=frozenset(secrets),
+        )
+        if findings.settings is None:
+            return files
+        return replace_fields(
+            files,
+            settings=findings.settings.settings,
+            settings_text=findings.settings.text.base,
+            overlay_text=findings.settings.text.overlay,
+            sources={SETTINGS: self._reader.sources[SETTINGS]},
         )
 
-    def _cross_checked(self, findings: Findings) -> dict[str, LoadedJobnet]:
-        """The new files, and all that name others: another file may make them right or wrong."""
-        every = self._reader.loaded()
-        linked = {name: loaded for name, loaded in every.items() if loaded.references}
-        others: dict[str, Jobnet | None] = {}
-        for name in self._reader.present if linked else ():
-            has_good_file = name in every and every[name].jobnet
-            others[name] = every[name].jobnet if has_good_file else self._loop.lookup.in_force(name)
-        settings = findings.settings.settings if findings.settings else self._loop.lookup.settings
-        checks = CrossChecks(others, settings.pools)
-        checked = linked | findings.jobnets
-        for name, loaded in checked.items():
-            self._mistakes[name] = loaded.mistakes + checks.mistakes(name, loaded.references)
-        return checked
+    def _involved_with(
+        self, linked: dict[str, Reading], digests: dict[str, str]
+    ) -> dict[str, Jobnet | None]:
+        """All present jobnets, with the definitions of those that the checks may need.
+
+        One whose file is not good counts as it is in force.
+        """
+        if not linked:
+            return {}
+        readings = self._reader.readings
+        named = {jobnet_named_by(link) for read in linked.values() for link in read.references}
+        jobnets: dict[str, Jobnet | None] = dict.fromkeys(self._reader.present)
+        with closing(Reader(open_read_only(self._loop.folders.state))) as store:
+            for name in jobnets:
+                if name not in readings or not readings[name].definition:
+                    jobnets[name] = store.definition(digests[name]) if name in digests else None
+                elif name in linked or name in named:
+                    jobnets[name] = readings[name].jobnet()
+        return jobnets
+
+
+async def _in_thread(function: Callable[..., T], *arguments: object) -> T:
+    return await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
 
 
 def summary(mistakes: list[Mistake]) -> str:

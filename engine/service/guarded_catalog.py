@@ -98,10 +98,11 @@ class GuardedCatalog(Catalog):
     def _differences(self) -> list[str]:
         """A file with a mistake is no difference if the one in force has a mistake too."""
         lookup = self._loop.lookup
-        here = self._reader.loaded()
+        here = self._reader.readings
+        digests = lookup.digests()
         differing = sorted(here.keys() ^ lookup.groups_with_files().keys())
         for name in sorted(here.keys() - differing):
-            if here[name].jobnet != lookup.in_force(name) and not lookup.has_mistakes(name):
+            if here[name].digest != digests.get(name, "") and not lookup.has_mistakes(name):
                 differing.append(name)
         return differing if self._has_same_settings() else [SETTINGS_FILE, *differing]
 

@@ -75,7 +75,7 @@ class Loop(BaseLoop):
         self._kills = AcceptedKills(self.folders.state)
 
         world = World(time.time(), identity, monitor_lag=MONITOR_LAG)
-        self._take(Scheduler(store, world, self.triggers, self.graphs))
+        self._take(Scheduler(store, world, self.triggers, self.compiled))
         self._committed_phase = self._scheduler.phase
 
     def _take(self, scheduler: Scheduler) -> None:

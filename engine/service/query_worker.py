@@ -103,7 +103,7 @@ class QueryWorker:
         dispatcher = self._dispatcher
         self._dispatcher = None  # if this fails halfway, the next query loads afresh
         if dispatcher is None or outdated.everything:
-            snapshot = Snapshot.load(self._reader, now, self._loop.graphs)
+            snapshot = Snapshot.load(self._reader, now, self._loop.compiled)
             dispatcher = QueryDispatcher(snapshot, self._loop.folders)
             outdated = Outdated()
         dispatcher.snapshot.catch_up(outdated, now, status)

@@ -6,6 +6,7 @@ import re
 import stat
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 
 from engine.definitions.document import read_bytes
@@ -15,26 +16,44 @@ from engine.model.errors import BadDefinition, Mistake
 _NAMES_A_VARIABLE = re.compile(r"env\W?\s*=\s*[\"']?(\w+)", re.ASCII)
 
 
-def untrusted(folder: Path, files: list[Path]) -> list[Mistake]:
-    """Whoever can write a root engine's definitions is root. It trusts only the folder's owner."""
-    if os.geteuid() != 0:
-        return []
-    owners = {0, folder.stat().st_uid}
-    mistakes = []
-    for file in filter(os.path.exists, files):
-        real = Path(os.path.realpath(file))
-        for path in dict.fromkeys((real, real.parent, Path(os.path.realpath(file.parent)))):
-            if remedy := _remedy(path, owners):
-                message = f"the engine runs as root, and others can write {path}; {remedy}"
-                mistakes.append(Mistake(str(file), 0, message))
-                break
-    return mistakes
+class Trust:
+    """Whoever can write a root engine's definitions is root. It trusts only the folder's owner.
+
+    One of these serves one look at the folder, and asks about each subfolder only once.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._is_root = os.geteuid() == 0
+        owners = {0, folder.stat().st_uid} if self._is_root else set()
+        self._remedy = cache(partial(_remedy, owners=owners))
+        self._real_folder = cache(os.path.realpath)
+
+    def mistakes(self, files: Iterable[str | Path]) -> list[Mistake]:
+        if not self._is_root:
+            return []
+        mistakes = []
+        for file in filter(os.path.exists, map(str, files)):
+            for path in self._able_to_change(file):
+                if remedy := self._remedy(path):
+                    message = f"the engine runs as root, and others can write {path}; {remedy}"
+                    mistakes.append(Mistake(file, 0, message))
+                    break
+        return mistakes
+
+    def _able_to_change(self, file: str) -> tuple[str, ...]:
+        """The file itself and its folder, and if it is a link also the folder of that."""
+        folder, name = os.path.split(file)
+        folder = self._real_folder(folder)
+        if not os.path.islink(file):
+            return os.path.join(folder, name), folder
+        real = os.path.realpath(file)
+        return real, os.path.dirname(real), folder
 
 
-def _remedy(path: Path, owners: set[int]) -> str:
+def _remedy(path: str, owners: set[int]) -> str:
     """What must be done so that no other user can write a file or a folder, if anything."""
     try:
-        status = path.stat()
+        status = os.stat(path)
     except OSError:  # it has just gone, which the next look will find
         return ""
     if status.st_uid not in owners:

@@ -16,8 +16,8 @@ from engine.core.changes import Changes
 from engine.core.inputs import ZonesChanged
 from engine.schedules.clock import forget_zone_data
 from engine.service.catalog import Catalog
-from engine.service.folder_reader import Signature, signature_of
 from engine.service.loop import Loop
+from engine.service.readings import Signature, signature_of
 
 _EVERY = 2.0
 

@@ -14,13 +14,13 @@ from functools import partial
 from statistics import median
 
 from console.tui.data.poller import Interest, Poller
-from console.tui.data.rows import RowKey
+from console.tui.data.rows import NEXT, RowKey
 from engine.api.client import Client
 from engine.api.queries import GetHistory
 from engine.model.commands import Reload
 from tests.benchmarks import delays
 from tests.benchmarks.figures import Figure, cpu_seconds, megabytes, timed
-from tests.harness import Site, until
+from tests.harness import Site
 
 JOBNETS = 10_000
 JOBS = 10
@@ -95,7 +95,7 @@ def consoles(site):
     has_begun = threading.Barrier(CONSOLES + 1)
 
     def watch(number):
-        interest = Interest(generations={RowKey(f"net{20 * number}", "next"): tuple(range(JOBS))})
+        interest = Interest(generations={RowKey(f"net{20 * number}", NEXT): tuple(range(JOBS))})
         with closing(Client(site.folders)) as client:
             poller = Poller(client.ask)
             poller.poll(interest)

@@ -290,7 +290,7 @@ class Night(RuleBasedStateMachine):
 
     def check_that_memory_is_what_is_stored(self):
         sim = self.sim
-        stored = Snapshot.load(sim.store, sim.now, sim.registry.graphs)
+        stored = Snapshot.load(sim.store, sim.now, sim.registry.compiled)
         following = sim.queries.snapshot
         assert stored.registry.jobnets == sim.registry.jobnets == following.registry.jobnets
         assert stored.registry.engine == sim.registry.engine

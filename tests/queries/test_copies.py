@@ -121,7 +121,7 @@ def test_facts_name_the_new_keys(sim):
 
 
 def test_a_drawing_has_the_original_in_place_of_copies(sim):
-    graph = graph_to_draw(sim.define("net", NET % "").registry.in_force("net"))
+    graph = graph_to_draw(sim.define("net", NET % "").registry.definition("net"))
     paths = [unit.path for unit in graph.units]
     assert paths == ["", "list", "load", "load/*", "report"]
     arrows = {(paths[edge.source], paths[edge.target]) for edge in edges(graph)}

@@ -184,7 +184,7 @@ def test_a_file_that_was_unreadable_for_a_moment_is_tried_again(site, monkeypatc
             raise OSError(errno.EMFILE, "Too many open files")
         return open_regular(path)
 
-    reader = FolderReader(site.folder)
+    reader = FolderReader(site.folders)
     look = Look(known={}, last_good_settings=None, is_automatic=True, all_at_once=True)
     with monkeypatch.context() as shortage:
         shortage.setattr(document, "open_regular", scarce)

@@ -125,6 +125,8 @@ class Mirror:
             self._take_jobnet(jobnet, board.now, changes)
         if board.names is not None:
             self._take_names(board.names, changes)
+        elif changes.regrouped:
+            self._take_names(sorted(self.jobnets), changes)
         if board.jobnets or changes.reshaped:
             self._members = {}
 

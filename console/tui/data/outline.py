@@ -44,8 +44,7 @@ class Outline:
         folds_changed = self._folds.follow(changes, cursor, is_idle)
         units_changed = self._forget_outdated_unit_rows(changes)
         # Under a filter, any change of status may bring a row or take one away.
-        board = update.board
-        refilter = bool(self.filter and board.jobnets and board.names is not None)
+        refilter = bool(self.filter and update.board.jobnets)
         if changes.reshaped or folds_changed or units_changed or refilter:
             self._rebuild()
         return changes

@@ -124,9 +124,10 @@ def execute(registry: Registry, command: Rerun, operator: Operator) -> CommandRe
 
 def _file_has_changed(registry: Registry, flow: Flow) -> bool:
     name = flow.generation.jobnet
-    current = registry.in_force(name)
-    if current is None or registry.jobnets[name].definition == flow.generation.definition:
+    outline = registry.in_force(name)
+    if outline is None or outline.digest == flow.generation.definition:
         return False
+    current = registry.definition(name)
     own = flow.graph.jobnet
     own_units = {unit.path: unit for unit in own.units}
     return own.params != current.params or own_units != {unit.path: unit for unit in current.units}

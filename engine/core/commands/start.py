@@ -38,8 +38,7 @@ _PROBLEMS_SEARCHED = 100
 def startable(registry: Registry, name: str) -> Jobnet:
     """The definition in force, unless the jobnet can have no new generation now."""
     state = registry.jobnet(name)
-    jobnet = registry.in_force(name)
-    if jobnet is None:
+    if registry.in_force(name) is None:
         raise Misuse(f"{name} cannot start: {state.error or 'its file is missing'}")
     if state.paused and (copy := registry.problems.find(name, Topic.COPY)):
         raise Refusal(f"{name} cannot start: {copy.reason}; `jobnet problems` says what to do")
@@ -49,7 +48,7 @@ def startable(registry: Registry, name: str) -> Jobnet:
         raise Refusal(f"{name} is set aside after a bug; `jobnet resume {name}` tries again")
     if registry.queues[name].backlog >= MAX_BACKLOG:
         raise Refusal(f"{name} has {MAX_BACKLOG} generations queued, which is the limit")
-    return jobnet
+    return registry.last_good(name).jobnet
 
 
 def check_params(name: str, jobnet: Jobnet, params: dict[str, str]) -> None:
@@ -118,7 +117,7 @@ def _create(
         job_set = sets.next_member(member.set)
         job_set.start = 0  # a start of the set of its own, so that it initiates the others anew
     elif command.set_id:
-        job_set = JobSet(command.set_id, tag=registry.last_good(command.jobnet).jobnet.tag)
+        job_set = JobSet(command.set_id, tag=registry.outline(command.jobnet).tag)
     flow = registry.create(command.jobnet, Origin.HAND, start, job_set)
     generation = flow.generation
     generation.by = generation.starter = user

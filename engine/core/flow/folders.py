@@ -12,6 +12,7 @@ from functools import lru_cache
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import Graph
 from engine.model.events import Files, LogLines, Mail, PathSpec
+from engine.model.outline import kinds_in
 from engine.model.relocation import levels_up, relocated, start_of
 from engine.model.units import EventJob, FileList, LineList, Nest
 
@@ -86,13 +87,13 @@ def _origin(flow: Flow, name: str, path: str) -> tuple[str, int]:
 def _path_variables(graph: Graph) -> dict[str, set[int]]:
     """The variables that hold what relative paths have led to, with the levels that those go up."""
     specs: defaultdict[str, list[PathSpec]] = defaultdict(list)
-    event_jobs = graph.defined_kinds(EventJob)
+    event_jobs = kinds_in(graph.jobnet, EventJob)
     if graph.jobnet.start:
         event_jobs += graph.jobnet.start.events.values()
     for event_job in event_jobs:
         for name, field in event_job.passes.items():
             specs[name] += _paths_behind(event_job, field)
-    for nest in graph.defined_kinds(Nest):
+    for nest in kinds_in(graph.jobnet, Nest):
         for_each = nest.for_each
         if for_each and isinstance(for_each.source, FileList):
             specs[for_each.variable].append(for_each.source.pattern)

@@ -14,12 +14,13 @@ from copy import copy
 from functools import cached_property
 from graphlib import TopologicalSorter
 from itertools import count, groupby
-from typing import NamedTuple, TypeVar, assert_never
+from typing import NamedTuple, assert_never
 
 from engine.core.flow.subtree import Subtree, Units
 from engine.model.copies import copies_of, for_each_of, original_at, with_copies
-from engine.model.events import Mail, Prerequisite
+from engine.model.events import Prerequisite
 from engine.model.jobnet import Jobnet
+from engine.model.outline import kinds_in, secret_names
 from engine.model.status import Status
 from engine.model.unit_state import Batch, UnitId
 from engine.model.units import (
@@ -41,7 +42,6 @@ from engine.model.units import (
 ROOT: UnitId = 0
 NO_PARENT: UnitId = -1
 
-_Kind = TypeVar("_Kind")
 _retirements = count()
 
 
@@ -55,7 +55,6 @@ class Dependent(NamedTuple):
 class Graph:
     def __init__(self, jobnet: Jobnet) -> None:
         self.jobnet = jobnet
-        self.shared = self  # the graph of the definition alone
         self.units: list[Unit] = []
         self.by_path: dict[str, UnitId] = {}
         self.parent: list[UnitId] = []
@@ -92,12 +91,18 @@ class Graph:
         self.other_holders: set[UnitId] = set()  # they are no jobs, and yet need slots
 
         # Of a generation's own graph.
+        self._shared: Graph | None = None
         self.retired: set[UnitId] = set()  # copies, and their contents, that have left their list
         self._grown: list[UnitId] = []  # the fan-outs that have been given copies, in order
         self._batches: list[Batch] = []
         self._ranges_of_copies: dict[UnitId, list[range]] = {}  # by fan-out, once asked for
 
         self._append(with_copies(jobnet.units))
+
+    @property
+    def shared(self) -> "Graph":
+        """The graph of the definition alone."""
+        return self._shared or self
 
     def _append(self, units: Sequence[Unit], is_retired: bool = False) -> range:
         """Add whole subtrees. Returns their ids."""
@@ -362,6 +367,7 @@ class Graph:
     def own_copy(self) -> "Graph":
         """A graph that copies may be added to."""
         own = copy(self)
+        own._shared = self.shared
         for name, value in vars(self).items():
             if isinstance(value, list | dict | set):
                 setattr(own, name, copy(value))
@@ -409,26 +415,14 @@ class Graph:
 
     # What the definition names, also in originals that have no copy yet.
 
-    def defined_kinds(self, kind: type[_Kind]) -> list[_Kind]:
-        return [unit.kind for unit in self.jobnet.units if isinstance(unit.kind, kind)]
-
     @cached_property
     def defined_paths(self) -> frozenset[str]:
         return frozenset(unit.path for unit in self.jobnet.units)
 
     @cached_property
     def has_once_jobs(self) -> bool:
-        return any(job.once for job in self.defined_kinds(Job))
+        return any(job.once for job in kinds_in(self.jobnet, Job))
 
     @cached_property
     def secret_names(self) -> frozenset[str]:
-        """The engine's variables that the definition names as secrets."""
-        names = {receiver.url_env for receiver in self.jobnet.notify}
-        for job in self.defined_kinds(Job):
-            names.update(secret.env for secret in job.secrets.values())
-        event_jobs = self.defined_kinds(EventJob)
-        if self.jobnet.start:
-            event_jobs += self.jobnet.start.events.values()
-        sources = (event_job.source for event_job in event_jobs)
-        names.update(source.password_env for source in sources if isinstance(source, Mail))
-        return frozenset(names)
+        return secret_names(self.jobnet)

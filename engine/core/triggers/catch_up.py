@@ -149,7 +149,7 @@ def _make_generations(
 
 def _shared_row(registry: Registry, name: str, skipped: list[_Skipped]) -> _Skipped:
     last = skipped[-1]
-    until = local(last.start.time, registry.last_good(name).jobnet.timing.timezone)
+    until = local(last.start.time, registry.outline(name).timing.timezone)
     reason = Because.MANY_STARTS(
         count=len(skipped), until=f"{until:%Y-%m-%d %H:%M}", cause=last.reason
     )
@@ -196,7 +196,7 @@ def let_arrive(registry: Registry, name: str, treatment: Treatment) -> None:
         if admission.start_time(flow) <= registry.world.now and not flow.generation.joining
     ]
     # `overlap` is about work that has not ended. It does not choose among starts due together.
-    may_queue = not admission.is_full(queue, registry.last_good(name).jobnet.max_running)
+    may_queue = not admission.is_full(queue, registry.outline(name).max_running)
     for flow in sorted(due, key=admission.start_time):
         if flow.generation.set_aside:
             continue

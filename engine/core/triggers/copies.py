@@ -15,35 +15,49 @@ from engine.core.triggers.registry import Registry
 from engine.model.codec import digest, encode
 from engine.model.events import PathSpec
 from engine.model.jobnet import Jobnet, Receiver
+from engine.model.outline import likeness
 from engine.model.units import Job
 
-_Outline = tuple[str, ...]  # the paths of a jobnet's units
+
+def order_of_arrival(name: str) -> tuple[int, str]:
+    """Of new jobnets that are equal, the first counts as the original: "pay", not "pay - Copy"."""
+    return len(name), name
 
 
 class Originals:
     """The jobnets that a new one may be a copy of. Make one for each reading of the folder."""
 
     def __init__(self, registry: Registry) -> None:
-        self._folder = registry.world.identity.folder
+        self._registry = registry
         self._names: dict[str, str] = {}  # by the digest of the resolved definition
         # To resolve thousands would hold up the engine, so that waits until one might be equal.
-        self._unresolved: defaultdict[_Outline, list[tuple[str, Jobnet]]] = defaultdict(list)
+        self._unresolved: defaultdict[int, list[str]] = defaultdict(list)  # by their likeness
         # Of equal ones, one that is not paused is named.
         for state in sorted(registry.jobnets.values(), key=lambda state: bool(state.paused)):
-            if jobnet := registry.in_force(state.name):
-                self.add(state.name, jobnet)
+            self.add(state.name)
 
-    def add(self, name: str, jobnet: Jobnet) -> None:
-        if jobnet.timing.has_rules or jobnet.start:
-            self._unresolved[_outline(jobnet)].append((name, jobnet))
+    def add(self, name: str) -> None:
+        outline = self._registry.in_force(name)
+        if outline and (outline.timing.has_rules or outline.start):
+            self._unresolved[outline.likeness].append(name)
 
     def repeated_by(self, jobnet: Jobnet) -> str | None:
         """Name an equal jobnet that starts by itself, unless this one can tell itself from it."""
-        if "JOBNET_NAME" in encode(jobnet):
+        alike = self._unresolved.pop(likeness(jobnet), ())
+        for name in alike:
+            self._names.setdefault(self._resolved_digest(name), name)
+        if not self._names or "JOBNET_NAME" in encode(jobnet):
             return None
-        for name, other in self._unresolved.pop(_outline(jobnet), ()):
-            self._names.setdefault(digest(_resolved(other, self._folder)), name)
-        return self._names.get(digest(_resolved(jobnet, self._folder)))
+        return self._names.get(digest(_resolved(jobnet, self._registry.world.identity.folder)))
+
+    def _resolved_digest(self, name: str) -> str:
+        """It is remembered, since a large deployment asks again for each of its portions."""
+        registry = self._registry
+        key = registry.jobnets[name].definition
+        if key not in registry.resolved_digests:
+            resolved = _resolved(registry.definition(name), registry.world.identity.folder)
+            registry.resolved_digests[key] = digest(resolved)
+        return registry.resolved_digests[key]
 
 
 def former_name(registry: Registry, jobnet: Jobnet) -> str | None:
@@ -53,18 +67,14 @@ def former_name(registry: Registry, jobnet: Jobnet) -> str | None:
     for state in registry.jobnets.values():
         is_lost = state.missing and bool(state.error)  # and no operator has accepted that
         has_run = bool(state.numbers and state.definition)
-        if is_lost and has_run and _is_moved(registry.last_good(state.name).jobnet, jobnet):
+        if is_lost and has_run and _is_moved(registry.definition(state.name), jobnet):
             return state.name
     return None
 
 
 def _is_moved(lost: Jobnet, new: Jobnet) -> bool:
     """Whether they are equal but for their group."""
-    return _outline(lost) == _outline(new) and _resolved(lost, None) == _resolved(new, None)
-
-
-def _outline(jobnet: Jobnet) -> _Outline:
-    return tuple(unit.path for unit in jobnet.units)
+    return likeness(lost) == likeness(new) and _resolved(lost, None) == _resolved(new, None)
 
 
 def _resolved(part: Any, folder: str | None) -> Any:

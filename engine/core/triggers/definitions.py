@@ -12,13 +12,13 @@ from engine.core.notices import Audience
 from engine.core.problems import ENGINE
 from engine.core.triggers import admission
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
-from engine.core.triggers.copies import Originals, former_name
+from engine.core.triggers.copies import Originals, former_name, order_of_arrival
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.model.codec import digest
 from engine.model.durations import HOUR, format_duration
 from engine.model.editions import SETTINGS, PutInForce
-from engine.model.jobnet import Jobnet, Settings
+from engine.model.jobnet import Settings
 from engine.model.problems import ProblemKind, Topic
 from engine.model.profiles import SettingsText
 from engine.model.reasons import Because, Reason, verbatim
@@ -46,7 +46,8 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
     registry = estate.registry
     if registry.engine.awaits_reload:
         registry.edit_engine().awaits_reload = False
-    is_first_start = not any(state.definition for state in registry.jobnets.values())
+    has_definitions = any(state.definition for state in registry.jobnets.values())
+    is_first_start = files.follows_first or not has_definitions
     if files.settings is not None:
         _configure(estate, files.settings, files)
     elif files.settings_error:
@@ -59,17 +60,18 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
 
     new_names = [name for name in files.jobnets if not _has_definition(registry, name)]
     for name in sorted(files.jobnets.keys() - new_names):
-        _define(estate, name, files.jobnets[name])
+        _define(estate, name, files)
     originals = Originals(registry) if new_names and not is_first_start else None
-    for name in sorted(new_names, key=lambda name: (len(name), name)):  # "pay" before "pay - Copy"
+    for name in sorted(new_names, key=order_of_arrival):
         jobnet = files.jobnets[name]
         if originals:
             if former := former_name(registry, jobnet):
                 _pause_as_copy(registry, name, former, Because.MOVED_FROM(original=former))
             elif original := originals.repeated_by(jobnet):
                 _pause_as_copy(registry, name, original, Because.COPY_OF(original=original))
-            originals.add(name, jobnet)
-        _define(estate, name, jobnet)
+        _define(estate, name, files)
+        if originals:
+            originals.add(name)
     _note_groups(registry, files)
     _record_editions(estate, files)
     hide_secrets(registry, files.secret_names)
@@ -137,16 +139,17 @@ def _note_settings_error(registry: Registry, error: str) -> None:
     registry.problems.open(_SETTINGS, ProblemKind.ERROR, Topic.SETTINGS, reason, anew=is_new)
 
 
-def _define(estate: Estate, name: str, jobnet: Jobnet) -> None:
+def _define(estate: Estate, name: str, files: FilesRead) -> None:
     registry = estate.registry
-    key = digest(jobnet)
+    jobnet = files.jobnets[name]
+    key = files.digests.get(name) or digest(jobnet)
     known = registry.jobnets.get(name)
     if name in estate.just_set_aside:
         return
     with Blame(name):
-        registry.keep_compiled(name, key, jobnet)
         if known and known.definition == key and not known.error and not known.missing:
             return
+        registry.keep_compiled(name, key, jobnet)
         registry.world.changes.definitions[key] = jobnet
         treatment = _note_present(registry, name)
         state = registry.edit_jobnet(name)
@@ -226,11 +229,10 @@ def hide_secrets(registry: Registry, also: frozenset[str] = frozenset()) -> None
     """A variable of the engine that anything names as a secret reaches only who asks for it."""
     hidden = {*_NOT_INHERITED, *also}
     hidden.update(receiver.url_env for receiver in registry.world.settings.notify)
-    graphs = {flow.graph.shared for flow in registry.flows.values()}
-    graphs.update(
-        registry.last_good(name) for name, state in registry.jobnets.items() if state.definition
-    )
-    for graph in graphs:
-        hidden |= graph.secret_names
+    for flow in registry.flows.values():
+        hidden |= flow.graph.shared.secret_names
+    for name, state in registry.jobnets.items():
+        if state.definition:
+            hidden |= registry.outline(name).secret_names
     environ = registry.world.identity.environ
     registry.world.environ = {name: value for name, value in environ.items() if name not in hidden}

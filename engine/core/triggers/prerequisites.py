@@ -136,13 +136,13 @@ class _Inquiry:
 
     @property
     def _has_schedules(self) -> bool:
-        return bool(self._registry.last_good(self._name).jobnet.timing.schedules)
+        return bool(self._registry.outline(self._name).timing.schedules)
 
     def _is_planned(self, day: date) -> bool:
         return day_plan(self._registry.last_good(self._name), day).is_planned
 
     def _date_of(self, instant: float) -> date:
-        return business_date(instant, self._registry.last_good(self._name).jobnet.timing)
+        return business_date(instant, self._registry.outline(self._name).timing)
 
     def _dates(self) -> list[date] | None:
         """None if the other jobnet has never had the date that is asked for."""
@@ -346,7 +346,7 @@ class _Inquiry:
         item = finding.item
         words = [] if item.day == self._waiter.date else [str(item.day)]
         if item.start:
-            timezone = self._registry.last_good(self._name).jobnet.timing.timezone
+            timezone = self._registry.outline(self._name).timing.timezone
             words.append(f"{local(item.start.time, timezone):%H:%M}")
         elif finding.number:
             words.append(str(Target(self._name, finding.number)))

@@ -8,7 +8,6 @@ from collections import OrderedDict, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
 from typing import NamedTuple
-from weakref import WeakValueDictionary
 
 from engine.core.flow.flow import DEFINITION_HOLD, Flow
 from engine.core.flow.graph import ROOT, Graph
@@ -16,21 +15,20 @@ from engine.core.flow.readiness import arm
 from engine.core.history import History, StoreError
 from engine.core.notices import Audience
 from engine.core.records import Records
+from engine.core.triggers.compiled import Compiled, Compiler
 from engine.core.world import World
 from engine.model.codec import digest
 from engine.model.errors import Misuse, did_you_mean
 from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_AUTOMATIC_SET_ID
+from engine.model.outline import Outline
 from engine.model.problems import About
 from engine.model.state import EngineState, Generation, JobnetState, JobSet, Origin
-from engine.model.timing import PlannedStart
+from engine.model.timing import PlannedStart, Timing
 from engine.model.unit_state import Steering, UnitState
 from engine.schedules.clock import business_date
 
 _ENDED_FLOWS_KEPT = 16
-
-Graphs = WeakValueDictionary[str, Graph]
-"""Compiled definitions by digest. Several registries may share them, as graphs never change."""
 
 
 class Ticket(NamedTuple):
@@ -85,7 +83,7 @@ class _Index:
 
 
 class Registry:
-    def __init__(self, history: History, world: World, graphs: Graphs | None = None) -> None:
+    def __init__(self, history: History, world: World, compiled: Compiled | None = None) -> None:
         self.history = history
         self.world = world
         self.records = Records(history, world, history.engine_state())
@@ -103,8 +101,9 @@ class Registry:
         self.by_work = _Index()
         self.making_up = _Index()  # by work, too: the missed starts and those of backfills
         self.by_set_start = _Index()
-        self.graphs = Graphs() if graphs is None else graphs
-        self._graphs_in_force: dict[str, Graph] = {}  # keeps those alive
+        self.compiled = compiled or Compiled()
+        self._compiler = Compiler(history, world, self.compiled)
+        self.resolved_digests: dict[str, str] = {}  # see `copies`; by the digest as written
         self._ended: OrderedDict[int, Flow] = OrderedDict()
 
     @property
@@ -134,23 +133,33 @@ class Registry:
         return self.records.edit_engine()
 
     def graph(self, key: str) -> Graph:
-        graph = self.graphs.get(key)
-        if graph is None:
-            jobnet = self.world.changes.definitions.get(key) or self.history.definition(key)
-            graph = self.graphs[key] = Graph(jobnet)
-        return graph
+        return self._compiler.graph(key)
 
     def last_good(self, name: str) -> Graph:
         """A jobnet's last good definition, even if its file has gone. It must have had one."""
-        graph = self._graphs_in_force[name] = self.graph(self.jobnets[name].definition)
-        return graph
+        return self._compiler.graph_in_force(name, self.jobnets[name].definition)
 
-    def in_force(self, name: str) -> Jobnet | None:
-        """The last good definition, unless there is none or the file has gone."""
+    def definition(self, name: str) -> Jobnet:
+        """The same, but not compiled, for whoever goes through the units of many jobnets."""
+        return self._compiler.definition(self.jobnets[name].definition)
+
+    def outline(self, name: str) -> Outline:
+        """The same, without its units. Only this is sure to be in memory."""
+        return self._compiler.outline(self.jobnets[name])
+
+    def in_force(self, name: str) -> Outline | None:
+        """The outline of the last good definition, unless there is none or the file has gone."""
         state = self.jobnets.get(name)
         if state is None or state.missing or not state.definition:
             return None
-        return self.last_good(name).jobnet
+        return self._compiler.outline(state)
+
+    def planned_by(self, name: str) -> Timing:
+        """The schedules by which a jobnet's starts have been accounted for so far."""
+        state = self.jobnets[name]
+        if state.planned_by in ("", state.definition):
+            return self.outline(name).timing
+        return self._compiler.definition(state.planned_by).timing
 
     def timezone_of(self, name: str) -> str:
         """The zone of a time that an operator types: the jobnet's, else that of the settings."""
@@ -164,16 +173,15 @@ class Registry:
 
     def keep_compiled(self, name: str, key: str, jobnet: Jobnet) -> None:
         """Saves reading back from the store what has just been read from its file."""
-        graph = self.graphs.get(key) or Graph(jobnet)
-        self._graphs_in_force[name] = self.graphs[key] = graph
+        self._compiler.graph_in_force(name, key, jobnet)
 
     def audience(self, name: str) -> Audience:
         """For a notice about a jobnet as a whole."""
         if name not in self.jobnets or not self.jobnets[name].definition:
             return Audience(name, name)
-        graph = self.last_good(name)
-        about = About(owner=graph.owner(ROOT), runbook=graph.runbook(ROOT))
-        return Audience(name, name, graph.jobnet.notify, about)
+        outline = self.outline(name)
+        about = About(owner=outline.root.owner, runbook=outline.root.runbook)
+        return Audience(name, name, outline.notify, about)
 
     # Generations.
 
@@ -240,7 +248,7 @@ class Registry:
 
     def start_now(self, name: str, params: dict[str, str], day: date | None = None) -> PlannedStart:
         """The plan of a start that no schedule made."""
-        day = day or business_date(self.world.now, self.last_good(name).jobnet.timing)
+        day = day or business_date(self.world.now, self.outline(name).timing)
         return PlannedStart(self.world.now, day, day, params)
 
     def sketch(self, name: str, origin: Origin, start: PlannedStart) -> Flow:

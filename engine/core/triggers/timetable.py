@@ -23,7 +23,7 @@ from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.registry import Registry
 from engine.model.dates import LAST_YEAR
 from engine.model.durations import DAY
-from engine.model.jobnet import Jobnet
+from engine.model.jobnet import Heading
 from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because, verbatim
 from engine.model.state import JobnetState, Origin
@@ -88,7 +88,9 @@ class Timetable:
                 heapq.heappush(self._alarms, (coming.time, name))
             self._check_calendar(name, jobnet, coming)
 
-    def _check_calendar(self, name: str, jobnet: Jobnet | None, next_: PlannedStart | None) -> None:
+    def _check_calendar(
+        self, name: str, jobnet: Heading | None, next_: PlannedStart | None
+    ) -> None:
         """A start that is planned past the end of a holiday list may fall on a holiday."""
         problems = self._registry.problems
         lack = missing_data(jobnet.timing.calendar, next_.date) if jobnet and next_ else None
@@ -133,7 +135,7 @@ def missed(registry: Registry, name: str) -> Iterator[PlannedStart]:
     if not state.planned_by:
         return iter(())
     now = registry.world.now
-    timing = registry.graph(state.planned_by).jobnet.timing
+    timing = registry.planned_by(name)
     first = _first_missed(state, timing, now)
     if first is None or first.time < now - _LONGEST_OUTAGE:
         return iter(())
@@ -150,7 +152,7 @@ def account(registry: Registry, name: str, treatment: Treatment = AS_USUAL) -> N
         return
     now = registry.world.now
     state = registry.edit_jobnet(name)
-    former = registry.graph(state.planned_by or state.definition).jobnet.timing
+    former = registry.planned_by(name)
     _undo_wrong_clock(registry, state)
     first = _first_missed(state, former, now)
     if first and first.time < now - _LONGEST_OUTAGE:
@@ -195,7 +197,7 @@ def _drop_starts_moved_into_the_past(registry: Registry, name: str, former: Timi
 
     It is not run, since nobody expects the saving of a file to start a payroll.
     """
-    jobnet = registry.last_good(name).jobnet
+    jobnet = registry.outline(name)
     if jobnet.start or registry.jobnets[name].paused:
         return
     now = registry.world.now

@@ -115,7 +115,7 @@ class _Trial:
     """A scheduler's memory of its own, whose changes are never stored. Each try sees the last."""
 
     def __init__(self, snapshot: Snapshot, query: SelectTargets, operator: Operator) -> None:
-        self._registry = Registry(snapshot.reader, World(snapshot.now), snapshot.registry.graphs)
+        self._registry = Registry(snapshot.reader, World(snapshot.now), snapshot.registry.compiled)
         self._estate = Estate(self._registry, triggers=False)
         self._command: BulkCommand = query.command
         self._lists_units = query.preview

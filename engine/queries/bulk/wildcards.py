@@ -12,7 +12,7 @@ from engine.core.triggers.registry import Registry
 from engine.model.commands import Caller
 from engine.model.errors import JobnetError, Misuse
 from engine.model.target import Target, has_wildcards, parse_target
-from engine.queries.board import is_listed
+from engine.queries.snapshot import is_listed
 
 
 def jobnet_names(registry: Registry, pattern: str) -> list[str]:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from engine.core.triggers.registry import Registry
 from engine.model.events import Events, Prerequisite
 from engine.model.jobnet import Initiation, Jobnet
-from engine.model.units import EventJob, SendEvent, prerequisite_of
+from engine.model.units import EventJob, SendEvent, Unit, prerequisite_of
 from engine.model.variables import names_in
 
 
@@ -33,19 +33,21 @@ class _Listener(NamedTuple):
 
 
 def links_in_force(registry: Registry) -> list[Link]:
-    in_force = {name: registry.in_force(name) for name in sorted(registry.jobnets)}
-    jobnets = {name: jobnet for name, jobnet in in_force.items() if jobnet}
+    """The definitions are read one at a time, as all together may take much memory."""
     listeners: defaultdict[str, list[_Listener]] = defaultdict(list)
-    for name, jobnet in jobnets.items():
+    links: dict[str, list[Link]] = {}
+    senders: dict[str, list[Unit]] = {}
+    for name in filter(registry.in_force, sorted(registry.jobnets)):
+        jobnet = registry.definition(name)
         for listener in _listeners(name, jobnet):
             for event in listener.source.ids:
                 listeners[event].append(listener)
-    links: list[Link] = []
-    for name, jobnet in jobnets.items():
-        links += _waits(registry, name, jobnet)
-        links += (Link(End(name), End(entry.jobnet), entry) for entry in jobnet.initiates)
-        links += _events(name, jobnet, listeners)
-    return [link for link in links if link.target.jobnet in jobnets]
+        links[name] = list(_waits(registry, name, jobnet))
+        links[name] += (Link(End(name), End(entry.jobnet), entry) for entry in jobnet.initiates)
+        senders[name] = [unit for unit in jobnet.units if isinstance(unit.kind, SendEvent)]
+    for name, units in senders.items():
+        links[name] += _events(name, units, listeners)
+    return [link for own in links.values() for link in own if link.target.jobnet in links]
 
 
 def _waits(registry: Registry, name: str, jobnet: Jobnet) -> Iterator[Link]:
@@ -64,8 +66,8 @@ def _listeners(name: str, jobnet: Jobnet) -> Iterator[_Listener]:
             yield _Listener(End(name), event_job.source)
 
 
-def _events(name: str, jobnet: Jobnet, listeners: dict[str, list[_Listener]]) -> Iterator[Link]:
-    for unit in jobnet.units:
+def _events(name: str, units: list[Unit], listeners: dict[str, list[_Listener]]) -> Iterator[Link]:
+    for unit in units:
         sent = unit.kind
         if not isinstance(sent, SendEvent) or sent.host or names_in(sent.id):
             continue

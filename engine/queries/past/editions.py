@@ -17,7 +17,6 @@ from engine.executors.agent.masking import secret_parts
 from engine.executors.secrets import read_secret_file
 from engine.model.editions import SETTINGS, Edition, SourceFile, StoredEdition
 from engine.model.profiles import SETTINGS_FILE
-from engine.model.units import Job
 from engine.model.variables import UnusableValue, expand
 from engine.queries.past import paging
 from engine.queries.snapshot import Snapshot
@@ -112,18 +111,17 @@ class _MaskedTexts:
         paths: set[str] = set()
         for name in registry.jobnets if jobnet == SETTINGS else [jobnet]:
             if name in registry.jobnets and registry.jobnets[name].definition:
-                variables |= registry.last_good(name).secret_names
+                variables |= registry.outline(name).secret_names
                 paths |= self._secret_files(name)
         values = [os.environ.get(variable, "") for variable in variables]
         return secret_parts([*values, *map(self._read, paths)])
 
     def _secret_files(self, name: str) -> set[str]:
         """Those whose paths can be told without a generation."""
-        graph = self._registry.last_good(name)
-        secrets = (secret for job in graph.defined_kinds(Job) for secret in job.secrets.values())
-        variables = {**os.environ, **graph.jobnet.params, "JOBNET_DIR": str(self._folder)}
+        outline = self._registry.outline(name)
+        variables = {**os.environ, **outline.params, "JOBNET_DIR": str(self._folder)}
         paths = set()
-        for file in {secret.file for secret in secrets if secret.file}:
+        for file in outline.secret_files:
             with suppress(UnusableValue):
                 path = expand(os.path.expanduser(file.text), variables)
                 paths.add(os.path.join(self._folder, file.folder, path))

@@ -65,7 +65,7 @@ class Follower(BaseLoop):
         self._load()
 
     def _load(self) -> None:
-        self._snapshot = Snapshot.load(self.reader, time.time(), self.graphs)
+        self._snapshot = Snapshot.load(self.reader, time.time(), self.compiled)
         registry = self._snapshot.registry
         registry.world.identity = self._identity
         hide_secrets(registry)
@@ -253,7 +253,7 @@ class Follower(BaseLoop):
         """This machine's jobs can be killed without the database. No other's can."""
         world = self._snapshot.registry.world.blank_copy()
         try:
-            tried = self._kills.try_out(Scheduler(self.reader, world, False, self.graphs), given)
+            tried = self._kills.try_out(Scheduler(self.reader, world, False, self.compiled), given)
         except RuleFault:
             raise obstacle from None
         except JobnetError as refusal:  # the active engine may judge otherwise
