@@ -1,37 +1,20 @@
 """Works out which of the variables that other units have written a unit sees.
 
-Writes form a graph that follows the flow, with a node only where something was written or where
-different writes meet. Applying them depth first, each after all that it follows, gives both rules:
-a write beats those upstream of it, and of unrelated ones the later in `after` wins.
+Each point of the flow, just before a unit or just after it, has a scope. This module says which
+scopes flow into which, and `writes` turns a scope into values.
 
 Nothing here recurses, since a jobnet may be a line of 100,000 jobs.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cached_property
 
-from cachetools import LRUCache
 from msgspec import Struct
 
 from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.tally import UnitStates
+from engine.core.flow.writes import EMPTY, Scope, Writes
 from engine.model.status import RECOVERABLE, SUCCESSFUL
 from engine.model.unit_state import UnitId, UnitState
-
-# Enough for the branches in progress. To keep all would take quadratic room in a long line of jobs.
-_RESOLVED_KEPT = 64
-
-
-@dataclass(eq=False, slots=True)
-class _Scope:
-    """Some writes, on top of all that the scopes before it hold."""
-
-    writes: dict[str, str]
-    follows: tuple["_Scope", ...]
-
-
-_EMPTY = _Scope({}, ())
 
 
 class _Side(Struct, frozen=True, gc=False):
@@ -49,27 +32,28 @@ class Scopes:
     def __init__(self, graph: Graph, states: UnitStates) -> None:
         self._graph = graph
         self._states = states
-        self._scopes: dict[_Side, _Scope] = {}
+        self._scopes: dict[_Side, Scope] = {}
         # Most generations never have a write, and then nothing needs to be worked out.
         self.has_writes = any(map(has_writes, states.values()))
 
     @cached_property
-    def _resolved(self) -> LRUCache[_Scope, dict[str, str]]:
-        return LRUCache(_RESOLVED_KEPT)
+    def _writes(self) -> Writes:
+        return Writes()
 
     def forget(self) -> None:
         """A unit that had ended has changed, so nothing that was worked out holds."""
         self._scopes.clear()
+        vars(self).pop("_writes", None)
 
     def entering(self, unit: UnitId) -> dict[str, str]:
         """What was written upstream of a unit whose turn has come. Do not change the result."""
         if not self.has_writes:
-            return _EMPTY.writes
-        return self._resolve(self._scope_at(_Side(unit, leaving=False)))
+            return EMPTY.writes
+        return self._writes.values_in(self._scope_at(_Side(unit, leaving=False)))
 
     def leaving(self, unit: UnitId) -> dict[str, str]:
         """The same for what follows a unit that has ended."""
-        return self._resolve(self._scope_at(_Side(unit, leaving=True)))
+        return self._writes.values_in(self._scope_at(_Side(unit, leaving=True)))
 
     def _sources(self, side: _Side) -> list[_Side]:
         """The points whose values flow into this one, the weakest first."""
@@ -100,7 +84,7 @@ class Scopes:
             return [_Side(graph.parent[unit], leaving=False)]
         return [_Side(earlier, leaving=True) for earlier in upstream]
 
-    def _scope_at(self, wanted: _Side) -> _Scope:
+    def _scope_at(self, wanted: _Side) -> Scope:
         known = self._scopes
         if scope := known.get(wanted):
             return scope
@@ -120,51 +104,6 @@ class Scopes:
             if not writes and len(sources) == 1:  # by far the most usual
                 known[side] = known[sources[0]]
             else:
-                known[side] = _join(writes, (known[source] for source in sources))
+                known[side] = self._writes.join(writes, (known[source] for source in sources))
             pending.pop()
         return known[wanted]
-
-    def _resolve(self, wanted: _Scope) -> dict[str, str]:
-        """Go back in a straight line to a scope whose values are known, and apply the rest."""
-        if wanted is _EMPTY:
-            return _EMPTY.writes
-        resolved = self._resolved
-        trail = []
-        base = wanted
-        while base not in resolved and len(base.follows) == 1:
-            trail.append(base)
-            base = base.follows[0]
-        if base not in resolved:
-            resolved[base] = _apply_all(base)
-        values = resolved[base]
-        if trail:
-            values = dict(values)
-            for scope in reversed(trail):
-                values.update(scope.writes)
-            resolved[wanted] = values
-        return values
-
-
-def _join(writes: dict[str, str], sources: Iterable[_Scope]) -> _Scope:
-    """A scope for these writes after those sources. No node is made where nothing changes."""
-    follows = tuple(dict.fromkeys(scope for scope in sources if scope is not _EMPTY))
-    if writes or len(follows) > 1:
-        return _Scope(writes, follows)
-    return follows[0] if follows else _EMPTY
-
-
-def _apply_all(last: _Scope) -> dict[str, str]:
-    """Apply each scope's writes once, after those of all that it follows."""
-    values: dict[str, str] = {}
-    seen = {last}
-    stack = [(last, iter(last.follows))]
-    while stack:
-        scope, unvisited = stack[-1]
-        earlier = next((candidate for candidate in unvisited if candidate not in seen), None)
-        if earlier is None:
-            values.update(scope.writes)
-            stack.pop()
-        else:
-            seen.add(earlier)
-            stack.append((earlier, iter(earlier.follows)))
-    return values
