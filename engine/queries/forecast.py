@@ -17,7 +17,7 @@ from engine.core.flow.deadlines import START_DEADLINE, deadlines
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.judgments import file_test
-from engine.core.flow.rerun_choice import choose
+from engine.core.flow.rerun_modes import choose
 from engine.core.inputs import DeadlineAtRisk, FilesListed
 from engine.core.triggers.usual import LARGEST_WITH_UNITS, Usual
 from engine.model.commands import Rerun

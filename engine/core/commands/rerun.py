@@ -11,7 +11,7 @@ from engine.core.flow import rerun
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.growth import graph_with_copies
-from engine.core.flow.rerun_choice import choose
+from engine.core.flow.rerun_modes import choose
 from engine.core.triggers.registry import Registry
 from engine.model.commands import CommandResult, Operator, Rerun
 from engine.model.copies import for_each_of

@@ -10,9 +10,9 @@ from collections.abc import Iterable
 
 from engine.core.flow import variables
 from engine.core.flow.flow import Flow
-from engine.core.flow.graph import ROOT, Graph
+from engine.core.flow.graph import Graph
 from engine.core.flow.results import end
-from engine.core.flow.subtree import Units
+from engine.core.flow.subtree import Units, common
 from engine.model.commands import Operator
 from engine.model.errors import Refusal
 from engine.model.problems import ProblemKind, Topic
@@ -37,8 +37,8 @@ def ask(flow: Flow, unit: UnitId, approval: Approval) -> None:
 
 def pending(flow: Flow, unit: UnitId) -> list[UnitId]:
     """The approvals in a unit, or the unit itself, that wait for a decision."""
-    within = flow.graph.within(unit)
-    return [inner for inner in flow.graph.approvals if inner in within and flow.is_running(inner)]
+    within = common(flow.graph.within(unit), flow.graph.approvals)
+    return [inner for inner in within if flow.is_running(inner)]
 
 
 def decide(flow: Flow, unit: UnitId, approved: bool, operator: Operator) -> None:
@@ -74,8 +74,8 @@ def void(flow: Flow, unit: UnitId) -> None:
 
 def first_not_given(flow: Flow, units: Units) -> UnitId | None:
     """The first approval among these units that nothing may get past."""
-    for unit in flow.graph.approvals:
-        if unit in units and (flow.states[unit].status not in ENDED_WELL or is_void(flow, unit)):
+    for unit in common(units, flow.graph.approvals):
+        if flow.states[unit].status not in ENDED_WELL or is_void(flow, unit):
             return unit
     return None
 
@@ -83,19 +83,19 @@ def first_not_given(flow: Flow, units: Units) -> UnitId | None:
 def has_approvals_to_come(flow: Flow, unit: UnitId) -> bool:
     """Whether a fan-out in it has yet to make copies that have approvals."""
     graph = flow.graph
-    return bool(graph.unlisted) and any(
-        unit in graph.lineage(fan_out) and flow.states[fan_out].status not in ENDED_WELL
-        for fan_out in _fan_outs_of_approvals(graph)
-        if not graph.children[fan_out]
-    )
+    if not graph.unlisted:
+        return False
+    for fan_out in common(graph.within(unit), graph.unlisted):
+        has_no_copies_yet = (
+            not graph.children[fan_out] and flow.states[fan_out].status not in ENDED_WELL
+        )
+        if has_no_copies_yet and _copies_an_approval(graph, fan_out):
+            return True
+    return False
 
 
-def _fan_outs_of_approvals(graph: Graph) -> list[UnitId]:
-    return [
-        fan_out
-        for fan_out in graph.unlisted - graph.retired
-        if any(isinstance(unit.kind, Approval) for unit in graph.original(fan_out))
-    ]
+def _copies_an_approval(graph: Graph, fan_out: UnitId) -> bool:
+    return any(isinstance(unit.kind, Approval) for unit in graph.original(fan_out))
 
 
 def refuse_passing(flow: Flow, unit: UnitId) -> None:
@@ -114,32 +114,19 @@ def refuse_passing(flow: Flow, unit: UnitId) -> None:
 
 
 def refuse_entering_chain_at(flow: Flow, node: UnitId) -> None:
-    """Refuse to put a chain's order at a node behind an approval that has not been given."""
-    for guard in guards_of(flow.graph, node):
-        refuse_passing(flow, guard)
+    """Refuse to put a chain's order at a node behind an approval that has not been given.
 
-
-def guards_of(graph: Graph, node: UnitId) -> list[UnitId]:
-    """The nodes with an approval that an order may have to pass on its way to this node.
-
-    That follows from the routes alone, and not from the order in which the nodes are written.
+    What lies behind it follows from the routes alone, and not from the order of the file.
     """
-    chain = graph.parent[node]
-    guards = (*graph.approvals, *_fan_outs_of_approvals(graph))
-    with_approval = {_node_around(graph, guard, chain) for guard in guards}
-    if not with_approval - {None}:
-        return []
-    earlier = _reachable(graph, [graph.first_node(chain)], avoiding=node)
-    return [
-        guard
-        for guard in sorted(earlier)
-        if guard in with_approval
-        and node in _reachable(graph, graph.routes_from(guard, on_error=False), avoiding=guard)
-    ]
-
-
-def _node_around(graph: Graph, unit: UnitId, chain: UnitId) -> UnitId | None:
-    return next((level for level in graph.lineage(unit) if graph.parent[level] == chain), None)
+    graph = flow.graph
+    if not graph.approvals and not graph.unlisted:
+        return
+    for guard in sorted(_reachable(graph, [graph.first_node(graph.parent[node])], avoiding=node)):
+        is_given = first_not_given(flow, graph.within(guard)) is None
+        if is_given and not has_approvals_to_come(flow, guard):
+            continue
+        if node in _reachable(graph, graph.routes_from(guard, on_error=False), avoiding=guard):
+            refuse_passing(flow, guard)
 
 
 def _reachable(graph: Graph, first: Iterable[UnitId], avoiding: UnitId) -> set[UnitId]:
@@ -152,44 +139,3 @@ def _reachable(graph: Graph, first: Iterable[UnitId], avoiding: UnitId) -> set[U
             reached.add(node)
             pending += graph.routes_from(node)
     return reached
-
-
-def upstream_of(flow: Flow, unit: UnitId) -> set[UnitId]:
-    """All units whose results or writes can have reached this one, with their contents."""
-    return _along_edges(flow, unit, upstream=True)
-
-
-def downstream_of(flow: Flow, unit: UnitId) -> set[UnitId]:
-    """All units that come behind this one, with their contents."""
-    return _along_edges(flow, unit, upstream=False)
-
-
-def _along_edges(flow: Flow, unit: UnitId, upstream: bool) -> set[UnitId]:
-    """Edges join siblings, so they are followed from the unit and from each jobnet around it."""
-    graph = flow.graph
-    neighbours = graph.before if upstream else graph.after
-    found: set[UnitId] = set()
-    for level in graph.lineage(unit):
-        if level == ROOT:
-            break
-        if graph.is_node(level):
-            pending = _other_nodes(flow, level, upstream)
-        else:
-            pending = list(neighbours(level))
-        while pending:
-            sibling = pending.pop()
-            if sibling not in found:
-                found.update(graph.within(sibling))
-                pending += neighbours(sibling)
-    return found
-
-
-def _other_nodes(flow: Flow, node: UnitId, upstream: bool) -> list[UnitId]:
-    """In a chain, upstream is where the order was before, and downstream is all the rest."""
-    own_move = flow.states[node].visit.move
-    chosen = []
-    for other in flow.graph.children[flow.graph.parent[node]]:
-        came_earlier = 0 < flow.states[other].visit.move < own_move
-        if other != node and came_earlier == upstream:
-            chosen.append(other)
-    return chosen

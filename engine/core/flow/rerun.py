@@ -1,6 +1,6 @@
 """Carries out a rerun: checks the chosen units, and resets them now or once its caller has ended.
 
-`rerun_choice` has turned the operator's wish into a `Reset`. Nothing is started here: the units are
+`rerun_modes` has turned the operator's wish into a `Reset`. Nothing is started here: the units are
 made to wait again, and the usual rules take it from there.
 """
 

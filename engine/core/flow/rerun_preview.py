@@ -19,9 +19,12 @@ def preview(flow: Flow, reset: Reset) -> list[UnitId]:
     advance(trial)
 
     routes = {chain: _route_ahead(trial, chain) for chain in trial.graph.chains}
+    called_for: dict[UnitId, bool] = {}
     idle: set[UnitId] = set()
     for unit in reset.units:
-        if _stays_idle(trial, unit, routes):
+        is_recovery = trial.graph.units[unit].recovery
+        is_unneeded = is_recovery and not _is_called_for(trial, unit, called_for)
+        if is_unneeded or _stays_idle(trial, unit, routes):
             idle.update(trial.graph.within(unit))
     return [unit for unit in reset.units if unit not in idle and _does_work(flow, trial, unit)]
 
@@ -43,15 +46,18 @@ def _stays_idle(trial: Flow, unit: UnitId, routes: dict[UnitId, set[UnitId]]) ->
     graph = trial.graph
     if graph.is_node(unit) and unit not in routes[graph.parent[unit]]:
         return True
-    if trial.states[unit].steering.preset:
-        return True
-    return graph.units[unit].recovery and not _is_called_for(trial, unit)
+    return trial.states[unit].steering.preset is not None
 
 
-def _is_called_for(trial: Flow, recovery: UnitId) -> bool:
-    while not trial.graph.covers[recovery]:  # it only follows another recovery unit
+def _is_called_for(trial: Flow, recovery: UnitId, known: dict[UnitId, bool]) -> bool:
+    """A unit that only follows another recovery unit fares as that does. Answers go to `known`."""
+    followers = []
+    while recovery not in known and not trial.graph.covers[recovery]:
+        followers.append(recovery)
         recovery = trial.graph.needs[recovery][0]
-    return trial.tally.has_failed_covers(recovery)
+    answer = known.get(recovery, trial.tally.has_failed_covers(recovery))
+    known.update(dict.fromkeys(followers, answer))
+    return answer
 
 
 def _does_work(real: Flow, trial: Flow, unit: UnitId) -> bool:

@@ -1,6 +1,6 @@
 """The ids of a unit and of all inside it, where they are no single range."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import chain
 
 
@@ -34,3 +34,10 @@ Units = range | Subtree
 
 def ranges_of(units: Units) -> list[range]:
     return [units] if isinstance(units, range) else units.pieces
+
+
+def common(units: Units, others: Collection[int]) -> list[int]:
+    """The ids that are in both, in rising order. It costs as much as the smaller has."""
+    if len(units) < len(others):
+        return sorted(unit for unit in units if unit in others)
+    return sorted(unit for unit in others if unit in units)
