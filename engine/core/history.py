@@ -72,8 +72,8 @@ class History:
     def planned_between(self, jobnet: str, first: float, last: float) -> list[Generation]:
         return []
 
-    def in_set(self, set_id: int) -> list[Generation]:
-        """Oldest first."""
+    def in_set(self, set_id: int, jobnet: str = "") -> list[Generation]:
+        """Oldest first: all its members, or those of one jobnet."""
         return []
 
     def prunable(self, jobnet: str, after_number: int, count: int) -> list[Generation]:

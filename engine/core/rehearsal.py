@@ -31,7 +31,7 @@ from engine.core.inputs import (
 from engine.core.scheduler import Scheduler
 from engine.core.triggers import outages
 from engine.core.triggers.compiled import Compiled
-from engine.core.triggers.prerequisites import Waiters
+from engine.core.triggers.waiters import Waiters
 from engine.model.commands import Approve, Operator
 from engine.model.effects import (
     AttemptKey,

@@ -183,8 +183,8 @@ class Reader(History):
     def planned_between(self, jobnet: str, first: float, last: float) -> list[Generation]:
         return self._generations("jobnet = ? AND planned BETWEEN ? AND ?", jobnet, first, last)
 
-    def in_set(self, set_id: int) -> list[Generation]:
-        return self._generations("set_id = ? ORDER BY id", set_id)
+    def in_set(self, set_id: int, jobnet: str = "") -> list[Generation]:
+        return self._generations("set_id = ?1 AND ?2 IN ('', jobnet) ORDER BY id", set_id, jobnet)
 
     def newest(self, jobnet: str, count: int, before: int = NEWEST) -> list[Generation]:
         """Newest first, by number for one jobnet and by id for all. `before` is one of those."""

@@ -21,6 +21,10 @@ class Pool(NamedTuple):
     size: Weight = 0  # of a private one
 
 
+Gate = Pool | str | None
+"""Where a unit may have to wait for room: a pool, or the `on` of its demand."""
+
+
 class Request(NamedTuple):
     pool: Pool
     weight: Weight

@@ -17,11 +17,11 @@ from engine.core.triggers import admission, catch_up, endings, outages, repeats
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.occupancy import Occupancy
-from engine.core.triggers.prerequisites import Waiters
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.slots import SlotQueue
 from engine.core.triggers.stalls import StallWatch
 from engine.core.triggers.timetable import Timetable
+from engine.core.triggers.waiters import Waiters
 from engine.core.world import FIRST_LOOK, Timer
 from engine.model.problems import Topic
 from engine.model.status import Status
@@ -41,7 +41,7 @@ class Estate:
         self.just_set_aside: set[str] = set()  # jobnets that the input now tried again must spare
         self.is_starting = False  # the jobnets are triggered all at once, when it has caught up
         self.occupancy = Occupancy(self.world)
-        self.slots = SlotQueue(self.occupancy)
+        self.slots = SlotQueue(self.world, self.occupancy)
         self.timetable = Timetable(registry)
         self.conditions = Conditions(registry)
         self.waiters = Waiters(registry)

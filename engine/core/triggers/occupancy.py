@@ -1,12 +1,14 @@
 """Knows which units hold the slots of each host and pool, and so whether another could start."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import count, islice
 from typing import NamedTuple
 
 from engine.core.changes import UnitKey
 from engine.core.flow.flow import Flow
-from engine.core.triggers.demands import Demand, Pool, Request, demand_of
+from engine.core.flow.subtree import common
+from engine.core.triggers.demands import Demand, Gate, Pool, Request, demand_of
 from engine.core.world import World
 from engine.model.events import Interval
 from engine.model.jobnet import Workgroup
@@ -36,7 +38,7 @@ class Reserved(NamedTuple):
     pools: dict[Pool, int]
 
 
-_NONE_RESERVED = Reserved({}, {})
+NONE_RESERVED = Reserved({}, {})
 
 
 class Slots:
@@ -75,6 +77,7 @@ class Occupancy:
         self.hosts: defaultdict[str, Slots] = defaultdict(Slots)
         self.pools: defaultdict[Pool, Slots] = defaultdict(Slots)
         self.unreachable: dict[str, Unreachable] = {}
+        self.on_freed: Callable[[Pool | str], None] = lambda _: None  # hears of each pool and host
         self._held: dict[UnitKey, tuple[tuple[str, ...], tuple[Request, ...]]] = {}
         self._serials = count()
 
@@ -104,11 +107,13 @@ class Occupancy:
         for host in hosts:
             del self.hosts[host].holders[key]
             self.hosts[host].last_freed = self._world.now
+            self.on_freed(host)
         for pool, weight in requests:
             slots = self.pools[pool]
             del slots.holders[key]
             slots.count(weight, -1)
             slots.last_freed = self._world.now
+            self.on_freed(pool)
             if pool.owner and not slots.holders:
                 del self.pools[pool]
 
@@ -119,6 +124,20 @@ class Occupancy:
     def try_hosts_again(self) -> None:
         now = self._world.now
         self.unreachable = {host: why for host, why in self.unreachable.items() if why.until > now}
+
+    def admits(self, gate: Gate, weight: Weight, reserved: Reserved = NONE_RESERVED) -> bool:
+        """Whether a pool has room for this weight, or a host or workgroup for one more job."""
+        if isinstance(gate, Pool):
+            return self._fits(Request(gate, weight), reserved)
+        if gate is None:
+            return True
+        if gate not in self._world.settings.workgroups:
+            return self._has_room(gate, reserved)
+        candidates = self.candidates(gate)
+        have_room = (self._has_room(host, reserved) for host in candidates)
+        if self._needs_every_member(gate):
+            return bool(candidates) and all(have_room)
+        return any(have_room)
 
     # Pools.
 
@@ -140,12 +159,9 @@ class Occupancy:
             return self.size_of(pool)
         return 0 if slots.exclusive else self.size_of(pool) - slots.taken
 
-    def _fits(self, request: Request, reserved: Reserved = _NONE_RESERVED) -> bool:
+    def _fits(self, request: Request, reserved: Reserved = NONE_RESERVED) -> bool:
         free = self.free_in(request.pool) - reserved.pools.get(request.pool, 0)
         return free >= self._wanted(request)
-
-    def pools_have_room(self, demand: Demand, reserved: Reserved) -> bool:
-        return all(self._fits(request, reserved) for request in demand.requests)
 
     def reserve(self, demand: Demand, reserved: Reserved) -> None:
         """Keep slots for a unit that cannot start yet, unless it might keep them for ever."""
@@ -179,7 +195,7 @@ class Occupancy:
             return settings.max_jobs
         return settings.hosts[host].max_jobs if host in settings.hosts else None
 
-    def _has_room(self, host: str, reserved: Reserved = _NONE_RESERVED) -> bool:
+    def _has_room(self, host: str, reserved: Reserved = NONE_RESERVED) -> bool:
         limit = self._limit(host)
         return limit is None or len(self.hosts[host].holders) + reserved.hosts.get(host, 0) < limit
 
@@ -195,21 +211,16 @@ class Occupancy:
         reachable = [host for host in group.hosts if host not in self.unreachable]
         return reachable[:1] if group.mode == "first" else reachable
 
-    def hosts_for(
-        self, on: str | None, reserved: Reserved = _NONE_RESERVED
-    ) -> tuple[str, ...] | None:
-        """Where a unit would run if it started now; None if there is no room."""
+    def hosts_for(self, on: str | None, reserved: Reserved) -> tuple[str, ...]:
+        """Where a unit runs if it starts now. There must be room for it."""
         if on is None:
             return ()
         group = self._world.settings.workgroups.get(on)
         if group is None:
-            return (on,) if self._has_room(on, reserved) else None
-        candidates = self.candidates(on)
-        free = [host for host in candidates if self._has_room(host, reserved)]
-        if not free:
-            return None
+            return (on,)
+        free = [host for host in self.candidates(on) if self._has_room(host, reserved)]
         if group.mode in ("all", "first"):
-            return tuple(free) if free == candidates else None
+            return tuple(free)
         if group.mode == "round_robin":
             return (min(free, key=lambda host: self.hosts[host].last_taken),)
         return (min(free, key=lambda host: self._load_with_one_more(group, host)),)
@@ -223,7 +234,7 @@ class Occupancy:
         for request in demand.requests:
             if not self._fits(request):
                 return Obstacle(self._why_no_room(request), self.pools[request.pool])
-        if demand.on is not None and self.hosts_for(demand.on) is None:
+        if demand.on is not None and not self.admits(demand.on, 1):
             return self._obstacle_on_hosts(demand.on)
         if names := [request.pool.name for request in demand.requests if request.pool.name]:
             return Obstacle(Because.POOL_RESERVED(pools=", ".join(names)))
@@ -264,6 +275,8 @@ def _waits_for_others(holder: Holder) -> bool:
     graph = flow.graph
     if not graph.is_jobnet(jobnet):
         return False
-    waits = [unit for unit, job in graph.event_jobs.items() if not isinstance(job.source, Interval)]
-    running = filter(flow.is_running, (*waits, *graph.approvals))
-    return any(jobnet in graph.ancestors(unit) for unit in running)
+    inside = graph.inside(jobnet)
+    for unit in common(inside, graph.event_jobs):
+        if flow.is_running(unit) and not isinstance(graph.event_jobs[unit].source, Interval):
+            return True
+    return any(map(flow.is_running, common(inside, graph.approvals)))

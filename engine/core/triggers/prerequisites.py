@@ -4,21 +4,17 @@ A judgment has three steps. The key `dates` gives the business dates. Each date 
 the planned starts, and the work that no schedule planned. Then each item is looked up: it is done,
 it is lacking, or it is excused, since it was skipped on purpose or never was due.
 
-A date may have thousands of items. So a waiting unit remembers the last one that was lacking, and
-is judged in full again only when that one no longer is.
+A date may have thousands of items. But one that is lacking is enough to go on waiting, and
+`still_lacking` tells that without the others. `waiters` makes use of it.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
-from engine.core.flow.flow import Flow
-from engine.core.flow.results import end
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork, day_plan
-from engine.model.effects import AttemptKey
 from engine.model.events import Prerequisite
 from engine.model.ledger import Work, WorkKind
 from engine.model.limits import LEDGER_DAYS
@@ -27,7 +23,6 @@ from engine.model.state import Generation
 from engine.model.status import ENDED_WELL, Status
 from engine.model.target import Target
 from engine.model.timing import PlannedStart
-from engine.model.unit_state import UnitId
 from engine.schedules.clock import business_date, local
 
 _ONE_DAY = timedelta(days=1)
@@ -70,7 +65,7 @@ class Verdict(NamedTuple):
 
 
 def judge(registry: Registry, wanted: Prerequisite, waiter: Generation) -> Verdict:
-    return _Inquiry(registry, wanted, waiter).verdict()
+    return Inquiry(registry, wanted, waiter).verdict()
 
 
 class Awaited(NamedTuple):
@@ -90,10 +85,10 @@ def awaited_on(
     registry: Registry, wanted: Prerequisite, waiter: Generation, day: date
 ) -> Awaited | None:
     """None if that date does not count. The waiter may be a sketch."""
-    return _Inquiry(registry, wanted, waiter).awaited_on(day)
+    return Inquiry(registry, wanted, waiter).awaited_on(day)
 
 
-class _Inquiry:
+class Inquiry:
     """One look at what one generation waits for."""
 
     def __init__(self, registry: Registry, wanted: Prerequisite, waiter: Generation) -> None:
@@ -290,7 +285,46 @@ class _Inquiry:
         standing = Standing.DONE if status in ENDED_WELL else Standing.LACKING
         return Finding(item, standing, generation, status, generation.number)
 
-    def refreshed(self, item: Item) -> Item | None:
+    def still_lacking(self, known: Item, changed: list[Work]) -> Item | None:
+        """An item that keeps the unit waiting, given one that did, and the work that has changed.
+
+        None if only a full judgment can tell.
+        """
+        item = self._refreshed(known)
+        if item is None:
+            return None
+        newest = self._newest(item, changed)
+        if newest.day != item.day and self._wanted.dates in ("same", "previous"):
+            return None  # that may be the date to wait for now
+        finding = self.look_up(item)
+        is_lacking = finding.standing is Standing.LACKING
+        is_under_way = finding.generation is not None and not finding.generation.has_ended
+        only_last_counts = self._wanted.starts == "last"
+        # In a queue that never runs dry, the newest work is that which stays lacking the longest.
+        if newest is not item and (only_last_counts or is_under_way or not is_lacking):
+            if newest.day == item.day and self._is_unplanned_and_lacking(newest):
+                return newest
+            if only_last_counts:
+                return None
+        return item if is_lacking else None
+
+    def _newest(self, item: Item, changed: list[Work]) -> Item:
+        """Of an item, and of that work whose date may count."""
+        last_day = self._waiter.date
+        if self._wanted.dates == "previous":
+            last_day -= _ONE_DAY
+        others = (Item(work.date, work=work) for work in changed if work.date <= last_day)
+        return max([item, *others], key=_age_order)
+
+    def _is_unplanned_and_lacking(self, item: Item) -> bool:
+        """Work that no planned start can stand for is an item by itself."""
+        assert item.work
+        kinds = [WorkKind.OCCURRENCE, WorkKind.INITIATED]
+        if not day_plan(self._registry.last_good(self._name), item.day).starts:
+            kinds.append(WorkKind.HAND)
+        return item.work.kind in kinds and self.look_up(item).standing is Standing.LACKING
+
+    def _refreshed(self, item: Item) -> Item | None:
         """The item with its record as it is now. None if only a full judgment can tell."""
         if item.start:
             date_work = DateWork(self._registry, self._name, item.day)
@@ -304,11 +338,11 @@ class _Inquiry:
 
     def _verdict_in_set(self) -> Verdict:
         job_set = self._waiter.set
-        active = [flow.generation for flow in self._registry.queues[self._name].active.values()]
-        stored = self._registry.history.in_set(job_set.id)
+        changed = self._registry.world.changes.generations.values()
+        stored = self._registry.history.in_set(job_set.id, self._name)
         members = [
             self._registry.generation(member.id) or member
-            for member in (*active, *stored)
+            for member in (*changed, *stored)
             if member.jobnet == self._name and member.set.first == job_set.first
         ]
         counted = [member for member in members if member.root.status is not Status.SKIPPED]
@@ -360,53 +394,3 @@ class _Inquiry:
 
 def _age_order(item: Item) -> tuple[date, float, int]:
     return item.day, item.time, item.work.id if item.work else 0
-
-
-class Waiters:
-    """The units that wait for another jobnet, by that jobnet's name."""
-
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
-        self._waiting: defaultdict[str, dict[AttemptKey, Item | None]] = defaultdict(dict)
-
-    def add(self, flow: Flow, unit: UnitId) -> None:
-        """A unit has begun to wait. It may end at once."""
-        name = self._registry.present_name(flow.graph.prerequisites[unit].jobnet)
-        self._waiting[name][flow.key(unit)] = None
-        self._look(name, flow.key(unit))
-
-    def look_again(self, names: set[str]) -> None:
-        """Something has changed in these jobnets."""
-        if not self._waiting:
-            return
-        for name in sorted(names & self._waiting.keys()):
-            for key in list(self._waiting[name]):
-                self._look(name, key)
-            if not self._waiting[name]:
-                del self._waiting[name]
-
-    def forget_lacking(self, name: str) -> None:
-        """A jobnet's plan may be another now, so its waiters must be judged in full."""
-        if name in self._waiting:
-            self._waiting[name] = dict.fromkeys(self._waiting[name])
-
-    def _look(self, name: str, key: AttemptKey) -> None:
-        waiting = self._waiting[name]
-        flow = self._registry.flows.get(key.generation)
-        if flow is None or not flow.is_running(key.unit) or flow.key(key.unit) != key:
-            del waiting[key]
-            return
-        with flow.blame():
-            wanted = flow.graph.prerequisites[key.unit]
-            inquiry = _Inquiry(self._registry, wanted, flow.generation)
-            known = waiting[key]
-            item = inquiry.refreshed(known) if known else None
-            if item and inquiry.look_up(item).standing is Standing.LACKING:
-                return
-            verdict = inquiry.verdict()
-            if verdict.status is not Status.RUNNING:
-                del waiting[key]
-                end(flow, key.unit, verdict.status, verdict.reason)
-                flow.mark_dirty()
-            elif verdict.lacking and wanted.starts == "all":  # under "last", a newer one may come
-                waiting[key] = verdict.lacking[-1].item

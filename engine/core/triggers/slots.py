@@ -3,125 +3,149 @@
 Units start by their priority, and equals in the order of their turns. A unit takes all its slots at
 once or none, and what it holds is all that it and its contents need of any pool. So nothing can
 deadlock. While a unit waits, it reserves the slots that it needs, so that its equals cannot starve
-it. Units with the same demand stand in one line, and only the first of each line is looked at.
+it.
+
+There may be thousands of pools and hosts, and a job's end concerns few of them. So units with the
+same demand stand in one line, and each line at a gate that lacks room for it. Only the lines at
+*open* gates are looked at. A gate opens when a slot of it is freed, and closes when none of its
+lines can pass. One that has room, but only reserved room, stays open, since a reservation can lapse
+in many ways.
 """
 
 import heapq
-from collections import Counter, OrderedDict
-from itertools import count
-from typing import NamedTuple
+from collections import defaultdict
 
-from engine.core.changes import UnitKey
 from engine.core.flow import readiness
 from engine.core.flow.flow import Flow
-from engine.core.triggers.demands import Demand, demand_of
-from engine.core.triggers.occupancy import LOCAL, Occupancy, Reserved
-from engine.model.status import Status
+from engine.core.triggers.demands import Gate, Pool, demand_of
+from engine.core.triggers.lines import Head, Line, Lines
+from engine.core.triggers.occupancy import LOCAL, NONE_RESERVED, Occupancy, Reserved
+from engine.core.world import World
+from engine.model.jobnet import Settings
 from engine.model.unit_state import UnitId
-
-
-class _Waiting(NamedTuple):
-    ticket: int
-    flow: Flow
-    unit: UnitId
-
-
-class _Head(NamedTuple):
-    """Stands for a line. The lowest goes first. Its ticket may be of a unit that has left since."""
-
-    rank: int
-    ticket: int
-    demand: Demand
+from engine.model.units import Weight
 
 
 class SlotQueue:
-    def __init__(self, occupancy: Occupancy) -> None:
+    def __init__(self, world: World, occupancy: Occupancy) -> None:
+        self._world = world
         self._occupancy = occupancy
-        self._lines: dict[Demand, OrderedDict[UnitKey, _Waiting]] = {}
-        self._heads: list[_Head] = []  # a heap, with one for each line
-        self._line_of: dict[UnitKey, Demand] = {}
-        self._lines_on: Counter[str | None] = Counter()
-        self._tickets = count()
+        self._lines = Lines()
+        self._open: set[Gate] = set()
+        self._reserved_room: set[Gate] = set()  # the gates that stay open after this dispatch
+        self._unreachable = occupancy.unreachable
+        self._take_settings(world.settings)
+        occupancy.on_freed = self._open_gates_of
 
     def enqueue(self, flow: Flow, unit: UnitId) -> None:
-        """A unit that stands in its line already keeps its place. With a new demand it moves."""
-        key = UnitKey(flow.generation.id, unit)
         demand = demand_of(flow, unit)
-        earlier = self._line_of.get(key)
-        if earlier == demand:
-            line = self._lines[demand]
-            line[key] = _Waiting(line[key].ticket, flow, unit)
-            return
-        if earlier:
-            del self._lines[earlier][key]
-        ticket = next(self._tickets)
-        if demand not in self._lines:
-            self._lines[demand] = OrderedDict()
-            self._lines_on[demand.on] += 1
-            heapq.heappush(self._heads, _Head(-demand.priority, ticket, demand))
-        self._lines[demand][key] = _Waiting(ticket, flow, unit)
-        self._line_of[key] = demand
+        if demand not in self._lines.by_demand:
+            self._open.add(demand.on)
+        self._lines.add(flow, unit, demand)
+
+    # What opens gates.
+
+    def _open_gates_of(self, freed: Pool | str) -> None:
+        if self._lines.by_demand:
+            self._open.add(freed)
+            self._open.update(self._workgroups_of.get(freed, ()))
+
+    def _take_settings(self, settings: Settings) -> None:
+        self._settings = settings
+        self._workgroups_of: defaultdict[Gate, list[str]] = defaultdict(list)  # by host
+        self._reserving_workgroups = []
+        for name, workgroup in settings.workgroups.items():
+            for host in workgroup.hosts:
+                self._workgroups_of[host].append(name)
+            if workgroup.mode == "all":
+                self._reserving_workgroups.append(name)
+
+    def _open_all_if_limits_changed(self) -> None:
+        if self._settings is not self._world.settings:
+            self._take_settings(self._world.settings)
+            self._open.update(self._lines.standing)
+        if self._unreachable != self._occupancy.unreachable:
+            self._unreachable = self._occupancy.unreachable
+            self._open.update(self._lines.standing)
+
+    # Going through the open ones.
 
     def dispatch(self) -> None:
         """Begin every unit that has room, the most urgent first.
 
         It returns early after one that is no job, whose contents must first join the queue.
         """
-        if not self._heads:
-            return
-        occupancy = self._occupancy
-        reserved = Reserved({}, {})
-        passed_over: list[_Head] = []
-        full: set[str | None] = set()  # the hosts and workgroups that have no room
-        while self._heads and not full.issuperset(self._lines_on):
-            head = self._heads[0]
-            demand = head.demand
-            first = self._first_in(demand)
-            if first is None:
-                self._close_first_line()
-            elif first.ticket != head.ticket:
-                heapq.heapreplace(self._heads, _Head(head.rank, first.ticket, demand))
-            elif (hosts := occupancy.hosts_for(demand.on, reserved)) is None:
-                full.add(demand.on)
-                passed_over.append(self._pass_over(reserved))
-            elif demand.requests and not occupancy.pools_have_room(demand, reserved):
-                passed_over.append(self._pass_over(reserved))
-            else:
-                self._begin(first, demand, hosts)
-                if demand.on is None:
+        self._open_all_if_limits_changed()
+        turns: list[Head] = []  # a heap, with the next line of each open gate
+        for gate in list(self._open):
+            self._give_turn(turns, gate, self._lines.standing.first(gate))
+        while turns:
+            head = heapq.heappop(turns)
+            line = self._lines.by_demand[head.demand]
+            gate = line.gate
+            if not self._has_any_room(gate, head):
+                self._open.remove(gate)
+                continue
+            if self._lines.refresh(line) and self._may_pass(line):
+                self._begin(line)
+                if head.demand.on is None:
                     break
-        for head in passed_over:
-            heapq.heappush(self._heads, head)
+            self._give_turn(turns, gate, self._lines.standing.after(gate, head))
+        self._open |= self._reserved_room
+        self._reserved_room.clear()
 
-    def _first_in(self, demand: Demand) -> _Waiting | None:
-        """Units that were held, killed or reset since they queued leave when they come first."""
-        line = self._lines[demand]
-        while line:
-            first = next(iter(line.values()))
-            if first.flow.states[first.unit].status is Status.QUEUED:
-                return first
-            self._leave(demand)
-        return None
+    def _give_turn(self, turns: list[Head], gate: Gate, head: Head | None) -> None:
+        if head:
+            heapq.heappush(turns, head)
+        else:
+            self._open.remove(gate)
 
-    def _leave(self, demand: Demand) -> None:
-        key, _ = self._lines[demand].popitem(last=False)
-        del self._line_of[key]
+    def _has_any_room(self, gate: Gate, head: Head) -> bool:
+        """If a gate has not one slot for this line, it has none for those behind it."""
+        return self._occupancy.admits(gate, 1) and not self._is_reserved(gate, 1, head)
 
-    def _close_first_line(self) -> None:
-        demand = heapq.heappop(self._heads).demand
-        del self._lines[demand]
-        self._lines_on[demand.on] -= 1
-        if not self._lines_on[demand.on]:
-            del self._lines_on[demand.on]
+    def _may_pass(self, line: Line) -> bool:
+        """Whether all its gates have room for its first unit. If not, it goes to one that lacks it.
 
-    def _pass_over(self, reserved: Reserved) -> _Head:
-        head = heapq.heappop(self._heads)
-        self._occupancy.reserve(head.demand, reserved)
-        return head
+        A gate that is full comes before one that is only reserved, since a full one can be closed.
+        """
+        demand = line.head.demand
+        needs: tuple[tuple[Gate, Weight], ...] = ((demand.on, 1), *demand.requests)
+        for gate, weight in needs:
+            if not self._occupancy.admits(gate, weight):
+                self._lines.move(line, gate)
+                return False
+        for gate, weight in needs:
+            if self._is_reserved(gate, weight, line.head):
+                self._lines.move(line, gate)
+                return False
+        return True
 
-    def _begin(self, waiting: _Waiting, demand: Demand, hosts: tuple[str, ...]) -> None:
-        _, flow, unit = waiting
-        self._leave(demand)
+    def _is_reserved(self, gate: Gate, weight: Weight, head: Head) -> bool:
+        """Whether the room that a gate has is kept for earlier lines. The gate then stays open."""
+        reserved = self._reserved_at(gate, head)
+        if not any(reserved) or self._occupancy.admits(gate, weight, reserved):
+            return False
+        self._reserved_room.add(gate)
+        return True
+
+    def _reserved_at(self, gate: Gate, head: Head) -> Reserved:
+        """What the earlier lines keep of a gate. Counting stops when nothing is left of it."""
+        if not gate:  # the engine's own machine, or no host at all
+            return NONE_RESERVED
+        reserved = Reserved({}, {})
+        for needed in [gate] if isinstance(gate, Pool) else self._reserving_workgroups:
+            for demand in self._lines.ahead_of(head, needed):
+                self._occupancy.reserve(demand, reserved)
+                if not self._occupancy.admits(gate, 1, reserved):
+                    return reserved
+        return reserved
+
+    def _begin(self, line: Line) -> None:
+        demand = line.head.demand
+        hosts = self._occupancy.hosts_for(demand.on, self._reserved_at(demand.on, line.head))
+        _, flow, unit = self._lines.take_first(line)
+        self._lines.refresh(line)
         with flow.blame():
             readiness.begin(flow, unit, () if hosts == (LOCAL,) else hosts)
             if flow.holds_slots(unit):  # a spent `once` job has failed instead

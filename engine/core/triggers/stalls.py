@@ -36,6 +36,9 @@ _BETWEEN_LOOKS_AT_A_WAIT = 12 * HOUR
 _LONGEST_GRACE_AFTER_FREEZE = 6 * HOUR
 UNPAIRED_FOR = DAY
 
+_Awaited = dict[Flow, list[Flow]]
+"""What each generation waits for. The looks of one tick share it, as they end no wait."""
+
 
 class StallWatch:
     def __init__(self, registry: Registry, occupancy: Occupancy, conditions: Conditions) -> None:
@@ -71,12 +74,13 @@ class StallWatch:
             heapq.heappush(self._alarms, (time, name))
 
     def tick(self, until: float) -> None:
+        awaited: _Awaited = {}
         while self._alarms and self._alarms[0][0] <= until:
             time, name = heapq.heappop(self._alarms)
             if self._next_look.get(name) == time:
                 del self._next_look[name]
                 with Blame(name):
-                    look = _Look(self, name)
+                    look = _Look(self, name, awaited)
                     look.at_jobnet()
                 self._look_at(name, look.again_at)
 
@@ -85,14 +89,15 @@ class StallWatch:
         problem = flow.problem(Topic.STALL)
         if problem and not flow.ended:
             unit = flow.graph.by_path.get(problem.unit, ROOT)
-            if not _Look(self, flow.generation.jobnet).at_unit(flow, unit):
+            if not _Look(self, flow.generation.jobnet, {}).at_unit(flow, unit):
                 flow.close_problem(Topic.STALL)
 
 
 class _Look:
     """One look at one jobnet. Each `at_` method gives the reason of a stall, or none."""
 
-    def __init__(self, watch: StallWatch, name: str) -> None:
+    def __init__(self, watch: StallWatch, name: str, awaited: _Awaited) -> None:
+        self._awaited = awaited
         self._watch = watch
         self._registry = watch.registry
         self._name = name
@@ -321,18 +326,22 @@ class _Look:
 
     def _at_ring(self, flow: Flow) -> Reason:
         """The member whose change has closed a ring is looked at for that change, and finds it."""
-        trails = [[flow]]
-        seen = set()
-        while trails:
-            trail = trails.pop()
-            for other in self._awaited_by(trail[-1]):
-                if other is flow:
-                    ring = " -> ".join(member.target() for member in (*trail, flow))
-                    return Because.WAIT_FOR_EACH_OTHER(ring=ring)
-                if other.generation.id not in seen:
-                    seen.add(other.generation.id)
-                    trails.append([*trail, other])
-        return NO_REASON
+        awaited_from: dict[Flow, Flow] = {}
+        pending = [flow]
+        while pending and flow not in awaited_from:
+            waiter = pending.pop()
+            if waiter not in self._awaited:
+                self._awaited[waiter] = list(dict.fromkeys(self._awaited_by(waiter)))
+            for other in self._awaited[waiter]:
+                if other not in awaited_from:
+                    awaited_from[other] = waiter
+                    pending.append(other)
+        if flow not in awaited_from:
+            return NO_REASON
+        ring = [flow, awaited_from[flow]]
+        while ring[-1] is not flow:
+            ring.append(awaited_from[ring[-1]])
+        return Because.WAIT_FOR_EACH_OTHER(ring=" -> ".join(map(Flow.target, reversed(ring))))
 
     def _awaited_by(self, flow: Flow) -> list[Flow]:
         """The generations that one waits for, if that is all that it does."""

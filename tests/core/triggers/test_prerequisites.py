@@ -151,3 +151,23 @@ def test_a_wait_for_a_failure_that_was_only_acknowledged_stalls_whatever_is_usua
         sim.do(Rerun(target=failed))
         sim.finish_all()
         sim.advance(DAY - HOUR)
+
+
+def test_a_waiter_that_looked_back_takes_its_own_date_once_that_has_work(sim):
+    sim.define("other", 'schedule = { at = "10:00", days = 4 }' + JOB)
+    work_until(sim, "2027-01-05 12:00", failing_at="2027-01-04 10:00")
+    wait = waiter(sim)
+    sim.do(Start("other", date=date(2027, 1, 5)))
+    assert wait()[0] == "running"
+    sim.finish_all()
+    assert wait()[0] == "succeeded"
+
+
+def test_under_last_a_newer_success_ends_the_wait_for_a_failure(sim):
+    sim.define("other", 'params.N = ""' + JOB).start("other")
+    sim.finish_all(a=1)
+    wait = waiter(sim, ', starts = "last"')
+    sim.start("other", N="2")
+    assert wait()[0] == "running"
+    sim.finish_all()
+    assert wait()[0] == "succeeded"

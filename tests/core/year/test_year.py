@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.core.flow.rerun_choice import _Choice
+from engine.core.flow.rerun_choice import Choice
 from engine.core.ledger import Ledger
 from engine.core.triggers import prerequisites, stalls
 from engine.core.triggers.occupancy import Occupancy
@@ -39,9 +39,9 @@ def everything_is_done(inquiry, item):
     ("owner", "rule", "sabotage", "complaint"),
     [
         (Ledger, "spent", lambda *_: None, "is repeated unforced"),
-        (_Choice, "void_approvals", lambda *_, **__: None, "was approved"),
-        (prerequisites._Inquiry, "look_up", everything_is_done, "runs before"),
-        (Occupancy, "pools_have_room", lambda *_: True, "the pool is exceeded"),
+        (Choice, "void_approvals", lambda *_, **__: None, "was approved"),
+        (prerequisites.Inquiry, "look_up", everything_is_done, "runs before"),
+        (Occupancy, "_fits", lambda *_: True, "the pool is exceeded"),
         (stalls._Look, "at_jobnet", lambda *_: None, "is lost in silence"),
     ],
     ids=["the ledger's check", "voiding approvals", "prerequisites", "pools", "stalls"],

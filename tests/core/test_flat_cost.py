@@ -1,0 +1,172 @@
+"""Each item of some work costs as much at five times the size.
+
+Cost is counted in calls of functions, which no load on the machine changes.
+"""
+
+import cProfile
+from contextlib import suppress
+from functools import partial
+
+import pytest
+
+from engine.model.commands import Approve, Rerun, RerunMode, Start
+from engine.model.errors import Refusal
+from tests.sim import Sim
+
+SMALL = 10
+LARGE = 50
+JOB = 'jobs.a.run = "x"\n'
+
+
+def lines(count, template):
+    """The template for each `number`, which may also name the one `before`."""
+    return "".join(
+        template.format(number=number, before=number - 1) + "\n" for number in range(1, count + 1)
+    )
+
+
+def write(sim, name, text):
+    (sim.folder / f"{name}.toml").write_text(text)
+
+
+def finish_with_writes(sim):
+    while sim.running:
+        key = next(iter(sim.running))
+        sim.exit(key, code=0, writes={"LAST": str(key.unit)})
+
+
+# Each of these prepares some work, and returns what is to be counted.
+
+
+def writes_after(first, sim, size):
+    units = 'jobs.own{number}.run = "x"\n'
+    units += f'jobs.j{{number}} = {{{{ run = "x", after = ["{first}", "j{{before}}"] }}}}'
+    write(sim, "_settings", "max_jobs = 1")
+    sim.define("net", f'{JOB}jobs.j0.run = "x"\n{lines(size, units)}').start("net")
+    return partial(finish_with_writes, sim)
+
+
+def jobs_that_write_after_a_common_one(sim, size):
+    return writes_after("a", sim, size)
+
+
+def jobs_that_write_after_one_of_their_own(sim, size):
+    return writes_after("own{number}", sim, size)
+
+
+def queued_in_pairs(keys, settings, sim, size):
+    write(sim, "_settings", f"max_jobs = 1000\npools.db = 3\n{lines(size, settings)}")
+    pair = 'jobs.j{number} = {{ run = "x", for_each.V = ["1", "2"], ' + keys + " }}"
+    sim.define("net", lines(size, pair)).start("net")
+    return sim.finish_all
+
+
+def full_pools(sim, size):
+    return queued_in_pairs('pools.p{number} = "all"', "pools.p{number} = 2", sim, size)
+
+
+def pools_beside_a_shared_one(sim, size):
+    return queued_in_pairs('pools = ["p{number}", "db"]', "pools.p{number} = 1", sim, size)
+
+
+def full_hosts(sim, size):
+    host = 'hosts.h{number} = {{ ssh = "h", max_jobs = 1 }}'
+    return queued_in_pairs('on = "h{number}"', host, sim, size)
+
+
+def fan_outs_at_their_max_parallel(sim, size):
+    return queued_in_pairs("max_parallel = 1", "", sim, size)
+
+
+def approvals_before_a_rerun(sim, size):
+    approval = 'jobs.ok{number} = {{ approval = "?", after = "ok{before}" }}'
+    sim.define("net", f'jobs.ok0.run = "x"\n{lines(size, approval)}').start("net")
+    sim.finish_all()
+    for number in range(1, size + 1):
+        sim.do(Approve(target=f"net/ok{number}"))
+    return partial(sim.do, Rerun(target="net/ok0", mode=RerunMode.ONLY))
+
+
+def approvals_before_a_start_in_a_chain(sim, size):
+    sim.define("net", "chain = true\n" + lines(size, 'jobs.ok{number}.approval = "?"') + JOB)
+
+    def start():
+        with suppress(Refusal):
+            sim.do(Start("net", at="a"))
+
+    return start
+
+
+def waiters(wait, sim, size):
+    write(sim, "_settings", "max_jobs = 1")
+    write(sim, "other", lines(size, 'jobs.j{number}.run = "x"'))
+    sim.define("net", lines(size, wait))
+    sim.start("other")
+    sim.start("net")
+
+    def wait_and_finish():
+        sim.advance(1000)  # so that they are looked at for stalls
+        sim.finish_all()
+
+    return wait_and_finish
+
+
+def waiters_for_a_jobnet(sim, size):
+    return waiters('jobs.w{number}.wait_jobnet = "other"', sim, size)
+
+
+def waiters_for_its_units(sim, size):
+    return waiters('jobs.w{number}.wait_jobnet = "other/j{number}"', sim, size)
+
+
+def awaited_in_a_queue_that_never_runs_dry(starts, sim, size):
+    write(sim, "other", f'params.N = ""\n{JOB}')
+    sim.define("net", f'jobs.w.wait_jobnet = {{ target = "other", starts = "{starts}" }}')
+    sim.start("other")
+    sim.start("net")
+
+    def trickle():
+        for number in range(size):
+            sim.start("other", N=str(number))
+            sim.exit(next(iter(sim.running)), code=0)
+
+    return trickle
+
+
+def generations_that_are_all_awaited(sim, size):
+    return awaited_in_a_queue_that_never_runs_dry("all", sim, size)
+
+
+def generations_of_which_the_last_is_awaited(sim, size):
+    return awaited_in_a_queue_that_never_runs_dry("last", sim, size)
+
+
+def calls_for_each(prepare, folder, size):
+    folder.mkdir()
+    work = prepare(Sim(folder), size)
+    with cProfile.Profile() as profile:
+        work()
+    return sum(entry.callcount for entry in profile.getstats()) / size
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [
+        jobs_that_write_after_a_common_one,
+        jobs_that_write_after_one_of_their_own,
+        full_pools,
+        pools_beside_a_shared_one,
+        full_hosts,
+        fan_outs_at_their_max_parallel,
+        approvals_before_a_rerun,
+        approvals_before_a_start_in_a_chain,
+        waiters_for_a_jobnet,
+        waiters_for_its_units,
+        generations_that_are_all_awaited,
+        generations_of_which_the_last_is_awaited,
+    ],
+)
+def test_each_costs_the_same_among_more(tmp_path, prepare):
+    small = calls_for_each(prepare, tmp_path / "small", SMALL)
+    large = calls_for_each(prepare, tmp_path / "large", LARGE)
+    assert large < 1.1 * small
