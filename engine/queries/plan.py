@@ -147,7 +147,7 @@ class _Planner:
         for row in coming_starts(registry, name, self._after):
             if row.time > self._until:
                 return
-            if next(self._serials) > _MOST_STARTS:
+            if self._until != inf and next(self._serials) > _MOST_STARTS:
                 raise Misuse(
                     f"that is over the limit of {_MOST_STARTS:,} starts in one plan; "
                     "give an earlier --to, a jobnet's name or --group"

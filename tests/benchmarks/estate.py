@@ -8,7 +8,7 @@ neighbour in place of a schedule. `MINUTES=1 make bench ONLY=estate` shortens th
 import os
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from statistics import median
@@ -33,12 +33,12 @@ _MINUTES_BETWEEN_STARTS = 24 * 60 // STARTS_A_DAY
 SETTINGS = """
 timezone = "UTC"
 calendars.bank = { holidays = "JP" }
+max_jobs = 100
 """
 QUERIES = (
     "status",
     "status --json",
     "plan",
-    "plan --to 6h",
     "problems",
     "history",
     "report",
@@ -48,7 +48,7 @@ QUERIES = (
     "audit",
     "grep needle",
     "health",
-    "health --metrics",
+    "metrics",
     "reload",
 )
 
@@ -137,6 +137,17 @@ def long_run(site):
     yield Figure("From a scheduled time to its generation's start", delays.in_words(lateness))
 
 
+def first_poll(site):
+    """In another process, since taking in the answer would hold up the probes of this one."""
+    with ProcessPoolExecutor(1) as processes:
+        processes.submit(_poll_once, site.folders).result()
+
+
+def _poll_once(folders):
+    with closing(Client(folders)) as client:
+        Poller(client.ask).poll(Interest())
+
+
 def change_settings(site, more):
     site.write("_settings", SETTINGS + more)
     site.tell(Reload())
@@ -144,16 +155,18 @@ def change_settings(site, more):
 
 def edit_files(site):
     site.write("net4", definition(4).replace("echo", "echo edited"))
-    site.write("added", definition(JOBNETS))
+    site.write("added", definition(JOBNETS + 4))
     site.tell(Reload())
 
 
 def disturbances(site):
+    yield delays.disturbed_by(site, "a minute with nothing asked", partial(time.sleep, 60))
+    yield delays.disturbed_by(site, "a console's first poll", partial(first_poll, site))
     yield from delays.disturbed_by_commands(site, *QUERIES, f"backup {site.root}/backup.tar")
     yield delays.disturbed_by(site, "an edit and a new file", partial(edit_files, site))
-    same_meaning = partial(change_settings, site, "max_jobs = 32")
+    same_meaning = partial(change_settings, site, "pools.spare = 1")
     yield delays.disturbed_by(site, "a change of the settings", same_meaning)
-    new_meaning = partial(change_settings, site, 'max_jobs = 32\ndefaults.kill_grace = "5s"')
+    new_meaning = partial(change_settings, site, 'pools.spare = 1\ndefaults.kill_grace = "5s"')
     yield delays.disturbed_by(site, "a change of every definition", new_meaning)
 
 

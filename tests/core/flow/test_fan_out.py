@@ -285,7 +285,7 @@ def test_nothing_gets_past_approvals_that_are_still_to_be_made(sim):
 def test_the_copies_of_a_written_list_share_one_definition(sim):
     values = list(map(str, range(500)))
     sim.define("net", f'jobs.load = {{ for_each.N = {values}, run = "{"x" * 10_000}" }}')
-    assert len(encode(sim.registry.in_force("net"))) < 15_000
+    assert len(encode(sim.registry.definition("net"))) < 15_000
 
 
 def test_rerun_current_gives_the_copies_the_new_keys(sim):
