@@ -96,6 +96,7 @@ class Repair(Stored):
     recovery_waived: bool = False  # its failure calls for no recovery unit and no error route
     reopened_at: int = 0  # of a jobnet: the revision at which a rerun opened it again
     behind: tuple[UnitId, ...] = ()  # units upstream that run again, which it must not overtake
+    awaited_rerun: float = 0.0  # of a jobnet: seconds from each end to the rerun that reopened it
 
 
 class Order(Stored):

@@ -202,6 +202,6 @@ def _of_jobnet(snapshot: Snapshot, name: str) -> Iterator[_Sample]:
         last = ended[0]
         yield _Sample("last_succeeded", last.root.status in SUCCESSFUL)
         yield _Sample("last_end_timestamp_seconds", last.root.ended or 0)
-        yield _Sample("last_duration_seconds", (last.root.ended or 0) - (last.started or 0))
+        yield _Sample("last_duration_seconds", last.took)
         yield _Sample("last_late", bool(last.root.punctuality.late))
         yield _Sample("last_start_delay_seconds", max(0, (last.started or 0) - last.planned))

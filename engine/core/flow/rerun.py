@@ -199,6 +199,8 @@ def _reopen(flow: Flow, jobnet: UnitId) -> None:
         state.visit.suspended = False
         state.steering.stop = None
         state.steering.overruled = False
+        if state.started is not None and state.ended is not None:
+            state.repair.awaited_rerun += max(0.0, flow.world.now - state.ended)
         state.ended = None
         state.order.end_state = None
         state.punctuality.expires = None

@@ -103,5 +103,5 @@ def _cell(state: UnitState) -> Cell:
         late=bool(state.punctuality.late),
     )
     if state.status in ENDED and state.started is not None and state.ended is not None:
-        cell.took = state.ended - state.started
+        cell.took = max(0.0, state.ended - state.started - state.repair.awaited_rerun)
     return cell

@@ -1,6 +1,7 @@
 """One jobnet's units by its last generations."""
 
 from engine.api.past_queries import GetGrid
+from engine.model.commands import Rerun
 
 FAN_OUT = """
     jobs.list.run = "true"
@@ -50,3 +51,18 @@ def test_a_grid_is_a_window_on_rows_and_columns(sim):
     assert [view.generation for view in grid.generations] == [3, 4]
     assert (list(cells(grid)), grid.size, grid.more) == (["b", "c"], 4, True)
     assert not sim.ask(GetGrid("net", count=5)).more
+
+
+def test_a_nested_jobnets_time_leaves_out_its_waits_for_a_rerun(sim):
+    sim.define("net", 'jobs.inner.jobs.a.run = "true"').start("net")
+    for code in (1, 1, 0):
+        sim.advance(5)
+        sim.finish("net/inner/a", code)
+        if code:
+            sim.advance(3600)
+            sim.do(Rerun(target="net/inner/a"))
+    sim.restart()
+    assert cells(sim.ask(GetGrid("net"))) == {
+        "inner": [("succeeded", 15)],
+        "inner/a": [("succeeded", 5)],
+    }
