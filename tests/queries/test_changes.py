@@ -1,5 +1,7 @@
 """The record of what has been put in force."""
 
+import pytest
+
 from engine.api.past_queries import GetChanges
 from engine.core.inputs import PruneRecords
 from engine.model.commands import Rename
@@ -80,6 +82,26 @@ def test_a_password_that_has_become_a_secret_is_masked_in_old_entries_too(sim, m
     shown = repr(rows(sim))
     assert "load *** *** ftp://me:***@host/" in shown
     assert not any(secret in shown for secret in ("hunter2", "tok-12345", "swordfish"))
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("ftp://me:p@ss@host/a@b", "ftp://me:***@host/a@b"),
+        ("smtp://me@example.com:pass@host", "smtp://me@example.com:***@host"),
+        (f"https://aws:{'token' * 300}@host/", "https://aws:***@host/"),
+        (
+            "postgresql://db/batch?password=pass&user=me",
+            "postgresql://db/batch?password=***&user=me",
+        ),
+        ("ftp://me:${KEY}@host/?password=$KEY", "ftp://me:${KEY}@host/?password=$KEY"),
+        ("https://me@host:8080/a@b", "https://me@host:8080/a@b"),
+    ],
+    ids=lambda url: url[:20],
+)
+def test_a_password_in_a_url_is_masked_whole_and_nothing_else_is(sim, written, shown):
+    sim.define("net", f'jobs.a.run = "load {written}"')
+    assert f'"load {shown}"' in rows(sim, "net")[0].files[0].new_text
 
 
 def test_the_password_of_the_database_is_not_even_stored(sim):

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from engine.api.client import Client
-from engine.api.past_queries import SearchLogs
+from engine.api.past_queries import GetChanges, SearchLogs
 from engine.api.protocol import state_address
 from engine.api.queries import GetBoard, GetLog
 from engine.model.commands import Approve, Start
@@ -77,6 +77,21 @@ def test_access_is_enforced_by_the_engine_and_the_audit_names_the_real_user(shar
     as_user("daemon", lambda: shared.tell(Approve(target="net/ok")))
     assert shared.json("audit")[-1].items() >= {"user": "daemon", "action": "approve"}.items()
     assert all(not path.stat().st_mode & 0o077 for path in (shared.state, *shared.state.rglob("*")))
+
+
+def test_changes_are_shown_to_readers_alone_and_without_secrets_that_they_cannot_open(shared):
+    shared.write("db.key", "hunter2-db").chmod(0o600)
+    shared.write("_settings", 'access.read = "nobody"')
+    shared.write("net", 'jobs.a.run = "load hunter2-db"').chmod(0o600)
+    shared.serve()
+    shared.define("net", 'jobs.a = { run = "load $KEY", secrets.KEY.file = "db.key" }').chmod(0o600)
+
+    def changes():
+        return shared.ask(GetChanges(jobnet="net"))
+
+    shown = as_user("nobody", changes)
+    assert "load ***" in shown and "hunter2" not in shown
+    assert "not under [access] read" in as_user("daemon", changes)
 
 
 def test_a_folder_of_another_user_is_served_only_with_a_state_named_outright(shared):

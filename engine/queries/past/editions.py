@@ -23,7 +23,11 @@ from engine.queries.snapshot import Snapshot
 from engine.store.editions import EditionReader
 
 _MOST_ROWS = 200
-_PASSWORD_IN_URL = re.compile(r"(://[^\s/:@\"']{0,200}:)(?!\$)[^\s/@\"']{1,200}@")
+# One that begins with a $ is a variable. As for `urlsplit`, a login ends at the last @.
+_PASSWORDS_IN_URLS = (
+    re.compile(r"(://[^\s/:\"']*:)(?!\$)[^\s/\"']+(?=@)"),
+    re.compile(r"([?&]password=)(?!\$)[^\s&\"']+", re.IGNORECASE),
+)
 _NO_FILE = SourceFile("", "", "")
 
 
@@ -103,7 +107,9 @@ class _MaskedTexts:
         text = self._reader.text(file.digest)
         for part in self._secrets_of(jobnet):
             text = text.replace(part, "***")
-        return _PASSWORD_IN_URL.sub(r"\1***@", text)
+        for pattern in _PASSWORDS_IN_URLS:
+            text = pattern.sub(r"\1***", text)
+        return text
 
     def _gather_secrets(self, jobnet: str) -> list[str]:
         registry = self._registry
