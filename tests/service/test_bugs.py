@@ -221,12 +221,12 @@ WHILE_SERVING = {
 }
 AT_THE_START = ["EngineStarted", "StateRestored", "Resumed", "CaughtUp"]
 ABOUT_TROUBLE = ["PartReported", "BugMet"]
-NOT_TRIED = ["TicketNoted"]  # it takes both a shared state and a real host
+WITH_A_SHARED_STATE = ["TicketNoted"]  # in tests/executors/remote/test_take_over.py
 
 
 def test_every_kind_of_input_is_among_those_that_are_tried():
     tried = {*WHILE_SERVING, *AT_THE_START, *ABOUT_TROUBLE, "EngineStopping"}
-    assert {kind.__name__ for kind in get_args(Input)} == {*tried, *NOT_TRIED}
+    assert {kind.__name__ for kind in get_args(Input)} == {*tried, *WITH_A_SHARED_STATE}
 
 
 def test_other_jobnets_go_on_while_one_kind_of_input_keeps_failing(site, rig, victims):

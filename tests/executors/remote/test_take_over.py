@@ -10,6 +10,8 @@ from tests.harness import gate, until
 from tests.hurried import hurry
 from tests.lab.network import USER
 from tests.postgres import Engines, Server, becomes
+from tests.rigged import Rig
+from tests.service.test_bugs import await_problem
 
 JOB = f"echo ran >> ran; echo before; {gate('go')}; echo after; exit 7"
 TICKETS = "SELECT count(*) FROM jobnet_rows WHERE name = 'tickets' AND deleted IS NULL"
@@ -82,6 +84,25 @@ def test_an_engine_that_wakes_after_the_clean_up_runs_and_spoils_nothing(engines
     until(lambda: east.log("net/a") == b"before\nafter\n", "the whole log")
     assert (east.view("net/a").code, west.log("net/a")) == (7, b"before\nafter\n")
     assert (db1.lines("ran"), db1.scratch()) == (["ran"], [])
+
+
+def test_a_job_whose_ticket_meets_a_bug_is_not_sent_until_that_is_over(engines, lab, db1):
+    engines.settings(lab.settings(db1))
+    engines.write("net", 'jobs.a = { on = "db1", run = "echo ran >> ran" }')
+    engines.write("local", 'jobs.a.run = "true"')
+    east = engines.add("east")
+    rig = Rig(east)
+    rig.set(input="TicketNoted")
+    target = east.serve().start("net")
+    await_problem(east, "Injected('TicketNoted')")
+    assert east.ended(east.start("local")).status == "succeeded"
+    assert (db1.lines("ran"), db1.scratch()) == ([], [])
+
+    rig.set()
+    assert east.ended(target).status == "succeeded"
+    assert db1.lines("ran") == ["ran"]
+    until(lambda: is_clean(engines, db1), "the clean-up")
+    rig.take_tracebacks()
 
 
 def test_jobs_of_a_state_in_sqlite_move_into_the_database(engines, lab, db1, db2):
