@@ -113,6 +113,8 @@ class FileNotifier:
             was_made_anew = subscription.folders.get(folder, identity) != identity
             if was_made_anew or folder not in self._by_folder:
                 self._watcher_is_outdated.set()
+            elif folder not in subscription.folders and not self._watcher_is_outdated.is_set():
+                subscription.wake(folder)  # it may have changed since its scan, untold
             self._by_folder[folder].add(subscription)
         subscription.folders = identities
 

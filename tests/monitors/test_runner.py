@@ -261,3 +261,19 @@ def test_which_file_systems_are_on_a_network():
     assert all(map(mounts.is_network_type, ["nfs4", "cifs", "gpfs", "fuse.sshfs", "fuse.rclone"]))
     assert not any(map(mounts.is_network_type, ["ext4", "nfsd", "fuseblk", "fuse.fuse-overlayfs"]))
     assert not mounts.is_on_network("/proc")
+
+
+def test_who_joins_others_in_a_folder_looks_again_for_what_came_since_its_scan(tmp_path):
+    async def test():
+        notifier = FileNotifier()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(notifier.run)
+            with notifier.subscribe() as first, notifier.subscribe() as second:
+                for subscription in (first, second):
+                    subscription.listen([str(tmp_path)])
+                    with trio.fail_after(60):
+                        await subscription.wait(3600)
+                    assert subscription.take_changes() is None
+            nursery.cancel_scope.cancel()
+
+    trio.run(test)
