@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from engine.monitors.agent import file_probe
 from tests.harness import require_root
 from tests.monitors.rigs import Stepper
 
@@ -26,6 +27,20 @@ def stepper(tmp_path, killed):
     yield make
     for one in made:
         one.stop()
+
+
+@pytest.fixture
+def looked_at(monkeypatch):
+    """The paths whose stamps the probes have taken."""
+    paths = []
+    stamp_of = file_probe.stamp_of
+
+    def note_look(path, status):
+        paths.append(path)
+        return stamp_of(path, status)
+
+    monkeypatch.setattr(file_probe, "stamp_of", note_look)
+    return paths
 
 
 @pytest.fixture

@@ -129,6 +129,11 @@ class Stepper:
             return [occurrence.information[what] for occurrence in found]
         return found
 
+    def tell(self, *paths):
+        """As the kernel would."""
+        for path in paths:
+            self.subscription.wake(str(path))
+
     def take_over(self, machine, folder):
         """From now on it is that engine's monitor, in its folder."""
         self.stop()

@@ -183,9 +183,10 @@ class Inventory:
         return [name for name in self._cursor.passed_over.values() if name in self._cursor.files]
 
     def missing_from(self, listing: Listing) -> set[str]:
-        if not listing.is_whole:
-            return set()
-        return self._cursor.files.keys() - listing.files.keys()
+        if listing.looked_for is None:
+            return self._cursor.files.keys() - listing.files.keys()
+        absent = listing.looked_for - listing.files.keys()
+        return {name for name in absent if name in self._cursor.files}
 
     def reconcile(self, listing: Listing) -> list[str]:
         """Follow the files that have only moved. Return the names of those that may be changes."""

@@ -21,6 +21,7 @@ class Selection:
         self._context = context
         self._host = source.host
         self._pattern = pattern_of(source.path, source.host, context)
+        self.name_pattern = os.path.basename(os.path.normpath(self._pattern))
         self._own_folder = os.path.join(context.folder, source.path.folder)
         self._exclude = [expand_pattern(text, context.variables) for text in source.exclude]
         self._endings = endings_passed_over(self._pattern)
@@ -80,9 +81,11 @@ class Selection:
 class Listing:
     """The wanted files of one scan. A file's name is its path below the scan's base folder."""
 
-    def __init__(self, found: Scan, selection: Selection, *, is_whole: bool = True) -> None:
+    def __init__(
+        self, found: Scan, selection: Selection, looked_for: set[str] | None = None
+    ) -> None:
         self.scan = found
-        self.is_whole = is_whole  # or else it says nothing of the files that it lacks
+        self.looked_for = looked_for  # if not None, it says nothing of any other name
         self.selection = selection
         base_length = len(os.path.join(found.base, ""))
         named = {path[base_length:]: stamp for path, stamp in found.files.items()}

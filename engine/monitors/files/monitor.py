@@ -64,7 +64,7 @@ class _FileMonitor:
         self._wholeness = Wholeness(source, context, self._inventory)
         taken = () if source.existing == "always" else context.taken
         self._taken = VersionIndex({fingerprint: fingerprint for fingerprint in taken})
-        self._gone: set[str] = set()  # the names that both of the last two scans have missed
+        self._gone: set[str] = set()  # the names that two scans, or a search, have missed
         self._deleted_at: dict[str, float] = {}
         self._progress = ""  # towards a `count`, in words
         self._last: Sighting | None = None
@@ -84,6 +84,7 @@ class _FileMonitor:
         """Glance at the paths that have changed, or else scan the whole pattern."""
         if self.glances and changed is not None and not self._deleted_at:
             if listing := await self.glances.glance(changed, self._wholeness.candidates):
+                self._gone = self._inventory.missing_from(listing)
                 return listing
         listing = await self._list_all()
         found = listing.scan

@@ -41,63 +41,89 @@ def crowded(watch, inbox):
     return make
 
 
-def tell(waiting, *paths):
-    """As the kernel would."""
-    for path in paths:
-        waiting.subscription.wake(str(path))
-
-
 def test_a_new_file_costs_neither_a_look_nor_a_row_for_each_old_one(
-    crowded, inbox, killed, monkeypatch
+    crowded, inbox, killed, looked_at
 ):
     waiting = crowded()
-    looked_at = []
-    stamp_of = file_probe.stamp_of
-
-    def note_look(path, status):
-        looked_at.append(path)
-        return stamp_of(path, status)
-
-    monkeypatch.setattr(file_probe, "stamp_of", note_look)
+    looked_at.clear()
     (inbox / "new.part").write_text("new")
-    tell(waiting, inbox / "new.part")
+    waiting.tell(inbox / "new.part")
     assert waiting.look() == []
     (inbox / "new.part").rename(inbox / "new.csv")
-    tell(waiting, inbox / "new.part", inbox / "new.csv")
+    waiting.tell(inbox / "new.part", inbox / "new.csv")
     assert waiting.look("name") == ["new.csv"]
     assert encode(waiting.sightings).count("old") <= 1  # one may share its part
     assert killed or not [path for path in looked_at if "/old" in path]
     assert waiting.look() == []
 
 
+def test_a_file_that_moves_or_leaves_costs_no_look_at_the_others(crowded, inbox, killed, looked_at):
+    waiting = crowded(on=("create", "delete"))
+    looked_at.clear()
+    old = inbox / "old1.csv"
+    renamed = old.rename(inbox / "renamed.csv")
+    waiting.tell(old, renamed)
+    assert waiting.look() == []
+
+    away = renamed.rename(inbox.parent / "away.csv")
+    waiting.tell(renamed)
+    assert waiting.look("change") == ["delete"]
+    away.rename(renamed)
+    waiting.tell(renamed)
+    assert waiting.look("change") == ["create"]
+    assert killed or not [path for path in looked_at if "/old" in path]
+
+
+@pytest.mark.parametrize("new_name", ["renamed.csv", "old2.csv", "known/a.csv", "new/a.csv"])
+@pytest.mark.parametrize("is_sent_again", [False, True])
+def test_a_file_whose_new_name_is_untold_has_neither_left_nor_come(
+    crowded, inbox, new_name, is_sent_again
+):
+    (inbox / "known").mkdir()
+    waiting = crowded("in/**/*.csv", on=("create", "delete"))
+    old = inbox / "old1.csv"
+    (inbox / new_name).parent.mkdir(exist_ok=True)
+    old.rename(inbox / new_name)
+    expected = []
+    if is_sent_again:
+        old.write_text("another")
+        expected = [("create", "old1.csv")]
+    waiting.tell(old)
+    found = waiting.look()
+    waiting.tell(inbox)
+    found += waiting.look()
+    changes = [(each.information["change"], each.information["name"]) for each in found]
+    assert changes == expected
+
+
 def test_a_glance_counts_nothing_that_a_whole_scan_would_not(crowded, inbox):
     waiting = crowded("in/**")
     (inbox / "old1.csv").rename(inbox / "renamed.csv")
-    tell(waiting, inbox / "renamed.csv")
+    waiting.tell(inbox / "renamed.csv")
     assert waiting.look() == []
 
     original = (inbox / "old2.csv").stat()
     (inbox / "old2.csv.gz").write_bytes(gzip.compress(b"2"))
     os.utime(inbox / "old2.csv.gz", ns=(original.st_atime_ns, original.st_mtime_ns))
     (inbox / "old2.csv").unlink()
-    tell(waiting, inbox / "old2.csv.gz")
+    waiting.tell(inbox / "old2.csv.gz")
     assert waiting.look() == []
 
 
 def test_a_glance_misses_no_change_of_which_it_is_told(crowded, inbox):
     waiting = crowded("in/**", on=("create", "delete"))
     (inbox / "old1.csv").write_text("written over")
-    tell(waiting, inbox / "old1.csv")
+    waiting.tell(inbox / "old1.csv")
     assert waiting.look("name") == ["old1.csv"]
     (inbox / "old2.csv").unlink()
-    tell(waiting, inbox / "old2.csv")
+    waiting.tell(inbox / "old2.csv")
     assert waiting.look("change") == ["delete"]
     (inbox / "sub").mkdir()
     (inbox / "sub/a.csv").touch()
-    tell(waiting, inbox / "sub")
+    waiting.tell(inbox / "sub")
     assert waiting.look("name") == ["a.csv"]
     (inbox / "b.csv").touch()
-    tell(waiting, *(inbox / f".{number}" for number in range(2000)))
+    waiting.tell(*(inbox / f".{number}" for number in range(2000)))
     assert waiting.look("name") == ["b.csv"]
 
 
@@ -105,7 +131,7 @@ def test_files_towards_a_count_are_kept_from_glance_to_glance(crowded, inbox):
     waiting = crowded(count=2)
     for name, expected in (("a", []), ("b", ["b"])):
         (inbox / name).touch()
-        tell(waiting, inbox / name)
+        waiting.tell(inbox / name)
         assert waiting.look("name") == expected
 
 
@@ -121,7 +147,7 @@ def test_a_file_of_which_nothing_was_told_is_found_when_a_scan_is_due(crowded, i
 def test_the_shelf_is_stored_in_parts_too(crowded, inbox):
     waiting = crowded()
     inbox.rename(inbox.with_name("away"))
-    tell(waiting, inbox)
+    waiting.tell(inbox)
     assert waiting.look() == [] and "old" not in encode(waiting.cursor)
     waiting.stop()
     inbox.with_name("away").rename(inbox)
