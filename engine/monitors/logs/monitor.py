@@ -1,9 +1,7 @@
 """The monitor of `wait_log` and `wait_eventlog`, which differ only in how a line is matched.
 
-Each round scans for the logs, surveys their rotation, and reads on.
-
-Lines that do not match can safely be read again after a crash, so the cursor is stored at once
-only with occurrences and gaps, or when the set of files has changed, and otherwise once a second.
+Each round scans for the logs, surveys their `rotation`, and goes on `reading`. Among very many
+logs, `glances` take the place of most rounds.
 """
 
 import math
@@ -11,63 +9,48 @@ import os
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import assert_never
 
 import msgspec
 
 from engine.model.codec import digest
-from engine.model.events import EventLog, LogLines, Occurrence, PathSpec, Sighting
-from engine.model.limits import MAX_LINE_BYTES
+from engine.model.events import EventLog, LogLines, PathSpec
 from engine.model.variables import BUILT_INS, names_in
 from engine.monitors.context import MonitorContext, Trouble
 from engine.monitors.logs import event_log, pins
-from engine.monitors.logs.lines import Findings, LineEncoding, LineMatcher, Matcher, search_lines
+from engine.monitors.logs.glances import LEAST_LOGS, Glances
+from engine.monitors.logs.reading import COARSE, LAST_LINE_AFTER, TrackReader, matcher_of
+from engine.monitors.logs.reporting import Reporter
 from engine.monitors.logs.rotation import Survey
 from engine.monitors.logs.state import Located, LogSet, Memory
 from engine.monitors.logs.surroundings import Surroundings
 from engine.monitors.logs.take_over import TakeOver, skip_what_was_read
-from engine.monitors.logs.tracks import (
-    Cursor,
-    LogReader,
-    Moved,
-    Reading,
-    Track,
-    Unreadable,
-)
+from engine.monitors.logs.tracks import Cursor, LogReader, Moved, Track, Unreadable
 from engine.monitors.scanning import NANO, Pacer, Scan, pattern_of, scan
 from engine.monitors.threads import in_thread
 
-_LEAST_READ = 2**16
-_MOST_READ = 2 * MAX_LINE_BYTES
-_WIDEST_CHARACTER = 4  # a read that starts at a multiple of this splits no UTF-16 or UTF-32 unit
-_BATCH = 500
-_QUIET_REPORTS = 1.0
 _AFTER_A_MOVE = 0.05
-_COARSE = 0.02  # by how much a file's time stamp may lag the clock
 _LATE = 2.0  # a first scan that is later than this may have missed lines
-_LAST_LINE_AFTER = 10.0  # a rotated file that is still for so long will get no final newline
 _FOLLOW_ROTATED = 86400.0  # a writer may go on in a rotated file until it is restarted
 
-_Step = Callable[[LogReader, Track, Located], Awaitable[None]]
+_Step = Callable[[Track, Located], Awaitable[None]]
 
 
 async def monitor_logs(source: LogLines | EventLog, context: MonitorContext) -> None:
-    monitor = _LogMonitor(source, context)
     with context.notifier.subscribe() as subscription:
         pacer = Pacer(subscription, source.host, context)
+        monitor = _LogMonitor(source, context, pacer)
         while True:
             try:
-                await monitor.run_round()
+                await monitor.look(subscription.take_changes())
             except Moved:
-                await monitor.report()
+                await monitor.reporter.report()
                 await pacer.pause(monitor.scans, _AFTER_A_MOVE)
             except Trouble as trouble:
                 monitor.memory.read_through.clear()
-                await monitor.report(str(trouble))
+                await monitor.reporter.report(str(trouble))
                 await pacer.pause([])
             else:
-                soonest = _QUIET_REPORTS if monitor.has_unstored_progress else math.inf
-                await pacer.pause(monitor.scans, soonest)
+                await pacer.pause(monitor.scans, monitor.longest_pause())
 
 
 def _spelling(path: PathSpec, context: MonitorContext) -> str:
@@ -79,66 +62,72 @@ def _spelling(path: PathSpec, context: MonitorContext) -> str:
     return f"{written} {digest([context.variables[name] for name in sorted(own_names)])}"
 
 
-def _matcher_of(source: LogLines | EventLog, context: MonitorContext) -> Matcher:
-    match source:
-        case LogLines():
-            return LineMatcher(source)
-        case EventLog():
-            return event_log.RecordMatcher(source, context.variables)
-        case _:
-            assert_never(source)
-
-
 class _LogMonitor:
-    def __init__(self, source: LogLines | EventLog, context: MonitorContext) -> None:
+    def __init__(self, source: LogLines | EventLog, context: MonitorContext, pacer: Pacer) -> None:
         self._source = source
         self._context = context
-        self._matcher = _matcher_of(source, context)
+        self._pacer = pacer
         self._patterns = {
             _spelling(path, context): pattern_of(path, source.host, context)
             for path in source.paths
         }
-        self._cursor = msgspec.convert(context.cursor or {}, Cursor)
+        cursor = msgspec.convert(context.cursor or {}, Cursor)
         # A cursor of state format 1 has the paths with none of their variables expanded.
         spellings = {
             os.path.join(path.folder, path.text): _spelling(path, context) for path in source.paths
         }
-        self._cursor.begun = [spellings.get(begun, begun) for begun in self._cursor.begun]
-        self._batch = _BATCH if context.repeats else 1
-        self._found: list[Occurrence] = []  # not yet reported, though the tracks are past them
-        self._trouble: str | None = None  # as last reported
-        self._reported_at = time.monotonic()
-        self._reported_files = self._files()
-        self._is_first_survey = False
+        cursor.begun = [spellings.get(begun, begun) for begun in cursor.begun]
         self.memory = Memory()
+        self.reporter = Reporter(context, cursor, self.memory)
         self.scans: list[Scan] = []
-        self.has_unstored_progress = False
+        self._matcher = matcher_of(source, context)
+        self._is_first_survey = False
+        self._glances: Glances | None = None
 
-    def _files(self) -> list[object]:
-        tracks = self._cursor.tracks
-        return [*self._cursor.begun, *((track.identity, track.path) for track in tracks)]
+    @property
+    def _cursor(self) -> Cursor:
+        return self.reporter.cursor
 
-    async def report(self, trouble: str | None = None) -> None:
-        """Report, if it is worth a commit. Without an argument, the trouble stays as it is."""
-        if trouble is None:
-            trouble = self._trouble or ""
-        files = self._files()
-        is_urgent = self._found or self.memory.gaps or files != self._reported_files
-        is_due = time.monotonic() - self._reported_at >= _QUIET_REPORTS
-        if not (is_urgent or trouble != self._trouble or (is_due and self.has_unstored_progress)):
-            return
-        cursor = msgspec.to_builtins(self._cursor) if self._cursor.begun else None
-        note = event_log.note_on_strays(self._cursor.strays)
-        sighting = Sighting(cursor, tuple(self._found), trouble, _summary(self.memory.gaps), note)
-        self._found = []
-        self.memory.gaps = []
-        self._trouble = trouble
-        self._reported_at = time.monotonic()
-        self._reported_files = files
-        self.has_unstored_progress = False
-        await self._context.report(sighting)
+    def longest_pause(self) -> float:
+        pause = self._glances.time_left() if self._glances else math.inf
+        if self.reporter.has_unstored_progress:
+            return min(pause, self.reporter.quiet_period)
+        return pause
 
-    async def run_round(self) -> None:
+    async def look(self, changed: set[str] | None) -> None:
+        """Glance at the paths that have changed, or else make a whole round."""
+        glances = self._glances
+        self._glances = None  # it stays so if what follows raises
+        if glances and changed is not None and await self._glance(glances, changed):
+            self._glances = glances
+        else:
+            await self._run_round()
+
+    async def _glance(self, glances: Glances, changed: set[str]) -> bool:
+        """Returns false if a whole round is needed."""
+        if not glances.may_do_for(changed):
+            return False
+        paths = list(changed)
+        scans = [
+            await scan(pattern, "", self._context, paths) for pattern in self._patterns.values()
+        ]
+        grown = glances.grown(changed, scans)
+        if grown is None:
+            return False
+        lines = self._track_reader(LogReader("", self._context), scans[0])
+        try:
+            for track, located in grown.items():
+                await lines.read_on(track, located)
+        except (Moved, Unreadable):
+            return False
+        if self.reporter.has_news:
+            await self.reporter.report()
+        for found, before in zip(scans, self.scans, strict=True):
+            found.folders = before.folders  # the kernel must go on telling of them all
+        self.scans = scans
+        return not event_log.trouble_with_content(grown, self._source.encoding)
+
+    async def _run_round(self) -> None:
         host = self._source.host
         sets = [
             LogSet(written, pattern, await scan(pattern, host, self._context))
@@ -150,7 +139,8 @@ class _LogMonitor:
             self._begin(sets)
             self._is_first_survey = True
             # At once, since after a crash nothing else could tell how much of a log is old.
-            await self.report(next((found.trouble for found in self.scans if found.trouble), ""))
+            troubles = (found.trouble for found in self.scans if found.trouble)
+            await self.reporter.report(next(troubles, ""))
         is_first = self._is_first_survey
         reader = LogReader(host, self._context)
         surroundings = Surroundings(host, self._context, self._cursor.old_folders)
@@ -159,23 +149,40 @@ class _LogMonitor:
         self._is_first_survey = False
         await self._renew_pins(survey.located)
 
+        lines = self._track_reader(reader, self.scans[0])
         if self._cursor.parked:
-            await self._with_each_track(partial(skip_what_was_read, self._cursor), reader, survey)
-        trouble = await self._with_each_track(self._go_back, reader, survey)
+            await self._with_each_track(partial(skip_what_was_read, self._cursor, reader), survey)
+        trouble = await self._with_each_track(lines.go_back, survey)
         if is_first:  # the tracks now have checksums, by which a copy can be known
-            self.has_unstored_progress = True
-            self._reported_at = -math.inf
-            await self.report(trouble or survey.trouble)
-        trouble = await self._with_each_track(self._read_on, reader, survey) or survey.trouble
-        if survey.is_complete and not trouble:
-            # Not before they are read, since a file with no checksums yet is only found by time.
-            scanned = round((self.scans[0].began - _COARSE) * NANO)
-            self._cursor.complete = max(self._cursor.complete, scanned)
-        self._drop_spent_tracks(survey.located)
-        await self.report(trouble or self._trouble_with_content())
+            self.reporter.make_due()
+            await self.reporter.report(trouble or survey.trouble)
+        trouble = await self._with_each_track(lines.read_on, survey) or survey.trouble
+        await self._finish_round(survey, trouble)
 
-    def _trouble_with_content(self) -> str:
-        return event_log.trouble_with_content(self._cursor.tracks, self._source.encoding)
+    async def _finish_round(self, survey: Survey, trouble: str) -> None:
+        cursor = self._cursor
+        is_complete = survey.is_complete and not trouble
+        if is_complete:
+            # Not before they are read, since a file with no checksums yet is only found by time.
+            cursor.complete = max(cursor.complete, round((self.scans[0].began - COARSE) * NANO))
+        self._drop_spent_tracks(survey.located)
+        trouble = trouble or event_log.trouble_with_content(cursor.tracks, self._source.encoding)
+        await self.reporter.report(trouble)
+
+        is_settled = is_complete and not (trouble or cursor.parked)
+        if is_settled and len(cursor.tracks) >= LEAST_LOGS and not self._source.host:
+            self._glances = Glances(survey.located, self._pacer.period(self.scans))
+
+    def _track_reader(self, reader: LogReader, first_scan: Scan) -> TrackReader:
+        return TrackReader(
+            source=self._source,
+            since=self._context.since,
+            matcher=self._matcher,
+            reporter=self.reporter,
+            memory=self.memory,
+            reader=reader,
+            clock=first_scan,
+        )
 
     async def _take_over(self, sets: list[LogSet]) -> None:
         """Logs on a host are the same files to every engine."""
@@ -184,19 +191,19 @@ class _LogMonitor:
             return
         if self._cursor.begun and self._cursor.machine != context.machine:
             take_over = TakeOver(self._source, context, sets, self._cursor)
-            self._cursor, gaps = await take_over.cursor_and_gaps()
+            self.reporter.cursor, gaps = await take_over.cursor_and_gaps()
             self.memory.gaps += gaps
         if context.machine:
             self._cursor.machine = context.machine
             self._cursor.folder = str(context.folder)
 
-    async def _with_each_track(self, step: _Step, reader: LogReader, survey: Survey) -> str:
+    async def _with_each_track(self, step: _Step, survey: Survey) -> str:
         """Return the trouble with one of them. The others go on."""
         trouble = ""
         for track in self._cursor.tracks:
             if track in survey.located and not track.is_finished:
                 try:
-                    await step(reader, track, survey.located[track])
+                    await step(track, survey.located[track])
                 except Unreadable as error:
                     trouble = str(error)
                     self.memory.read_through.pop(track, None)
@@ -255,9 +262,6 @@ class _LogMonitor:
         if wanted:
             held |= await in_thread(pins.pin_files, wanted)
 
-    def _is_still_for(self, seconds: float, located: Located) -> bool:
-        return self.scans[0].age_of(located.stamp.ctime) > seconds
-
     def _drop_spent_tracks(self, located: dict[Track, Located]) -> None:
         """Stop following the rotated files that will get no more lines."""
         kept = []
@@ -276,132 +280,7 @@ class _LogMonitor:
             return False  # without its track, it would be taken for an unseen rotation
         if track.is_finished:
             return True
+        still_for = self.scans[0].age_of(located.stamp.ctime)
         if located.is_deleted and not located.has_writer:
-            return self._is_still_for(_LAST_LINE_AFTER, located)
-        return self._is_still_for(_FOLLOW_ROTATED, located)
-
-    async def _read_on(self, reader: LogReader, track: Track, located: Located) -> None:
-        """Read a file as far as it went at the scan. What came since is for the next round."""
-        is_over = not located.is_log and self._is_still_for(_LAST_LINE_AFTER, located)
-        owes_last_line = is_over and located.stamp.size > track.offset
-        if not located.stamp.size:
-            self.has_unstored_progress |= track.mtime != located.stamp.mtime
-            track.note_empty(located.stamp)
-        elif owes_last_line or located.stamp != self.memory.read_through.get(track):
-            wanted: int | None = _LEAST_READ
-            while wanted:
-                wanted = await self._read_some(reader, track, located, wanted, is_over)
-                if len(self._found) >= self._batch or self._is_quiet_report_due():
-                    await self.report()
-        first = self.scans[0]
-        track.unread_since = first.began - first.clock_lead - _COARSE
-        track.is_rotated = not located.is_log
-        self.memory.read_through[track] = located.stamp
-
-    def _is_quiet_report_due(self) -> bool:
-        """To store a cursor takes longer the more tracks it has, so many are stored more rarely."""
-        period = _QUIET_REPORTS * max(1, len(self._cursor.tracks) / _BATCH)
-        return time.monotonic() - self._reported_at >= period
-
-    async def _go_back(self, reader: LogReader, track: Track, located: Located) -> None:
-        """Move a first track back from the end of its file to the start of a line."""
-        if not track.newlines_back:
-            return
-        start = max(0, track.offset - MAX_LINE_BYTES)
-        start -= start % _WIDEST_CHARACTER
-        reading = await reader.read(located.path, track.identity, start, track.offset - start)
-        end = len(reading.data)
-        if start + end < track.offset:
-            raise Moved
-        encoding = LineEncoding(self._source.encoding, reading.head)
-        line_start = encoding.after_last_newline(reading.data, 0, end)
-        if track.newlines_back > 1 and line_start == end:
-            line_start = encoding.after_last_newline(reading.data, 0, max(0, end - encoding.width))
-        if isinstance(self._source, EventLog):  # so that a wrong file is noticed at once
-            old_lines = partial(
-                search_lines, self._matcher, in_long_line=start > 0, is_final=False, enough=1
-            )
-            matches = await in_thread(old_lines, reading.data[:line_start], encoding)
-            _note_content(track, matches.findings)
-        track.in_long_line = start > 0 and not line_start
-        track.offset = start + line_start
-        track.checksums = reading.checksums(start, line_start)
-        track.mtime = reading.stamp.mtime
-        track.newlines_back = 0
-
-    async def _read_some(
-        self, reader: LogReader, track: Track, located: Located, wanted: int, is_over: bool
-    ) -> int | None:
-        """Read and match up to `wanted` bytes. Return how many to read next, or None at the end."""
-        reading = await reader.read(located.path, track.identity, track.offset, wanted)
-        is_as_surveyed = reading.stamp.size >= located.stamp.size and reading.head.startswith(
-            located.head
-        )
-        if not (is_as_surveyed and reading.continues(track)):
-            raise Moved
-        encoding = LineEncoding(self._source.encoding, reading.head)
-        is_end = len(reading.data) < wanted
-        enough = self._batch - len(self._found)
-        search = partial(
-            search_lines,
-            self._matcher,
-            in_long_line=track.in_long_line,
-            is_final=is_end and (is_over or reading.is_packed),
-            enough=enough,
-        )
-        matches = await in_thread(search, reading.data, encoding)
-
-        first_line = encoding.after_first_newline(reading.data, 0, len(reading.data))
-        is_newest_line = located.is_log and is_end and first_line == len(reading.data)
-        moment, earliest = self._times(track, reading, is_newest_line)
-        findings = matches.findings
-        for information in findings.found:
-            self._found.append(Occurrence(moment, {"path": track.log} | information, earliest))
-        _note_content(track, findings)
-        self._cursor.strays += findings.strays
-        if findings.doubt:
-            self.memory.gaps.append(f"{track.log}: {findings.doubt}")
-        track.checksums = reading.checksums(track.offset, matches.consumed)
-        track.offset += matches.consumed
-        track.in_long_line = matches.in_long_line
-        track.mtime = reading.stamp.mtime
-        self.has_unstored_progress = True
-
-        is_past_scan = not reading.is_packed and track.offset >= located.stamp.size
-        has_caught_up = is_end or (matches.consumed > 0 and is_past_scan)
-        track.has_backlog = len(findings.found) >= enough or not has_caught_up
-        if track.has_backlog:
-            next_read = 2 * matches.consumed or 4 * wanted
-            return min(_MOST_READ, max(_LEAST_READ, next_read))
-        track.is_finished = reading.is_packed and not located.is_log
-        if reading.damage:
-            self.memory.gaps.append(f"lines in {track.path} are missed: {reading.damage}")
-        return None
-
-    def _times(
-        self, track: Track, reading: Reading, is_newest_line: bool
-    ) -> tuple[float, float | None]:
-        """A line has no time of its own. Return the latest and the earliest that it can have."""
-        since = self._context.since
-        time_of = self.scans[0].time_of
-        latest = min(time.time(), max(since, time_of(reading.stamp.ctime)))
-        # Tracks of state format 1 have only the time stamp of their last read.
-        earliest = max(since, track.unread_since or time_of(track.mtime))
-        if is_newest_line:
-            earliest = max(earliest, time_of(reading.stamp.mtime))
-        if earliest >= latest:
-            return latest, None
-        return latest, earliest
-
-
-def _note_content(track: Track, findings: Findings) -> None:
-    track.has_record |= findings.has_record
-    track.has_stray |= findings.strays > 0
-
-
-def _summary(gaps: list[str]) -> str:
-    """Thousands of logs may be lost at once, and a row has room for few."""
-    shown = 3
-    if len(gaps) > shown:
-        gaps = [*gaps[:shown], f"and {len(gaps) - shown} more"]
-    return "; ".join(gaps)
+            return still_for > LAST_LINE_AFTER
+        return still_for > _FOLLOW_ROTATED

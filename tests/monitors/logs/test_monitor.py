@@ -12,6 +12,7 @@ import pytest
 from engine.model.events import LogLines, PathSpec
 from engine.model.limits import MAX_LINE_BYTES
 from engine.monitors.logs import monitor as logs
+from engine.monitors.logs import reading
 from engine.monitors.logs.monitor import monitor_logs
 from tests.monitors.rigs import append, next_tick
 
@@ -154,7 +155,7 @@ def test_a_rotated_log_needs_no_final_newline(watch, log, monkeypatch):
     append(log, "E last")
     rotate(log, "rename")
     assert monitor.look() == []
-    monkeypatch.setattr(logs, "_LAST_LINE_AFTER", -1.0)
+    monkeypatch.setattr(reading, "LAST_LINE_AFTER", -1.0)
     assert monitor.look("line") == ["E last"]
 
 

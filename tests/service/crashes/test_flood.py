@@ -10,12 +10,12 @@ PERIOD = 2
 # The engine's limits at a hundredth, so that these lines pass them as 25,000 pass the real ones.
 SMALL_LIMITS = """
 from engine.core.triggers import conditions
-from engine.monitors.logs import monitor
+from engine.monitors.logs import reporting
 
 conditions.MAX_BACKLOG //= 100
 conditions._REFILL //= 100
 conditions._LARGE_SIGHTING //= 100
-monitor._BATCH //= 100
+reporting._BATCH //= 100
 """
 NET = f"""
 max_running = 4
