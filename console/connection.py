@@ -41,7 +41,11 @@ JOBNET = [sys.executable, "-P", "-m", "jobnet_launcher"]
 
 def ask(client: Client, query: Query[T]) -> T:
     """Return the engine's answer, or else that of the stored state."""
-    return Asker(client).ask(query)
+    asker = Asker(client)
+    try:
+        return asker.ask(query)
+    finally:
+        asker.forget()
 
 
 class Asker:
@@ -58,6 +62,12 @@ class Asker:
             with suppress(NoEngine):
                 return self._client.ask(query)
         return addressed_answer(lambda: self._stored_state().ask(query), self._client.folders)
+
+    def forget(self) -> None:
+        """Let go of the stored state, so that the next query tries the engine again."""
+        if self._stored:
+            self._stored.snapshot.reader.connection.close()
+            self._stored = None
 
     def _stored_state(self) -> "QueryDispatcher":
         from engine.queries import offline

@@ -21,7 +21,7 @@ from engine.api.views import (
     Row,
     UnitView,
 )
-from engine.model.durations import format_duration
+from engine.model.durations import MINUTE, format_duration
 from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because
 from engine.model.state import Note, PlannedFreeze
@@ -31,7 +31,6 @@ from engine.schedules.clock import brief
 TRIGGERS_OFF = "The settings have triggers = false: no schedule or start condition fires."
 
 _SEPARATOR = "; "
-_MINUTE = 60
 _MOST_NAMES = 5
 _FOLDER_OF_MISTAKE = re.compile(r"^/[^:]*/(?=[^/:]+:)")
 _TOLD_BY_REASON = (Topic.FAILURE, Topic.HOLD, Topic.DROP)
@@ -109,8 +108,8 @@ def took(started: float | None, ended: float | None, now: float) -> str:
     if ended is not None:
         return format_duration(ended - started)
     seconds = int(now - started)
-    if seconds >= _MINUTE:
-        seconds -= seconds % _MINUTE
+    if seconds >= MINUTE:
+        seconds -= seconds % MINUTE
     return format_duration(seconds)
 
 
@@ -173,12 +172,12 @@ def deadline_remark(view: Dependent, now: float) -> str:
     return ": ".join([*(part.text for part in _lateness(view)), text])
 
 
-def some_of(names: list[str]) -> str:
+def some_of(names: list[str], most: int = _MOST_NAMES) -> str:
     """The first few names, and a count of the rest."""
     distinct = list(dict.fromkeys(names))
-    text = ", ".join(distinct[:_MOST_NAMES])
-    if len(distinct) > _MOST_NAMES:
-        text += f" and {len(distinct) - _MOST_NAMES} more"
+    text = ", ".join(distinct[:most])
+    if len(distinct) > most:
+        text += f" and {len(distinct) - most} more"
     return text
 
 

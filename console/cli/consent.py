@@ -2,9 +2,13 @@
 
 Opening a console to have a look must fire neither last night's payroll, nor the schedules of a
 folder that was only cloned. Nothing here writes to the state, so a refusal leaves no trace.
+
+Each reading of the state is closed before the engine starts. One that was left open would keep
+SQLite from ever emptying its log of writes.
 """
 
 import os
+from contextlib import closing
 from typing import NamedTuple
 
 import click
@@ -31,12 +35,27 @@ class Consent(NamedTuple):
     skip_missed_because: str = ""  # without a reason, missed starts are caught up
 
 
+class _Marks(NamedTuple):
+    """What earlier engines have left in the state."""
+
+    has_had_triggers: bool
+    has_schedules: bool
+
+
+def _stored_marks(folders: Folders) -> _Marks:
+    reader = offline.stored_state(folders)
+    with closing(reader.connection):
+        states = list(reader.jobnet_states())
+        has_served = reader.engine_state().has_served
+    has_schedules = any(state.planned_by for state in states)
+    has_monitors = any(state.monitors for state in states)
+    # An older release kept no such flag, but its triggers have left their marks.
+    return _Marks(has_served or has_schedules or has_monitors, has_schedules)
+
+
 def files_never_served(folders: Folders) -> FilesRead | None:
     """The folder's files, if no engine that fires triggers has ever had this state."""
-    reader = offline.stored_state(folders)
-    # An older release kept no such flag, but its triggers have left their marks.
-    has_had_triggers = any(state.planned_by or state.monitors for state in reader.jobnet_states())
-    if reader.engine_state().has_served or has_had_triggers:
+    if _stored_marks(folders).has_had_triggers:
         return None
     try:
         files, _ = read_files(folders)
@@ -51,10 +70,18 @@ def ask_before_starting(folders: Folders, never_served: FilesRead | None) -> Con
         return _ask_about_standby(others)
     if never_served:
         return _ask_about_first_engine(folders, never_served)
-    missed = offline.from_state(folders).ask(GetMissed())
-    if missed:
+    if missed := _missed_starts(folders):
         return _ask_about_missed_starts(missed)
     return Consent()
+
+
+def _missed_starts(folders: Folders) -> list[PlanRow]:
+    """To load all that is under way takes long, and is not needed where nothing has a schedule."""
+    if not _stored_marks(folders).has_schedules:
+        return []
+    dispatcher = offline.from_state(folders)
+    with closing(dispatcher.snapshot.reader.connection):
+        return dispatcher.ask(GetMissed())
 
 
 def _ask_about_standby(others: list[str]) -> Consent:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from console.cli.lifetime import loading_for_good
 from console.cli.output import say
 from console.connection import JOBNET
 from console.tui.signals import answer_signals
@@ -47,10 +48,10 @@ def require_terminal() -> None:
 
 def open_console(folders: Folders, read_only: bool, ascii_only: bool) -> None:
     require_terminal()
-    engine, read_only, files = _prepare(folders, read_only)
-
-    from console.tui.app import Console
-    from console.tui.data.feed import Answered
+    with loading_for_good():
+        engine, read_only, files = _prepare(folders, read_only)
+        from console.tui.app import Console
+        from console.tui.data.feed import Answered
 
     def hosts_engine() -> bool:
         return engine is not None and engine.is_alive

@@ -145,7 +145,7 @@ class Workspace(Container):
     def interest(self, so_far: Interest) -> Interest:
         """What the feed must keep current for all that is in view now."""
         tree = self.tree_view
-        generations = tree.outline.generations_to_track(tree.in_view)
+        generations = tree.outline.generations_to_track(tree.in_view, tree.picked)
         for key, units in self.pane.generations_to_track().items():
             generations.setdefault(key, []).extend(units)
 

@@ -11,7 +11,7 @@ import os
 import socket
 import time
 from contextlib import suppress
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, Generic, NamedTuple, TypeVar
 
 import msgspec
 
@@ -63,6 +63,17 @@ def new_request_id() -> str:
     return os.urandom(16).hex()
 
 
+class _Answered(msgspec.Struct, Generic[T]):
+    answer: T
+
+
+def _read_reply(line: bytes, kind: type[T]) -> T:
+    """Straight into the views if it can be, as a board may have thousands. An error cannot."""
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(line, type=_Answered[kind]).answer  # type: ignore[valid-type]
+    return msgspec.convert(answer_of(decode(line, Reply)), kind, str_keys=True)
+
+
 class _Connection(NamedTuple):
     socket: socket.socket
     replies: BinaryIO
@@ -99,12 +110,11 @@ class Client:
 
     def _ask(self, query: Query[T]) -> T:
         request = self._request(query)
+        kind: type[T] = query.answer_type()
         try:
-            answer = self._exchange(request)
+            return self._exchange(request, kind)
         except LostEngine:  # The connection may only have been to an earlier engine.
-            answer = self._exchange(request)
-        result: T = msgspec.convert(answer, query.answer_type(), str_keys=True)
-        return result
+            return self._exchange(request, kind)
 
     def tell(self, command: Command, note: str = "", request_id: str = "") -> CommandResult:
         """Have a command carried out once, even if the engine restarts before it has replied.
@@ -116,12 +126,11 @@ class Client:
     def _tell(self, command: Command, note: str, request_id: str) -> CommandResult:
         request = self._request(command, id=request_id or new_request_id(), note=note)
         try:
-            answer = self._exchange(request)
+            return self._exchange(request, CommandResult)
         except LostEngine:
             if request_id:
                 raise
-            answer = self._repeat_to_next_engine(request)
-        return msgspec.convert(answer, CommandResult)
+            return self._repeat_to_next_engine(request)
 
     def wait_until_gone(self) -> None:
         """Return when the engine has closed the connection."""
@@ -133,7 +142,7 @@ class Client:
     def ask_to_give_way(self) -> None:
         """Ask the engine of a `jobnet run` to stop."""
         with suppress(NoEngine):
-            self._exchange(self._request(GiveWay()))
+            self._exchange(self._request(GiveWay()), object)
         self.close()
 
     def _request(self, body: Any, **fields: Any) -> Request:
@@ -149,22 +158,22 @@ class Client:
             **fields,
         )
 
-    def _repeat_to_next_engine(self, request: Request) -> Any:
+    def _repeat_to_next_engine(self, request: Request) -> CommandResult:
         give_up = time.monotonic() + _RESTART_PATIENCE
         while time.monotonic() < give_up:
             time.sleep(_RECONNECT_PAUSE)
             with suppress(NoEngine):
-                return self._exchange(request)
+                return self._exchange(request, CommandResult)
         raise LostEngine(
             "the engine went away before it answered; `jobnet audit` shows if it acted"
         )
 
-    def _exchange(self, request: Request) -> Any:
+    def _exchange(self, request: Request, kind: type[T]) -> T:
         """Send a request and return its answer, or raise the error that the engine reports."""
         line = encode(request).encode() + b"\n"
         if len(line) > MAX_REQUEST:
             raise Misuse(f"the request is over the limit of {MAX_REQUEST >> 20} MB")
-        return answer_of(decode(self._exchange_lines(line), Reply))
+        return _read_reply(self._exchange_lines(line), kind)
 
     def _exchange_lines(self, line: bytes) -> bytes:
         connection = self._connected()

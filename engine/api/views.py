@@ -19,8 +19,11 @@ from engine.model.target import Target
 from engine.model.unit_state import Attempt
 
 
-class View(Struct, omit_defaults=True, kw_only=True):
-    """The base of all views. A field at its default is not sent."""
+class View(Struct, omit_defaults=True, kw_only=True, gc=False):
+    """The base of all views. A field at its default is not sent.
+
+    No view refers back to one that holds it, so the garbage collector need not walk them.
+    """
 
 
 class Row(View, kw_only=True):

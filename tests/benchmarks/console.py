@@ -2,22 +2,27 @@
 
 A time runs until the expected text has come out of the terminal. The console is measured both ways:
 attached to a headless engine, and with the engine in its own process. There the two share one
-interpreter, and the first paint includes the engine's start, which reads every file.
+interpreter, and the first paint includes the engine's start, which reads every file. Last,
+it is attached to an estate of 10,000 jobnets.
 """
 
+import threading
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
+from pathlib import Path
 from statistics import median
 
 from engine.model.commands import Hold, Release, Start
 from engine.store.database import log_path
-from tests.benchmarks.figures import Figure, percentile
+from tests.benchmarks.figures import Figure, cpu_percent, percentile
 from tests.benchmarks.history import store_history
 from tests.harness import Site
 from tests.terminal import Terminal
 
 UNITS = 20_000
 GENERATIONS = 100_000
+JOBNETS = 10_000
+STARTS_A_SECOND = 10
 KEYS = 200
 SIZE = (160, 45)
 
@@ -101,6 +106,55 @@ def idle(site):
         )
 
 
+def write_estate(site):
+    """Its schedules lie far ahead, so that only `steady_starts` brings work."""
+    lines = ['schedule = { at = "02:00", days = 2060-01-05 }', 'jobs.step0.run = ["true"]']
+    for job in range(1, 10):
+        lines.append(f'jobs.step{job} = {{ run = ["true"], after = "step{job - 1}" }}')
+    for number in range(JOBNETS):
+        site.write(f"net{number:04}", "\n".join(lines))
+
+
+@contextmanager
+def steady_starts(site):
+    is_over = threading.Event()
+
+    def start_each():
+        began = time.monotonic()
+        for number in range(JOBNETS):
+            site.start(f"net{number * 37 % JOBNETS:04}")
+            if is_over.wait(began + number / STARTS_A_SECOND - time.monotonic()):
+                return
+
+    starter = threading.Thread(target=start_each)
+    starter.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        starter.join()
+
+
+def estate(site):
+    def figure(work, measured):
+        return Figure(f"Console, {JOBNETS:,} jobnets: {work}", measured)
+
+    began = time.perf_counter()
+    with Terminal.of(site, size=SIZE) as terminal:
+        yield figure("first paint", f"{arrival(terminal, 'net0009 ', began=began):.2f} s")
+        yield figure("key to repaint, 95th percentile", key_to_repaint(terminal))
+        seconds = arrival(terminal, "net7777 ", "/net7777\r")
+        yield figure("a filter of seven letters", f"{seconds:.2f} s")
+        arrival(terminal, "net7778 ", "\x1b")
+        time.sleep(1)
+        yield figure("its CPU when idle", f"{cpu_percent(terminal.process.pid, 10):.0f}%")
+        with steady_starts(site):
+            busy = f"at {STARTS_A_SECOND} generations a second"
+            yield figure(f"its CPU {busy}", f"{cpu_percent(terminal.process.pid, 20):.0f}%")
+        yield figure("the Plan pane", f"{arrival(terminal, 'all jobnets', '6'):.2f} s")
+        yield figure("the Night pane", f"{arrival(terminal, 'last 24h', '7'):.2f} s")
+
+
 def measure(scratch):
     with closing(Site(scratch)) as site:
         prepare(site)
@@ -108,3 +162,6 @@ def measure(scratch):
         yield from idle(site)
         site.stop()
         yield from work_at(site, "with its engine")
+    with closing(Site(Path(scratch) / "estate")) as site:
+        write_estate(site)
+        yield from estate(site.serve())

@@ -1,8 +1,9 @@
 """Two ways to find an action without knowing its key: a row's menu, and the palette."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 
 from console.tui.actions.aims import rows_meant
 from console.tui.actions.base import Action, Context, require_operator, require_tree_cursor
@@ -12,6 +13,8 @@ from console.tui.dialogs.menu import Menu, Palette
 from console.tui.dialogs.options import Option
 from engine.model.errors import Refusal
 
+_TO_JOBNET = "go to this jobnet"
+_MOST_JOBNETS = 200
 _NUMBERED_TARGET = re.compile(r"(?P<jobnet>[^@]+)@(?P<number>[0-9]{1,17})(?:/(?P<path>.*))?")
 
 
@@ -70,27 +73,47 @@ def _find(context: Context, actions: Sequence[Action], text: str) -> list[Option
         _option(context, action, action.name, action.help) for action in actions if action.name
     ]
     options += _destinations(context, text)
-
-    words = text.casefold().split()
-    best = []
-    others = []
-    for option in options:
-        description = f"{option.label} {option.explanation}".casefold()
-        if option.label.casefold().startswith(text.casefold()):
-            best.append(option)
-        elif all(word in description for word in words):
-            others.append(option)
+    sought = _Sought(text)
+    best = [option for option in options if sought.begins(option.label)]
+    others = [
+        option
+        for option in options
+        if sought.is_in(option.label, option.explanation) and not sought.begins(option.label)
+    ]
     return best + others
 
 
+class _Sought:
+    def __init__(self, text: str) -> None:
+        self._text = text.casefold()
+        self._words = self._text.split()
+
+    def begins(self, label: str) -> bool:
+        return label.casefold().startswith(self._text)
+
+    def is_in(self, label: str, explanation: str) -> bool:
+        description = f"{label} {explanation}".casefold()
+        return all(word in description for word in self._words)
+
+
 def _destinations(context: Context, text: str) -> Iterator[Option]:
-    jobnets = context.tree.mirror.jobnets
+    mirror = context.tree.mirror
+    jump_to = context.workspace.jump_to
     target = _NUMBERED_TARGET.fullmatch(text)
-    if target and target["jobnet"] in jobnets:
+    if target and target["jobnet"] in mirror.jobnets:
         key = RowKey(target["jobnet"], int(target["number"]), target["path"] or "")
-        yield Option(text, partial(context.workspace.jump_to, key), "go there")
-    for name in jobnets:
-        yield Option(name, partial(context.workspace.jump_to, RowKey(name)), "go to this jobnet")
-    groups = {group for view in jobnets.values() for group in groups_around(view.group)}
+        yield Option(text, partial(jump_to, key), "go there")
+    for name in _likely_jobnets(mirror.jobnets, _Sought(text)):
+        yield Option(name, partial(jump_to, RowKey(name)), _TO_JOBNET)
+    groups = {around for group in mirror.by_group for around in groups_around(group)}
     for key in map(group_key, sorted(groups)):
-        yield Option(key.target, partial(context.workspace.jump_to, key), "go to this group")
+        yield Option(key.target, partial(jump_to, key), "go to this group")
+
+
+def _likely_jobnets(names: Collection[str], sought: _Sought) -> Iterable[str]:
+    """Of thousands, only as many as anyone would scroll through. The shortest are the nearest."""
+    if len(names) <= _MOST_JOBNETS:
+        return names
+    best = sorted(filter(sought.begins, names), key=len)
+    others = (name for name in names if sought.is_in(name, _TO_JOBNET) and not sought.begins(name))
+    return islice(chain(best, others), _MOST_JOBNETS)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from console import wording
 from console.tui.actions import choices
 from console.tui.actions.choices import Choice, ChoicesFor
 from console.tui.data.mirror import Mirror
@@ -49,10 +50,7 @@ def around_target(target: str) -> set[str]:
 
 
 def listed(names: list[str], most: int = MAX_NAMES) -> str:
-    listed = ", ".join(printable(name) for name in names[:most])
-    if len(names) > most:
-        listed += f" and {len(names) - most} more"
-    return listed
+    return printable(wording.some_of(names, most))
 
 
 @dataclass
@@ -180,5 +178,6 @@ def generations_to_hold(commands: list[Command], mirror: Mirror) -> list[str]:
     """
     reruns = (command for command in commands if isinstance(command, Rerun))
     counts = Counter(rerun.target.partition("/")[0] for rerun in reruns)
-    views = (view for jobnet in mirror.jobnets for view in mirror.listed(jobnet).values())
+    jobnets = sorted(mirror.jobnets.keys() & {target.partition("@")[0] for target in counts})
+    views = (view for jobnet in jobnets for view in mirror.listed(jobnet).values())
     return [view.target() for view in views if counts[view.target()] > 1 and not view.held]

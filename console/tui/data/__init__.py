@@ -1,5 +1,5 @@
 """What the console knows: views from the engine, and the rows that they add up to. Nothing draws.
 
 Data flows one way. The `feed` polls the engine and posts updates, the `mirror` holds the views that
-they bring, and the `outline` turns those into the tree's rows.
+they bring, `branches` turns each jobnet's into rows, and the `outline` joins those up.
 """

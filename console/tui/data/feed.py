@@ -39,6 +39,7 @@ Outcome = CommandResult | JobnetError
 # All in seconds.
 _POLL_PERIOD = 0.25
 _POLL_PERIOD_WITHOUT_ENGINE = 2.0  # each poll then loads the stored state
+_REST_FOR_A_SECOND_OF_LOADING = 4.0  # or a large state would keep a core busy
 _STALE_AFTER_ERROR = 1.0
 _STALE_AFTER_SILENCE = 3.0
 _LAST_COMMAND_GRACE = 2.0
@@ -87,11 +88,11 @@ class Feed:
     def __init__(self, folders: Folders, screen: MessagePump, files: "FilesRead | None") -> None:
         """While no engine serves, `files` are shown as if they were in force."""
         self.folders = folders
-        self._files = files
         self.error = ""  # why the last poll failed
         self.interest = Interest()
         self._screen = screen
         self._client = Client(folders)
+        self._asker = Asker(self._client, files)
         self._poller = Poller(self._ask_now)
         self._pending: dict[str, _PendingQuery] = {}
         self._unsent: deque[Command] = deque()
@@ -213,6 +214,7 @@ class Feed:
             for topic in list(self._pending):
                 self._answer(self._pending.pop(topic))
             self._wake_up.wait(max(0.0, self._next_poll - time.monotonic()))
+        self._asker.forget()
         self._client.close()
 
     def _poll(self) -> None:
@@ -220,8 +222,10 @@ class Feed:
         reads_state = board is not None and not board.pid
         period = _POLL_PERIOD_WITHOUT_ENGINE if reads_state else _POLL_PERIOD
         self._next_poll = time.monotonic() + period
+        self._asker.forget()  # with no engine, the state that a poll loads serves until the next
         if self._screen_is_behind:
             return
+        began = time.monotonic()
         try:
             update = self._poller.poll(self.interest)
         except NoEngine:
@@ -233,6 +237,9 @@ class Feed:
             self.error = ""
             self._screen_is_behind = True
             self._post(Polled(update))
+            if not update.board.pid:
+                rest = _REST_FOR_A_SECOND_OF_LOADING * (self._last_heard - began)
+                self._next_poll = max(self._next_poll, self._last_heard + rest)
 
     def _answer(self, pending: _PendingQuery) -> None:
         try:
@@ -249,7 +256,7 @@ class Feed:
             if board and board.pid:
                 # A console that loses its engine keeps what that last said, and shows it as stale.
                 return self._client.ask(query)
-            return Asker(self._client, self._files).ask(query)
+            return self._asker.ask(query)
         finally:
             self._asking_since = None
 

@@ -11,6 +11,7 @@ folds by itself, since that would move too many rows at once.
 
 from console.tui.data.mirror import Changes, Mirror
 from console.tui.data.rows import RowFilter, RowKey, full_name, groups_around, needs_attention
+from engine.api.views import GenerationView, JobnetView
 
 _LINGER = 5.0  # seconds for which a generation that has ended well stays unfolded
 _FEW_JOBNETS = 12  # so many fit the smallest screen's tree
@@ -22,7 +23,9 @@ class Folds:
         self._filter = RowFilter()
         self._chosen: dict[RowKey, bool] = {}  # by the operator; true is unfolded
         self._chosen_under_filter: dict[RowKey, bool] = {}  # these end with the filter
-        self._automatic: set[RowKey] = set()  # generations and jobnets that unfolded by themselves
+        # The jobnets that unfolded by themselves, each with the generations that did.
+        self._automatic: dict[str, set[RowKey]] = {}
+        self._lingering: set[str] = set()  # those among them with something that is to fold
         self._automatic_groups: set[str] = set()
         self._is_first_screen = True
 
@@ -49,12 +52,12 @@ class Folds:
             return True
         if key in self._chosen:
             return self._chosen[key]
-        jobnet = self._mirror.jobnets[key.jobnet]
-        has_own_problem = key.generation is None and bool(jobnet.own_problems)
-        return has_own_problem or key in self._automatic
+        if key.generation is not None:
+            return key in self._automatic.get(key.jobnet, ())
+        return self.is_automatic(key.jobnet) or bool(self._mirror.jobnets[key.jobnet].own_problems)
 
-    def is_automatic(self, key: RowKey) -> bool:
-        return key in self._automatic
+    def is_automatic(self, jobnet: str) -> bool:
+        return jobnet in self._automatic
 
     def is_opened_by_filter(self, key: RowKey) -> bool:
         """Whether the filter looks into this jobnet or generation: one generation a jobnet."""
@@ -71,18 +74,8 @@ class Folds:
                 return key
         return None
 
-    def follow(self, changes: Changes, cursor: RowKey | None, is_idle: bool) -> bool:
-        """Unfold and fold by themselves the rows that an update calls for. Returns whether any did.
-
-        `is_idle` says that no key has been pressed lately.
-        """
-        before = set(self._automatic)
-        self._unfold_active(changes, cursor)
-        self._fold_finished(cursor, is_idle)
-        has_opened_groups = self._unfold_groups()
-        return has_opened_groups or before != self._automatic
-
-    def _unfold_groups(self) -> bool:
+    def follow_groups(self) -> bool:
+        """Unfold the groups that the last update calls for. Returns whether there were any."""
         assert self._mirror.board
         count_before = len(self._automatic_groups)
         are_few = len(self._mirror.jobnets) <= _FEW_JOBNETS
@@ -92,37 +85,56 @@ class Folds:
         self._is_first_screen = False
         return len(self._automatic_groups) > count_before
 
-    def _unfold_active(self, changes: Changes, cursor: RowKey | None) -> None:
+    def follow(self, changes: Changes, cursor: RowKey | None, is_idle: bool) -> set[str]:
+        """Unfold and fold what the last update calls for. Returns in which jobnets rows folded.
+
+        `is_idle` says that no key has been pressed lately.
+        """
         assert self._mirror.board
         for jobnet in self._mirror.board.jobnets:
-            latest = jobnet.latest
-            if latest is None:
-                continue
-            key = RowKey(jobnet.name, latest.generation)
-            if key not in self._mirror.listed(jobnet.name):
-                continue
-            # What the operator has just started is shown even if it was over before this poll.
-            is_new_at_cursor = key in changes.new_generations and _is_in_jobnet(cursor, key.jobnet)
-            if latest.problem or not latest.has_ended or is_new_at_cursor:
-                self._automatic |= {key, RowKey(jobnet.name)}
+            self._unfold_if_active(jobnet, changes, cursor)
+            if jobnet.name in self._automatic:
+                self._lingering.add(jobnet.name)
+        return {name for name in list(self._lingering) if self._fold(name, cursor, is_idle)}
 
-    def _fold_finished(self, cursor: RowKey | None, is_idle: bool) -> None:
-        generations = [key for key in self._automatic if key.generation is not None]
-        for key in generations:
-            if key != self._mirror.latest(key.jobnet):
-                if cursor is None or cursor.whole != key:
-                    self._automatic.remove(key)
-            elif is_idle and not _is_in_jobnet(cursor, key.jobnet):
-                if self._latest_ended_well_a_while_ago(key.jobnet):
-                    self._automatic -= {key, RowKey(key.jobnet)}
+    def _unfold_if_active(
+        self, jobnet: JobnetView, changes: Changes, cursor: RowKey | None
+    ) -> None:
+        latest = jobnet.latest
+        if latest is None:
+            return
+        key = RowKey(jobnet.name, latest.generation)
+        if key not in self._mirror.listed(jobnet.name):
+            return
+        # What the operator has just started is shown even if it was over before this poll.
+        is_new_at_cursor = key in changes.new_generations and _is_in_jobnet(cursor, key.jobnet)
+        if latest.problem or not latest.has_ended or is_new_at_cursor:
+            self._automatic.setdefault(jobnet.name, set()).add(key)
 
-    def _latest_ended_well_a_while_ago(self, jobnet: str) -> bool:
-        board = self._mirror.board
-        latest = self._mirror.jobnets[jobnet].latest
-        assert board and latest
-        if latest.problem or not latest.ended:
-            return False
-        return board.now - latest.ended > _LINGER
+    def _fold(self, jobnet: str, cursor: RowKey | None, is_idle: bool) -> bool:
+        """Fold what is over in a jobnet, if that is out of the operator's way. True if any did."""
+        view = self._mirror.jobnets.get(jobnet)
+        ended = _when_it_ended_well(view.latest if view else None)
+        assert self._mirror.board
+        has_lingered = ended is not None and self._mirror.board.now - ended > _LINGER
+        if view is None or (has_lingered and is_idle and not _is_in_jobnet(cursor, jobnet)):
+            del self._automatic[jobnet]
+            self._lingering.remove(jobnet)
+            return True
+
+        generations = self._automatic[jobnet]
+        older = generations - {self._mirror.latest(jobnet)}
+        to_fold = {key for key in older if cursor is None or cursor.whole != key}
+        generations -= to_fold
+        if ended is None and older == to_fold:  # nothing more folds until the jobnet changes
+            self._lingering.remove(jobnet)
+        return bool(to_fold)
+
+
+def _when_it_ended_well(generation: GenerationView | None) -> float | None:
+    if generation is None or generation.problem:
+        return None
+    return generation.ended
 
 
 def _is_in_jobnet(cursor: RowKey | None, jobnet: str) -> bool:

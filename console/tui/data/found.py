@@ -4,14 +4,20 @@ These are the rows that `*` picks. None of them lies inside another, so that an 
 them reaches nothing twice.
 """
 
-from console.tui.data.outline import Outline
+from console.tui.data.outline import MOST_TRACKED, Outline
 from console.tui.data.rows import RowKey, RowKind, needs_attention
+from engine.model.errors import Refusal
 
 
 def found_by_filter(outline: Outline) -> set[RowKey]:
-    if outline.filter.problems_only and not _names_units(outline):
+    """Raises Refusal if units are found, and the console does not know all of them."""
+    matches = _matches(outline)
+    names_units = bool(outline.filter.text) and any(key.path for key in matches)
+    if outline.filter.problems_only and not names_units:
         return _problems(outline)
-    return _innermost(outline, _matches(outline))
+    if names_units and not outline.tracks_all_unfolded:
+        raise Refusal(f"units are marked in up to {MOST_TRACKED} generations; narrow the filter")
+    return _innermost(outline, matches)
 
 
 def _matches(outline: Outline) -> set[RowKey]:
@@ -23,11 +29,6 @@ def _matches(outline: Outline) -> set[RowKey]:
         if row_filter.matches_itself(selection) and (is_problem or not row_filter.problems_only):
             matches.add(row.key)
     return matches
-
-
-def _names_units(outline: Outline) -> bool:
-    """Whether the filter's text singles out units, and not only jobnets or groups."""
-    return bool(outline.filter.text) and any(key.path for key in _matches(outline))
 
 
 def _problems(outline: Outline) -> set[RowKey]:

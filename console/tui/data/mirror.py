@@ -5,6 +5,7 @@ the feed tracks, the mirror also has every unit, and patches in those that chang
 """
 
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import assert_never
 
 from console.tui.data.poller import Update
@@ -21,6 +22,7 @@ from console.tui.data.rows import (
     problem_key,
     unit_at,
 )
+from console.tui.data.totals import Totals
 from engine.api.views import Board, GenerationView, JobnetView, UnitView
 
 
@@ -28,7 +30,7 @@ from engine.api.views import Board, GenerationView, JobnetView, UnitView
 class Changes:
     """What an update did to the mirror, as far as it bears on which rows there are."""
 
-    reshaped: bool = False  # jobnets, or the rows directly below them, have come or gone
+    reshaped: bool = False  # jobnets, or the engine's own problems, have come, gone or moved
     new_generations: set[RowKey] = field(default_factory=set)  # of jobnets that were known
     units_replaced: set[RowKey] = field(default_factory=set)  # generations with other units now
     units_dropped: set[RowKey] = field(default_factory=set)  # generations no longer tracked
@@ -42,11 +44,14 @@ class Mirror:
     def __init__(self) -> None:
         self.board: Board | None = None  # the last one; its `jobnets` are only those that changed
         self.jobnets: dict[str, JobnetView] = {}  # in the tree's sequence
+        self.by_group: dict[str, list[str]] = {}  # the jobnets directly in each, likewise
+        self.totals = Totals()
         self.engine = JobnetView(name=ENGINE)  # has the engine's own problems, and nothing else
         self._listed: dict[str, dict[RowKey, GenerationView]] = {ENGINE: {}}
         self._tracked: dict[RowKey, GenerationView] = {}
         self._positions: dict[RowKey, dict[int, int]] = {}  # of their units, by index
-        self._members: dict[str, list[Selection]] = {}  # by group; kept until a jobnet changes
+        self._members: dict[str, list[Selection]] = {}  # by group; kept until one changes
+        self._jobnet_rows: dict[str, Selection] = {}  # likewise
 
     def listed(self, jobnet: str) -> dict[RowKey, GenerationView]:
         """The jobnet's generations that can have a row, newest first."""
@@ -74,12 +79,19 @@ class Mirror:
     def members(self, group: str) -> list[Selection]:
         """The rows of the jobnets in a group, however deep."""
         if group not in self._members:
-            self._members[group] = [
-                self.select(Row(RowKey(name), depth=0))
-                for name, view in self.jobnets.items()
-                if group in groups_around(view.group)
-            ]
+            inside = (
+                names for path, names in self.by_group.items() if group in groups_around(path)
+            )
+            self._members[group] = [self._select_jobnet(name) for name in chain(*inside)]
         return self._members[group]
+
+    def _select_jobnet(self, name: str) -> Selection:
+        if name not in self._jobnet_rows:
+            view = self.jobnets[name]
+            generation = view.latest or view.monitor
+            listed = self._listed[name]
+            self._jobnet_rows[name] = Selection(RowKey(name), view, generation, listed=listed)
+        return self._jobnet_rows[name]
 
     def latest(self, jobnet: str) -> RowKey | None:
         """The key of the generation that the jobnet's bare name means."""
@@ -104,7 +116,7 @@ class Mirror:
                 blank = JobnetView(name=ENGINE)
                 return Selection(key, blank, generation=None, members=self.members(key.group))
             case RowKind.JOBNET:
-                return Selection(key, jobnet, jobnet.latest or jobnet.monitor, listed=listed)
+                return self._select_jobnet(key.jobnet)
             case RowKind.PROBLEM | RowKind.OLDER:
                 return Selection(key, jobnet, generation=None, listed=listed)
             case RowKind.GENERATION:
@@ -117,19 +129,7 @@ class Mirror:
 
     def apply(self, update: Update) -> Changes:
         changes = Changes()
-        board = self.board = update.board
-        engine = JobnetView(name=ENGINE, own_problems=board.problems, problems=len(board.problems))
-        changes.reshaped = _other_rows(engine) != _other_rows(self.engine)
-        self.engine = engine
-        for jobnet in board.jobnets:
-            self._take_jobnet(jobnet, board.now, changes)
-        if board.names is not None:
-            self._take_names(board.names, changes)
-        elif changes.regrouped:
-            self._take_names(sorted(self.jobnets), changes)
-        if board.jobnets or changes.reshaped:
-            self._members = {}
-
+        self._take_board(update.board, changes)
         for key in self._tracked.keys() - update.tracked:
             del self._tracked[key]
             del self._positions[key]
@@ -141,33 +141,49 @@ class Mirror:
                 self._take_some_units(key, generation, changes)
         return changes
 
-    def _take_names(self, names: list[str], changes: Changes) -> None:
-        """At each level the jobnets come first, and then the groups."""
-        known = self.jobnets
-        is_same_set = len(names) == len(known) and known.keys() == set(names)
-        if is_same_set and not changes.reshaped:
-            return
-        views = [known[name] for name in names if name in known]
-        views.sort(key=lambda view: groups_around(view.group))
-        self.jobnets = {view.name: view for view in views}
-        changes.reshaped = True
+    def _take_board(self, board: Board, changes: Changes) -> None:
+        self.board = board
+        engine = JobnetView(name=ENGINE, own_problems=board.problems, problems=len(board.problems))
+        changes.reshaped = _problem_keys(engine) != _problem_keys(self.engine)
+        self.totals.replace(self.engine, engine)
+        self.engine = engine
+        for jobnet in board.jobnets:
+            self._take_jobnet(jobnet, board.now, changes)
+        if board.names is not None:
+            self._drop_all_but(set(board.names), changes)
+        if changes.reshaped:
+            self._sort()
 
     def _take_jobnet(self, view: JobnetView, now: float, changes: Changes) -> None:
         old_view = self.jobnets.get(view.name)
-        old_keys = list(self._listed.get(view.name, ()))
         listed = _generations_to_list(view, now)
+        if old_view:
+            changes.new_generations |= listed.keys() - self._listed[view.name].keys()
+            changes.regrouped |= old_view.group != view.group
+        changes.reshaped |= old_view is None or changes.regrouped
+
+        self.totals.replace(old_view, view)
         self.jobnets[view.name] = view
         self._listed[view.name] = listed
+        self._jobnet_rows.pop(view.name, None)
+        for group in groups_around(view.group):
+            self._members.pop(group, None)
 
-        if old_view is None:
+    def _drop_all_but(self, names: set[str], changes: Changes) -> None:
+        for name in self.jobnets.keys() - names:
+            self.totals.replace(self.jobnets.pop(name), None)
             changes.reshaped = True
-            return
-        changes.new_generations |= listed.keys() - old_keys
-        if old_view.group != view.group:
-            changes.regrouped = True
-            changes.reshaped = True
-        if old_keys != list(listed) or _other_rows(old_view) != _other_rows(view):
-            changes.reshaped = True
+
+    def _sort(self) -> None:
+        """At each level the jobnets come first, and then the groups."""
+        views = sorted(
+            self.jobnets.values(), key=lambda view: (groups_around(view.group), view.name)
+        )
+        self.jobnets = {view.name: view for view in views}
+        self.by_group = {}
+        for view in views:
+            self.by_group.setdefault(view.group, []).append(view.name)
+        self._members = {}
 
     def _take_all_units(self, key: RowKey, fresh: GenerationView, changes: Changes) -> None:
         known = self._tracked.get(key)
@@ -208,12 +224,8 @@ def _renamed_units(
     return renamed
 
 
-def _other_rows(view: JobnetView) -> list[RowKey]:
-    """The rows below a jobnet's that are no generations."""
-    keys = [problem_key(problem) for problem in view.own_problems]
-    if view.more:
-        keys.append(RowKey(view.name, special=RowKind.OLDER))
-    return keys
+def _problem_keys(view: JobnetView) -> list[RowKey]:
+    return [problem_key(problem) for problem in view.own_problems]
 
 
 def _generations_to_list(view: JobnetView, now: float) -> dict[RowKey, GenerationView]:

@@ -13,6 +13,7 @@ from console.tui.data.feed import Feed
 from engine.api.past_queries import GetOverview
 from engine.api.past_views import Bar, Overview
 from engine.api.views import Board
+from engine.model.durations import MINUTE
 from engine.model.errors import JobnetError
 from engine.schedules.clock import iso
 
@@ -29,13 +30,14 @@ class Night:
     def __init__(self, feed: Feed, length: float, until: float | None = None) -> None:
         self.length = length
         self.until = until
-        self.version = 0  # it goes up whenever the bars may have changed
         self.is_loaded = False
         self.error = ""
         self._feed = feed
         # By jobnet, and by the generation's number; or by its start, if it has been pruned.
         self._bars: dict[str, dict[float, Bar]] = {}
+        self._changed: set[str] = set()  # the jobnets whose bars have yet to be taken
         self._known_until = 0.0
+        self._forgotten_until = 0.0
         self._known_revision: tuple[str, int] | None = None
         self._next_query = 0.0  # on the monotonic clock
         self._is_asking = False
@@ -44,12 +46,15 @@ class Night:
     def close(self) -> None:
         self._is_closed = True
 
-    def by_jobnet(self) -> dict[str, list[Bar]]:
-        """Each jobnet's bars, oldest first."""
+    def take_changes(self) -> dict[str, list[Bar]]:
+        """The bars, oldest first, of each jobnet whose bars have changed since the last call."""
+        if self._is_asking:  # a picture of half the pages would mislead
+            return {}
+        changed = self._changed
+        self._changed = set()
         return {
-            jobnet: sorted(bars.values(), key=lambda bar: bar.started)
-            for jobnet, bars in self._bars.items()
-            if bars
+            jobnet: sorted(self._bars[jobnet].values(), key=lambda bar: bar.started)
+            for jobnet in changed
         }
 
     def refresh(self, board: Board) -> None:
@@ -74,6 +79,7 @@ class Night:
             return
         for bar in page.bars:
             self._bars.setdefault(bar.jobnet, {})[bar.generation or bar.started] = bar
+            self._changed.add(bar.jobnet)
         if page.cursor:
             self._ask(replace(query, cursor=page.cursor))
             return
@@ -83,7 +89,6 @@ class Night:
         self._is_asking = False
         self.is_loaded = True
         self.error = ""
-        self.version += 1
 
     def _take_error(self, error: JobnetError) -> None:
         self.error = str(error)
@@ -92,6 +97,11 @@ class Night:
         self._is_asking = False
 
     def _forget_before(self, instant: float) -> None:
-        for bars in self._bars.values():
+        """It walks all bars, and the axis moves by whole minutes, so it waits for one to pass."""
+        if instant < self._forgotten_until + MINUTE:
+            return
+        self._forgotten_until = instant
+        for jobnet, bars in self._bars.items():
             for key in [key for key, bar in bars.items() if bar.ended and bar.ended < instant]:
                 del bars[key]
+                self._changed.add(jobnet)

@@ -1,32 +1,32 @@
-"""Works out the tree's rows from the views, the folds and the filter.
+"""Puts the tree's rows together from the jobnets' branches and the rows of their groups.
 
 The rows are one flat list, which holds no status or text: those are looked up when a row is drawn.
-So the list is made again only when rows come or go, and not each time that a job ends. The rows of
-a generation's units, of which there may be tens of thousands, are kept from one list to the next.
+So the list is made again only when rows come or go, and not each time that a job ends. Even then,
+only the branches of the jobnets that have changed are worked out again, as there may be thousands.
 """
 
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable
 from itertools import groupby
 
+from console.tui.data.branches import Branch, Branches
 from console.tui.data.folds import Folds
 from console.tui.data.mirror import Changes, Mirror
 from console.tui.data.poller import Update
 from console.tui.data.rows import (
-    NESTED_KINDS,
+    ENGINE,
     ROOT,
     Row,
     RowFilter,
     RowKey,
-    RowKind,
-    full_name,
     group_key,
     groups_around,
-    needs_attention,
-    parent_path,
     problem_key,
     unit_at,
 )
-from engine.api.views import UnitView
+
+# Each costs the engine a query whenever it changes. A filter, or a bad night, may unfold thousands.
+MOST_TRACKED = 200
 
 
 class Outline:
@@ -34,36 +34,48 @@ class Outline:
         self.mirror = Mirror()
         self.filter = RowFilter()
         self.rows: list[Row] = []
-        self.positions: dict[RowKey, int] = {}  # in `rows`
         self._folds = Folds(self.mirror)
-        self._unit_rows: dict[RowKey, list[Row]] = {}  # by generation
+        self._maker = Branches(self.mirror, self._folds, self.filter)
+        self._branches: dict[str, Branch] = {}  # by jobnet
+        # These are as of `rows`, and leave out whatever is in a folded group.
+        self._starts: dict[str, int] = {}  # the position of each branch
+        self._other_positions: dict[RowKey, int] = {}  # of the rows that are in no branch
+        self._unfolded: list[RowKey] = []  # generations, from the top down
+
+    def position(self, key: RowKey) -> int | None:
+        """Where a row is in `rows`, if it is there."""
+        if key.jobnet == ENGINE:
+            return self._other_positions.get(key)
+        if key.jobnet not in self._starts:
+            return None
+        in_branch = self._branches[key.jobnet].positions.get(key)
+        if in_branch is None:
+            return None
+        return self._starts[key.jobnet] + in_branch
+
+    def has_row(self, key: RowKey) -> bool:
+        return self.position(key) is not None
 
     def apply(self, update: Update, cursor: RowKey | None, is_idle: bool) -> Changes:
         """Take in an update. `is_idle` says that no key has been pressed lately."""
         changes = self.mirror.apply(update)
-        folds_changed = self._folds.follow(changes, cursor, is_idle)
-        units_changed = self._forget_outdated_unit_rows(changes)
-        # Under a filter, any change of status may bring a row or take one away.
-        refilter = bool(self.filter and update.board.jobnets)
-        if changes.reshaped or folds_changed or units_changed or refilter:
-            self._rebuild()
+        has_opened_groups = self._folds.follow_groups()
+        outdated = {jobnet.name for jobnet in update.board.jobnets}
+        outdated |= self._folds.follow(changes, cursor, is_idle)
+        outdated |= self._maker.forget_outdated(changes)
+        has_other_branches = self._make_branches(outdated)
+        if has_other_branches or has_opened_groups or changes.reshaped:
+            self._assemble()
         return changes
 
-    def _forget_outdated_unit_rows(self, changes: Changes) -> bool:
-        outdated = changes.units_replaced | (changes.units_dropped & self._unit_rows.keys())
-        if self.filter:
-            outdated |= changes.units_updated
-        if changes.regrouped:
-            outdated |= self._unit_rows.keys()
-        for generation in outdated:
-            self._unit_rows.pop(generation, None)
-        return bool(outdated)
-
     def set_filter(self, row_filter: RowFilter) -> None:
+        if not (row_filter or self.filter):
+            return
         self.filter = row_filter
         self._folds.set_filter(row_filter)
-        self._unit_rows = {}
-        self._rebuild()
+        self._maker = Branches(self.mirror, self._folds, row_filter)
+        self._branches = {name: self._maker.of(name) for name in self.mirror.jobnets}
+        self._assemble()
 
     def is_open(self, key: RowKey) -> bool:
         return self._is_known(key) and self._folds.is_open(key)
@@ -74,8 +86,9 @@ class Outline:
     def set_open(self, key: RowKey, is_open: bool) -> None:
         self._folds.choose(key, is_open)
         if key.path:
-            self._unit_rows.pop(key.whole, None)
-        self._rebuild()
+            self._maker.forget_units(key.whole)
+        self._make_branches([key.jobnet])
+        self._assemble()
 
     def unfold(self, key: RowKey | None) -> None:
         """Unfold a row, and all that it is in."""
@@ -84,23 +97,34 @@ class Outline:
                 self.set_open(key, True)
             key = self.mirror.parent(key)
 
-    def generations_to_track(self, in_view: list[Row]) -> dict[RowKey, list[int]]:
-        """The unfolded generations, each with the indexes of its units that are in view."""
-        tracked: dict[RowKey, list[int]] = {}
-        for name in self.mirror.jobnets:
-            jobnet = RowKey(name)
-            # A filter may hide a jobnet only because its units have not come yet.
-            may_show = jobnet in self.positions or self._folds.is_automatic(jobnet)
-            if may_show and self._folds.is_open(jobnet) and not self._is_in_folded_group(name):
-                tracked |= {key: [] for key in self.mirror.listed(name) if self._folds.is_open(key)}
+    @property
+    def tracks_all_unfolded(self) -> bool:
+        """If not, the generations that are far from the view have no rows for their units."""
+        return len(self._unfolded) <= MOST_TRACKED
+
+    def generations_to_track(
+        self, in_view: list[Row], picked: Iterable[RowKey]
+    ) -> dict[RowKey, list[int]]:
+        """The unfolded generations near the view, each with the indexes of its units in view."""
+        tracked: dict[RowKey, list[int]] = {key: [] for key in self._unfolded_near(in_view)}
+        if not self.tracks_all_unfolded:
+            tracked |= {key.whole: [] for key in picked if key.path}
         for generation, rows in groupby(in_view, lambda row: row.key.whole):
             if generation in tracked:
                 tracked[generation] += (self._index_of(row) for row in rows)
         return tracked
 
-    def _is_in_folded_group(self, jobnet: str) -> bool:
-        groups = groups_around(self.mirror.jobnets[jobnet].group)
-        return not all(self._folds.is_open(group_key(group)) for group in groups)
+    def _unfolded_near(self, in_view: list[Row]) -> list[RowKey]:
+        if self.tracks_all_unfolded:
+            return self._unfolded
+        top = self.position(in_view[0].key) if in_view else 0
+        above = bisect_left(self._unfolded, top or 0, key=self._position_of_generation)
+        first = max(0, above - MOST_TRACKED // 4)
+        return self._unfolded[first : first + MOST_TRACKED]
+
+    def _position_of_generation(self, key: RowKey) -> int:
+        """One that the filter hides counts as standing at the top of its branch."""
+        return self.position(key) or self._starts[key.jobnet]
 
     def _index_of(self, row: Row) -> int:
         generation = self.mirror.with_units(row.key.whole)
@@ -108,117 +132,47 @@ class Outline:
             return unit_at(generation, row.unit).index
         return ROOT
 
-    def _rebuild(self) -> None:
-        self.rows = []
-        if not self.filter.text:
-            own_problems = self.mirror.engine.own_problems
-            self.rows += (Row(problem_key(problem), depth=0) for problem in own_problems)
-        groups_with_row: set[str] = set()
-        for name, view in self.mirror.jobnets.items():
-            self._add_in_groups(self._jobnet_rows(name), view.group, groups_with_row)
-        self.positions = {row.key: position for position, row in enumerate(self.rows)}
+    def _make_branches(self, jobnets: Iterable[str]) -> bool:
+        """Returns whether any has come out otherwise than it was."""
+        has_changed = False
+        for name in self.mirror.jobnets.keys() & jobnets:
+            branch = self._maker.of(name)
+            if branch != self._branches.get(name):
+                self._branches[name] = branch
+                has_changed = True
+        return has_changed
 
-    def _add_in_groups(self, rows: list[Row], group: str, groups_with_row: set[str]) -> None:
-        """Add a jobnet's rows, unless a fold hides them. A group's row comes with its first."""
-        if not rows:
-            return
+    def _assemble(self) -> None:
+        self.rows = []
+        self._starts = {}
+        self._other_positions = {}
+        self._unfolded = []
+        if not self.filter.text:
+            for problem in self.mirror.engine.own_problems:
+                self._add_other(Row(problem_key(problem), depth=0))
+        for group, names in self.mirror.by_group.items():
+            if any(self._branches[name].rows for name in names):
+                self._add_rows_of_groups(group)
+            if all(self._folds.is_open(group_key(path)) for path in groups_around(group)):
+                self._add_branches(names)
+
+    def _add_rows_of_groups(self, group: str) -> None:
+        """A group's row, and those of the groups around it, come with their first jobnet."""
         for depth, path in enumerate(groups_around(group)):
             key = group_key(path)
             is_open = self._folds.is_open(key)
-            if path not in groups_with_row:
-                groups_with_row.add(path)
-                self.rows.append(Row(key, depth, is_open))
+            if key not in self._other_positions:
+                self._add_other(Row(key, depth, is_open))
             if not is_open:
                 return
-        self.rows += rows
 
-    def _depth_of(self, jobnet: str) -> int:
-        return len(groups_around(self.mirror.jobnets[jobnet].group))
+    def _add_other(self, row: Row) -> None:
+        self._other_positions[row.key] = len(self.rows)
+        self.rows.append(row)
 
-    def _full_name(self, jobnet: str) -> str:
-        return full_name(self.mirror.jobnets[jobnet])
-
-    def _jobnet_rows(self, name: str) -> list[Row]:
-        """The jobnet's own row and those below it, or none if the filter hides them all."""
-        view = self.mirror.jobnets[name]
-        key = RowKey(name)
-        depth = self._depth_of(name)
-        is_open = None
-        if view.own_problems or self.mirror.listed(name):
-            is_open = self._folds.is_open(key)
-
-        matches_name = self.filter.matches_name(full_name(view))
-        below = []
-        if matches_name:
-            below += [Row(problem_key(problem), depth + 1) for problem in view.own_problems]
-        if is_open or self.filter:  # a folded jobnet passes a filter by what is in it
-            below += self._generation_rows(name, depth + 1)
-        if view.more and matches_name and not self.filter.problems_only:
-            below.append(Row(RowKey(name, special=RowKind.OLDER), depth + 1))
-
-        matches_text = matches_name or name in self.filter.jobnets_with_unit
-        passes_by_itself = matches_text and not self.filter.problems_only
-        if not below and not passes_by_itself:
-            return []
-        own_row = Row(key, depth, is_open)
-        if is_open:
-            return [own_row, *below]
-        return [own_row]
-
-    def _generation_rows(self, jobnet: str, depth: int) -> list[Row]:
-        rows = []
-        for key, generation in self.mirror.listed(jobnet).items():
-            if self.filter.problems_only and not needs_attention(generation):
-                continue
-            is_open = None if generation.monitor else self._folds.is_open(key)
-            unit_rows = []
-            if is_open and self.mirror.with_units(key):
-                unit_rows = self._cached_unit_rows(key)
-            has_matching_units = bool(unit_rows) or self._awaits_matching_units(key)
-            if has_matching_units or self.filter.passes(self._full_name(jobnet), generation):
-                rows.append(Row(key, depth, is_open))
-                rows += unit_rows
-        return rows
-
-    def _awaits_matching_units(self, generation: RowKey) -> bool:
-        """Whether the engine has found a match in it. It needs a row, for its units to be sent."""
-        return (
-            generation.jobnet in self.filter.jobnets_with_unit
-            and self.mirror.with_units(generation) is None
-            and self._folds.is_opened_by_filter(generation)
-        )
-
-    def _cached_unit_rows(self, generation: RowKey) -> list[Row]:
-        if generation not in self._unit_rows:
-            self._unit_rows[generation] = list(self._make_unit_rows(generation))
-        return self._unit_rows[generation]
-
-    def _make_unit_rows(self, generation: RowKey) -> Iterator[Row]:
-        # Units come in the tree's sequence, so all that a folded unit hides follows it directly.
-        hidden_prefix = None
-        top_depth = self._depth_of(generation.jobnet) + 2
-        positions = self.mirror.positions(generation)
-        for unit in self._units_that_pass(generation):
-            if hidden_prefix and unit.path.startswith(hidden_prefix):
-                continue
-            key = generation.with_path(unit.path)
-            is_open = None
-            if unit.kind in NESTED_KINDS:
-                is_open = self._folds.is_open(key)
-                if not is_open:
-                    hidden_prefix = f"{unit.path}/"
-            depth = top_depth + unit.path.count("/")
-            yield Row(key, depth, is_open, positions[unit.index])
-
-    def _units_that_pass(self, generation: RowKey) -> list[UnitView]:
-        """The units that pass the filter, with the nested jobnets that they are in."""
-        units = self.mirror.units(generation)
-        if not self.filter:
-            return units
-        jobnet = self._full_name(generation.jobnet)
-        kept = set()
-        for unit in reversed(units):  # children first, so that each can keep its parent
-            if unit.path in kept or self.filter.passes(f"{jobnet}/{unit.path}", unit):
-                kept.add(unit.path)
-                kept.add(parent_path(unit.path))
-        return [unit for unit in units if unit.path in kept]
+    def _add_branches(self, jobnets: list[str]) -> None:
+        for name in jobnets:
+            branch = self._branches[name]
+            self._starts[name] = len(self.rows)
+            self.rows += branch.rows
+            self._unfolded += branch.unfolded

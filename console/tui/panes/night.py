@@ -67,10 +67,42 @@ class _Line(NamedTuple):
     jobnet: str
     bars: list[Bar]  # oldest first
     gravest: Bar  # of those that are equally grave, the newest
+    rank: tuple[bool, float, str]  # lines are sorted by this
+    end: float  # infinite while one of them runs
+    name_width: int
 
     @classmethod
-    def of(cls, jobnet: str, bars: list[Bar]) -> "_Line":
-        return cls(jobnet, bars, max(reversed(bars), key=lambda bar: _look_of(bar).gravity))
+    def of(cls, jobnet: str, bars: list[Bar], span_length: float) -> "_Line":
+        is_frequent = len(bars) >= _FREQUENT * max(1, span_length / DAY)
+        return cls(
+            jobnet,
+            bars,
+            gravest=max(reversed(bars), key=lambda bar: _look_of(bar).gravity),
+            rank=(is_frequent, bars[0].started, jobnet),
+            end=max(bar.ended or math.inf for bar in bars),
+            name_width=cell_len(jobnet),
+        )
+
+
+class _Chart:
+    """The lines from the top down, and all that depends on every one of them."""
+
+    def __init__(self, by_jobnet: dict[str, _Line]) -> None:
+        self.by_jobnet = by_jobnet
+        self.lines = sorted(by_jobnet.values(), key=lambda line: line.rank)
+        self.positions = {line.jobnet: position for position, line in enumerate(self.lines)}
+        self.start = min((line.bars[0].started for line in self.lines), default=0.0)
+        self.end = max((line.end for line in self.lines), default=0.0)
+        self.name_width = max((line.name_width for line in self.lines), default=0)
+
+    def with_changes(self, changes: dict[str, list[Bar]], span_length: float) -> "_Chart":
+        by_jobnet = dict(self.by_jobnet)
+        for jobnet, bars in changes.items():
+            if bars:
+                by_jobnet[jobnet] = _Line.of(jobnet, bars, span_length)
+            else:
+                by_jobnet.pop(jobnet, None)
+        return _Chart(by_jobnet)
 
 
 class NightPane(SurveyPane):
@@ -79,8 +111,7 @@ class NightPane(SurveyPane):
     def __init__(self, feed: Feed, theme: Theme, tree: Tree) -> None:
         super().__init__(feed, theme, tree)
         self._night = Night(feed, DAY)
-        self._lines: list[_Line] = []
-        self._version = 0  # of the night, when the lines were made
+        self._chart = _Chart({})
         self._top = 0
         self._jobnet = ""  # the cursor's
         self._started: float | None = None  # of the cursor's bar; without it, the gravest
@@ -106,19 +137,18 @@ class NightPane(SurveyPane):
         self.selection = selection
         if self.mirror.board:
             self._night.refresh(self.mirror.board)
-        if self._version != self._night.version:
-            self._version = self._night.version
-            lines = [_Line.of(*entry) for entry in self._night.by_jobnet().items()]
-            frequent = _FREQUENT * max(1, self._night.length / DAY)
-            lines.sort(key=lambda line: (len(line.bars) >= frequent, line.bars[0].started))
-            self._lines = lines
+        if changes := self._night.take_changes():
+            self._chart = self._chart.with_changes(changes, self._night.length)
+
+    @property
+    def _lines(self) -> list[_Line]:
+        return self._chart.lines
 
     # The cursor.
 
     @property
     def _position(self) -> int:
-        names = [line.jobnet for line in self._lines]
-        return names.index(self._jobnet) if self._jobnet in names else 0
+        return self._chart.positions.get(self._jobnet, 0)
 
     @property
     def _bar(self) -> Bar | None:
@@ -180,8 +210,7 @@ class NightPane(SurveyPane):
         if (length, until) != (self._night.length, self._night.until):
             self._night.close()
             self._night = Night(self.feed, length, until)
-            self._lines = []
-            self._version = 0
+            self._chart = _Chart({})
 
     @property
     def _now(self) -> float:
@@ -195,17 +224,14 @@ class NightPane(SurveyPane):
 
     def _axis(self) -> TimeAxis:
         span_end = self._night.until or self._now
-        first = min(line.bars[0].started for line in self._lines)
-        last = max(bar.ended or span_end for line in self._lines for bar in line.bars)
-        start = math.floor(max(first, span_end - self._night.length) / MINUTE) * MINUTE
-        end = math.ceil(min(last, span_end) / MINUTE) * MINUTE
+        start = math.floor(max(self._chart.start, span_end - self._night.length) / MINUTE) * MINUTE
+        end = math.ceil(min(self._chart.end, span_end) / MINUTE) * MINUTE
         width = self.size.width - _SYMBOL_WIDTH - self._name_width - 1 - _TOOK_WIDTH
         return TimeAxis(start, max(end, start + MINUTE), max(1, width))
 
     @property
     def _name_width(self) -> int:
-        longest = max(cell_len(line.jobnet) for line in self._lines)
-        return min(longest, _MAX_NAME_WIDTH, self.size.width // 4)
+        return min(self._chart.name_width, _MAX_NAME_WIDTH, self.size.width // 4)
 
     # Drawing.
 
@@ -216,7 +242,7 @@ class NightPane(SurveyPane):
         self._top = clamp(self._top, position - self.page_height + 1, position)
         self._top = clamp(self._top, 0, len(self._lines) - self.page_height)
         looks = (self.size, self.has_keys, self.theme.dark)
-        inputs = (self._night, self._version, self._now, self._top, position, self._started, looks)
+        inputs = (self._chart, self._now, self._top, position, self._started, looks)
         if inputs != self._drawn_from:
             self._drawn = self._draw(position)
             self._drawn_from = inputs

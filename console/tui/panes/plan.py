@@ -15,20 +15,21 @@ from rich.text import Text
 from console import wording
 from console.tui.data.feed import Feed
 from console.tui.data.rows import ENGINE, Selection
-from console.tui.panes.base import ListPane
+from console.tui.panes.base import ListPane, Throttle
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import clamp, paragraphs, styled
 from console.tui.widgets.tree import Tree
 from engine.api.queries import GetPlan
 from engine.api.views import PlanRow
-from engine.model.durations import DAY, format_duration
+from engine.model.durations import DAY, MINUTE, format_duration
 from engine.schedules.clock import local
 
 _ALL_JOBNETS = ""  # as GetPlan names them
 _OWN_STARTS = 3
 _ALL_STARTS = 50
-_REFRESH = 5.0  # seconds
-_MINUTE = 60
+# In seconds.
+_REFRESH = 5.0
+_REFRESH_FOR_EACH_JOBNET = 0.003
 _ONLY_DAYS_FROM = 10 * DAY
 
 _INDENT = "    "
@@ -45,15 +46,23 @@ class PlanPane(ListPane):
     def __init__(self, feed: Feed, theme: Theme, tree: Tree) -> None:
         super().__init__(feed, theme, tree)
         self._plans: dict[str, list[PlanRow]] = {}  # by jobnet
+        self._whole_throttle = Throttle()
 
     def show(self, selection: Selection | None) -> None:
+        before = self.selection.jobnet if self.selection else None
         self.selection = selection
         if selection is None:
             return
         jobnet = selection.jobnet
-        if self.throttle.is_due((jobnet.name, jobnet.coming, self._outages()), every=_REFRESH):
-            if jobnet.name != ENGINE:
+        outages = self._outages()
+        if jobnet.name != ENGINE:
+            if self.throttle.is_due((jobnet.name, jobnet.coming, outages), every=_REFRESH):
                 self._ask("own plan", jobnet.name, _OWN_STARTS)
+        # The whole plan costs the engine time for each jobnet, so a mere move does not ask for it.
+        period = max(_REFRESH, _REFRESH_FOR_EACH_JOBNET * len(self.mirror.jobnets))
+        if before and before.name == jobnet.name and before.coming != jobnet.coming:
+            period = 0
+        if self._whole_throttle.is_due(outages, every=period):
             self._ask("whole plan", _ALL_JOBNETS, _ALL_STARTS)
 
     def _ask(self, topic: str, jobnet: str, count: int) -> None:
@@ -85,7 +94,9 @@ class PlanPane(ListPane):
         return self._draw_starts()
 
     def _draw_starts(self) -> list[Text]:
-        all_starts = self._plans.get(_ALL_JOBNETS, [])
+        if _ALL_JOBNETS not in self._plans:  # it is on its way
+            return []
+        all_starts = self._plans[_ALL_JOBNETS]
         if not all_starts:
             return self.placeholder(
                 "No start is planned. A [[schedule]] in a jobnet's file plans them."
@@ -142,7 +153,7 @@ class PlanPane(ListPane):
 
 def _time_until(instant: float) -> str:
     """In whole minutes, or in whole days if it is far off."""
-    seconds = _MINUTE * max(1, round((instant - time.time()) / _MINUTE))
+    seconds = MINUTE * max(1, round((instant - time.time()) / MINUTE))
     if seconds >= _ONLY_DAYS_FROM:
         return f"{int(seconds // DAY)}d"
     return format_duration(seconds)

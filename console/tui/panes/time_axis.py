@@ -7,15 +7,13 @@ from rich.text import Text
 
 from console.tui.theme import Theme
 from console.tui.widgets.canvas import clamp, styled
-from engine.model.durations import DAY
+from engine.model.durations import DAY, HOUR, MINUTE
 from engine.schedules.clock import local
 
-_MINUTE = 60
-_HOUR = 3600
 _ROUND_STEPS = (
     *(1, 2, 5, 10, 15, 30),
-    *(minutes * _MINUTE for minutes in (1, 2, 5, 10, 15, 30)),
-    *(hours * _HOUR for hours in (1, 2, 3, 6, 12)),
+    *(minutes * MINUTE for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * HOUR for hours in (1, 2, 3, 6, 12)),
     *(days * DAY for days in (1, 7)),
 )
 # The columns from one label to the next.
@@ -61,7 +59,7 @@ class TimeAxis(NamedTuple):
         """The shortest round time between labels that leaves them room."""
         duration = self.end - self.start
         for step in _ROUND_STEPS:
-            needed = _MIN_SPACING_WITH_SECONDS if step < _MINUTE else _MIN_SPACING
+            needed = _MIN_SPACING_WITH_SECONDS if step < MINUTE else _MIN_SPACING
             is_ambiguous = step < DAY and duration > _LONGEST_WITHOUT_DATES
             if step * self.width / duration >= needed and not is_ambiguous:
                 return step
@@ -79,7 +77,7 @@ class TimeAxis(NamedTuple):
 
 
 def _time_format(step: float) -> str:
-    if step < _MINUTE:
+    if step < MINUTE:
         return "%H:%M:%S"
     if step < DAY:
         return "%H:%M"

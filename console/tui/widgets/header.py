@@ -96,16 +96,17 @@ class Header(Canvas):
         name = theme.clip(active[0], _MAX_ENGINE_WIDTH)
         if active[0] != board.engine:
             return styled(f"  standby, {name} active", theme.dim)
-        plural = "s" if standbys > 1 else ""
-        return styled(f"  {name} active, {standbys or 'no'} standby{plural}", theme.dim)
+        others = wording.counted(standbys, "standby") if standbys else "no standby"
+        return styled(f"  {name} active, {others}", theme.dim)
 
     def _counts(self, room: int) -> Text:
         """The counts, for as long as they fit. The first stays, if need be without its word."""
-        problems = tallies.problems_by_kind(self._mirror)
+        totals = self._mirror.totals
+        problems = tallies.problems_by_kind(totals)
         if not problems or sum(len(self._draw(tally)) for tally in problems) > room:
-            problems = tallies.problems_in_all(self._mirror)
+            problems = tallies.problems_in_all(totals)
         line = Text()
-        for tally in problems + tallies.work(self._mirror):
+        for tally in problems + tallies.work(totals):
             in_full = self._draw(tally)
             if len(line) + len(in_full) > room:
                 return line or self._draw(tally, with_word=False)

@@ -8,7 +8,7 @@ it is unfolded. The tree keeps such a wish, and `follow_cursor` tries it again a
 until it is met or the operator moves.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ from console.tui.theme import Theme
 from console.tui.widgets.canvas import Canvas, clamp, highlighted
 from console.tui.widgets.cells import Cells, Note, cells_of
 from console.tui.widgets.columns import Columns, name_width
+from engine.api.views import Board
+from engine.model.durations import MINUTE
 from engine.model.errors import Refusal
 
 _HEADING_LINES = 1
@@ -47,6 +49,12 @@ class _Appearance(NamedTuple):
     tree_width: int
     name_width: int
     is_dark: bool
+
+
+class _SummedUp(NamedTuple):
+    members: Sequence[Selection]
+    minute: float
+    cells: Cells | Note
 
 
 class Tree(Canvas):
@@ -74,6 +82,7 @@ class Tree(Canvas):
 
         # What the last paint has left for the next.
         self._drawn: dict[_Appearance, Text] = {}
+        self._summed_up: dict[RowKey, _SummedUp] = {}  # by group
         self._name_width = 0  # it only grows, or the columns would jump as the tree scrolls
         self._painted_cursor: RowKey | None = None
         self._painted_children = 0
@@ -94,10 +103,16 @@ class Tree(Canvas):
     def chosen(self) -> list[Selection]:
         """What an action is for: the picked rows from the top down, or else the cursor's."""
         if self.picked:
-            positions = sorted(self.outline.positions[key] for key in self.picked)
+            positions = sorted(map(self._position_of, self.picked))
             return [self.mirror.select(self.outline.rows[position]) for position in positions]
         selection = self.selection
         return [selection] if selection else []
+
+    def _position_of(self, key: RowKey) -> int:
+        """For a row that is known to be there."""
+        position = self.outline.position(key)
+        assert position is not None
+        return position
 
     @property
     def page_height(self) -> int:
@@ -128,7 +143,7 @@ class Tree(Canvas):
         elif row.is_open:
             self.set_open(False)
         elif parent := self.mirror.parent(row.key):
-            self._move_to(self.outline.positions[parent])
+            self._move_to(self._position_of(parent))
 
     def set_open(self, is_open: bool) -> None:
         if self.cursor:
@@ -221,7 +236,7 @@ class Tree(Canvas):
         If that row has gone, the cursor goes to the row that it was in.
         """
         # Nothing unseen is ever acted on.
-        self.picked = {key for key in self.picked if key in self.outline.positions}
+        self.picked = set(filter(self.outline.has_row, self.picked))
         problem = self._arrived_problem()
         if problem:
             self.go_to(problem)
@@ -232,22 +247,21 @@ class Tree(Canvas):
             self.outline.unfold(self.mirror.parent(self._starts_at))
             self._starts_at = None
 
-        positions = self.outline.positions
         key = self.awaited or self.cursor
-        if key in positions and not self._awaited_problem:
+        if key and self.outline.has_row(key) and not self._awaited_problem:
             self.awaited = None
         elif key and self._is_being_fetched(key):
             self.awaited = key
-        while key and key not in positions:
+        while key and not self.outline.has_row(key):
             key = self.mirror.parent(key)
-        position = positions[key] if key else self._position
+        position = self._position_of(key) if key else self._position
         if self._top > 0:
             self._top += position - self._position
         self._put_cursor(position)
 
     def _is_being_fetched(self, key: RowKey) -> bool:
         """A poll that began while a generation was folded takes its units away for a moment."""
-        is_unfolded = key.whole in self.outline.positions and self.outline.is_open(key.whole)
+        is_unfolded = self.outline.has_row(key.whole) and self.outline.is_open(key.whole)
         return bool(key.path) and is_unfolded and not self.mirror.units(key.whole)
 
     def _arrived_problem(self) -> RowKey | None:
@@ -306,13 +320,25 @@ class Tree(Canvas):
             return self._draw_empty(self.size.width)
         self._scroll_to_cursor()
         in_view = self.in_view
-        cells = [cells_of(self.mirror.select(row), board, bool(row.is_open)) for row in in_view]
+        cells = [self._cells_of(row, board) for row in in_view]
         self._name_width = max(self._name_width, *map(name_width, in_view, cells))
         columns = self._columns()
         rows = self._draw_rows(columns, cells)
         if self.size.height <= _HEADING_LINES:
             return rows
         return [self._draw_headings(columns), *rows]
+
+    def _cells_of(self, row: Row, board: Board) -> Cells | Note:
+        """A group's row sums up all its jobnets, so it is kept until one changes, or the minute."""
+        selection = self.mirror.select(row)
+        if not row.key.group:
+            return cells_of(selection, board, bool(row.is_open))
+        minute = board.now // MINUTE
+        summed = self._summed_up.get(row.key)
+        if summed is None or summed.members is not selection.members or summed.minute != minute:
+            summed = _SummedUp(selection.members, minute, cells_of(selection, board, is_open=False))
+            self._summed_up[row.key] = summed
+        return summed.cells
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # The tree has no border or padding, and Textual's pass for those is a third of a scroll.
