@@ -8,10 +8,12 @@ SQLite from ever emptying its log of writes.
 """
 
 import os
-from contextlib import closing
+import sys
+import termios
+import tty
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from typing import NamedTuple
-
-import click
 
 from console.cli.output import print_plan, print_table, say
 from console.connection import read_files
@@ -25,7 +27,8 @@ from engine.queries import offline
 from engine.service.server import user_name
 
 _MAX_LISTED = 10
-_DECLINING_KEYS = ("n", "q", "\x1b")
+_DECLINING_KEYS = ("n", "q", "\x1b", "\x04", "")  # the last three: Esc, Ctrl-D, and a hang-up
+_LONGEST_READ = 1024
 
 
 class Consent(NamedTuple):
@@ -33,6 +36,11 @@ class Consent(NamedTuple):
 
     only_look: bool = False
     skip_missed_because: str = ""  # without a reason, missed starts are caught up
+
+
+class _Choice(NamedTuple):
+    meaning: str
+    consent: Consent
 
 
 class _Marks(NamedTuple):
@@ -87,10 +95,8 @@ def _missed_starts(folders: Folders) -> list[PlanRow]:
 def _ask_about_standby(others: list[str]) -> Consent:
     """No start is being missed. But a standby may come to run the jobs on this machine."""
     say(f"No engine runs here, and the database is served by {', '.join(others)}.")
-    say("y  start a standby, which takes over if no other engine is active")
-    say("l  only look, with no engine")
-    say("n  do not start it, and leave")
-    return _answer({"y": Consent(), "l": Consent(only_look=True)})
+    standby = _Choice("start a standby, which takes over if no other engine is active", Consent())
+    return _choose({"y": standby})
 
 
 def _ask_about_first_engine(folders: Folders, files: FilesRead) -> Consent:
@@ -104,10 +110,7 @@ def _ask_about_first_engine(folders: Folders, files: FilesRead) -> Consent:
     print_table(triggered[:_MAX_LISTED])
     if len(triggered) > _MAX_LISTED:
         say(f"  and {len(triggered) - _MAX_LISTED} more")
-    say("y  start the engine")
-    say("l  only look, with no engine")
-    say("n  do not start it, and leave")
-    return _answer({"y": Consent(), "l": Consent(only_look=True)})
+    return _choose({"y": _Choice("start the engine", Consent())})
 
 
 def _triggers_in_words(jobnet: Jobnet) -> str:
@@ -125,22 +128,38 @@ def _ask_about_missed_starts(missed: list[PlanRow]) -> Consent:
         heading += f" (the last {_MAX_LISTED} are shown)"
     say(f"{heading}:")
     print_plan(missed[-_MAX_LISTED:])
-    say("y  start the engine, and catch up as each jobnet's catch_up says")
-    say("s  start the engine, and skip them")
-    say("l  only look, with no engine")
-    say("n  do not start it, and leave")
-    skip = Consent(skip_missed_because=f"missed, and skipped by {user_name(os.getuid())}")
-    return _answer({"y": Consent(), "s": skip, "l": Consent(only_look=True)})
+    catch_up = _Choice("start the engine, and catch up as each jobnet's catch_up says", Consent())
+    because = f"missed, and skipped by {user_name(os.getuid())}"
+    skip = _Choice("start the engine, and skip them", Consent(skip_missed_because=because))
+    return _choose({"y": catch_up, "s": skip})
 
 
-def _answer(by_key: dict[str, Consent]) -> Consent:
-    while True:
-        try:
-            typed = click.getchar().lower()
-        except EOFError:
-            typed = "n"
-        key = typed.rstrip("\r\n") or typed  # over a slow link, a key and Enter arrive together
-        if key in by_key:
-            return by_key[key]
-        if key in _DECLINING_KEYS:
-            raise Refusal("the engine was not started, and nothing has run")
+def _choose(ways_to_start: dict[str, _Choice]) -> Consent:
+    by_key = ways_to_start | {"l": _Choice("only look, with no engine", Consent(only_look=True))}
+    with _single_keys():
+        for key, choice in by_key.items():
+            say(f"{key}  {choice.meaning}")
+        say("n  do not start it, and leave")
+        while (key := _next_key()) not in by_key:
+            if key in _DECLINING_KEYS:
+                raise Refusal("the engine was not started, and nothing has run")
+    return by_key[key].consent
+
+
+@contextmanager
+def _single_keys() -> Iterator[None]:
+    """Drop what was typed before the question, and lose nothing that is typed after it."""
+    terminal = sys.stdin.fileno()
+    usual = termios.tcgetattr(terminal)
+    tty.setcbreak(terminal, termios.TCSAFLUSH)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # the terminal may have gone
+            termios.tcsetattr(terminal, termios.TCSADRAIN, usual)
+
+
+def _next_key() -> str:
+    """Empty at the end of the input. An arrow, or a paste, comes as one and matches no choice."""
+    typed = os.read(sys.stdin.fileno(), _LONGEST_READ).decode(errors="replace").lower()
+    return typed.rstrip("\r\n") or typed  # over a slow link, a key and Enter arrive together
