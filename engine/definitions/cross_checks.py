@@ -12,7 +12,7 @@ from typing import assert_never
 from engine.definitions.document import collecting_mistakes
 from engine.definitions.held_slots import HeldSlots
 from engine.definitions.references import Initiates, Reference, UnitDays, Waits
-from engine.definitions.rings import Needs, shortest_way, show_ring, stuck_nodes
+from engine.definitions.rings import Needs, Rings, show_ring, stuck_nodes
 from engine.definitions.wait_rings import WaitRings
 from engine.model.copies import may_be_made, with_copies
 from engine.model.errors import Mistake, did_you_mean
@@ -21,6 +21,8 @@ from engine.model.jobnet import Initiation, Jobnet
 from engine.model.status import SUCCESSFUL
 from engine.model.timing import Timing
 from engine.schedules.lost_runs import initiators_miss_rare_day
+
+_MOST_HINTS = 20  # each costs a pass over all names
 
 
 class CrossChecks:
@@ -35,6 +37,7 @@ class CrossChecks:
         self._good = {name: jobnet for name, jobnet in jobnets.items() if jobnet}
         self._held_slots = HeldSlots(self._good, pools)
         self._unit_paths: dict[str, set[str]] = {}
+        self._hints: dict[tuple[str, str], str] = {}
 
     def mistakes(self, name: str, references: Iterable[Reference]) -> list[Mistake]:
         """Check the references of the jobnet of this name."""
@@ -57,24 +60,31 @@ class CrossChecks:
                 assert_never(reference)
 
     def _no_such_jobnet(self, name: str) -> str:
-        return f'there is no jobnet "{name}" in this folder{did_you_mean(name, self._names)}'
+        return f'there is no jobnet "{name}" in this folder{self._hint(name, self._names)}'
+
+    def _hint(self, typed: str, known: Iterable[str], jobnet: str = "") -> str:
+        """For the name of a jobnet, or for a path in one. Thousands may name one that has gone."""
+        key = (jobnet, typed)
+        if key not in self._hints and len(self._hints) < _MOST_HINTS:
+            self._hints[key] = did_you_mean(typed, known)
+        return self._hints.get(key, "")
 
     def _fault_of_initiation(self, name: str, initiation: Initiation) -> str:
         if initiation.jobnet not in self._names:
             return self._no_such_jobnet(initiation.jobnet)
-        way_back = shortest_way(initiation.jobnet, lambda other: other == name, self._endless)
-        if way_back:
-            return f"initiates form a ring, which would never end: {show_ring([name, *way_back])}"
-        return ""
+        ring = self._rings_of_initiations.through([name], initiation.jobnet)
+        if ring is None:
+            return ""
+        names = [ring.nodes[-1], *ring.nodes]
+        return f"initiates form a ring, which would never end: {show_ring(names)}"
 
     @cached_property
-    def _endless(self) -> dict[str, list[str]]:
-        """The initiations that lie on a ring or lead into one."""
+    def _rings_of_initiations(self) -> Rings[str]:
         needs = {
             name: Needs([initiation.jobnet for initiation in jobnet.initiates])
             for name, jobnet in self._good.items()
         }
-        return stuck_nodes(needs)
+        return Rings(stuck_nodes(needs))
 
     def _fault_of_days(self, name: str, days: UnitDays) -> str:
         origins = self._scheduled_origins(name)
@@ -127,7 +137,7 @@ class CrossChecks:
         if wait.jobnet not in self._good:
             return ""
         if wait.unit and not self._may_have(wait.jobnet, wait.unit):
-            hint = did_you_mean(wait.unit, self._paths_of(wait.jobnet))
+            hint = self._hint(wait.unit, self._paths_of(wait.jobnet), wait.jobnet)
             return f'{wait.jobnet} has no unit "{wait.unit}"{hint}'
         if ring := self._wait_rings.ring_through(name, unit_name, wait):
             return (

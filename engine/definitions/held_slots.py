@@ -7,12 +7,13 @@ inside it, and whatever that in turn comes after or waits for.
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 from engine.model.copies import as_defined
 from engine.model.events import Prerequisite
 from engine.model.jobnet import Jobnet
-from engine.model.units import ALL, ORIGINAL, Unit, pools_of, prerequisite_of
+from engine.model.units import ALL, ORIGINAL, Unit, Weight, pools_of, prerequisite_of
 
 
 class _Node(NamedTuple):
@@ -45,6 +46,7 @@ class HeldSlots:
         self._jobnets = jobnets
         self._sizes = sizes
         self._indexes: dict[str, _Index] = {}
+        self._takers: dict[Prerequisite, dict[_Node, _Node]] = {}
 
     def fault_of(self, jobnet: str, unit_name: str, wait: Prerequisite) -> str:
         """Say why a wait could never end, if it could not. One with a timeout does end."""
@@ -55,33 +57,60 @@ class HeldSlots:
             holder = self._holder(waiting)
             if holder is None or self._unit(waiting).timeout:
                 continue
+            if not self._overbooked(holder, self._largest_weights):
+                continue
             if fault := self._starved(waiting, holder, wait):
                 return fault
         return ""
 
     def _starved(self, waiting: _Node, holder: _Node, wait: Prerequisite) -> str:
-        awaited = self._with_all_needed(self._targets(wait))
-        is_same_date = wait.dates != "previous"
-        if is_same_date:  # what comes before the holder has ended by then
-            awaited -= self._with_all_needed(self._before(holder))
-        for node in sorted(awaited):
-            taker = self._holder(node)
-            if taker is None or (taker == holder and is_same_date):
-                continue
-            if pool := self._overbooked(holder, taker):
-                return (
-                    f"{waiting.path} could never end: {taker} needs slots of pool {pool}, which "
-                    f"{holder.path} holds while it waits; put the wait before {holder.path}"
-                )
-        return ""
+        starved = {
+            node: taker
+            for node, taker in self._takers_behind(wait).items()
+            if self._overbooked(holder, pools_of(self._unit(taker)))
+        }
+        if starved and wait.dates != "previous":  # what comes before the holder has ended by then
+            ended = self._with_all_needed(self._before(holder))
+            starved = {
+                node: taker
+                for node, taker in starved.items()
+                if node not in ended and taker != holder
+            }
+        if not starved:
+            return ""
+        taker = starved[min(starved)]
+        pool = self._overbooked(holder, pools_of(self._unit(taker)))
+        return (
+            f"{waiting.path} could never end: {taker} needs slots of pool {pool}, which "
+            f"{holder.path} holds while it waits; put the wait before {holder.path}"
+        )
 
-    def _overbooked(self, holder: _Node, taker: _Node) -> str:
-        """Name a pool that has no room for both."""
-        held = pools_of(self._unit(holder))
-        for pool, wanted in pools_of(self._unit(taker)).items():
-            if pool not in held or pool not in self._sizes:
+    def _takers_behind(self, wait: Prerequisite) -> dict[_Node, _Node]:
+        """For each unit with slots that must end before a wait can: the unit that takes them."""
+        if wait not in self._takers:
+            awaited = self._with_all_needed(self._targets(wait))
+            holders = {node: self._holder(node) for node in awaited}
+            self._takers[wait] = {node: taker for node, taker in holders.items() if taker}
+        return self._takers[wait]
+
+    @cached_property
+    def _largest_weights(self) -> dict[str, Weight]:
+        """Of each pool. A holder that leaves room for these needs no search."""
+        largest: dict[str, Weight] = {}
+        for jobnet in self._jobnets.values():
+            for unit in jobnet.units:
+                for pool, weight in pools_of(unit).items():
+                    so_far = largest.get(pool, 0)
+                    if so_far != ALL and (weight == ALL or weight > so_far):
+                        largest[pool] = weight
+        return largest
+
+    def _overbooked(self, holder: _Node, weights: Mapping[str, Weight]) -> str:
+        """Name a pool that has no room for these weights beside the holder."""
+        for pool, own in pools_of(self._unit(holder)).items():
+            if pool not in weights or pool not in self._sizes:
                 continue
-            own = held[pool]
+            wanted = weights[pool]
             if own == ALL or wanted == ALL or own + wanted > self._sizes[pool]:
                 return pool
         return ""

@@ -15,7 +15,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from engine.definitions.rings import Needs, shortest_way, stuck_nodes
+from engine.definitions.rings import Needs, Ring, Rings, stuck_nodes
 from engine.model.copies import as_defined, for_each_of
 from engine.model.events import Prerequisite
 from engine.model.jobnet import Jobnet
@@ -54,7 +54,8 @@ class WaitRings:
         for name, tree in self._trees.items():
             needs |= tree.needs(self._trees)
             needs[_Moment(name, _ROOT, "turn")] = Needs(self._only_causes(name), any_one=True)
-        self._stuck = stuck_nodes(needs)
+        self._rings = Rings(stuck_nodes(needs))
+        self._names: dict[Ring[_Moment], list[str]] = {}
 
     def _only_causes(self, name: str) -> list[_Moment]:
         """List what initiates a jobnet, unless it also starts by itself."""
@@ -72,22 +73,22 @@ class WaitRings:
         return list(stuck_nodes(needs))
 
     def ring_through(self, jobnet: str, unit_name: str, wait: Prerequisite) -> list[str]:
-        """Name the ring that a wait lies on, from that wait round to itself. Empty if none."""
+        """Name the ring that a wait lies on, round to where it began. Empty if there is none."""
         if jobnet not in self._trees or wait.jobnet not in self._trees:
             return []
-        tree = self._trees[jobnet]
-
-        def is_this_wait(moment: _Moment) -> bool:
-            if moment not in self._stuck or moment.jobnet != jobnet or moment.what != "end":
-                return False
-            unit = tree.units[moment.path]
-            return _binding_wait(unit) == wait and tree.written_name(unit) == unit_name
-
-        target = self._trees[wait.jobnet].passing(wait.unit)
-        way = shortest_way(target, is_this_wait, self._stuck)
-        if not way or not self._meet_on_a_date({moment.jobnet for moment in way}):
+        ends = self._trees[jobnet].ends_of_waits.get((unit_name, wait), ())
+        ring = self._rings.through(ends, self._trees[wait.jobnet].passing(wait.unit))
+        if ring is None:
             return []
-        names = [name for name, _ in groupby(map(str, way))]  # a unit's two moments are one step
+        if ring not in self._names:
+            self._names[ring] = self._name(ring.nodes)
+        return self._names[ring]
+
+    def _name(self, moments: list[_Moment]) -> list[str]:
+        if not self._meet_on_a_date({moment.jobnet for moment in moments}):
+            return []
+        steps = groupby(map(str, moments))  # a unit's two moments are one step
+        names = [name for name, _ in steps]
         return [names[-1], *names]
 
     def _meet_on_a_date(self, names: set[str]) -> bool:
@@ -124,8 +125,13 @@ class _Tree:
 
         self._node_before: dict[str, str] = {}  # in a chain, as far as its route is certain
         self._avoidable: set[str] = set()  # the units that may be bypassed
+        # By the name and the value of their table, as a file's references have them.
+        self.ends_of_waits: dict[tuple[str, Prerequisite], list[_Moment]] = defaultdict(list)
         for unit in jobnet.units:
             self._note_avoidable(unit)
+            if wait := _binding_wait(unit):
+                end = _Moment(name, unit.path, "end")
+                self.ends_of_waits[self._written_name(unit), wait].append(end)
 
     def _note_avoidable(self, unit: Unit) -> None:
         if unit.days or unit.recovery:
@@ -152,7 +158,7 @@ class _Tree:
             node = self.units[onward]
         self._avoidable |= off_the_route
 
-    def written_name(self, unit: Unit) -> str:
+    def _written_name(self, unit: Unit) -> str:
         """Give the name of a unit's table, which for a copy is that of the jobnet around it."""
         if unit.name == ORIGINAL and for_each_of(self.units[_parent(unit.path)]):
             return self.units[_parent(unit.path)].name

@@ -89,3 +89,16 @@ def test_waits_that_can_end_are_left_alone(tmp_path, files):
 def test_only_the_waits_on_the_ring_are_blamed(tmp_path):
     found = mistakes(tmp_path, a=waits("b"), b=JOB + "[jobs.w]\nwait_jobnet = 'a'", c=waits("a"))
     assert [mistake.partition(" ")[0] for mistake in found] == ["a.toml:1:", "b.toml:4:"]
+
+
+@pytest.mark.parametrize(
+    "link", ['initiates = "{}"\njobs.a.run = "x"', 'jobs.w.wait_jobnet = "{}"']
+)
+def test_each_link_of_a_very_long_ring_is_blamed_and_none_that_leads_into_it(tmp_path, link):
+    size = 120
+    for number in range(size):
+        (tmp_path / f"net{number}.toml").write_text(link.format(f"net{(number + 1) % size}"))
+    (tmp_path / "outside.toml").write_text(link.format("net0"))
+    _, loaded = load(tmp_path)
+    blamed = {file.path.stem for file in loaded if file.mistakes}
+    assert blamed == {f"net{number}" for number in range(size)}
