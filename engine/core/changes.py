@@ -11,7 +11,7 @@ from engine.model.events import CursorParts, Event
 from engine.model.jobnet import Jobnet
 from engine.model.ledger import Outcome, Spent, TakenFile, Work
 from engine.model.problems import Notice, Problem, Repeats
-from engine.model.state import AuditRecord, EngineState, Generation, JobnetState, Unpaired
+from engine.model.state import AuditRecord, EngineState, Generation, JobnetState, Outgoing, Unpaired
 from engine.model.unit_state import Attempt, Context, UnitId, UnitState
 
 
@@ -57,6 +57,7 @@ class Changes(Struct):
     attempts: list[EndedAttempt] = []
     contexts: list[tuple[int, Context]] = []  # with the generation's id
     unpaired: dict[int, tuple[str, Unpaired] | None] = {}  # and jobnet
+    outgoing: dict[str, Outgoing | None] = {}  # by request id
     events: list[Event] = []
     cursor_parts: tuple[CursorParts, ...] = ()
     tickets: dict[str, str | None] = {}  # their JSON, by name

@@ -12,7 +12,7 @@ from engine.model.errors import Refusal
 from engine.model.jobnet import Jobnet
 from engine.model.ledger import Spent, TakenFile, Work, WorkKind
 from engine.model.problems import Problem, Repeats
-from engine.model.state import EngineState, Generation, JobnetState, Unpaired
+from engine.model.state import EngineState, Generation, JobnetState, Outgoing, Unpaired
 from engine.model.unit_state import UnitId, UnitState
 
 
@@ -37,6 +37,10 @@ class History:
     def unpaired(self) -> list[tuple[str, Unpaired]]:
         """With their jobnets' names, oldest first."""
         return []
+
+    def outgoing(self) -> dict[str, Outgoing]:
+        """By their request ids."""
+        return {}
 
     def result_of(self, request_id: str) -> CommandResult | None:
         """The answer that a command was given, if it has been carried out."""
@@ -101,6 +105,9 @@ class History:
 
     def work(self, work_id: int) -> Work | None:
         return None
+
+    def work_among(self, jobnet: str, ids: list[int]) -> list[Work]:
+        return []
 
     def work_on(self, jobnet: str, day: date) -> list[Work]:
         return []

@@ -39,6 +39,17 @@ class Ledger:
             return changed[work_id]
         return self._history.work(work_id)
 
+    def first_of(self, jobnet: str, ids: list[int]) -> Work | None:
+        """The first of these records that is that jobnet's. A large set has one for each member."""
+        stored = {work.id: work for work in self._history.work_among(jobnet, ids)}
+        changed = self._world.changes.work
+        known = stored.keys() | (changed.keys() & ids)
+        for work_id in filter(known.__contains__, ids):
+            work = changed.get(work_id, stored.get(work_id))
+            if work and work.jobnet == jobnet:
+                return work
+        return None
+
     def add(self, work: Work) -> None:
         self._unstored[work.jobnet, work.date].append(work)
         self.save(work)

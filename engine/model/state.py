@@ -74,6 +74,7 @@ class Outgoing(Stored):
     set_start: int
     initiators: list[int]  # the ids of their generations
     joining: bool = True  # it is not sent yet, since another member may initiate the same
+    turn: int = 0  # gives the order of sending, once it is joining no more
 
     @property
     def member(self) -> str:
@@ -248,7 +249,6 @@ class EngineState(Stored):
     next_id: int = 1
     last_set_id: int = 0
     id: str = ""  # tells its sets from those of other hosts; made when it first sends one
-    outgoing: dict[str, Outgoing] = {}  # by their request ids, in the order of sending
     frozen: str = ""  # by whom
     frozen_until: float | None = None
     freeze_note: str = ""

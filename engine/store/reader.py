@@ -17,7 +17,7 @@ from engine.model.jobnet import Jobnet
 from engine.model.ledger import Spent, TakenFile, Work, WorkKind
 from engine.model.limits import MIN_GENERATIONS_KEPT
 from engine.model.problems import Notice, Problem, Repeats
-from engine.model.state import AuditRecord, EngineState, Generation, JobnetState, Unpaired
+from engine.model.state import AuditRecord, EngineState, Generation, JobnetState, Outgoing, Unpaired
 from engine.model.unit_state import Attempt, Context, UnitId, UnitState
 from engine.store.database import damaged, store_error
 
@@ -111,6 +111,9 @@ class Reader(History):
             SELECT json_extract(body, '$.event'), count(*) FROM unpaired WHERE jobnet = ? GROUP BY 1
         """
         return dict(self._rows(sql, jobnet))
+
+    def outgoing(self) -> dict[str, Outgoing]:
+        return dict(self._keyed(Outgoing, "SELECT request, body FROM outgoing"))
 
     def cursor_parts(self, name: str, first: int, count: int) -> list[tuple[int, Any]]:
         """So many of a cursor's parts with their numbers, from that number on."""
@@ -269,6 +272,11 @@ class Reader(History):
 
     def work(self, work_id: int) -> Work | None:
         return self._first(Work, "SELECT body FROM work WHERE id = ?", work_id)
+
+    def work_among(self, jobnet: str, ids: list[int]) -> list[Work]:
+        # The plus keeps SQLite from going through all the jobnet's work instead.
+        condition = "id IN (SELECT value FROM json_each(?)) AND +jobnet = ?"
+        return self._work(condition, json.dumps(ids), jobnet)
 
     def work_on(self, jobnet: str, day: date) -> list[Work]:
         return self._work("jobnet = ? AND date = ?", jobnet, day.isoformat())

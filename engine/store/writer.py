@@ -83,6 +83,7 @@ class Store(Reader):
         for digest, jobnet in changes.definitions.items():
             self._execute("INSERT OR IGNORE INTO definitions VALUES (?, ?)", digest, encode(jobnet))
         self._write_generations(changes)
+        self._write_outgoing(changes)
         self._write_tickets(changes)
         self._write_cursor_parts(changes)
         self._write_ledger(changes)
@@ -115,6 +116,13 @@ class Store(Reader):
                 execute(
                     "INSERT INTO unpaired VALUES (?, ?, ?)", unpaired_id, jobnet, encode(unpaired)
                 )
+
+    def _write_outgoing(self, changes: Changes) -> None:
+        for request, entry in changes.outgoing.items():
+            if entry is None:
+                self._execute("DELETE FROM outgoing WHERE request = ?", request)
+            else:
+                self._execute("REPLACE INTO outgoing VALUES (?, ?)", request, encode(entry))
 
     def _write_tickets(self, changes: Changes) -> None:
         for name, body in changes.tickets.items():

@@ -9,6 +9,8 @@ from functools import partial
 
 import pytest
 
+from engine.core.inputs import InitiationAnswered
+from engine.definitions.folder import load
 from engine.model.commands import Approve, Rerun, RerunMode, Start
 from engine.model.errors import Refusal
 from tests.sim import Sim
@@ -141,6 +143,50 @@ def generations_of_which_the_last_is_awaited(sim, size):
     return awaited_in_a_queue_that_never_runs_dry("last", sim, size)
 
 
+def members_of_a_set_in_a_line(sim, size):
+    write(sim, "net0", JOB)
+    for number in range(1, size + 1):
+        write(sim, f"net{number}", f'initiates = "net{number - 1}"\n{JOB}')
+    sim.read_folder().start(f"net{size}")
+    return sim.finish_all
+
+
+def initiations_for_a_host_that_was_down(sim, size):
+    write(sim, "_settings", 'hosts.far.ssh = "far"')
+    sim.define("net", f'initiates = {{ jobnet = "report", host = "far" }}\n{JOB}')
+
+    def pile_up_and_answer():
+        for _ in range(size):
+            sim.start("net")
+            sim.finish_all()
+        while sim.sending:
+            (request_id,), _ = sim.sending.popitem()
+            sim.handle(InitiationAnswered(request_id, "report@1"))
+
+    return pile_up_and_answer
+
+
+def checked(text, sim, size):
+    """Each jobnet names the one before it, and the first names itself."""
+    write(sim, "_settings", "pools.db = 2")
+    for number in range(size):
+        write(sim, f"net{number}", text.replace("BEFORE", f"net{max(number - 1, 0)}"))
+    return partial(load, sim.folder)
+
+
+def waits_that_lead_into_a_ring(sim, size):
+    return checked('jobs.w.wait_jobnet = "BEFORE/w"', sim, size)
+
+
+def waits_that_hold_slots(sim, size):
+    wait = 'jobs.w.wait_jobnet = { target = "BEFORE", dates = "previous" }'
+    return checked(f'jobs.inner = {{ pools = "db", {wait} }}', sim, size)
+
+
+def waits_for_a_jobnet_that_has_gone(sim, size):
+    return checked('jobs.w.wait_jobnet = "net"', sim, size)
+
+
 def calls_for_each(prepare, folder, size):
     folder.mkdir()
     work = prepare(Sim(folder), size)
@@ -164,6 +210,11 @@ def calls_for_each(prepare, folder, size):
         waiters_for_its_units,
         generations_that_are_all_awaited,
         generations_of_which_the_last_is_awaited,
+        members_of_a_set_in_a_line,
+        initiations_for_a_host_that_was_down,
+        waits_that_lead_into_a_ring,
+        waits_that_hold_slots,
+        waits_for_a_jobnet_that_has_gone,
     ],
 )
 def test_each_costs_the_same_among_more(tmp_path, prepare):

@@ -67,8 +67,9 @@ FILES = {
 }
 TARGETS = ("flow@1", "orders@1", "payroll@1", "rates@1")
 REMOVED_GENERATION = 9999
-# With SQLite, tickets are in files. Only a cursor of hundreds of files has parts.
-MAY_BE_EMPTY = ("tickets", "cursor_parts")
+# With SQLite, tickets are in files. Only a cursor of hundreds of files has parts, and only
+# a set that reaches another host has anything outgoing.
+MAY_BE_EMPTY = ("tickets", "cursor_parts", "outgoing")
 
 
 def play(site):

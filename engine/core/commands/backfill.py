@@ -50,7 +50,7 @@ def starts_to_run(registry: Registry, command: Backfill) -> list[PlannedStart]:
         raise Misuse(f"{name} {lack}, so no date is planned; use `jobnet start {name} --date`")
     if not 0 <= (command.last - command.first).days < MAX_BACKLOG or command.first.year < 1971:
         raise Misuse(f"--to must lie 0 to {MAX_BACKLOG} days after --from, and both after 1970")
-    room = MAX_BACKLOG - registry.queues[name].backlog
+    room = registry.queues[name].room
     last = min(command.last, business_date(registry.world.now, jobnet.timing))
     starts: list[PlannedStart] = []
     for day in planned_dates(jobnet.timing, command.first, last):

@@ -6,15 +6,12 @@ arrives of one start of it forms one start here, and a jobnet runs once for that
 
 from msgspec.structs import replace
 
-from engine.core.commands.start import check_value
+from engine.core.commands.start import check_set_values, require_in_force, require_room
 from engine.core.commands.steer import result_for
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, outgoing, sets
+from engine.core.triggers import outgoing, sets
 from engine.core.triggers.registry import Registry
-from engine.core.triggers.work import DateWork
 from engine.model.commands import CommandResult, Initiate
-from engine.model.errors import Misuse, Refusal
-from engine.model.limits import MAX_BACKLOG
 from engine.model.state import Generation, JobSet, Origin
 from engine.model.target import Target
 from engine.model.timing import PlannedStart
@@ -32,29 +29,16 @@ def initiate(registry: Registry, command: Initiate, user: str) -> CommandResult:
     for member in same_start:
         if member.jobnet == name and member.origin is Origin.SET:
             return CommandResult(str(Target(name, member.number)), name, member.number)
-    _check(registry, command)
+    check_set_values(command)
+    require_in_force(registry, name)
+    require_room(registry, name)
 
     start = PlannedStart(registry.world.now, command.date, command.nominal_date)
-    flow = registry.create(name, Origin.SET, start, _membership(command, relatives, same_start))
-    generation = flow.generation
-    generation.by = command.by
-    generation.starter = user
-    generation.joining = True
-    DateWork(registry, name, command.date).bind_initiated(flow, [], command.origin.work_id)
-    admission.reindex(registry, flow)
-    sets.start_joined(registry, generation.set.start)
+    job_set = _membership(command, relatives, same_start)
+    cause = sets.Cause(command.by, user, work=[], work_elsewhere=command.origin.work_id)
+    flow = sets.make_member(registry, name, start, job_set, cause)
+    sets.start_joined(registry, flow.generation.set.start)
     return result_for(flow, ROOT, flow.target())
-
-
-def _check(registry: Registry, command: Initiate) -> None:
-    name = command.jobnet
-    check_value("SCHEDULE_SET_TAG", command.set_tag)
-    check_value("SCHEDULE_SET_PARAMETER", command.set_parameter)
-    state = registry.jobnet(name)
-    if registry.in_force(name) is None:
-        raise Misuse(f"{name} cannot start: {state.error or 'its file is missing'}")
-    if registry.queues[name].backlog >= MAX_BACKLOG:
-        raise Refusal(f"{name} has {MAX_BACKLOG} generations queued, which is the limit")
 
 
 def _members_of_set(registry: Registry, command: Initiate) -> list[Generation]:

@@ -15,7 +15,7 @@ from engine.core.flow.graph import ROOT
 from engine.core.triggers import admission, outages, sets, timetable
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork, distinguishing
-from engine.model.commands import CommandResult, Start
+from engine.model.commands import CommandResult, Initiate, Start
 from engine.model.copies import may_be_made
 from engine.model.errors import Misuse, NeedsForce, Refusal, did_you_mean
 from engine.model.jobnet import Jobnet
@@ -37,18 +37,32 @@ _PROBLEMS_SEARCHED = 100
 
 def startable(registry: Registry, name: str) -> Jobnet:
     """The definition in force, unless the jobnet can have no new generation now."""
-    state = registry.jobnet(name)
-    if registry.in_force(name) is None:
-        raise Misuse(f"{name} cannot start: {state.error or 'its file is missing'}")
+    require_in_force(registry, name)
+    state = registry.jobnets[name]
     if state.paused and (copy := registry.problems.find(name, Topic.COPY)):
         raise Refusal(f"{name} cannot start: {copy.reason}; `jobnet problems` says what to do")
     if pause := outages.pause_at(registry, name, registry.world.now):
         raise Refusal(f"{name} is {pause}; `jobnet resume {name}` ends that")
     if state.set_aside:
         raise Refusal(f"{name} is set aside after a bug; `jobnet resume {name}` tries again")
-    if registry.queues[name].backlog >= MAX_BACKLOG:
-        raise Refusal(f"{name} has {MAX_BACKLOG} generations queued, which is the limit")
+    require_room(registry, name)
     return registry.last_good(name).jobnet
+
+
+def require_in_force(registry: Registry, name: str) -> None:
+    state = registry.jobnet(name)
+    if registry.in_force(name) is None:
+        raise Misuse(f"{name} cannot start: {state.error or 'its file is missing'}")
+
+
+def require_room(registry: Registry, name: str) -> None:
+    if registry.queues[name].room <= 0:
+        raise Refusal(f"{name} has {MAX_BACKLOG} generations queued, which is the limit")
+
+
+def check_set_values(command: Start | Initiate) -> None:
+    check_value("SCHEDULE_SET_TAG", command.set_tag or "")
+    check_value("SCHEDULE_SET_PARAMETER", command.set_parameter or "")
 
 
 def check_params(name: str, jobnet: Jobnet, params: dict[str, str]) -> None:
@@ -71,8 +85,7 @@ def start(registry: Registry, command: Start, user: str) -> CommandResult:
     name = command.jobnet
     jobnet = startable(registry, name)
     check_params(name, jobnet, command.params)
-    check_value("SCHEDULE_SET_TAG", command.set_tag or "")
-    check_value("SCHEDULE_SET_PARAMETER", command.set_parameter or "")
+    check_set_values(command)
     now = registry.world.now
     time = parse_time(command.when, now, jobnet.timing.timezone) if command.when else now
     member = _member_of_rejoined_set(registry, command)

@@ -26,6 +26,13 @@ def origin_of(registry: Registry, generation: Generation) -> SetOrigin:
     return SetOrigin(registry.engine.id, job_set.first, job_set.start, job_set.start_work)
 
 
+def _request_id(registry: Registry, generation: Generation, initiation: Initiation) -> str:
+    origin = origin_of(registry, generation)
+    return digest(
+        (origin.engine, origin.start, generation.date, initiation.host, initiation.jobnet)
+    )
+
+
 def add(registry: Registry, initiator: Flow, initiation: Initiation, parameter: str) -> None:
     """It is joining at first: another member may yet initiate the same jobnet."""
     world = registry.world
@@ -33,9 +40,9 @@ def add(registry: Registry, initiator: Flow, initiation: Initiation, parameter: 
     engine.id = engine.id or digest((world.identity.epoch, world.host_name, world.now))
     generation = initiator.edit_generation()
     generation.remark = Because.INITIATING(member=str(initiation))
-    origin = origin_of(registry, generation)
-    key = digest((origin.engine, origin.start, generation.date, initiation.host, initiation.jobnet))
-    if earlier := engine.outgoing.get(key):
+    key = _request_id(registry, generation, initiation)
+    if key in registry.unsent.entries:
+        earlier = registry.unsent.edit(key)
         earlier.initiators = [*earlier.initiators, generation.id]
         if earlier.joining and generation.set.handed_on is not None:
             earlier.command = replace(earlier.command, set_parameter=parameter)
@@ -43,7 +50,7 @@ def add(registry: Registry, initiator: Flow, initiation: Initiation, parameter: 
     command = Initiate(
         jobnet=initiation.jobnet,
         by=f"{initiator.target()} on {world.host_name}",
-        origin=origin,
+        origin=origin_of(registry, generation),
         date=generation.date,
         nominal_date=generation.nominal_date,
         set_id=generation.set.id,
@@ -51,42 +58,43 @@ def add(registry: Registry, initiator: Flow, initiation: Initiation, parameter: 
         set_parameter=parameter,
     )
     entry = Outgoing(initiation.host, command, generation.set.start, [generation.id])
-    engine.outgoing = engine.outgoing | {key: entry}
+    registry.unsent.add(key, entry)
 
 
 def stop_joining(registry: Registry, key: str) -> None:
     """Put it last in line, and send it if that makes it the first for its jobnet."""
-    outgoing = registry.edit_engine().outgoing
-    entry = outgoing[key] = outgoing.pop(key)
-    entry.joining = False
-    if _first_of_each(registry)[entry.member] == key:
+    unsent = registry.unsent
+    unsent.put_in_line(key)
+    if unsent.first_for(unsent.entries[key].member) == key:
         _send(registry, key)
 
 
 def send_again(registry: Registry) -> None:
     """An engine that starts does not know what has arrived."""
-    for key in _first_of_each(registry).values():
+    for key in registry.unsent.firsts():
         _send(registry, key)
 
 
 def answered(registry: Registry, key: str, target: str, refusal: str) -> None:
     """The other engine has made the generation `target`, or has refused for good."""
-    if key not in registry.engine.outgoing:
+    if key not in registry.unsent.entries:
         return
-    entry = registry.edit_engine().outgoing.pop(key)
+    entry = registry.unsent.remove(key)
     for initiator in filter(None, map(registry.flow, entry.initiators)):
         if refusal:
             _note_refusal(initiator, entry, refusal)
         elif initiator.generation.remark.has_code(Because.INITIATING):
             done = Because.INITIATED(target=target, host=entry.host)
             initiator.edit_generation().remark = _still_unsent(registry, initiator) or done
-    if next_key := _first_of_each(registry).get(entry.member):
+    if next_key := registry.unsent.first_for(entry.member):
         _send(registry, next_key)
 
 
 def _still_unsent(registry: Registry, initiator: Flow) -> Reason:
-    for entry in registry.engine.outgoing.values():
-        if initiator.generation.id in entry.initiators:
+    generation = initiator.generation
+    for initiation in initiator.graph.jobnet.all_initiations:
+        entry = registry.unsent.entries.get(_request_id(registry, generation, initiation))
+        if entry and generation.id in entry.initiators:
             return Because.INITIATING(member=entry.member)
     return NO_REASON
 
@@ -102,16 +110,7 @@ def _note_refusal(initiator: Flow, entry: Outgoing, refusal: str) -> None:
     initiator.open_problem(ProblemKind.ERROR, Topic.INITIATION, generation.remark, anew=True)
 
 
-def _first_of_each(registry: Registry) -> dict[str, str]:
-    """The key of the initiation whose turn it is, for each jobnet of another host."""
-    firsts: dict[str, str] = {}
-    for key, entry in registry.engine.outgoing.items():
-        if not entry.joining:
-            firsts.setdefault(entry.member, key)
-    return firsts
-
-
 def _send(registry: Registry, key: str) -> None:
-    entry = registry.engine.outgoing[key]
+    entry = registry.unsent.entries[key]
     effect = SendInitiation(InitiationKey(key), entry.host, entry.command)
     registry.world.changes.effects.append(effect)

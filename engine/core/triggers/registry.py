@@ -7,6 +7,7 @@ it, and a few of those are kept, since consoles ask about the same ones again an
 from collections import OrderedDict, defaultdict
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 from engine.core.flow.flow import DEFINITION_HOLD, Flow
@@ -16,11 +17,12 @@ from engine.core.history import History, StoreError
 from engine.core.notices import Audience
 from engine.core.records import Records
 from engine.core.triggers.compiled import Compiled, Compiler
+from engine.core.triggers.unsent import Unsent
 from engine.core.world import World
 from engine.model.codec import digest
 from engine.model.errors import Misuse, did_you_mean
 from engine.model.jobnet import Jobnet
-from engine.model.limits import MAX_AUTOMATIC_SET_ID
+from engine.model.limits import MAX_AUTOMATIC_SET_ID, MAX_BACKLOG
 from engine.model.outline import Outline
 from engine.model.problems import About
 from engine.model.state import EngineState, Generation, JobnetState, JobSet, Origin
@@ -57,6 +59,11 @@ class JobnetQueue:
     @property
     def backlog(self) -> int:
         return len(self.queued) + len(self.behind_failure)
+
+    @property
+    def room(self) -> int:
+        """How many more may be made. Those whose time has not come will queue too."""
+        return MAX_BACKLOG - self.backlog - len(self.ahead)
 
 
 class _Index:
@@ -109,6 +116,10 @@ class Registry:
     @property
     def engine(self) -> EngineState:
         return self.records.engine
+
+    @cached_property
+    def unsent(self) -> Unsent:
+        return Unsent(self.history, self.world)
 
     # Jobnets and their definitions.
 

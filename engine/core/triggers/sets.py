@@ -5,6 +5,9 @@ makes its generation, which is then *joining*: it waits until no member is left 
 it too. What is initiated on another host waits in the same way, in `outgoing`.
 """
 
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from engine.core.flow.flow import Flow
@@ -22,6 +25,15 @@ from engine.model.reasons import NO_REASON, Because, Reason
 from engine.model.state import Generation, JobSet, Origin
 from engine.model.timing import PlannedStart
 from engine.model.variables import SET_PARAMETER
+
+
+class Cause(NamedTuple):
+    """What initiates a member."""
+
+    by: str  # the target of the member that has ended
+    starter: str
+    work: list[Work]  # that member's, and that which began the set, if they are in this ledger
+    work_elsewhere: str = ""  # names the work that began the set, if another engine sends this
 
 
 def next_member(job_set: JobSet) -> JobSet:
@@ -50,7 +62,7 @@ def initiate(registry: Registry, flow: Flow) -> None:
         flow.edit_generation().remark = NO_REASON
     flow.close_problem(Topic.INITIATION)
     for position, initiation in due.items():
-        if obstacle := _why_not_initiate(registry, initiation):
+        if obstacle := _why_not_initiate(registry, generation, initiation):
             remark = flow.edit_generation().remark = Because.NOT_INITIATED(what=obstacle)
             flow.open_problem(ProblemKind.ERROR, Topic.INITIATION, remark, anew=True)
             continue
@@ -73,15 +85,15 @@ def _past_execution_window(flow: Flow, names: str) -> Reason:
     )
 
 
-def _why_not_initiate(registry: Registry, initiation: Initiation) -> Reason:
+def _why_not_initiate(registry: Registry, initiator: Generation, initiation: Initiation) -> Reason:
     name = initiation.jobnet
     if initiation.host:
-        if len(registry.engine.outgoing) >= MAX_BACKLOG:
+        if len(registry.unsent.entries) >= MAX_BACKLOG:
             return Because.TOO_MANY_UNSENT(member=str(initiation), limit=MAX_BACKLOG)
         return NO_REASON
     if registry.in_force(name) is None:
         return Because.MEMBER_UNDEFINED(name=name)
-    if registry.queues[name].backlog >= MAX_BACKLOG:
+    if registry.queues[name].room <= 0 and not _member_of_same_start(registry, initiator, name):
         return Because.MEMBER_FULL(name=name, limit=MAX_BACKLOG)
     return NO_REASON
 
@@ -92,13 +104,8 @@ def _initiate_one(registry: Registry, initiator: Flow, name: str) -> None:
     member = _member_of_same_start(registry, generation, name)
     if member is None:
         start = PlannedStart(registry.world.now, generation.date, generation.nominal_date)
-        flow = registry.create(name, Origin.SET, start, next_member(generation.set))
-        member = flow.generation
-        member.by = initiator.target()
-        member.starter = generation.starter
-        member.joining = True
-        DateWork(registry, name, member.date).bind_initiated(flow, initiating_work)
-        admission.reindex(registry, flow)
+        cause = Cause(initiator.target(), generation.starter, initiating_work)
+        member = make_member(registry, name, start, next_member(generation.set), cause).generation
     elif member.joining:
         joining = registry.flow_of(member).edit_generation()
         joining.by += f" and {initiator.target()}"
@@ -108,6 +115,20 @@ def _initiate_one(registry: Registry, initiator: Flow, name: str) -> None:
         if member.work not in work.initiated:
             work.initiated = [*work.initiated, member.work]
             registry.ledger.save(work)
+
+
+def make_member(
+    registry: Registry, name: str, start: PlannedStart, job_set: JobSet, cause: Cause
+) -> Flow:
+    """A new generation, which is joining until `start_joined` lets it arrive."""
+    flow = registry.create(name, Origin.SET, start, job_set)
+    generation = flow.generation
+    generation.by = cause.by
+    generation.starter = cause.starter
+    generation.joining = True
+    DateWork(registry, name, start.date).bind_initiated(flow, cause.work, cause.work_elsewhere)
+    admission.reindex(registry, flow)
+    return flow
 
 
 def _initiating_work(registry: Registry, generation: Generation) -> list[Work]:
@@ -121,34 +142,38 @@ def _member_of_same_start(
 ) -> Generation | None:
     active = [flow.generation for flow in registry.by_set_start.get(generation.set.start)]
     changed = registry.world.changes.generations.values()
-    for member in (*active, *changed, *registry.history.in_set(generation.set.id)):
-        is_same_start = member.set.start == generation.set.start
-        if is_same_start and member.jobnet == name and member.origin is Origin.SET:
-            return member
+    for member in (*active, *changed, *registry.history.in_set(generation.set.id, name)):
+        if member.jobnet == name and member.origin is Origin.SET:
+            if member.set.start == generation.set.start:
+                return member
     return None
 
 
 def awaited_members(registry: Registry, flow: Flow) -> list[Flow]:
     """The members of a joining generation's set that could still initiate it."""
-    generation = flow.generation
-    return [
-        member
-        for member in registry.by_set_start.get(generation.set.start)
-        if member is not flow
-        and not member.ended
-        and _leads_to(registry, member, generation.jobnet)
-    ]
+    members = _open_members(registry, flow.generation.set.start)
+    return list(_leading_to(registry, members, flow))
 
 
-def _leads_to(registry: Registry, member: Flow, name: str) -> bool:
-    """Whether a member may yet initiate that jobnet, itself or by way of others on this host."""
-    if member.generation.no_initiates:
-        return False
-    pending = [
-        initiation
-        for position, initiation in enumerate(member.graph.jobnet.all_initiations)
-        if position not in member.generation.initiated
-    ]
+def _open_members(registry: Registry, set_start: int) -> list[Flow]:
+    return [member for member in registry.by_set_start.get(set_start) if not member.ended]
+
+
+def _leading_to(registry: Registry, members: list[Flow], joining: Flow) -> Iterator[Flow]:
+    for member in members:
+        if member is not joining and joining.generation.jobnet in _within_reach(registry, [member]):
+            yield member
+
+
+def _within_reach(registry: Registry, members: Iterable[Flow]) -> set[str]:
+    """All that these members may yet initiate, themselves or by way of others on this host."""
+    pending: list[Initiation] = []
+    for member in members:
+        generation = member.generation
+        initiations = member.graph.jobnet.all_initiations
+        if initiations and not generation.no_initiates:
+            unfired = set(range(len(initiations))).difference(generation.initiated)
+            pending += (initiations[position] for position in unfired)
     reached: set[str] = set()
     while pending:
         other = pending.pop()
@@ -156,21 +181,25 @@ def _leads_to(registry: Registry, member: Flow, name: str) -> bool:
             reached.add(str(other))
             if not other.host and (jobnet := registry.in_force(other.jobnet)):
                 pending += jobnet.all_initiations
-    return name in reached
+    return reached
 
 
 def start_joined(registry: Registry, set_start: int) -> None:
     """A member has ended. Let those arrive that have no other member left to wait for."""
-    for flow in registry.by_set_start.get(set_start):
-        generation = flow.generation
-        if generation.joining and not generation.set_aside and not flow.ended:
-            if not awaited_members(registry, flow):
-                stop_joining(registry, flow)
-    for key, entry in list(registry.engine.outgoing.items()):
-        if entry.joining and entry.set_start == set_start:
-            members = (flow for flow in registry.by_set_start.get(set_start) if not flow.ended)
-            if not any(_leads_to(registry, member, entry.member) for member in members):
-                outgoing.stop_joining(registry, key)
+    members = _open_members(registry, set_start)
+    joining = [flow for flow in members if flow.generation.joining]
+    joining_elsewhere = registry.unsent.joining(set_start)
+    within_reach: set[str] = set()
+    if joining_elsewhere or (joining and len(members) > 1):
+        within_reach = _within_reach(registry, members)  # one walk, however many are joining
+    for flow in joining:
+        may_be_awaited = flow.generation.jobnet in within_reach  # perhaps only from itself
+        is_awaited = may_be_awaited and any(_leading_to(registry, members, flow))
+        if not is_awaited and not flow.generation.set_aside:
+            stop_joining(registry, flow)
+    for key in joining_elsewhere:
+        if registry.unsent.entries[key].member not in within_reach:
+            outgoing.stop_joining(registry, key)
 
 
 def stop_joining(registry: Registry, flow: Flow) -> None:

@@ -144,10 +144,8 @@ class DateWork:
             if earlier.initiated_from == elsewhere:
                 return earlier
         for initiator in initiators:
-            for work_id in initiator.initiated:
-                work = self._ledger.work(work_id)
-                if work and work.jobnet == self._name:
-                    return work
+            if work := self._ledger.first_of(self._name, initiator.initiated):
+                return work
         by_hand = self._alike({}, WorkKind.HAND)
         return by_hand[0] if by_hand else None
 

@@ -54,6 +54,7 @@ CREATE TABLE edition_texts (
 CREATE INDEX editions_by_text ON edition_texts (digest);
 CREATE TABLE cursor_parts (
     name TEXT, number INTEGER, body TEXT NOT NULL, PRIMARY KEY (name, number));
+CREATE TABLE outgoing (request TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE tickets (name TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID;
 CREATE TABLE standalone_problems (
     jobnet TEXT, key TEXT, body TEXT NOT NULL, PRIMARY KEY (jobnet, key)) WITHOUT ROWID;

@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 
+from engine.core.triggers import registry
 from engine.model.commands import Release, Rerun, RerunMode, Start
 from engine.model.errors import Misuse
 from engine.model.events import Sighting
@@ -152,3 +153,20 @@ def test_no_repair_of_a_member_repeats_the_once_job_behind_it(diamond, repair):
     diamond.do(repair)
     diamond.finish_all()
     assert diamond.ran().count("last") == 1
+
+
+def test_members_that_are_still_joining_count_towards_the_limit(sim, monkeypatch):
+    monkeypatch.setattr(registry, "MAX_BACKLOG", 3)
+    sim.define("last", JOB).define("slow", 'hold = true\nmax_running = 9\ninitiates = "last"' + JOB)
+    sim.define("first", 'initiates = ["slow", "last"]' + JOB)
+    for _ in range(4):
+        sim.start("first")
+        sim.finish_all()
+    assert len(sim.history("last")) == 3
+    assert sim.problems() == [("error", "first@4")]
+
+    # One that only joins a generation which is there already needs no room.
+    sim.do(Release(target="slow@1"))
+    sim.finish_all()
+    assert sim.view("last@1").status == "succeeded"
+    assert sim.problems() == [("error", "first@4")]
