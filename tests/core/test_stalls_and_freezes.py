@@ -38,3 +38,27 @@ def test_a_job_behind_a_reserved_slot_stalls_after_a_day(sim):
     assert not is_stalled(sim, "small@1")
     sim.advance(2 * HOUR)
     assert is_stalled(sim, "small@1")
+
+
+def test_a_wait_that_usually_takes_days_stalls_if_what_it_waits_for_has(sim):
+    sim.define("other", 'jobs.a.run = "x"\njobs.b = { run = "x", after = "a" }')
+    sim.define("net", 'jobs.a.wait_jobnet = "other"')
+    sim.start("net")
+    sim.start("other")
+    sim.finish("other/a")
+    sim.advance(5 * DAY)
+    sim.finish("other/b")
+
+    sim.start("net")
+    sim.start("other")
+    sim.finish("other/a")
+    sim.advance(2 * DAY)
+    assert sim.problems() == []  # both take their usual time
+    sim.finish("other/b")
+
+    sim.start("net")
+    sim.start("other")
+    sim.advance(DAY - HOUR)
+    assert sim.problems() == [("stalled", "other@3")]
+    sim.advance(2 * HOUR)
+    assert is_stalled(sim, "net@3")

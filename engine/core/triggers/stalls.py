@@ -315,7 +315,15 @@ class _Look:
         verdict = prerequisites.judge(self._registry, wanted, flow.generation)
         if any(self._will_not_come(finding) for finding in verdict.lacking):
             return Because.WAITS_IN_VAIN(time=_moment(flow, began), lacking=verdict.reason)
+        awaited = self._registry.present_name(wanted.jobnet)
+        if awaited != self._name and self._has_stall(awaited):
+            return Because.WAITS_FOR_STALLED(time=_moment(flow, began), target=awaited)
         return NO_REASON
+
+    def _has_stall(self, name: str) -> bool:
+        queue = self._registry.queues[name]
+        foremost = [*queue.running.values(), admission.first_in_line(queue)]
+        return any(flow.problem(Topic.STALL) for flow in foremost if flow)
 
     def _will_not_come(self, lacking: prerequisites.Finding) -> bool:
         """Whether it has ended badly, or was planned for the past and has no generation."""
