@@ -1,5 +1,6 @@
 """Takes every operator's command to its rule, audits it, and sees that it acts only once."""
 
+import shlex
 from typing import assert_never
 
 import msgspec
@@ -141,7 +142,7 @@ def _audit_record(given: CommandGiven, result: CommandResult, note: str, now: fl
         options.pop(implied, None)
     if isinstance(command, Start) and command.time:
         options["time"] = command.time
-    details = ["undo" if value is None else f"{key}={value}" for key, value in options.items()]
+    details = [_in_words(key, value) for key, value in options.items()]
     if result.detail:
         details.append(result.detail)
     # The result of a rerun is its generation, whichever unit was named.
@@ -150,3 +151,15 @@ def _audit_record(given: CommandGiven, result: CommandResult, note: str, now: fl
         unit = parse_target(command.target).unit
     target = replace(result, unit=unit).target
     return AuditRecord(now, given.operator.name, action, target, " ".join(details), note)
+
+
+def _in_words(option: str, value: object) -> str:
+    match value:
+        case None:
+            return "undo"
+        case True:
+            return option
+        case dict():
+            return " ".join(f"{name}={shlex.quote(text)}" for name, text in value.items())
+        case _:
+            return f"{option}={value}"
