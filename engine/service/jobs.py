@@ -8,6 +8,7 @@ import trio
 from msgspec.structs import replace
 
 from engine.core.inputs import AttemptReported, JobExited
+from engine.executors.local.keepers import IDLE_KEEPERS_STAY
 from engine.executors.runner import JobRunner
 from engine.model.backoff import Backoff
 from engine.model.effects import Exit, KillJob, Launch, Report
@@ -149,6 +150,9 @@ class Jobs:
     async def tidy_up(self) -> None:
         """Remove the scratch files of ended attempts, in batches and out of the way of launches."""
         while True:
+            with trio.move_on_after(IDLE_KEEPERS_STAY):
+                await self._has_to_forget.wait()
+            self._runner.release_surplus()
             await self._has_to_forget.wait()
             await trio.sleep(_GATHERING)
             self._has_to_forget = trio.Event()

@@ -1,7 +1,8 @@
 """The engine's side of this machine's keepers: getting one, and speaking with it.
 
 `agent.inbox` describes the messages. Keepers come from the fork server, and one that is fit for
-another job is kept for the next, which about halves the cost of a short job.
+another job is kept for the next, which about halves the cost of a short job. Jobs come in bursts,
+so all are kept for a moment, and a few for good.
 """
 
 import errno
@@ -9,6 +10,8 @@ import resource
 import socket
 import subprocess
 import sys
+import time
+from collections import deque
 from contextlib import suppress
 from typing import Any
 
@@ -20,7 +23,8 @@ from engine.executors.local import fork_server
 from engine.model.codec import decode, encode
 from engine.model.effects import Report, ReportKind
 
-_MOST_IDLE_KEEPERS = 16
+_LASTING_KEEPERS = 16
+IDLE_KEEPERS_STAY = 1.0  # seconds, for those beyond that number
 _SPARE_DESCRIPTORS = 64  # jobs leave these, or a quarter of all, to the rest of the engine
 _BETWEEN_RETRIES = 0.05  # of all the launches that wait for resources
 
@@ -31,7 +35,7 @@ _JOBS_OPEN_FILES, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
 class KeeperPool:
     def __init__(self) -> None:
         self._server: _ForkServer | None = None
-        self._idle: list[_Connection] = []
+        self._idle: deque[_Connection] = deque()  # the one that has waited longest comes first
         self._busy: dict[str, _Connection] = {}  # by token
         self._last_retry = 0.0
         # Each running job costs the engine a descriptor.
@@ -55,7 +59,8 @@ class KeeperPool:
             answer = await _final_answer(keeper, attempt)
         finally:
             self._busy.pop(attempt.token, None)
-            if answer.get("reusable") and len(self._idle) < _MOST_IDLE_KEEPERS:
+            if answer.get("reusable"):
+                keeper.idle_since = time.monotonic()
                 self._idle.append(keeper)
             else:
                 keeper.close()
@@ -67,6 +72,11 @@ class KeeperPool:
         """The runner calls this, since a task that awaited each job's kill would cost a nursery."""
         if keeper := self._busy.get(token):
             keeper.send_at_once({"kill": token})
+
+    def release_surplus(self) -> None:
+        long_ago = time.monotonic() - IDLE_KEEPERS_STAY
+        while len(self._idle) > _LASTING_KEEPERS and self._idle[0].idle_since <= long_ago:
+            self._idle.popleft().close()
 
     async def wait_for_room(self, seconds: float) -> None:
         """Wait at least so long after a shortage, and give up the processes that are idle.
@@ -131,6 +141,7 @@ class _Connection:
 
     def __init__(self, keeper: socket.socket) -> None:
         keeper.setblocking(False)
+        self.idle_since = 0.0
         self._socket = keeper
         self._unread = bytearray()
         self._last_request = Request(token="")  # as the keeper has it

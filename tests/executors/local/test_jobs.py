@@ -342,3 +342,12 @@ def test_what_cannot_start_says_why(site):
     site.write("crlf.sh", "#!/bin/sh\r\n").chmod(0o755)
     units = run(site, 'jobs.a = { run = "cat", stdin = "pipe" }\njobs.b.run = ["./crlf.sh"]')
     assert "named pipe" in units["a"].reason and "CRLF" in units["b"].reason
+
+
+def test_a_burst_of_jobs_reuses_its_keepers_and_then_lets_most_go(site):
+    site.write("_settings", "max_jobs = 24")
+    wave = f'for_each.N = {[str(number) for number in range(24)]}\nrun = "echo $PPID >> keepers"'
+    run(site, f"[jobs.first]\n{wave}\n[jobs.second]\nafter = 'first'\n{wave}")
+    keepers = {int(line) for line in site.lines("keepers")}
+    assert len(keepers) == 24
+    until(lambda: sum(map(is_alive, keepers)) == 16)
