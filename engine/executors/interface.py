@@ -27,6 +27,7 @@ class Attempt(Struct, frozen=True, kw_only=True):
 
     token: str
     job: Job
+    lists: tuple[str, ...]  # see `Launch`
     log: str  # on the engine's machine
     expires: float | None  # the instant of its timeout
     killed: trio.Event

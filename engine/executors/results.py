@@ -17,7 +17,6 @@ from engine.executors.capture import Captured, Printed, capture
 from engine.executors.interface import Attempt
 from engine.model.effects import Exit
 from engine.model.status import Status
-from engine.model.units import Job
 from engine.model.variables import OutputRules, UnusableValue, check_passed_value, parse_output
 from engine.shortages import is_shortage
 
@@ -38,7 +37,7 @@ async def exit_of(
     job = attempt.job
     exit = plain_exit(result)
     if "output" in result or "output_fault" in result:
-        exit = _with_output(exit, job, request, result)
+        exit = _with_output(exit, attempt, request, result)
     if job.capture and exit.code is not None:
         captured = await _capture(attempt, request, result, read_transcript)
         exit = _with_captured(exit, request, captured)
@@ -50,12 +49,14 @@ async def read_local(path: str, capacity: int, start: int, end: int) -> bytes:
     return transcript.read(path, capacity, start, end)
 
 
-def _with_output(exit: Exit, job: Job, request: Request, result: Result) -> Exit:
+def _with_output(exit: Exit, attempt: Attempt, request: Request, result: Result) -> Exit:
+    job = attempt.job
     rules = OutputRules(
         secrets=_telling_secrets(request),
         sets=job.sets,
         is_other_user=bool(job.user),
         allows_any=job.any_output,
+        lists=attempt.lists,
     )
     writes, fault = parse_output(result.get("output", ""), rules)
     fault = result.get("output_fault", fault)

@@ -90,6 +90,7 @@ class JobRunner:
         attempt = Attempt(
             token=token,
             job=launch.job,
+            lists=launch.lists,
             log=log,
             expires=expires,
             killed=self._kills[token],

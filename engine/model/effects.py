@@ -51,6 +51,7 @@ class Launch(Struct, frozen=True):
     error: str = ""  # why it cannot start
     folder: str = ""  # where its relative paths start; empty for the engine's definitions folder
     expires: float | None = None  # the instant at which `timeout` runs out
+    lists: tuple[str, ...] = ()  # the variables that a `for_each` reads, which may be long
 
 
 class KillJob(Struct, frozen=True):

@@ -82,8 +82,12 @@ class UnusableValue(ValueError):
     """A name or value that no unit can use. It fails that unit alone."""
 
 
-def check_variable(name: str, value: str = "") -> None:
-    """Raise `UnusableValue` unless an environment can hold this."""
+def is_too_long(value: str) -> bool:
+    return len(value.encode(errors="replace")) > MAX_VARIABLE_BYTES
+
+
+def check_variable(name: str, value: str = "", *, is_list: bool = False) -> None:
+    """Raise `UnusableValue` unless an environment can hold this. A list may be longer."""
     if not _NAME.fullmatch(name):
         raise UnusableValue(
             f'"{name[:_LONGEST_QUOTE]}" is not a variable name; '
@@ -91,16 +95,18 @@ def check_variable(name: str, value: str = "") -> None:
         )
     if "\0" in value:
         raise UnusableValue(f"{name} holds a NUL byte, which no variable can")
-    if len(value.encode(errors="replace")) > MAX_VARIABLE_BYTES:
+    if not is_list and is_too_long(value):
         raise UnusableValue(
             f"{name} is over the limit of {MAX_VARIABLE_BYTES // 1024} KB for a variable"
         )
 
 
-def check_passed_value(name: str, value: str, secrets: Collection[str]) -> None:
+def check_passed_value(
+    name: str, value: str, secrets: Collection[str], *, is_list: bool = False
+) -> None:
     """As `check_variable`, for what a job passes on. That is stored, so it may hold no secret."""
     _refuse_secrets(value, secrets)
-    check_variable(name, value)
+    check_variable(name, value, is_list=is_list)
 
 
 def _refuse_secrets(text: str, secrets: Collection[str]) -> None:
@@ -180,6 +186,7 @@ class OutputRules(NamedTuple):
     sets: Collection[str] = ()
     is_other_user: bool = False  # it has the key `user`, and later jobs may have more rights
     allows_any: bool = False  # it was defined before there was `sets`
+    lists: Collection[str] = ()  # the names that a `for_each` reads
 
     def check_name(self, name: str) -> None:
         """Raise `UnusableValue` for a name that must be listed in `sets`, and is not.
@@ -224,7 +231,7 @@ def parse_output(text: str, rules: OutputRules = _PLAIN_RULES) -> Output:
             name, value = _read_entry(line, lines)
             if not rules.allows_any:
                 _refuse_wrapped(previous_value, line)
-            check_passed_value(name, value, rules.secrets)
+            check_passed_value(name, value, rules.secrets, is_list=name in rules.lists)
             rules.check_name(name)
         except UnusableValue as error:
             fault = fault or f"$JOBNET_OUTPUT line {number}: {error}"

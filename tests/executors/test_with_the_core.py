@@ -85,3 +85,24 @@ def test_no_job_inherits_a_secret_that_only_something_out_of_use_names(site):
     secrets = {f"HIDDEN_{letter}": "open sesame" for letter in "ABC"}
     run(site, 'jobs.a.run = "env"', SHOWN="plain", **secrets)
     assert b"SHOWN=plain" in site.log("net/a") and b"sesame" not in site.log("net/a")
+
+
+def test_a_list_may_be_longer_than_a_variable_and_then_stays_out_of_the_environment(site):
+    units = run(
+        site,
+        """
+        defaults.shell = ["bash", "-c"]
+        jobs.list.run = '''
+        for name in LONG SHORT; do echo "$name<<END"; [ $name = LONG ] && printf '%070000s\\n'
+        echo north; echo south; echo END; done >> "$JOBNET_OUTPUT"'''
+        jobs.unread.run = 'printf "OTHER=%070000d" 1 >> "$JOBNET_OUTPUT"'
+        jobs.short = { after = "list", for_each.STORE.lines = "SHORT", run = "true" }
+        [jobs.long]
+        after = "list"
+        for_each.STORE.lines = "LONG"
+        run = 'echo "$STORE ${#LONG} ${#SHORT}" >> seen'
+        """,
+    )
+    assert sorted(site.lines("seen")) == ["north 0 11", "south 0 11"]
+    assert list(failures(units)) == ["unread"]
+    assert "OTHER is over the limit of 64 KB" in units["unread"].reason

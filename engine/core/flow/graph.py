@@ -32,6 +32,7 @@ from engine.model.units import (
     ForEach,
     Job,
     Judgment,
+    LineList,
     Nest,
     SendEvent,
     Unit,
@@ -422,6 +423,12 @@ class Graph:
     @cached_property
     def has_once_jobs(self) -> bool:
         return any(job.once for job in kinds_in(self.jobnet, Job))
+
+    @cached_property
+    def list_variables(self) -> tuple[str, ...]:
+        """Those whose lines a fan-out reads."""
+        sources = (nest.for_each.source for nest in kinds_in(self.jobnet, Nest) if nest.for_each)
+        return tuple({source.variable for source in sources if isinstance(source, LineList)})
 
     @cached_property
     def secret_names(self) -> frozenset[str]:

@@ -13,7 +13,7 @@ from engine.model.sizes import format_size
 from engine.model.status import Status
 from engine.model.unit_state import Process, Ruling, UnitId
 from engine.model.units import Job
-from engine.model.variables import STEP, UnusableValue
+from engine.model.variables import STEP, UnusableValue, is_too_long
 
 _LONGEST_RETRY_DELAY = 365 * DAY
 _BROKEN_PIPE = 141  # 128 and SIGPIPE: what a shell reports under pipefail
@@ -45,6 +45,10 @@ def launch(flow: Flow, unit: UnitId) -> None:
         values = variables.inherited(flow, unit)
     except UnusableValue as fault:
         error = str(fault)
+    lists = flow.graph.shared.list_variables
+    for name in lists:
+        if is_too_long(values.get(name, "")):  # for an environment; only its fan-out gets it
+            del values[name]
     built_ins = variables.built_ins(flow, unit)
     if not state.attempts.context:
         contexts.record(flow, unit, values, built_ins)
@@ -61,6 +65,7 @@ def launch(flow: Flow, unit: UnitId) -> None:
         error=error,
         folder=folder_here(flow),
         expires=expires,
+        lists=lists,
     )
     flow.request(effect)
 
