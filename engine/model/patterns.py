@@ -25,7 +25,8 @@ def compile_for_lines(pattern: str, literal: bool, ignore_case: bool) -> Any:
     options.never_nl = True
     options.never_capture = True
     options.max_mem = _MEMORY_OF_A_SEARCH
-    text = pattern.encode(errors="replace")
+    # A byte that is not UTF-8 becomes U+FFFD, as it does in the lines. A ? would be an operator.
+    text = pattern.encode(errors="surrogateescape").decode(errors="replace").encode()
     alone = _compile(text, options)  # so that a message quotes only what the user wrote
     return alone if literal else _compile(b"(?m)" + text, options)
 

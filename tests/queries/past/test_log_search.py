@@ -138,3 +138,9 @@ def test_it_finds_what_a_search_line_by_line_does(tmp_path_factory, lines, patte
             hits, position = finder.search_block(log.fileno(), position, most=2)
             found += [(hit.number, hit.text) for hit in hits]
     assert found == [entry for entry in enumerate(lines, 1) if re.search(pattern, entry[1])]
+
+
+@pytest.mark.parametrize("literal", [False, True])
+def test_a_byte_that_is_not_utf_8_finds_such_a_byte_and_is_no_operator(sim, job, grep, literal):
+    write_log(sim, job, b"ca\ncaf?\ncaf\xe9\n")
+    assert [line.number for line in grep("caf\udce9", literal=literal)] == [3]
