@@ -117,6 +117,15 @@ class Terminal:
     def wait_for(self, text):
         until(lambda: text in self.text, lambda: f"{text!r} on this screen:\n{self.text}\n")
 
+    def wait_until_raw(self):
+        """Until single keys are read. To begin that discards whatever was typed before."""
+
+        def is_raw():
+            _, _, _, local_modes, *_ = termios.tcgetattr(self._slave)
+            return not local_modes & termios.ICANON
+
+        until(is_raw, "a prompt for a key")
+
     def wait_until_gone(self, text):
         until(
             lambda: text not in self.text,

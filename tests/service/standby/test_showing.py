@@ -37,6 +37,7 @@ def test_the_console_offers_a_standby_shows_the_roles_and_switches(engines):
     engines.serve("east")
     with Terminal.of(engines.add("west")) as terminal:
         terminal.wait_for("the database is served by east")
+        terminal.wait_until_raw()
         terminal.press("y")
         terminal.wait_for("standby, east active")
         terminal.type(":switch\r")
