@@ -58,10 +58,12 @@ def _shortened(text: str, most_bytes: int) -> str:
 
 def save_all(folder: Path, delivery: Delivery, attachments: list[Attachment]) -> list[str]:
     """Return their paths, once they are safely on the disk. Raises `Trouble`."""
+    # Namesakes go on from the last name that was tried, or thousands would take square time.
+    names = {attachment.name: _names_for(attachment.name) for attachment in attachments}
     try:
         folder.mkdir(parents=True, exist_ok=True)
         paths = [
-            _save(folder, attachment, _own_mtime(delivery, index))
+            _save(folder, names[attachment.name], attachment.data, _own_mtime(delivery, index))
             for index, attachment in enumerate(attachments)
         ]
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
@@ -80,17 +82,18 @@ def _own_mtime(delivery: Delivery, index: int) -> int:
     return int(delivery.time) * NANO + checksum % (NANO // _TIME_STEP) * _TIME_STEP
 
 
-def _save(folder: Path, attachment: Attachment, mtime: int) -> str:
+def _save(folder: Path, names: Iterator[str], data: bytes, mtime: int) -> str:
+    """Under the first of the names that is free, or that has this very attachment."""
     draft = folder / f".jobnet-{mtime}"
     draft.unlink(missing_ok=True)
-    for name in _names_for(attachment.name):
+    for name in names:
         path = folder / name
         if os.path.lexists(path):
-            if _was_saved(path, attachment.data, mtime):
+            if _was_saved(path, data, mtime):
                 break
             continue
         try:
-            _write(draft, attachment.data, mtime)
+            _write(draft, data, mtime)
             with suppress(FileExistsError):
                 os.link(draft, path)  # unlike a rename, it overwrites nothing
                 break
