@@ -85,10 +85,12 @@ class Follower(BaseLoop):
 
     def stall(self, cause: str) -> None:
         """With no cause, the stall is over."""
-        if cause != self.stall_cause:
-            self._stalled_since = self._stalled_since if self.stall_cause else time.time()
-            self.stall_cause = cause
-            self._revision += 1
+        if cause == self.stall_cause:
+            return
+        if not self.stall_cause:
+            self._stalled_since = time.time()
+        self.stall_cause = cause
+        self._revision += 1
 
     def tell_of_stall(self) -> None:
         self._tell(self.listeners.stalled, self.stall_cause)
@@ -125,9 +127,11 @@ class Follower(BaseLoop):
                 return None
             else:
                 self._read_row(changes, table, key)
-        generation_ids = {*changes.generations, *(key.generation for key in changes.units)}
-        generations = filter(None, map(self.lookup.generation, generation_ids | {*changes.pruned}))
-        changes.touched.update(changes.jobnets, (generation.jobnet for generation in generations))
+        changes.touched.update(changes.jobnets)
+        of_units = (key.generation for key in changes.units)
+        for generation_id in {*changes.generations, *changes.pruned, *of_units}:
+            if generation := self.lookup.generation(generation_id):
+                changes.touched.add(generation.jobnet)
         return changes
 
     def _read_row(self, changes: Changes, table: str, key: tuple[object, ...]) -> None:

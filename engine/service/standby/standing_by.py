@@ -56,6 +56,7 @@ class StandbyStint(Stint):
         self._began = elapsed()
         self._moved_since: float | None = None
         self._next_join = 0.0
+        self._obstacle = ""  # why the last look failed
         self._has_swept = False
         self._requests = _StandbyRequests(follower, self._queries, life)
         self._catalog = GuardedCatalog(
@@ -86,25 +87,25 @@ class StandbyStint(Stint):
                 continue  # that is from before the last stint ended
             try:
                 await self._look()
-                trouble = ""
+                self._obstacle = ""
             except Refusal as error:
-                trouble = f"{error}; nothing starts here until that is over"
-            self._note(trouble)
+                self._obstacle = str(error)
+            self._note_obstacle()
             if self.term is None and not self._has_started.is_set():
                 self._has_started.set()
                 self._supervisor.start("reading the files", self._catalog.run)
         self._cut_short()
 
-    def _note(self, trouble: str) -> None:
+    def _note_obstacle(self) -> None:
         follower = self._follower
+        trouble = ""
+        if self._obstacle:
+            trouble = f"{self._obstacle}; nothing starts here until that is over"
         self._membership.is_ready = not trouble
+        was_standing_by = self._has_started.is_set() and not follower.stall_cause
         if trouble and not follower.stall_cause:
             log.error("%s", trouble)
-        elif (
-            not trouble
-            and not self.term
-            and (follower.stall_cause or not self._has_started.is_set())
-        ):
+        elif not (trouble or self.term or was_standing_by):
             log.info("%s is a standby", self._membership.name)
         follower.stall(trouble)
         has_lasted = elapsed() > self._began + self._membership.site.engine.lease
@@ -147,7 +148,7 @@ class StandbyStint(Stint):
         if standing is None and not membership.lacks_tables:
             raise Refusal(membership.trouble)
         if elapsed() < self._next_join:
-            raise Refusal(self._follower.stall_cause.rpartition(";")[0] or membership.trouble)
+            raise Refusal(self._obstacle or membership.trouble)
         self._next_join = elapsed() + _BETWEEN_JOINS
         await trio.to_thread.run_sync(site.find_or_found)
         await membership.call(lease.enter, site.engine)

@@ -47,6 +47,10 @@ class _Table(NamedTuple):
     columns: list[str]
     key: list[int]  # positions among the columns
 
+    def columns_of(self, row: str) -> str:
+        """In the SQL of a trigger, where the row is `old` or `new`."""
+        return ", ".join(f'{row}."{column}"' for column in self.columns)
+
     def key_of(self, values: Sequence[Any]) -> tuple[Any, ...]:
         return tuple(values[position] for position in self.key)
 
@@ -62,11 +66,16 @@ class Cache:
     def _find_tables(self) -> Iterator[tuple[str, _Table]]:
         names = self.connection.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")
         for (name,) in names.fetchall():
-            info = self.connection.execute("SELECT name, pk FROM pragma_table_info(?)", (name,))
-            columns = info.fetchall()
-            key = sorted((order, place) for place, (_, order) in enumerate(columns) if order)
-            if name != _POSITION:  # the key of `_SEQUENCES` is undeclared, and is its first column
-                yield name, _Table([column for column, _ in columns], [at for _, at in key] or [0])
+            if name != _POSITION:
+                yield name, self._describe(name)
+
+    def _describe(self, table: str) -> _Table:
+        sql = "SELECT name FROM pragma_table_info(?) ORDER BY cid"
+        columns = [name for (name,) in self.connection.execute(sql, (table,))]
+        if table == _SEQUENCES:  # its key is undeclared
+            return _Table(columns, [columns.index("name")])
+        sql = "SELECT cid FROM pragma_table_info(?) WHERE pk ORDER BY pk"
+        return _Table(columns, [position for (position,) in self.connection.execute(sql, (table,))])
 
     def position(self) -> Position:
         row = self.connection.execute(f"SELECT at FROM {_POSITION}").fetchone()
@@ -100,9 +109,8 @@ class Cache:
         for name, table in self._tables.items():
             if name == _SEQUENCES:
                 continue
-            old, new = (", ".join(f'{row}."{c}"' for c in table.columns) for row in ("old", "new"))
-            deleted = f"SELECT row_deleted('{name}', {old});"
-            written = f"SELECT row_written('{name}', {new});"
+            deleted = f"SELECT row_deleted('{name}', {table.columns_of('old')});"
+            written = f"SELECT row_written('{name}', {table.columns_of('new')});"
             notes = {"INSERT": written, "UPDATE": deleted + written, "DELETE": deleted}
             for event, note in notes.items():
                 trigger = f"CREATE TEMP TRIGGER {name}_{event} AFTER {event} ON {name}"
@@ -148,8 +156,8 @@ class Cache:
             same = " AND ".join(f'"{table.columns[position]}" = ?' for position in table.key)
             self.connection.execute(f"DELETE FROM {row.name} WHERE {same}", key)
         if not row.is_deleted:
-            places = ", ".join("?" * len(values))
-            self.connection.execute(f"REPLACE INTO {row.name} VALUES ({places})", values)
+            placeholders = ", ".join("?" * len(values))
+            self.connection.execute(f"REPLACE INTO {row.name} VALUES ({placeholders})", values)
         return RowKey(row.name, key, row.is_deleted)
 
 
