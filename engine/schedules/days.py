@@ -11,6 +11,7 @@ from engine.schedules.public_holidays import public_holidays
 
 ONE_DAY = timedelta(days=1)
 LONGEST_YEAR = 366
+DAYS_IN_EVERY_MONTH = 28
 
 Direction = Literal[-1, 1]
 EARLIER: Direction = -1

@@ -24,7 +24,13 @@ from engine.model.codec import decode, encode
 from engine.model.timing import Calendar, DayRule, IfShort, Schedule, Timing
 from engine.model.units import Nest, Unit
 from engine.schedules.dates import CALENDAR_CYCLE, LAST_DAY, DateRule, without_times
-from engine.schedules.days import LONGEST_YEAR, ONE_DAY, business_days, days_between
+from engine.schedules.days import (
+    DAYS_IN_EVERY_MONTH,
+    LONGEST_YEAR,
+    ONE_DAY,
+    business_days,
+    days_between,
+)
 from engine.schedules.plan import planned_dates
 from engine.schedules.unit_days import is_in_season, runs_on
 
@@ -32,7 +38,6 @@ _TRIAL_BEGINS = date(2025, 1, 1)
 _ONE_YEAR = timedelta(days=LONGEST_YEAR)
 _LONGEST_MOVE = timedelta(days=800)  # `max_shift` and `offset` together, with room to spare
 _MOST_RUNS_OF_A_WEEKLY_RULE_IN_A_MONTH = 5
-_DAYS_IN_EVERY_MONTH = 28
 
 
 def never_fires(schedule: Schedule, calendar: Calendar) -> bool:
@@ -109,7 +114,7 @@ def _trial_range(schedules: Iterable[Schedule]) -> tuple[date, date]:
 
 
 def has_day_past_28(rules: tuple[DayRule, ...]) -> bool:
-    return any(rule.among == "days" and (rule.nth or 0) > _DAYS_IN_EVERY_MONTH for rule in rules)
+    return any(rule.among == "days" and (rule.nth or 0) > DAYS_IN_EVERY_MONTH for rule in rules)
 
 
 def loses_run_to_short_month(schedule: Schedule, calendar: Calendar) -> bool:

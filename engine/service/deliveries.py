@@ -10,8 +10,8 @@ import trio
 from engine.api.protocol import VERSION, Reply, Request
 from engine.core.inputs import AttemptFailed, AttemptReported, EventSent, InitiationAnswered
 from engine.executors.agent import neighbour
+from engine.executors.ssh.errors import HostError
 from engine.executors.ssh.hosts import Hosts
-from engine.executors.ssh.link import HostError
 from engine.model.backoff import Backoff
 from engine.model.codec import decode, digest, encode
 from engine.model.commands import CommandResult, PostEvent

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from engine.core.changes import Changes
 from engine.core.inputs import AttemptFailed, FileProbed, FilesListed, Sighted
+from engine.executors.ssh.errors import HostError
 from engine.executors.ssh.hosts import Hosts
-from engine.executors.ssh.link import HostError
 from engine.model.effects import (
     AttemptKey,
     Deliver,

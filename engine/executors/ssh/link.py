@@ -21,8 +21,6 @@ from engine.executors.ssh.logins import refusals_of
 from engine.executors.ssh.session import Session
 from engine.model.jobnet import Host
 
-__all__ = ["HostError", "Link", "Links"]
-
 _BETWEEN_LOGINS = 1.0  # when the host could not be reached at all
 
 # Of two values for an option, ssh takes the first. So `ssh_options` come after the fixed ones, and

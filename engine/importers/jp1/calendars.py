@@ -17,6 +17,7 @@ from engine.importers.names import Names
 from engine.model.dates import parse_date
 from engine.model.durations import parse_time_of_day
 from engine.model.timing import Calendar
+from engine.schedules.days import DAYS_IN_EVERY_MONTH
 
 WEEKDAYS = {
     "mo": "mon",
@@ -27,7 +28,6 @@ WEEKDAYS = {
     "sa": "sat",
     "su": "sun",
 }
-DAYS_IN_EVERY_MONTH = 28
 
 _CALENDAR_KEYS = {"op", "cl", "sdd", "md", "stt"}
 _NAME_WITHOUT_GROUP = "jp1"

@@ -18,10 +18,10 @@ from typing import NamedTuple
 
 from engine.importers.checking import read_day_rule
 from engine.importers.conversion import Table
-from engine.importers.jp1.calendars import DAYS_IN_EVERY_MONTH, WEEKDAYS, GroupCalendar
+from engine.importers.jp1.calendars import WEEKDAYS, GroupCalendar
 from engine.importers.jp1.rules import Rule
 from engine.importers.jp1.units import NoCounterpart
-from engine.schedules.days import business_days, days_between
+from engine.schedules.days import DAYS_IN_EVERY_MONTH, business_days, days_between
 
 _FIRST_DAY = re.compile(
     r"""

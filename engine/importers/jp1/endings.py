@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from engine.definitions.values import HIGHEST_CODE
 from engine.importers.conversion import Table, one_or_many, without_empty
 from engine.importers.jp1 import macros
 from engine.importers.jp1.units import LARGEST_NUMBER, Unit
 
-_HIGHEST_CODE = 255
 _HIGHEST_OWN_CODE = 125  # Above it, the shell says that a program could not be found or started.
 _MAX_RETRIES = 12
 _MAX_MINUTES_BETWEEN_RETRIES = 10
@@ -21,7 +21,7 @@ class Ending(NamedTuple):
 
 def convert_ending(unit: Unit, run: str) -> Ending:
     """Convert the end judgment of a unit whose command has become `run`."""
-    any_code_passes = {"fail_above": _HIGHEST_CODE}
+    any_code_passes = {"fail_above": HIGHEST_CODE}
     match unit.word("jd", "cod", "nm", "ab", "exf", "mdf"):
         case "nm":  # always normal
             return Ending(any_code_passes)
@@ -50,7 +50,7 @@ def tolerates_missing_program(job: Table) -> bool:
 
 
 def _threshold(unit: Unit, key: str) -> int:
-    return min(unit.number(key, default=0, low=0, high=LARGEST_NUMBER), _HIGHEST_CODE)
+    return min(unit.number(key, default=0, low=0, high=LARGEST_NUMBER), HIGHEST_CODE)
 
 
 def _thresholds(unit: Unit) -> Table:
@@ -79,7 +79,7 @@ def _retry(unit: Unit, fail_above: int) -> Table:
     lowest = unit.number("rjs", default=1, low=0, high=LARGEST_NUMBER)
     highest = unit.number("rje", default=LARGEST_NUMBER, low=0, high=LARGEST_NUMBER)
 
-    failing_codes = range(fail_above + 1, _HIGHEST_CODE + 1)
+    failing_codes = range(fail_above + 1, HIGHEST_CODE + 1)
     retried_codes = [code for code in failing_codes if lowest <= code <= highest]
     if not retried_codes:
         unit.note("it is not retried: no failing code lies between rjs and rje", unit.peek("abr"))

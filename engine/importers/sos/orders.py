@@ -104,9 +104,9 @@ def sort_into_jobnets(
     for order in orders:
         if not order.plan.schedules:
             jobnets[0].add(order)
-        elif fitting := next(
-            (starts for starts in jobnets if starts.has_room_for(order.plan)), None
-        ):
+            continue
+        with_room = (starts for starts in jobnets if starts.has_room_for(order.plan))
+        if fitting := next(with_room, None):
             fitting.add(order)
         elif has_max_orders:
             order.refusal(

@@ -89,9 +89,8 @@ class Routes:
         self._around = around
         self._sync = sync
         self._names = Names()
-        self._names.claim(
-            _SUSPEND
-        )  # As the value of `on_error`, a unit's name would beat the word.
+        # As the value of `on_error`, a unit's name would beat the word.
+        self._names.claim(_SUSPEND)
         self._units: dict[str, Table] = {}
         self._positions: dict[str, int] = {}
         self._entries: dict[Node | _End, str] = {}

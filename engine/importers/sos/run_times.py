@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date
 from typing import NamedTuple
 
 from engine.definitions.day_values import MONTHS, WEEKDAYS, position_of
@@ -12,6 +12,7 @@ from engine.importers.sos.elements import Element, NotImported
 from engine.importers.sos.live_folder import Kind, LiveFolder, Object, path_named_by
 from engine.importers.sos.periods import Period, read_period, single_start
 from engine.model.durations import DAY
+from engine.schedules.days import ONE_DAY
 
 Day = str | int | date
 """One item of a schedule's `days`."""
@@ -29,7 +30,6 @@ _WHICH = {
     "-3": "last {}-2",
     "-4": "last {}-3",
 }
-_ONE_DAY = timedelta(days=1)
 
 
 class Rule(NamedTuple):
@@ -136,9 +136,9 @@ class RunTimes:
             if other.closed != run_time.closed or other.zone not in ("", run_time.zone):
                 raise element.refusal("a substitute cannot have holidays or a zone of its own")
             if first > free_from:
-                run_time.rules += _between(own_rules, free_from, first - _ONE_DAY)
+                run_time.rules += _between(own_rules, free_from, first - ONE_DAY)
             run_time.rules += _between(other.rules, first, last)
-            free_from = None if last == date.max else last + _ONE_DAY
+            free_from = None if last == date.max else last + ONE_DAY
         if free_from is not None:
             run_time.rules += _between(own_rules, free_from, date.max)
 
@@ -153,7 +153,7 @@ def _substitute(element: Element) -> _Substitute:
     if element.text("valid_from"):
         first = _first_day_from(element, "valid_from")
     if element.text("valid_to"):
-        last = _first_day_from(element, "valid_to") - _ONE_DAY
+        last = _first_day_from(element, "valid_to") - ONE_DAY
     if first > last:
         raise element.refusal("valid_to must be later than valid_from")
     return _Substitute(first, last, element)
@@ -162,7 +162,7 @@ def _substitute(element: Element) -> _Substitute:
 def _first_day_from(element: Element, attribute: str) -> date:
     day, seconds = element.moment(attribute)
     if date.min < day < date.max and seconds in (0, DAY - 1, DAY):
-        return day + _ONE_DAY if seconds else day
+        return day + ONE_DAY if seconds else day
     raise element.refusal(f"{element.quote(attribute)}: a schedule can change only at midnight")
 
 

@@ -12,8 +12,7 @@ from engine.importers.names import Names
 from engine.importers.sos.elements import Element, NotImported
 from engine.importers.sos.live_folder import LiveFolder
 from engine.importers.sos.run_times import Day, Rule, RunTime, RunTimes, rule_at
-
-_SHORTEST_MONTH = 28
+from engine.schedules.days import DAYS_IN_EVERY_MONTH
 
 
 class Plan(NamedTuple):
@@ -131,7 +130,7 @@ def _schedule(rule: Rule, *, has_holidays: bool) -> Table:
         schedule["from"] = rule.first
     if rule.last != date.max:
         schedule["until"] = rule.last
-    if any(isinstance(day, int) and day > _SHORTEST_MONTH for day in rule.days):
+    if any(isinstance(day, int) and day > DAYS_IN_EVERY_MONTH for day in rule.days):
         schedule["if_short"] = "skip"
     # Without holidays of its own, it must not lose starts to a calendar of the jobnet's.
     schedule["if_closed"] = rule.period.if_closed if has_holidays else "run"

@@ -59,11 +59,18 @@ async def monitor_mail(source: Mail, context: MonitorContext, accounts: Accounts
                 await subscription.wait(context.interval or _POLL)
 
 
+def _maildir_in(url: str) -> str | None:
+    """The path that a `url` names, or None if it names a folder on an IMAP server."""
+    scheme, _, rest = url.partition("://")
+    if not rest:
+        return scheme
+    return None if scheme.lower() in ("imap", "imaps") else rest
+
+
 def _is_same_mailbox(earlier: str, url: str, spelling: str) -> bool:
     """A spelling begins with the folder of the jobnet's file, which may have moved since."""
-    scheme, _, rest = url.partition("://")
-    is_imap = bool(rest) and scheme.lower() in ("imap", "imaps")
-    is_absolute = is_imap or (rest or scheme).startswith(("/", "~"))
+    maildir = _maildir_in(url)
+    is_absolute = maildir is None or maildir.startswith(("/", "~"))
     if is_absolute and earlier.endswith(f"/{url}"):
         return True
     return (is_absolute and earlier == url) or normpath(earlier) == normpath(spelling)
@@ -73,9 +80,9 @@ def _is_same_mailbox(earlier: str, url: str, spelling: str) -> bool:
 def _open_mailbox(
     source: Mail, context: MonitorContext, accounts: Accounts, position: object
 ) -> Iterator[Mailbox]:
-    scheme, _, rest = source.url.text.partition("://")
-    if not rest or scheme.lower() not in ("imap", "imaps"):
-        path = context.path(PathSpec(rest or scheme, source.url.folder))
+    maildir = _maildir_in(source.url.text)
+    if maildir is not None:
+        path = context.path(PathSpec(maildir, source.url.folder))
         yield Maildir(path, position, context.since, context.machine)
         return
     url = expand(source.url.text, context.variables)

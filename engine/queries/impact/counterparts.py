@@ -9,7 +9,7 @@ up is kept, and the search has a bound, past which the answer says that it is in
 """
 
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date
 from functools import cache
 from typing import assert_never
 
@@ -26,8 +26,8 @@ from engine.model.timing import PlannedStart
 from engine.model.unit_state import UnitId, UnitState
 from engine.queries.impact.links import Link
 from engine.queries.snapshot import Snapshot
+from engine.schedules.days import ONE_DAY
 
-_ONE_DAY = timedelta(days=1)
 _DAYS_AHEAD = 31  # in which a generation that waits for a month, or a last date, is looked for
 _MOST_COMPARISONS = 200_000  # of a generation with one that may wait for it
 _MOST_LOOK_UPS = 100_000  # of starts in the ledger
@@ -103,11 +103,11 @@ class Counterparts:
 
     def _waiting_for_date(self, name: str, wanted: Prerequisite, done: Generation) -> list[Flow]:
         """The dates that wait for one date follow each other, so the search ends at a gap."""
-        first_day = done.date + _ONE_DAY if wanted.dates == "previous" else done.date
+        first_day = done.date + ONE_DAY if wanted.dates == "previous" else done.date
         days = wanted.dates if isinstance(wanted.dates, int) else _DAYS_AHEAD
         found: list[Flow] = []
         has_first_day = False
-        for day in (first_day + offset * _ONE_DAY for offset in range(days)):
+        for day in (first_day + offset * ONE_DAY for offset in range(days)):
             if self.has_given_up:
                 return found
             stored = self._stored_on(name, day)
@@ -183,7 +183,7 @@ class Counterparts:
                 return waiting
             coming = next(self._planned_on(name, day), None)
             return self._only_sketch(coming) if coming else self._assumed(name, day)
-        nearby = [self._stored_on(name, day + offset * _ONE_DAY) for offset in (-1, 0, 1)]
+        nearby = [self._stored_on(name, day + offset * ONE_DAY) for offset in (-1, 0, 1)]
         others = [other for generations in nearby for other in self._flows(generations)]
         took_it = [other for other in others if _took(_state_at(other, link), source, sent)]
         return took_it or self._assumed(name, day)
