@@ -20,11 +20,15 @@ _ROWS_PRUNED_AT_ONCE = 2000
 # page. So these set only what usually changes, and a row is replaced only if more has.
 _UPDATE_GENERATION = """
     UPDATE generations
-    SET definition = ?4, started = ?8, ended = ?9, problem = ?10, body = ?11, must_be_told = ?13
-    WHERE id = ?1 AND date = ?5 AND planned = ?6 AND work = ?12"""
+    SET started = ?8, ended = ?9, problem = ?10, body = ?11, must_be_told = ?13
+    WHERE id = ?1 AND definition = ?4 AND date = ?5 AND planned = ?6 AND work = ?12"""
 _UPDATE_WORK = """
     UPDATE work SET changed = ?9, succeeded = ?10, body = ?11
     WHERE id = ?1 AND date = ?3 AND params = ?5 AND kind = ?6 AND planned = ?7 AND terms = ?8"""
+_NOT_IN_HISTORY = """
+    SELECT digest FROM definitions
+    WHERE NOT EXISTS (SELECT 1 FROM generations WHERE definition = digest)
+        AND NOT EXISTS (SELECT 1 FROM contexts WHERE definition = digest)"""
 # `instr` spares nearly all rows the parsing of their JSON.
 _PARTS_IN_USE = """
     SELECT json_extract(value, '$.cursor.parts') FROM jobnets, json_each(body, '$.monitors')
@@ -240,12 +244,7 @@ class Store(Reader):
 
     def _keep_house(self, order: Housekeeping) -> None:
         self.set_setting(RETENTION_CLOCK, order.now)
-        stored = {digest for (digest,) in self._rows("SELECT digest FROM definitions")}
-        if unused := stored - order.definitions_in_use:
-            sql = "SELECT definition FROM generations UNION SELECT definition FROM contexts"
-            rows = self._rows(sql)
-            for digest in unused.difference(digest for (digest,) in rows):
-                self._execute("DELETE FROM definitions WHERE digest = ?", digest)
+        more_definitions = self._prune_definitions(order.definitions_in_use)
         # What a start condition has counted matters only for as long as its generation is kept.
         self._execute("DELETE FROM taken WHERE taker LIKE '@%' AND time < ?", order.events_before)
         more_events = self._prune_records("events", order.events_before)
@@ -254,8 +253,15 @@ class Store(Reader):
         more_editions = self._editions.prune(order.audit_before)
         more_parts = self._prune_cursor_parts()
         self.has_more_to_prune = any(
-            (more_events, more_audit, more_outcomes, more_editions, more_parts)
+            (more_definitions, more_events, more_audit, more_outcomes, more_editions, more_parts)
         )
+
+    def _prune_definitions(self, in_force: frozenset[str]) -> bool:
+        """Remove some that nothing uses any more. Returns whether more may go."""
+        unused = [digest for (digest,) in self._rows(_NOT_IN_HISTORY) if digest not in in_force]
+        for digest in unused[:_ROWS_PRUNED_AT_ONCE]:
+            self._execute("DELETE FROM definitions WHERE digest = ?", digest)
+        return len(unused) > _ROWS_PRUNED_AT_ONCE
 
     def _prune_cursor_parts(self) -> bool:
         """Remove some that no cursor names any more. Returns whether more may go."""

@@ -4,25 +4,32 @@ The real rules play the year's first night. SQL then copies that night's rows to
 """
 
 import sqlite3
-import subprocess
 import time
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from statistics import median
 
-from engine.model.commands import Rerun
+from engine.model.commands import Reload, Rerun
 from engine.model.durations import DAY, HOUR
 from engine.store.database import log_path
+from tests.benchmarks.delays import (
+    PROBE,
+    command,
+    disturbed_by,
+    disturbed_by_commands,
+    in_words,
+    start_delay,
+    start_delays_during,
+)
 from tests.benchmarks.figures import Figure, megabytes, timed
-from tests.harness import Site, until
+from tests.harness import Site
 from tests.sim import Sim
 
 JOBNETS = 1000
 NIGHTS = 365
 FOLLOWERS = 10  # of each jobnet, so that all depend on the first
 FAILING = 50  # one jobnet in so many fails each night, and is rerun
-PROBE = 'jobs.a.run = "date +%s.%N >> begun"'
 QUESTIONS = (
     ("report",),
     ("report", "--html", "report.html"),
@@ -131,27 +138,6 @@ def store_year(site):
             database.execute(statement, values)
 
 
-def start_delay(site):
-    """Seconds from the command that starts a job to the job's first command."""
-    count = len(site.lines("begun"))
-    asked = time.time()
-    site.start("probe")
-    until(lambda: len(site.lines("begun")) > count)
-    return float(site.lines("begun")[-1]) - asked
-
-
-def start_delays_during(site, *arguments):
-    """Yields one after another, until this command has ended."""
-    command = site.spawn(*arguments, stdout=subprocess.DEVNULL)
-    while command.poll() is None:
-        yield start_delay(site)
-    assert command.returncode == 0
-
-
-def in_words(delays):
-    return f"median {1000 * median(delays):.0f} ms; worst {1000 * max(delays):.0f} ms"
-
-
 def year(site):
     store_year(site)
     site.serve()
@@ -163,11 +149,23 @@ def year(site):
         yield Figure(f"`{' '.join(question)}` on a year of 1,000 daily jobnets", f"{seconds:.2f} s")
     start_delay(site)  # the first has to start a keeper
     yield Figure("A start, with nothing asked", in_words([start_delay(site) for _ in range(50)]))
-    delays = [delay for question in QUESTIONS for delay in start_delays_during(site, *question)]
-    yield Figure("A start, while those are asked", in_words(delays))
-    seconds = timed(partial(site.jobnet, "report", "--since", "400d", "--html", "year.html"))
-    size = (site.root / "year.html").stat().st_size
-    yield Figure("The whole year's report as HTML", f"{seconds:.1f} s, {size / 1e6:.1f} MB")
+    yield from disturbed_by_commands(
+        site,
+        *map(" ".join, QUESTIONS),
+        *("status", "history --since 30d", "problems", "audit", "metrics", "grep needle net1"),
+        "report --since 400d --html year.html",
+        f"backup {site.root}/backup.tar",
+    )
+    yield disturbed_by(site, "the pruning of two months", partial(prune, site))
+
+
+def prune(site):
+    site.write("_settings", 'timezone = "UTC"\nkeep = "305d"')
+    site.tell(Reload())
+    with closing(sqlite3.connect(site.state / "state.db")) as database:
+        oldest = "SELECT planned FROM generations ORDER BY id LIMIT 1"
+        while database.execute(oldest).fetchone()[0] < time.time() - 306 * DAY:
+            time.sleep(1)
 
 
 def search(site):
@@ -184,7 +182,7 @@ def search(site):
     began = time.perf_counter()
     delays = []
     engine_peak = before
-    for delay in start_delays_during(site, "grep", "ne+dle", "net"):
+    for delay in start_delays_during(site, command(site, "grep", "ne+dle", "net")):
         delays.append(delay)
         engine_peak = max(engine_peak, megabytes(site.engine.pid))
     seconds = time.perf_counter() - began

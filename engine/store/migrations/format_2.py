@@ -18,6 +18,7 @@ _TABLES = """
 ALTER TABLE generations ADD COLUMN work INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE generations ADD COLUMN must_be_told INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX problems_by_work ON generations (work) WHERE problem;
+CREATE INDEX by_definition ON generations (definition);
 CREATE INDEX never_started ON generations (jobnet, ended, id)
     WHERE started IS NULL AND ended IS NOT NULL;
 CREATE TABLE work (
@@ -42,6 +43,7 @@ CREATE INDEX outcomes_by_jobnet ON outcomes (jobnet, time, id, status, took, fai
 CREATE TABLE contexts (
     generation INTEGER, serial INTEGER, definition TEXT NOT NULL, is_whole INTEGER NOT NULL,
     body TEXT NOT NULL, PRIMARY KEY (generation, serial)) WITHOUT ROWID;
+CREATE INDEX contexts_by_definition ON contexts (definition);
 CREATE TABLE editions (
     id INTEGER PRIMARY KEY, time REAL NOT NULL, jobnet TEXT NOT NULL, awaits_git INTEGER NOT NULL,
     body TEXT NOT NULL);
