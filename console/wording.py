@@ -357,7 +357,9 @@ def _end_state(view: UnitView | GenerationView) -> list[Part]:
 
 def engines_line(board: Board) -> str:
     """The engines that share the state, with their roles."""
-    return ", ".join(
-        f"{engine.name} {engine.role}{' (this one)' if engine.name == board.engine else ''}"
-        for engine in board.engines
-    )
+    words = []
+    for engine in board.engines:
+        words.append(f"{engine.name} {engine.role}")
+        if engine.name == board.engine:
+            words[-1] += " (this one)"
+    return ", ".join(words)

@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 import msgspec
 
+from console import wording
 from console.cli import options, output
 from console.connection import last_good_settings
 from engine.model.errors import BadDefinition, JobnetError, Mistake, Misuse
@@ -41,8 +42,7 @@ def check(paths: tuple[Path, ...], as_json: bool) -> None:
         click.get_current_context().exit(BadDefinition.exit_code if mistakes else 0)
     if mistakes:
         raise BadDefinition(mistakes)
-    noun = "jobnet" if jobnet_count == 1 else "jobnets"
-    output.say(f"{jobnet_count} {noun}, no mistakes")
+    output.say(f"{wording.counted(jobnet_count, 'jobnet')}, no mistakes")
 
 
 def _by_folder(paths: Iterable[Path]) -> dict[tuple[Path, str], list[Path] | None]:

@@ -6,7 +6,6 @@ It connects by itself, so it works with no engine. Only the counts of jobs come 
 from typing import NamedTuple
 
 from console.cli import options, output
-from console.cli.options import command
 from console.connection import ask
 from engine.api.queries import GetHostLoad
 from engine.model.errors import BadDefinition
@@ -39,7 +38,7 @@ class _Row(NamedTuple):
         return (self.name, "reachable", jobs, load, workgroups, "")
 
 
-@command()
+@options.command()
 @options.as_json
 def hosts(as_json: bool) -> None:
     """Say which hosts and clusters answer, and how busy they are.

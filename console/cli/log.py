@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 import click
 
 from console.cli import options, output
-from console.connection import ask
-from engine.api.client import Client
+from console.connection import Asker
 from engine.api.queries import GetLog
 from engine.api.views import LogChunk
 from engine.model.text import with_colours_only
@@ -30,19 +29,18 @@ def log(target: str, follow: bool, attempt: int | None, as_json: bool) -> None:
     A pipe gets it byte for byte. A terminal gets its colours, and no other control sequence.
     """
     client = options.client()
-    first = ask(client, GetLog(target, attempt))
+    asker = Asker(client)
+    first = asker.ask(GetLog(target, attempt))
     if follow and first.pending:
         output.warn_if_unserved(client)
-    chunks = _chunks(client, first, follow=follow, with_retries=attempt is None)
+    chunks = _chunks(asker, first, follow=follow, with_retries=attempt is None)
     if as_json:
         _print_as_json(list(chunks))
     else:
         _print_as_they_come(chunks)
 
 
-def _chunks(
-    client: Client, chunk: LogChunk, follow: bool, with_retries: bool
-) -> Iterator[LogChunk]:
+def _chunks(asker: Asker, chunk: LogChunk, follow: bool, with_retries: bool) -> Iterator[LogChunk]:
     """Yield `chunk` and the rest of its log. With `follow`, wait for more while more can come."""
     while True:
         yield chunk
@@ -50,26 +48,27 @@ def _chunks(
         has_later_attempt = with_retries and chunk.attempt < chunk.attempts
         may_be_retried = with_retries and chunk.pending
         if end < chunk.size:
-            chunk = _read(client, chunk.target, chunk.attempt, end)
+            chunk = _read(asker, chunk.target, chunk.attempt, end)
         elif not follow:
             return
         elif has_later_attempt and not chunk.growing:
-            chunk = _read(client, chunk.target, chunk.attempt + 1, 0)
+            chunk = _read(asker, chunk.target, chunk.attempt + 1, 0)
         elif chunk.growing or may_be_retried:
+            asker.forget()  # an engine may have started since
             time.sleep(_POLL_INTERVAL)
-            chunk = _read(client, chunk.target, chunk.attempt, end)
+            chunk = _read(asker, chunk.target, chunk.attempt, end)
         else:
             return
 
 
-def _read(client: Client, target: str, attempt: int, offset: int) -> LogChunk:
+def _read(asker: Asker, target: str, attempt: int, offset: int) -> LogChunk:
     """Read on. An `attempt` of 0 means that the job had not started when it was last asked."""
     if attempt:
-        return ask(client, GetLog(target, attempt, offset))
-    empty = ask(client, GetLog(target, size=0))
+        return asker.ask(GetLog(target, attempt, offset))
+    empty = asker.ask(GetLog(target, size=0))
     if not empty.attempts:
         return empty
-    return ask(client, GetLog(target, attempt=1))
+    return asker.ask(GetLog(target, attempt=1))
 
 
 def _print_as_json(chunks: list[LogChunk]) -> None:

@@ -8,6 +8,7 @@ import errno
 import gc
 import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
@@ -140,8 +141,11 @@ class _LazyGroup(click.Group):
 def _print_error(error: JobnetError) -> None:
     if isinstance(error, BadDefinition):
         # As a compiler prints them, so that editors can jump to the line.
+        here = ""
+        with suppress(FileNotFoundError):  # A deployment may have removed the current folder.
+            here = f"{os.getcwd()}/"
         for mistake in error.mistakes:
-            click.echo(printable(str(mistake).removeprefix(f"{os.getcwd()}/")), err=True)
+            click.echo(printable(str(mistake).removeprefix(here)), err=True)
         return
     lines = [printable(line) for line in options.addressed(str(error)).split("\n")]
     click.echo("jobnet: " + "\n".join(lines), err=True)

@@ -12,8 +12,7 @@ import click
 
 from console import wording
 from console.cli import json_forms, options, output
-from console.connection import ask
-from engine.api.client import Client
+from console.connection import Asker
 from engine.api.folders import Folders
 from engine.api.queries import GetGroup, GetProblems
 from engine.api.views import Advice, ProblemRow
@@ -30,7 +29,7 @@ def problems(group: str, as_json: bool) -> None:
     A problem ends by itself when its cause does, or by `jobnet ack`.
     """
     client = options.client()
-    rows = open_problems(client, group)
+    rows = open_problems(Asker(client), group)
     if as_json:
         output.print_json([json_forms.problem_json(row) for row in rows])
         return
@@ -42,20 +41,20 @@ def problems(group: str, as_json: bool) -> None:
         _print_entry(repeats, client.folders)
 
 
-def open_problems(client: Client, group: str) -> list[ProblemRow]:
-    rows = _all_pages(client)
+def open_problems(asker: Asker, group: str) -> list[ProblemRow]:
+    rows = _all_pages(asker)
     if not group:
         return rows
-    members = set(ask(client, GetGroup(group)))
+    members = set(asker.ask(GetGroup(group)))
     return [row for row in rows if row.problem.jobnet in members]
 
 
-def _all_pages(client: Client) -> list[ProblemRow]:
+def _all_pages(asker: Asker) -> list[ProblemRow]:
     """Fetch a long list in pages, so that the engine gets on with its work between them."""
     rows: list[ProblemRow] = []
     query = GetProblems()
     while True:
-        page = ask(client, query)
+        page = asker.ask(query)
         rows += page
         generations = [row.generation for row in page if row.generation]
         if len(generations) < query.count:

@@ -38,7 +38,7 @@ def status(name: str, group: str, as_json: bool) -> None:
     if name:
         _show_generation(client, name, as_json)
         return
-    board = _board(client)
+    board = _board(client, GetBoard())
     if group:
         members = set(groups.members(group, {view.name: view.group for view in board.jobnets}))
         board.jobnets = [view for view in board.jobnets if view.name in members]
@@ -55,7 +55,7 @@ def _show_generation(client: Client, target: str, as_json: bool) -> None:
         if as_json:
             raise
         # A jobnet that has not run yet has no generation, but it has a row on the board.
-        jobnets = [jobnet for jobnet in _board(client).jobnets if jobnet.name == target]
+        jobnets = _board(client, GetBoard(glance=True, anew=(target,))).jobnets
         if not jobnets:
             raise
         _print_jobnets(jobnets)
@@ -70,14 +70,14 @@ def _show_generation(client: Client, target: str, as_json: bool) -> None:
         output.warn_if_unserved(client)
 
 
-def _board(client: Client) -> Board:
+def _board(client: Client, query: GetBoard) -> Board:
     """Ask the engine. Without one, read the files too, so that new jobnets are listed."""
     with suppress(NoEngine):
-        return client.ask(GetBoard())
+        return client.ask(query)
     files = None
     with suppress(BadDefinition):  # The definitions folder cannot be read.
         files, _ = read_files(client.folders)
-    return Asker(client, files).ask(GetBoard())
+    return Asker(client, files).ask(query)
 
 
 def _print_board(board: Board, folders: Folders) -> None:

@@ -2,7 +2,7 @@
 
 A time runs until the expected text has come out of the terminal. The console is measured both ways:
 attached to a headless engine, and with the engine in its own process. There the two share one
-interpreter, and the first paint includes the engine's start, which reads every file. Last,
+interpreter, and the first paint includes the engine's start on unchanged files. Last,
 it is attached to an estate of 10,000 jobnets.
 """
 

@@ -12,6 +12,7 @@ from console.tui.dialogs.editor import Editor
 from console.tui.theme import Theme
 from console.tui.widgets.tree import Tree
 from console.tui.workspace import Workspace
+from engine.api.views import Board
 from engine.model.commands import Command
 from engine.model.errors import Refusal
 
@@ -19,6 +20,7 @@ from engine.model.errors import Refusal
 class Context(Protocol):
     """The console, as an action sees it. To refuse, an action raises `Refusal` with the reason."""
 
+    dialog: Dialog | None  # the one that is open
     feed: Feed
     theme: Theme
     tree: Tree
@@ -56,6 +58,13 @@ def require_operator(context: Context) -> None:
     why_not = context.why_not_operate()
     if why_not:
         raise Refusal(why_not)
+
+
+def board_of(context: Context) -> Board:
+    """For an action that operates, which is not performed before there is a board."""
+    board = context.tree.mirror.board
+    assert board
+    return board
 
 
 def require_tree_cursor(context: Context) -> None:

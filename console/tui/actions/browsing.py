@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from console import wording
 from console.tui.actions import welcome
 from console.tui.actions.base import Context
 from console.tui.data.found import found_by_filter
@@ -186,7 +187,7 @@ def copy(context: Context) -> None:
     if not any(lines):
         raise Refusal("there is nothing to copy")
     context.copy("\n".join(lines) + "\n")
-    amount = "1 line" if len(lines) == 1 else f"{len(lines)} lines"
+    amount = wording.counted(len(lines), "line")
     context.say(f"copied {amount}, if the terminal allows it (OSC 52)")
 
 

@@ -5,12 +5,11 @@ import time
 from rich.text import Text
 
 from console import wording
-from console.tui.actions.base import Context
+from console.tui.actions.base import Context, board_of
 from console.tui.actions.forms import TIME_EXAMPLES
 from console.tui.actions.prompts import confirm
 from console.tui.dialogs.editor import Editor
 from console.tui.dialogs.form import Form
-from engine.api.views import Board
 from engine.model.commands import Freeze, Thaw
 from engine.model.errors import Refusal
 from engine.model.text import printable
@@ -20,7 +19,7 @@ _EXAMPLES = {"from": f"now; or {TIME_EXAMPLES}", "until": "a thaw; or such a tim
 
 
 def freeze(context: Context) -> None:
-    board = _board(context)
+    board = board_of(context)
     note = Editor()
 
     def submit(values: dict[str, str]) -> None:
@@ -42,7 +41,7 @@ def freeze(context: Context) -> None:
 
 def thaw(context: Context) -> None:
     """With no freeze in force, the engine takes a thaw for calling off the next one."""
-    board = _board(context)
+    board = board_of(context)
     if board.planned_freezes and not board.frozen:
         call_off(context)
     else:
@@ -50,7 +49,7 @@ def thaw(context: Context) -> None:
 
 
 def call_off(context: Context) -> None:
-    board = _board(context)
+    board = board_of(context)
     if not board.planned_freezes:
         raise Refusal("no freeze is planned")
     if board.frozen:
@@ -58,14 +57,8 @@ def call_off(context: Context) -> None:
     confirm(context, "Call off the next freeze?", _planned(context)[0], Thaw())
 
 
-def _board(context: Context) -> Board:
-    board = context.tree.mirror.board
-    assert board  # or nothing could be operated
-    return board
-
-
 def _planned(context: Context) -> list[str]:
-    board = _board(context)
+    board = board_of(context)
     return [
         printable(wording.planned_freeze_line(planned, board, context.feed.folders))
         for planned in board.planned_freezes

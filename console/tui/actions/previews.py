@@ -28,14 +28,18 @@ class _Preview:
     """Keeps one line for each of the first commands at the end of an option's details."""
 
     def __init__(self, context: Context, option: Option, commands: list[Rerun | Backfill]) -> None:
+        self._context = context
         self._feed = context.feed
         self._theme = context.theme
         self._details = option.details
         self._first_line = len(option.details)
         self._commands = commands[:MAX_NAMES]
         self._left_out = len(commands) - len(self._commands)
+        # The lines of the reruns for which it is not yet known who has used the former result.
+        self._lacking_users: dict[int, Text] = {}
 
     def fetch(self) -> None:
+        self._lacking_users = {}
         waiting = Text(self._theme.glyphs("Will run: …"))
         self._details[self._first_line :] = [waiting] * len(self._commands)
         if self._left_out:
@@ -52,16 +56,26 @@ class _Preview:
 
     def _take_paths(self, number: int, paths: list[str]) -> None:
         self._show(number, listed(paths) or "no job")
+        self._lacking_users[number] = self._details[self._first_line + number]
+        self._ask_for_users()
+
+    def _ask_for_users(self) -> None:
+        """The engine looks through all jobnets for these, so ask singly, and only while shown."""
+        if not (self._lacking_users and self._context.dialog):
+            return
+        number = min(self._lacking_users)
         rerun = self._commands[number]
         assert isinstance(rerun, Rerun)
-        on_answer = partial(self._take_users, number, self._details[self._first_line + number])
-        self._feed.ask(f"users {number}", GetUsersOfResult(rerun), on_answer)
+        take_users = partial(self._take_users, number)
+        self._feed.ask("users", GetUsersOfResult(rerun), take_users, lambda _: take_users([]))
 
-    def _take_users(self, number: int, will_run: Text, users: list[str]) -> None:
-        if users:
+    def _take_users(self, number: int, users: list[str]) -> None:
+        will_run = self._lacking_users.pop(number, None)
+        if will_run and users:
             warning = wording.users_of_result(target_of(self._commands[number]), users)
             line = will_run + styled(f"\n{printable(warning)}", self._theme.caution)
             self._details[self._first_line + number] = line
+        self._ask_for_users()
 
     def _take_starts(self, number: int, starts: list[PlanRow]) -> None:
         has_one_a_date = len({start.date for start in starts}) == len(starts)

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from console.tui.actions.base import Context
+from console.tui.actions.base import Context, board_of
 from console.tui.dialogs.choice import ChoiceDialog
 from console.tui.dialogs.editor import Editor
 from console.tui.dialogs.options import Option
@@ -12,8 +12,7 @@ from engine.model.errors import Refusal
 
 
 def switch(context: Context) -> None:
-    board = context.tree.mirror.board
-    assert board  # or nothing could be operated
+    board = board_of(context)
     if not board.engines:
         raise Refusal("only this engine serves its state; standbys need `database` in the settings")
     note = Editor()

@@ -211,9 +211,10 @@ class Feed:
             self._wake_up.clear()
             if time.monotonic() >= self._next_poll:
                 self._poll()
-            for topic in list(self._pending):
-                self._answer(self._pending.pop(topic))
-            self._wake_up.wait(max(0.0, self._next_poll - time.monotonic()))
+            if topics := list(self._pending):  # one at a time, so that many hold up no poll
+                self._answer(self._pending.pop(topics[0]))
+            else:
+                self._wake_up.wait(max(0.0, self._next_poll - time.monotonic()))
         self._asker.forget()
         self._client.close()
 

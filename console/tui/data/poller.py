@@ -72,9 +72,15 @@ class Poller:
         self._sent: dict[RowKey, _Sent] = {}
 
     def poll(self, interest: Interest) -> Update:
+        try:
+            return self._poll(interest)
+        except JobnetError:
+            self._sent.clear()  # the screen will never get what this poll has fetched so far
+            raise
+
+    def _poll(self, interest: Interest) -> Update:
         last = self.board
         board = self._ask(self._board_query(interest))
-        self._board_interest = interest
 
         if last is None or last.instance != board.instance:
             self._sent.clear()  # another engine counts its revisions anew
@@ -97,6 +103,7 @@ class Poller:
                         whole.add(key)
 
         self.board = board
+        self._board_interest = interest
         return Update(board, generations, frozenset(whole), frozenset(self._sent))
 
     def _board_query(self, interest: Interest) -> GetBoard:

@@ -1,6 +1,7 @@
 """The Events pane: the latest entries of the audit trail, for all jobnets, newest first."""
 
 import time
+from functools import partial
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -28,6 +29,7 @@ class EventsPane(ListPane):
     def __init__(self, feed: Feed, theme: Theme, tree: Tree) -> None:
         super().__init__(feed, theme, tree)
         self._entries: list[AuditRow] = []  # newest first
+        self._instance = ""  # of the engine that they came from
         self._drawn: list[Text] = []
         self._drawn_from: object = None
 
@@ -36,11 +38,17 @@ class EventsPane(ListPane):
         return self._entries[0].id if self._entries else 0
 
     def show(self, selection: Selection | None) -> None:
-        if self.throttle.is_due(None, every=_REFRESH):
-            query = GetAudit(after=self._newest_id, count=_MAX_ENTRIES)
-            self.feed.ask("events", query, self._take_entries)
+        instance = self.mirror.board.instance if self.mirror.board else ""
+        if self.throttle.is_due(instance, every=_REFRESH):
+            # Another engine may have a restored state, whose trail is shorter.
+            after = self._newest_id if instance == self._instance else 0
+            query = GetAudit(after=after, count=_MAX_ENTRIES)
+            self.feed.ask("events", query, partial(self._take_entries, instance))
 
-    def _take_entries(self, entries: list[AuditRow]) -> None:
+    def _take_entries(self, instance: str, entries: list[AuditRow]) -> None:
+        if instance != self._instance:
+            self._instance = instance
+            self._entries = []
         # Two queries in a row may both bring an entry.
         fresh = [entry for entry in reversed(entries) if entry.id > self._newest_id]
         self._entries = (fresh + self._entries)[:_MAX_ENTRIES]
@@ -50,7 +58,7 @@ class EventsPane(ListPane):
             return self.placeholder("Nobody has done anything yet. Every action is listed here.")
         timezone = self.mirror.board.timezone if self.mirror.board else ""
         today = local(time.time(), timezone).date()  # the times of other days carry their date
-        inputs = (self._newest_id, self.theme.dark, today)
+        inputs = (self._instance, self._newest_id, self.theme.dark, today)
         if inputs != self._drawn_from:
             self._drawn = self._draw_entries(timezone)
             self._drawn_from = inputs

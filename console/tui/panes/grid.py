@@ -95,7 +95,9 @@ class GridPane(SurveyPane):
         if self.throttle.is_due(query, every=_REFRESH_WHEN_LARGE if is_large else _REFRESH):
             self._asked = query
             self._asked_about = selection.jobnet
-            self.feed.ask("grid", query, partial(self._take_grid, query), self._take_error)
+            self.feed.ask(
+                "grid", query, partial(self._take_grid, query), partial(self._take_error, query)
+            )
 
     def _follow(self, key: RowKey) -> None:
         """Put the cursor where the tree's has gone."""
@@ -126,8 +128,10 @@ class GridPane(SurveyPane):
                 self._position = position
                 self._wanted_path = ""
 
-    def _take_error(self, error: JobnetError) -> None:
-        self._error = str(error)
+    def _take_error(self, query: GetGrid, error: JobnetError) -> None:
+        if query.jobnet == self._jobnet:
+            self._error = str(error)
+            self._asked = None  # so that it is asked again
 
     # The cursor.
 

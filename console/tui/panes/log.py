@@ -11,7 +11,7 @@ from rich.text import Text
 
 from console.tui.data.feed import Feed
 from console.tui.data.rows import NESTED_KINDS, RowKind, Selection
-from console.tui.panes.base import Pane
+from console.tui.panes.base import Pane, Throttle
 from console.tui.panes.causes import advice_lines, cause_lines, group_lines, problem_lines
 from console.tui.panes.log_search import Search
 from console.tui.panes.log_viewport import LAST_CHUNK, Page, Viewport
@@ -26,7 +26,9 @@ from engine.model.errors import JobnetError, Refusal
 from engine.model.status import Status
 
 _KINDS_WITH_LOG = ("job", *NESTED_KINDS)
-_REFRESH = 0.2  # seconds
+# In seconds.
+_REFRESH = 0.2
+_REFRESH_OF_WHY = 1.0  # the engine may have to look through every unit for that
 _MAX_SOUGHT_LENGTH = 200
 _MAX_SOUGHT_SHOWN = 16
 _MAX_RESULT_LINES = 3
@@ -47,6 +49,7 @@ class LogPane(Pane):
         self._view = Viewport(theme, wraps=True)
         self._chunk: LogChunk | None = None  # the last answer, which tells how the log stands
         self._why: Why | None = None  # shown if there is no log
+        self._why_throttle = Throttle()
         self._error = ""
         self._search: Search | None = None
         self._awaited: _Match | None = None  # to go to, once the cursor has come to its job
@@ -122,7 +125,9 @@ class LogPane(Pane):
         self._view.window.log_size = chunk.size
         if query.size:
             self._view.window.take(chunk)
-        if not self._has_log(chunk):
+        if self._has_log(chunk):
+            return
+        if self._why is None or self._why_throttle.is_due(query.target, every=_REFRESH_OF_WHY):
             self.feed.ask("why", GetWhy(query.target), partial(self._take_why, query.target))
 
     def _take_why(self, target: str, why: Why) -> None:

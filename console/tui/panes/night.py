@@ -251,7 +251,7 @@ class NightPane(SurveyPane):
     def _why_empty(self) -> str:
         if self._night.is_loaded:
             return f"Nothing ran in the {self._span_in_words()}. [ looks earlier."
-        return self._night.error
+        return self._night.error or "Asking the engine."
 
     def _span_in_words(self) -> str:
         length = format_duration(self._night.length).replace("1d", "24h")

@@ -255,3 +255,9 @@ def test_bash_completes_a_target(site):
         terminal.wait_for("ready")
         terminal.type("jobnet rer\tsa\t\x7f@1/p\t")
         terminal.wait_for("jobnet rerun sales@1/publish")
+
+
+def test_mistakes_are_reported_from_a_current_folder_that_has_been_removed(site):
+    site.write("net", "wrong = 1")
+    site.command = ["sh", "-c", 'mkdir gone && cd gone && rmdir ../gone && exec jobnet "$@"', "sh"]
+    assert 'unknown key "wrong"' in site.jobnet("check", code=2).stderr

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from rich.cells import cell_len
 
 from console.tui import controller
 from console.tui.data import folds
-from engine.model.commands import Ack
+from engine.model.commands import Ack, Freeze, Pause
 from tests.harness import gate
 
 SCREENS = Path(__file__).with_name("screens")
@@ -279,3 +280,12 @@ def test_a_waiting_unit_shows_its_expanded_path_and_its_progress(site, console):
     site.touch("east-1")
     site.serve().start("net")
     console(size=(119, 24)).sees(" a * 1 of 3", " a * east-")
+
+
+def test_the_events_are_those_of_the_present_engine_although_its_trail_is_shorter(night, console):
+    night.tell(Pause("nightly"))
+    operator = console().type("5").sees("pause")
+    night.stop()
+    shutil.rmtree(night.state)
+    night.serve().tell(Freeze())
+    operator.sees("freeze").misses("pause*nightly")
