@@ -160,6 +160,6 @@ def _in_words(option: str, value: object) -> str:
         case True:
             return option
         case dict():
-            return " ".join(f"{name}={shlex.quote(text)}" for name, text in value.items())
+            return " ".join(f"{name}={shlex.quote(str(item))}" for name, item in value.items())
         case _:
             return f"{option}={value}"
