@@ -7,6 +7,7 @@ repeats as one entry. The JSON has an entry for each, since scripts act on gener
 import shlex
 import time
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 import click
 
@@ -29,40 +30,40 @@ def problems(group: str, as_json: bool) -> None:
     A problem ends by itself when its cause does, or by `jobnet ack`.
     """
     client = options.client()
-    rows = open_problems(Asker(client), group)
+    rows = open_problems(Asker(client), group, fold=not as_json)
     if as_json:
-        output.print_json([json_forms.problem_json(row) for row in rows])
+        output.print_json_list(map(json_forms.problem_json, rows))
         return
-    if not rows:
+    entries = _grouped(rows)
+    if not entries:
         output.say("There are no problems.")
-    for number, repeats in enumerate(_grouped(rows)):
+    for number, repeats in enumerate(entries):
         if number:
             click.echo()
         _print_entry(repeats, client.folders)
 
 
-def open_problems(asker: Asker, group: str) -> list[ProblemRow]:
-    rows = _all_pages(asker)
+def open_problems(asker: Asker, group: str, *, fold: bool) -> Iterator[ProblemRow]:
+    rows = _all_pages(asker, fold)
     if not group:
         return rows
     members = set(asker.ask(GetGroup(group)))
-    return [row for row in rows if row.problem.jobnet in members]
+    return (row for row in rows if row.problem.jobnet in members)
 
 
-def _all_pages(asker: Asker) -> list[ProblemRow]:
+def _all_pages(asker: Asker, fold: bool) -> Iterator[ProblemRow]:
     """Fetch a long list in pages, so that the engine gets on with its work between them."""
-    rows: list[ProblemRow] = []
-    query = GetProblems()
+    query = GetProblems(fold=fold)
     while True:
         page = asker.ask(query)
-        rows += page
-        generations = [row.generation for row in page if row.generation]
-        if len(generations) < query.count:
-            return rows
-        query = GetProblems(after=generations[-1].id)
+        yield from page
+        if sum(row.stands_for for row in page if row.generation) < query.count:
+            return
+        assert page[-1].generation
+        query = GetProblems(after=page[-1].generation.id, fold=fold)
 
 
-def _grouped(rows: list[ProblemRow]) -> list[list[ProblemRow]]:
+def _grouped(rows: Iterable[ProblemRow]) -> list[list[ProblemRow]]:
     """Put the repeats of one cause in one jobnet together, keeping their order."""
     groups: defaultdict[tuple[str, str], list[ProblemRow]] = defaultdict(list)
     for row in rows:
@@ -98,4 +99,5 @@ def _count_of_earlier(earlier: list[ProblemRow]) -> str:
     if len(earlier) == 1:
         return f"and the same in {first.target}, since {since}"
     last = earlier[-1].problem
-    return f"and the same in {len(earlier)} more, {first.target} to {last.target}, since {since}"
+    count = sum(row.stands_for for row in earlier)
+    return f"and the same in {count} more, {first.target} to {last.target}, since {since}"

@@ -61,6 +61,7 @@ class GetProblems(Query[list[views.ProblemRow]], frozen=True):
 
     after: int = 0  # the id of the last generation on the page before
     count: int = 1000
+    fold: bool = False  # of a page's repeats of one cause, list only the first and the newest few
 
 
 class GetWhy(Query[views.Why], frozen=True):

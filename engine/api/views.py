@@ -257,6 +257,7 @@ class ProblemRow(View, kw_only=True):
     problem: ProblemView
     group: str = ""
     generation: GenerationView | None = None
+    stands_for: int = 1  # with the repeats after it that a folded list leaves out
 
 
 class Cause(Row, kw_only=True):

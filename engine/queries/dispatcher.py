@@ -228,10 +228,12 @@ class QueryDispatcher:
         rows = []
         if not query.after:
             rows += [ProblemRow(problem=problem) for problem in problems.standalone(self.snapshot)]
-        for generation in self._reader.problem_page(query.after, min(query.count, _LARGEST_PAGE)):
+        page = self._reader.problem_page(query.after, min(query.count, _LARGEST_PAGE))
+        listed = problems.folded(page) if query.fold else map(problems.Listed, page)
+        for generation, stands_for in listed:
             view = show.summary(self.snapshot, generation)
-            if view.problem:
-                rows.append(ProblemRow(problem=view.problem, generation=view))
+            if problem := view.problem:
+                rows.append(ProblemRow(problem=problem, generation=view, stands_for=stands_for))
         for row in rows:
             if state := self._registry.jobnets.get(row.problem.jobnet):
                 row.group = state.group

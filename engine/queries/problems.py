@@ -1,8 +1,9 @@
 """The list of problems as views, each with what to do about it."""
 
 import shlex
+from collections import defaultdict
 from collections.abc import Iterator
-from typing import assert_never
+from typing import NamedTuple, assert_never
 
 from engine.api.views import Advice, ProblemView
 from engine.core.problems import ENGINE, cause_of
@@ -11,6 +12,31 @@ from engine.model.reasons import Because, verbatim
 from engine.model.state import Generation
 from engine.model.target import Target
 from engine.queries.snapshot import EngineStatus, Snapshot
+
+_NEWEST_REPEATS_LISTED = 10
+
+
+class Listed(NamedTuple):
+    generation: Generation
+    stands_for: int = 1
+
+
+def folded(generations: list[Generation]) -> list[Listed]:
+    """Keep the first and the newest of each cause. A job may have failed each minute for a year."""
+    by_cause = defaultdict(list)
+    for generation in generations:
+        if problem := generation.problem:
+            by_cause[generation.jobnet, _cause(problem)].append(generation)
+    listed = []
+    for first, *repeats in by_cause.values():
+        newest = repeats[-_NEWEST_REPEATS_LISTED:]
+        listed.append(Listed(first, stands_for=1 + len(repeats) - len(newest)))
+        listed += map(Listed, newest)
+    return sorted(listed, key=lambda entry: entry.generation.id)
+
+
+def _cause(problem: Problem) -> str:
+    return f"{problem.key} {cause_of(problem.unit, problem.reason)}"
 
 
 def of_generation(generation: Generation) -> ProblemView | None:
@@ -57,7 +83,7 @@ def _view(problem: Problem, target: Target, timezone: str) -> ProblemView:
         unit=problem.unit,
         since=problem.since,
         reason=str(problem.reason),
-        cause=f"{problem.key} {cause_of(problem.unit, problem.reason)}",
+        cause=_cause(problem),
         timezone=timezone,
         advice=advice_for(problem, target),
     )

@@ -223,11 +223,10 @@ class Reader(History):
 
     def problem_page(self, after: int, count: int) -> list[Generation]:
         """Of all jobnets, oldest first, from past that id. Only the page's rows are read."""
-        ids = """
-            SELECT id FROM generations INDEXED BY problems
-            WHERE problem AND id > ? ORDER BY id LIMIT ?
-        """
-        return self._generations(f"id IN ({ids}) ORDER BY id", after, count)
+        sql = """
+            SELECT body FROM generations INDEXED BY problems_by_id
+            WHERE problem AND id > ? ORDER BY id LIMIT ?"""
+        return self._all(Generation, sql, after, count)
 
     def problems_of_work(self, work_id: int) -> list[Generation]:
         return self._generations("problem AND work = ?", work_id)

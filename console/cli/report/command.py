@@ -41,7 +41,7 @@ def report(since: str, until: str, group: str, html_file: Path | None, as_json: 
     for page in asker.pages(GetActions(summary.span, group)):
         for form in forms:
             form.add_actions(page.actions)
-    open_problems = problems.open_problems(asker, group)
+    open_problems = list(problems.open_problems(asker, group, fold=not as_json))
     for form in forms:
         form.add_problems(open_problems)
 

@@ -43,9 +43,9 @@ class Section:
         self.count = 0
         self._repeats: dict[str, list[Entry]] = {}
 
-    def add(self, source: str, entry: Entry) -> None:
+    def add(self, source: str, entry: Entry, stands_for: int = 1) -> None:
         """Entries with the same source are repeats of one another."""
-        self.count += 1
+        self.count += stands_for
         if len(entry.text) > _LONGEST_TEXT:
             entry = entry._replace(text=entry.text[:_LONGEST_TEXT] + "...")
         repeats = self._repeats.setdefault(source, [])
@@ -186,7 +186,7 @@ class Summary:
             problem = row.problem
             subject = problem.target or "the engine"
             entry = Entry(problem.since, subject, wording.problem_line(problem))
-            self.problems.add(problem.jobnet, entry)
+            self.problems.add(problem.jobnet, entry, row.stands_for)
 
 
 def _counted(count: int, noun: str) -> str:

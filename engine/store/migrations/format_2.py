@@ -17,6 +17,7 @@ from engine.store.migrations.format_2_rows import Json
 _TABLES = """
 ALTER TABLE generations ADD COLUMN work INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE generations ADD COLUMN must_be_told INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX problems_by_id ON generations (id) WHERE problem;
 CREATE INDEX problems_by_work ON generations (work) WHERE problem;
 CREATE INDEX by_definition ON generations (definition);
 CREATE INDEX never_started ON generations (jobnet, ended, id)

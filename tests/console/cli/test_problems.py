@@ -55,9 +55,22 @@ def test_all_entries_have_the_same_fields_and_the_text_groups_repeats(troubled):
 def test_a_long_list_comes_in_pages(troubled, monkeypatch):
     monkeypatch.setattr(problems, "GetProblems", partial(GetProblems, count=2))
     client = Client(troubled.folders)
-    targets = [row.problem.target for row in problems._all_pages(client)]
+    targets = [row.problem.target for row in problems._all_pages(client, fold=False)]
     client.close()
     assert targets == ["", "broken", "net@1", "net@2", "net@3", "net@4"]
+
+
+def test_the_text_counts_the_repeats_that_the_engine_leaves_out(sim, monkeypatch):
+    sim.define("net", FAILING)
+    for code in [3] * 20 + [4] + [3] * 20:
+        sim.start("net")
+        sim.finish_all(a=code)
+    monkeypatch.setattr(problems, "GetProblems", partial(GetProblems, count=15))
+    rows = list(problems.open_problems(sim, "", fold=True))
+    assert len(rows) < 41
+    repeats, other = problems._grouped(rows)
+    assert [row.problem.target for row in (repeats[-1], *other)] == ["net@41", "net@21"]
+    assert "in 39 more, net@1 to net@40" in problems._count_of_earlier(repeats[:-1])
 
 
 def test_ack_takes_a_generation_a_jobnet_or_the_engine(troubled):
