@@ -1,5 +1,6 @@
 """A row of the benchmarks' table, and the ways to measure time, CPU and memory."""
 
+import ctypes
 import os
 import time
 from pathlib import Path
@@ -29,9 +30,11 @@ def parent_of(pid):
 
 
 def cpu_seconds(pid):
-    user_ticks = _stat_field(pid, 14)
-    system_ticks = _stat_field(pid, 15)
-    return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
+    """Of all its threads. /proc/PID/stat has only ticks, too coarse for a small piece of work."""
+    clock = ctypes.c_int()
+    if error := ctypes.CDLL(None).clock_getcpuclockid(pid, ctypes.byref(clock)):
+        raise OSError(error, os.strerror(error))
+    return time.clock_gettime(clock.value)
 
 
 def cpu_percent(pid, seconds):

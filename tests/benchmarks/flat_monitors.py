@@ -1,18 +1,13 @@
-"""Whether monitors cost the same for each item at ten times the size.
-
-The figures are the engine's CPU time and the bytes that it writes, since those hardly depend on
-what else the machine is doing.
-"""
+"""Whether monitors cost the same for each item at ten times the size."""
 
 import os
 import time
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import closing
 
 from engine.api.client import Client
 from engine.model.commands import PostEvent
-from tests.benchmarks.figures import Figure, cpu_seconds
+from tests.benchmarks._costs import PATIENCE, measured, wait_until_idle
+from tests.benchmarks.figures import Figure
 from tests.harness import Site, until
 from tests.monitors.rigs import append, has_looked, monitor
 
@@ -20,46 +15,11 @@ _NOTE = """jobs.note = { shell = "sh", run = 'echo "$V" >> runs' }"""
 _SELDOM = 'interval = "1h"'  # so that only notifications cause scans while the cost is measured
 _UNWANTED_EVENTS = 1000
 _ARRIVALS = 50
-_PATIENCE = 900
-
-
-@dataclass
-class Cost:
-    """Of one item."""
-
-    seconds: float = 0.0
-    written: float = 0.0
-
-
-def _bytes_written(pid):
-    fields = dict(line.split(": ") for line in Path(f"/proc/{pid}/io").read_text().splitlines())
-    return int(fields["wchar"])
-
-
-def _wait_until_idle(site):
-    """Long enough for a monitor to store what it stores only once a second."""
-    while True:
-        before = cpu_seconds(site.engine.pid)
-        time.sleep(1.5)
-        if cpu_seconds(site.engine.pid) - before < 0.05:
-            return
-
-
-@contextmanager
-def _measured(site, items):
-    cost = Cost()
-    pid = site.engine.pid
-    _wait_until_idle(site)
-    seconds = cpu_seconds(pid)
-    written = _bytes_written(pid)
-    yield cost
-    _wait_until_idle(site)
-    cost.seconds = (cpu_seconds(pid) - seconds) / items
-    cost.written = (_bytes_written(pid) - written) / items
+_QUIET = 1.5  # long enough for a monitor to store what it stores only once a second
 
 
 def _wait_for_runs(site, count):
-    until(lambda: len(site.lines("runs")) == count, seconds=_PATIENCE)
+    until(lambda: len(site.lines("runs")) == count, seconds=PATIENCE)
 
 
 def pairs_of_events(site, size):
@@ -72,7 +32,7 @@ def pairs_of_events(site, size):
     units.append(f'jobs.last = {{ run = "echo >> runs", after = "wait{size - 1}" }}')
     site.write("net", "\n".join(units))
     site.serve()
-    with _measured(site, size) as cost:
+    with measured(site, size, _QUIET) as cost:
         site.start("net")
         site.tell(PostEvent("go"))
         _wait_for_runs(site, 1)
@@ -83,7 +43,7 @@ def unwanted_events(site, size):
     for number in range(size):
         site.write(f"net{number}", f'{_NOTE}\nstart.events.it.wait_event = "e{number}"')
     has_looked(site.serve())
-    with closing(Client(site.folders)) as client, _measured(site, _UNWANTED_EVENTS) as cost:
+    with closing(Client(site.folders)) as client, measured(site, _UNWANTED_EVENTS, _QUIET) as cost:
         for _ in range(_UNWANTED_EVENTS):
             client.tell(PostEvent("unwanted"))
     return cost
@@ -94,9 +54,9 @@ def lines_in_many_logs(site, size):
     logs = [site.write(f"logs/{number}.log", "old\n") for number in range(size)]
     wait = 'wait_log = { path = "logs/*.log", match = "ERROR" }'
     site.serve()
-    with _measured(site, size) as cost:
+    with measured(site, size, _QUIET) as cost:
         site.define("net", f'{_NOTE}\n[start.events.it]\n{wait}\n{_SELDOM}\npass.V = "line"')
-        _wait_until_idle(site)
+        wait_until_idle(site, _QUIET)
         for log in logs:
             append(log, "fine\n")
         append(logs[-1], "ERROR\n")
@@ -119,7 +79,7 @@ def new_file_among_old(site, size):
 
     send(1)  # by then the scans with which monitoring begins are over
     send(2)
-    with _measured(site, _ARRIVALS) as cost:
+    with measured(site, _ARRIVALS, _QUIET) as cost:
         for count in range(3, 3 + _ARRIVALS):
             send(count)
     return cost

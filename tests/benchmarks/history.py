@@ -22,7 +22,7 @@ _COPIES = """
 """
 _COPY_STATEMENTS = (
     f"""{_COPIES} INSERT INTO generations
-        SELECT new, jobnet, n, definition, date, planned, n, started, ended, 0,
+        SELECT new, jobnet, n, definition, date, planned, n, started, ended, problem,
             json_set(body, '$.id', new, '$.number', n), work, must_be_told
         FROM generations, copies WHERE id = :first""",
     f"""{_COPIES} INSERT INTO units
