@@ -74,7 +74,9 @@ class GuardedCatalog(Catalog):
     async def _put_in_force(self, findings: Findings) -> None:
         if not self._is_guarded:
             await super()._put_in_force(findings)
-        elif not findings.is_unsettled and not findings.unreadable:
+            return
+        self._reader.sources.clear()
+        if not findings.is_unsettled and not findings.unreadable:
             self._compare()
 
     def _compare(self) -> None:
