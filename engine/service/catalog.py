@@ -113,7 +113,7 @@ class Catalog:
         return found
 
     def is_pending(self, name: str) -> bool:
-        """Whether a jobnet's files have changed since they were put in force, or its file is new."""
+        """Whether a jobnet's file is new, or has changed, and that is not in force yet."""
         if name in self._reader.sources and name not in self._mistakes:
             return True
         has_changed = self._reader.has_changed(name)
