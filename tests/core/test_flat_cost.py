@@ -9,6 +9,7 @@ from functools import partial
 
 import pytest
 
+from engine.api.queries import SelectTargets
 from engine.core.inputs import InitiationAnswered
 from engine.definitions.folder import load
 from engine.model.commands import Approve, Rerun, RerunMode, Start
@@ -97,6 +98,25 @@ def approvals_before_a_start_in_a_chain(sim, size):
             sim.do(Start("net", at="a"))
 
     return start
+
+
+def failed_copies(sim, size):
+    values = [f"v{number}" for number in range(size)]
+    sim.define("net", f'jobs.a = {{ run = "x", for_each.V = {values} }}').start("net")
+    while sim.running:
+        sim.exit(next(iter(sim.running)), code=1)
+    return [f"net@1/a/{value}" for value in values]
+
+
+def copies_that_are_rerun_one_by_one(sim, size):
+    write(sim, "_settings", "max_jobs = 1")
+    targets = failed_copies(sim, size)
+    return lambda: [sim.do(Rerun(target=target)) for target in targets]
+
+
+def copies_in_the_dry_run_of_a_rerun(sim, size):
+    targets = tuple(failed_copies(sim, size))
+    return partial(sim.queries.ask, SelectTargets(Rerun(target=""), targets, preview=True))
 
 
 def waiters(wait, sim, size):
@@ -206,6 +226,8 @@ def calls_for_each(prepare, folder, size):
         fan_outs_at_their_max_parallel,
         approvals_before_a_rerun,
         approvals_before_a_start_in_a_chain,
+        copies_that_are_rerun_one_by_one,
+        copies_in_the_dry_run_of_a_rerun,
         waiters_for_a_jobnet,
         waiters_for_its_units,
         generations_that_are_all_awaited,

@@ -11,6 +11,7 @@ from engine.core.flow import rerun
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT, Graph
 from engine.core.flow.growth import graph_with_copies
+from engine.core.flow.readiness import arm
 from engine.core.flow.rerun_modes import choose
 from engine.core.triggers.registry import Registry
 from engine.model.commands import CommandResult, Operator, Rerun
@@ -146,6 +147,7 @@ def _take_current_keys(registry: Registry, flow: Flow, reset: Reset) -> None:
     key = registry.store_definition(jobnet)
     flow.regrow(registry.graph(key))
     flow.agenda.extend(flow.touched())  # those that are queued may need other slots now
+    arm(flow)  # and any may have another deadline
     generation = flow.edit_generation()
     generation.definition = key
     generation.folder = registry.world.identity.folder  # the file's keys go with its folder

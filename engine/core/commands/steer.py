@@ -1,5 +1,6 @@
 """Commands to one unit or generation: finds the target, applies the action, says what it did."""
 
+from operator import attrgetter
 from typing import assert_never
 
 from msgspec.structs import replace
@@ -169,8 +170,8 @@ def _mark(flow: Flow, unit: UnitId, status: Status, user: str) -> CommandResult:
     message = f"marked {flow.target(unit)} {status}"
     if not actions.mark(flow, unit, status, user):
         return result_for(flow, unit, f"{message}, from its turn on")
-    has_blocked_units = any(state.status is Status.BLOCKED for state in flow.states.values())
-    if status in SUCCESSFUL and has_blocked_units:
+    statuses = map(attrgetter("status"), flow.states.values())
+    if status in SUCCESSFUL and Status.BLOCKED in statuses:
         hint = f"what was blocked continues on `jobnet rerun {flow.target()}`"
         return result_for(flow, unit, message, hint)
     return result_for(flow, unit, message)

@@ -165,10 +165,14 @@ class Flow:
         state.reason = reason
         if state.writes:  # none reaches another unit before a change of status
             self.scopes.has_writes = True
-        self.agenda.extend(self.tally.recount(unit))
+        self.recount(unit)
         if unit in self.graph.other_holders:
             self.moved_holders.append(unit)
             self.mark_dirty()
+
+    def recount(self, unit: UnitId) -> None:
+        """What a unit's state means to others may have changed."""
+        self.agenda.extend(self.tally.recount(unit))
 
     def reset(self, unit: UnitId) -> UnitState:
         """Forget a unit's run. Its attempts stay counted, and operators' decisions stand."""

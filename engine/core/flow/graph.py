@@ -82,6 +82,7 @@ class Graph:
         self.covers: list[tuple[UnitId, ...]] = []
         self.followers: dict[UnitId, list[UnitId]] = {}
         self.recoveries: dict[UnitId, list[UnitId]] = {}
+        self.sequenced: set[UnitId] = set()  # the jobnets in which any unit needs another
 
         self.held: list[UnitId] = []
         self.once_jobs: list[UnitId] = []
@@ -131,6 +132,7 @@ class Graph:
         self.covers.append(self._siblings(unit, self.units[unit].recovers))
         for need in self.needs[unit]:
             self.followers.setdefault(need, []).append(unit)
+            self.sequenced.add(self.parent[unit])
         for covered in self.covers[unit]:
             self.recoveries.setdefault(covered, []).append(unit)
 
@@ -419,6 +421,10 @@ class Graph:
     @cached_property
     def defined_paths(self) -> frozenset[str]:
         return frozenset(unit.path for unit in self.jobnet.units)
+
+    @cached_property
+    def has_execution_windows(self) -> bool:
+        return any(job.execution_window for job in kinds_in(self.jobnet, Job))
 
     @cached_property
     def has_once_jobs(self) -> bool:

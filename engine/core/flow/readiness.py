@@ -13,6 +13,8 @@ delay or hold is left. A unit that needs slots, as every job does, first queues 
 Looking at a unit too often does no harm, so any rule may put one on the agenda.
 """
 
+from collections.abc import Collection
+
 from engine.core.flow import attempts, chains, fan_out, waits
 from engine.core.flow.deadlines import check_deadlines, deadlines
 from engine.core.flow.flow import Flow
@@ -206,9 +208,10 @@ def _start_clock(flow: Flow, jobnet: UnitId) -> None:
         flow.wake_at(state.punctuality.expires, jobnet)
 
 
-def arm(flow: Flow) -> None:
-    """Set every timer that the state implies."""
-    for unit, state in flow.states.items():
+def arm(flow: Flow, units: Collection[UnitId] | None = None) -> None:
+    """Set every timer that the state implies: of these units, or of all."""
+    for unit in flow.states if units is None else units:
+        state = flow.states[unit]
         if state.status in ENDED:
             continue
         if state.steering.not_before is not None:
@@ -218,7 +221,7 @@ def arm(flow: Flow) -> None:
         must_look_again = unit in flow.graph.members or unit in flow.graph.unlisted
         if must_look_again and state.turn is not None:
             flow.wake_at(flow.world.now, unit)
-    for unit in flow.graph.with_deadline:
+    for unit in flow.graph.with_deadline if units is None else units:
         for time in deadlines(flow, unit).values():
             flow.wake_at(time, unit)
 

@@ -9,7 +9,7 @@ from msgspec.structs import fields, replace
 from engine.core.flow import approvals, chains, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.flow.readiness import arm, reconsider
+from engine.core.flow.readiness import arm
 from engine.core.flow.results import end, overrule
 from engine.core.flow.tally import UNTOUCHED
 from engine.core.transitions import Step
@@ -88,6 +88,9 @@ def apply_deferred(flow: Flow) -> None:
 
 
 def apply(flow: Flow, reset: Reset) -> None:
+    """It looks only at the units concerned, since one command may rerun thousands, one by one."""
+    had_ended = flow.ended  # then its timers may have gone
+    was_stored = flow.generation.deferred is not None
     _reopen_generation(flow)
     flow.generation.amended = flow.generation.amended | reset.params
     visits = _visits_after(flow, reset)  # before the nodes forget them
@@ -102,18 +105,21 @@ def apply(flow: Flow, reset: Reset) -> None:
     for jobnet in sorted(set(reset.reopened).difference(reset.units)):
         _reopen(flow, jobnet)
     _put_orders(flow, reset, visits)
-    for jobnet in reset.reopened:
-        _keep_sequence(flow, jobnet)
+    resequenced = [unit for jobnet in reset.reopened for unit in _keep_sequence(flow, jobnet)]
     if reset.hold:
         for unit in _restart_points(flow, reset):
             steering = flow.edit(unit).steering
             steering.hold = steering.hold or reset.hold
     flow.scopes.forget()
-    flow.retally()
     flow.failures.clear()
     flow.just_ended = False
-    arm(flow)
-    reconsider(flow, ROOT)
+    again = {*reset.units, *reset.reopened}
+    concerned = again.union(flow.agenda, resequenced, visits)
+    if was_stored or resequenced:
+        flow.retally()
+    arm(flow, None if had_ended else again)
+    flow.agenda.clear()
+    flow.agenda.extend(sorted(concerned))
 
 
 def _reopen_generation(flow: Flow) -> None:
@@ -161,6 +167,7 @@ def _waive_used_recoveries(flow: Flow, reset: Reset) -> None:
             stays_failed = covered not in chosen and flow.states[covered].status in RECOVERABLE
             if stays_failed and (has_run or is_asked_for):
                 flow.edit(covered).repair.recovery_waived = not is_asked_for
+                flow.recount(covered)
 
 
 def _pass_over(flow: Flow, unit: UnitId, user: str) -> None:
@@ -208,13 +215,22 @@ def _reopen(flow: Flow, jobnet: UnitId) -> None:
         state.repair.recovery_unused = False
         state.repair.reopened_at = flow.revision
         flow.set_status(jobnet, Step.RESET, Status.WAITING)
+    if not flow.graph.has_execution_windows:
+        return
     for child in flow.graph.children[jobnet]:
         if flow.states[child].punctuality.overdue:
             flow.edit(child).punctuality.overdue = False
+            flow.recount(child)
 
 
-def _keep_sequence(flow: Flow, jobnet: UnitId) -> None:
-    """Units that stay ended must not let what follows them overtake a unit that runs again."""
+def _keep_sequence(flow: Flow, jobnet: UnitId) -> list[UnitId]:
+    """Units that stay ended must not let what follows them overtake a unit that runs again.
+
+    Returns those that now wait for other units than they did.
+    """
+    if jobnet not in flow.graph.sequenced:
+        return []
+    changed = []
     open_upstream: dict[UnitId, set[UnitId]] = {}  # what a follower of each unit must wait for
     for unit in flow.graph.in_order(jobnet):
         needs = flow.graph.needs[unit]
@@ -227,6 +243,8 @@ def _keep_sequence(flow: Flow, jobnet: UnitId) -> None:
             behind = tuple(sorted(upstream.difference(needs)))
         if behind != flow.states[unit].repair.behind:
             flow.edit(unit).repair.behind = behind
+            changed.append(unit)
+    return changed
 
 
 def _restart_points(flow: Flow, reset: Reset) -> list[UnitId]:

@@ -8,17 +8,30 @@ from engine.model.status import Status
 from engine.model.unit_state import UnitId
 
 
-def preview(flow: Flow, reset: Reset) -> list[UnitId]:
+def paths_to_run(flow: Flow, reset: Reset) -> list[str]:
     """The units that run if all goes well: no jobnets, and no recovery that nothing calls for."""
     trial = flow.scratch_copy()
     for unit in reset.units:
         if trial.has_process(unit):  # a stored rerun is applied when these have ended
             trial.states[unit].attempts.process = None
     rerun.apply(trial, reset)
+    return paths_that_follow(trial, reset)
+
+
+def paths_that_follow(trial: Flow, reset: Reset) -> list[str]:
+    """The same, for a flow that may be changed, and to which the rerun has just been applied."""
+    units = set(_units_that_follow(trial, reset))
+    return [trial.graph.units[unit].path for unit in trial.graph.in_tree_order(units)]
+
+
+def _units_that_follow(trial: Flow, reset: Reset) -> list[UnitId]:
+    fan_outs = trial.graph.unlisted.intersection(reset.units)
+    without_copies = {unit for unit in fan_outs if not trial.graph.children[unit]}
     trial.generation.admitted = True
     advance(trial)
 
-    routes = {chain: _route_ahead(trial, chain) for chain in trial.graph.chains}
+    chains_concerned = trial.graph.chains.intersection([*reset.units, *reset.reopened])
+    routes = {chain: _route_ahead(trial, chain) for chain in chains_concerned}
     called_for: dict[UnitId, bool] = {}
     idle: set[UnitId] = set()
     for unit in reset.units:
@@ -26,12 +39,8 @@ def preview(flow: Flow, reset: Reset) -> list[UnitId]:
         is_unneeded = is_recovery and not _is_called_for(trial, unit, called_for)
         if is_unneeded or _stays_idle(trial, unit, routes):
             idle.update(trial.graph.within(unit))
-    return [unit for unit in reset.units if unit not in idle and _does_work(flow, trial, unit)]
-
-
-def paths_to_run(flow: Flow, reset: Reset) -> list[str]:
-    units = flow.graph.in_tree_order(set(preview(flow, reset)))
-    return [flow.graph.units[unit].path for unit in units]
+    active = (unit for unit in reset.units if unit not in idle)
+    return [unit for unit in active if _does_work(trial, unit, without_copies)]
 
 
 def _route_ahead(trial: Flow, chain: UnitId) -> set[UnitId]:
@@ -60,13 +69,13 @@ def _is_called_for(trial: Flow, recovery: UnitId, known: dict[UnitId, bool]) -> 
     return answer
 
 
-def _does_work(real: Flow, trial: Flow, unit: UnitId) -> bool:
+def _does_work(trial: Flow, unit: UnitId, without_copies: set[UnitId]) -> bool:
     if unit in trial.graph.retired or unit in trial.graph.end_nodes:
         return False
     state = trial.states[unit]
     if state.status in (Status.BLOCKED, Status.BYPASSED):
         return False
-    if unit in trial.graph.unlisted and not real.graph.children[unit]:
+    if unit in without_copies:
         return True  # it stands for the copies that it will make
     if trial.graph.is_jobnet(unit):
         return False

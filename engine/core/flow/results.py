@@ -16,6 +16,7 @@ from engine.model.status import ENDED_WELL, FAILURES, PROBLEMS, Status
 from engine.model.unit_state import Attempt, Ruling, UnitId
 
 _NEVER_RAN = frozenset({Status.BLOCKED, Status.BYPASSED})
+_UNREMARKABLE = frozenset({Status.SUCCEEDED, Status.BYPASSED})
 
 
 def end(
@@ -163,7 +164,7 @@ def worst_of(flow: Flow, units: Iterable[UnitId]) -> Ruling:
     first_with: dict[Status, UnitId] = {}
     for unit in units:
         status = flow.states[unit].status
-        if status in (Status.SUCCEEDED, Status.BYPASSED) or flow.graph.units[unit].recovery:
+        if status in _UNREMARKABLE or flow.graph.units[unit].recovery:
             continue
         if status not in (Status.WARNING, Status.BLOCKED):
             return Ruling(Status.FAILED, account_of(flow, unit))

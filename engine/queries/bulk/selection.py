@@ -8,7 +8,7 @@ from engine.api.views import Selected, Selection
 from engine.core.changes import UnitKey
 from engine.core.commands import dispatch, rerun
 from engine.core.flow.flow import Flow
-from engine.core.flow.rerun_preview import paths_to_run
+from engine.core.flow.rerun_preview import paths_that_follow, paths_to_run
 from engine.core.inputs import CommandGiven
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
@@ -124,14 +124,18 @@ class _Trial:
     def run(self, entry: Selected) -> JobnetError | None:
         """Note in the entry what would come of the command, and return any refusal."""
         command = aimed_at(self._command, entry.target)
+        prepared = None
         try:
             if isinstance(command, Rerun) and self._lists_units:
-                flow, reset, _ = rerun.prepare(self._registry, command, self._operator)
-                entry.units = paths_to_run(flow, reset)
+                prepared = rerun.prepare(self._registry, command, self._operator)
             result = dispatch.execute(self._estate, CommandGiven(command, self._operator))
         except JobnetError as error:
             entry.message = str(error)
             entry.code = error.exit_code
             return error
         entry.message = result.message
+        if prepared and prepared.is_deferred:
+            entry.units = paths_to_run(prepared.flow, prepared.reset)
+        elif prepared:  # A copy of the flow for each of thousands of targets would be too dear.
+            entry.units = paths_that_follow(prepared.flow, prepared.reset)
         return None
