@@ -51,7 +51,6 @@ _HELP = {
     "last_success_timestamp_seconds": "When work of the jobnet last ended well, by the ledger.",
 }
 _RECENT = 10
-_PAGE = 1000
 
 
 class _Sample(NamedTuple):
@@ -151,11 +150,8 @@ def _queued_demands(snapshot: Snapshot) -> Iterator[Demand]:
 
 def _of_problems(snapshot: Snapshot) -> Iterator[_Sample]:
     """As on the list, a generation with several problems counts under the most urgent."""
-    counts = Counter(problem.kind for problem in problems.standalone(snapshot))
-    after = 0
-    while page := snapshot.reader.problem_page(after, _PAGE):
-        counts.update(generation.problem.kind for generation in page if generation.problem)
-        after = page[-1].id
+    counts = Counter(snapshot.reader.count_problems_by_kind())
+    counts.update(problem.kind for problem in problems.standalone(snapshot))
     for kind in ProblemKind:
         yield _Sample("problems_by_kind", counts[kind], {"kind": kind.value})
 

@@ -202,12 +202,13 @@ class Reader(History):
             SELECT number FROM generations WHERE jobnet = ?1 {}
             ORDER BY number DESC LIMIT 1 OFFSET ?4
         """
-        condition = f"""
-            jobnet = ?1 AND number > ?2 AND ended IS NOT NULL AND NOT problem
+        sql = f"""
+            SELECT body FROM generations INDEXED BY prunable
+            WHERE jobnet = ?1 AND number > ?2 AND ended IS NOT NULL AND NOT problem
             AND number < ({tenth.format("")})
             AND (started IS NULL OR number < ({tenth.format("AND started IS NOT NULL")}))
             ORDER BY number LIMIT ?3"""
-        return self._generations(condition, jobnet, after_number, count, MIN_GENERATIONS_KEPT - 1)
+        return self._all(Generation, sql, jobnet, after_number, count, MIN_GENERATIONS_KEPT - 1)
 
     def pruned(self, count: int) -> list[int]:
         """The ids of generations that have been removed, and whose logs are still there."""
@@ -234,6 +235,13 @@ class Reader(History):
     def count_problems(self, jobnet: str) -> int:
         sql = "SELECT count(*) FROM generations WHERE problem AND jobnet = ?"
         return int(self._value(sql, jobnet))
+
+    def count_problems_by_kind(self) -> dict[str, int]:
+        """Each generation counts under its most urgent."""
+        sql = """
+            SELECT problem_kind, count(*) FROM generations INDEXED BY problems_by_kind
+            WHERE problem GROUP BY problem_kind"""
+        return dict(self._rows(sql))
 
     def jobnets_with_problems(self) -> list[str]:
         sql = "SELECT DISTINCT jobnet FROM generations INDEXED BY problems WHERE problem"

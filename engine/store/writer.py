@@ -20,7 +20,7 @@ _ROWS_PRUNED_AT_ONCE = 2000
 # page. So these set only what usually changes, and a row is replaced only if more has.
 _UPDATE_GENERATION = """
     UPDATE generations
-    SET started = ?8, ended = ?9, problem = ?10, body = ?11, must_be_told = ?13
+    SET started = ?8, ended = ?9, problem = ?10, body = ?11, must_be_told = ?13, problem_kind = ?14
     WHERE id = ?1 AND definition = ?4 AND date = ?5 AND planned = ?6 AND work = ?12"""
 _UPDATE_WORK = """
     UPDATE work SET changed = ?9, succeeded = ?10, body = ?11
@@ -296,6 +296,7 @@ def _placeholders(row: tuple[Any, ...]) -> str:
 
 def _generation_row(generation: Generation) -> tuple[Any, ...]:
     ended = (generation.root.ended or generation.planned) if generation.has_ended else None
+    most_urgent = generation.problem
     return (
         generation.id,
         generation.jobnet,
@@ -306,10 +307,11 @@ def _generation_row(generation: Generation) -> tuple[Any, ...]:
         generation.set.id,
         generation.started,
         ended,
-        generation.problem is not None,
+        most_urgent is not None,
         encode(generation),
         generation.work,
         any(problem.must_be_told for problem in generation.problems.values()),
+        most_urgent.kind.value if most_urgent else None,
     )
 
 

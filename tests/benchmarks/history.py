@@ -23,7 +23,7 @@ _COPIES = """
 _COPY_STATEMENTS = (
     f"""{_COPIES} INSERT INTO generations
         SELECT new, jobnet, n, definition, date, planned, n, started, ended, problem,
-            json_set(body, '$.id', new, '$.number', n), work, must_be_told
+            json_set(body, '$.id', new, '$.number', n), work, must_be_told, problem_kind
         FROM generations, copies WHERE id = :first""",
     f"""{_COPIES} INSERT INTO units
         SELECT new, unit, body FROM units, copies WHERE generation = :first""",

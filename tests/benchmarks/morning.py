@@ -86,7 +86,7 @@ def copy_statements():
     columns = {
         "generations": f"""id + n * :ids, jobnet, n + 1, definition, {later("date")},
             planned + {night}, set_id + n * :ids, started + {night}, ended + {night}, problem,
-            {generation}, work + n * :ids, must_be_told""",
+            {generation}, work + n * :ids, must_be_told, problem_kind""",
         "work": f"""id + n * :ids, jobnet, {later("date")}, {later("nominal_date")}, params, kind,
             planned + {night}, terms, changed + {night}, succeeded + {night}, {work}""",
         "outcomes": f"id + n * :ids, time + {night}, jobnet, status, took + n % 7, failures",

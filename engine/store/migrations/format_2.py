@@ -17,7 +17,10 @@ from engine.store.migrations.format_2_rows import Json
 _TABLES = """
 ALTER TABLE generations ADD COLUMN work INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE generations ADD COLUMN must_be_told INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE generations ADD COLUMN problem_kind TEXT;
 CREATE INDEX problems_by_id ON generations (id) WHERE problem;
+CREATE INDEX problems_by_kind ON generations (problem_kind) WHERE problem;
+CREATE INDEX prunable ON generations (jobnet, number) WHERE ended IS NOT NULL AND NOT problem;
 CREATE INDEX problems_by_work ON generations (work) WHERE problem;
 CREATE INDEX by_definition ON generations (definition);
 CREATE INDEX never_started ON generations (jobnet, ended, id)
@@ -65,6 +68,7 @@ CREATE TABLE repeats (key TEXT PRIMARY KEY, body TEXT NOT NULL) WITHOUT ROWID
 """
 _SUCCESSFUL = ("succeeded", "warning")
 _OPEN = ("waiting", "held", "queued", "running", "monitoring")
+_KINDS_OF_PROBLEM = ("failed", "approval", "late")  # by their urgency
 _KINDS = {
     "schedule": "planned",
     "backfill": "planned",
@@ -75,6 +79,12 @@ _KINDS = {
 
 def _dumps(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"))
+
+
+def _most_urgent_kind(generation: Json) -> str | None:
+    problems = generation["problems"].values()
+    kinds = (problem["kind"] for problem in problems if not problem.get("acknowledged"))
+    return min(kinds, key=_KINDS_OF_PROBLEM.index, default=None)
 
 
 def migrate(connection: sqlite3.Connection) -> None:
@@ -132,14 +142,16 @@ class _Jobnet:
         has_run = self._migrate_units(old, new, definition)
         self._free_place_if_held_after_failure(new, has_run)
         self._store_outcome(new)
-        is_problem = any(not problem.get("acknowledged") for problem in new["problems"].values())
+        problem_kind = _most_urgent_kind(new)
         self._execute(
-            "UPDATE generations SET definition = ?, work = ?, problem = ?, started = ?, body = ? "
+            "UPDATE generations "
+            "SET definition = ?, work = ?, problem = ?, problem_kind = ?, started = ?, body = ? "
             "WHERE id = ?",
             (
                 new["definition"],
                 new.get("work", 0),
-                is_problem,
+                problem_kind is not None,
+                problem_kind,
                 new.get("started"),
                 _dumps(new),
                 old["id"],
