@@ -9,6 +9,7 @@ import sys
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import cache
 from itertools import islice
 from typing import NamedTuple, TextIO
 
@@ -68,6 +69,11 @@ class Progress:
         self._live_area: _LiveArea | None = None
         if self._stream.isatty():
             self._live_area = _LiveArea(self._stream)
+
+    @property
+    def counts_units(self) -> bool:
+        """If not, it has no use for those that have yet to begin."""
+        return self._live_area is not None
 
     def close(self) -> None:
         """Take the live area away. Lines can still be printed."""
@@ -180,6 +186,10 @@ def _unit_line(unit: UnitView) -> str:
 
 
 def _status_line(status: Status, *parts: str) -> str:
-    label = coloured(status, wording.status_label(status, is_ascii()).ljust(_STATUS_WIDTH))
     text = "  ".join(part for part in parts if part)
-    return f"{label} {printable(text)}"
+    return f"{_label(status)} {printable(text)}"
+
+
+@cache
+def _label(status: Status) -> str:
+    return coloured(status, wording.status_label(status, is_ascii()).ljust(_STATUS_WIDTH))

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import click
+from msgspec.structs import replace
 
 from console.cli import json_forms, options, output
 from console.cli.lifetime import loading_for_good
@@ -128,7 +129,7 @@ class _Run:
         return view
 
     def _follow(self, target: str, progress: Progress) -> GenerationView:
-        query = GetGeneration(target)
+        query = GetGeneration(target, unbegun=progress.counts_units)
         shape = None
         has_sent_kill = False
         with closing(progress):
@@ -144,9 +145,7 @@ class _Run:
                 progress.show(view)
                 if view.has_ended:
                     return view
-                query = GetGeneration(
-                    target, since=view.revision, patience=_POLL_INTERVAL, shape=shape
-                )
+                query = replace(query, since=view.revision, patience=_POLL_INTERVAL, shape=shape)
 
     def _show_failed_logs(self, view: GenerationView, progress: Progress) -> None:
         jobs = [unit for unit in progress.units.values() if unit.kind == "job"]

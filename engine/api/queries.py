@@ -26,6 +26,7 @@ class GetGeneration(Query[views.GenerationView], frozen=True):
     foresight: bool = False  # with usual durations and a forecast
     patience: float = 0.0  # answer when it has ended, or after so many seconds
     shape: str = ""  # if the view has another by now, all units are given in spite of `since`
+    unbegun: bool = True  # with the units that only wait or queue for their first attempt
 
 
 class GetDetail(Query[views.Detail], frozen=True):

@@ -66,6 +66,7 @@ class JobRunner:
         self._launches = Launches(state / LAUNCHES)
         self._spool = Spool(state / "spool", self._launches)
         self._keepers = KeeperPool()
+        self._keepers.warm_up()
         links = Links(nursery, definitions, environ)
         own_files = TicketFiles(state, self._launches)
         tickets: Tickets = StoredTickets(ticket_table, own_files) if ticket_table else own_files

@@ -6,6 +6,7 @@ tried first, and the standard library takes whatever is not plain ASCII.
 """
 
 import json
+from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -31,9 +32,16 @@ def stable_json(value: Any) -> str:
 def decode(text: str | bytes, kind: type[T]) -> T:
     """Read JSON as a value of that type. Raises ValueError or msgspec.ValidationError."""
     try:
-        return msgspec.json.decode(text, type=kind)
+        value: T = _decoder(kind).decode(text)  # type: ignore[arg-type]
+        return value
     except msgspec.DecodeError:
         return msgspec.convert(json.loads(text), kind)
+
+
+@cache
+def _decoder(kind: type[Any]) -> "msgspec.json.Decoder[Any]":
+    """To analyse a type takes longer than to read a small value of it."""
+    return msgspec.json.Decoder(kind)
 
 
 def digest(value: Any) -> str:

@@ -48,8 +48,9 @@ from engine.core.triggers.usual import Usual
 from engine.model.commands import Operator
 from engine.model.errors import Refusal
 from engine.model.state import Generation
+from engine.model.status import Status
 from engine.model.target import parse_target
-from engine.model.unit_state import UnitId
+from engine.model.unit_state import UnitId, UnitState
 from engine.model.variables import UnusableValue
 from engine.queries import board, describe, health, logs, plan, problems, show
 from engine.queries.bulk.selection import select
@@ -178,6 +179,8 @@ class QueryDispatcher:
     def _generation(self, flow: Flow, query: GetGeneration) -> GenerationView:
         usual = self.snapshot.usual.of(flow.generation.jobnet) if query.foresight else Usual()
         units = _units_asked_for(flow, query) if query.units else []
+        if not query.unbegun:
+            units = [unit for unit in units if not _is_unbegun(flow.states[unit])]
         view = show.with_units(self.snapshot, flow, units, usual)
         if query.foresight:
             view.usual = usual.takes.get("")
@@ -246,6 +249,10 @@ class QueryDispatcher:
         from engine.queries.metrics import metrics  # its library takes a while to import
 
         return Health(faults=faults, metrics=metrics(self.snapshot, is_healthy=not faults))
+
+
+def _is_unbegun(state: UnitState) -> bool:
+    return state.status in (Status.WAITING, Status.QUEUED) and not state.attempts.count
 
 
 def _units_asked_for(flow: Flow, query: GetGeneration) -> list[UnitId]:

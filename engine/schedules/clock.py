@@ -9,6 +9,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import lru_cache
 from itertools import islice
 from zoneinfo import ZoneInfo
 
@@ -40,9 +41,10 @@ def zone(name: str) -> tzinfo | None:
 def forget_zone_data() -> None:
     """Have every zone read again from its file, as after an update of tzdata.
 
-    This is the only cache of zone data: all others in this package hold dates, never instants.
+    These are the only caches of zone data: all others in this package hold dates, never instants.
     """
     ZoneInfo.clear_cache()
+    iso.cache_clear()
 
 
 def local(instant: float, timezone: str) -> datetime:
@@ -50,6 +52,7 @@ def local(instant: float, timezone: str) -> datetime:
     return datetime.fromtimestamp(instant, UTC).astimezone(zone(timezone))
 
 
+@lru_cache(maxsize=256)  # each job of a generation is told the same time
 def iso(instant: float, timezone: str) -> str:
     return local(instant, timezone).isoformat(timespec="milliseconds")
 

@@ -15,11 +15,13 @@ from statistics import median
 from tests.benchmarks.figures import Figure, megabytes, parent_of, timed
 from tests.harness import JOBNET, Site, until
 
+FEW_JOBS = 500
 JOBS = 2000
 MANY_JOBS = 20_000
 AT_ONCE = 8
 ROUNDS = 5
 PEER_LIMIT = 300  # seconds
+_TIMED_OUT = 124
 
 _LUIGI = """
 import subprocess, luigi
@@ -88,7 +90,9 @@ def _seconds(scratch, tool, jobs, chain):
     with closing(Site(scratch / "run")) as site:
         command = tool(site, jobs, chain)
         options = {"env": site.env, "cwd": site.root, "stdout": subprocess.DEVNULL}
-        taken = timed(lambda: subprocess.run(command, check=True, timeout=PEER_LIMIT, **options))
+        # A timeout of Python's own would poll, and so round each time up by as much as 50 ms.
+        limited = ["timeout", str(PEER_LIMIT), *command]
+        taken = timed(lambda: subprocess.run(limited, check=True, **options))
     shutil.rmtree(site.root)
     return taken
 
@@ -116,9 +120,23 @@ def _compare(scratch, chain, title):
 def _peer(scratch, peer, chain, floor):
     try:
         theirs = _seconds(scratch / peer.__name__ / str(chain), peer, JOBS, chain)
-    except subprocess.TimeoutExpired:
+    except subprocess.CalledProcessError as error:
+        assert error.returncode == _TIMED_OUT, error
         return f"over {PEER_LIMIT} s"
     return f"{theirs:.1f} s, {theirs / floor:.0f}× make"
+
+
+def _small_chain(scratch):
+    """Here a tool's own start counts, so Luigi takes turns with the others."""
+    tools = [make, jobnet, luigi] if shutil.which("luigi") else [make, jobnet]
+    times = {tool: [] for tool in tools}
+    for _ in range(ROUNDS):
+        for tool in tools:
+            times[tool].append(_seconds(scratch, tool, FEW_JOBS, chain=True))
+    for tool in tools:
+        seconds = median(times[tool])
+        measured = f"{seconds:.2f} s, {seconds / median(times[make]):.1f}× make"
+        yield Figure(f"Chain of {FEW_JOBS}: {tool.__name__}", measured)
 
 
 def crowd(site, jobs=1000):
@@ -149,6 +167,7 @@ def crowd(site, jobs=1000):
 
 
 def measure(scratch):
+    yield from _small_chain(scratch)
     yield from _compare(scratch, chain=True, title="Chain of {:,}")
     yield from _compare(scratch, chain=False, title=f"Fan-out of {{:,}}, {AT_ONCE} at a time")
     with closing(Site(scratch / "crowd")) as site:

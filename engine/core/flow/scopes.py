@@ -53,6 +53,8 @@ class Scopes:
 
     def leaving(self, unit: UnitId) -> dict[str, str]:
         """The same for what follows a unit that has ended."""
+        if not self.has_writes:
+            return EMPTY.writes
         return self._writes.values_in(self._scope_at(_Side(unit, leaving=True)))
 
     def _sources(self, side: _Side) -> list[_Side]:

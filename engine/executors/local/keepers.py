@@ -42,6 +42,11 @@ class KeeperPool:
         _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
 
+    def warm_up(self) -> None:
+        """Start the fork server now, so that the first job need not wait for that."""
+        with suppress(OSError):  # the first job will try again
+            self._server = self._server or _ForkServer()
+
     async def ask(self, attempt: Attempt, request: Request) -> Result | None:
         """Have a keeper run or adopt the job, and wait for its result.
 
