@@ -3,6 +3,7 @@
 import time
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from engine.api.client import Client
 from engine.api.queries import GetBoard
@@ -23,6 +24,7 @@ from tests.benchmarks.history import store_history
 _JOB = 'jobs.a.run = ["true"]'
 _NO_JOB = 'jobs.a.send_event = "unwanted"'  # for rows that are about the rules alone
 _WAITERS = 10
+_FIRST_VERIFICATION = 6  # seconds, by which an engine has begun to read its whole database
 
 
 def _jobs(count):
@@ -81,6 +83,7 @@ def problems(site, size):
     site.write("net", 'jobs.a.run = ["false"]')
     store_history(site, "net", size)
     site.serve()
+    time.sleep(_FIRST_VERIFICATION)
     with measured(site, size) as cost:
         assert f"the same in {size - 1} more" in site.jobnet("problems").stdout
     yield "A failure in `problems`, among {}", cost
@@ -92,8 +95,9 @@ def problems(site, size):
 def backfill_dry_run(site, size):
     """The size is in days. Ten of these have nearly as many starts as a jobnet may queue."""
     starts_a_day = 16 * 60
-    site.write("net", f'schedule.cron = "* 0-15 * * *"\n{_JOB}')
-    site.serve().tell(Freeze())
+    site.write("probe", delays.PROBE)
+    site.write("net", f'hold = true\nschedule.cron = "* 0-15 * * *"\n{_JOB}')
+    site.serve()
 
     def dry_run(days, code):
         span = _days_until_yesterday(days)
@@ -106,11 +110,12 @@ def backfill_dry_run(site, size):
     with measured(site, items=1) as cost:
         assert "the limit" in dry_run(365 * size, code=3).stderr
     yield "Refusing that over {} years", cost
+    queueing = partial(site.tell, Backfill("net", **_days_until_yesterday(size)))
+    yield "The worst delay to a start, while {} such days are queued", _worst_delay(site, queueing)
 
 
 def backfill(site, size):
     """Each day has 100 starts."""
-    site.write("probe", delays.PROBE)
     site.write("net", f'schedule.cron = "0-9 0-9 * * *"\n{_NO_JOB}')
     site.serve()
     with measured(site, size) as cost:
