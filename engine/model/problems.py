@@ -23,6 +23,9 @@ class ProblemKind(StrEnum):
     GAP = "gap"
 
 
+_URGENCIES = {kind: position for position, kind in enumerate(ProblemKind)}
+
+
 class Topic(StrEnum):
     """What a problem is about. Its subject has at most one problem for a topic and detail."""
 
@@ -79,7 +82,7 @@ class Problem(Stored):
     @property
     def urgency(self) -> int:
         """Lower is more urgent."""
-        return list(ProblemKind).index(self.kind)
+        return _URGENCIES[self.kind]
 
 
 def problem_key(topic: Topic, detail: str = "") -> str:

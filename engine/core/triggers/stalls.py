@@ -22,7 +22,7 @@ from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.demands import demand_of
 from engine.core.triggers.occupancy import Holder, Occupancy
 from engine.core.triggers.registry import Registry
-from engine.core.triggers.usual import UsualTimes
+from engine.core.triggers.usual import Usual, UsualTimes
 from engine.model.durations import DAY, HOUR, format_duration
 from engine.model.events import Interval
 from engine.model.problems import ProblemKind, Topic
@@ -103,6 +103,7 @@ class _Look:
         self._name = name
         self._now = watch.registry.world.now
         self._patience = watch.stall_after(name)
+        self._usual_times: dict[str, Usual] = {}  # by jobnet; each costs a query
         self.again_at = inf
 
     def _has_lasted(self, since: float, duration: float) -> bool:
@@ -230,7 +231,10 @@ class _Look:
 
     def _usual(self, holder: Holder) -> float | None:
         flow, unit = holder
-        return self._watch.usual.of(flow.generation.jobnet).time_of(flow.graph, unit)
+        name = flow.generation.jobnet
+        if name not in self._usual_times:
+            self._usual_times[name] = self._watch.usual.of(name)
+        return self._usual_times[name].time_of(flow.graph, unit)
 
     # Queues.
 
