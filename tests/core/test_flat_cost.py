@@ -72,6 +72,14 @@ def pools_beside_a_shared_one(sim, size):
     return queued_in_pairs('pools = ["p{number}", "db"]', "pools.p{number} = 1", sim, size)
 
 
+def pools_that_are_reserved(sim, size):
+    write(sim, "_settings", "max_jobs = 2\npools.db = 1\n" + lines(size, "pools.p{number} = 1"))
+    loads = lines(size, 'jobs.load{number} = {{ run = "x", pools = ["p{number}", "db"] }}')
+    reports = lines(size, 'jobs.report{number} = {{ run = "x", pools = "p{number}" }}')
+    sim.define("net", loads + reports).start("net")
+    return sim.finish_all
+
+
 def full_hosts(sim, size):
     host = 'hosts.h{number} = {{ ssh = "h", max_jobs = 1 }}'
     return queued_in_pairs('on = "h{number}"', host, sim, size)
@@ -222,6 +230,7 @@ def calls_for_each(prepare, folder, size):
         jobs_that_write_after_one_of_their_own,
         full_pools,
         pools_beside_a_shared_one,
+        pools_that_are_reserved,
         full_hosts,
         fan_outs_at_their_max_parallel,
         approvals_before_a_rerun,

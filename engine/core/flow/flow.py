@@ -56,6 +56,7 @@ class Flow:
         self.moved_holders: list[UnitId] = []  # they may have left theirs without an exit
         self.new_prerequisites: list[UnitId] = []  # they have begun to wait for another jobnet
         self.failures: list[UnitId] = []  # new ones, which may be the generation's problem
+        self.has_left_queue = False  # a unit has, without starting
         self.just_ended = False
 
     # Reading.
@@ -161,6 +162,9 @@ class Flow:
     ) -> None:
         check_transition(step, self.states[unit].status, status)
         state = self.edit(unit)
+        if state.status is Status.QUEUED and step is not Step.BEGIN:
+            self.has_left_queue = True
+            self.mark_dirty()
         state.status = status
         state.reason = reason
         if state.writes:  # none reaches another unit before a change of status

@@ -199,11 +199,7 @@ class Estate:
     def _review(self, flow: Flow) -> None:
         generation = flow.generation
         self._advance(flow)
-        while flow.moved_holders:
-            self.occupancy.follow(flow, flow.moved_holders.pop())
-        for unit in flow.ready:
-            self.slots.enqueue(flow, unit)
-        flow.ready.clear()
+        self._review_slots(flow)
         if generation.admitted and flow.graph.prerequisites:
             if admission.waits_only_for_own_past(self.registry, flow):
                 flow.edit_generation().admitted = False
@@ -231,6 +227,16 @@ class Estate:
             if flow.is_running(unit):
                 self.waiters.add(flow, unit)
                 advance(flow)
+
+    def _review_slots(self, flow: Flow) -> None:
+        while flow.moved_holders:
+            self.occupancy.follow(flow, flow.moved_holders.pop())
+        if flow.has_left_queue:
+            flow.has_left_queue = False
+            self.slots.reconsider_reservations()
+        for unit in flow.ready:
+            self.slots.enqueue(flow, unit)
+        flow.ready.clear()
 
     def _review_problems(self, flow: Flow) -> None:
         self.stalls.review(flow)

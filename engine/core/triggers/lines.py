@@ -3,8 +3,8 @@
 Each line stands at one *gate*: a pool, a host or a workgroup that has kept it back. It is also
 listed under every gate that it needs, since it may reserve slots there.
 
-Nothing is told when a queued unit is held, killed or reset. It leaves its line when it is found at
-the front, so a line's head may be out of date, and too early, until the line is refreshed.
+A queued unit that is held, killed or reset leaves its line only when it is found at the front. So a
+line's head may be out of date, and too early, until the line is refreshed.
 """
 
 from bisect import bisect_left, bisect_right, insort
@@ -77,14 +77,14 @@ class Lines:
         self._demand_of: dict[UnitKey, Demand] = {}
         self._tickets = count()
 
-    def add(self, flow: Flow, unit: UnitId, demand: Demand) -> None:
-        """A unit that stands in its line already keeps its place. With a new demand it moves."""
+    def add(self, flow: Flow, unit: UnitId, demand: Demand) -> bool:
+        """A unit that stands in its line already keeps its place. Says whether it left another."""
         key = UnitKey(flow.generation.id, unit)
         earlier = self._demand_of.get(key)
         if earlier == demand:
             units = self.by_demand[demand].units
             units[key] = Waiting(units[key].ticket, flow, unit)
-            return
+            return False
         if earlier:
             del self.by_demand[earlier].units[key]
         ticket = next(self._tickets)
@@ -92,6 +92,7 @@ class Lines:
             self._file(Line(Head(-demand.priority, ticket, demand), demand.on))
         self.by_demand[demand].units[key] = Waiting(ticket, flow, unit)
         self._demand_of[key] = demand
+        return earlier is not None
 
     def move(self, line: Line, gate: Gate) -> None:
         self.standing.remove(line.gate, line.head)

@@ -79,7 +79,13 @@ class Occupancy:
         self.unreachable: dict[str, Unreachable] = {}
         self.on_freed: Callable[[Pool | str], None] = lambda _: None  # hears of each pool and host
         self._held: dict[UnitKey, tuple[tuple[str, ...], tuple[Request, ...]]] = {}
+        self._nested: set[UnitKey] = set()  # the holders that are no jobs, or have a private pool
         self._serials = count()
+
+    @property
+    def has_nested_holders(self) -> bool:
+        """Such a holder can make `reserve` keep nothing for a unit that it kept slots for."""
+        return bool(self._nested)
 
     def follow(self, flow: Flow, unit: UnitId) -> None:
         """Bring what a unit holds in line with its state."""
@@ -101,9 +107,12 @@ class Occupancy:
             self.pools[pool].holders[key] = holder
             self.pools[pool].count(weight, +1)
         self._held[key] = (hosts, demand.requests)
+        if demand.on is None or any(request.pool.owner for request in demand.requests):
+            self._nested.add(key)
 
     def vacate(self, key: UnitKey) -> None:
         hosts, requests = self._held.pop(key, ((), ()))
+        self._nested.discard(key)
         for host in hosts:
             del self.hosts[host].holders[key]
             self.hosts[host].last_freed = self._world.now

@@ -8,8 +8,8 @@ it.
 There may be thousands of pools and hosts, and a job's end concerns few of them. So units with the
 same demand stand in one line, and each line at a gate that lacks room for it. Only the lines at
 *open* gates are looked at. A gate opens when a slot of it is freed, and closes when none of its
-lines can pass. One that has room, but only reserved room, stays open, since a reservation can lapse
-in many ways.
+lines can pass. One that has room, but only reserved room, also opens whenever a reservation may
+have lapsed.
 """
 
 import heapq
@@ -32,7 +32,7 @@ class SlotQueue:
         self._occupancy = occupancy
         self._lines = Lines()
         self._open: set[Gate] = set()
-        self._reserved_room: set[Gate] = set()  # the gates that stay open after this dispatch
+        self._reserved_room: set[Gate] = set()  # the gates at which a reservation keeps a line back
         self._unreachable = occupancy.unreachable
         self._take_settings(world.settings)
         occupancy.on_freed = self._open_gates_of
@@ -41,9 +41,15 @@ class SlotQueue:
         demand = demand_of(flow, unit)
         if demand not in self._lines.by_demand:
             self._open.add(demand.on)
-        self._lines.add(flow, unit, demand)
+        if self._lines.add(flow, unit, demand):
+            self.reconsider_reservations()
 
     # What opens gates.
+
+    def reconsider_reservations(self) -> None:
+        """One may have lapsed, as when its unit has left the queue without starting."""
+        self._open |= self._reserved_room
+        self._reserved_room.clear()
 
     def _open_gates_of(self, freed: Pool | str) -> None:
         if self._lines.by_demand:
@@ -76,6 +82,8 @@ class SlotQueue:
         It returns early after one that is no job, whose contents must first join the queue.
         """
         self._open_all_if_limits_changed()
+        if self._reserving_workgroups or self._occupancy.has_nested_holders:
+            self.reconsider_reservations()  # with these, nothing tells when one lapses
         turns: list[Head] = []  # a heap, with the next line of each open gate
         for gate in list(self._open):
             self._give_turn(turns, gate, self._lines.standing.first(gate))
@@ -91,8 +99,6 @@ class SlotQueue:
                 if head.demand.on is None:
                     break
             self._give_turn(turns, gate, self._lines.standing.after(gate, head))
-        self._open |= self._reserved_room
-        self._reserved_room.clear()
 
     def _give_turn(self, turns: list[Head], gate: Gate, head: Head | None) -> None:
         if head:
@@ -107,7 +113,7 @@ class SlotQueue:
     def _may_pass(self, line: Line) -> bool:
         """Whether all its gates have room for its first unit. If not, it goes to one that lacks it.
 
-        A gate that is full comes before one that is only reserved, since a full one can be closed.
+        A gate that is full comes before one that is only reserved, since that opens less often.
         """
         demand = line.head.demand
         needs: tuple[tuple[Gate, Weight], ...] = ((demand.on, 1), *demand.requests)
@@ -122,7 +128,7 @@ class SlotQueue:
         return True
 
     def _is_reserved(self, gate: Gate, weight: Weight, head: Head) -> bool:
-        """Whether the room that a gate has is kept for earlier lines. The gate then stays open."""
+        """Whether the room that a gate has is kept for earlier lines. That is noted."""
         reserved = self._reserved_at(gate, head)
         if not any(reserved) or self._occupancy.admits(gate, weight, reserved):
             return False
