@@ -114,9 +114,9 @@ class JobRunner:
         if executor := self._executors.pop(token, None):
             executor.forget()
 
-    def release_surplus(self) -> None:
-        """Let go of the processes that a burst of jobs has left idle."""
-        self._keepers.release_surplus()
+    async def release_idle_keepers(self) -> None:
+        """Let go of the processes that each burst of jobs leaves idle. It never returns."""
+        await self._keepers.release_surplus()
 
     def has_ended(self, token: str) -> bool:
         """Whether an attempt on this machine has its result on disk, so that `run` is quick."""

@@ -8,7 +8,6 @@ import trio
 from msgspec.structs import replace
 
 from engine.core.inputs import AttemptReported, JobExited
-from engine.executors.local.keepers import IDLE_KEEPERS_STAY
 from engine.executors.runner import JobRunner
 from engine.model.backoff import Backoff
 from engine.model.effects import Exit, KillJob, Launch, Report
@@ -25,8 +24,6 @@ _FOR_LOCAL_RESULTS = 10.0
 _FOR_HOSTS_AT_START = 2.0
 _FOR_HOSTS_AFTER_A_HOLD_UP = 1.0
 
-_GATHERING = 0.05
-
 
 @dataclass(slots=True)
 class _Attempt:
@@ -42,8 +39,6 @@ class Jobs:
         self._loop = loop
         self._supervisor = supervisor
         self._attempts: dict[str, _Attempt] = {}  # by token
-        self._to_forget: list[str] = []  # tokens
-        self._has_to_forget = trio.Event()
         self._is_starting = True
         self.elsewhere = JobsElsewhere(loop, self.launch)
         self._runner = JobRunner(
@@ -119,7 +114,6 @@ class Jobs:
             await attempt.done.wait()
 
     async def finish(self) -> None:
-        self._forget_ended()
         await self._runner.finish()
 
     def close(self) -> None:
@@ -144,23 +138,11 @@ class Jobs:
         await _until_accepted(partial(self._hand_in, launch, exit))
         del self._attempts[token]
         attempt.done.set()
-        self._to_forget.append(token)
-        self._has_to_forget.set()
+        await trio.lowlevel.cancel_shielded_checkpoint()  # the jobs that follow it go first
+        self._runner.forget(token)
 
     async def tidy_up(self) -> None:
-        """Remove the scratch files of ended attempts, in batches and out of the way of launches."""
-        while True:
-            with trio.move_on_after(IDLE_KEEPERS_STAY):
-                await self._has_to_forget.wait()
-            self._runner.release_surplus()
-            await self._has_to_forget.wait()
-            await trio.sleep(_GATHERING)
-            self._has_to_forget = trio.Event()
-            self._forget_ended()
-
-    def _forget_ended(self) -> None:
-        while self._to_forget:
-            self._runner.forget(self._to_forget.pop())
+        await self._runner.release_idle_keepers()
 
     async def _hand_in(self, launch: Launch, exit: Exit) -> None:
         sharing = self._loop.sharing

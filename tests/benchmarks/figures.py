@@ -19,6 +19,15 @@ def timed(work):
     return time.perf_counter() - began
 
 
+def settle():
+    """Wait until the files that an earlier run has removed no longer slow the making of others.
+
+    An ext4 without a journal passes over each such inode until five seconds after a sync.
+    """
+    os.sync()
+    time.sleep(5)
+
+
 def _stat_field(pid, number):
     """Return a field of /proc/PID/stat by its number in proc(5). The second may hold spaces."""
     _, _, from_third = Path(f"/proc/{pid}/stat").read_text().rpartition(")")

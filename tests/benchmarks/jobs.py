@@ -12,7 +12,7 @@ import subprocess
 from contextlib import closing, suppress
 from statistics import median
 
-from tests.benchmarks.figures import Figure, megabytes, parent_of, timed
+from tests.benchmarks.figures import Figure, megabytes, parent_of, settle, timed
 from tests.harness import JOBNET, Site, until
 
 FEW_JOBS = 500
@@ -89,6 +89,8 @@ def _seconds(scratch, tool, jobs, chain):
     """Time one run in fresh folders, so with no state from before."""
     with closing(Site(scratch / "run")) as site:
         command = tool(site, jobs, chain)
+        if tool is not make:
+            settle()
         options = {"env": site.env, "cwd": site.root, "stdout": subprocess.DEVNULL}
         # A timeout of Python's own would poll, and so round each time up by as much as 50 ms.
         limited = ["timeout", str(PEER_LIMIT), *command]

@@ -10,7 +10,6 @@ import resource
 import socket
 import subprocess
 import sys
-import time
 from collections import deque
 from contextlib import suppress
 from typing import Any
@@ -24,7 +23,7 @@ from engine.model.codec import decode, encode
 from engine.model.effects import Report, ReportKind
 
 _LASTING_KEEPERS = 16
-IDLE_KEEPERS_STAY = 1.0  # seconds, for those beyond that number
+_SURPLUS_STAYS = 1.0  # seconds, for those beyond that number
 _SPARE_DESCRIPTORS = 64  # jobs leave these, or a quarter of all, to the rest of the engine
 _BETWEEN_RETRIES = 0.05  # of all the launches that wait for resources
 
@@ -37,6 +36,7 @@ class KeeperPool:
         self._server: _ForkServer | None = None
         self._idle: deque[_Connection] = deque()  # the one that has waited longest comes first
         self._busy: dict[str, _Connection] = {}  # by token
+        self._has_surplus = trio.Event()
         self._last_retry = 0.0
         # Each running job costs the engine a descriptor.
         _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -65,8 +65,7 @@ class KeeperPool:
         finally:
             self._busy.pop(attempt.token, None)
             if answer.get("reusable"):
-                keeper.idle_since = time.monotonic()
-                self._idle.append(keeper)
+                self._keep_idle(keeper)
             else:
                 keeper.close()
         if "errno" in answer:
@@ -78,10 +77,22 @@ class KeeperPool:
         if keeper := self._busy.get(token):
             keeper.send_at_once({"kill": token})
 
-    def release_surplus(self) -> None:
-        long_ago = time.monotonic() - IDLE_KEEPERS_STAY
-        while len(self._idle) > _LASTING_KEEPERS and self._idle[0].idle_since <= long_ago:
-            self._idle.popleft().close()
+    async def release_surplus(self) -> None:
+        while True:
+            await self._has_surplus.wait()
+            while len(self._idle) > _LASTING_KEEPERS:
+                leaves_at = self._idle[0].idle_since + _SURPLUS_STAYS
+                if leaves_at <= trio.current_time():
+                    self._idle.popleft().close()
+                else:
+                    await trio.sleep_until(leaves_at)
+            self._has_surplus = trio.Event()
+
+    def _keep_idle(self, keeper: "_Connection") -> None:
+        keeper.idle_since = trio.current_time()
+        self._idle.append(keeper)
+        if len(self._idle) > _LASTING_KEEPERS:
+            self._has_surplus.set()
 
     async def wait_for_room(self, seconds: float) -> None:
         """Wait at least so long after a shortage, and give up the processes that are idle.
