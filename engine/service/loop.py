@@ -49,6 +49,7 @@ log = logging.getLogger("jobnet")
 _BATCH = 200  # inputs to a commit; more would keep commands waiting
 _TURNS_TO_HEAR = 6  # of all other tasks; an exit needs three from its socket to the inbox
 _ROOM_TO_RESUME = 2**16
+_AFTER_A_FALSE_RECOVERY = 0.25  # seconds; each try costs a load of the whole state
 _AFTER_A_FAILED_TICK = 1.0  # seconds without one, so that other inputs can be committed
 
 
@@ -126,10 +127,12 @@ class Loop(BaseLoop):
             await self._pace.sleep(next_time, self._woken)
             await self._hear_news(next_time)
             self._woken = trio.Event()
-            if self.stall_cause:
-                self._try_to_recover()
             if not self.stall_cause:
                 await self._step()
+            elif self._try_to_recover():
+                await self._step()
+                if self.stall_cause:  # a small write passes, and this batch does not
+                    self._rest = _AFTER_A_FALSE_RECOVERY
             if self._rest:
                 await trio.sleep(self._rest)
                 self._rest = 0.0
@@ -343,10 +346,8 @@ class Loop(BaseLoop):
         for pending in commands:
             assert isinstance(pending.input, CommandGiven)
             self._inbox.remove(pending)
-            if any(
-                pending.input is kill for kill in self._kills.pending
-            ):  # the next step brings it anew
-                continue
+            if any(pending.input is kill for kill in self._kills.pending):
+                continue  # the next step brings it anew
             pending.answer = self._earlier_result(pending.input)
             pending.error = None if pending.answer else Refusal(self.stall_cause)
             is_new_kill = pending.error and isinstance(pending.input.command, Kill)
@@ -378,16 +379,17 @@ class Loop(BaseLoop):
         self._kills.accept(given, tried.result)
         self._publish(Changes(effects=list(tried.launches)))
 
-    def _try_to_recover(self) -> None:
+    def _try_to_recover(self) -> bool:
         self._pace.ticked()
         if self._is_damaged or not self._can_write():
             self._answer_commands()
-            return
+            return False
         log.info("the state can be written again")
         self.stall_cause = ""
         self._revision += 1
         self._pace.look()
         self._inbox.appendleft(Pending(FellBehind(self._seen_until, has_timers=True)))
+        return True
 
     def _can_write(self) -> bool:
         probe = self.folders.state / "probe"

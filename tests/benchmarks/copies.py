@@ -12,7 +12,7 @@ from collections import defaultdict
 from contextlib import closing
 from statistics import median
 
-from tests.benchmarks.figures import Figure, timed
+from tests.benchmarks.figures import Figure, settle, timed
 from tests.benchmarks.jobs import AT_ONCE
 from tests.harness import JOBNET, Site
 
@@ -44,6 +44,7 @@ def _seconds(scratch, definition):
         site.write("stores.txt", "".join(f"{value}\n" for value in _VALUES))
         command = [JOBNET, "run", site.write("net", definition)]
         options = {"env": site.env, "cwd": site.root, "stdout": subprocess.DEVNULL}
+        settle()
         taken = timed(lambda: subprocess.run(command, check=True, **options))
     shutil.rmtree(site.root)
     return taken
