@@ -19,7 +19,7 @@ from engine.model.profiles import SETTINGS_FILE, SettingsText, profile_of
 
 
 @options.command()
-@click.argument("paths", nargs=-1, type=options.FILE)
+@click.argument("paths", nargs=-1, type=options.JOBNET_FILE)
 @options.as_json
 def check(paths: tuple[Path, ...], as_json: bool) -> None:
     """Report every mistake in files or folders, with its line.
@@ -99,7 +99,7 @@ def _last_good_settings(folder: Path, profile: str) -> SettingsText | None:
 
 
 @options.command()
-@click.argument("file", type=options.FILE, required=False)
+@click.argument("file", type=options.JOBNET_FILE, required=False)
 @click.option(
     "--format",
     "language",

@@ -258,10 +258,20 @@ def _jobnet_names(found: Folders) -> list[str]:
     return list(root_files(found.definitions, written_patterns(found.definitions)).by_name)
 
 
+class _JobnetFile(click.Path):
+    """Most commands take a jobnet's name, so people give that to these too."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not os.path.lexists(value) and os.path.isfile(f"{value}.toml"):
+            raise Misuse(f"there is no file {value}; did you mean {value}.toml?")
+        return super().convert(value, param, ctx)
+
+
 DATE = Parsed("date", parse_business_date)
 DATE_AND_TIME = Parsed("date", lambda text: DateOption(*parse_dated_start(text)))
 DURATION = Parsed("duration", parse_duration)
 FILE = click.Path(path_type=Path, readable=False)
+JOBNET_FILE = _JobnetFile(path_type=Path, readable=False)
 SET_ID = click.IntRange(1, 2**62)
 
 target = click.argument("target", shell_complete=_complete_target)

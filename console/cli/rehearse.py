@@ -29,7 +29,7 @@ def _parse_yes_or_no(text: str) -> bool:
 
 
 @options.command()
-@click.argument("file", type=options.FILE)
+@click.argument("file", type=options.JOBNET_FILE)
 @options.params
 @click.option(
     "--exit",

@@ -175,7 +175,7 @@ class _Run:
 
 
 @options.command()
-@click.argument("file", type=options.FILE)
+@click.argument("file", type=options.JOBNET_FILE)
 @options.params
 @options.date_of_start
 @options.force

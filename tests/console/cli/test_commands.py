@@ -261,3 +261,10 @@ def test_mistakes_are_reported_from_a_current_folder_that_has_been_removed(site)
     site.write("net", "wrong = 1")
     site.command = ["sh", "-c", 'mkdir gone && cd gone && rmdir ../gone && exec jobnet "$@"', "sh"]
     assert 'unknown key "wrong"' in site.jobnet("check", code=2).stderr
+
+
+@pytest.mark.parametrize("command", ["run", "check", "rehearse", "graph"])
+def test_a_name_in_place_of_its_file_gets_a_hint(site, command):
+    site.write("sales", 'jobs.a.run = "true"')
+    refusal = site.jobnet(command, "sales", cwd=site.folder, code=2)
+    assert "did you mean sales.toml?" in refusal.stderr
