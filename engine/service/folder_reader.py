@@ -20,6 +20,7 @@ from engine.model.profiles import SETTINGS_FILE, SettingsText
 from engine.monitors.agent.writer_probe import lease_says_written
 from engine.service import readings, trust
 from engine.service.readings import (
+    NANO,
     NEVER_READ,
     Reading,
     Signature,
@@ -32,7 +33,6 @@ from engine.service.trust import Trust
 
 _STILL = 2.0
 _RETRY_MISTAKES_AFTER = 60.0
-_NANO = 1e9
 _WORTH_SAVING = 100_000  # characters of definitions, which take a tenth of a second to read
 
 
@@ -282,7 +282,7 @@ class FolderReader:
         before = signature_of(path)
         loaded = self._load(root)
         signatures = _signatures(loaded.files)
-        ages = {file: (began - signature.ctime) / _NANO for file, signature in signatures.items()}
+        ages = {file: (began - signature.ctime) / NANO for file, signature in signatures.items()}
         # A file that it has only now begun to include has not been seen to be still.
         has_young_include = any(0 <= ages[file] < _STILL / 2 for file in ages.keys() - {path})
         is_in_flux = not look.is_urgent(name) and (signatures[path] != before or has_young_include)
@@ -298,7 +298,7 @@ class FolderReader:
             objection=root.objection,
             mistakes=tuple(loaded.mistakes),
             references=tuple(loaded.references),
-            is_young=min(ages.values()) < _STILL,
+            is_young=any(signature.is_young(began) for signature in signatures.values()),
         )
         if loaded.jobnet:
             reading.definition = stable_json(loaded.jobnet)

@@ -21,6 +21,8 @@ from engine.model.codec import decode, digest, encode
 from engine.model.errors import Mistake
 from engine.model.jobnet import Jobnet
 
+NANO = 10**9
+_CLOCK_TICKS = NANO // 20  # a few of the kernel's, by which files are stamped
 _FILE = "readings.json"
 
 
@@ -31,6 +33,11 @@ class Signature(NamedTuple):
     size: int = 0
     mtime: int = 0
     ctime: int = 0
+
+    def is_young(self, now: int) -> bool:
+        """Whether another write just now could leave it the same. All times are in nanoseconds."""
+        has_whole_seconds = self.ctime % NANO == 0
+        return now - self.ctime < (2 * NANO if has_whole_seconds else _CLOCK_TICKS)
 
 
 _ABSENT = Signature()
@@ -62,8 +69,7 @@ class Reading(Struct, omit_defaults=True):
     digest: str = ""
     mistakes: tuple[Mistake, ...] = ()
     references: tuple[Reference, ...] = ()
-    # A file has been written so lately that another write may have left its signature the same.
-    is_young: bool = False
+    is_young: bool = False  # a signature was, when it was read
 
     def is_of(self, file: RootFile) -> bool:
         return (

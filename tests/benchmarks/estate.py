@@ -11,7 +11,6 @@ import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
-from statistics import median
 
 from console.tui.data.poller import Interest, Poller
 from console.tui.data.rows import NEXT, RowKey
@@ -133,8 +132,6 @@ def long_run(site):
         f"{MINUTES:g} minutes at {rate:,.0f} jobs a day, with {CONSOLES} consoles",
         f"{share:.0%} of a core, at most {peak:.0f} MB",
     )
-    lateness = [view.started - view.scheduled for view in ran if view.scheduled]
-    yield Figure("From a scheduled time to its generation's start", delays.in_words(lateness))
 
 
 def first_poll(site):
@@ -162,7 +159,7 @@ def edit_files(site):
 def disturbances(site):
     yield delays.disturbed_by(site, "a minute with nothing asked", partial(time.sleep, 60))
     yield delays.disturbed_by(site, "a console's first poll", partial(first_poll, site))
-    yield from delays.disturbed_by_commands(site, *QUERIES, f"backup {site.root}/backup.tar")
+    yield from delays.disturbed_by_commands(site, *QUERIES, "backup backup.tar")
     yield delays.disturbed_by(site, "an edit and a new file", partial(edit_files, site))
     same_meaning = partial(change_settings, site, "pools.spare = 1")
     yield delays.disturbed_by(site, "a change of the settings", same_meaning)
@@ -174,7 +171,7 @@ def measure(scratch):
     with closing(Site(scratch)) as site:
         write_estate(site)
         yield Figure(f"{JOBNETS:,} jobnets: the engine's first start", f"{timed(site.serve):.1f} s")
-        seconds = median(restart(site) for _ in range(3))
-        yield Figure("From a restart to the first job", f"{seconds:.2f} s")
+        restarts = ", ".join(f"{restart(site):.2f} s" for _ in range(3))
+        yield Figure("From a restart to the first job, three times", restarts)
         yield from long_run(site)
         yield from disturbances(site)

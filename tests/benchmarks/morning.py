@@ -154,7 +154,7 @@ def year(site):
         *map(" ".join, QUESTIONS),
         *("status", "history --since 30d", "problems", "audit", "metrics", "grep needle net1"),
         "report --since 400d --html year.html",
-        f"backup {site.root}/backup.tar",
+        "backup backup.tar",
     )
     yield disturbed_by(site, "the pruning of two months", partial(prune, site))
 

@@ -7,9 +7,10 @@ import pytest
 
 from engine.api.queries import GetBoard
 from engine.core.inputs import FilesRead
-from engine.service import folder_reader, news
+from engine.service import news
 from engine.service.folder_reader import FolderReader, Look
 from engine.service.news import News
+from engine.service.readings import NANO, Signature, signature_of
 from tests.harness import until
 from tests.rigged import Rig
 from tests.sim import Sim
@@ -22,7 +23,7 @@ FIRST_LOOK = {"last_good_settings": None, "is_automatic": True, "all_at_once": T
 @pytest.fixture
 def saved(site, monkeypatch):
     """The readings of three jobnets that an earlier engine has put in force and saved."""
-    monkeypatch.setattr(folder_reader, "_STILL", -1)
+    monkeypatch.setattr(Signature, "is_young", lambda *_: False)
     site.state.mkdir()
     site.write("_settings", 'calendars.shop.closed_file = "closed.txt"')
     site.write("closed.txt", "2027-01-01\n")
@@ -89,7 +90,7 @@ def test_damaged_readings_only_cost_a_reading(site, saved, content):
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_a_saved_reading_is_not_trusted_once_others_can_write_its_folder(site, monkeypatch):
-    monkeypatch.setattr(folder_reader, "_STILL", -1)
+    monkeypatch.setattr(Signature, "is_young", lambda *_: False)
     site.state.mkdir()
     part = site.write("parts/part.toml", JOB)
     site.write("net", 'jobs.part.include = "parts/part.toml"')
@@ -102,7 +103,17 @@ def test_a_saved_reading_is_not_trusted_once_others_can_write_its_folder(site, m
     assert "others can write" in mistake.message
 
 
-def test_a_file_that_was_just_written_is_not_saved(site):
+def test_a_signature_is_young_for_as_long_as_its_file_systems_clock_may_stand_still():
+    fine = Signature(ctime=100 * NANO + 1)
+    coarse = Signature(ctime=100 * NANO)
+    assert fine.is_young(now=100 * NANO + 10**7)
+    assert not fine.is_young(now=101 * NANO)
+    assert coarse.is_young(now=101 * NANO)
+    assert not coarse.is_young(now=103 * NANO)
+
+
+def test_a_file_that_was_just_written_is_not_saved(site, monkeypatch):
+    monkeypatch.setattr(Signature, "is_young", lambda *_: True)
     site.state.mkdir()
     site.write("net", JOB)
     reader = FolderReader(site.folders)
@@ -146,8 +157,8 @@ def test_portions_tell_copies_as_one_input_would(site, monkeypatch):
 def test_an_engine_that_took_saved_readings_still_checks_one_file_against_another(site):
     site.write("base", JOB)
     site.write("waiting", f'description = "{"long " * 30_000}"\n\njobs.a.wait_jobnet = "base/a"')
-    written = time.time()
-    until(lambda: time.time() > written + 2)  # or its reading would not be saved
+    file = site.folder / "waiting.toml"
+    until(lambda: not signature_of(file).is_young(time.time_ns()))
     site.serve().stop()
     assert "waiting" in (site.state / "readings.json").read_text()
     site.write("base", 'jobs.b.run = "echo"')
