@@ -125,6 +125,7 @@ class FolderReader:
     def forget_all(self) -> None:
         """What the last look found has not been put in force, so the next must find it again."""
         self.readings.clear()
+        self.sources.clear()
         self._settings_read = {str(self._folder / SETTINGS_FILE): NEVER_READ}
 
     @property
