@@ -241,6 +241,7 @@ class Because(Enum):
     BEHIND_UNTIMED = "{target} is ahead, and has no usual time"
     WAITS_IN_VAIN = "since {time} it has waited for work that will not come by itself: {lacking}"
     WAITS_FOR_STALLED = "since {time} it has waited for {target}, which has stalled"
+    WAITS_FOR_QUEUED = "since {time} it has waited for work a day or more in a queue: {lacking}"
     WAIT_FOR_EACH_OTHER = "generations wait for each other: {ring}"
     UNPAIRED_SINCE = "an occurrence of {event} has lacked its partner since {time}"
     PAUSE_COSTS_STARTS = "paused by {user}, which has cost a start"

@@ -2,7 +2,7 @@
 
 import pytest
 
-from engine.model.commands import Freeze
+from engine.model.commands import Freeze, Thaw
 from engine.model.durations import DAY, HOUR
 
 
@@ -62,3 +62,35 @@ def test_a_wait_that_usually_takes_days_stalls_if_what_it_waits_for_has(sim):
     assert sim.problems() == [("stalled", "other@3")]
     sim.advance(2 * HOUR)
     assert is_stalled(sim, "net@3")
+
+
+def test_a_job_that_stays_queued_after_a_long_freeze_stalls(sim):
+    sim.define("_settings", "pools.db = 1")
+    for name in ("hung", "behind"):
+        sim.define(name, 'jobs.a = { run = "x", pools = "db" }')
+    sim.start("hung")
+    sim.do(Freeze())
+    sim.start("behind")
+    sim.advance(2 * DAY)
+    assert not is_stalled(sim, "behind@1")
+    sim.do(Thaw())
+    sim.advance(HOUR)
+    assert is_stalled(sim, "behind@1")
+
+
+def test_a_wait_that_usually_takes_days_stalls_behind_a_day_of_queueing(sim):
+    sim.define("other", 'jobs.a.run = "x"')
+    sim.define("net", 'jobs.a.wait_jobnet = "other"')
+    sim.start("net")
+    sim.start("other")
+    sim.advance(5 * DAY)
+    sim.finish("other/a")
+
+    sim.start("other")
+    sim.advance(DAY)
+    sim.start("other")
+    sim.start("net")
+    sim.advance(DAY - HOUR)
+    assert sim.problems() == []
+    sim.advance(2 * HOUR)
+    assert sim.problems() == [("stalled", "net@2")]

@@ -21,7 +21,7 @@ from engine.core.triggers import admission, failure_holds, outages, prerequisite
 from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.demands import demand_of
 from engine.core.triggers.occupancy import Holder, Occupancy
-from engine.core.triggers.registry import Registry
+from engine.core.triggers.registry import JobnetQueue, Registry
 from engine.core.triggers.usual import Usual, UsualTimes
 from engine.model.durations import DAY, HOUR, format_duration
 from engine.model.events import Interval
@@ -131,11 +131,7 @@ class _Look:
         if self._registry.jobnets[self._name].set_aside:
             return
         started = [flow for flow in queue.active.values() if flow.generation.started]
-        others = [
-            admission.first_in_line(queue),
-            next(iter(queue.behind_failure.values()), None),
-            queue.monitor,
-        ]
+        others = [*_first_waiting(queue), queue.monitor]
         for flow in [*started, *(flow for flow in others if flow and flow not in started)]:
             if not flow.generation.set_aside:
                 with flow.blame():
@@ -260,9 +256,9 @@ class _Look:
         since = max(state.turn or self._now, state.steering.not_before or 0.0)
         if not self._has_waited(since, self._patience):
             return NO_REASON
+        self._keep_looking()  # also in a freeze, whose end may change nothing in this jobnet
         if self._registry.engine.frozen:
             return self._at_freeze(flow, unit, since)
-        self._keep_looking()
         # A job's own timeout begins only with its attempt, so it would never end this wait.
         if _is_under_a_limit(flow, unit, True):
             return NO_REASON
@@ -322,12 +318,18 @@ class _Look:
         awaited = self._registry.present_name(wanted.jobnet)
         if awaited != self._name and self._has_stall(awaited):
             return Because.WAITS_FOR_STALLED(time=_moment(flow, began), target=awaited)
+        if any(self._has_long_been_queued(finding) for finding in verdict.lacking):
+            return Because.WAITS_FOR_QUEUED(time=_moment(flow, began), lacking=verdict.reason)
         return NO_REASON
+
+    def _has_long_been_queued(self, lacking: prerequisites.Finding) -> bool:
+        since = lacking.generation.queued_since if lacking.generation else None
+        return since is not None and self._has_waited(since, self._a_day)
 
     def _has_stall(self, name: str) -> bool:
         queue = self._registry.queues[name]
-        foremost = [*queue.running.values(), admission.first_in_line(queue)]
-        return any(flow.problem(Topic.STALL) for flow in foremost if flow)
+        foremost = [*queue.running.values(), *_first_waiting(queue)]
+        return any(flow.problem(Topic.STALL) for flow in foremost)
 
     def _will_not_come(self, lacking: prerequisites.Finding) -> bool:
         """Whether it has ended badly, or was planned for the past and has no generation."""
@@ -371,6 +373,12 @@ class _Look:
             ids = (finding.generation.id for finding in verdict.lacking if finding.generation)
             awaited += (registry.flows[other] for other in ids if other in registry.flows)
         return awaited
+
+
+def _first_waiting(queue: JobnetQueue) -> list[Flow]:
+    """The first in line, and the first of those that are held behind a failure."""
+    firsts = (admission.first_in_line(queue), next(iter(queue.behind_failure.values()), None))
+    return [flow for flow in firsts if flow]
 
 
 def _is_under_a_limit(flow: Flow, unit: UnitId, is_queued: bool = False) -> bool:
