@@ -59,4 +59,5 @@ def likeness(jobnet: Jobnet) -> int:
     """It leaves out the paths of files, since a copy may spell those otherwise."""
     unit_paths = [unit.path for unit in jobnet.units]
     commands = [job.run for job in kinds_in(jobnet, Job)]
-    return hash((jobnet.units[0].description, *jobnet.params.values(), *unit_paths, *commands))
+    params = frozenset(jobnet.params.items())
+    return hash((jobnet.units[0].description, params, *unit_paths, *commands))

@@ -1,6 +1,6 @@
 """What reading a jobnet's files gave, and the file that saves a restart from reading them again.
 
-To read 10,000 files takes over ten seconds, and to see that none has changed takes a tenth of one.
+To read 10,000 files takes over ten seconds, and to see that none has changed takes under one.
 A saved reading is used only if all that went into it is the same: its files, the settings, and
 jobnet's own code. It must also be the definition in force. So the file may be lost or out of date
 at any time, at no cost but that of reading.
