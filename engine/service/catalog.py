@@ -35,6 +35,7 @@ _SHORTEST_PAUSE = 0.25
 _PAUSE_PER_FILE = 1 / 5000
 _RESCAN = 4.0
 _RESCAN_PER_FILE = 1 / 100
+_BETWEEN_PORTIONS = 0.005  # in which a command that has waited for one gets as far as its launch
 
 
 class _Watched(NamedTuple):
@@ -168,7 +169,9 @@ class Catalog:
         settings = findings.settings.settings if findings.settings else lookup.settings
         digests = lookup.digests()
         news = await _in_thread(self._news, findings, settings, digests)
-        for files in news.inputs(defined=set(digests)):
+        for number, files in enumerate(news.inputs(defined=set(digests))):
+            if number > 0:
+                await trio.sleep(_BETWEEN_PORTIONS)
             await self._loop.submit(files)
             for name in files.sources:
                 if reader.sources.pop(name).is_in_git:

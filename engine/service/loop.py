@@ -32,6 +32,7 @@ from engine.core.scheduler import Answer, Scheduler
 from engine.core.world import Identity, World
 from engine.model.backoff import Backoff
 from engine.model.commands import CommandResult, Kill
+from engine.model.effects import Launch
 from engine.model.errors import JobnetError, Refusal
 from engine.service import story
 from engine.service.accepted_kills import AcceptedKills
@@ -47,6 +48,9 @@ from engine.store.writer import Store
 log = logging.getLogger("jobnet")
 
 _BATCH = 200  # inputs to a commit; more would keep commands waiting
+# A command needs several turns of all tasks from its socket to the inbox, and a turn lasts until
+# all launches of the last commit are under way. So a batch ends once it has this many.
+_LAUNCHES_OF_A_BATCH = 8
 _TURNS_TO_HEAR = 6  # of all other tasks; an exit needs three from its socket to the inbox
 _ROOM_TO_RESUME = 2**16
 _AFTER_A_FALSE_RECOVERY = 0.25  # seconds; each try costs a load of the whole state
@@ -194,13 +198,17 @@ class Loop(BaseLoop):
         self._inbox.extendleft(Pending(kill) for kill in reversed(self._kills.pending))
 
     def _handle_batch(self, batch: list[Pending], all_changes: list[Changes]) -> None:
+        launches = 0
+
         def handle(pending: Pending) -> None:
+            nonlocal launches
             batch.append(pending)
             if changes := self._handle(pending):
                 self.store.write(changes)
                 all_changes.append(changes)
+                launches += sum(isinstance(effect, Launch) for effect in changes.effects)
 
-        while self._inbox and len(batch) < _BATCH:
+        while self._inbox and len(batch) < _BATCH and launches < _LAUNCHES_OF_A_BATCH:
             pending = self._inbox.popleft()
             if not pending.is_withdrawn:
                 handle(pending)

@@ -17,6 +17,7 @@ from engine import definitions, model, schedules
 from engine.definitions.references import Reference
 from engine.definitions.root_files import RootFile
 from engine.definitions.settings import LoadedSettings
+from engine.executors.agent.files import replace_private
 from engine.model.codec import decode, digest, encode
 from engine.model.errors import Mistake
 from engine.model.jobnet import Jobnet
@@ -107,11 +108,5 @@ def load_readings(state: Path, context: str) -> dict[str, Reading]:
 
 
 def save_readings(state: Path, context: str, readings: dict[str, Reading]) -> None:
-    draft = state / f"{_FILE}.new"
-    try:
-        draft.touch(0o600)
-        draft.write_text(encode(_Saved(context, readings)))
-        draft.replace(state / _FILE)
-    except OSError:  # a full disk needs the room more
-        with suppress(OSError):
-            draft.unlink()
+    with suppress(OSError):
+        replace_private(str(state / _FILE), encode(_Saved(context, readings)))

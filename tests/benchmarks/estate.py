@@ -27,6 +27,8 @@ STARTS_A_DAY = 10
 CONSOLES = 20
 MINUTES = float(os.environ.get("MINUTES", "10"))
 POLL_PERIOD = 0.25
+BURST_IS_OVER = 4  # seconds after the whole minute
+LONGEST_DISTURBANCE = 30
 _MINUTES_BETWEEN_STARTS = 24 * 60 // STARTS_A_DAY
 
 SETTINGS = """
@@ -34,7 +36,7 @@ timezone = "UTC"
 calendars.bank = { holidays = "JP" }
 max_jobs = 100
 """
-QUERIES = (
+COMMANDS = (
     "status",
     "status --json",
     "plan",
@@ -49,6 +51,7 @@ QUERIES = (
     "health",
     "metrics",
     "reload",
+    "backup backup.tar",
 )
 
 
@@ -156,15 +159,46 @@ def edit_files(site):
     site.tell(Reload())
 
 
-def disturbances(site):
-    yield delays.disturbed_by(site, "a minute with nothing asked", partial(time.sleep, 60))
-    yield delays.disturbed_by(site, "a console's first poll", partial(first_poll, site))
-    yield from delays.disturbed_by_commands(site, *QUERIES, "backup backup.tar")
-    yield delays.disturbed_by(site, "an edit and a new file", partial(edit_files, site))
-    same_meaning = partial(change_settings, site, "pools.spare = 1")
-    yield delays.disturbed_by(site, "a change of the settings", same_meaning)
-    new_meaning = partial(change_settings, site, 'pools.spare = 1\ndefaults.kill_grace = "5s"')
-    yield delays.disturbed_by(site, "a change of every definition", new_meaning)
+def change_every_definition(site, seconds):
+    change_settings(site, f'pools.spare = 1\ndefaults.kill_grace = "{seconds}s"')
+
+
+def wait_until_second(first, last):
+    """Wait until the clock is in this part of a minute."""
+    while not first <= time.time() % 60 < last:
+        time.sleep(0.05)
+
+
+def between_bursts(site):
+    """Each disturbance begins so that it is over before the next whole minute."""
+    disturbances = {
+        "nothing else": partial(time.sleep, 10),
+        "a console's first poll": partial(first_poll, site),
+        **{f"`{line}`": delays.command(site, *line.split()) for line in COMMANDS},
+        "an edit and a new file": partial(edit_files, site),
+        "a change of the settings": partial(change_settings, site, "pools.spare = 1"),
+        "a change of every definition": partial(change_every_definition, site, 5),
+    }
+    for what, work in disturbances.items():
+        wait_until_second(BURST_IS_OVER, 60 - LONGEST_DISTURBANCE)
+        yield delays.disturbed_by(site, what, work)
+
+
+def in_bursts(site):
+    """A burst alone keeps two cores busy for a second or two. Here the heaviest work meets one."""
+    whole_change = timed(partial(change_every_definition, site, 6))
+    seconds_before_burst = {
+        "a burst": (1, partial(time.sleep, BURST_IS_OVER)),
+        "a burst and a console's first poll": (1, partial(first_poll, site)),
+        "a burst and the reading of every file": (2, partial(change_every_definition, site, 7)),
+        "a burst and their coming into force": (
+            whole_change - 3,
+            partial(change_every_definition, site, 8),
+        ),
+    }
+    for what, (lead, work) in seconds_before_burst.items():
+        wait_until_second(60 - lead, 60.5 - lead)
+        yield delays.disturbed_by(site, what, work)
 
 
 def measure(scratch):
@@ -174,4 +208,5 @@ def measure(scratch):
         restarts = ", ".join(f"{restart(site):.2f} s" for _ in range(3))
         yield Figure("From a restart to the first job, three times", restarts)
         yield from long_run(site)
-        yield from disturbances(site)
+        yield from between_bursts(site)
+        yield from in_bursts(site)

@@ -7,8 +7,10 @@ from datetime import UTC, datetime
 
 from engine.api.queries import GetPulse
 from engine.core.history import StoreError
+from engine.core.inputs import JobExited
 from engine.model.durations import HOUR
 from engine.service.hosting import EngineThread
+from engine.service.loop import Loop
 from engine.store.writer import Store
 from tests.harness import until
 from tests.rigged import Rig
@@ -78,3 +80,37 @@ def test_the_choice_to_skip_missed_starts_outlasts_a_commit_that_fails(site, mon
         assert until(lambda: site.ended("net@1")).status == "skipped" and not failures
     finally:
         engine.stop()
+
+
+def test_exits_that_have_piled_up_launch_their_followers_a_few_to_a_commit(site, monkeypatch):
+    """A command that arrives meanwhile is then heard between two commits."""
+    count = 20
+    site.write("_settings", f"max_jobs = {count}")
+    site.write(
+        "net",
+        "".join(
+            f'jobs.a{number}.run = "true"\n'
+            f'jobs.b{number} = {{ after = "a{number}", run = "true" }}\n'
+            for number in range(count)
+        ),
+    )
+    batches = []
+    handle_batch = Loop._handle_batch
+
+    def wait_for_all_exits(loop, batch, all_changes):
+        exits = [pending for pending in loop._inbox if isinstance(pending.input, JobExited)]
+        if batches or len(exits) == count:
+            handle_batch(loop, batch, all_changes)
+            batches.append(sum(len(changes.effects) for changes in all_changes))
+        elif not exits:
+            handle_batch(loop, batch, all_changes)
+
+    monkeypatch.setattr(Loop, "_handle_batch", wait_for_all_exits)
+    engine = EngineThread(site.folders)
+    engine.start()
+    try:
+        site.start("net")
+        assert site.ended("net").status == "succeeded"
+    finally:
+        engine.stop()
+    assert batches[:3] == [8, 8, 4]

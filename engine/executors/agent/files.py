@@ -62,8 +62,12 @@ def write_private(path: str, text: str) -> None:
 def replace_private(path: str, text: str) -> None:
     """Write a file for its owner alone, whole or not at all."""
     draft = os.path.splitext(path)[0] + ".new"
-    write_private(draft, text)
-    os.replace(draft, path)
+    try:
+        write_private(draft, text)
+        os.replace(draft, path)
+    except OSError:
+        remove(draft)  # a full disk needs the room
+        raise
 
 
 def make_private_folder(path: str) -> None:
