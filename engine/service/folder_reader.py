@@ -247,6 +247,17 @@ class FolderReader:
             self._look_at_jobnet(name, file, look, findings)
         for name in look.known.keys() - files.keys():
             self._look_at_absence(name, look, findings)
+        if look.reads_unchanged:
+            self._expire(self.readings.keys() - findings.jobnets.keys())
+
+    def _expire(self, names: set[str]) -> None:
+        """Keep readings of an earlier context from ever passing for current.
+
+        Their files are changed or absent now, but may come back as they were, as behind a link.
+        """
+        for name in names:
+            reading = self.readings[name]
+            reading.signatures = dict.fromkeys(reading.signatures, NEVER_READ)
 
     def _follow_context(self, shared: LoadedSettings, look: Look) -> Look:
         """In a new context every file has to be read again, unless its reading has been saved."""

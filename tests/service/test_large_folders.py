@@ -82,6 +82,26 @@ def test_a_restart_in_another_zone_reads_all(site, saved, monkeypatch):
     assert restart(site, saved)[1] == set(saved)
 
 
+def test_a_link_that_is_pointed_back_is_read_under_the_settings_that_came_meanwhile(site):
+    site.write("_settings", 'params.DB = "old"')
+    first = site.write("releases/first.toml", JOB)
+    second = site.write("releases/second.toml", DAILY)
+    link = site.folder / "net.toml"
+    link.symlink_to(first)
+    reader = FolderReader(site.folders)
+    reader.look(Look(known={}, **FIRST_LOOK))
+
+    link.unlink()
+    link.symlink_to(second)
+    site.write("_settings", 'params.DB = "new"')
+    assert not reader.look(Look({"net": ""}, None, is_automatic=False, at_once="other")).jobnets
+
+    link.unlink()
+    link.symlink_to(first)
+    reader.look(Look(known={"net": ""}, **FIRST_LOOK))
+    assert reader.readings["net"].jobnet().params == {"DB": "new"}
+
+
 @pytest.mark.parametrize("content", [b"", b'{"context": 1}', b"\xff\x00"])
 def test_damaged_readings_only_cost_a_reading(site, saved, content):
     (site.state / "readings.json").write_bytes(content)
