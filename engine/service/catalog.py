@@ -114,7 +114,9 @@ class Catalog:
         return found
 
     def is_pending(self, name: str) -> bool:
-        """Whether a jobnet's file is new, or has changed, and that is not in force yet."""
+        """Whether a jobnet's file is new, or it or the settings have a change not yet in force."""
+        if self._reader.have_settings_changed():
+            return True
         if name in self._reader.sources and name not in self._mistakes:
             return True
         has_changed = self._reader.has_changed(name)

@@ -118,6 +118,9 @@ class FolderReader:
         reading = self.readings.get(name)
         return bool(changed_files(reading.signatures)) if reading else None
 
+    def have_settings_changed(self) -> bool:
+        return bool(changed_files(self._settings_read))
+
     def forget(self, name: str) -> None:
         self.readings.pop(name, None)
         self.sources.pop(name, None)

@@ -40,6 +40,7 @@ from engine.service.signals import Signal
 GIVING_WAY = "a real engine takes over"
 _LONGEST_PATIENCE = 60.0
 _PATIENCE_FOR_A_SKETCH = 0.5  # it has no end to wait for until it exists
+_CHANGED = "the file has changed, or the settings have"
 _FOR_A_NEW_FILE = 4.0
 
 
@@ -173,7 +174,7 @@ class ActiveRequests(RequestHandler):
         if isinstance(command, Start) and not command.fresh and not self._loop.triggers:
             return "only a `jobnet run` is serving; when it ends, this waits for an engine"
         if isinstance(command, Start | Rerun) and self._catalog.is_pending(result.jobnet):
-            return "the file has changed, and that is not in force yet (see `jobnet reload`)"
+            return f"{_CHANGED}, and that is not in force yet (see `jobnet reload`)"
         return ""
 
     async def _read_files_for(self, command: AnyCommand) -> None:
@@ -195,8 +196,7 @@ class ActiveRequests(RequestHandler):
             case Rerun(current=True) if catalog.is_pending(parse_target(command.target).jobnet):
                 if not is_automatic:
                     raise Refusal(
-                        "the file has changed, and reload is manual; "
-                        "`jobnet reload` puts it in force"
+                        f"{_CHANGED}, and reload is manual; `jobnet reload` puts that in force"
                     )
                 await catalog.read_one(parse_target(command.target).jobnet)
 

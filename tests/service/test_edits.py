@@ -88,6 +88,17 @@ def test_rerun_current_takes_a_fix_that_has_just_been_saved(site):
     assert site.log("net/a") == b"mended\n"
 
 
+def test_settings_that_have_just_been_saved_are_announced_and_taken_by_rerun_current(site):
+    site.write("_settings", 'defaults.env.CODE = "1"')
+    site.write("net", 'jobs.a.run = "exit $CODE"')
+    site.serve()
+    assert "not in force" not in site.jobnet("start", "net", "--wait", code=1).stderr
+    with open(site.folder / "_settings.toml", "w") as settings:  # so it does not go live by itself
+        print('defaults.env.CODE = "0"', file=settings, flush=True)
+        assert "settings have" in site.jobnet("start", "net", "--wait", code=1).stderr
+        site.jobnet("rerun", "net@2", "--current", "--wait")
+
+
 def test_a_missing_jobnet_keeps_its_history_and_rename_carries_it(site):
     path = site.write("net", job("one"))
     site.serve().ended(site.start("net"))
