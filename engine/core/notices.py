@@ -9,11 +9,13 @@ an hour, and no failure goes untold for longer than that.
 A jobnet that flaps therefore sends a few notices an hour, and not two for each flap.
 """
 
+from collections import defaultdict
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from engine.core.alarms import Alarms
 from engine.core.history import History
 from engine.core.world import World
 from engine.model.codec import digest
@@ -36,15 +38,39 @@ class Audience(NamedTuple):
     about: About = About()
 
 
+class _Groups:
+    """The causes that were told a short while ago, with the times at which their counts are due."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[str, Repeats] = {}
+        self.by_jobnet: defaultdict[str, dict[str, Repeats]] = defaultdict(dict)
+        self.alarms = Alarms()
+
+    def put(self, key: str, group: Repeats) -> None:
+        self.by_key[key] = group
+        self.by_jobnet[group.jobnet][key] = group
+        self.alarms.set(key, _end_of_pause(group))
+
+    def remove(self, key: str) -> None:
+        group = self.by_key.pop(key)
+        del self.by_jobnet[group.jobnet][key]
+        self.alarms.cancel(key)
+
+
 class Outbox:
     def __init__(self, history: History, world: World) -> None:
         self._history = history
         self._world = world
-        self._next_time: float | None = 0.0  # of the next count; at first, not known
+        self._has_ticked = False
 
     @cached_property
-    def _repeats(self) -> dict[str, Repeats]:
-        return self._history.repeats()
+    def _groups(self) -> _Groups:
+        groups = _Groups()
+        for key, group in self._history.repeats().items():
+            groups.put(key, group)
+            if self._is_due(group):
+                groups.alarms.set(key, 0.0)
+        return groups
 
     def send(self, audience: Audience, word: str, reason: Reason) -> None:
         """Tell of something that is worth a notice each time, such as an approval that waits."""
@@ -56,7 +82,7 @@ class Outbox:
             if word in FAILURE_WORDS:
                 self._cancel_recovery(audience.jobnet, notice.receiver)
             key = digest((notice.receiver, audience.jobnet, word, cause))
-            group = self._repeats.get(key) or Repeats(audience.jobnet, notice, sent=0.0)
+            group = self._groups.by_key.get(key) or Repeats(audience.jobnet, notice, sent=0.0)
             group.last = notice
             group.count += 1
             self._save(key, group)
@@ -70,20 +96,18 @@ class Outbox:
             self._save(key, group)
 
     def next_time(self) -> float | None:
-        return self._next_time
+        """The first tick is wanted at once, and reads the stored groups."""
+        return self._groups.alarms.next_time() if self._has_ticked else 0.0
 
     def tick(self) -> None:
         """Send the counts that are due, and forget the causes that have not come again."""
-        if self._next_time is None or self._world.now < self._next_time:
-            return
-        for key, group in list(self._repeats.items()):
-            if key not in self._repeats or not self._is_due(group):
-                continue
+        self._has_ticked = True
+        for key in self._groups.alarms.take_due(self._world.now):
+            group = self._groups.by_key[key]
             if group.count:
                 self._send_group(key, group)
             else:
                 self._save(key, None)
-        self._next_time = min(map(_end_of_pause, self._repeats.values()), default=None)
 
     def _notices(self, audience: Audience, word: str, reason: Reason) -> list[Notice]:
         world = self._world
@@ -129,25 +153,20 @@ class Outbox:
     def _cancel_recovery(self, jobnet: str, receiver: Receiver) -> None:
         """A recovery that has not been told yet is no longer true."""
         key = digest((receiver, jobnet, RECOVERED, ""))
-        if (group := self._repeats.get(key)) and group.count:
+        if (group := self._groups.by_key.get(key)) and group.count:
             group.count = 0
             self._save(key, group)
 
     def _failures_of(self, jobnet: str) -> dict[str, Repeats]:
-        return {
-            key: group
-            for key, group in self._repeats.items()
-            if group.jobnet == jobnet and group.last.word in FAILURE_WORDS
-        }
+        groups = self._groups.by_jobnet.get(jobnet, {})
+        return {key: group for key, group in groups.items() if group.last.word in FAILURE_WORDS}
 
     def _save(self, key: str, group: Repeats | None) -> None:
         self._world.changes.repeats[key] = group
         if group is None:
-            del self._repeats[key]
-            return
-        self._repeats[key] = group
-        if self._next_time is None or _end_of_pause(group) < self._next_time:
-            self._next_time = _end_of_pause(group)
+            self._groups.remove(key)
+        else:
+            self._groups.put(key, group)
 
 
 def _end_of_pause(group: Repeats) -> float:

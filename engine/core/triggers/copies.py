@@ -16,6 +16,7 @@ from engine.model.codec import digest, encode
 from engine.model.events import PathSpec
 from engine.model.jobnet import Jobnet, Receiver
 from engine.model.outline import likeness
+from engine.model.state import JobnetState
 from engine.model.units import Job
 
 
@@ -32,6 +33,9 @@ class Originals:
         self._names: dict[str, str] = {}  # by the digest of the resolved definition
         # To resolve thousands would hold up the engine, so that waits until one might be equal.
         self._unresolved: defaultdict[int, list[str]] = defaultdict(list)  # by their likeness
+        self._lost: defaultdict[int, list[str]] = defaultdict(list)  # likewise
+        for state in filter(_is_lost, registry.jobnets.values()):
+            self._lost[registry.outline(state.name).likeness].append(state.name)
         # Of equal ones, one that is not paused is named.
         for state in sorted(registry.jobnets.values(), key=lambda state: bool(state.paused)):
             self.add(state.name)
@@ -59,22 +63,20 @@ class Originals:
             registry.resolved_digests[key] = digest(resolved)
         return registry.resolved_digests[key]
 
-
-def former_name(registry: Registry, jobnet: Jobnet) -> str | None:
-    """Name the jobnet whose file has just been moved here, if that would free its `once` jobs."""
-    if not any(isinstance(unit.kind, Job) and unit.kind.once for unit in jobnet.units):
+    def former_name(self, jobnet: Jobnet) -> str | None:
+        """Name the jobnet whose file has been moved here, if that would free its `once` jobs."""
+        if not any(isinstance(unit.kind, Job) and unit.kind.once for unit in jobnet.units):
+            return None
+        for name in self._lost.get(likeness(jobnet), ()):
+            if _resolved(self._registry.definition(name), None) == _resolved(jobnet, None):
+                return name
         return None
-    for state in registry.jobnets.values():
-        is_lost = state.missing and bool(state.error)  # and no operator has accepted that
-        has_run = bool(state.numbers and state.definition)
-        if is_lost and has_run and _is_moved(registry.definition(state.name), jobnet):
-            return state.name
-    return None
 
 
-def _is_moved(lost: Jobnet, new: Jobnet) -> bool:
-    """Whether they are equal but for their group."""
-    return likeness(lost) == likeness(new) and _resolved(lost, None) == _resolved(new, None)
+def _is_lost(state: JobnetState) -> bool:
+    """Whether it has run, and its file has gone, and no operator has accepted that."""
+    has_run = bool(state.numbers and state.definition)
+    return has_run and state.missing and bool(state.error)
 
 
 def _resolved(part: Any, folder: str | None) -> Any:

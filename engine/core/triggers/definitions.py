@@ -12,7 +12,7 @@ from engine.core.notices import Audience
 from engine.core.problems import ENGINE
 from engine.core.triggers import admission
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
-from engine.core.triggers.copies import Originals, former_name, order_of_arrival
+from engine.core.triggers.copies import Originals, order_of_arrival
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.model.codec import digest
@@ -65,7 +65,7 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
     for name in sorted(new_names, key=order_of_arrival):
         jobnet = files.jobnets[name]
         if originals:
-            if former := former_name(registry, jobnet):
+            if former := originals.former_name(jobnet):
                 _pause_as_copy(registry, name, former, Because.MOVED_FROM(original=former))
             elif original := originals.repeated_by(jobnet):
                 _pause_as_copy(registry, name, original, Because.COPY_OF(original=original))

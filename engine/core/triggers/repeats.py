@@ -38,7 +38,8 @@ def unmade(registry: Registry, name: str) -> list[PlannedStart]:
     if not starts:
         return []
     generations = (flow.generation for flow in registry.queues[name].active.values())
-    busy = {_series(one.params) for one in generations if one.origin is Origin.REPEAT}
+    repeating = (generation for generation in generations if generation.origin is Origin.REPEAT)
+    busy = {_series(generation.params) for generation in repeating}
     return [start for series, start in starts.items() if series not in busy]
 
 

@@ -9,9 +9,9 @@ A guard that cries wolf is soon ignored. So a unit under a timeout or a deadline
 and a queue is no stall while what is ahead of it takes its usual time.
 """
 
-import heapq
 from math import inf
 
+from engine.core.alarms import Alarms
 from engine.core.faults import Blame
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
@@ -47,8 +47,7 @@ class StallWatch:
         self.conditions = conditions
         self.usual = UsualTimes(registry)
         self.is_on = True
-        self._next_look: dict[str, float] = {}
-        self._alarms: list[tuple[float, str]] = []  # a heap, with stale entries
+        self._next_looks = Alarms()
 
     def stall_after(self, name: str) -> float:
         jobnet = self.registry.in_force(name)
@@ -56,7 +55,7 @@ class StallWatch:
         return self.registry.world.settings.stall_after if own is None else own
 
     def next_time(self) -> float | None:
-        return self._alarms[0][0] if self._alarms else None
+        return self._next_looks.next_time()
 
     def note_change(self, name: str, within: float = inf) -> None:
         """Something has begun or ended in a jobnet, so look at it in good time."""
@@ -66,23 +65,16 @@ class StallWatch:
             return
         if only_monitors and not self.conditions.oldest_unpaired(name):
             return
-        self._look_at(name, self.registry.world.now + min(self.stall_after(name), within))
-
-    def _look_at(self, name: str, time: float) -> None:
-        if time < self._next_look.get(name, inf):
-            self._next_look[name] = time
-            heapq.heappush(self._alarms, (time, name))
+        patience = min(self.stall_after(name), within)
+        self._next_looks.set_no_later(name, self.registry.world.now + patience)
 
     def tick(self, until: float) -> None:
         awaited: _Awaited = {}
-        while self._alarms and self._alarms[0][0] <= until:
-            time, name = heapq.heappop(self._alarms)
-            if self._next_look.get(name) == time:
-                del self._next_look[name]
-                with Blame(name):
-                    look = _Look(self, name, awaited)
-                    look.at_jobnet()
-                self._look_at(name, look.again_at)
+        for name in self._next_looks.take_due(until):
+            with Blame(name):
+                look = _Look(self, name, awaited)
+                look.at_jobnet()
+            self._next_looks.set_no_later(name, look.again_at)
 
     def review(self, flow: Flow) -> None:
         """A generation has changed. If it had stalled, see whether that is over."""

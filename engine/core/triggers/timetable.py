@@ -6,7 +6,6 @@ nothing. After a gap, a new span begins. If the clock then turns up in an older 
 were its mistake, and are undone.
 """
 
-import heapq
 from collections.abc import Iterator
 from datetime import date
 from itertools import takewhile
@@ -14,6 +13,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from engine.core.alarms import Alarms
 from engine.core.faults import Blame
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
@@ -48,13 +48,12 @@ class Timetable:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self._world = registry.world
-        self._next_start: dict[str, float] = {}
-        self._alarms: list[tuple[float, str]] = []  # a heap, with stale entries
+        self._next_starts = Alarms()
         self._last_tick = self._world.now
         self._calendars_told: set[str] = set()
 
     def next_time(self) -> float | None:
-        return self._alarms[0][0] if self._alarms else None
+        return self._next_starts.next_time()
 
     def clock_has_stepped_back(self) -> bool:
         return self._world.now < self._last_tick - _GAP
@@ -65,15 +64,13 @@ class Timetable:
         if has_stepped_back:
             for name in list(self._registry.jobnets):
                 self.plan(name)
-        while self._alarms and self._alarms[0][0] <= until:
-            time, name = heapq.heappop(self._alarms)
-            if self._next_start.get(name) == time:
-                self.plan(name)
+        for name in self._next_starts.take_due(until):
+            self.plan(name)
 
     def plan(self, name: str, treatment: Treatment = AS_USUAL) -> None:
         """Account for a jobnet's starts up to now, and set the alarm for its next."""
         registry = self._registry
-        self._next_start.pop(name, None)
+        self._next_starts.cancel(name)
         if registry.jobnets[name].set_aside:
             return
         with Blame(name):
@@ -84,8 +81,7 @@ class Timetable:
                 after = _accounted_until(registry.jobnets[name], self._world.now)
                 coming = next(starts_after(jobnet.timing, after), None)
             if coming:
-                self._next_start[name] = coming.time
-                heapq.heappush(self._alarms, (coming.time, name))
+                self._next_starts.set(name, coming.time)
             self._check_calendar(name, jobnet, coming)
 
     def _check_calendar(
