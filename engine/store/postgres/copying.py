@@ -11,11 +11,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from engine.core.history import StoreError
-from engine.model.codec import encode
+from engine.model.codec import decode, encode
 from engine.store import migrations
 from engine.store.postgres.cache import Cache, Position, RowKey, SharedRow
 from engine.store.postgres.connection import PATIENCE, Connection, patience_for
 from engine.store.reader import translated
+from engine.store.writer import COMMITS
 
 _PAGE = 2000  # rows
 _FOR_A_PAGE = 5 * PATIENCE
@@ -151,6 +152,15 @@ def replace_all(database: Connection, source: Cache, is_restore: bool) -> None:
         database.ask(
             "SELECT jobnet_store(%(number)s, %(rows)s)", given, patience_for(10 * len(text))
         )
+
+
+def commits_in_sqlite(database: Connection) -> int:
+    """How many commits the state had counted when it came. That count stands still here."""
+    sql = "SELECT body FROM jobnet_rows WHERE name = 'marks' AND key = %(key)s AND deleted IS NULL"
+    for (body,) in database.ask(sql, {"key": encode([COMMITS])}):
+        _, count = decode(body, tuple[str, int])
+        return count
+    return 0
 
 
 def prune_tombstones(database: Connection) -> bool:

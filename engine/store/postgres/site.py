@@ -232,11 +232,17 @@ class Site:
             raise Refusal(f"{self.database.name} is served by {', '.join(names)}; {advice}")
 
     def _require_no_other_history(self, head: tables.Head) -> None:
+        """A state in SQLite is set aside only if it has no history, or has moved into the database.
+
+        One that has come back from there has the same estate, but has counted more commits since.
+        """
         if not (self.state / DATABASE).exists():
             return
         with closing(open_for_engine(self.state)) as connection:
-            own = Reader(connection)
-            if own.setting(ESTATE) != head.estate and own.newest("", 1):
+            own = Store(connection)
+            is_same_estate = own.setting(ESTATE) == head.estate
+            has_moved = is_same_estate and own.commits <= copying.commits_in_sqlite(self.database)
+            if not has_moved and own.newest("", 1):
                 raise Refusal(
                     f"{self.state} has a state of its own, and {self.database.name} has another. "
                     "To be a standby of that one, give a new --state. To replace it, "

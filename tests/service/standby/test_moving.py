@@ -5,14 +5,34 @@ import json
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from engine.api.queries import GetAudit, GetBoard, GetHealth
+from engine.model.addresses import DatabaseSetting
 from engine.model.commands import Rerun, Thaw
+from engine.model.errors import Refusal
+from engine.store.archive import back_up, restore
+from engine.store.postgres.site import Site as SharedSite
 from tests.harness import gate, until
 from tests.postgres import PASSWORD
 from tests.store.comparing import is_within
 from tests.store.test_upkeep import STATES
 
 NET = f"""jobs.a.run = 'echo "a $JOBNET_GENERATION" >> ran; echo output; {gate("go")}'"""
+PAY = 'jobs.transfer = { run = "true", once = true }'
+
+
+def join(site, engines):
+    """As an engine does when it starts."""
+    shared = SharedSite(site.state, DatabaseSetting(engines.address))
+    with closing(shared.database):
+        shared.join(check=lambda reader: None)
+
+
+def give_state_of_format_1(site):
+    site.state.mkdir(0o700)
+    with closing(sqlite3.connect(site.state / "state.db")) as database:
+        database.executescript((STATES / "1.sql").read_text())
 
 
 def files_with_the_password(site):
@@ -91,10 +111,36 @@ def test_a_backup_carries_a_state_to_sqlite_and_back(engines):
 
 def test_a_state_of_the_first_release_moves_and_goes_on(engines):
     east = engines.add("east")
-    east.state.mkdir(0o700)
-    with closing(sqlite3.connect(east.state / "state.db")) as database:
-        database.executescript((STATES / "1.sql").read_text())
+    give_state_of_format_1(east)
     east.serve()
     recorded = json.loads((STATES / "1.json").read_text())
     assert is_within(recorded["flow@1"], east.json("status", "flow@1"))
     assert east.ended(east.tell(Rerun(target="flow@1")).target).status == "warning"
+
+
+def test_a_state_that_has_gone_on_in_sqlite_is_not_given_up_for_the_one_it_left(engines):
+    engines.write("pay", PAY)
+    backup = engines.root / "backup.tar.gz"
+    (east,) = engines.serve("east")
+    east.stop()
+    back_up(east.state, backup, address=engines.address)
+    restore(backup, east.state, "ann", note="")
+    east.write("_settings", "")
+    east.serve().tell(Thaw())
+    east.ended(east.start("pay"))
+    east.stop()
+
+    with pytest.raises(Refusal, match="has a state of its own"):
+        join(east, engines)
+    assert (east.state / "state.db").exists()
+    assert not (east.state / "cache.db").exists()
+
+
+def test_a_move_that_was_cut_short_is_finished_by_the_next_start(engines):
+    east = engines.add("east")
+    give_state_of_format_1(east)
+    shared = SharedSite(east.state, DatabaseSetting(engines.address))
+    with closing(shared.database):
+        shared.find_or_found()
+    join(east, engines)
+    assert not (east.state / "state.db").exists()
