@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,7 +21,7 @@ from engine.model.durations import DAY
 from engine.model.errors import Misuse, Refusal
 from engine.model.profiles import in_words
 from engine.store.database import DATABASE, open_for_engine, store_error, verify
-from engine.store.either import address_in_use, open_for_reading
+from engine.store.either import address_in_use, copy_of_database, open_for_reading
 from engine.store.home import HOME
 from engine.store.reader import Reader
 from engine.store.reserve import RESERVE
@@ -28,7 +29,15 @@ from engine.store.witness import WITNESS, Witness
 from engine.store.writer import Store
 
 _LOGS = "logs"
+_FROM_THE_DATABASE = "from-database.db"  # beside a state in SQLite that is set aside too
 _NO_DATABASE = DatabaseSetting()
+
+
+class _Replaced(NamedTuple):
+    """The states that a backup takes the place of, as far as they can be read."""
+
+    left_behind: Reader | None = None  # in SQLite, when the backup goes into a database
+    in_store: Reader | None = None  # where the backup goes
 
 
 def back_up(state: Path, file: Path, logs: bool = True, address: str = "") -> None:
@@ -124,22 +133,33 @@ def restore(
     ):
         unpacked = Path(scratch)
         _unpack(file, unpacked)
-        replaced = _replaced_state(state, setting.address)
-        if replaced:
-            rest.callback(replaced.connection.close)
+        replaced = _replaced_states(state, setting.address, rest)
         try:
             _prepare(unpacked, state, replaced, StateRestored(user, str(file), note=note), profile)
         except StoreDamaged:
             raise Misuse(f"cannot restore {file}: the database in it is damaged") from None
         if setting.address:
-            return _restore_to_database(unpacked, state, setting, replaced)
+            return _restore_to_database(unpacked, state, setting, replaced.in_store)
         aside = _set_aside(state)
         for path in unpacked.iterdir():
             path.rename(state / path.name)
     return aside
 
 
-def _replaced_state(state: Path, address: str) -> Reader | None:
+def _replaced_states(state: Path, address: str, to_close: ExitStack) -> _Replaced:
+    own = _own_state(state, address)
+    if own:
+        to_close.callback(own.close)
+    is_moving = address and not address_in_use(state, address)
+    if not is_moving:
+        return _Replaced(in_store=own)
+    shared = to_close.enter_context(closing(Reader(copy_of_database(state, address))))
+    if not shared.jobnet_states():
+        return _Replaced(left_behind=own)
+    return _Replaced(left_behind=own, in_store=shared)
+
+
+def _own_state(state: Path, address: str) -> Reader | None:
     """It may be the reason for the restore, and unreadable. This machine's cache is next best."""
     for source in (address, None):
         with suppress(Refusal, sqlite3.Error):
@@ -162,9 +182,9 @@ def _restore_to_database(
         (unpacked / _LOGS).rename(state / _LOGS)
     if replaced and replaced.jobnet_states():
         aside = aside or _new_folder_aside(state)
-        if not (aside / DATABASE).exists():
-            with closing(sqlite3.connect(aside / DATABASE)) as copy:
-                replaced.connection.backup(copy)
+        name = _FROM_THE_DATABASE if (aside / DATABASE).exists() else DATABASE
+        with closing(sqlite3.connect(aside / name)) as copy:
+            replaced.connection.backup(copy)
     return aside
 
 
@@ -216,7 +236,7 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) ->
 
 
 def _prepare(
-    unpacked: Path, state: Path, replaced: Reader | None, restored: StateRestored, profile: str
+    unpacked: Path, state: Path, replaced: _Replaced, restored: StateRestored, profile: str
 ) -> None:
     """Verify a backup's database and make it safe, before it is put in place."""
     with closing(open_for_engine(unpacked)) as connection:
@@ -224,10 +244,13 @@ def _prepare(
         store = Store(connection)
         _check_profile(store, restored.source, profile)
         restored = replace(restored, next_id=Witness(state).read().next_id)
-        if replaced:
-            with suppress(Refusal, sqlite3.Error):
-                restored = with_knowledge_of(replaced, store, restored)
-        make_safe(store, World(time.time(), Identity(state=str(state))), restored)
+        accounts = []  # each by itself, since two states may give one id to different work
+        for other in replaced:
+            if other:
+                with suppress(Refusal, sqlite3.Error):
+                    accounts.append(with_knowledge_of(other, store, restored))
+        for account in accounts or [restored]:
+            make_safe(store, World(time.time(), Identity(state=str(state))), account)
 
 
 def _check_profile(backup: Reader, file: str, profile: str) -> None:

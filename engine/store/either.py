@@ -25,12 +25,16 @@ def open_for_reading(state: Path, address: str | None = None) -> sqlite3.Connect
     in_use = "" if address is None else address_in_use(state, address)
     if not in_use:
         return open_local_copy(state)
+    return copy_of_database(state, in_use)
 
+
+def copy_of_database(state: Path, address: str) -> sqlite3.Connection:
+    """The state that is in PostgreSQL, which is an empty one if there is none."""
     from engine.store.postgres.connection import Connection
     from engine.store.postgres.site import present_state
 
     copy = sqlite3.connect("", isolation_level=None)  # a temporary file, if it grows large
-    with refusing("cannot copy the state"), closing(Connection(in_use)) as database:
+    with refusing("cannot copy the state"), closing(Connection(address)) as database:
         present_state(database, state, copy)
     return copy
 

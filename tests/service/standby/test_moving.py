@@ -12,7 +12,9 @@ from engine.model.addresses import DatabaseSetting
 from engine.model.commands import Rerun, Thaw
 from engine.model.errors import Refusal
 from engine.store.archive import back_up, restore
+from engine.store.either import open_for_reading
 from engine.store.postgres.site import Site as SharedSite
+from engine.store.reader import Reader
 from tests.harness import gate, until
 from tests.postgres import PASSWORD
 from tests.store.comparing import is_within
@@ -144,3 +146,26 @@ def test_a_move_that_was_cut_short_is_finished_by_the_next_start(engines):
         shared.find_or_found()
     join(east, engines)
     assert not (east.state / "state.db").exists()
+
+
+def test_a_restore_from_sqlite_heeds_the_state_that_the_database_has(engines, site):
+    setting = DatabaseSetting(engines.address)
+    backup = engines.root / "backup.tar.gz"
+    engines.write("flow", PAY)
+    (east,) = engines.serve("east")
+    east.ended(east.start("flow"))
+    east.stop()
+
+    site.jobnet("run", site.write("stranger", PAY))
+    back_up(site.state, backup)
+    with pytest.raises(Refusal, match="has another estate's state, with jobnets such as flow"):
+        restore(backup, site.state, "ann", note="", setting=setting)
+
+    west = engines.add("west")
+    give_state_of_format_1(west)
+    back_up(west.state, backup)
+    aside = restore(backup, west.state, "ann", note="", setting=setting)
+    assert (aside / "state.db").exists() and (aside / "from-database.db").exists()
+    with closing(Reader(open_for_reading(west.state, engines.address))) as restored:
+        assert {spent.unit for spent in restored.all_spent()} >= {"transfer"}
+        assert restored.jobnet_state("orders")
