@@ -65,6 +65,7 @@ class Site:
 
     def join(self, check: Callable[[Reader], None]) -> None:
         """Be ready to serve. `check` may refuse an estate that this folder is new to."""
+        self._discard_cache_if_damaged()
         head = self.find_or_found()
         if head.format < len(migrations.MIGRATIONS):
             self._migrate(head.format)
@@ -77,7 +78,7 @@ class Site:
                     check(Reader(cache.connection))
         except Refusal:
             if self.home is None:
-                remove_cache(self.state)
+                self._discard_cache()
             raise
         self.remember(head.estate)
 
@@ -110,11 +111,26 @@ class Site:
     # The cache.
 
     def open(self) -> Cache:
-        """A cache that is damaged, or of an older format, is simply made anew."""
+        """A cache that cannot be opened, or is of another format, is simply made anew."""
         with suppress(StoreDamaged):
             return Cache(open_cache(self.state))
-        remove_cache(self.state)
+        self._discard_cache()
         return Cache(open_cache(self.state))
+
+    def _discard_cache_if_damaged(self) -> None:
+        """This reads all of it, so it is done as an engine starts, and not at a take-over."""
+        if not (self.state / CACHE).exists():
+            return
+        try:
+            with closing(open_cache(self.state)) as connection:
+                verify(connection)
+        except StoreDamaged:
+            self._discard_cache()
+
+    def _discard_cache(self) -> None:
+        for path in self.state.glob(f"{CACHE}*"):
+            path.unlink()
+        self.has_own_commits = False
 
     def catch_up(self, cache: Cache) -> copying.Pulled:
         """Unless this raises, the caller commits the cache.
@@ -267,11 +283,6 @@ def estate_of(state: sqlite3.Connection) -> str:
     return str(Reader(state).setting(ESTATE))
 
 
-def remove_cache(state: Path) -> None:
-    for path in state.glob(f"{CACHE}*"):
-        path.unlink()
-
-
 def present_state(database: Connection, state: Path, copy: sqlite3.Connection) -> None:
     """Fill an empty connection with the database's state. The folder's cache only saves time."""
     head = tables.read_head(database)
@@ -280,8 +291,12 @@ def present_state(database: Connection, state: Path, copy: sqlite3.Connection) -
     if head is None:
         migrations.migrate(copy)
         return
-    with suppress(sqlite3.Error), closing(sqlite3.connect(_cache_to_read(state), uri=True)) as own:
+    with (
+        suppress(sqlite3.Error, StoreError),
+        closing(sqlite3.connect(_cache_to_read(state), uri=True)) as own,
+    ):
         if migrations.version_of(own) == head.format:
+            verify(own)
             own.backup(copy)
     migrations.migrate(copy, up_to=head.format)
     cache = Cache(copy)

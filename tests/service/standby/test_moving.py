@@ -18,6 +18,8 @@ from engine.store.reader import Reader
 from tests.harness import gate, until
 from tests.postgres import PASSWORD
 from tests.store.comparing import is_within
+from tests.store.test_damage import zero_page
+from tests.store.test_postgres import rows_of
 from tests.store.test_upkeep import STATES
 
 NET = f"""jobs.a.run = 'echo "a $JOBNET_GENERATION" >> ran; echo output; {gate("go")}'"""
@@ -29,6 +31,7 @@ def join(site, engines):
     shared = SharedSite(site.state, DatabaseSetting(engines.address))
     with closing(shared.database):
         shared.join(check=lambda reader: None)
+    return shared
 
 
 def give_state_of_format_1(site):
@@ -169,3 +172,22 @@ def test_a_restore_from_sqlite_heeds_the_state_that_the_database_has(engines, si
     with closing(Reader(open_for_reading(west.state, engines.address))) as restored:
         assert {spent.unit for spent in restored.all_spent()} >= {"transfer"}
         assert restored.jobnet_state("orders")
+
+
+@pytest.mark.parametrize("table", ["jobnets", "generations", "cache_position"])
+def test_a_damaged_cache_hinders_no_backup_and_is_made_anew(engines, table):
+    east = engines.add("east")
+    give_state_of_format_1(east)
+    join(east, engines)
+    cache = east.state / "cache.db"
+    with closing(sqlite3.connect(cache)) as connection:
+        whole = rows_of(connection)
+        (size,) = connection.execute("PRAGMA page_size").fetchone()
+        found = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", [table])
+        (number,) = found.fetchone()
+    zero_page(cache, number, size)
+
+    back_up(east.state, engines.root / "backup.tar.gz", address=engines.address)
+    assert not join(east, engines).has_own_commits
+    with closing(sqlite3.connect(cache)) as connection:
+        assert rows_of(connection) == whole
