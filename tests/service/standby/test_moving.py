@@ -13,6 +13,9 @@ from engine.model.commands import Rerun, Thaw
 from engine.model.errors import Refusal
 from engine.store.archive import back_up, restore
 from engine.store.either import open_for_reading
+from engine.store.postgres import copying, tables
+from engine.store.postgres.cache import Cache
+from engine.store.postgres.connection import Connection
 from engine.store.postgres.site import Site as SharedSite
 from engine.store.reader import Reader
 from tests.harness import gate, until
@@ -191,3 +194,21 @@ def test_a_damaged_cache_hinders_no_backup_and_is_made_anew(engines, table):
     assert not join(east, engines).has_own_commits
     with closing(sqlite3.connect(cache)) as connection:
         assert rows_of(connection) == whole
+
+
+def test_a_state_of_an_older_format_is_migrated_in_the_database(engines):
+    """No release has left format 1 there, but each later format will come this way."""
+    with (
+        closing(sqlite3.connect(":memory:")) as old,
+        closing(Connection(engines.address)) as database,
+    ):
+        old.executescript((STATES / "1.sql").read_text())
+        with database.transaction():
+            tables.make(database, "estate")
+            copying.replace_all(database, Cache(old), is_restore=False)
+    east = engines.add("east")
+    east.state.mkdir(0o700)
+    join(east, engines)
+    assert engines.server.sql("SELECT format FROM jobnet_head", engines.database) == [(2,)]
+    recorded = json.loads((STATES / "1.json").read_text())
+    assert is_within(recorded["flow@1"], east.json("status", "flow@1"))
