@@ -37,10 +37,10 @@ def join(site, engines):
     return shared
 
 
-def give_state_of_format_1(site):
+def give_state(site, version):
     site.state.mkdir(0o700)
     with closing(sqlite3.connect(site.state / "state.db")) as database:
-        database.executescript((STATES / "1.sql").read_text())
+        database.executescript((STATES / f"{version}.sql").read_text())
 
 
 def files_with_the_password(site):
@@ -119,7 +119,7 @@ def test_a_backup_carries_a_state_to_sqlite_and_back(engines):
 
 def test_a_state_of_the_first_release_moves_and_goes_on(engines):
     east = engines.add("east")
-    give_state_of_format_1(east)
+    give_state(east, version=1)
     east.serve()
     recorded = json.loads((STATES / "1.json").read_text())
     assert is_within(recorded["flow@1"], east.json("status", "flow@1"))
@@ -127,17 +127,12 @@ def test_a_state_of_the_first_release_moves_and_goes_on(engines):
 
 
 def test_a_state_that_has_gone_on_in_sqlite_is_not_given_up_for_the_one_it_left(engines):
-    engines.write("pay", PAY)
     backup = engines.root / "backup.tar.gz"
-    (east,) = engines.serve("east")
-    east.stop()
+    east = engines.add("east")
+    give_state(east, version=2)
+    join(east, engines)
     back_up(east.state, backup, address=engines.address)
     restore(backup, east.state, "ann", note="")
-    east.write("_settings", "")
-    east.serve().tell(Thaw())
-    east.ended(east.start("pay"))
-    east.stop()
-
     with pytest.raises(Refusal, match="has a state of its own"):
         join(east, engines)
     assert (east.state / "state.db").exists()
@@ -146,7 +141,7 @@ def test_a_state_that_has_gone_on_in_sqlite_is_not_given_up_for_the_one_it_left(
 
 def test_a_move_that_was_cut_short_is_finished_by_the_next_start(engines):
     east = engines.add("east")
-    give_state_of_format_1(east)
+    give_state(east, version=1)
     shared = SharedSite(east.state, DatabaseSetting(engines.address))
     with closing(shared.database):
         shared.find_or_found()
@@ -168,7 +163,7 @@ def test_a_restore_from_sqlite_heeds_the_state_that_the_database_has(engines, si
         restore(backup, site.state, "ann", note="", setting=setting)
 
     west = engines.add("west")
-    give_state_of_format_1(west)
+    give_state(west, version=1)
     back_up(west.state, backup)
     aside = restore(backup, west.state, "ann", note="", setting=setting)
     assert (aside / "state.db").exists() and (aside / "from-database.db").exists()
@@ -180,7 +175,7 @@ def test_a_restore_from_sqlite_heeds_the_state_that_the_database_has(engines, si
 @pytest.mark.parametrize("table", ["jobnets", "generations", "cache_position"])
 def test_a_damaged_cache_hinders_no_backup_and_is_made_anew(engines, table):
     east = engines.add("east")
-    give_state_of_format_1(east)
+    give_state(east, version=2)
     join(east, engines)
     cache = east.state / "cache.db"
     with closing(sqlite3.connect(cache)) as connection:
