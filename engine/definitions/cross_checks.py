@@ -112,7 +112,7 @@ class CrossChecks:
             for initiator in self._initiators.get(pending.pop(), set()) - reached:
                 reached.add(initiator)
                 pending.append(initiator)
-                if self._good[initiator].timing.schedules:
+                if self._good[initiator].timing.has_rules:
                     origins[initiator] = self._good[initiator].timing
         return origins
 

@@ -143,7 +143,7 @@ class UnitBuilder:
         `if_closed = "skip"` the file has accepted that.
         """
         if_closed = draft.keys.get("if_closed")
-        if self.timing.schedules or if_closed == "skip":
+        if self.timing.has_rules or if_closed == "skip":
             return
         if_short: IfShort = draft.keys.get("if_short") or "skip"
         days = UnitDays(

@@ -96,10 +96,14 @@ class Timing(Struct, frozen=True, omit_defaults=True):
         return bool(self.schedules or self.repeats)
 
     @property
+    def rules(self) -> tuple[Schedule, ...]:
+        """All that gives the jobnet dates: its schedules, and the opening of each `repeat`."""
+        return (*self.schedules, *(repeat.opening for repeat in self.repeats))
+
+    @property
     def entry_nodes(self) -> set[str]:
         """The nodes at which a schedule's order enters the chain, other than the first."""
-        rules = (*self.schedules, *(repeat.opening for repeat in self.repeats))
-        return {rule.params[ENTRY_NODE] for rule in rules if ENTRY_NODE in rule.params}
+        return {rule.params[ENTRY_NODE] for rule in self.rules if ENTRY_NODE in rule.params}
 
 
 class PlannedStart(Struct, frozen=True, omit_defaults=True):

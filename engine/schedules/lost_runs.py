@@ -152,14 +152,14 @@ def _unit_loses_to_short_month(
 
 def jobnet_misses_rare_day(rules: tuple[DayRule, ...], if_short: IfShort, timing: Timing) -> bool:
     """Tell whether a unit has a weekly or rarer day on which its jobnet may not be planned."""
-    if not timing.schedules:
+    if not timing.has_rules:
         return False
     return _misses_rare_day(rules, if_short, _cache_key(timing), timing.calendar)
 
 
 def _cache_key(timing: Timing) -> str:
     """Encode the schedules without what has no bearing on which dates they can miss."""
-    return encode([_with_one_time(schedule, timing.calendar) for schedule in timing.schedules])
+    return encode([_with_one_time(schedule, timing.calendar) for schedule in timing.rules])
 
 
 def _with_one_time(schedule: Schedule, calendar: Calendar) -> Schedule:

@@ -49,9 +49,9 @@ def _is_due(unit: Unit, day: date, timing: Timing) -> bool:
 
 
 def _is_planned(timing: Timing, day: date) -> bool:
-    if not timing.schedules:
+    if not timing.has_rules:
         return business_days(timing.calendar).is_open(day)
-    return day in planned_dates(timing, day, day)
+    return day in planned_dates(Timing(calendar=timing.calendar, schedules=timing.rules), day, day)
 
 
 def is_in_season(timing: Timing, day: date) -> bool:
@@ -59,9 +59,9 @@ def is_in_season(timing: Timing, day: date) -> bool:
 
     A jobnet that runs only in December misses no 28th in the rest of the year.
     """
-    if not timing.schedules:
+    if not timing.has_rules:
         return True
-    return any(_takes_in(schedule, day) for schedule in timing.schedules)
+    return any(_takes_in(schedule, day) for schedule in timing.rules)
 
 
 def _takes_in(schedule: Schedule, day: date) -> bool:

@@ -19,6 +19,7 @@ MONDAYS = 'schedule = [{ at = "05:00", days = "mon", if_closed = "after" }]'
     ("first", "keys", "complaint"),
     [
         (DAILY, "days = 28", "add if_closed"),
+        ('schedule.repeat = "5m"', "days = 28", "add if_closed"),
         (MONDAYS, 'days = "last open"', "add if_closed"),
         (MONDAYS, 'days = 28\nif_closed = "before"', "can miss the nearest open day"),
         (DAILY, 'days = 28\nif_closed = "before"', None),

@@ -57,3 +57,11 @@ def test_without_schedules_it_moves_to_an_open_day(runs):
     days, _ = runs("", 'days = 28\nif_closed = "before"')
     assert len(days) == 12
     assert days[1] == date(2027, 2, 26)
+
+
+def test_the_dates_of_a_repeating_rule_are_planned_dates_too(read, runs):
+    tuesdays = '[[schedule]]\nrepeat = "5m"\ndays = "tue"\nif_closed = "skip"'
+    _, (mistake,) = read(f'calendar = "bank"\n{tuesdays}\n[jobs.pay]\nrun = "x"\ndays = 15')
+    assert "add if_closed" in mistake.message
+    days, _ = runs(tuesdays, 'days = 15\nif_closed = "before"')
+    assert [f"{day:%a}" for day in days] == ["Tue"] * 12
