@@ -23,7 +23,8 @@ log = logging.getLogger("jobnet")
 
 WHOLE_FILE = 0  # as the line of a mistake
 
-_KEY_OF_200_PARTS = re.compile(r"^[ \t]*\[{0,2}(?:[^.\n=#]{1,210}\.){200}", re.MULTILINE)
+_PART_OF_A_KEY = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_KEY_OF_200_PARTS = re.compile(rf"^[ \t]*+\[{{0,2}}(?:{_PART_OF_A_KEY}\.){{200}}", re.MULTILINE)
 _LONGEST_PATH_SHOWN = 80
 
 # By a part of tomllib's message, which is all that it gives. A miss only costs the hint.

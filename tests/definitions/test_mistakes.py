@@ -234,3 +234,8 @@ def test_any_value_under_any_key_gives_a_jobnet_or_mistakes(tmp_path_factory, se
     found = mistakes(folder, **files)
     assert not [mistake for mistake in found if "met a bug" in mistake]
     assert bool(found) == (load(folder)[1][0].jobnet is None)
+
+
+def test_a_line_of_values_with_many_dots_is_no_deep_key(tmp_path):
+    addresses = ", ".join(f'"10.0.0.{number}"' for number in range(100))
+    assert mistakes(tmp_path, net=f"{JOB}for_each.HOST = [\n  {addresses}\n]") == []
