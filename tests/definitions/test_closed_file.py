@@ -191,6 +191,28 @@ def test_icalendar_events_that_last_or_repeat(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("events", "known_until"),
+    [
+        (["DTSTART:20260403 RDATE;VALUE=DATE:20270326,20280414"], date(2028, 4, 14)),
+        (["DTSTART:20270326", "DTSTART:20300101 STATUS:CANCELLED"], date(2027, 3, 26)),
+        (
+            ["DTSTART:20201225 RRULE:FREQ=YEARLY", "RECURRENCE-ID:20211225 DTSTART:20211227"],
+            date(2075, 12, 25),
+        ),
+    ],
+)
+def test_how_far_an_icalendar_file_reaches(tmp_path, events, known_until):
+    path = tmp_path / "closed.ics"
+    path.write_text(icalendar(*events).replace("UID:1\r\nRECURRENCE", "UID:0\r\nRECURRENCE"))
+    assert read_closed_file(path).known_until == known_until
+
+
+def test_a_cancelled_event_without_a_date_is_refused_with_its_line(listed):
+    with pytest.raises(BadDefinition, match=r"closed\.csv:7: this event cannot be read"):
+        listed(icalendar(NEW_YEAR, "STATUS:CANCELLED"))
+
+
+@pytest.mark.parametrize(
     ("event", "cause"),
     [
         ("DTSTART:20270230", "cannot be read"),

@@ -49,21 +49,31 @@ def read_events(path: Path, text: str) -> tuple[list[date], date]:
         raise bad_file(path, f"it has no event from {_FIRST_DAY.year} to {_LAST_DAY.year}")
 
     # Easter and its like are listed year by year, and run out although Christmas repeats for ever.
-    single_events = [event for event in events if "RRULE" not in event]
-    return days, max((_days_of(event)[-1] for event in single_events), default=days[-1])
+    listed = [_last_listed_day(event) for event in events if _is_listed_by_date(event)]
+    return days, max(listed, default=days[-1])
+
+
+def _is_listed_by_date(event: Any) -> bool:
+    """An event with a RECURRENCE-ID only changes one occurrence of another."""
+    return "RRULE" not in event and "RECURRENCE-ID" not in event and not _is_cancelled(event)
+
+
+def _last_listed_day(event: Any) -> date:
+    further_days = (_date_of(start) for start, _ in event.rdates)
+    return max([_days_of(event)[-1], *further_days])
 
 
 def _fault_of_event(event: Any) -> str:
     if event.errors:
         name, cause = event.errors[0]
         return f"cannot be read: {name}: {cause}"
-    if _is_cancelled(event):
-        return ""
     try:
         start = event.start
         end = event.end
     except ValueError as error:
         return f"cannot be read: {error}"
+    if _is_cancelled(event):
+        return ""
     if not _is_midnight(start) or not _is_midnight(end):
         return "does not last whole days; make it an all-day event, or remove it"
     if not timedelta(0) <= end - start <= _LONGEST_EVENT:
@@ -98,6 +108,10 @@ def _closed_days(calendar: Any) -> set[date]:
 
 def _days_of(event: Any) -> list[date]:
     """An event's end is not part of it. Some publishers give its start as its end, though."""
-    first = date(event.start.year, event.start.month, event.start.day)
-    end = date(event.end.year, event.end.month, event.end.day)
-    return list(days_between(first, max(first, end - ONE_DAY)))
+    first = _date_of(event.start)
+    return list(days_between(first, max(first, _date_of(event.end) - ONE_DAY)))
+
+
+def _date_of(moment: date) -> date:
+    """Without its time, if it is a `datetime`."""
+    return date(moment.year, moment.month, moment.day)
