@@ -191,7 +191,9 @@ class UnitBuilder:
         # The values that the unit gives may hold `${NAME}`. The file's defaults are plain text.
         params = {name: literal(value) for name, value in declared.items()} | _given_params(draft)
         top = replace(unit, kind=Nest(is_chain), params=params)
-        top = replace(top, **given(file.keys, *_KEYS_FROM_AN_INCLUDED_FILE))
+        # The unit's own keys win, though under `for_each` they go to the jobnet around this one.
+        left_to_the_file = [key for key in _KEYS_FROM_AN_INCLUDED_FILE if key not in keys]
+        top = replace(top, **given(file.keys, *left_to_the_file))
         return [_with_pools(top, draft, inside, self.shared), *inside]
 
 

@@ -167,3 +167,11 @@ def test_a_wait_must_not_hold_the_slots_that_its_target_needs(tmp_path, pools, w
     (mistake,) = found
     assert mistake.startswith(f"net.toml:6: held/w could never end: {needs}")
     assert mistake.endswith("put the wait before held")
+
+
+def test_a_units_keys_beat_those_of_its_included_file_also_for_its_copies(tmp_path):
+    part = f'priority = 1\nowner = "shops"\n{JOB}'
+    net = 'jobs.load = { include = "_part.toml", priority = 9, for_each.STORE = ["001"] }'
+    assert mistakes(tmp_path, _part=part, net=net) == []
+    _, whole, original, _ = load_one(tmp_path / "net.toml")[1].units
+    assert (whole.priority, original.priority, original.owner) == (9, None, "shops")
