@@ -35,10 +35,13 @@ def overlay(lower: DefaultKeys, upper: DefaultKeys) -> JobKeys:
     return merged
 
 
+def template_name(keys: UnitKeys, defaults: DefaultKeys) -> str:
+    return keys.get("use") or defaults.get("use", "")
+
+
 def merged_job_keys(keys: UnitKeys, defaults: DefaultKeys, shared: LoadedSettings) -> JobKeys:
     """A job's own keys beat those of its template, which beat any defaults."""
-    template_name = keys.get("use") or defaults.get("use", "")
-    if template := shared.keys.get("templates", {}).get(template_name):
+    if template := shared.keys.get("templates", {}).get(template_name(keys, defaults)):
         defaults = overlay(defaults, template)
     return overlay(defaults, keys)
 

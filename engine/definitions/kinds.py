@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, assert_never, assert_type, get_args
 
 from engine.definitions.document import Location
 from engine.definitions.event_jobs import WaitKey, build_event_job
-from engine.definitions.jobs import build_job, merged_job_keys
+from engine.definitions.jobs import build_job, merged_job_keys, template_name
 from engine.definitions.keys import DefaultKeys, JobKeys, JudgeKeys, UnitKeys
 from engine.definitions.settings import LoadedSettings, check_job_keys
 from engine.definitions.tables import given
@@ -154,8 +154,12 @@ def find_kind_key(draft: Draft, defaults: DefaultKeys, shared: LoadedSettings) -
         _check_keys_go_with("run", draft)
         return "run"
 
-    # The kind may be hidden by a mistake that has been reported: a misspelt key, or a bad template.
-    may_be_hidden = draft.has_faulty_keys or ("use" in draft.raw and bool(shared.mistakes))
+    if "use" in draft.keys:
+        shared.require(draft.location.at("use"), draft.keys["use"], "templates")
+    # The kind may be hidden by a mistake that has been reported: a misspelt key or template.
+    template = template_name(draft.keys, defaults)
+    lacks_template = template and template not in shared.keys.get("templates", {})
+    may_be_hidden = draft.has_faulty_keys or lacks_template
     if not may_be_hidden:
         draft.location.complain(f"{name} does nothing; give it one of {', '.join(_KIND_KEYS)}")
     return None

@@ -239,3 +239,9 @@ def test_any_value_under_any_key_gives_a_jobnet_or_mistakes(tmp_path_factory, se
 def test_a_line_of_values_with_many_dots_is_no_deep_key(tmp_path):
     addresses = ", ".join(f'"10.0.0.{number}"' for number in range(100))
     assert mistakes(tmp_path, net=f"{JOB}for_each.HOST = [\n  {addresses}\n]") == []
+
+
+@pytest.mark.parametrize("net", ['jobs.a.use = "laod"', 'defaults.use = "laod"\n[jobs.a]'])
+def test_a_misspelt_template_is_the_one_mistake_of_a_job_that_has_its_run_there(tmp_path, net):
+    found = mistakes(tmp_path, _settings='templates.load.run = "x"', net=net)
+    assert found == ['net.toml:1: there is no template "laod"; did you mean "load"?']
