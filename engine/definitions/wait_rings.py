@@ -125,6 +125,7 @@ class _Tree:
 
         self._node_before: dict[str, str] = {}  # in a chain, as far as its route is certain
         self._avoidable: set[str] = set()  # the units that may be bypassed
+        self._has_other_entries = bool(jobnet.timing.entry_nodes)
         # By the name and the value of their table, as a file's references have them.
         self.ends_of_waits: dict[tuple[str, Prerequisite], list[_Moment]] = defaultdict(list)
         for unit in jobnet.units:
@@ -141,6 +142,8 @@ class _Tree:
                 self._avoidable.update(_sibling(unit, name) for name in (then, otherwise) if name)
             case AnyOf(members=members):
                 self._avoidable.update(_sibling(unit, name) for name in members)
+            case Nest(chain=True) if unit.path == _ROOT and self._has_other_entries:
+                self._avoidable.update(node.path for node in self._children[_ROOT])
             case Nest(chain=True):
                 self._follow_chain(self._children[unit.path])
 

@@ -60,6 +60,7 @@ def test_a_ring_is_named(tmp_path, files, ring):
         waits("b") + 'jobs.j = { judge.file = "f", then = "w" }',
         waits("b", 'recovers = "x"') + 'jobs.x.run = "x"',
         waits("b", 'days = "mon"'),
+        'chain = true\nschedule = { at = "05:00", node = "x" }\n' + waits("b") + 'jobs.x.run = "x"',
         'chain = true\njobs.x = { run = "x", next = "e", on_error = "w" }\njobs.e.end = "warning"\n'
         + waits("b"),
     ],
