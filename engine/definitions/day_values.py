@@ -14,6 +14,7 @@ from cronsim import CronSim, CronSimError
 from engine.definitions.values import reads, text
 from engine.model.dates import parse_date
 from engine.model.errors import did_you_mean
+from engine.model.limits import LEDGER_DAYS
 from engine.model.timing import DayRule
 from engine.schedules.public_holidays import public_holidays
 
@@ -38,7 +39,6 @@ _A_LEAP_YEAR = 2000
 _CRON_FIELDS = 5
 _MOST_DAYS_IN_A_MONTH = 31
 _MOST_OF_ONE_WEEKDAY_IN_A_MONTH = 5
-_MOST_PREREQUISITE_DAYS = 400  # the ledger remembers no more
 
 _EVERY_DAY_OF_A_KIND = {
     "daily": DayRule("days"),
@@ -224,11 +224,11 @@ def _prerequisite_dates(value: object) -> str | int:
     if written in ("same", "previous", "month"):
         return written
     found = re.fullmatch(r"([0-9]{1,3}) ?d", written)
-    if found and 1 <= int(found[1]) <= _MOST_PREREQUISITE_DAYS:
+    if found and 1 <= int(found[1]) <= LEDGER_DAYS:
         return int(found[1])
     raise ValueError(
         f'"{value}" is not known here; '
-        f'write "same", "previous", "month", or "1d" to "{_MOST_PREREQUISITE_DAYS}d"'
+        f'write "same", "previous", "month", or "1d" to "{LEDGER_DAYS}d"'
     )
 
 

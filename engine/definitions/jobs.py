@@ -3,7 +3,7 @@
 from typing import Any, cast
 
 from engine.definitions.document import Location
-from engine.definitions.keys import DefaultKeys, JobKeys, UnitKeys
+from engine.definitions.keys import DefaultKeys, JobKeys, UnitKeys, displaced_by
 from engine.definitions.pipes import find_inverted_test
 from engine.definitions.settings import LoadedSettings
 from engine.definitions.tables import given
@@ -20,19 +20,13 @@ _HIGHEST_OWN_CODE = 125
 
 
 def overlay(lower: DefaultKeys, upper: DefaultKeys) -> JobKeys:
-    """Let the keys of `upper` beat those of `lower`. Only `env` is merged, name by name.
-
-    `codes` and the thresholds are two ways to say one thing, so either way beats the other.
-    """
-    merged = cast(JobKeys, lower | upper)
-    if "codes" in upper:
-        merged.pop("fail_above", None)
-        merged.pop("warn_above", None)
-    elif "fail_above" in upper or "warn_above" in upper:
-        merged.pop("codes", None)
+    """Let the keys of `upper` beat those of `lower`. Only `env` is merged, name by name."""
+    merged: dict[str, Any] = {**lower, **upper}
+    for key in displaced_by(upper):
+        merged.pop(key, None)
     if "env" in lower and "env" in upper:
         merged["env"] = lower["env"] | upper["env"]
-    return merged
+    return cast(JobKeys, merged)
 
 
 def template_name(keys: UnitKeys, defaults: DefaultKeys) -> str:

@@ -6,6 +6,7 @@ the model supplies the default. Rules that span several keys are with the code t
 model. docs/reference.md says what each key means, and a test keeps it complete.
 """
 
+from collections.abc import Container
 from typing import Annotated, Any, Required
 
 from pydantic import AfterValidator, ConfigDict, Field, StrictBool, StrictInt, with_config
@@ -130,6 +131,18 @@ class DefaultKeys(Table, total=False):
     max_memory: Size
     max_silence: PositiveDuration
     min_duration: PositiveDuration
+
+
+def displaced_by(upper: Container[str]) -> tuple[str, ...]:
+    """The keys of a job that these put out of force, when they are laid over other keys.
+
+    `codes` and the thresholds are two ways to say one thing, so either way beats the other.
+    """
+    if "codes" in upper:
+        return ("warn_above", "fail_above")
+    if "warn_above" in upper or "fail_above" in upper:
+        return ("codes",)
+    return ()
 
 
 class JobKeys(DefaultKeys, total=False):

@@ -7,11 +7,10 @@ The merged table is then checked as one file would be, so a profile may give a p
 from typing import Any
 
 from engine.definitions.document import Document
+from engine.definitions.keys import displaced_by
 from engine.definitions.lines import KeyPath
 
 _Table = dict[str, Any]
-
-_THRESHOLDS = ("warn_above", "fail_above")
 
 
 class Overlaid(Document):
@@ -37,7 +36,7 @@ class Overlaid(Document):
 
 
 def _merged(lower: _Table, upper: _Table, keys: KeyPath) -> _Table:
-    displaced = _displaced(upper, keys)
+    displaced = displaced_by(upper) if _holds_job_keys(keys) else ()
     merged = {key: value for key, value in lower.items() if key not in displaced}
     for key, value in upper.items():
         if _are_merged(merged.get(key), value, (*keys, key)):
@@ -52,15 +51,6 @@ def _are_merged(lower: object, upper: object, keys: KeyPath) -> bool:
     is_secret = _holds_job_keys(keys[:-2]) and keys[-2] == "secrets"
     is_one_value = keys == ("notify",) or is_secret
     return isinstance(lower, dict) and isinstance(upper, dict) and not is_one_value
-
-
-def _displaced(upper: _Table, keys: KeyPath) -> tuple[str, ...]:
-    """`codes` and the thresholds are two ways to say one thing, so either way beats the other."""
-    if not _holds_job_keys(keys):
-        return ()
-    if "codes" in upper:
-        return _THRESHOLDS
-    return ("codes",) if upper.keys() & _THRESHOLDS else ()
 
 
 def _holds_job_keys(keys: KeyPath) -> bool:
