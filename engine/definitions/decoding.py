@@ -9,7 +9,7 @@ Files of jobnet's own are always UTF-8, and do not come through here.
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from charset_normalizer import from_bytes
@@ -31,7 +31,6 @@ class UnclearEncoding(ValueError):
     """The bytes have no reading, or several that differ. The caller adds the file and the cure."""
 
     def __init__(self, readings: Sequence[Reading]) -> None:
-        self.readings = readings
         names = sorted(reading.encoding.replace("_", "-") for reading in readings)
         if names:
             super().__init__(f"this could be {' or '.join(names)}, which read differently")
@@ -55,21 +54,9 @@ def plausible_readings(
     return [Reading(match.encoding, str(match).removeprefix("\ufeff")) for match in matches]
 
 
-def decode(
-    content: bytes,
-    encodings: Sequence[str] = UNICODE_OR_JAPANESE,
-    *,
-    what_matters: Callable[[str], object] = str,
-) -> Reading:
-    """Return the reading of `content`, or raise `UnclearEncoding`.
-
-    `what_matters` takes from a text the part that the caller will use, such as its dates.
-    Readings that differ only elsewhere count as one. By default all of the text matters.
-    """
+def decode(content: bytes, encodings: Sequence[str] = UNICODE_OR_JAPANESE) -> Reading:
+    """Return the reading of `content`, or raise `UnclearEncoding`."""
     readings = plausible_readings(content, encodings)
-    if not readings:
+    if len({reading.text for reading in readings}) != 1:
         raise UnclearEncoding(readings)
-    first, *others = readings
-    if any(what_matters(other.text) != what_matters(first.text) for other in others):
-        raise UnclearEncoding(readings)
-    return first
+    return readings[0]

@@ -1,13 +1,6 @@
-import re
-
 import pytest
 
-from engine.definitions.decoding import (
-    UNICODE_JAPANESE_OR_WESTERN,
-    UnclearEncoding,
-    decode,
-    plausible_readings,
-)
+from engine.definitions.decoding import UnclearEncoding, decode, plausible_readings
 
 KANA = "2027-01-04,ｷｭｳﾖ\n"
 
@@ -31,12 +24,6 @@ def test_readings_that_differ_are_refused():
 def test_bytes_without_a_reading_are_refused():
     with pytest.raises(UnclearEncoding, match="not text"):
         decode(b"\x81\x20\xff\x81")
-
-
-def test_readings_may_differ_in_what_does_not_matter():
-    dates = re.compile("[0-9-]{10}").findall
-    reading = decode(KANA.encode("cp932"), UNICODE_JAPANESE_OR_WESTERN, what_matters=dates)
-    assert dates(reading.text) == ["2027-01-04"]
 
 
 def test_all_readings_can_be_had():

@@ -93,7 +93,6 @@ _MAKING_TABLES = 0x6A6F626E6574  # the key of an advisory lock: "jobnet"
 class Head(NamedTuple):
     estate: str
     format: int
-    commits: int
 
 
 def require_writable(connection: Connection) -> None:
@@ -108,7 +107,7 @@ def require_writable(connection: Connection) -> None:
 def read_head(connection: Connection) -> Head | None:
     """None if the database has no state. Raises `Refusal` for one of a newer release."""
     try:
-        (row,) = connection.ask("SELECT estate, format, commits FROM jobnet_head")
+        (row,) = connection.ask("SELECT estate, format FROM jobnet_head")
     except NoTables:
         return None
     head = Head(*row)
