@@ -214,7 +214,7 @@ class Because(Enum):
     START_IS = "{start} {status}"
     START_NOT_RUN = "{start} has not run"
     WOULD_WAIT = "as things stand, it would wait for {what}: {lack}"
-    MORE_LACKING = "{count} more are lacking"
+    MORE_LACKING = "{count} more lacking"
 
     # Deadlines.
     NOT_STARTED_BY = "not started by {time}"

@@ -70,6 +70,11 @@ class Catalog:
         """Whether it looks for changes by itself."""
         return self._loop.lookup.settings.reload == "auto"
 
+    @property
+    def waits_for_settings(self) -> bool:
+        """Whether not even the last good settings can be read, as their holiday list is broken."""
+        return self._reader.shared is None and bool(self._reader.settings_mistakes)
+
     async def run(self) -> None:
         with self._notifier.subscribe() as subscription:
             while True:
@@ -115,7 +120,7 @@ class Catalog:
 
     def is_pending(self, name: str) -> bool:
         """Whether a jobnet's file is new, or it or the settings have a change not yet in force."""
-        if self._reader.have_settings_changed():
+        if self._reader.have_settings_changed() or self.waits_for_settings:
             return True
         if name in self._reader.sources and name not in self._mistakes:
             return True
@@ -154,7 +159,7 @@ class Catalog:
         findings = await _in_thread(self._look_and_list, look)
         self._is_unsettled = findings.is_unsettled
         self._supervisor.report("folder", findings.unreadable)
-        await self._put_in_force(findings)
+        await self._put_in_force(findings, look)
 
     def _look_and_list(self, look: Look) -> Findings:
         findings = self._reader.look(look)
@@ -163,7 +168,7 @@ class Catalog:
         self._watched = _Watched(folders, len(files))
         return findings
 
-    async def _put_in_force(self, findings: Findings) -> None:
+    async def _put_in_force(self, findings: Findings, look: Look) -> None:
         if not findings.has_news:
             return
         reader = self._reader
@@ -171,6 +176,8 @@ class Catalog:
         settings = findings.settings.settings if findings.settings else lookup.settings
         digests = lookup.digests()
         news = await _in_thread(self._news, findings, settings, digests)
+        if self.waits_for_settings:  # their one problem speaks for all jobnets
+            news.leave_out(look.in_force)
         for number, files in enumerate(news.inputs(defined=set(digests))):
             if number > 0:
                 await trio.sleep(_BETWEEN_PORTIONS)
@@ -204,8 +211,11 @@ class Catalog:
         return News(self._general_news(findings, secrets), readings, errors, reader.sources)
 
     def _general_news(self, findings: Findings, secrets: set[str]) -> FilesRead:
+        settings_error = summary(self._reader.settings_mistakes)
+        if self.waits_for_settings:
+            settings_error += "\nno edit of any jobnet comes into force until that is mended"
         files = FilesRead(
-            settings_error=summary(self._reader.settings_mistakes),
+            settings_error=settings_error,
             missing=tuple(findings.gone),
             secret_names=frozenset(secrets),
         )

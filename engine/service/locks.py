@@ -49,6 +49,7 @@ _OWN_FILES = (
     "spool",
     "tickets",
     "launches*",
+    "readings.*",
     "replica",
     "socket",
     "probe",

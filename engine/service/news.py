@@ -4,7 +4,7 @@ Usually that is one input, so a deployment comes into force at one moment. Hundr
 definitions would hold up every start, so those come in portions, with the settings in the first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -24,6 +24,10 @@ class News:
     readings: dict[str, Reading] = field(default_factory=dict)
     errors: dict[str, str] = field(default_factory=dict)  # of some of those
     sources: dict[str, Sources] = field(default_factory=dict)
+
+    def leave_out(self, names: Iterable[str]) -> None:
+        for name in names:
+            self.readings.pop(name, None)
 
     def inputs(self, defined: set[str]) -> Iterator[FilesRead]:
         """`defined` has the jobnets that have had a definition already."""

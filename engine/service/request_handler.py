@@ -198,7 +198,10 @@ class ActiveRequests(RequestHandler):
                     raise Refusal(
                         f"{_CHANGED}, and reload is manual; `jobnet reload` puts that in force"
                     )
-                await catalog.read_one(parse_target(command.target).jobnet)
+                name = parse_target(command.target).jobnet
+                await catalog.read_one(name)
+                if catalog.waits_for_settings:
+                    raise BadDefinition(catalog.mistakes(name))
 
     async def _rename(self, given: CommandGiven, command: Rename) -> CommandResult:
         """The file is renamed first, and renamed back if the history cannot follow."""

@@ -153,6 +153,26 @@ def test_settings_that_go_missing_or_empty_stay_in_force(site, text):
     assert row(site).timezone == "UTC" and not site.faults()
 
 
+def test_a_broken_holiday_list_is_one_problem_after_a_restart(site):
+    holidays = site.folder / "holidays.csv"
+    holidays.write_text("2028-12-25\n")
+    site.write("_settings", 'calendars.bank.closed_file = "holidays.csv"')
+    for name in ("net", "other"):
+        site.write(name, job("old"))
+    site.serve().stop()
+    holidays.write_text("2028-12-25\n#REF!\n")
+    site.write("net", job("new"))
+    site.serve()
+    (problem,) = site.problems()
+    assert "holidays.csv:2" in problem.reason and "no edit of any jobnet" in problem.reason
+    assert "not in force yet" in site.jobnet("start", "net", "--wait").stderr
+    assert "holidays.csv:2" in site.jobnet("rerun", "net", "--all", "--current", code=2).stderr
+    assert row(site).description == "old"
+    holidays.write_text("2028-12-25\n")
+    site.tell(Reload())
+    assert row(site).description == "new" and not site.problems()
+
+
 def test_a_file_that_is_open_and_half_written_as_the_engine_starts_waits(site):
     known = site.write("net", job("old"))
     site.serve().stop()

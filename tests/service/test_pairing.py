@@ -15,6 +15,7 @@ from engine.api.queries import GetBoard
 from engine.model.commands import Start
 from engine.model.errors import Misuse, Refusal
 from engine.service import locks
+from engine.service.readings import save_readings
 from tests.harness import gate, until
 
 NET = 'jobs.a.run = "true"'
@@ -287,6 +288,14 @@ def test_a_folder_that_holds_other_things_is_no_state(folder, state, name, mode)
     assert sorted(state.rglob("*")) == before
     assert file.read_text() == "mine"
     assert state.stat().st_mode & 0o777 == mode
+
+
+def test_a_large_state_is_still_one_when_its_lock_file_has_been_cleaned_away(site):
+    site.write("net", 'jobs.a.run = "true"')
+    site.serve().stop()
+    save_readings(site.state, "", {})
+    (site.state / "engine.lock").unlink()
+    assert site.serve().ended(site.start("net")).status == "succeeded"
 
 
 def test_a_new_file_system_is_a_state_and_a_backup_in_it_is_no_hindrance(folder, state):
