@@ -159,7 +159,7 @@ class Catalog:
         findings = await _in_thread(self._look_and_list, look)
         self._is_unsettled = findings.is_unsettled
         self._supervisor.report("folder", findings.unreadable)
-        await self._put_in_force(findings, look)
+        await self._put_in_force(findings)
 
     def _look_and_list(self, look: Look) -> Findings:
         findings = self._reader.look(look)
@@ -168,7 +168,7 @@ class Catalog:
         self._watched = _Watched(folders, len(files))
         return findings
 
-    async def _put_in_force(self, findings: Findings, look: Look) -> None:
+    async def _put_in_force(self, findings: Findings) -> None:
         if not findings.has_news:
             return
         reader = self._reader
@@ -177,7 +177,7 @@ class Catalog:
         digests = lookup.digests()
         news = await _in_thread(self._news, findings, settings, digests)
         if self.waits_for_settings:  # their one problem speaks for all jobnets
-            news.leave_out(look.in_force)
+            news.leave_out(lookup.digests_without_errors())
         for number, files in enumerate(news.inputs(defined=set(digests))):
             if number > 0:
                 await trio.sleep(_BETWEEN_PORTIONS)
