@@ -46,7 +46,7 @@ class Header(TypedDict, total=False):
     start: str
     began: float  # on the monotonic clock
     job: int  # the pid of the job's own process
-    job_start: str
+    job_start: str  # its start time or a moment later, when the pid was still its own
     stuck: str  # why a kill or a timeout has not taken effect
 
 

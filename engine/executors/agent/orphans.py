@@ -43,7 +43,9 @@ class Orphan:
         self._start_times: dict[int, str] = {}  # by pid, of those that are known to be the job's
         self._knows_own_process = "job" in header
         if self._knows_own_process:
-            self._start_times[header["job"]] = header["job_start"]
+            start = processes.start_time(header["job"])
+            if processes.had_started_by(start, header["job_start"]):
+                self._start_times[header["job"]] = start
 
     def is_alive(self, is_stopping: bool) -> bool:
         """As always, a job ends with its own process unless it is being stopped."""

@@ -15,6 +15,7 @@ from typing import Iterable, NamedTuple
 
 PAGE = os.sysconf("SC_PAGE_SIZE")
 _TICKS_A_SECOND = os.sysconf("SC_CLK_TCK")
+_NANO = 10**9
 _WHOLE_PROCESS_CLOCK = 2  # as clock_getcpuclockid(3) makes a clock's id, which Python lacks
 _SIZE_LINE = re.compile(rb"^(\w+): +(\d+) kB$", re.MULTILINE)
 
@@ -49,6 +50,16 @@ def start_time(pid: int) -> str:
     if not fields or fields[_STATE] == b"Z":
         return ""
     return fields[_START_TIME].decode()
+
+
+def present_time() -> str:
+    """Now, as `start_time` counts. Whatever is given a pid later has no earlier start time."""
+    return str(time.clock_gettime_ns(time.CLOCK_BOOTTIME) * _TICKS_A_SECOND // _NANO)
+
+
+def had_started_by(start: str, instant: str) -> bool:
+    """Both are as `start_time` gives them, and so may be empty."""
+    return bool(start and instant) and int(start) <= int(instant)
 
 
 def children(pid: int) -> list[int]:

@@ -65,7 +65,7 @@ class RunningJob:
         """Wait for the job's end, and stop it at a kill or at one of its limits."""
         request = self._request
         header["job"] = self._pid
-        header["job_start"] = processes.start_time(self._pid)
+        header["job_start"] = processes.present_time()  # to read its own would cost much more
         claim.update_header(header)
 
         deadline = request.deadline(began=time.monotonic())
