@@ -6,7 +6,7 @@ generation is played alone, from wherever it stands, in a scheduler of its own.
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 from typing import NamedTuple, assert_never
@@ -158,6 +158,7 @@ class _Stage:
 
     def run(self, max_steps: int) -> Played:
         reconsider(self._flow, ROOT)  # its holds may have been lifted
+        self._decide(self._flow.running_units())
         cue: _Cue | None = _Cue(self._world.now, 0, Resumed())
         for _ in range(max_steps):
             if cue is None:
@@ -218,7 +219,11 @@ class _Stage:
             self._played.attempts[ended.unit].append(ended.attempt)
         for effect in changes.effects:
             self._perform(effect)
-        for unit in self._flow.graph.approvals:
+        self._decide(key.unit for key in changes.units)
+
+    def _decide(self, units: Iterable[UnitId]) -> None:
+        """Have each of these approved in its time, if it is an approval that waits."""
+        for unit in sorted(unit for unit in units if unit in self._flow.graph.approvals):
             is_new = self._flow.is_running(unit) and self._flow.key(unit) not in self._asked
             if is_new and not self._never_comes(unit):
                 self._asked.add(self._flow.key(unit))

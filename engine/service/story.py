@@ -8,6 +8,7 @@ import logging
 from collections import defaultdict
 
 from engine.core.changes import Changes
+from engine.core.flow.graph import ROOT
 from engine.core.inputs import FilesRead, Input, Tick
 from engine.core.lookup import Lookup
 from engine.model.effects import AttemptKey, KillJob
@@ -23,7 +24,7 @@ _MOST_UNITS = 20
 def log_input(lookup: Lookup, input: Input, changes: Changes) -> None:
     changed: defaultdict[int, dict[UnitId, UnitState]] = defaultdict(dict)
     for generation_id, stored in changes.generations.items():
-        changed[generation_id][0] = stored.root
+        changed[generation_id][ROOT] = stored.root
     for key, state in changes.units.items():
         changed[key.generation][key.unit] = state
     if not changed and not isinstance(input, Tick):

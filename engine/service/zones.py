@@ -24,13 +24,11 @@ _EVERY = 2.0
 
 def _zone_folders() -> list[str]:
     """Where `zoneinfo` looks: in the system's folders, and then in the tzdata package."""
+    folders = list(zoneinfo.TZPATH)
     package = importlib.util.find_spec("tzdata")
-    in_package = (
-        [os.path.join(os.path.dirname(package.origin), "zoneinfo")]
-        if package and package.origin
-        else []
-    )
-    return [*zoneinfo.TZPATH, *in_package]
+    if package and package.origin:
+        folders.append(os.path.join(os.path.dirname(package.origin), "zoneinfo"))
+    return folders
 
 
 def _machine_zone_file() -> Path:

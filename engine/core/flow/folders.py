@@ -75,9 +75,10 @@ def _origin(flow: Flow, name: str, path: str) -> tuple[str, int]:
     """The folder from which a variable's path was found, or none; and the levels up from it."""
     if not flow.records.engine.folders:
         return "", 0
-    known = [flow.world.identity.folder, flow.generation.folder, *_served_folders(flow)]
+    folders = (flow.world.identity.folder, flow.generation.folder, *_served_folders(flow))
+    known = [folder for folder in folders if folder]
     for levels in sorted(_path_variables(flow.graph.shared).get(name, ())):
-        fitting = [each for each in known if each and path.startswith(start_of(each, levels))]
+        fitting = [folder for folder in known if path.startswith(start_of(folder, levels))]
         if fitting:
             return max(fitting, key=len), levels  # one engine's may lie inside another's
     return "", 0

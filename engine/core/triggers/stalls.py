@@ -230,7 +230,9 @@ class _Look:
         generation = flow.generation
         queue = self._registry.queues[self._name]
         is_queued = generation.id in queue.queued or generation.behind_failure
-        if not is_queued or generation.queued_since is None or _is_under_a_limit(flow, ROOT, True):
+        if not is_queued or generation.queued_since is None:
+            return NO_REASON
+        if _is_under_a_limit(flow, ROOT, is_queued=True):
             return NO_REASON
         if not self._has_waited(max(generation.queued_since, queue.last_end), self._patience):
             return NO_REASON
@@ -252,7 +254,7 @@ class _Look:
         if self._registry.engine.frozen:
             return self._at_freeze(flow, unit, since)
         # A job's own timeout begins only with its attempt, so it would never end this wait.
-        if _is_under_a_limit(flow, unit, True):
+        if _is_under_a_limit(flow, unit, is_queued=True):
             return NO_REASON
         obstacle = self._watch.occupancy.obstacle(demand_of(flow, unit))
         cause = obstacle.reason
@@ -373,7 +375,7 @@ def _first_waiting(queue: JobnetQueue) -> list[Flow]:
     return [flow for flow in firsts if flow]
 
 
-def _is_under_a_limit(flow: Flow, unit: UnitId, is_queued: bool = False) -> bool:
+def _is_under_a_limit(flow: Flow, unit: UnitId, *, is_queued: bool = False) -> bool:
     """Whether a timeout or a deadline will raise the alarm, if this takes too long."""
     for level in flow.graph.lineage(unit):
         definition = flow.graph.units[level]
