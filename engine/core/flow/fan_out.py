@@ -110,10 +110,10 @@ def _take(flow: Flow, unit: UnitId, values: Sequence[str], source: str) -> None:
     if new:
         batches += (Batch(first_new, flow.records.take_ids(len(new) * size_of_copy), new),)
     listing = flow.edit(unit).listing = Listing(batches, tuple(values), earlier.readings + 1)
-    if earlier.batches:
-        flow.regrow()
-    elif new:
+    if new and not earlier.batches:
         flow.add_copies(unit, batches[0], names_by_value(listing))
+    elif listing.values != earlier.values:  # this costs as much as the whole generation has units
+        flow.regrow()
     _prepare(flow, unit, range(first_new, len(flow.graph.units)))
     flow.agenda.append(unit)
 

@@ -171,6 +171,17 @@ def test_a_rerun_from_before_it_reads_the_list_afresh_and_a_value_keeps_its_copy
     assert (sim.view("net").status, sim.problems()) == ("succeeded", [])
 
 
+def test_a_list_that_is_read_afresh_and_is_the_same_costs_no_new_graph(sim):
+    fan_out(sim, "a\nb")
+    sim.finish_all()
+    sim.do(Rerun(target="net/list"))
+    (flow,) = sim.registry.flows.values()
+    graph = flow.graph
+    sim.ran()
+    sim.finish("net/list", STORES="a\nb")
+    assert sim.ran() == ["load/a", "load/b"] and flow.graph is graph
+
+
 def test_a_copy_of_an_unread_list_cannot_be_rerun_alone(sim):
     fan_out(sim, "a")
     sim.finish_all()
