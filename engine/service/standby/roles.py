@@ -8,7 +8,7 @@ from functools import partial
 import trio
 
 from engine.api.folders import Folders
-from engine.core.history import StoreError
+from engine.core.history import StoreDamaged, StoreError
 from engine.definitions.folder import load_settings
 from engine.definitions.root_files import root_files
 from engine.model.addresses import DatabaseSetting
@@ -102,9 +102,13 @@ class _Roles:
     async def take_turns(self) -> None:
         term = None
         while self._goes_on:
-            term = await self._stand_by(was_active=term is not None)
-            if term:
-                await self._lead(term)
+            try:
+                term = await self._stand_by(was_active=term is not None)
+                if term:
+                    await self._lead(term)
+            except StoreDamaged:  # met as a stint loads the state
+                log.error("the cache is damaged, and is made anew from the database")
+                self.membership.site.discard_cache()
 
     async def _stand_by(self, was_active: bool) -> Term | None:
         stints: list[StandbyStint] = []

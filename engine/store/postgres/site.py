@@ -78,7 +78,7 @@ class Site:
                     check(Reader(cache.connection))
         except Refusal:
             if self.home is None:
-                self._discard_cache()
+                self.discard_cache()
             raise
         self.remember(head.estate)
 
@@ -114,7 +114,7 @@ class Site:
         """A cache that cannot be opened, or is of another format, is simply made anew."""
         with suppress(StoreDamaged):
             return Cache(open_cache(self.state))
-        self._discard_cache()
+        self.discard_cache()
         return Cache(open_cache(self.state))
 
     def _discard_cache_if_damaged(self) -> None:
@@ -125,9 +125,9 @@ class Site:
             with closing(open_cache(self.state)) as connection:
                 verify(connection)
         except StoreDamaged:
-            self._discard_cache()
+            self.discard_cache()
 
-    def _discard_cache(self) -> None:
+    def discard_cache(self) -> None:
         for path in self.state.glob(f"{CACHE}*"):
             path.unlink()
         self.has_own_commits = False

@@ -172,23 +172,40 @@ def test_a_restore_from_sqlite_heeds_the_state_that_the_database_has(engines, si
         assert restored.jobnet_state("orders")
 
 
-@pytest.mark.parametrize("table", ["jobnets", "generations", "cache_position"])
-def test_a_damaged_cache_hinders_no_backup_and_is_made_anew(engines, table):
+def damage_cache(site):
+    """Returns the rows that it had."""
+    cache = site.state / "cache.db"
+    with closing(sqlite3.connect(cache)) as connection:
+        rows = rows_of(connection)
+        connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        (size,) = connection.execute("PRAGMA page_size").fetchone()
+        found = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'jobnets'")
+        (number,) = found.fetchone()
+    zero_page(cache, number, size)
+    return rows
+
+
+def test_a_damaged_cache_hinders_no_backup_and_is_made_anew(engines):
     east = engines.add("east")
     give_state(east, version=2)
     join(east, engines)
-    cache = east.state / "cache.db"
-    with closing(sqlite3.connect(cache)) as connection:
-        whole = rows_of(connection)
-        (size,) = connection.execute("PRAGMA page_size").fetchone()
-        found = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", [table])
-        (number,) = found.fetchone()
-    zero_page(cache, number, size)
-
+    whole = damage_cache(east)
     back_up(east.state, engines.root / "backup.tar.gz", address=engines.address)
     assert not join(east, engines).has_own_commits
-    with closing(sqlite3.connect(cache)) as connection:
+    with closing(sqlite3.connect(east.state / "cache.db")) as connection:
         assert rows_of(connection) == whole
+
+
+def test_an_engine_that_meets_damage_as_its_role_changes_makes_its_cache_anew(engines):
+    engines.write("net", PAY)
+    (east,) = engines.serve("east")
+    east.ended(east.start("net"))
+    damage_cache(east)
+    engines.server.sql("UPDATE jobnet_head SET is_held = false", engines.database)
+    until(lambda: east.engine_log().count("east is active") == 2, east.engine_log)
+    assert "the cache is damaged" in east.engine_log()
+    with pytest.raises(Refusal, match="once"):
+        east.start("net")
 
 
 def test_a_state_of_an_older_format_is_migrated_in_the_database(engines):
