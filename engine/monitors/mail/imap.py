@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from engine.model.durations import DAY
+from engine.model.events import CursorParts
 from engine.monitors.mail.accounts import Account
 from engine.monitors.mail.mailbox import CLOCK_SLACK, Delivery
 
@@ -39,8 +40,8 @@ class ImapFolder:
         self.folders: list[str] = []
         self.gaps: list[str] = []
 
-    def position(self) -> Any:
-        return msgspec.to_builtins(self._position)
+    def take_cursor(self) -> tuple[dict[str, Any], CursorParts | None]:
+        return {"at": msgspec.to_builtins(self._position)}, None
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         return self._account.turn

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractAsyncContextManager
 from typing import Any, NamedTuple, Protocol
 
+from engine.model.events import CursorParts
+
 # Mail that is dated further ahead is old: it is from before the clock was set back.
 CLOCK_SLACK = 2.0
 
@@ -22,8 +24,8 @@ class Mailbox(Protocol):
     folders: list[str]  # in which a change means that mail may have come
     gaps: list[str]  # for the monitor to report and remove
 
-    def position(self) -> Any:
-        """JSON from which a new mailbox would go on."""
+    def take_cursor(self) -> tuple[dict[str, Any], CursorParts | None]:
+        """JSON from which a new mailbox would go on, and the parts that must be stored with it."""
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         """Must be held around each use of `deliveries`, as others may share the connection."""

@@ -1,6 +1,7 @@
 """A Maildir, which is only read. Its position is the list of the messages that are accounted for.
 
 A message keeps its name, up to the colon, when a reader moves it from new/ to cur/ or flags it.
+A long list is stored in parts, as a large folder's files are, so that one message costs one row.
 
 Where engines share the state, another machine's copy may still have a message that has gone here.
 So the newest of those stay in the list. Names begin with the time of delivery, and one name stands
@@ -17,7 +18,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from engine.monitors.context import Trouble
+from engine.model.events import CursorParts
+from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.files.parts import Entries, Parts
 from engine.monitors.mail.mailbox import CLOCK_SLACK, Delivery
 from engine.plain_files import open_regular
 
@@ -25,37 +28,45 @@ _COARSE = 0.01  # by how much a file's time stamp may lag the clock
 _MOST_GONE = 1000
 
 
-class _SharedPosition(Struct):
-    """An engine that is alone stores only the list."""
+class _Position(Struct, omit_defaults=True):
+    """State format 1 has only the list."""
 
-    seen: list[str]
+    seen: list[str] = []  # empty while the cursor has parts
     machine: str = ""
     forgotten: str = ""  # the last name that has left the list
+    absent_since: float | None = None  # when the wait began, if no Maildir has been there yet
 
 
 class Maildir:
-    def __init__(self, path: str, position: Any, since: float, machine: str = "") -> None:
+    def __init__(
+        self, path: str, cursor: Any, stored_parts: dict[int, Entries], context: MonitorContext
+    ) -> None:
+        position = cursor.get("at")
+        if isinstance(position, list):
+            position = {"seen": position}
+        stored = msgspec.convert(position or {}, _Position)
         self._path = os.path.normpath(path)
-        self._since = since - _COARSE
-        self._has_begun = position is not None
-        self._machine = machine
-        if not isinstance(position, dict):
-            position = {"seen": position or []}
-        stored = msgspec.convert(position, _SharedPosition)
-        self._seen = set(stored.seen)
+        self._since = stored.absent_since or context.since - _COARSE
+        self._has_begun = position is not None and stored.absent_since is None
+        self._machine = context.machine
+        self._seen: Entries = dict.fromkeys(stored.seen, "")  # only the keys say anything
+        self._parts = Parts(cursor.get("parts", ""), context.owner)
+        self._parts.load(stored_parts, self._seen, shelved={})
         self._listed_on = stored.machine
         self._forgotten = stored.forgotten
         self._missing: set[str] = set()  # seen ones that the last listing lacked
         self.folders = [os.path.dirname(self._path), self._path, os.path.join(self._path, "new")]
         self.gaps: list[str] = []
 
-    def position(self) -> Any:
+    def take_cursor(self) -> tuple[dict[str, Any], CursorParts | None]:
         if not self._has_begun:
-            return None
-        seen = sorted(self._seen)
-        if not self._machine:
-            return seen
-        return msgspec.to_builtins(_SharedPosition(seen, self._listed_on, self._forgotten))
+            return {"at": msgspec.to_builtins(_Position(absent_since=self._since))}, None
+        changed = self._parts.take_changes(self._seen, shelved={})
+        position = _Position(machine=self._listed_on, forgotten=self._forgotten)
+        if self._parts.name:
+            return {"at": msgspec.to_builtins(position), "parts": self._parts.name}, changed
+        position.seen = sorted(self._seen)
+        return {"at": msgspec.to_builtins(position)}, None
 
     def turn(self) -> AbstractAsyncContextManager[None]:
         return nullcontext()
@@ -63,20 +74,27 @@ class Maildir:
     def deliveries(self) -> Iterator[Delivery]:
         try:
             paths = self._list()
-            new = self._new_deliveries(paths or {})
+            if paths is None:  # it may yet be mounted, with mail from before the wait
+                return
+            new = self._new_deliveries(paths)
         except OSError as error:
             raise Trouble(f"cannot read the Maildir {self._path}: {error.strerror}") from None
-        if paths is not None:
-            # One listing can miss a message that is being flagged, so it takes two to forget one.
-            self._forget(self._missing - paths.keys())
-            self._missing = self._seen - paths.keys()
+        # One listing can miss a message that is being flagged, so it takes two to forget one.
+        self._forget(self._missing - paths.keys())
+        self._missing = self._seen.keys() - paths.keys()
         yield from sorted(new, key=lambda delivery: (delivery.time, delivery.key))
+
+    def _account_for(self, key: str) -> None:
+        self._seen[key] = ""
+        self._parts.note_files([key])
 
     def _forget(self, gone: set[str]) -> None:
         if self._machine:
             gone = set(sorted(gone)[:-_MOST_GONE])
             self._forgotten = max([self._forgotten, *gone])
-        self._seen -= gone
+        for key in gone:
+            del self._seen[key]
+        self._parts.note_files(gone)
 
     def _list(self) -> dict[str, str] | None:
         """The path of each message by its key, or None while there is no Maildir."""
@@ -91,13 +109,13 @@ class Maildir:
             for name in names:
                 if not name.startswith("."):
                     key, _, _ = name.partition(":")
-                    paths[key] = os.path.join(folder, name)
+                    paths[key] = f"{folder}/{name}"
         return paths
 
     def _new_deliveries(self, paths: dict[str, str]) -> list[Delivery]:
         """At the first listing, this also sets aside the mail from before the wait."""
         new = []
-        for key in paths.keys() - self._seen:
+        for key in paths.keys() - self._seen.keys():
             try:
                 delivery = self._delivery(key, paths[key])
             except FileNotFoundError:
@@ -107,7 +125,7 @@ class Maildir:
             if self._is_new(delivery, paths[key]):
                 new.append(delivery)
             else:
-                self._seen.add(key)
+                self._account_for(key)
         self._has_begun = True
         self._listed_on = self._machine
         return new
@@ -131,7 +149,7 @@ class Maildir:
             time=status.st_ctime if is_unread else status.st_mtime,
             size=status.st_size,
             load=partial(_load, path),
-            account_for=partial(self._seen.add, key),
+            account_for=partial(self._account_for, key),
         )
 
 

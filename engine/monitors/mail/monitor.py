@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os.path import normpath
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import trio
@@ -14,6 +15,7 @@ from engine.model.events import Mail, Occurrence, PathSpec, Sighting
 from engine.model.limits import MAX_VARIABLE_BYTES
 from engine.model.variables import UnusableValue, expand
 from engine.monitors.context import MonitorContext, Trouble
+from engine.monitors.files.parts import Entries
 from engine.monitors.mail import attachments
 from engine.monitors.mail.accounts import Accounts, Login
 from engine.monitors.mail.imap import ImapFolder
@@ -34,12 +36,14 @@ async def monitor_mail(source: Mail, context: MonitorContext, accounts: Accounts
     # A position means nothing in another mailbox, so the cursor names the one that it is for.
     url = context.portable(expand(source.url.text, context.variables))
     spelling = os.path.join(source.url.folder, url)
-    position = None
+    stored = {}
+    stored_parts = {}
     if context.cursor and _is_same_mailbox(context.portable(context.cursor["in"]), url, spelling):
-        position = context.cursor["at"]
+        stored = context.cursor
+        stored_parts = await context.parts_of_cursor()
     last_trouble = None
     with (
-        _open_mailbox(source, context, accounts, position) as mailbox,
+        _open_mailbox(source, context, accounts, stored, stored_parts) as mailbox,
         context.notifier.subscribe() as subscription,
     ):
         reader = _Reader(source, context, mailbox)
@@ -47,10 +51,11 @@ async def monitor_mail(source: Mail, context: MonitorContext, accounts: Accounts
             occurrences, trouble = await reader.read_batch()
             gap = "; ".join(mailbox.gaps)
             mailbox.gaps.clear()
-            cursor = {"in": spelling, "at": mailbox.position()}
-            if occurrences or gap or trouble != last_trouble or cursor != context.cursor:
+            cursor, parts = mailbox.take_cursor()
+            cursor["in"] = spelling
+            if occurrences or gap or parts or trouble != last_trouble or cursor != context.cursor:
                 last_trouble = trouble
-                await context.report(Sighting(cursor, occurrences, trouble, gap))
+                await context.report(Sighting(cursor, occurrences, trouble, gap, parts=parts))
             if occurrences and not context.repeats:
                 return  # so that no other message's attachments are saved
             if not reader.has_more:
@@ -78,12 +83,16 @@ def _is_same_mailbox(earlier: str, url: str, spelling: str) -> bool:
 
 @contextmanager
 def _open_mailbox(
-    source: Mail, context: MonitorContext, accounts: Accounts, position: object
+    source: Mail,
+    context: MonitorContext,
+    accounts: Accounts,
+    cursor: Any,
+    stored_parts: dict[int, Entries],
 ) -> Iterator[Mailbox]:
     maildir = _maildir_in(source.url.text)
     if maildir is not None:
         path = context.path(PathSpec(maildir, source.url.folder))
-        yield Maildir(path, position, context.since, context.machine)
+        yield Maildir(path, cursor, stored_parts, context)
         return
     url = expand(source.url.text, context.variables)
     try:
@@ -102,7 +111,7 @@ def _open_mailbox(
     )
     folder = unquote(parts.path.strip("/")) or "INBOX"
     with accounts.use(login, context.folder, context.environ) as account:
-        yield ImapFolder(account, folder, position, context.since)
+        yield ImapFolder(account, folder, cursor.get("at"), context.since)
 
 
 def _token_command(source: Mail, context: MonitorContext) -> tuple[str, ...]:

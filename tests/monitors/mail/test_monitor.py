@@ -1,10 +1,12 @@
 """Mail in a Maildir, and on a real Dovecot."""
 
+import mailbox
 import sys
 from pathlib import Path
 
 import pytest
 
+from engine.model.codec import encode
 from engine.model.events import PathSpec
 from engine.monitors.mail import accounts
 from tests.harness import until
@@ -28,6 +30,53 @@ def test_only_mail_that_arrives_counts_and_once_although_it_is_read(watch, maild
     }
     (tmp_path / "Maildir/new" / key).rename(tmp_path / "Maildir/cur" / f"{key}:2,S")
     assert (monitor.look(), monitor.look()) == ([], [])
+
+
+def test_a_message_stores_little_beside_many_old_ones(watch, maildir, tmp_path):
+    for number in range(500):
+        (tmp_path / f"Maildir/cur/{number}.old:2,S").touch()
+    monitor = watch()
+    assert monitor.look() == []
+    key = maildir.add(letter("new"))
+    assert monitor.look("subject") == ["new"]
+    [sighting] = monitor.sightings
+    assert len(encode([sighting.cursor, sighting.parts])) < 400
+    assert monitor.look() == []
+    assert key in str(monitor.parts)
+
+
+@live
+def test_a_message_that_has_gone_leaves_the_stored_parts(watch, maildir, tmp_path):
+    for number in range(300):
+        (tmp_path / f"Maildir/cur/{number}.old:2,S").touch()
+    monitor = watch()
+    monitor.look()
+    (tmp_path / "Maildir/cur/299.old:2,S").unlink()
+    assert monitor.look() == monitor.look() == []
+    assert "298.old" in str(monitor.parts)
+    assert "299.old" not in str(monitor.parts)
+
+
+@pytest.mark.parametrize("count", [0, 300])
+def test_a_cursor_of_state_format_1_is_taken_up(watch, maildir, tmp_path, count):
+    seen = [f"{number}.old" for number in range(count)]
+    for key in seen:
+        (tmp_path / "Maildir/new" / key).touch()
+    maildir.add(letter("unseen"))
+    monitor = watch()
+    monitor.cursor = {"in": "Maildir", "at": seen}
+    assert (monitor.look("subject"), monitor.look()) == (["unseen"], [])
+
+
+def test_old_mail_does_not_count_when_its_maildir_appears_late(watch, tmp_path):
+    unmounted = mailbox.Maildir(tmp_path / "unmounted")
+    unmounted.add(letter("old"))
+    monitor = watch()
+    assert monitor.look() == []
+    unmounted.add(letter("new"))
+    monitor.since += 3600  # as in the next period of a start condition
+    (tmp_path / "unmounted").rename(tmp_path / "Maildir")
+    assert (monitor.look("subject"), monitor.look()) == (["new"], [])
 
 
 @live
