@@ -8,7 +8,7 @@ variant, with ㈱ and ①. The WHATWG Encoding Standard records what each label 
 import email.policy
 import re
 from base64 import b64encode
-from email.errors import HeaderParseError
+from email.errors import HeaderParseError, InvalidBase64LengthDefect
 from email.header import decode_header
 from email.message import EmailMessage
 from email.utils import getaddresses
@@ -22,10 +22,15 @@ from engine.model.patterns import compile_pattern
 from engine.monitors.mail.attachments import Attachment, attachments_in
 
 _HEADER_CHARACTERS = 8192  # the standard parser takes more than linear time on a header
-_ENCODED_WORD = re.compile(r"=\?(?P<label>[\w.:-]+)(\*[\w-]+)?\?[bBqQ]\?[^?\s]+\?=", re.ASCII)
+_ENCODED_WORD = r"=\?[\w.:*-]+\?[bBqQ]\?[^?\r\n]+\?="
+_ENCODED_WORDS = re.compile(rf"{_ENCODED_WORD}(\s*{_ENCODED_WORD})*", re.ASCII)
+_FOLD_WITH_TAB = re.compile(r"\r?\n\t")
+_UNQUOTED_NAME = re.compile(r'(;\s*(?:file)?name=)([^";\s][^";]*)(?=;|$)', re.IGNORECASE)
 _LABEL_OF_PARAMETER = re.compile(r"(?<=\*=)[\w.:-]+(?=')")  # as in filename*=Shift_JIS''%90%BF
-# What bytes that could not be decoded leave behind. An escape is of an unknown ISO 2022 variant.
-_UNDECODED = re.compile("\ufffd|\x1b[$(]")
+# What bytes that could not be decoded leave behind. An escape or a shift is of an ISO 2022 variant.
+_UNDECODED = re.compile("\ufffd|\x1b[$(]|\x0e")
+_ASCII_LABELS = ("us-ascii", "ascii", "ansi_x3.4-1968")
+_ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
 _COMMENT = re.compile(r"\([^()]*\)")
 _LAST_BRACKETED_ADDRESS = re.compile(r"<([^<>\s]+@[^<>\s]+)>\s*$")
 
@@ -56,6 +61,8 @@ def content_if_it_fits(source: Mail, data: bytes) -> Content | None:
         if _rules_out(source.body, body, "body", doubts):
             return None
         attachments = list(attachments_in(message))
+        if source.save_to and any(map(_is_cut_short, message.walk())):
+            doubts.append("attachments")
     except OSError:  # no descriptor to load a codec with, which is no fault of the message
         raise
     except Exception as error:  # the standard parser raises all kinds on hostile input
@@ -75,8 +82,15 @@ def _rules_out(pattern: str, text: str, name: str, doubts: list[str]) -> bool:
     return True
 
 
+def _is_cut_short(part: EmailMessage) -> bool:
+    """Python notes this as it decodes a part, and then gives the undecoded text as its content."""
+    return any(isinstance(defect, InvalidBase64LengthDefect) for defect in part.defects)
+
+
 def _codec_name(label: str) -> str:
     """Python's name for what a label means. One that the table lacks is left for Python to know."""
+    if label.lower() in _ASCII_LABELS:  # cron and mail(1) say so of whatever a job has printed
+        return "utf-8"
     encoding = webencodings.lookup(label)
     if encoding is None or encoding.name in ("replacement", "x-user-defined"):
         return label
@@ -86,25 +100,31 @@ def _codec_name(label: str) -> str:
 
 
 class _Policy(email.policy.EmailPolicy):
-    """Shortens each header, and translates its labels, before the standard parser sees it."""
+    """Shortens and tidies each header, and translates its labels, for the standard parser."""
 
     def header_fetch_parse(self, name: str, value: str) -> Any:
-        value = value[:_HEADER_CHARACTERS]
-        value = _ENCODED_WORD.sub(_word_in_utf_8, value)
+        # Exchange begins a long value on the next line, and the parser would keep that space.
+        value = _FOLD_WITH_TAB.sub(" ", value[:_HEADER_CHARACTERS]).strip()
+        value = _ENCODED_WORDS.sub(_words_in_utf_8, value)
+        if name.lower() in ("content-type", "content-disposition"):
+            value = _UNQUOTED_NAME.sub(r'\1"\2"', value)  # or it would end at its first space
         value = _LABEL_OF_PARAMETER.sub(lambda label: _codec_name(label[0]), value)
         return super().header_fetch_parse(name, value)
 
 
-def _word_in_utf_8(word: re.Match[str]) -> str:
-    """Left to the standard parser, one unknown character could spoil the whole word."""
-    codec = _codec_name(word["label"])
+def _words_in_utf_8(words: re.Match[str]) -> str:
+    """Adjacent words are decoded together, since senders split them in the middle of a character.
+
+    Left to the standard parser, one unknown character could spoil a whole word.
+    """
+    text = ""
     try:
-        [(data, _)] = decode_header(word[0])
-        if codec != "utf-8":  # the parser mends UTF-8 that is split between two words
-            data = data.decode(codec, "replace").encode()
+        for data, label in decode_header(words[0]):
+            without_language, _, _ = (label or "").partition("*")
+            text += data.decode(_codec_name(without_language), "replace")
+        return f"=?utf-8?b?{b64encode(text.encode()).decode()}?="
     except (LookupError, ValueError, HeaderParseError):
-        return word[0]
-    return f"=?utf-8?b?{b64encode(data).decode()}?="
+        return words[0]
 
 
 def _sender(message: EmailMessage) -> str:
@@ -125,10 +145,28 @@ def _sender(message: EmailMessage) -> str:
     return addresses[0] if addresses else ""
 
 
-def _body(message: EmailMessage) -> str:
-    part = message.get_body(("plain", "html"))
-    if part is None:
+def _body(part: EmailMessage) -> str:
+    """The text that a mail program would show. Apple Mail splits it around each attachment."""
+    kind = part.get_content_type()
+    is_multipart = part.get_content_maintype() == "multipart"
+    if kind in _ENCRYPTED or (is_multipart and not part.is_multipart()):  # its boundary is wrong
+        return "\ufffd"
+    if part.is_attachment():
         return ""
+    if kind in ("text/plain", "text/html"):
+        return _text_of(part)
+    if not is_multipart:
+        return ""
+    inner = cast(list[EmailMessage], list(part.iter_parts()))
+    if kind == "multipart/alternative":
+        inner.sort(key=lambda version: version.get_content_type() != "text/plain")
+        return next((text for text in map(_body, inner) if text.strip()), "")
+    # A later part with a name is a file, also if it is to be shown inline.
+    pieces = inner[:1] + [piece for piece in inner[1:] if not piece.get_filename()]
+    return "\n".join(text for text in map(_body, pieces) if text)
+
+
+def _text_of(part: EmailMessage) -> str:
     data = cast(bytes, part.get_payload(decode=True) or b"")
     codec = _codec_name(part.get_content_charset("utf-8"))
     try:
@@ -137,7 +175,7 @@ def _body(message: EmailMessage) -> str:
         text = data[:MAX_LINE_BYTES].decode(errors="replace")
     if len(data) > MAX_LINE_BYTES:
         text = text.rstrip("\ufffd")  # the cut may have split a character
-    return _clean(text).replace("\r\n", "\n").rstrip("\n")
+    return _clean(text).removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n")
 
 
 def _clean(text: str) -> str:

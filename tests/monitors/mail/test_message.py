@@ -75,3 +75,81 @@ def test_one_unknown_character_spoils_no_others():
 )
 def test_the_sender_is_the_address(written, address):
     assert read(f"From: {written}\n\n".encode()).sender == address
+
+
+def word(label, data):
+    return f"=?{label}?B?{b64encode(data).decode()}?="
+
+
+def multipart(kind, *parts):
+    pieces = "".join(f"--x\n{part}\n" for part in parts)
+    return f"Content-Type: multipart/{kind}; boundary=x\n\n{pieces}--x--\n".encode()
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "\r\n Daily statement",
+        " Daily\r\n\tstatement ",
+        "\r\n =?utf-8*en?Q?Daily_statement?=",
+        " =?Windows-31J?Q?Daily statement?=",
+    ],
+)
+def test_a_subject_reads_the_same_however_it_is_folded(written):
+    assert read(f"Subject:{written}\r\n\r\n".encode()).subject == "Daily statement"
+
+
+@pytest.mark.parametrize("label", ["utf-8", "shift_jis", "iso-2022-jp"])
+def test_a_character_may_be_split_between_two_words(label):
+    data = "請求書です".encode(label)
+    subject = f"{word(label, data[:7])}\n {word(label, data[7:])}"
+    assert read(f"Subject: {subject}\n\n".encode()).subject == "請求書です"
+
+
+@pytest.mark.parametrize(
+    ("data", "body"),
+    [
+        ("Content-Type: text/plain; charset=ANSI_X3.4-1968\n\nMüller".encode(), "Müller"),
+        ("\n\ufeffpaid".encode(), "paid"),
+        (multipart("mixed", "\n1", "Content-Type: image/png; name=a\n\nP", "\n2"), "1\n2"),
+        (
+            multipart(
+                "mixed", "Content-Type: text/html\n\n1", "Content-Type: text/plain; name=a\n\n2"
+            ),
+            "1",
+        ),
+        (multipart("alternative", "Content-Type: text/html\n\n<p>1", "\n1"), "1"),
+        (multipart("alternative", "\n ", "Content-Type: text/html\n\n<p>1"), "<p>1"),
+    ],
+)
+def test_the_body_is_what_a_mail_program_shows(data, body):
+    assert read(data).body == body
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"Content-Type: application/pkcs7-mime\n\nsecret",
+        b"Content-Type: multipart/mixed; boundary=y\n\n--x\n\ntext\n--x--",
+        b"Content-Type: text/plain; charset=iso-2022-jp\n\n\x0e>2\x0f",
+    ],
+)
+def test_a_body_that_cannot_be_opened_is_not_passed_over_in_silence(data):
+    with pytest.raises(UnreadableMessage, match="its body cannot be read in full"):
+        read(data, body="ｾｲ")
+
+
+def attached(name="a", encoding="base64", content="MSwy"):
+    headers = f"Content-Disposition: attachment; filename={name}\nContent-Transfer-Encoding:"
+    return multipart("mixed", f"{headers} {encoding}\n\n{content}")
+
+
+@pytest.mark.parametrize("name", ["請求 1.csv", word("utf-8", "請求 1.csv".encode())])
+@pytest.mark.parametrize("encoding", ["base64 ", "\n base64"])
+def test_an_attachment_from_a_careless_script_arrives_whole(name, encoding):
+    assert read(attached(name, encoding)).attachments == [("請求 1.csv", b"1,2")]
+
+
+def test_an_attachment_that_cannot_be_decoded_is_not_saved_as_its_code():
+    with pytest.raises(UnreadableMessage, match="its attachments cannot be read in full"):
+        read(attached(content="MSwyL"), save_to=PathSpec("saved"))
