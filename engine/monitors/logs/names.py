@@ -9,8 +9,10 @@ _ARCHIVE_ENDINGS = (
     *(".gz", ".bz2", ".xz", ".zst", ".zstd", ".lz4", ".lzo", ".lz", ".lzma", ".Z", ".zip"),
     ".br",
 )
-_START_OF_NUMBER = re.compile(r"[._-](?=[0-9])")
-_NUMBER_AND_EXTENSION = re.compile(r"[0-9][0-9._T:-]*(?P<extension>\.[A-Za-z]\w*)?")
+# Only a whole date needs no separator, since app2.log is no rotation of app.log.
+_START_OF_NUMBER = re.compile(r"(__|[._-])(?=[0-9])|(?<=[A-Za-z])(?=[0-9]{8})")
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_NUMBER_AND_EXTENSION = re.compile(rf"[0-9]([0-9._TZ:+-]|{_MONTH})*(?P<extension>\.[A-Za-z]\w*)?")
 _ADDED_EXTENSIONS = (None, ".log", ".old", ".txt")  # by logrotate's `addextension`
 
 

@@ -1,5 +1,6 @@
 """Reads the new lines of logs whose files have been located, and moves their tracks past them."""
 
+import codecs
 import time
 from dataclasses import dataclass
 from functools import partial
@@ -12,7 +13,7 @@ from engine.monitors.logs import event_log
 from engine.monitors.logs.lines import Findings, LineEncoding, LineMatcher, Matcher, search_lines
 from engine.monitors.logs.reporting import Reporter
 from engine.monitors.logs.state import Located, Memory
-from engine.monitors.logs.tracks import LogReader, Moved, Reading, Track
+from engine.monitors.logs.tracks import LogReader, Moved, Reading, Track, Unreadable
 from engine.monitors.scanning import Scan
 from engine.monitors.threads import in_thread
 
@@ -72,7 +73,7 @@ class TrackReader:
         end = len(reading.data)
         if start + end < track.offset:
             raise Moved
-        encoding = LineEncoding(self.source.encoding, reading.head)
+        encoding = self._encoding_of(track, reading)
         line_start = encoding.after_last_newline(reading.data, 0, end)
         if track.newlines_back > 1 and line_start == end:
             line_start = encoding.after_last_newline(reading.data, 0, max(0, end - encoding.width))
@@ -98,7 +99,7 @@ class TrackReader:
         )
         if not (is_as_surveyed and reading.continues(track)):
             raise Moved
-        encoding = LineEncoding(self.source.encoding, reading.head)
+        encoding = self._encoding_of(track, reading)
         is_end = len(reading.data) < wanted
         enough = self.reporter.room
         search = partial(
@@ -138,6 +139,14 @@ class TrackReader:
         if reading.damage:
             self.memory.gaps.append(f"lines in {track.path} are missed: {reading.damage}")
         return None
+
+    def _encoding_of(self, track: Track, reading: Reading) -> LineEncoding:
+        """PowerShell writes UTF-16, in which no line would ever match. Its lines wait unread."""
+        encoding = LineEncoding(self.source.encoding, reading.head)
+        is_utf_16 = reading.head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if is_utf_16 and encoding.width == 1:
+            raise Unreadable(f'{track.log} is in UTF-16; write encoding = "utf-16"')
+        return encoding
 
     def _times(
         self, track: Track, reading: Reading, is_newest_line: bool

@@ -29,6 +29,7 @@ from engine.monitors.logs.pins import Whereabouts
 from engine.monitors.logs.state import Located, LogSet, Memory
 from engine.monitors.logs.surroundings import File, Neighbours, Surroundings
 from engine.monitors.logs.tracks import Cursor, LogReader, Moved, Track, Unreadable
+from engine.monitors.logs.trimming import skip_kept_lines
 from engine.monitors.scanning import NANO
 from engine.monitors.threads import in_thread
 
@@ -80,16 +81,17 @@ class Survey:
             self._memory.read_through.pop(track, None)
 
     async def _survey(self, is_first: bool) -> None:
-        tracks = self._cursor.tracks
+        tracks = list(self._cursor.tracks)
         for track in tracks:
             self._by_log[track.log].append(track)
-        for track in list(tracks):
+        for track in tracks:
             try:
                 await self._follow(track)
             except Unreadable as error:  # the other logs go on
                 self.trouble = str(error)
                 self._memory.read_through.pop(track, None)
         self._add_new_logs()
+        await skip_kept_lines(tracks, self.located, self._reader)
         await self._note_heads()
         for logs in self._sets:
             for folder in self._folders_to_search(logs):

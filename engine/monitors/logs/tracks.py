@@ -14,13 +14,13 @@ from engine.monitors.agent import log_probe
 from engine.monitors.context import MonitorContext, Trouble
 from engine.monitors.scanning import Identity, Stamp
 
-_CHECKED_BYTES = log_probe.HEAD_BYTES
+CHECKED_BYTES = log_probe.HEAD_BYTES
 # Compressed text can only be unpacked from its start, so much of it is fetched at a time.
 _READ_AHEAD_BYTES = 2**24
 
 
 class Checksums(NamedTuple):
-    """Of the text before an offset: its first and its last `_CHECKED_BYTES`."""
+    """Of the text before an offset: its first and its last `CHECKED_BYTES`."""
 
     head: int
     tail: int
@@ -90,9 +90,9 @@ class Reading(NamedTuple):
 
     def checksums(self, offset: int, consumed: int = 0) -> Checksums:
         """For the position `consumed` bytes behind the offset at which this was read."""
-        before = self.before + self.data[max(0, consumed - _CHECKED_BYTES) : consumed]
+        before = self.before + self.data[max(0, consumed - CHECKED_BYTES) : consumed]
         head = self.head[: offset + consumed]
-        return Checksums(zlib.crc32(head), zlib.crc32(before[-_CHECKED_BYTES:]))
+        return Checksums(zlib.crc32(head), zlib.crc32(before[-CHECKED_BYTES:]))
 
     def starts_as(self, track: Track) -> bool:
         head = zlib.crc32(self.head[: track.offset])
@@ -100,7 +100,7 @@ class Reading(NamedTuple):
 
     def continues(self, track: Track) -> bool:
         """Whether the text holds what the track has read. It must be read at the track's offset."""
-        reaches_offset = len(self.before) == min(track.offset, _CHECKED_BYTES)
+        reaches_offset = len(self.before) == min(track.offset, CHECKED_BYTES)
         return reaches_offset and track.checksums in (None, self.checksums(track.offset))
 
 
@@ -121,7 +121,7 @@ class LogReader:
 
     async def read(self, path: str, identity: Identity, offset: int, length: int = 0) -> Reading:
         """Raises `Moved` if the path no longer leads to that file, `Unreadable` and `Trouble`."""
-        start = max(0, offset - _CHECKED_BYTES)
+        start = max(0, offset - CHECKED_BYTES)
         end = offset + length
         stretch = self._unpacked
         if stretch is None or stretch.identity != identity:

@@ -304,3 +304,14 @@ def test_a_cursor_from_before_paths_were_known_by_their_parameters(stepper, log)
     monitor.cursor["begun"] = ["${APP}.log"]
     append(log, "E new\n")
     assert monitor.look("line") == ["E new"]
+
+
+def test_a_log_in_utf_16_is_trouble_and_its_lines_wait_for_the_encoding(watch, log):
+    log.write_text("E old\r\n", "utf-16")
+    monitor = watch()
+    append(log, "E new\r\n".encode("utf-16-le"))
+    assert monitor.look() == []
+    assert monitor.trouble == f'{log} is in UTF-16; write encoding = "utf-16"'
+    mended = watch(encoding="utf-16", first_look=False)
+    mended.cursor = monitor.cursor
+    assert (mended.look("line"), mended.gaps) == (["E new"], [])

@@ -105,6 +105,50 @@ def test_to_rotate_a_quiet_log_is_no_gap(watch, logrotate, options):
         assert (monitor.look(), monitor.gaps) == ([], [])
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "app.log2027010{}",
+        "app2027010{}.log",
+        "app__2027-01-0{}_00-00-00.log",
+        "app.log.0{}Jan2027",
+        "app.log.2027010{}T100000Z",
+    ],
+)
+def test_rotations_between_two_looks_are_found_by_any_usual_name(watch, log, name):
+    monitor = watch()
+    for number in range(1, 4):
+        append(log, f"E {number}\n")
+        log.rename(log.with_name(name.format(number)))
+        next_tick()
+    log.with_name("app2.log").write_text("E of another program\n")
+    assert monitor.look("line") == ["E 1", "E 2", "E 3"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "tail -n 300 app.log > kept; mv kept app.log",
+        "tail -n 300 app.log > kept; cat kept > app.log",
+        "sed -i 1,100d app.log",
+    ],
+)
+def test_the_lines_that_a_trimmed_log_keeps_do_not_count_again(watch, log, script):
+    append(log, "".join(f"E old {number}\n" for number in range(500)))
+    monitor = watch()
+    append(log, "E 1\n")
+    subprocess.run(script, shell=True, cwd=log.parent, check=True)
+    append(log, "E 2\n")
+    assert (monitor.look("line"), monitor.look()) == (["E 1", "E 2"], [])
+
+
+def test_a_log_that_starts_afresh_with_the_same_lines_is_not_taken_for_trimmed(watch, log):
+    append(log, "E again\n" * 500)
+    monitor = watch()
+    log.write_text("E again\n" * 200)
+    assert len(monitor.look()) == 200
+
+
 def test_an_olddir_beside_the_logs_folder_is_found(watch, log, logrotate):
     monitor = watch()
     for number in range(3):
