@@ -39,6 +39,15 @@ BUILT_INS = frozenset(
 )
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+# Python's globs know neither a shell's named classes nor its second way to negate a set.
+_BRACKET_SPELLINGS = {
+    "[^": "[!",
+    "[:digit:]": "0-9",
+    "[:lower:]": "a-z",
+    "[:upper:]": "A-Z",
+    "[:alpha:]": "A-Za-z",
+    "[:alnum:]": "0-9A-Za-z",
+}
 _REFERENCE = re.compile(
     r"""
     \$\$\{                                   # a literal ${
@@ -156,6 +165,8 @@ def expand_known(template: str, variables: Mapping[str, str]) -> str:
 
 def expand_pattern(template: str, variables: Mapping[str, str]) -> str:
     """As `expand`, for a glob: only written wildcards are wildcards, and those in a value text."""
+    for in_shell, in_python in _BRACKET_SPELLINGS.items():
+        template = template.replace(in_shell, in_python)
     used = names_in(template) & variables.keys()
     return expand(template, {name: glob.escape(variables[name]) for name in used})
 

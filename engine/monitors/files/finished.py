@@ -21,12 +21,29 @@ def finished_files(folder: str, pattern: str) -> FoundFiles:
     found = file_probe.scan(file_probe.under(folder, pattern))
     if found["trouble"]:
         return FoundFiles((), f"cannot list {pattern}: {found['trouble']}")
-    endings = endings_passed_over(pattern)
-    paths = (path for path in found["files"] if not path.lower().endswith(endings))
+    unfinished = UnfinishedNames(pattern)
+    base = found["base"]
+    paths = (path for path in found["files"] if not unfinished.has(path.removeprefix(base)))
     return FoundFiles(tuple(sorted(paths)))
 
 
-def endings_passed_over(pattern: str) -> tuple[str, ...]:
-    """Those that the pattern does not name."""
-    last_part = pattern.lower().rstrip("*")
-    return tuple(ending for ending in _UNFINISHED_ENDINGS if not last_part.endswith(ending))
+class UnfinishedNames:
+    """Those of files, and of folders that are being uploaded, unless the pattern names them."""
+
+    def __init__(self, pattern: str) -> None:
+        *folders, last_part = (part.rstrip("*") for part in pattern.lower().split("/"))
+        self._of_files = _endings_not_named([last_part])
+        self._of_folders = _endings_not_named(folders)
+
+    def has(self, name: str) -> bool:
+        """`name` is a file's path below the folder in which the pattern's wildcards begin."""
+        *folders, file = name.lower().split("/")
+        if file.endswith(self._of_files):
+            return True
+        return any(folder.endswith(self._of_folders) for folder in folders)
+
+
+def _endings_not_named(parts: list[str]) -> tuple[str, ...]:
+    return tuple(
+        ending for ending in _UNFINISHED_ENDINGS if not any(part.endswith(ending) for part in parts)
+    )

@@ -13,10 +13,12 @@ import os
 import time
 from collections.abc import Collection
 from fnmatch import fnmatchcase
+from itertools import chain
 
 import trio
 
 from engine.monitors.files.listing import Listing
+from engine.monitors.files.versions import names_before_compressor
 from engine.monitors.scanning import Identity, Scan
 from engine.monitors.threads import in_thread
 
@@ -85,8 +87,8 @@ class Glances:
 
     def _originals_of(self, paths: set[str]) -> set[str]:
         """An archive may take the place of its original, before the kernel has told of that."""
-        stems = (os.path.splitext(path)[0] for path in paths)
-        return {stem for stem in stems if stem in self._identities}
+        originals = chain.from_iterable(map(names_before_compressor, paths))
+        return {path for path in originals if path in self._identities}
 
     def _are_folders_known(self, found: Scan) -> bool:
         return all(

@@ -12,7 +12,6 @@ take-over all entries are shelved, for the files that have yet to be copied. And
 that were dropped or replaced are kept as *former* ones, for the copies that have yet to be removed.
 """
 
-import os
 import time
 from typing import Any, NamedTuple
 
@@ -29,11 +28,11 @@ from engine.monitors.files.versions import (
     VersionIndex,
     fingerprint_start,
     folder_digest,
+    names_before_compressor,
 )
 from engine.monitors.scanning import Identity
 
 _NEVER_WHOLE = ""  # the entry of a file that has only been seen, so that its deletion counts
-_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _LEAST_SHELF = 1000  # entries; a larger folder that goes makes the shelf as large as it needs
 _MOST_FORMER = 1000
 _FOLDER_MAY_FOLLOW = 60.0  # `rm -r` removes a folder within so many seconds of its files
@@ -227,12 +226,14 @@ class Inventory:
         return True
 
     def is_compressed_in_place(self, name: str, version: FileVersion) -> bool:
-        """Whether this is what `gzip` or its like has left in place of a file that has counted."""
-        original_name, ending = os.path.splitext(name)
-        if ending not in _COMPRESSED or self.version_of(name):
+        """Whether `gzip`, `gunzip` or their like has left this in place of a counted file."""
+        if not self._departures or self.version_of(name):
             return False
-        departure = self._departures.get(original_name)
-        return departure is not None and version.has_time_of(FileVersion.parse(departure.entry))
+        for original_name in names_before_compressor(name):
+            departure = self._departures.get(original_name)
+            if departure and version.has_time_of(FileVersion.parse(departure.entry)):
+                return True
+        return False
 
     def _follow_renames(self, listing: Listing, differing: list[str]) -> None:
         """Move an entry to the name that its inode has now, even if the content has changed."""

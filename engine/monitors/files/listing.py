@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from engine.model.events import Files
 from engine.model.variables import expand, expand_pattern
 from engine.monitors.context import MonitorContext
-from engine.monitors.files.finished import endings_passed_over
+from engine.monitors.files.finished import UnfinishedNames
 from engine.monitors.files.versions import UNKNOWN, FileVersion, digest, folder_digest
 from engine.monitors.scanning import Scan, pattern_of, scan
 
@@ -24,7 +24,7 @@ class Selection:
         self.name_pattern = os.path.basename(os.path.normpath(self._pattern))
         self._own_folder = os.path.join(context.folder, source.path.folder)
         self._exclude = [expand_pattern(text, context.variables) for text in source.exclude]
-        self._endings = endings_passed_over(self._pattern)
+        self._unfinished = UnfinishedNames(self._pattern)
         # As in `FileVersion`. Files on a host are the same ones to every engine.
         self.machine = digest(context.machine) if context.machine and not source.host else ""
 
@@ -54,7 +54,7 @@ class Selection:
 
     def wants(self, base: str, name: str) -> bool:
         """Whether a file that fits the pattern counts. `name` is its path below `base`."""
-        if name.lower().endswith(self._endings):
+        if self._unfinished.has(name):
             return False
         return not any(self._excludes(pattern, base, name) for pattern in self._exclude)
 

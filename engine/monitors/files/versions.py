@@ -27,6 +27,7 @@ from engine.monitors.scanning import NANO, Identity, Stamp
 UNKNOWN = "-"
 _DIGEST_BYTES = 6
 _ON_MACHINE = "@"
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 
 
 class FileVersion(NamedTuple):
@@ -113,6 +114,15 @@ class VersionIndex:
 def fingerprint_start(file: Stamp | FileVersion, folder: str) -> str:
     """How the fingerprint of an untouched file begins, which spares parsing it at each scan."""
     return f"{file.inode:x} {file.birth:x} {file.size:x} {file.mtime:x} {folder} "
+
+
+def names_before_compressor(name: str) -> list[str]:
+    """What a file may have been called, if it has just been packed or unpacked in place."""
+    stem, ending = os.path.splitext(name)
+    if ending not in _COMPRESSED:
+        return [name + ending for ending in _COMPRESSED]
+    before_rename, _ = os.path.splitext(stem)  # as a.csv is for a.csv.done.gz
+    return [stem, before_rename]
 
 
 def digest(text: str) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from engine.model.events import Files, PathSpec
+from engine.monitors.files.finished import finished_files
 from tests.monitors.rigs import append, next_tick
 
 
@@ -33,6 +34,26 @@ def test_unfinished_uploads_are_passed_over_unless_the_pattern_names_them(watch,
     assert watch("in/*.tmp").look("name") == watch("in/a.tmp").look("name") == ["a.tmp"]
     (inbox / "a.filepart").rename(inbox / "a")
     assert monitor.look("name") == ["a"]
+
+
+def test_so_is_a_folder_that_is_being_uploaded(watch, inbox):
+    (inbox / "batch.tmp").mkdir()
+    (inbox / "batch.tmp/a.csv").touch()
+    monitor = watch("in/**/*.csv")
+    assert monitor.look() == []
+    assert finished_files(str(inbox), "*/*.csv").paths == ()
+    assert watch("in/*.tmp/*").look("name") == ["a.csv"]
+    assert finished_files(str(inbox / "batch.tmp"), "*").paths == (f"{inbox}/batch.tmp/a.csv",)
+    (inbox / "batch.tmp").rename(inbox / "batch")
+    assert monitor.look("path") == [f"{inbox}/batch/a.csv"]
+
+
+@pytest.mark.parametrize("killed", [False])
+@pytest.mark.parametrize("pattern", ["[^a]", "[!a]", "[[:digit:]]", "[^[:alpha:]]"])
+def test_brackets_work_as_in_a_shell(watch, inbox, pattern):
+    for name in "a1":
+        (inbox / name).touch()
+    assert watch(f"in/{pattern}").look("name") == ["1"]
 
 
 @pytest.mark.parametrize("killed", [False])
@@ -77,6 +98,16 @@ def test_so_is_one_that_is_compressed_in_place_but_not_another_of_that_name(watc
     (inbox / "b.gz").write_text("2")
     assert monitor.look("name") == ["b.gz"]
     assert monitor.look() == []
+
+
+@pytest.mark.parametrize("script", ["gunzip a.gz", "mv b b.done; gzip b.done"])
+def test_so_is_one_that_is_unpacked_or_is_renamed_and_compressed(watch, inbox, script):
+    subprocess.run("echo 1 | gzip > a.gz; echo 2 > b", shell=True, cwd=inbox, check=True)
+    monitor = watch()
+    assert monitor.look("name") == ["a.gz", "b"]
+    next_tick()
+    subprocess.run(script, shell=True, cwd=inbox, check=True)
+    assert monitor.look() == monitor.look() == []
 
 
 def test_a_file_that_left_and_returns_counts_again(watch, inbox, tmp_path):
