@@ -165,23 +165,36 @@ def _leading_to(registry: Registry, members: list[Flow], joining: Flow) -> Itera
             yield member
 
 
-def _within_reach(registry: Registry, members: Iterable[Flow]) -> set[str]:
+def _within_reach(registry: Registry, members: Iterable[Flow]) -> Iterator[str]:
     """All that these members may yet initiate, themselves or by way of others on this host."""
-    pending: list[Initiation] = []
-    for member in members:
-        generation = member.generation
-        initiations = member.graph.jobnet.all_initiations
-        if initiations and not generation.no_initiates:
-            unfired = set(range(len(initiations))).difference(generation.initiated)
-            pending += (initiations[position] for position in unfired)
     reached: set[str] = set()
-    while pending:
-        other = pending.pop()
-        if str(other) not in reached:
-            reached.add(str(other))
-            if not other.host and (jobnet := registry.in_force(other.jobnet)):
-                pending += jobnet.all_initiations
-    return reached
+    for member in members:
+        pending = _unfired(member)
+        while pending:
+            other = pending.pop()
+            if str(other) not in reached:
+                reached.add(str(other))
+                yield str(other)
+                if not other.host and (jobnet := registry.in_force(other.jobnet)):
+                    pending += jobnet.all_initiations
+
+
+def _unfired(member: Flow) -> list[Initiation]:
+    generation = member.generation
+    if generation.no_initiates:
+        return []
+    fired = set(generation.initiated)
+    initiations = enumerate(member.graph.jobnet.all_initiations)
+    return [initiation for position, initiation in initiations if position not in fired]
+
+
+def _out_of_reach(registry: Registry, members: list[Flow], names: set[str]) -> set[str]:
+    """Those that no member may yet initiate. It is one walk, which ends once all are found."""
+    left = set(names)
+    walk = _within_reach(registry, members)
+    while left and (name := next(walk, None)):
+        left.discard(name)
+    return left
 
 
 def start_joined(registry: Registry, set_start: int) -> None:
@@ -189,16 +202,17 @@ def start_joined(registry: Registry, set_start: int) -> None:
     members = _open_members(registry, set_start)
     joining = [flow for flow in members if flow.generation.joining]
     joining_elsewhere = registry.unsent.joining(set_start)
-    within_reach: set[str] = set()
-    if joining_elsewhere or (joining and len(members) > 1):
-        within_reach = _within_reach(registry, members)  # one walk, however many are joining
+    names = {flow.generation.jobnet for flow in joining}
+    names.update(registry.unsent.entries[key].member for key in joining_elsewhere)
+    is_alone = len(members) == 1 and not joining_elsewhere
+    free = names if is_alone else _out_of_reach(registry, members, names)
     for flow in joining:
-        may_be_awaited = flow.generation.jobnet in within_reach  # perhaps only from itself
+        may_be_awaited = flow.generation.jobnet not in free  # perhaps only from itself
         is_awaited = may_be_awaited and any(_leading_to(registry, members, flow))
         if not is_awaited and not flow.generation.set_aside:
             stop_joining(registry, flow)
     for key in joining_elsewhere:
-        if registry.unsent.entries[key].member not in within_reach:
+        if registry.unsent.entries[key].member in free:
             outgoing.stop_joining(registry, key)
 
 

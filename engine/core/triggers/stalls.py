@@ -81,7 +81,11 @@ class StallWatch:
         problem = flow.problem(Topic.STALL)
         if problem and not flow.ended:
             unit = flow.graph.by_path.get(problem.unit, ROOT)
-            if not _Look(self, flow.generation.jobnet, {}).at_unit(flow, unit):
+            look = _Look(self, flow.generation.jobnet, {})
+            # To seek a ring walks all that it waits for, and thousands may change in one input.
+            parts = problem.reason.parts()
+            look.seeks_rings = any(part.has_code(Because.WAIT_FOR_EACH_OTHER) for part in parts)
+            if not look.at_unit(flow, unit):
                 flow.close_problem(Topic.STALL)
 
 
@@ -96,6 +100,7 @@ class _Look:
         self._now = watch.registry.world.now
         self._patience = watch.stall_after(name)
         self._usual_times: dict[str, Usual] = {}  # by jobnet; each costs a query
+        self.seeks_rings = True
         self.again_at = inf
 
     def _has_lasted(self, since: float, duration: float) -> bool:
@@ -302,7 +307,7 @@ class _Look:
         if wanted is None or began is None or not self._has_lasted(began, self._patience):
             return NO_REASON
         self.again_at = min(self.again_at, self._now + _BETWEEN_LOOKS_AT_A_WAIT)
-        if ring := self._at_ring(flow):
+        if self.seeks_rings and (ring := self._at_ring(flow)):
             return ring
         if not self._has_lasted(began, self._a_day):  # no freeze explains a wait in vain
             return NO_REASON

@@ -1,11 +1,15 @@
 """`wait_jobnet` across dates and starts."""
 
 from datetime import date
+from unittest.mock import Mock
 
 import pytest
 
-from engine.model.commands import Ack, Backfill, Pause, Rename, Rerun, Resume, Skip, Start
+from engine.api.queries import GetProblems
+from engine.core.triggers import prerequisites
+from engine.model.commands import Ack, Backfill, Mark, Pause, Rename, Rerun, Resume, Skip, Start
 from engine.model.durations import DAY, HOUR, TimeOfDay
+from engine.model.status import Status
 from tests.sim import at
 
 JOB = '\njobs.a.run = "x"'
@@ -151,6 +155,40 @@ def test_a_wait_for_a_failure_that_was_only_acknowledged_stalls_whatever_is_usua
         sim.do(Rerun(target=failed))
         sim.finish_all()
         sim.advance(DAY - HOUR)
+
+
+def test_generations_that_wait_for_each_other_are_stalled_until_one_is_let_go(sim):
+    chosen_wait = """
+        jobs.ask = {{ judge = {{ var = "JOBNET_NAME", set = true }}, then = "w" }}
+        jobs.w.wait_jobnet = "{}"
+        jobs.a = {{ after = "ask", run = "x" }}
+    """
+    sim.define("right", JOB)
+    sim.define("left", chosen_wait.format("right"))
+    sim.define("right", chosen_wait.format("left"))
+    sim.start("left")
+    sim.start("right")
+    sim.advance(HOUR)
+    for _ in ("before a restart", "and after it"):
+        assert sim.problems() == [("stalled", "left@1"), ("stalled", "right@1")]
+        sim.restart()
+    assert "left@1 -> right@1 -> left@1" in sim.ask(GetProblems())[0].reason
+    sim.do(Mark(target="left@1/w", status=Status.WARNING))
+    sim.finish_all()
+    assert sim.problems() == []
+
+
+def test_a_restart_judges_each_rung_of_a_stalled_ladder_only_a_few_times(sim, monkeypatch):
+    rungs = 20
+    sim.define("net0", JOB).start("net0")
+    for number in range(1, rungs):
+        sim.define(f"net{number}", f'jobs.w.wait_jobnet = "net{number - 1}"').start(f"net{number}")
+    sim.advance(2 * DAY)
+    assert len(sim.problems()) == rungs
+    judge = Mock(wraps=prerequisites.judge)
+    monkeypatch.setattr(prerequisites, "judge", judge)
+    sim.restart()
+    assert len(sim.problems()) == rungs and judge.call_count < 3 * rungs
 
 
 def test_a_waiter_that_looked_back_takes_its_own_date_once_that_has_work(sim):
