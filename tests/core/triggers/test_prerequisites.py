@@ -172,7 +172,7 @@ def test_generations_that_wait_for_each_other_are_stalled_until_one_is_let_go(si
     for _ in ("before a restart", "and after it"):
         assert sim.problems() == [("stalled", "left@1"), ("stalled", "right@1")]
         sim.restart()
-    assert "left@1 -> right@1 -> left@1" in sim.ask(GetProblems())[0].reason
+    assert "left@1 -> right@1 -> left@1" in sim.ask(GetProblems())[0].problem.reason
     sim.do(Mark(target="left@1/w", status=Status.WARNING))
     sim.finish_all()
     assert sim.problems() == []
