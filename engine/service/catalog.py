@@ -173,9 +173,8 @@ class Catalog:
             return
         reader = self._reader
         lookup = self._loop.lookup
-        settings = findings.settings.settings if findings.settings else lookup.settings
         digests = lookup.digests()
-        news = await _in_thread(self._news, findings, settings, digests)
+        news = await self._check(findings)
         if self.waits_for_settings:  # their one problem speaks for all jobnets
             news.leave_out(lookup.digests_without_errors())
         for number, files in enumerate(news.inputs(defined=set(digests))):
@@ -187,6 +186,11 @@ class Catalog:
                     self.authors.wake()
         if reader.is_worth_saving:
             await _in_thread(reader.save)
+
+    async def _check(self, findings: Findings) -> News:
+        lookup = self._loop.lookup
+        settings = findings.settings.settings if findings.settings else lookup.settings
+        return await _in_thread(self._news, findings, settings, lookup.digests())
 
     def _news(self, findings: Findings, settings: Settings, digests: dict[str, str]) -> News:
         """Check the new files, and all that name others: another may make them right or wrong."""

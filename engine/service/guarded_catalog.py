@@ -75,6 +75,8 @@ class GuardedCatalog(Catalog):
         if not self._is_guarded:
             await super()._put_in_force(findings)
             return
+        if findings.has_news:
+            await self._check(findings)  # for the mistakes that only other jobnets show
         self._reader.sources.clear()
         if not findings.is_unsettled and not findings.unreadable:
             self._compare()
@@ -104,7 +106,8 @@ class GuardedCatalog(Catalog):
         digests = lookup.digests()
         differing = sorted(here.keys() ^ lookup.groups_with_files().keys())
         for name in sorted(here.keys() - differing):
-            if here[name].digest != digests.get(name, "") and not lookup.has_mistakes(name):
+            are_both_wrong = name in self._mistakes and lookup.has_mistakes(name)
+            if here[name].digest != digests.get(name, "") and not are_both_wrong:
                 differing.append(name)
         return differing if self._has_same_settings() else [SETTINGS_FILE, *differing]
 

@@ -117,6 +117,20 @@ def test_files_that_differ_go_live_only_by_reload(engines):
     assert (west.lines("ran"), west.faults()) == (["old", "new"], [])
 
 
+def test_an_older_file_does_not_go_live_because_the_newest_has_a_mistake(engines):
+    engines.write("net", 'jobs.a.run = "echo old >> ran"')
+    engines.write("both_wrong", 'initiates = "nonesuch"\njobs.a.run = "true"')
+    east, west = engines.serve("east", "west")
+    east.write("net", 'jobs.a.run = "echo new >> ran"')
+    east.jobnet("reload", code=2)
+    east.write("net", "jobs.a.run = ")
+    east.jobnet("reload", code=2)
+    east.stop()
+    until(lambda: any("(net); `jobnet reload`" in fault for fault in west.faults()))
+    west.ended(west.start("net"))
+    assert west.lines("ran") == ["new"]
+
+
 def test_equal_files_are_followed_again_after_a_take_over(engines):
     engines.write("net", 'jobs.a.run = "true"')
     east, west = engines.serve("east", "west")
