@@ -7,8 +7,10 @@ one, and by an engine that has taken over until they are equal, or an operator s
 
 from collections.abc import Awaitable, Callable
 
+import trio
 from msgspec.structs import replace
 
+from engine.core.changes import Changes
 from engine.model.profiles import SETTINGS_FILE
 from engine.monitors.file_notify import FileNotifier
 from engine.service.base_loop import BaseLoop
@@ -17,6 +19,7 @@ from engine.service.folder_reader import Findings
 from engine.service.supervisor import Supervisor
 
 _NAMES_SHOWN = 5
+_BETWEEN_COMPARISONS = 1.0
 
 
 class GuardedCatalog(Catalog):
@@ -34,6 +37,10 @@ class GuardedCatalog(Catalog):
         self._may_go_live = may_go_live
         self._is_guarded = True
         self._differing: list[str] | None = None  # until the first look
+        self._is_comparison_due = trio.Event()
+        if not may_go_live:
+            loop.listeners.committed.append(self._committed)
+            loop.listeners.reloaded.append(lambda: self._is_comparison_due.set())
 
     @property
     def is_automatic(self) -> bool:
@@ -42,7 +49,23 @@ class GuardedCatalog(Catalog):
     async def run(self) -> None:
         if self._is_guarded:
             await super().read_at_start()
-        await super().run()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._keep_comparing)
+            await super().run()
+
+    def _committed(self, changes: Changes) -> None:
+        if changes.jobnets or changes.engine:
+            self._is_comparison_due.set()
+
+    async def _keep_comparing(self) -> None:
+        """What is in force changes under a standby, and its next look may be minutes away."""
+        while True:
+            await self._is_comparison_due.wait()
+            self._is_comparison_due = trio.Event()
+            async with self._turn:
+                if self._differing is not None and not self._is_unsettled:
+                    self._compare()
+            await trio.sleep(_BETWEEN_COMPARISONS)
 
     async def read_at_start(self) -> None:
         """No start waits for files that are only to be compared."""
