@@ -265,6 +265,9 @@ class EngineState(Stored):
     overlay_text: str = ""  # of the profile's file that goes with `settings_text`
     # Where engines share the state: the last definitions folders that each has been active in.
     folders: dict[str, tuple[str, ...]] = {}
+    # The variables that templates or broken files name as secrets. An engine that takes over starts
+    # jobs before it has read any file.
+    other_secrets: tuple[str, ...] = ()
 
     @property
     def last_good_settings(self) -> SettingsText | None:

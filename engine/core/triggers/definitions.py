@@ -74,7 +74,14 @@ def put_in_force(estate: Estate, files: FilesRead) -> None:
             originals.add(name)
     _note_groups(registry, files)
     _record_editions(estate, files)
-    hide_secrets(registry, files.secret_names)
+    _note_other_secrets(registry, files)
+    hide_secrets(registry)
+
+
+def _note_other_secrets(registry: Registry, files: FilesRead) -> None:
+    names = tuple(sorted(files.secret_names))
+    if names != registry.engine.other_secrets:
+        registry.edit_engine().other_secrets = names
 
 
 def _note_groups(registry: Registry, files: FilesRead) -> None:
@@ -225,9 +232,9 @@ def _note_missing(estate: Estate, name: str) -> None:
     estate.trigger(name)
 
 
-def hide_secrets(registry: Registry, also: frozenset[str] = frozenset()) -> None:
+def hide_secrets(registry: Registry) -> None:
     """A variable of the engine that anything names as a secret reaches only who asks for it."""
-    hidden = {*_NOT_INHERITED, *also}
+    hidden = {*_NOT_INHERITED, *registry.engine.other_secrets}
     hidden.update(receiver.url_env for receiver in registry.world.settings.notify)
     for flow in registry.flows.values():
         hidden |= flow.graph.shared.secret_names

@@ -131,6 +131,19 @@ def test_an_older_file_does_not_go_live_because_the_newest_has_a_mistake(engines
     assert west.lines("ran") == ["new"]
 
 
+def test_a_secret_that_only_a_template_names_stays_hidden_after_a_take_over(engines):
+    engines.settings('templates.unused.secrets.KEY = { env = "BANK_KEY" }')
+    engines.write("net", 'jobs.a.run = "echo ${BANK_KEY-hidden} $PLAIN >> ran"')
+    (east,) = engines.serve("east")
+    east.ended(east.start("net"))
+    east.stop()
+    west = engines.add("west")
+    west.write("only_here", 'jobs.a.run = "true"')
+    west.serve(BANK_KEY="leaked", PLAIN="plain")
+    west.ended(west.start("net"))
+    assert west.lines("ran") == ["hidden plain"]
+
+
 def test_equal_files_are_followed_again_after_a_take_over(engines):
     engines.write("net", 'jobs.a.run = "true"')
     east, west = engines.serve("east", "west")
