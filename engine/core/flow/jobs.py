@@ -100,7 +100,7 @@ def exited(flow: Flow, unit: UnitId, exit: Exit) -> None:
 def _ended_before_jobnet_was_stopped(flow: Flow, unit: UnitId, exit: Exit) -> bool:
     """A slow host, or a full disk, lets the rules hear only afterwards of a job that had ended.
 
-    It keeps its own result. Nothing follows it, so the timeout or the kill holds all the same.
+    It keeps its own result. What was to follow it has been blocked, and stays so.
     """
     if exit.killed or exit.code is None:
         return False

@@ -20,7 +20,7 @@ from engine.core.flow.deadlines import check_deadlines, deadlines
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import end, result_of_contents, timed_out
-from engine.core.flow.stopping import end_stopped_jobnet, stop
+from engine.core.flow.stopping import end_stopped_jobnet, had_ended_in_time, stop
 from engine.core.flow.tally import blocks
 from engine.core.transitions import Step
 from engine.model.reasons import NO_REASON, Because, Reason
@@ -183,9 +183,12 @@ def _tend_jobnet(flow: Flow, jobnet: UnitId) -> None:
     """Look at a running jobnet: it may have been released, or its last unit may have ended."""
     state = flow.states[jobnet]
     if state.steering.stop:
-        if not flow.tally.has_open_children(jobnet):
+        if flow.tally.has_open_children(jobnet):
+            return
+        if not had_ended_in_time(flow, jobnet):
             end_stopped_jobnet(flow, jobnet, state.steering.stop)
-        return
+            return
+        flow.edit(jobnet).steering.stop = None
     _start_clock(flow, jobnet)
     if jobnet in flow.graph.chains:
         chains.walk(flow, jobnet)

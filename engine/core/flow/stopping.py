@@ -11,7 +11,7 @@ from engine.core.flow.graph import ROOT
 from engine.core.flow.results import end
 from engine.model.effects import KillJob
 from engine.model.reasons import Because, Reason
-from engine.model.status import Status
+from engine.model.status import ENDED_WELL, Status
 from engine.model.unit_state import Ruling, UnitId
 
 
@@ -119,6 +119,26 @@ def _stop_jobnet(flow: Flow, jobnet: UnitId, ruling: Ruling) -> None:
         flow.agenda.append(jobnet)
     else:
         end_stopped_jobnet(flow, jobnet, ruling)
+
+
+def had_ended_in_time(flow: Flow, jobnet: UnitId) -> bool:
+    """Whether a timeout has stopped this jobnet, and all in it turns out to have ended well before.
+
+    A host that is cut off lets the rules hear of that only afterwards.
+    """
+    ruling = flow.states[jobnet].steering.stop
+    assert ruling
+    is_timed_out = _is_timeout(ruling) or ruling.reason.has_code(Because.STOPPED_WITH)
+    if not is_timed_out or jobnet in flow.graph.chains:
+        return False
+    limits = (flow.states[level].punctuality.expires for level in flow.graph.lineage(jobnet))
+    limit = min((limit for limit in limits if limit is not None), default=0.0)
+    for unit in flow.graph.inside(jobnet):
+        state = flow.states[unit]
+        was_late = not flow.graph.is_jobnet(unit) and (state.ended or 0.0) >= limit
+        if was_late or state.status not in ENDED_WELL:
+            return False
+    return True
 
 
 def end_stopped_jobnet(flow: Flow, jobnet: UnitId, ruling: Ruling) -> None:

@@ -2,7 +2,9 @@
 
 import pytest
 
+from engine.core.inputs import JobExited
 from engine.model.commands import Delay, Hold, Interrupt, Kill, Mark, Release, Rerun, Skip, Start
+from engine.model.effects import Exit
 from engine.model.errors import Misuse, Refusal
 from engine.model.status import Status
 
@@ -143,6 +145,49 @@ def test_a_nested_timeout_kills_its_contents_fails_it_and_is_recovered(sim):
         "r": "succeeded",
     }
     assert sim.view("net").reason == "n: timed out after 1m"
+
+
+ONE_JOB = 'timeout = "1m"\njobs.n.jobs.a.run = "x"\n'
+
+
+def hear_late(sim, text, ended_after):
+    """The exit of `n/a` arrives after two minutes, as from a host that was cut off."""
+    sim.define("net", text).start("net")
+    key = sim.key_of("net/n/a")
+    exit = Exit(sim.now + ended_after, code=0)
+    sim.advance(120)
+    del sim.running[key]
+    return JobExited(key, exit)
+
+
+@pytest.mark.parametrize(
+    ("text", "ended_after", "status"),
+    [
+        (ONE_JOB, 59, "succeeded"),
+        (ONE_JOB, 61, "failed"),
+        (ONE_JOB + 'jobs.n.timeout = "30s"', 29, "succeeded"),
+        (ONE_JOB + 'jobs.n.timeout = "30s"', 31, "failed"),
+        (ONE_JOB + 'jobs.z = { run = "x", after = "n" }', 59, "failed"),
+    ],
+)
+def test_a_timeout_does_not_fail_a_jobnet_that_had_done_all_in_time(sim, text, ended_after, status):
+    sim.handle(hear_late(sim, text, ended_after))
+    assert sim.view("net").status == status
+    assert sim.ran() == ["n/a"]
+
+
+def test_what_follows_a_nested_jobnet_goes_on_if_that_had_ended_in_time(sim):
+    text = 'jobs.n = { timeout = "1m", jobs.a.run = "x" }\njobs.z = { run = "x", after = "n" }'
+    sim.handle(hear_late(sim, text, ended_after=59))
+    sim.finish_all()
+    assert (sim.view("net").status, sim.ran()) == ("succeeded", ["n/a", "z"])
+
+
+def test_a_kill_holds_though_the_jobnet_had_done_all_in_time(sim):
+    exited = hear_late(sim, ONE_JOB, ended_after=59)
+    sim.do(Kill(target="net"))
+    sim.handle(exited)
+    assert (sim.view("net").status, sim.view("net/n/a").status) == ("killed", "succeeded")
 
 
 def test_the_timeout_of_a_held_jobnet_does_not_run(sim):
