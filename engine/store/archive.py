@@ -20,7 +20,7 @@ from engine.model.addresses import DatabaseSetting
 from engine.model.durations import DAY
 from engine.model.errors import Misuse, Refusal
 from engine.model.profiles import in_words
-from engine.store.database import DATABASE, open_for_engine, store_error, verify
+from engine.store.database import DATABASE, log_path, open_for_engine, store_error, verify
 from engine.store.either import address_in_use, copy_of_database, open_for_reading
 from engine.store.home import HOME
 from engine.store.reader import Reader
@@ -29,6 +29,7 @@ from engine.store.witness import WITNESS, Witness
 from engine.store.writer import Store
 
 _LOGS = "logs"
+_SPOOL = "spool"  # each job that this machine has launched has a file there, named by its token
 _FROM_THE_DATABASE = "from-database.db"  # beside a state in SQLite that is set aside too
 _NO_DATABASE = DatabaseSetting()
 
@@ -224,8 +225,7 @@ def _unpack(file: Path, folder: Path) -> None:
 
 
 def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
-    for parent in reversed(Path(member.name).parents):
-        (folder / parent).mkdir(0o700, exist_ok=True)
+    _make_parents(folder, Path(member.name))
     (folder / member.name).touch(0o600)
     content = archive.extractfile(member)
     assert content
@@ -233,6 +233,25 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) ->
         shutil.copyfileobj(content, target)
         target.flush()
         os.fsync(target.fileno())
+
+
+def _make_parents(folder: Path, name: Path) -> None:
+    for parent in reversed(name.parents):
+        (folder / parent).mkdir(0o700, exist_ok=True)
+
+
+def _keep_open_logs(backup: Reader, unpacked: Path, state: Path) -> None:
+    """A job that still runs here goes on writing to the file that it has, and not to a copy."""
+    for generation_id in backup.active():
+        for unit, unit_state in backup.units(generation_id).items():
+            attempts = unit_state.attempts
+            if attempts.process and (state / _SPOOL / attempts.process.token).exists():
+                log = Path(log_path(state, generation_id, unit, attempts.count))
+                name = log.relative_to(state)
+                with suppress(OSError):  # it has printed nothing yet
+                    _make_parents(unpacked, name)
+                    (unpacked / log.name).hardlink_to(log)
+                    (unpacked / log.name).replace(unpacked / name)
 
 
 def _prepare(
@@ -251,6 +270,7 @@ def _prepare(
                     accounts.append(with_knowledge_of(other, store, restored))
         for account in accounts or [restored]:
             make_safe(store, World(time.time(), Identity(state=str(state))), account)
+        _keep_open_logs(store, unpacked, state)
 
 
 def _check_profile(backup: Reader, file: str, profile: str) -> None:

@@ -29,6 +29,18 @@ def test_a_freeze_starts_no_job_and_survives_a_restart(site):
     assert site.ended("net").status == "succeeded"
 
 
+def test_a_job_that_runs_through_a_restore_keeps_its_whole_log(site):
+    site.write("net", f"jobs.a.run = 'echo before; {gate('go')}; echo after'")
+    site.serve().start("net")
+    until(lambda: site.log("net/a"))
+    site.stop()
+    site.jobnet("backup", backup := site.root / "backup.tar.gz")
+    site.jobnet("restore", backup)
+    site.touch("go")
+    site.serve().reaches("net/a", "succeeded")
+    assert site.log("net/a") == b"before\nafter\n"
+
+
 def test_a_restored_state_is_frozen_repeats_nothing_and_reuses_no_number(site):
     site.write(
         "net",
