@@ -83,6 +83,7 @@ class Graph:
         self.followers: dict[UnitId, list[UnitId]] = {}
         self.recoveries: dict[UnitId, list[UnitId]] = {}
         self.sequenced: set[UnitId] = set()  # the jobnets in which any unit needs another
+        self._orders: dict[UnitId, tuple[UnitId, ...]] = {}  # by jobnet, once asked for
 
         self.held: list[UnitId] = []
         self.once_jobs: list[UnitId] = []
@@ -320,10 +321,14 @@ class Graph:
             following.append(self.member_of[unit])
         return following
 
-    def in_order(self, jobnet: UnitId) -> list[UnitId]:
-        """A jobnet's own units, each after all that lead to it."""
-        predecessors = {unit: self.before(unit) for unit in self.children[jobnet]}
-        return list(TopologicalSorter(predecessors).static_order())
+    def in_order(self, jobnet: UnitId) -> Sequence[UnitId]:
+        """A jobnet's own units, each after all that lead to it. Each rerun asks, so it is kept."""
+        if jobnet in self.fan_outs:  # its copies may change, and none leads to another
+            return self.children[jobnet]
+        if jobnet not in self._orders:
+            predecessors = {unit: self.before(unit) for unit in self.children[jobnet]}
+            self._orders[jobnet] = tuple(TopologicalSorter(predecessors).static_order())
+        return self._orders[jobnet]
 
     # Chains.
 
