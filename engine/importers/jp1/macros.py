@@ -20,14 +20,15 @@ _SHELL_TOKEN = re.compile(
     MACRO.pattern
     + r"""
     | \\[^?]     # an escaped character
+    | \$\$       # the shell's process id, which leaves no $ for what follows
     | \$\(
     | <<<        # a here-string, which must not be taken for a here-document
-    | <<-?[ \t]* (?P<quote>["'\\]?) (?P<delimiter>[A-Za-z_]\w*) ["']?
+    | <<-?[ \t]* (?P<delimiter> (?: '[^'\n]*' | "[^"\\\n]*" | \\. | [^\s;&|<>()'"`\\?] )+ )
     | [()'"`#\n]
     """,
     re.VERBOSE,
 )
-_BEFORE_A_COMMENT = ("", " ", "\t", "\n", ";")
+_BEFORE_A_COMMENT = ("", " ", "\t", "\n", ";", "&", "|", "(")
 
 
 def variable(macro: str) -> str:
@@ -82,14 +83,16 @@ def _quoted(text: str) -> str:
 
 
 class _Context(Enum):
-    """What a position in shell text lies inside. The value is the token that ends it."""
+    """What a position in shell text lies inside. The value ends in the token that ends it."""
 
     PLAIN = ""
     PARENTHESES = ")"
     BACKQUOTES = "`"
     DOUBLE_QUOTES = '"'
     SINGLE_QUOTES = "'"
+    ESCAPING_QUOTES = "$'"  # single quotes in which a backslash escapes
     COMMENT = "\n"
+    HERE_DOCUMENT = "<<"  # No token ends it, since its body is rewritten by itself.
 
 
 _OPENED_ANYWHERE = {"$(": _Context.PARENTHESES, "`": _Context.BACKQUOTES}
@@ -98,18 +101,21 @@ _OPENED_OUTSIDE_QUOTES = {
     '"': _Context.DOUBLE_QUOTES,
     "'": _Context.SINGLE_QUOTES,
 }
-_VERBATIM = (_Context.SINGLE_QUOTES, _Context.COMMENT)  # Nothing in these is special but the end.
+# Nothing in these is special but the end.
+_VERBATIM = (_Context.SINGLE_QUOTES, _Context.ESCAPING_QUOTES, _Context.COMMENT)
+# In these a variable is read and stays one word, and a quote opens nothing.
+_QUOTING = (_Context.DOUBLE_QUOTES, _Context.HERE_DOCUMENT)
 
 
 class _ShellRewriter:
     """Copies shell text token by token, and keeps a stack of the contexts that are open."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, context: _Context = _Context.PLAIN) -> None:
         self._text = text
         self._position = 0
         self._pieces: list[str] = []
-        self._contexts = [_Context.PLAIN]
-        self._coming_documents: list[re.Match[str]] = []  # They begin on the next line.
+        self._contexts = [context]
+        self._coming_documents: list[str] = []  # the delimiters of those on the next line
 
     def rewrite(self) -> str:
         while token := _SHELL_TOKEN.search(self._text, self._position):
@@ -130,11 +136,12 @@ class _ShellRewriter:
     def _replace_macro(self, macro: re.Match[str]) -> None:
         context = self._contexts[-1]
         reference = _reference(macro)
-        if context is _Context.SINGLE_QUOTES:
-            self._pieces.append(f"'\"{reference}\"'")
-        elif self._pieces[-1].endswith("\\"):
-            raise NoCounterpart(f"there is a backslash just before {macro[0]}")
-        elif context is _Context.DOUBLE_QUOTES:
+        character_before = self._pieces[-1][-1:]
+        if context in (_Context.SINGLE_QUOTES, _Context.ESCAPING_QUOTES):
+            self._pieces.append(f'\'"{reference}"{context.value}')
+        elif character_before in ("\\", "$") and context is not _Context.COMMENT:
+            raise NoCounterpart(f"there is a {character_before} just before {macro[0]}")
+        elif context in _QUOTING:
             self._pieces.append(reference)
         else:
             self._pieces.append(f'"{reference}"')
@@ -143,43 +150,63 @@ class _ShellRewriter:
     def _copy_verbatim_character(self) -> None:
         character = self._text[self._position]
         self._copy_until(self._position + 1)
-        if character == self._contexts[-1].value:
+        if character == "\\" and self._contexts[-1] is _Context.ESCAPING_QUOTES:
+            self._copy_until(self._position + 1)
+        elif self._contexts[-1].value.endswith(character):
             closed = self._contexts.pop()
             if closed is _Context.COMMENT:
                 self._copy_here_documents()
 
     def _copy_token(self, token: re.Match[str]) -> None:
         context = self._contexts[-1]
+        if token["delimiter"] and (context in _QUOTING or self._is_in_arithmetic()):
+            self._copy_until(token.start("delimiter"))  # This << begins no here-document.
+            return
         self._copy_until(token.end())
         if token[0] == context.value:
             self._contexts.pop()
         elif token[0] in _OPENED_ANYWHERE:
             self._contexts.append(_OPENED_ANYWHERE[token[0]])
-        elif context is not _Context.DOUBLE_QUOTES:
+        elif context not in _QUOTING:
             self._follow_unquoted(token)
+
+    def _is_in_arithmetic(self) -> bool:
+        if self._contexts[-2:] != [_Context.PARENTHESES, _Context.PARENTHESES]:
+            return False
+        return self._text.rfind("((", 0, self._position) > self._text.rfind("))", 0, self._position)
 
     def _follow_unquoted(self, token: re.Match[str]) -> None:
         character_before = self._text[token.start() - 1 : token.start()]
-        if token[0] in _OPENED_OUTSIDE_QUOTES:
+        if token[0] == "'" and self._pieces[-2].endswith("$"):
+            self._contexts.append(_Context.ESCAPING_QUOTES)
+        elif token[0] in _OPENED_OUTSIDE_QUOTES:
             self._contexts.append(_OPENED_OUTSIDE_QUOTES[token[0]])
         elif token[0] == "#" and character_before in _BEFORE_A_COMMENT:
             self._contexts.append(_Context.COMMENT)
         elif token["delimiter"]:
-            self._coming_documents.append(token)
+            self._coming_documents.append(token["delimiter"])
         elif token[0] == "\n":
             self._copy_here_documents()
 
     def _copy_here_documents(self) -> None:
-        """Copy the bodies that begin here. Quotes are plain text in them, so none is added."""
-        for opening in self._coming_documents:
-            last_line = re.compile(rf"^\t*{opening['delimiter']}$\n?", re.MULTILINE)
+        """Copy the bodies that begin here. Quotes in a delimiter make all of its body plain."""
+        for written in self._coming_documents:
+            delimiter = "".join(shlex.split(written))
+            last_line = re.compile(rf"^\t*{re.escape(delimiter)}$\n?", re.MULTILINE)
             closing = last_line.search(self._text, self._position)
             end = closing.end() if closing else len(self._text)
             body = self._text[self._position : end]
-            if opening["quote"] and MACRO.search(body):
-                raise NoCounterpart(
-                    "a macro variable stands in a quoted here-document, where no variable is read"
-                )
-            self._pieces.append(MACRO.sub(_reference, body))
+            if MACRO.search(body):
+                body = self._rewritten_document(body, is_quoted=delimiter != written)
+            self._pieces.append(body)
             self._position = end
         self._coming_documents.clear()
+
+    def _rewritten_document(self, body: str, *, is_quoted: bool) -> str:
+        if is_quoted:
+            raise NoCounterpart(
+                "a macro variable stands in a quoted here-document, where no variable is read"
+            )
+        if self._contexts[0] is _Context.HERE_DOCUMENT:
+            raise NoCounterpart("a macro variable stands in a here-document within another")
+        return _ShellRewriter(body, _Context.HERE_DOCUMENT).rewrite()

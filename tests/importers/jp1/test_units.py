@@ -242,6 +242,13 @@ def test_a_mistake_is_named_with_its_line(jp1, text, line, cause):
         ),
         ("# it's ?AJS2V.1?\nprintf '[%s]' a#?AJS2V.1? '\\' ?AJS2V.1?", "[a#{0}][\\][{0}]"),
         ("cat <<END\nit's ?AJS2V.1?\nEND\nprintf '[%s]' ?AJS2V.1?", "it's {0}\n[{0}]"),
+        ("cat <<!\nv=?AJS2V.1?\n!\nprintf '[%s]' ?AJS2V.1?", "v={0}\n[{0}]"),
+        ("cat <<END-1\nv\nEND-1\nprintf '[%s]' ?AJS2V.1?", "v\n[{0}]"),
+        ("cat <<'E D'\nit's\nE D\nprintf '[%s]' ?AJS2V.1?", "it's\n[{0}]"),
+        ("cat <<END\n$(printf '[%s]' ?AJS2V.1? '?AJS2V.1?')\nEND", "[{0}][{0}]\n"),
+        ('n=2; echo $((1<<n)) "<<a"\nprintf \'[%s]\' ?AJS2V.1? "<<b"', "4 <<a\n[{0}][<<b]"),
+        ("printf '[%s]' $'it\\'s\\t?AJS2V.1?\\t' ?AJS2V.1?", "[it's\t{0}\t][{0}]"),
+        ("(#it's\nprintf '[%s]' \"\\$?AJS2V.1?\")", "[${0}]"),
     ],
 )
 def test_a_macros_value_stays_one_literal_word(text, expected):
@@ -250,3 +257,10 @@ def test_a_macros_value_stays_one_literal_word(text, expected):
         ["bash", "-c", shell_text(text)], env={"AJS2V_1": value}, capture_output=True, text=True
     )
     assert done.stdout == expected.format(value)
+
+
+@pytest.mark.parametrize(
+    "text", ["echo $?AJS2V?", "cat <<END\nC:\\?AJS2V?\nEND", "cat <<END\n$?AJS2V?\nEND"]
+)
+def test_a_macro_that_no_variable_can_stand_for_is_reported(net, text):
+    assert "just before ?AJS2V?" in net(a=f'ty=j;te="{text}";').to_mend
