@@ -13,6 +13,8 @@ from pathlib import Path
 import tomli_w
 
 from engine.definitions.folder import load
+from engine.definitions.groups import is_group, written_patterns
+from engine.definitions.root_files import toml_files
 from engine.importers.conversion import Conversion
 from engine.importers.source import WHOLE_FILE
 from engine.model.errors import BadDefinition, Mistake, Misuse, Refusal
@@ -41,11 +43,15 @@ def has_settings(folder: Path) -> bool:
 def write(conversion: Conversion, folder: Path, mode: int = 0o666) -> list[Path]:
     """Write a conversion's files, and return their paths. No file is ever overwritten."""
     texts = _texts_by_path(conversion, folder)
+    subfolders = list(dict.fromkeys([folder, *(path.parent for path in texts)]))
     try:
-        _refuse_if_served(folder)
-        _refuse_if_taken(folder, texts)
+        _refuse_if_group(folder, subfolders)
+        for subfolder in subfolders:
+            _refuse_if_served(subfolder)
+            _refuse_if_outside(folder, subfolder)
+        _refuse_if_taken(folder, subfolders, texts)
         with ExitStack() as undo:
-            for subfolder in dict.fromkeys([folder, *(path.parent for path in texts)]):
+            for subfolder in subfolders:
                 _make_folder(subfolder, undo)
             for path, text in texts.items():
                 _make_file(path, text, mode, undo)
@@ -88,8 +94,38 @@ def _refuse_if_served(folder: Path) -> None:
             ) from None
 
 
-def _refuse_if_taken(folder: Path, paths: Iterable[Path]) -> None:
-    taken = [path.name for path in paths if os.path.lexists(path)]
+def _refuse_if_group(folder: Path, subfolders: list[Path]) -> None:
+    """A group's files belong to the folder above, and settings in it would put all in error."""
+    real_folder = Path(os.path.realpath(folder))
+    for above in real_folder.parents:
+        patterns = written_patterns(above)
+        if not patterns:
+            continue
+        for subfolder in subfolders:
+            group = real_folder.relative_to(above) / subfolder.relative_to(folder)
+            if is_group(patterns, str(group)):
+                _refuse_if_served(above)
+                raise Misuse(
+                    f"{subfolder} is a group of {above}; nothing was written: "
+                    "import into a folder of its own, and move each file over when it is ready"
+                )
+
+
+def _refuse_if_outside(folder: Path, subfolder: Path) -> None:
+    if not Path(os.path.realpath(subfolder)).is_relative_to(os.path.realpath(folder)):
+        raise Misuse(f"a link leads {subfolder} out of {folder}; nothing was written")
+
+
+def _refuse_if_taken(folder: Path, subfolders: list[Path], paths: Iterable[Path]) -> None:
+    """`up.TOML` is the jobnet `up` too, and would be in error beside a new `up.toml`."""
+    present = {
+        (subfolder / name).with_suffix(".toml"): name
+        for subfolder in filter(Path.is_dir, subfolders)
+        for name in toml_files(subfolder)
+    }
+    taken = [
+        present.get(path, path.name) for path in paths if path in present or os.path.lexists(path)
+    ]
     if not taken:
         return
     shown = ", ".join(taken[:_NAMES_SHOWN])

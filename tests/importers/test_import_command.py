@@ -126,3 +126,28 @@ def test_the_encoding_can_be_named(tmp_path):
         read_source(tmp_path / "in", "utf-8")
     with pytest.raises(Misuse, match="not an encoding"):
         read_source(tmp_path / "in", "base64")
+
+
+@pytest.mark.parametrize("group", ["finance", "shops/new"])
+def test_a_group_of_another_folder_is_refused(cron, tmp_path, group):
+    (tmp_path / "finance").mkdir()
+    (tmp_path / "_settings.toml").write_text('groups = ["finance", "shops/*"]')
+    with pytest.raises(Misuse, match="is a group of"):
+        cron("@daily work", folder=tmp_path / group)
+    assert [path.name for path in tmp_path.rglob("*.toml")] == ["_settings.toml"]
+    assert cron("@daily work", folder=tmp_path / "no group").file.exists()
+
+
+def test_no_group_is_written_through_a_link(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/sales").symlink_to(tmp_path)
+    conversion = Conversion({"load": {"jobs": {"a": {"run": "true"}}}}, groups={"load": "sales"})
+    with pytest.raises(Misuse, match="a link leads"):
+        write(conversion, tmp_path / "out")
+    assert not (tmp_path / "load.toml").exists()
+
+
+def test_a_namesake_with_its_suffix_in_capitals_is_left_alone(cron, tmp_path):
+    (tmp_path / "work.TOML").write_text('jobs.a.run = "true"')
+    with pytest.raises(Misuse, match=r"already has work\.TOML"):
+        cron("@daily work", folder=tmp_path)
