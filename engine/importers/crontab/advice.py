@@ -50,7 +50,8 @@ def _remarks_on_programs(command: Command) -> Iterator[Remark]:
     Some crons search more folders than the usual ones, or hand down a PATH of their own.
     """
     wider_path = os.pathsep.join([*_LOCAL_FOLDERS, *os.get_exec_path()])
-    for name in dict.fromkeys(step.words[0] for step in steps_of(command.text)):
+    programs = [layer.words[0] for step in steps_of(command.text) for layer in step.layers()]
+    for name in dict.fromkeys(programs):
         if not _PLAIN_NAME.fullmatch(name) or shutil.which(name, path=DEFAULT_PATH):
             continue
         if found := shutil.which(name, path=wider_path):

@@ -23,7 +23,7 @@ _QUESTION = re.compile(
 )
 _GIVES_UP_ON_A_LOCK = re.compile(r"-[sxeo]*[nw]|--(nb|nonblock|wait|timeout)")
 _ACCEPTS_A_TAKEN_LOCK = re.compile(r" (-[a-z]*E|--conflict-exit-code)[ =]?0 ")
-_SHELL = re.compile(r"(ba|da|k|z)?sh")
+_RUNS_SHELL_TEXT = re.compile(r"(ba|da|k|z)?sh|flock")
 _COMMAND_OPTION = re.compile(r"-[a-z]*c")
 _PIPES = ("|", "|&")
 
@@ -68,7 +68,8 @@ def question_that_can_fail(command: str) -> str:
             outer_groups.append(group)
             group = _Group()
         else:
-            group.in_pipeline = _question_in(step)
+            questions = map(_question_in, step.layers())
+            group.in_pipeline = next((question for question in questions if question), "")
     return group.question
 
 
@@ -89,8 +90,9 @@ def _question_in(step: Step) -> str:
     if step.program == "flock":
         options = takewhile(lambda word: not word.startswith("/"), arguments)
         gives_up = any(_GIVES_UP_ON_A_LOCK.match(option) for option in options)
-        return text if gives_up and not _ACCEPTS_A_TAKEN_LOCK.search(text) else ""
-    if _SHELL.fullmatch(step.program):
+        if gives_up and not _ACCEPTS_A_TAKEN_LOCK.search(text):
+            return text
+    if _RUNS_SHELL_TEXT.fullmatch(step.program):
         for option, script in pairwise(arguments):
             if _COMMAND_OPTION.fullmatch(option) and script.startswith(("'", '"')):
                 return question_that_can_fail(script[1:-1])

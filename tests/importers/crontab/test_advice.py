@@ -21,6 +21,16 @@ from engine.importers.crontab.exit_codes import question_that_can_fail
         ("! true && true", "! true"),
         ("echo noise 2>&1 | grep -v noise", "grep -v noise"),
         ("sh -c 'test -f none && true'", "test -f none"),
+        ("(test -x none && true) > /dev/null 2>&1", "test -x none"),
+        ("{ test -x none && true; } >> log", "test -x none"),
+        ("[ -x none ] && if [ -d / ]; then true; fi", "[ -x none ]"),
+        ("test -x none && for x in a b; do true; done", "test -x none"),
+        ("if true; then test -x none && true; fi", "test -x none"),
+        ("nice -n 5 timeout 1m env A=1 test -x none && true", "test -x none"),
+        ("flock x.lock -c 'test -x none && true'", "test -x none"),
+        ("while test -f none; do true; done", ""),
+        ("if test -f none; then true; else true; fi > log", ""),
+        ("nice echo test", ""),
         ("test -f none && true || true", ""),
         ("test -f none || true", ""),
         ("test -f none || exit 0; true", ""),
@@ -42,6 +52,7 @@ def test_a_question_is_found_just_where_the_shell_would_fail(tmp_path, command, 
     ("command", "is_named"),
     [
         ("/usr/bin/flock -n /x.lock work", True),
+        ("ionice -c3 flock -n /x.lock work", True),
         ("flock -w 5 x.lock work", True),
         ("flock -n -E 0 /x.lock work", False),
         ("flock /x.lock work -n", False),
@@ -63,5 +74,6 @@ def test_a_program_beyond_the_path_is_named(cron, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     entry = "@daily cd / && backup-all | cat"
     assert cron(entry).to_mend == f"backup-all is not on the job's PATH; add {tmp_path} to it"
+    assert "backup-all is not" in cron("@daily if true; then nice -n 5 backup-all; fi").to_mend
     assert "get cronie's" in cron(entry).report
     assert "PATH" not in cron(f"PATH={tmp_path}:/bin\n{entry}").report
