@@ -1,6 +1,7 @@
 """Says what a person should know about an entry's command, which is copied as it was written."""
 
 import os
+import pwd
 import re
 import shutil
 from collections.abc import Iterator
@@ -26,8 +27,10 @@ class Remark(NamedTuple):
     concern: Concern = Concern.CHECK
 
 
-def remarks_on(entry: Entry, command: Command, *, has_own_path: bool) -> Iterator[Remark]:
-    """`has_own_path` says that the crontab sets PATH above this entry."""
+def remarks_on(
+    entry: Entry, command: Command, *, has_own_path: bool, has_own_home: bool
+) -> Iterator[Remark]:
+    """`has_own_path` and `has_own_home` say that the crontab sets these above this entry."""
     if "n" in entry.flags:
         yield Remark(f"-n asked for mail when it fails, but {ABOUT_MAIL}", Concern.MEND)
     if "q" in entry.flags:
@@ -42,6 +45,8 @@ def remarks_on(entry: Entry, command: Command, *, has_own_path: bool) -> Iterato
         yield from _remarks_on_programs(command)
     yield from _remarks_on_spelling(command)
     yield from _remarks_on_user(entry.user, command)
+    if entry.user and not has_own_home:
+        yield from _remarks_on_home(entry.user)
 
 
 def _remarks_on_programs(command: Command) -> Iterator[Remark]:
@@ -80,3 +85,14 @@ def _remarks_on_user(user: str, command: Command) -> Iterator[Remark]:
             f'the command begins with "{first_word}"; if that is a user, import with --system',
             Concern.MEND,
         )
+
+
+def _remarks_on_home(user: str) -> Iterator[Remark]:
+    """A user such as nobody has a home that does not exist, in which no job can start."""
+    try:
+        home = pwd.getpwnam(user).pw_dir
+    except KeyError:
+        yield Remark(f'this machine has no user "{shorten(user)}", so the job fails', Concern.MEND)
+        return
+    if not os.path.isdir(home):
+        yield Remark(f"it cannot start in {home}, which is not there; change `cwd`", Concern.MEND)

@@ -155,7 +155,10 @@ class _Converter:
         }
         self.conversion.jobnets[name] = jobnet
 
-        remarks = list(remarks_on(entry, command, has_own_path=self._has_own_path))
+        has_own_home = "HOME" in self._variables
+        remarks = list(
+            remarks_on(entry, command, has_own_path=self._has_own_path, has_own_home=has_own_home)
+        )
         if times.left_off_because:
             message = (
                 f'the schedule "{shorten(" ".join(entry.times))}" is left off, '

@@ -1,4 +1,5 @@
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
@@ -77,3 +78,14 @@ def test_a_program_beyond_the_path_is_named(cron, tmp_path, monkeypatch):
     assert "backup-all is not" in cron("@daily if true; then nice -n 5 backup-all; fi").to_mend
     assert "get cronie's" in cron(entry).report
     assert "PATH" not in cron(f"PATH={tmp_path}:/bin\n{entry}").report
+
+
+def test_a_user_who_cannot_start_a_job_is_named(cron, tmp_path, monkeypatch):
+    users = {
+        "www": SimpleNamespace(pw_dir=str(tmp_path)),
+        "daemon": SimpleNamespace(pw_dir=str(tmp_path / "none")),
+    }
+    monkeypatch.setattr("pwd.getpwnam", users.__getitem__)
+    assert "cannot start in" in cron("@daily daemon work", system=True).to_mend
+    assert 'no user "gone"' in cron("@daily gone work", system=True).to_mend
+    assert not cron("@daily www work\nHOME=/\n@daily daemon work", system=True).to_mend
