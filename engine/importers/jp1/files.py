@@ -6,11 +6,10 @@ from typing import NamedTuple
 from engine.importers.conversion import Table, one_or_many, without_empty
 from engine.importers.jp1.agents import Hosts
 from engine.importers.jp1.units import STRING, NoCounterpart, Param, Unit, unquote
-from engine.importers.jp1.values import checked_pattern, convert_path, word_list
+from engine.importers.jp1.values import checked_pattern, convert_path_pattern, word_list
 from engine.model.durations import DAY
 
 _CHANGES = {"c": "create", "d": "delete", "s": "size", "m": "mtime"}
-_WILDCARDS_THAT_JP1_LACKS = re.compile(r"[\[?]")
 _WRAPS_AROUND = {"s": False, "s2": False, "w1": True, "w2": True}
 _SIGNED_PATTERN = rf"\s*(!?)\s*({STRING})\s*"
 
@@ -24,8 +23,7 @@ class _LineTest(NamedTuple):
 
 def wait_file(unit: Unit, hosts: Hosts) -> Table:
     path_param = unit.required("flwf")
-    path = convert_path(unit, path_param)
-    monitor: Table = {"path": _WILDCARDS_THAT_JP1_LACKS.sub(r"[\g<0>]", path)}
+    monitor: Table = {"path": convert_path_pattern(unit, path_param)}
     changes = ["create"]
     if param := unit.take("flwc"):
         changes = word_list(param, _CHANGES)
@@ -66,7 +64,7 @@ def wait_log(unit: Unit, hosts: Hosts) -> Table:
     alternatives = [_line_test(unit, param) for param in unit.take_all("lftpd")]
     exclude = _exclusions(unit, alternatives)
 
-    paths = [convert_path(unit, param) for param in unit.take_all("lffnm")]
+    paths = [convert_path_pattern(unit, param) for param in unit.take_all("lffnm")]
     monitor: Table = {"path": one_or_many(paths)}
     # An alternative that only negates lets all other lines through, as having no `match` does.
     if alternatives and all(test.wanted for test in alternatives):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from engine.importers.conversion import Table
 from engine.importers.jp1 import macros
 from engine.importers.jp1.units import LARGEST_NUMBER, NoCounterpart, Unit
-from engine.importers.jp1.values import convert_path
+from engine.importers.jp1.values import convert_path_pattern
 
 _COMPARISONS = {"gt": ">", "ge": ">=", "lt": "<", "le": "<=", "eq": "==", "ne": "!="}
 _INSIDE_RANGE = "ri"
@@ -48,7 +48,7 @@ def _judge(unit: Unit, test: str) -> Table:
     if test in _CODE_TESTS:
         return {"code": _number_test(unit, test, _OF_CODES)}
     if test in _FILE_TESTS:
-        return {_FILE_TESTS[test]: convert_path(unit, unit.required("ejf"))}
+        return {_FILE_TESTS[test]: convert_path_pattern(unit, unit.required("ejf"))}
 
     variable = macros.variable(unit.required("ejv").text)
     if test in _TEXT_TESTS:

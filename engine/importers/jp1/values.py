@@ -10,6 +10,7 @@ from engine.model.patterns import compile_pattern
 
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[\\/]|\\\\")
 _AGENT_VARIABLE = re.compile(r"\$\w+\$")
+_WILDCARDS_THAT_JP1_LACKS = re.compile(r"[\[?]")
 _SPECIAL_IN_BASIC_PATTERNS = re.compile(r"\\[({<]")
 
 
@@ -43,6 +44,11 @@ def convert_path(unit: Unit, param: Param) -> str:
             f"{param} now starts from the jobnet's folder, or on a host from the home folder", param
         )
     return macros.template(param.text)
+
+
+def convert_path_pattern(unit: Unit, param: Param) -> str:
+    """Convert a path for a key that takes wildcards, of which JP1 knows only `*`."""
+    return _WILDCARDS_THAT_JP1_LACKS.sub(r"[\g<0>]", convert_path(unit, param))
 
 
 def optional_path(unit: Unit, key: str) -> str:

@@ -62,6 +62,7 @@ def test_a_little_of_everything(jp1):
         ("ej=ri;ejl=1;ejh=5;eju=lt;", {"code": "1..4"}),
         ("ej=ro;ejl=1;ejh=5;", {"code": "not 1..5"}),
         ('ej=ef;ejf="/a/?AJS2N?";', {"file": "/a/${AJS2N}"}),
+        ('ej=ef;ejf="/a/[1]?";', {"file": "/a/[[]1][?]"}),
         ('ej=nf;ejf="/a/${x}";', {"no_file": "/a/$${x}"}),
         ("ej=vne;ejv=?AJS2N?;eji=7;", {"var": "AJS2N", "number": "!= 7"}),
         ('ej=sce;ejv=?AJS2N?;ejt="a;b";', {"var": "AJS2N", "equals": "a;b"}),
@@ -264,3 +265,7 @@ def test_a_macros_value_stays_one_literal_word(text, expected):
 )
 def test_a_macro_that_no_variable_can_stand_for_is_reported(net, text):
     assert "just before ?AJS2V?" in net(a=f'ty=j;te="{text}";').to_mend
+
+
+def test_brackets_in_the_name_of_a_log_are_plain_text(net):
+    assert net(a='ty=lfwj;lffnm="/l[1]";').jobs["a"]["wait_log"]["path"] == "/l[[]1]"
