@@ -117,13 +117,14 @@ def _convert_root(source: Source, root: Unit, plan: RootPlan, flows: FlowConvert
         start["events"] = flows.start_events(condition)
     elif "deadline" not in plan.keys:
         table |= _deadline_by_duration(root)
+    jobs = flows.root_jobs(root)
     _report_unset_macros(root)
     return {
         **table,
         **plan.keys,
         **without_empty({"start": start}),
         "defaults": {"shell": commands.SHELL},
-        "jobs": flows.root_jobs(root),
+        "jobs": jobs,
     }
 
 
@@ -193,7 +194,7 @@ def _report_unset_macros(root: Unit) -> None:
     known = _variables_set_in(root)
     for unit in root.walk():
         for param in unit.all_params():
-            if param.key == "cm" or "?AJS2" not in param.raw:
+            if param.key in ("cm", "jpoif") or "?AJS2" not in param.raw:
                 continue
             for name in macros.variables_in(param.raw):
                 if name not in known:
@@ -209,7 +210,8 @@ def _variables_set_in(root: Unit) -> set[str]:
     variables: set[str] = set()
     for unit in root.walk():
         for param in unit.peek_all("jpoif"):
-            variables.update(macros.variables_in(param.raw))
+            if param.carried:
+                variables.update(macros.variables_in(param.raw))
         if passing.passes_information(unit):
             variables.update(passing.variables_set_by(unit))
     return variables

@@ -269,3 +269,14 @@ def test_a_macro_that_no_variable_can_stand_for_is_reported(net, text):
 
 def test_brackets_in_the_name_of_a_log_are_plain_text(net):
     assert net(a='ty=lfwj;lffnm="/l[1]";').jobs["a"]["wait_log"]["path"] == "/l[[]1]"
+
+
+@pytest.mark.parametrize(("what", "is_unset"), [("FLFNAME", False), ("FLOTHER", True)])
+def test_a_macro_whose_value_cannot_be_passed_is_to_be_mended(net, what, is_unset):
+    result = net(
+        "ar=(f=a,t=b);",
+        a=f'ty=flwj;flwf="/in";jpoif=?AJS2F?:{what};jpoif=?AJS2UNUSED?:FLOTHER;',
+        b='ty=j;te="echo ?AJS2F?";',
+    )
+    assert ("no unit sets AJS2F, so b" in result.to_mend) == is_unset
+    assert "UNUSED" not in result.to_mend
