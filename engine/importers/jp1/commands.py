@@ -27,6 +27,7 @@ _REDIRECTIONS = {"new": ">", "add": ">>"}
 _INTERPRETER_LINE = re.compile(r"#!(.*)")
 _BOURNE_SHELL = re.compile(r"(\S*/env )?\S*\b(ba|da|k|z)?sh( -[a-z]+)?")
 _SHELL_SYNTAX = re.compile(r"[;&|<>`#\n]|\$\(")
+_READS_TEXT_AGAIN = re.compile(r"(?<![\w.-])(eval|ssh|rsh|su|(ba|da|k|z|c)?sh +-[a-z]*c)\s")
 _WINDOWS_WORD = re.compile(r'(?:"[^"]*"?|[^" \t\n])+')
 
 # Exports each NAME=value line of the file that is named after it. The file is not run as a script.
@@ -173,6 +174,11 @@ def _preparations(unit: Unit) -> list[str]:
     shell_text = " ".join(param.text for param in unit.peek_each(*_KEYS_READ_BY_THE_SHELL))
     if names := macros.variables_in(shell_text):  # The shell would take an unset one for empty.
         steps.append(": " + " ".join(f'"${{{name}?is not set}}"' for name in names))
+        if reader := _READS_TEXT_AGAIN.search(shell_text):
+            unit.note(
+                f"`{reader[1]}` reads its arguments as shell text, so as in JP1, "
+                "a macro's value among them can run as a command"
+            )
     if variables_file := unit.text("ev"):
         steps.append(_EXPORT_LINES_OF + macros.shell_word(variables_file))
         if unit.peek("env"):

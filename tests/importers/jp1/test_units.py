@@ -280,3 +280,16 @@ def test_a_macro_whose_value_cannot_be_passed_is_to_be_mended(net, what, is_unse
     )
     assert ("no unit sets AJS2F, so b" in result.to_mend) == is_unset
     assert "UNUSED" not in result.to_mend
+
+
+@pytest.mark.parametrize(
+    ("command", "is_named"),
+    [
+        ("te=\"su - app -c 'load ?AJS2F?'\";", True),
+        ('sc="/bin/sh";prm="-c ?AJS2F?";', True),
+        ('te="load.sh -c ?AJS2F?";', False),
+        ('te="sh -c load";', False),
+    ],
+)
+def test_a_macro_that_a_second_shell_may_read_is_reported(net, command, is_named):
+    assert ("can run as a command" in net(a=f"ty=j;{command}").report) == is_named
