@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine.importers.checking import check_unit
-from engine.importers.conversion import Table, without_empty
+from engine.importers.conversion import Concern, Table, without_empty
 from engine.importers.sos import parameters, shell
 from engine.importers.sos.elements import Element, NotImported
 from engine.importers.sos.live_folder import LiveFolder, Object
 from engine.importers.sos.parameters import PREFIX, JobUse, Values
 from engine.importers.sos.periods import exact_duration
 from engine.importers.sos.resources import ProcessClass, Resources
-from engine.model.variables import literal
+from engine.model.variables import literal, names_in
 
 ORDER_ID = "SCHEDULER_ORDER_ID"
 TRIGGER_FILES = "SCHEDULER_TASK_TRIGGER_FILES"
@@ -23,6 +23,7 @@ _KNOWN_CHILDREN = (
     *("monitor", "run_time", "delay_order_after_setback", "start_when_directory_changed"),
 )
 _SET_BY_A_START = (ORDER_ID, TRIGGER_FILES)
+_IN_EVERY_ENVIRONMENT = {"PATH", "HOME"}
 
 
 class Position(NamedTuple):
@@ -162,11 +163,18 @@ def refuse_other_code(job: Element) -> None:
 
 
 def _environment(job: Element) -> dict[str, str]:
-    env = {}
+    env: dict[str, str] = {}
     for environment in job.children("environment"):
         environment.allow_only("variable")
         for variable in environment.children("variable"):
-            env[variable.required("name")] = parameters.as_template(variable.text("value"))
+            value = parameters.as_template(variable.text("value"))
+            for name in sorted(names_in(value).difference(env) - _IN_EVERY_ENVIRONMENT):
+                variable.note(
+                    f"{variable.quote('name')} uses ${name}, so the job fails unless the engine's "
+                    "environment or [params] has that",
+                    Concern.MEND,
+                )
+            env[variable.required("name")] = value
     return env
 
 

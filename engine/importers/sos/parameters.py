@@ -23,6 +23,7 @@ Values = dict[str, str]
 """Parameters, by the names of their variables."""
 
 _REFERENCE = re.compile(r"\$(?:\{(?P<braced>[A-Za-z_]\w*)\}|(?P<bare>[A-Za-z_]\w*))", re.ASCII)
+_ESCAPE_OR_REFERENCE = re.compile(rf"\\\$|{_REFERENCE.pattern}", re.ASCII)
 _PARAMETER_REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
 
 
@@ -54,14 +55,22 @@ def _note_reference(param: Element, value: str) -> None:
 
 
 def as_template(text: str) -> str:
-    """Convert a text in which JobScheduler replaces $NAME and ${NAME} from the environment."""
+    """Convert a text in which JobScheduler replaces $NAME and ${NAME} from the environment.
+
+    A backslash makes the $ after it plain.
+    """
     parts = []
+    plain = ""
     position = 0
-    for found in _REFERENCE.finditer(text):
-        parts.append(literal(text[position : found.start()]))
-        parts.append("${" + (found["braced"] or found["bare"]) + "}")
+    for found in _ESCAPE_OR_REFERENCE.finditer(text):
+        plain += text[position : found.start()]
         position = found.end()
-    return "".join([*parts, literal(text[position:])])
+        if name := found["braced"] or found["bare"]:
+            parts += [literal(plain), "${" + name + "}"]
+            plain = ""
+        else:
+            plain += "$"
+    return "".join([*parts, literal(plain + text[position:])])
 
 
 class NodeValues(NamedTuple):

@@ -141,3 +141,18 @@ def test_whatever_its_attributes_hold_the_result_passes_check(random):
     with tempfile.TemporaryDirectory() as scratch:
         live = live_folder.LiveFolder(write_files(Path(scratch, "in"), files))
         assert write(convert(live, date(2027, 1, 1)), Path(scratch, "out"))
+
+
+@pytest.mark.parametrize(
+    ("written", "value", "is_to_mend"),
+    [
+        (r"pa\$word \${x} C:\x", r"pa$word $${x} C:\x", False),
+        ("$PATH:$FIRST/bin", "${PATH}:${FIRST}/bin", False),
+        ("$SCHEDULER_HOME/bin", "${SCHEDULER_HOME}/bin", True),
+    ],
+)
+def test_variables_in_the_environment_of_a_job(sos, written, value, is_to_mend):
+    variables = f'<variable name="FIRST" value="1"/><variable name="E" value="{written}"/>'
+    result = sos({"work.job": job(inside=f"<environment>{variables}</environment>")})
+    assert result.jobs["job"]["env"]["E"] == value
+    assert bool(result.mend) == is_to_mend
