@@ -1,6 +1,7 @@
 """Reads the file to import as text, in whatever way it was saved."""
 
 import codecs
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,6 +15,7 @@ WHOLE_FILE = 0
 
 _BYTE_ORDER_MARK = "\ufeff"
 _DOS_END_OF_FILE = "\x1a"
+_RETURNS_AT_LINE_END = re.compile(r"(?<!\r)\r++$", re.MULTILINE)
 
 
 class Source(NamedTuple):
@@ -49,12 +51,19 @@ def read_source(
     else:
         reading = _only_reading(path, content, candidates)
     text = reading.text.removeprefix(_BYTE_ORDER_MARK).removesuffix(_DOS_END_OF_FILE)
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    text = _with_plain_line_ends(text)
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         cause = "there is a NUL character, so this is no text, or needs another --encoding"
         raise _error_at(path, line, cause)
     return Source(str(path), text, reading.encoding)
+
+
+def _with_plain_line_ends(text: str) -> str:
+    """Among line feeds, a CR within a line is part of a command, as in `sed 's/^M//'`."""
+    if "\n" not in text:
+        return text.replace("\r", "\n")
+    return _RETURNS_AT_LINE_END.sub("", text)
 
 
 def _only_reading(path: Path, content: bytes, candidates: Sequence[str]) -> Reading:

@@ -151,3 +151,12 @@ def test_a_namesake_with_its_suffix_in_capitals_is_left_alone(cron, tmp_path):
     (tmp_path / "work.TOML").write_text('jobs.a.run = "true"')
     with pytest.raises(Misuse, match=r"already has work\.TOML"):
         cron("@daily work", folder=tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("content", "text"),
+    [(b"a\r\nb\r\r\nc\r", "a\nb\nc"), (b"a\rb\r", "a\nb\n"), (b"tr -d '\r'\r\n", "tr -d '\r'\n")],
+)
+def test_a_carriage_return_stays_only_within_a_line(tmp_path, content, text):
+    (tmp_path / "in").write_bytes(content)
+    assert read_source(tmp_path / "in", "utf-8").text == text
