@@ -99,6 +99,11 @@ def _fitting(folder: Path, pattern: str, patterns: tuple[str, ...], found: Group
         parents = reached
         reached = []
         for parent in parents:
+            # To list the parent for each of thousands of plain names would take square time.
+            if glob.escape(part) == part and os.path.isdir(folder / parent / part):
+                found.on_the_way.append(folder / parent)
+                reached.append(os.path.join(parent, part))
+                continue
             present = _subfolders(folder / parent, found)
             fitting = [name for name in present if _fits(name, part)]
             reached += [os.path.join(parent, name) for name in fitting]

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable
+from functools import cached_property
 
 from engine.definitions.values import HIGHEST_CODE
 from engine.importers.conversion import UNLIMITED_GENERATIONS, Table, shorten, without_empty
@@ -115,8 +116,13 @@ class ChainJobnet:
         empty = {name for name, value in order.values.items() if not value}
         if not empty or self._has_sole_order:
             return
-        if names := empty & self._findings.declarations.differing_names():
+        if names := empty & self._differing_names:
             raise order.refusal(f"its empty {shorten(min(names))} would not beat a job's own value")
+
+    @cached_property
+    def _differing_names(self) -> set[str]:
+        """All jobs are known before the first order is checked."""
+        return self._findings.declarations.differing_names()
 
     def _node_at(self, state: str, refusal: Callable[[str], NotImported]) -> Node:
         node = self._chain.nodes.get(state or self._chain.first.state)
