@@ -64,6 +64,17 @@ def test_a_unit_that_another_rerun_takes_in_is_not_rerun_twice(sim):
     assert to_send(sim, alone, "net/b", "net/a") == ["net/b", "net/a"]
 
 
+def test_a_blocked_unit_runs_only_with_the_rerun_of_what_blocked_it(sim):
+    sim.define("net", NET).start("net")
+    sim.finish("net/a", 1)
+    sim.finish_all()
+    _, blocked = select(sim, RERUN, "net/a", "net/b", preview=True).targets
+    assert (blocked.code, blocked.message) == (0, "net/b runs again with net/a")
+    assert to_send(sim, RERUN, "net/b", "net/a") == ["net/a"]
+    _, blocked = select(sim, RERUN, "net/inner", "net/b", preview=True).targets
+    assert blocked.code == 3
+
+
 def test_problems_are_taken_oldest_date_first_and_only_where_the_command_can_act(sim):
     sim.define("net", NET).define("ask", 'jobs.ok.approval = "Pay?"').start("ask")
     for day in (3, 1, 2):

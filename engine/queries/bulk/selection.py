@@ -6,7 +6,7 @@ from typing import NamedTuple
 from engine.api.queries import SelectTargets
 from engine.api.views import Selected, Selection
 from engine.core.changes import UnitKey
-from engine.core.commands import dispatch, rerun
+from engine.core.commands import dispatch, rerun, targets
 from engine.core.flow.flow import Flow
 from engine.core.flow.rerun_preview import paths_that_follow, paths_to_run
 from engine.core.inputs import CommandGiven
@@ -69,9 +69,16 @@ def _spare_repeats(
     that is so are returned, to be held meanwhile.
     """
     reruns = []
+    refused: list[tuple[Selected, UnitKey]] = []
     for entry in chosen:
+        aimed = aimed_at(command, entry.target)
         with suppress(JobnetError):  # The rerun itself will say so.
-            flow, reset, _ = rerun.prepare(registry, aimed_at(command, entry.target), operator)
+            flow, unit = targets.find_to_change(registry, aimed, operator.caller)
+            try:
+                reset = rerun.prepare(registry, aimed, operator).reset
+            except Refusal:
+                refused.append((entry, UnitKey(flow.generation.id, unit)))
+                continue
             units = {UnitKey(flow.generation.id, unit) for unit in reset.units}
             reruns.append(_Rerun(entry, flow, units))
     reruns.sort(key=lambda prepared: len(prepared.units), reverse=True)
@@ -80,13 +87,21 @@ def _spare_repeats(
     for entry, flow, units in reruns:
         shared = {unit for unit in units if unit in taken_by}
         if units and shared == units:
-            entry.message = f"{entry.target} runs again with {taken_by[min(units)]}"
-            entry.is_covered = True
+            _cover(entry, taken_by[min(units)])
             continue
         if shared and not flow.root.steering.hold:
             to_hold.add(flow.target())
         taken_by |= dict.fromkeys(units, entry.target)
+    # A blocked unit cannot be rerun now, but by the time that it was sent it might have run.
+    for entry, key in refused:
+        if key in taken_by:
+            _cover(entry, taken_by[key])
     return sorted(to_hold)
+
+
+def _cover(entry: Selected, other_target: str) -> None:
+    entry.message = f"{entry.target} runs again with {other_target}"
+    entry.is_covered = True
 
 
 def _of_problems(snapshot: Snapshot, query: SelectTargets, operator: Operator) -> Selection:
@@ -97,10 +112,10 @@ def _of_problems(snapshot: Snapshot, query: SelectTargets, operator: Operator) -
     trial = _Trial(snapshot, query, operator)
     selection = Selection()
     seen: set[str] = set()
-    for problem, targets in problems.candidates(snapshot, query.command, list(names)):
-        if not targets:
+    for problem, fitting in problems.candidates(snapshot, query.command, list(names)):
+        if not fitting:
             selection.left.append(Selected(target=problem))
-        for target in targets:
+        for target in fitting:
             if target in seen:
                 continue
             seen.add(target)
