@@ -145,8 +145,8 @@ def parse_time(text: str, now: float, timezone: str, past: bool = False) -> floa
         if _BEGINS_WITH_A_YEAR.match(text):
             return _parse_date_and_time(text, timezone)
         if _ONLY_A_TIME_OF_DAY.fullmatch(text):
-            since = now - DAY if past else now
-            return limit_from(since, parse_time_of_day(text), timezone)
+            find = _most_recent if past else limit_from
+            return find(now, parse_time_of_day(text), timezone)
         if text.lower() == "now":
             return now
         seconds = parse_duration(text.removeprefix("+"))
@@ -157,6 +157,14 @@ def parse_time(text: str, now: float, timezone: str, past: bool = False) -> floa
     if past:
         return now - seconds
     return now + seconds
+
+
+def _most_recent(now: float, time_of_day: TimeOfDay, timezone: str) -> float:
+    """It goes back by dates, since a day on which the clocks change has not 24 hours."""
+    today = local(now, timezone).date()
+    recent_days = (today - timedelta(days=distance) for distance in (0, 1, 2))
+    instants = (instant_of(day, time_of_day, timezone) for day in recent_days)
+    return next(instant for instant in instants if instant <= now)
 
 
 def _parse_date_and_time(text: str, timezone: str) -> float:

@@ -15,6 +15,7 @@ from engine.api.queries import GetPlan
 from engine.model.commands import Hold
 from engine.model.durations import DAY
 from engine.model.timing import Schedule, Timing
+from engine.schedules.clock import parse_time
 from engine.schedules.plan import starts_after
 from tests.sim import at
 
@@ -179,3 +180,16 @@ def test_a_step_back_into_an_outage_accounts_for_nothing_twice(sim, net):
     sim.set_clock(at("2027-01-04 22:10"))
     net.work_until("2027-01-04 23:10")
     assert [planned for planned, _ in net.rows()] == [f"01-04 {hour}:00" for hour in range(10, 24)]
+
+
+@pytest.mark.parametrize(
+    ("now", "text", "meant"),
+    [
+        ("2026-11-01 21:30-05:00", "22:00", "2026-10-31 22:00-04:00"),
+        ("2026-03-08 22:30-04:00", "22:00", "2026-03-08 22:00-04:00"),
+        ("2026-06-03 22:00-04:00", "22:00", "2026-06-03 22:00-04:00"),
+        ("2026-06-03 01:00-04:00", "26:00", "2026-06-02 02:00-04:00"),
+    ],
+)
+def test_a_past_time_of_day_is_the_most_recent_however_long_the_day(now, text, meant):
+    assert parse_time(text, at(now), "America/New_York", past=True) == at(meant)
