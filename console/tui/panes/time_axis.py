@@ -67,13 +67,19 @@ class TimeAxis(NamedTuple):
 
     def _ticks(self, step: float, timezone: str) -> list[float]:
         """The start, and each multiple of the step after it, by the clock of that zone."""
-        offset = (local(self.start, timezone).utcoffset() or timedelta()).total_seconds()
+        offset = _offset(self.start, timezone)
         ticks = [self.start]
         tick = ((self.start + offset) // step + 1) * step - offset
         while tick <= self.end:
-            ticks.append(tick)
+            # After a clock change, a midnight would otherwise be labelled with the day before.
+            change = _offset(tick, timezone) - offset if step > HOUR else 0
+            ticks.append(tick - change)
             tick += step
         return ticks
+
+
+def _offset(instant: float, timezone: str) -> float:
+    return (local(instant, timezone).utcoffset() or timedelta()).total_seconds()
 
 
 def _time_format(step: float) -> str:
