@@ -9,6 +9,7 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from console.tui.panes.log_text import Window, hard_wrapped, to_text
@@ -18,6 +19,7 @@ from console.tui.widgets.canvas import FAR
 CHUNK = 2**16  # bytes that are fetched at a time
 _MAX_COPY = 2**16  # terminals drop a longer OSC 52 without a word
 _SIDEWAYS_STEP = 20  # cells
+_SHARE_BEFORE_MATCH = 4  # a quarter of the width, or half of it with wide characters
 _PAGES_KEPT_ABOVE = 2
 _PAGES_KEPT_BELOW = 3
 _MAX_READ_AHEAD = 4 * CHUNK  # less than a window, which would otherwise slide off the screen
@@ -58,6 +60,7 @@ class Viewport:
         self.top = 0  # an offset; it counts only while not following
         self._top_row = 0
         self._top_is_match = False  # it is then shown with some rows above it
+        self._match_is_new = False  # it has not been drawn yet
         self._left = 0
         self._theme = theme
 
@@ -118,12 +121,22 @@ class Viewport:
             self.top = offset
             self._top_row = 0
             self._top_is_match = True
+            self._match_is_new = True
 
     def draw(self, page: Page) -> list[Text]:
+        if self._match_is_new and self.window.covers(self.top):
+            self._match_is_new = False
+            self._move_sideways_to_match(page)
         first = self._first_position(page)
         lines = range(first.line, len(self.window.lines))
         rows = (row for line in lines for row in self._rows_of(line, page))
         return list(islice(rows, first.row, first.row + page.height))
+
+    def _move_sideways_to_match(self, page: Page) -> None:
+        before = self._up_to_match(self.window.line_at(self.top))
+        self._left = 0
+        if not self.wraps and before.cell_len + cell_len(self.sought) > page.width:
+            self._left = max(0, len(before) - page.width // _SHARE_BEFORE_MATCH)
 
     def text_to_copy(self, page: Page) -> list[str]:
         """The whole log if it is short, and otherwise the lines in view."""
@@ -161,9 +174,13 @@ class Viewport:
         if self._top_is_match and self.window.lines:
             row = 0
             if self.wraps:
-                row = (self.top - self.window.offsets[line]) // max(1, page.width)
+                row = len(hard_wrapped(self._up_to_match(line), page.width)) - 1
             position = self._walk(_Position(line, row), -(page.height // 3), page)
         return min(last_page, position)
+
+    def _up_to_match(self, line: int) -> Text:
+        """The line as far as the match's first character. Bytes tell nothing of its width."""
+        return to_text(self.window.lines[line][: self.top - self.window.offsets[line] + 1])
 
     def _last_page(self, page: Page) -> _Position:
         """What is at the top of the screen when the window's end is at the bottom."""

@@ -6,10 +6,12 @@ console still writes nothing. It uses Textual's Line API, because Textual's own 
 seconds to paint 100,000 rows.
 """
 
+import re
 from collections.abc import Callable
 from itertools import zip_longest
 from typing import NamedTuple
 
+from rich.cells import cell_len
 from rich.console import Console
 from rich.style import Style
 from rich.text import Text
@@ -24,6 +26,8 @@ FAR = 10**12  # a number of lines to move by that reaches either end of anything
 _RICH = Console()
 _BLANK = Text()
 _WIDEST_CHARACTER = 2  # cells
+_EMOJI_SELECTOR = "\ufe0f"
+_SELECTED_EMOJI = re.compile(f"(?<!\u200d).{_EMOJI_SELECTOR}")  # not one that is joined to another
 _MAX_PARAGRAPHS = 200
 _MAX_PARAGRAPH_LENGTH = 2000
 
@@ -56,6 +60,25 @@ def highlighted(line: Text, width: int, style: Style) -> Text:
     line.truncate(width, pad=True)
     line.stylize(style)
     return line
+
+
+def _with_certain_widths(line: Text) -> Text:
+    """Put a space for each selector that widens a symbol, as in the emoji for a warning.
+
+    Rich gives such a symbol two cells, but tmux and many terminals give it one. The rest of its
+    line would then shift, and leave old text standing at the end.
+    """
+    if _EMOJI_SELECTOR not in line.plain:
+        return line
+    certain = line.copy()
+    certain.plain = _SELECTED_EMOJI.sub(_spaced, line.plain)
+    return certain
+
+
+def _spaced(emoji: re.Match[str]) -> str:
+    symbol = emoji[0].removesuffix(_EMOJI_SELECTOR)
+    is_widened = cell_len(emoji[0]) > cell_len(symbol)
+    return f"{symbol} " if is_widened else emoji[0]
 
 
 class _Rendered(NamedTuple):
@@ -104,7 +127,8 @@ class Canvas(Widget):
         rendered = self._rendered.get(id(line))
         if rendered and rendered.strip.cell_length == width:
             return rendered.strip
-        strip = Strip(line.render(_RICH)).adjust_cell_length(width).apply_style(self.rich_style)
+        segments = _with_certain_widths(line).render(_RICH)
+        strip = Strip(segments).adjust_cell_length(width).apply_style(self.rich_style)
         self._rendered[id(line)] = _Rendered(line, strip)
         return strip
 

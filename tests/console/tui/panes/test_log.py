@@ -89,6 +89,19 @@ def test_a_search_goes_both_ways_and_says_when_there_is_nothing(site, console):
     operator.type("/.*<enter>").sees("not found")
 
 
+def test_a_match_far_into_a_line_is_in_view_with_wrapping_and_without(site, console):
+    run = "seq 50; printf '\\033[1m在\\033[0m%.0s' $(seq 300); echo NEEDLE; seq 1000 1100"
+    operator = at_the_log(site, console, run).sees("1100")
+    operator.type("/needle<enter>").sees("在NEEDLE")
+    operator.type("w").misses("NEEDLE")
+    operator.type("n").sees("在NEEDLE")
+
+
+def test_an_emoji_whose_width_terminals_dispute_is_a_symbol_and_a_space(site, console):
+    operator = at_the_log(site, console, "echo '<\u26a0\ufe0f> <\u2705\ufe0f>'")
+    operator.sees("<\u26a0 > <\u2705\ufe0f>")
+
+
 @pytest.mark.parametrize("backwards", [False, True])
 def test_a_match_across_two_pieces_is_found_once(sim, backwards):
     sim.define("net", "jobs.a.run = 'true'").start("net")
