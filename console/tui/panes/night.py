@@ -135,6 +135,8 @@ class NightPane(SurveyPane):
             if selection.key.jobnet != self._jobnet:
                 self._put_cursor(selection.key.jobnet)
         self.selection = selection
+        if not self._chart.by_jobnet.keys() <= self.mirror.jobnets.keys():  # one has been renamed
+            self._start_afresh(self._night.length, self._night.until)
         if self.mirror.board:
             self._night.refresh(self.mirror.board)
         if changes := self._night.take_changes():
@@ -208,9 +210,12 @@ class NightPane(SurveyPane):
 
     def _look_at(self, length: float, until: float | None) -> None:
         if (length, until) != (self._night.length, self._night.until):
-            self._night.close()
-            self._night = Night(self.feed, length, until)
-            self._chart = _Chart({})
+            self._start_afresh(length, until)
+
+    def _start_afresh(self, length: float, until: float | None) -> None:
+        self._night.close()
+        self._night = Night(self.feed, length, until)
+        self._chart = _Chart({})
 
     @property
     def _now(self) -> float:

@@ -31,6 +31,9 @@ def test_the_night_has_a_bar_for_each_generation_and_leads_to_it(nights, console
     operator.type("]+").sees("last 12h", "other * x2")
     operator.type("j<enter>").is_at("other@2").sees("[1 Log]", "WHY", "500")
     assert "hold" not in [row.record.action for row in nights.ask(GetAudit())]
+    operator.type("7").sees("✓ other *█")
+    nights.jobnet("rename", "other", "renamed")
+    operator.sees("✓ renamed *█").misses("✓ other")
 
 
 def test_a_cell_of_the_grid_leads_to_its_log(nights, console):
