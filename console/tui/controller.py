@@ -116,7 +116,7 @@ class Controller:
         if self._read_only:
             return "this console is read-only"
         if board is None or not board.pid or self.feed.error:
-            return "no engine is serving"
+            return f"no engine is serving; quit, and `{self.feed.folders.command}` starts one"
         if self.feed.stale_for:
             return "the engine does not answer, so nothing was sent"
         if not board.may_operate:

@@ -251,6 +251,7 @@ def test_a_suspended_or_lost_engine_is_shown_and_keys_still_answer(site, console
     operator.type("H").sees("nothing was sent")
     site.crash()
     operator.sees("no engine; trying again", "j499 * queued")
+    operator.type("H").sees("no engine is serving; quit, and `jobnet").type("<escape>")
     site.serve()
     operator.misses("STALE")
     operator.type("H").sees("j499 * held")
