@@ -16,7 +16,7 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from console.cli import demo_story, options
+from console.cli import demo_story, options, output
 from engine.api.client import Client
 from engine.api.folders import Folders
 from engine.api.queries import GetHistory
@@ -41,7 +41,7 @@ def demo() -> None:
     require_terminal()
     stage = _Stage()
     try:
-        app = Console(stage.folders, ascii_only=options.wants_ascii())
+        app = Console(stage.folders, ascii_only=output.is_ascii())
         stage.set_up(app.narrate)
         app.open_at("nightly")
         app.run()

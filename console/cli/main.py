@@ -195,8 +195,9 @@ def jobnet(ctx: click.Context, no_ui: bool, read_only: bool) -> None:
         run_headless(options.folders(create=True, checked=False))
     else:
         from console.cli.launch import open_console
+        from console.cli.output import is_ascii
 
-        open_console(options.folders(create=not read_only), read_only, options.wants_ascii())
+        open_console(options.folders(create=not read_only), read_only, is_ascii())
 
 
 def main() -> None:

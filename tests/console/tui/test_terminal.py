@@ -74,6 +74,11 @@ def test_no_color_and_ascii(night):
         assert 7 in codes and codes <= {0, 1, 2, 7, 39, 49}
 
 
+def test_a_locale_without_unicode_gets_ascii_symbols_and_no_question_marks(night):
+    with Terminal.of(night, PYTHONIOENCODING="euc_jp") as terminal:
+        terminal.wait_for("x failed")
+
+
 @pytest.mark.parametrize("theme", ["dark", "light"])
 def test_bars_and_cursors_stand_out_among_256_colours(night, theme):
     night.env.pop("NO_COLOR", None)
