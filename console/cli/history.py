@@ -3,9 +3,9 @@
 import click
 
 from console.cli import json_forms, options, output, spreadsheet
-from console.connection import Asker, ask
+from console.connection import Asker
 from engine.api.past_queries import SearchHistory
-from engine.api.queries import GetAudit
+from engine.api.queries import GetAudit, GetBoard
 from engine.api.views import GenerationView
 from engine.model.errors import did_you_mean
 from engine.model.state import AuditRecord
@@ -98,14 +98,16 @@ def _csv_record(view: GenerationView) -> json_forms.Json:
 def audit(name: str, group: str, as_json: bool) -> None:
     """List who did what, oldest first."""
     query = GetAudit(name, count=_NO_LIMIT, group=group)
-    records = [row.record for row in ask(options.client(), query)]
+    asker = Asker(options.client())
+    records = [row.record for row in asker.ask(query)]
+    timezone = asker.ask(GetBoard(glance=True)).timezone
     if as_json:
-        output.print_json([json_forms.audit_json(record) for record in records])
+        output.print_json([json_forms.audit_json(record, timezone) for record in records])
     else:
-        rows = [_audit_row(record) for record in records]
+        rows = [_audit_row(record, timezone) for record in records]
         output.print_table(rows, ("TIME", "USER", "ACTION", "TARGET", "DETAIL", "NOTE"))
 
 
-def _audit_row(record: AuditRecord) -> output.Row:
-    when = f"{local(record.time, ''):%Y-%m-%d %H:%M:%S}"
+def _audit_row(record: AuditRecord, timezone: str) -> output.Row:
+    when = f"{local(record.time, timezone):%Y-%m-%d %H:%M:%S}"
     return when, record.user, record.action, record.target, record.detail, record.note

@@ -236,5 +236,5 @@ def dependent_json(view: Dependent) -> Json:
     }
 
 
-def audit_json(record: AuditRecord) -> Json:
-    return {**msgspec.to_builtins(record), "time": iso(record.time, "")}
+def audit_json(record: AuditRecord, timezone: str) -> Json:
+    return {**msgspec.to_builtins(record), "time": iso(record.time, timezone)}

@@ -57,14 +57,18 @@ def print_json_list(values: Iterable[Any]) -> None:
 def _json_text(value: Any) -> str:
     """JSON that people can read too, unless it holds something that needs an escape."""
     text = json.dumps(value, indent=2, ensure_ascii=False)
-    if not text.replace("\n", "").isprintable():
+    if not _writes_unicode() or not text.replace("\n", "").isprintable():
         text = json.dumps(value, indent=2)
     return text
 
 
 def is_ascii() -> bool:
     """Whether to draw with ASCII alone, because the user asks so or the locale has no more."""
-    return options.wants_ascii() or "utf" not in (sys.stdout.encoding or "").lower()
+    return options.wants_ascii() or not _writes_unicode()
+
+
+def _writes_unicode() -> bool:
+    return "utf" in (sys.stdout.encoding or "").lower()
 
 
 def coloured(status: Status, text: str) -> str:

@@ -4,6 +4,7 @@ A job that has failed thirty times for one cause is one thing to look into, so t
 repeats as one entry. The JSON has an entry for each, since scripts act on generations.
 """
 
+import os
 import shlex
 import time
 from collections import defaultdict
@@ -31,6 +32,8 @@ def problems(group: str, as_json: bool) -> None:
     """
     client = options.client()
     rows = open_problems(Asker(client), group, fold=not as_json)
+    if os.path.isdir(client.folders.state):
+        output.warn_if_unserved(client)
     if as_json:
         output.print_json_list(map(json_forms.problem_json, rows))
         return

@@ -5,6 +5,7 @@ text gets an apostrophe in front, as OWASP advises. So does what follows a semic
 spreadsheets of many countries split a line.
 """
 
+import codecs
 import csv
 import re
 import sys
@@ -17,7 +18,8 @@ _BEFORE_A_FORMULA = re.compile(r"""(?:^|(?<=;)) (?=[\s"]* [-=+@＝＋－＠])"""
 
 
 def print_csv(columns: Sequence[str], records: Iterable[Mapping[str, Any]]) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
+    """It is UTF-8 in any locale, so that no name is lost."""
+    writer = csv.writer(codecs.getwriter("utf-8")(sys.stdout.buffer), lineterminator="\n")
     writer.writerow(columns)
     writer.writerows([_cell(record[column]) for column in columns] for record in records)
 

@@ -40,7 +40,7 @@ class Fields:
         self._timed[name].append((mishap.time, _incident_json(incident, mishap)))
 
     def add_actions(self, records: list[AuditRecord]) -> None:
-        self._actions += map(json_forms.audit_json, records)
+        self._actions += (json_forms.audit_json(record, self._span.timezone) for record in records)
 
     def add_problems(self, rows: list[ProblemRow]) -> None:
         self._problems += map(json_forms.problem_json, rows)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 from contextlib import closing
 
@@ -28,7 +29,7 @@ LOAD = """
 @pytest.fixture(scope="module")
 def night(tmp_path_factory):
     with closing(Site(tmp_path_factory.mktemp("night"))) as site:
-        site.write("_settings", 'groups = ["shops"]')
+        site.write("_settings", 'groups = ["shops"]\ntimezone = "Asia/Tokyo"')
         site.write("shops/sales", LOAD)
         site.write(ODD_NAME, 'jobs.a.run = "exit 3"')
         site.serve(BANK_TOKEN=SECRET)
@@ -36,6 +37,7 @@ def night(tmp_path_factory):
         site.ended(site.start("sales"))
         site.tell(Rerun(target="sales@1"))
         site.ended("sales@1")
+        site.tell(LeaveNote(target=f"{ODD_NAME}@1", text="在庫"))
         site.tell(LeaveNote(target="sales@1", text=ODD_NOTE))
         yield site
 
@@ -77,6 +79,18 @@ def test_history_as_csv(night):
     assert (row["jobnet"], row["failures"], row["reason"]) == (f"'{ODD_NAME}", "1", "a: exit 3")
 
 
+@pytest.mark.parametrize(("form", "read"), [("--csv", bytes.decode), ("--json", json.loads)])
+def test_data_loses_no_character_in_a_locale_that_lacks_it(night, form, read):
+    env = night.env | {"PYTHONIOENCODING": "latin-1"}
+    assert "在庫" in str(read(night.jobnet("history", ODD_NAME, form, env=env, text=False).stdout))
+
+
+def test_the_audit_trail_is_in_the_zone_of_the_settings(night):
+    time = night.json("audit")[0]["time"]
+    assert time.endswith("+09:00")
+    assert time[:19].replace("T", " ") in printed(night, "audit")
+
+
 def test_grep(night):
     assert printed(night, "grep", "-i", "error|login").count("sales@1/load") == 4
     assert printed(night, "grep", SECRET, "--json", code=1) == "[]\n"
@@ -91,6 +105,7 @@ def test_show(night):
 def test_all_is_answered_without_an_engine(night):
     if night.engine:
         night.stop()
+    assert "no engine is serving" in night.jobnet("problems").stderr
     (unit,) = night.json("stats", "sales")
     assert (unit["name"], unit["runs"], unit["failures"], unit["trend"]) == ("load", 1, 1, None)
     (line,) = night.json("grep", "try 2$")
