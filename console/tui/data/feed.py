@@ -24,6 +24,7 @@ from textual.message_pump import MessagePump
 
 from console.connection import Asker
 from console.tui.data.poller import RECENT, Interest, Poller, Update
+from console.tui.data.reruns import without_repeats
 from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
 from engine.api.queries import Query
@@ -265,8 +266,11 @@ class Feed:
         outcomes: list[Outcome] = []
         with closing(Client(self.folders)) as client:
             holds = {target: _tell(client, Hold(target=target)) for target in held}
-            for command in commands:
-                outcomes.append(_tell(client, command, note))
+            for step in without_repeats(client, commands):
+                if isinstance(step, CommandResult):
+                    outcomes.append(step)
+                else:
+                    outcomes.append(_tell(client, step, note))
                 self._unsent.popleft()
             for target, hold in holds.items():
                 if isinstance(hold, CommandResult):  # if this fails, the tree shows the hold

@@ -185,3 +185,16 @@ def test_quitting_asks_about_a_hosted_engine(site, console):
         operator = console(hosts_engine=lambda: True).type("q").sees("> q Keep it running")
         operator.type("<escape>").type(keys)
         operator.waits(lambda: operator.app.return_value is stops)  # noqa: B023
+
+
+def test_a_marked_job_that_follows_another_runs_once_and_is_not_called_undone(site, console):
+    job = "run = 'echo $JOBNET_UNIT >> ran'"
+    site.write("net", f"jobs.a.{job}\njobs.b = {{ after = 'a', {job} }}\njobs.c.{job}")
+    site.serve().ended(site.start("net"))
+    operator = console()
+    for unit in "abc":
+        operator.goes_to(f"net@1/{unit}").type(" ")
+    operator.type("Ry").sees("net@1/b runs again with net@1/a")
+    assert not operator.shows("Not done")
+    site.ended("net@1")
+    assert sorted(site.lines("ran")) == list("aabbcc")
