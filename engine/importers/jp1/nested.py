@@ -8,7 +8,6 @@ cannot say the same, the nested jobnet is held, so that it runs on no wrong day.
 from datetime import date
 
 from engine.importers.conversion import Table, one_or_many
-from engine.importers.jp1.calendars import GroupCalendar
 from engine.importers.jp1.days import schedule_for
 from engine.importers.jp1.rules import (
     START_KEYS,
@@ -21,7 +20,6 @@ from engine.importers.jp1.rules import (
 from engine.importers.jp1.schedules import RootPlan, picks_open_days
 from engine.importers.jp1.trials import check_schedule
 from engine.importers.jp1.units import NoCounterpart, Unit
-from engine.model.durations import DAY
 
 _KEYS_THAT_A_UNIT_LACKS = {"every", "months", "offset"}
 
@@ -55,7 +53,7 @@ def _days_and_deadlines(jobnet: Unit, root_plan: RootPlan) -> Table:
         if take_undefined(all_rules) and not jobnet.peek("de"):
             message = "sd=0,ud is taken to mean that it follows the jobnet around it"
             jobnet.note(message, jobnet.peek("sd"))
-        return deadlines(all_rules, is_root=False)
+        return deadlines(all_rules, root_plan.start_times, is_root=False)
 
     if not own_rules or take_undefined(all_rules):
         raise NoCounterpart("JP1 had no plan for it")
@@ -64,7 +62,7 @@ def _days_and_deadlines(jobnet: Unit, root_plan: RootPlan) -> Table:
     for rule, schedule in zip(own_rules, schedules, strict=True):
         rule.carry(*START_KEYS, "ln")
         report_short_months(jobnet, rule, schedule)
-    return _day_keys(schedules) | deadlines(own_rules, is_root=False)
+    return _day_keys(schedules) | deadlines(own_rules, root_plan.start_times, is_root=False)
 
 
 def _day_keys(schedules: list[Table]) -> Table:
@@ -92,7 +90,8 @@ def _schedule_within_root(rule: Rule, root_plan: RootPlan) -> Table:
     (root_rule,) = root_plan.rules
 
     schedule = schedule_for(rule, calendar)
-    if _seconds_into_business_day(rule, calendar) > _seconds_into_business_day(root_rule, calendar):
+    base_time = calendar.model.base_time
+    if rule.seconds_into_business_day(base_time) > root_rule.seconds_into_business_day(base_time):
         raise NoCounterpart("a nested jobnet has no start time of its own")
     begins_later = schedule.get("from", date.min) > root_plan.today
     if begins_later or not _KEYS_THAT_A_UNIT_LACKS.isdisjoint(schedule):
@@ -115,12 +114,3 @@ def _is_tied_to_only_rule(rule: Rule, root_rules: list[Rule]) -> bool:
     if len(root_rules) != 1:
         return False
     return not rule.has("ln") or rule.get("ln") == str(root_rules[0].number)
-
-
-def _seconds_into_business_day(rule: Rule, calendar: GroupCalendar) -> float:
-    """A start before the base time belongs to the end of the business day."""
-    base_time = calendar.model.base_time
-    seconds = rule.start_time(base_time).seconds - base_time.seconds
-    if seconds < 0:
-        return seconds + DAY
-    return seconds

@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 from engine.importers.conversion import Table
 from engine.importers.jp1.units import NoCounterpart, Param, Unit
-from engine.model.durations import TimeOfDay, parse_time_of_day
+from engine.model.durations import DAY, MINUTE, TimeOfDay, parse_time_of_day
 
 START_KEYS = ("sd", "st", "cy", "sh", "shd", "cftd")
 """The keys that together say when a rule starts its jobnet."""
@@ -122,6 +122,13 @@ class Rule:
             return TimeOfDay(base_time.seconds + time.seconds)
         return time
 
+    def seconds_into_business_day(self, base_time: TimeOfDay) -> float:
+        """A start before the base time belongs to the end of the business day."""
+        seconds = self.start_time(base_time).seconds - base_time.seconds
+        if seconds < 0:
+            return seconds + DAY
+        return seconds
+
     def offset(self) -> Offset:
         found = _OFFSET.fullmatch(self.get("cftd", "no"))
         if found is None:
@@ -171,21 +178,24 @@ def report_short_months(jobnet: Unit, rule: Rule, schedule: Table) -> None:
         )
 
 
-def deadlines(rules: list[Rule], *, is_root: bool) -> Table:
-    """Convert `sy` and `ey`. A unit has one deadline of each kind, so its rules must agree."""
+def deadlines(rules: list[Rule], root_starts: set[float], *, is_root: bool) -> Table:
+    """Convert `sy` and `ey`. A unit has one deadline of each kind, so its rules must agree.
+
+    `root_starts` are the root jobnet's start times, in seconds from its date's midnight.
+    """
     keys = {}
     for jp1_key, key in _DEADLINE_KEYS.items():
         values = {rule.get(jp1_key) for rule in rules}
         if len(values) != 1 or values == {""}:
             continue
         with suppress(NoCounterpart):  # It is then reported as not carried over.
-            keys[key] = _deadline(rules[0], jp1_key, is_root=is_root)
+            keys[key] = _deadline(rules[0], jp1_key, root_starts, is_root=is_root)
             for rule in rules:
                 rule.carry(jp1_key)
     return keys
 
 
-def _deadline(rule: Rule, key: str, *, is_root: bool) -> str:
+def _deadline(rule: Rule, key: str, root_starts: set[float], *, is_root: bool) -> str:
     """A deadline is a time, or minutes after the start of the root (m), parent (u) or unit (c).
 
     jobnet counts only from the root's start. For the root itself, all three are that.
@@ -193,4 +203,12 @@ def _deadline(rule: Rule, key: str, *, is_root: bool) -> str:
     letters = "muc" if is_root else "m"
     if relative := re.fullmatch(rf"[{letters}]0*(?P<minutes>[1-9][0-9]{{0,3}})", rule.get(key)):
         return f"{relative['minutes']}m"
-    return rule.time_of_day(key)
+
+    # jobnet takes the first such time after the start, so after 01:00, "30:00" is only 06:00.
+    time = rule.time_of_day(key)
+    distances = [parse_time_of_day(time).seconds - start for start in root_starts]
+    if all(distance <= DAY for distance in distances):
+        return time
+    if len(distances) > 1:
+        raise NoCounterpart("no one deadline fits all start times")
+    return f"{int(distances[0] // MINUTE)}m"

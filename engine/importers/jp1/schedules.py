@@ -41,6 +41,8 @@ class RootPlan:
     monitoring_limits: Table | None = None
     # The calendar of its schedules; None if no rule has become one.
     calendar: GroupCalendar | None = None
+    # The times of its schedules, in seconds from the midnight with which their dates begin.
+    start_times: set[float] = field(default_factory=set)
 
 
 def plan_root(root: Unit, directory: Directory, calendars: Calendars, today: date) -> RootPlan:
@@ -92,7 +94,7 @@ class _Planner:
                 self._record_as_kept(rule)
         self._conclude()
         if not self._monitoring_rules:
-            plan.keys = deadlines(self._kept_rules, is_root=True) | plan.keys
+            plan.keys = deadlines(self._kept_rules, plan.start_times, is_root=True) | plan.keys
         return plan
 
     def _calendar(self) -> GroupCalendar:
@@ -130,6 +132,8 @@ class _Planner:
             self._monitors_always = True  # Monitoring began on that day, and has no end.
             return
         self._schedules.append(schedule)
+        base_time = calendar.model.base_time
+        plan.start_times.add(base_time.seconds + rule.seconds_into_business_day(base_time))
         report_short_months(self._root, rule, schedule)
         self._report_dates(rule, schedule)
         self._report_closed_days(rule, schedule, calendar)

@@ -129,7 +129,7 @@ def test_the_nearest_group_wins_and_dates_beat_weekdays(jp1):
 
 
 def test_jp1s_defaults_are_written_out(net):
-    plain, given = net().root, net("ms=mlt;mp=y;ha=a;cy=(1,d);sy=M10;ey=26:00;").root
+    plain, given = net().root, net("ms=mlt;mp=y;ha=a;cy=(1,d);st=22:00;sy=M10;ey=26:00;").root
     assert (plain["overlap"], plain["defaults"]) == ("skip", {"shell": "bash -c"})
     assert given["max_running"] > 1 and given["hold_after_failure"]
     assert [given[key] for key in ("overlap", "start_deadline", "deadline")] == [
@@ -199,3 +199,20 @@ def test_a_start_condition_whose_schedule_is_left_off_starts_nothing(net, sim):
         sim.occur(key)
     sim.run_until(at("2027-01-05 09:00"))
     assert sim.history("net") and sim.ran() == []
+
+
+@pytest.mark.parametrize(
+    ("rules", "group", "deadline"),
+    [
+        ("cy=(1,d);st=22:00;ey=30:00;", "", "30:00"),
+        ("cy=(1,d);st=01:00;ey=30:00;", "", "1740m"),
+        ("cy=(1,d);st=01:00;ey=30:00;", "stt=08:00;", "30:00"),
+        ("sd=1,1;cy=1,(1,m);ey=1,30:00;sd=2,9;cy=2,(1,m);st=2,09:00;ey=2,30:00;", "", None),
+    ],
+)
+def test_a_deadline_over_a_day_after_the_start_does_not_come_a_day_early(
+    net, rules, group, deadline
+):
+    result = net(rules, group)
+    assert result.root.get("deadline") == deadline
+    assert ("30:00 is not carried over" in result.report) == (deadline is None)
