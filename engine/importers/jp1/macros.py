@@ -137,10 +137,14 @@ class _ShellRewriter:
         context = self._contexts[-1]
         reference = _reference(macro)
         character_before = self._pieces[-1][-1:]
+        is_special = character_before == "\\" and context is _Context.ESCAPING_QUOTES
+        if context not in _VERBATIM:
+            is_special = character_before in ("\\", "$")
+        if is_special:
+            raise NoCounterpart(f"there is a {character_before} just before {macro[0]}")
+
         if context in (_Context.SINGLE_QUOTES, _Context.ESCAPING_QUOTES):
             self._pieces.append(f'\'"{reference}"{context.value}')
-        elif character_before in ("\\", "$") and context is not _Context.COMMENT:
-            raise NoCounterpart(f"there is a {character_before} just before {macro[0]}")
         elif context in _QUOTING:
             self._pieces.append(reference)
         else:

@@ -261,7 +261,13 @@ def test_a_macros_value_stays_one_literal_word(text, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["echo $?AJS2V?", "cat <<END\nC:\\?AJS2V?\nEND", "cat <<END\n$?AJS2V?\nEND"]
+    "text",
+    [
+        "echo $?AJS2V?",
+        "echo $'\\?AJS2V?'",
+        "cat <<END\nC:\\?AJS2V?\nEND",
+        "cat <<END\n$?AJS2V?\nEND",
+    ],
 )
 def test_a_macro_that_no_variable_can_stand_for_is_reported(net, text):
     assert "just before ?AJS2V?" in net(a=f'ty=j;te="{text}";').to_mend
