@@ -101,7 +101,10 @@ class FlowConverter:
             common_keys = _hold_and_timeout(unit)
             return _checked(description(unit) | self._work(unit, links, earlier) | common_keys)
         except NoCounterpart as error:
-            return stand_in_for(unit, str(error), must_be_event=links.is_in_or_job)
+            stand_in = stand_in_for(unit, str(error), must_be_event=links.is_in_or_job)
+            if links.is_recovered:
+                unit.needs_mending("until it is mended, its recovery unit runs every time")
+            return stand_in
 
     def _work(self, unit: Unit, links: Links, earlier: dict[Unit, Table]) -> Table:
         """Return the keys that depend on the unit's type. A file may name any type at all."""

@@ -43,6 +43,8 @@ class Links:
     subject: Unit | None = None
     # A passing-information job reads its output.
     is_captured: bool = False
+    # A recovery unit runs if it fails.
+    is_recovered: bool = False
     # It is one of the event jobs that an OR job waits for.
     is_in_or_job: bool = False
     # jobnet takes it for a recovery unit: it has `recovers`, or follows a unit that does.
@@ -155,6 +157,8 @@ class _Linker:
         if unit.is_recovery and not self._predecessors[unit]:
             links.obstacle = "it is a recovery unit that follows nothing"
         self._decide_if_in_recovery(links)
+        for recovered in links.recovers:
+            self._links[recovered].is_recovered = True
         if unit.kind == OR_JOB and not links.obstacle:
             self._link_or_job(links)
 

@@ -299,3 +299,9 @@ def test_a_macro_whose_value_cannot_be_passed_is_to_be_mended(net, what, is_unse
 )
 def test_a_macro_that_a_second_shell_may_read_is_reported(net, command, is_named):
     assert ("can run as a command" in net(a=f"ty=j;{command}").report) == is_named
+
+
+@pytest.mark.parametrize(("successor", "is_named"), [("rj", True), ("j", False)])
+def test_a_recovery_that_a_placeholder_sets_off_is_reported(net, successor, is_named):
+    result = net("ar=(f=a,t=b);", a="ty=htpj;", b=f'ty={successor};te="undo";')
+    assert ("its recovery unit runs" in result.to_mend) == is_named
