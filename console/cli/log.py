@@ -42,9 +42,11 @@ def log(target: str, follow: bool, attempt: int | None, as_json: bool) -> None:
 
 def _chunks(asker: Asker, chunk: LogChunk, follow: bool, with_retries: bool) -> Iterator[LogChunk]:
     """Yield `chunk` and the rest of its log. With `follow`, wait for more while more can come."""
+    end = 0
     while True:
         yield chunk
-        end = chunk.offset + len(chunk.data)
+        if chunk.data:  # after a take-over, the engine may have none of it for a while
+            end = chunk.offset + len(chunk.data)
         has_later_attempt = with_retries and chunk.attempt < chunk.attempts
         may_be_retried = with_retries and chunk.pending
         if end < chunk.size:
@@ -52,7 +54,8 @@ def _chunks(asker: Asker, chunk: LogChunk, follow: bool, with_retries: bool) -> 
         elif not follow:
             return
         elif has_later_attempt and not chunk.growing:
-            chunk = _read(asker, chunk.target, chunk.attempt + 1, 0)
+            end = 0
+            chunk = _read(asker, chunk.target, chunk.attempt + 1, end)
         elif chunk.growing or may_be_retried:
             asker.forget()  # an engine may have started since
             time.sleep(_POLL_INTERVAL)

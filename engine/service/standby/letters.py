@@ -32,7 +32,7 @@ class Letter(Struct, omit_defaults=True):
     command: CommandGiven | None = None
     exit: JobExited | None = None
     report: AttemptReported | None = None
-    log: GetLog | None = None  # of an attempt that goes on
+    log: GetLog | None = None  # of which the standby may lack a part
 
 
 class Unanswered(Refusal):

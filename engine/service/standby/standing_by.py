@@ -207,12 +207,18 @@ class _StandbyRequests(RequestHandler):
 
     async def query(self, query: Query[Any], operator: Operator) -> Any:
         answer = await super().query(query, operator)
-        if isinstance(query, GetLog) and answer.growing and not answer.size:
-            # The attempt goes on elsewhere. The active engine may have its log so far.
-            with trio.move_on_after(LAST_WORDS), suppress(Refusal):
-                there = msgspec.structs.replace(query, target=answer.target, attempt=answer.attempt)
-                return msgspec.convert(await self._follower.ask(Letter(log=there)), LogChunk)
+        if isinstance(query, GetLog) and (answer.growing or query.offset > answer.size):
+            return await self._with_more_of(query, answer)
         return answer
+
+    async def _with_more_of(self, query: GetLog, own: LogChunk) -> LogChunk:
+        """The active engine may have more: of a log that grows, or of one that was cut to share."""
+        there = msgspec.structs.replace(query, target=own.target, attempt=own.attempt)
+        with trio.move_on_after(LAST_WORDS), suppress(Refusal):
+            theirs = msgspec.convert(await self._follower.ask(Letter(log=there)), LogChunk)
+            if theirs.size > own.size:
+                return theirs
+        return own
 
     async def command(self, given: CommandGiven) -> CommandResult:
         if isinstance(given.command, Stop):

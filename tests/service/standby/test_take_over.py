@@ -1,10 +1,11 @@
 """Two real engines on a real PostgreSQL: their roles, and what goes on across a take-over."""
 
 import signal
+import subprocess
 
 import pytest
 
-from engine.api.queries import GetAudit
+from engine.api.queries import GetAudit, GetLog
 from engine.model.commands import Kill, Mark, Reload, Switch
 from engine.model.errors import Refusal
 from engine.model.status import Status
@@ -46,6 +47,25 @@ def test_a_switch_leaves_a_job_with_its_machine_and_is_audited_and_told(engines)
     assert until(lambda: west.lines("told")) == [told]
     assert east.faults() == west.faults() == []
     assert not (east.state / "state.db").exists()
+
+
+def test_a_log_is_followed_through_a_switch_with_no_line_twice(engines):
+    engines.write("net", f"jobs.a.run = 'echo before; {gate('go')}; echo after'")
+    east, west = engines.serve("east", "west")
+    east.start("net")
+    following = west.spawn("log", "-f", "net/a", stdout=subprocess.PIPE)
+    assert following.stdout.readline() == b"before\n"
+    east.jobnet("switch")
+    assert east.log("net/a") == b"before\n"
+    east.touch("go")
+    assert following.communicate()[0] == b"after\n"
+
+
+def test_a_standby_goes_on_in_a_log_that_is_too_long_to_share_whole(engines):
+    engines.write("net", 'jobs.a.run = "head -c 2000000 /dev/zero; echo last"')
+    east, west = engines.serve("east", "west")
+    west.ended(east.start("net"))
+    assert west.ask(GetLog("net/a", offset=2_000_000)).data == b"last\n"
 
 
 def test_a_dead_engines_job_stays_running_until_that_engine_is_back(engines):
