@@ -118,6 +118,11 @@ class Catalog:
             found += self._mistakes.get(chosen, ())
         return found
 
+    def check_runnable(self, name: str) -> None:
+        """After `read_one`, raise unless the definition in force is what this file says."""
+        if mistakes := self.mistakes(name):
+            raise BadDefinition(mistakes)
+
     def is_pending(self, name: str) -> bool:
         """Whether a jobnet's file is new, or it or the settings have a change not yet in force."""
         if self._reader.have_settings_changed() or self.waits_for_settings:

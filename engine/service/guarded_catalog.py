@@ -11,6 +11,7 @@ import trio
 from msgspec.structs import replace
 
 from engine.core.changes import Changes
+from engine.model.errors import Refusal
 from engine.model.profiles import SETTINGS_FILE
 from engine.monitors.file_notify import FileNotifier
 from engine.service.base_loop import BaseLoop
@@ -78,6 +79,16 @@ class GuardedCatalog(Catalog):
             self._lift_guard()
         await super().read_all()
 
+    def differs(self, name: str) -> bool:
+        reading = self._reader.readings.get(name)
+        in_force = self._loop.lookup.digests().get(name)
+        return self._is_guarded and reading is not None and reading.digest != in_force
+
+    def check_runnable(self, name: str) -> None:
+        super().check_runnable(name)
+        if self.differs(name):
+            raise Refusal(self._complaint(name))
+
     def is_pending(self, name: str) -> bool:
         differs = self._is_guarded and name in (self._differing or ())
         return differs or super().is_pending(name)
@@ -113,14 +124,15 @@ class GuardedCatalog(Catalog):
         if differing:
             more = len(differing) - _NAMES_SHOWN
             names = ", ".join(differing[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
-            remedy = (
-                "`jobnet reload` puts them in force" if self._may_go_live else "copy those here"
-            )
-            trouble = (
-                f"the files on {self._loop.sharing.name} differ from the definitions in force "
-                f"({names}); {remedy}"
-            )
+            trouble = self._complaint(names)
         self._supervisor.report("files", trouble)
+
+    def _complaint(self, names: str) -> str:
+        remedy = "`jobnet reload` puts them in force" if self._may_go_live else "copy those here"
+        return (
+            f"the files on {self._loop.sharing.name} differ from the definitions in force "
+            f"({names}); {remedy}"
+        )
 
     def _differences(self) -> list[str]:
         """A file with a mistake is no difference if the one in force has a mistake too."""

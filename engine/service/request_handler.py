@@ -187,8 +187,7 @@ class ActiveRequests(RequestHandler):
                 await catalog.authors.finish()
             case Start(jobnet=name, fresh=True):
                 await catalog.read_one(name)
-                if mistakes := catalog.mistakes(name):
-                    raise BadDefinition(mistakes)
+                catalog.check_runnable(name)
             case Start(jobnet=name) if is_automatic:
                 with trio.move_on_after(_FOR_A_NEW_FILE):  # it is about to go live
                     while self._loop.lookup.in_force(name) is None and catalog.is_pending(name):

@@ -167,6 +167,9 @@ class LeadingStint(ActiveStint):
     async def _act_on(self, letter: Letter) -> object:
         if letter.log:
             return await self._commands.query(letter.log, Operator(""))
+        if letter.read:
+            await self._catalog.read_one(letter.read)
+            return None
         if letter.command and not isinstance(letter.command.command, Stop):
             return await self._commands.command(letter.command)
         input = letter.command or letter.exit or letter.report  # a standby's stop is only audited

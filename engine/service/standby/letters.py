@@ -33,6 +33,7 @@ class Letter(Struct, omit_defaults=True):
     exit: JobExited | None = None
     report: AttemptReported | None = None
     log: GetLog | None = None  # of which the standby may lack a part
+    read: str = ""  # a jobnet, whose file is to be read now
 
 
 class Unanswered(Refusal):

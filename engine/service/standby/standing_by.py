@@ -13,7 +13,7 @@ from engine.core.history import StoreError
 from engine.core.inputs import CommandGiven
 from engine.core.problems import ENGINE
 from engine.model.codec import encode
-from engine.model.commands import CommandResult, Operator, Reload, Stop
+from engine.model.commands import CommandResult, Operator, Reload, Start, Stop
 from engine.model.effects import Effect, KillJob, Launch
 from engine.model.errors import Refusal
 from engine.model.problems import Topic
@@ -58,10 +58,10 @@ class StandbyStint(Stint):
         self._next_join = 0.0
         self._obstacle = ""  # why the last look failed
         self._has_swept = False
-        self._requests = _StandbyRequests(follower, self._queries, life)
         self._catalog = GuardedCatalog(
             follower, self._supervisor, self._notifier, self._follow_folder, may_go_live=False
         )
+        self._requests = _StandbyRequests(follower, self._catalog, self._queries, life)
 
     def _perform(self, effect: Effect) -> None:
         if isinstance(effect, Launch):
@@ -201,9 +201,12 @@ class StandbyStint(Stint):
 
 
 class _StandbyRequests(RequestHandler):
-    def __init__(self, follower: Follower, queries: QueryWorker, life: Life) -> None:
+    def __init__(
+        self, follower: Follower, catalog: GuardedCatalog, queries: QueryWorker, life: Life
+    ) -> None:
         super().__init__(follower, queries, life.stop)
         self._follower = follower
+        self._catalog = catalog
 
     async def query(self, query: Query[Any], operator: Operator) -> Any:
         answer = await super().query(query, operator)
@@ -225,8 +228,20 @@ class _StandbyRequests(RequestHandler):
             with trio.move_on_after(LAST_WORDS), suppress(Refusal):
                 await self._submit(given)  # for the audit trail
             return self._stop_for(given)
+        if isinstance(given.command, Start) and given.command.fresh:
+            if earlier := self._follower.reader.result_of(given.request_id):
+                return earlier
+            await self._check_file(given.command.jobnet)
         result = await self._submit(given)
         if isinstance(given.command, Reload):
             warning = "those were the active engine's files, and not this standby's"
             return msgspec.structs.replace(result, warning=warning)
         return result
+
+    async def _check_file(self, name: str) -> None:
+        """`jobnet run` means this machine's file, and the active engine can only run its own."""
+        await self._catalog.read_one(name)
+        if self._catalog.differs(name):  # it may have the same edit, and not have read it yet
+            await self._follower.ask(Letter(read=name))
+            await self._follower.follow()
+        self._catalog.check_runnable(name)

@@ -137,6 +137,20 @@ def test_files_that_differ_go_live_only_by_reload(engines):
     assert (west.lines("ran"), west.faults()) == (["old", "new"], [])
 
 
+def test_run_is_refused_rather_than_run_another_version_of_its_file(engines):
+    engines.settings('reload = "manual"')
+    engines.write("net", 'jobs.a.run = "echo first >> ran"')
+    east, west = engines.serve("east", "west")
+    engines.write("net", 'jobs.a.run = "echo second >> ran"')
+    west.jobnet("run", west.folder / "net.toml")
+    file = west.write("net", 'jobs.a.run = "echo third >> ran"')
+    assert "files on west differ" in west.jobnet("run", file, code=3).stderr
+    east.stop()
+    becomes(west, "active")
+    assert "`jobnet reload`" in west.jobnet("run", file, code=3).stderr
+    assert (east.lines("ran"), west.lines("ran")) == (["second"], [])
+
+
 def test_an_older_file_does_not_go_live_because_the_newest_has_a_mistake(engines):
     engines.write("net", 'jobs.a.run = "echo old >> ran"')
     engines.write("both_wrong", 'initiates = "nonesuch"\njobs.a.run = "true"')
