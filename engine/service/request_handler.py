@@ -99,8 +99,16 @@ class RequestHandler(ABC):
             return self._loop.status().seconds_since_tick
         if isinstance(query, GetGeneration) and query.patience > 0:
             query = await self._await_end(query, operator)
+        if isinstance(query, GetLog) and self._loop.sharing.name:
+            # Its end must be seen before the fetch, or the log might be shared between the two.
+            chunk = await self._ask(query, operator)
+            if chunk.growing:
+                return chunk
         if isinstance(query, GetLog | SearchLogs):
             await self._loop.sharing.fetch_logs()
+        return await self._ask(query, operator)
+
+    async def _ask(self, query: Query[Any], operator: Operator) -> Any:
         return await self._queries.run(lambda dispatcher: dispatcher.ask(query, operator))
 
     async def _await_end(self, query: GetGeneration, operator: Operator) -> GetGeneration:

@@ -52,7 +52,7 @@ def test_a_switch_leaves_a_job_with_its_machine_and_is_audited_and_told(engines)
 def test_a_log_is_followed_through_a_switch_with_no_line_twice(engines):
     engines.write("net", f"jobs.a.run = 'echo before; {gate('go')}; echo after'")
     east, west = engines.serve("east", "west")
-    east.start("net")
+    west.start("net")
     following = west.spawn("log", "-f", "net/a", stdout=subprocess.PIPE)
     assert following.stdout.readline() == b"before\n"
     east.jobnet("switch")
@@ -64,7 +64,7 @@ def test_a_log_is_followed_through_a_switch_with_no_line_twice(engines):
 def test_a_standby_goes_on_in_a_log_that_is_too_long_to_share_whole(engines):
     engines.write("net", 'jobs.a.run = "head -c 2000000 /dev/zero; echo last"')
     east, west = engines.serve("east", "west")
-    west.ended(east.start("net"))
+    west.ended(west.start("net"))
     assert west.ask(GetLog("net/a", offset=2_000_000)).data == b"last\n"
 
 
