@@ -2,6 +2,7 @@
 
 import os
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -32,6 +33,22 @@ def test_a_folder_is_packed_without_the_state(tmp_path, state):
     ):
         assert archive.getnames() == [".", "./bin", "./bin/run.sh", "./run"]
         assert archive.extractfile("./run").read() == b"true"
+
+
+def test_a_file_that_goes_while_its_folder_is_packed_is_passed_over(tmp_path, state, monkeypatch):
+    list_folder = Path.iterdir
+    monkeypatch.setattr(Path, "iterdir", lambda folder: [folder / "gone", *list_folder(folder)])
+    with (
+        _pack({".": str(tmp_path)}, state / "tickets", missing_ok=False) as packed,
+        tarfile.open(fileobj=packed) as archive,
+    ):
+        assert archive.getnames() == [".", "./bin", "./bin/run.sh"]
+
+
+def test_a_link_that_leads_nowhere_is_not_passed_over(tmp_path, state):
+    (tmp_path / "bin" / "tool").symlink_to("nowhere")
+    with pytest.raises(FileNotFoundError, match="bin/tool"):
+        _pack({".": str(tmp_path)}, state / "tickets", missing_ok=False)
 
 
 @pytest.mark.parametrize("make_link", [os.link, os.symlink])

@@ -56,5 +56,10 @@ def _add(archive: tarfile.TarFile, path: str, name: str, state: Path) -> None:
     elif member.isdir():
         archive.addfile(member)
         for child in sorted(Path(path).iterdir()):
-            if not child.samefile(state):
-                _add(archive, str(child), f"{name}/{child.name}", state)
+            try:
+                if not child.samefile(state):
+                    _add(archive, str(child), f"{name}/{child.name}", state)
+            except FileNotFoundError as error:
+                # Other jobs' files come and go. But a link that leads nowhere needs a person.
+                if os.path.islink(error.filename):
+                    raise
