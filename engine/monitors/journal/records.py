@@ -19,10 +19,12 @@ _APPLICATION_FACILITIES = {"", "1", *map(str, range(16, 24))}  # user, and local
 # OpenSSH 9.8 and 10.0 moved the work on a connection into programs that log under their own names.
 _PART_OF = {"sshd-session": "sshd", "sshd-auth": "sshd"}
 
-# sshd, sudo and PAM give no result field, so their words must do.
+# sshd, sudo and PAM give no result field, so their words must do. Of a refused key, sshd says
+# only that the connection of an "authenticating user" has ended.
 _FAILURE = re.compile(
     r"^(failed|invalid user|illegal user)|authentication failure|incorrect password"
-    r"|not in sudoers|\bres=(fail|no|0)",
+    r"|^(connection (closed|reset) by|disconnected from|disconnecting) authenticating user"
+    r"|not allowed because|not in sudoers|\bres=(fail|no|0)",
     re.IGNORECASE,
 )
 _SUCCESS = re.compile(

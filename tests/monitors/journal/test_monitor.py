@@ -187,6 +187,18 @@ def test_sshd_stands_for_the_programs_into_which_it_was_split(watch, write):
     assert monitor.look("identifier") == names[:3]
 
 
+@pytest.mark.parametrize("killed", [False])
+def test_a_refused_key_or_user_is_a_failed_audit(watch, write):
+    monitor = watch(audit="failure")
+    refusals = [
+        "Connection closed by authenticating user op 192.0.2.1 port 5 [preauth]",
+        "User op from 192.0.2.1 not allowed because listed in DenyUsers",
+    ]
+    messages = [*refusals, "Disconnected from user op 192.0.2.1 port 5"]
+    write(*({"MESSAGE": message, "SYSLOG_FACILITY": 4} for message in messages))
+    assert monitor.look("message") == refusals
+
+
 @pytest.mark.parametrize("boot", "ab")
 def test_a_late_record_of_another_machine_counts_once(watch, write, boot):
     write({"MESSAGE": "old", "boot": boot, "at": time.time() - 90}, file="b.journal")
