@@ -27,6 +27,7 @@ _AFTER_REFUSAL = 120.0
 _AFTER_TEMPORARY_REFUSAL = 10.0
 _TEMPORARY = re.compile(r"\[(UNAVAILABLE|LIMIT|INUSE)\]")  # response codes of RFC 5530
 _BYTES_LITERAL = re.compile(r"""b(['"])(.*)\1""")  # as imaplib puts a server's words into errors
+_TIMING = re.compile(r" \([0-9.+ ]+ secs\)")  # with Dovecot's, one trouble would seem ever new
 
 
 class Login(NamedTuple):
@@ -190,7 +191,7 @@ def _is_only_a_no(error: Exception) -> bool:
 
 def _cause(error: Exception) -> str:
     words = getattr(error, "verify_message", "") or getattr(error, "strerror", "") or str(error)
-    return _BYTES_LITERAL.sub(r"\2", str(words))
+    return _TIMING.sub("", _BYTES_LITERAL.sub(r"\2", str(words)))
 
 
 class Accounts:

@@ -74,8 +74,9 @@ class Maildir:
     def deliveries(self) -> Iterator[Delivery]:
         try:
             paths = self._list()
-            if paths is None:  # it may yet be mounted, with mail from before the wait
-                return
+            if paths is None:
+                self._refuse_another_folder()
+                return  # it may yet be mounted, with mail from before the wait
             new = self._new_deliveries(paths)
         except OSError as error:
             raise Trouble(f"cannot read the Maildir {self._path}: {error.strerror}") from None
@@ -111,6 +112,13 @@ class Maildir:
                     key, _, _ = name.partition(":")
                     paths[key] = f"{folder}/{name}"
         return paths
+
+    def _refuse_another_folder(self) -> None:
+        """Such as the one above a Maildir, or its new/. An empty one may yet become a Maildir."""
+        with suppress(FileNotFoundError):
+            names = {name for name in os.listdir(self._path) if not name.startswith(".")}
+            if names and names.isdisjoint(("tmp", "new", "cur")):
+                raise Trouble(f"{self._path} is no Maildir: it has no folder new or cur")
 
     def _new_deliveries(self, paths: dict[str, str]) -> list[Delivery]:
         """At the first listing, this also sets aside the mail from before the wait."""

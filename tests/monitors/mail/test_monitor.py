@@ -80,6 +80,15 @@ def test_old_mail_does_not_count_when_its_maildir_appears_late(watch, tmp_path):
 
 
 @live
+def test_a_folder_that_is_no_maildir_is_trouble(watch, maildir, tmp_path):
+    monitor = watch("Maildir/new")
+    assert (monitor.look(), monitor.trouble) == ([], "")
+    maildir.add(letter("unseen"))
+    assert monitor.look() == []
+    assert monitor.trouble == f"{tmp_path}/Maildir/new is no Maildir: it has no folder new or cur"
+
+
+@live
 def test_what_fits(watch, maildir):
     monitor = watch(sender=r"^ann@example\.com$", subject="^pay", body="now")
     maildir.add(letter("pay 1", '"ann@example.com" <eve@example.org>', "now"))
@@ -222,6 +231,7 @@ def test_the_password_goes_only_to_a_verified_server(watch, server, monkeypatch)
     monkeypatch.setenv("SSL_CERT_FILE", server.certificate)
     assert "not valid for '127.0.0.1'" in trouble(f"imaps://op@127.0.0.1:{server.tls_port}")
     assert trouble(plain) == ""
+    assert trouble(f"{plain}/none").endswith("Mailbox doesn't exist: none.")
     assert trouble(plain, password="wrong") == (
         "localhost refuses the login of op: [AUTHENTICATIONFAILED] Authentication failed."
     )
