@@ -16,7 +16,7 @@ from engine.monitors.files.glances import LEAST_FILES, Glances
 from engine.monitors.files.inventory import Inventory
 from engine.monitors.files.listing import Listing, Selection
 from engine.monitors.files.parts import Entries
-from engine.monitors.files.versions import FileVersion, VersionIndex
+from engine.monitors.files.versions import FileVersion, VersionIndex, names_before_compressor
 from engine.monitors.files.wholeness import Candidate, Wholeness
 from engine.monitors.scanning import NANO, Pacer
 from engine.schedules.clock import iso
@@ -150,7 +150,10 @@ class _FileMonitor:
         return changes
 
     def _passes_over(self, name: str, version: FileVersion) -> bool:
-        taken = self._taken.key_of(version)
+        if not self._context.taken:
+            return False
+        earlier_names = map(self._selection.name_digest, names_before_compressor(name))
+        taken = self._taken.key_of(version) or self._taken.key_of_original(version, earlier_names)
         return taken is not None and self._inventory.pass_over(name, version, taken)
 
     def _change_of(self, name: str, version: FileVersion, candidate: Candidate) -> _Change | None:

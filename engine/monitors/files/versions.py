@@ -19,7 +19,7 @@ next machine every folder is another one, and a file is known by its name, size 
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from engine.monitors.scanning import NANO, Identity, Stamp
@@ -102,6 +102,15 @@ class VersionIndex:
 
     def key_of(self, version: FileVersion) -> str | None:
         return next(self.keys_of(version), None)
+
+    def key_of_original(self, version: FileVersion, names: Iterable[str]) -> str | None:
+        """Of the file from which a compressor has made this one. `names` are digests."""
+        for name in names:
+            for key in self._keys_by_identity_or_name.get(name, ()):
+                fingerprint = self._fingerprints.get(key)
+                if fingerprint and version.has_time_of(FileVersion.parse(fingerprint)):
+                    return key
+        return None
 
     def keys_of(self, version: FileVersion) -> Iterator[str]:
         for trait in (version.identity, version.name):

@@ -110,6 +110,18 @@ def test_so_is_one_that_is_unpacked_or_is_renamed_and_compressed(watch, inbox, s
     assert monitor.look() == monitor.look() == []
 
 
+def test_a_file_of_another_date_is_passed_over_when_it_has_been_compressed(watch, inbox):
+    (inbox / "a").write_text("1")
+    taken = take(watch())
+    subprocess.run(["gzip", inbox / "a"], check=True)
+    february = watch(taken=taken)
+    assert february.look() == []
+    assert february.note.startswith("a.gz is passed over")
+    next_tick()
+    (inbox / "a.gz").write_text("2")
+    assert february.look("name") == ["a.gz"]
+
+
 def test_a_file_that_left_and_returns_counts_again(watch, inbox, tmp_path):
     (inbox / "a").write_text("1")
     monitor = watch()
