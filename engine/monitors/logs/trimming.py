@@ -22,9 +22,8 @@ async def skip_kept_lines(
 ) -> None:
     """Advance each new track whose log has taken the place of an earlier track's file."""
     known = set(earlier)
-    replaced = {
-        track.log: track for track in earlier if track not in located or located[track].is_deleted
-    }
+    gone = (track for track in earlier if track not in located or located[track].is_deleted)
+    replaced = {track.log: track for track in gone if not (track.is_rotated or track.is_finished)}
     for track, where in located.items():
         if where.is_log and track not in known and track.log in replaced:
             with suppress(Unreadable):

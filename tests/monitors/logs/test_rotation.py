@@ -149,6 +149,15 @@ def test_a_log_that_starts_afresh_with_the_same_lines_is_not_taken_for_trimmed(w
     assert len(monitor.look()) == 200
 
 
+def test_nor_is_one_that_says_what_an_expired_rotation_has_said(watch, log, logrotate):
+    daily_output = "".join(f"step {number}\n" for number in range(200)) + "E failed\n"
+    monitor = watch()
+    for day in range(3):
+        logrotate("create; rotate 1")
+        append(log, f"day {day}\n{daily_output}")
+        assert monitor.look("line") == ["E failed"]
+
+
 def test_an_olddir_beside_the_logs_folder_is_found(watch, log, logrotate):
     monitor = watch()
     for number in range(3):
