@@ -63,7 +63,7 @@ def test_a_log_is_followed_through_a_switch_with_no_line_twice(engines):
 
 def test_a_standby_goes_on_in_a_log_that_is_too_long_to_share_whole(engines):
     engines.write("net", 'jobs.a.run = "head -c 2000000 /dev/zero; echo last"')
-    east, west = engines.serve("east", "west")
+    _, west = engines.serve("east", "west")
     west.ended(west.start("net"))
     assert west.ask(GetLog("net/a", offset=2_000_000)).data == b"last\n"
 
