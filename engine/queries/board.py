@@ -108,6 +108,7 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
         name=name,
         next=next_start(registry, name),
         group=state.group,
+        timezone=registry.timezone_of(name),
         paused=outages.is_paused_at(state, snapshot.now),
         paused_until=state.paused_until,
         notes=notes_of_jobnet(snapshot, name),
@@ -124,7 +125,6 @@ def _jobnet_view(snapshot: Snapshot, name: str, query: GetBoard) -> JobnetView:
         view.description = jobnet.root.description
         view.owner = jobnet.root.owner
         view.runbook = jobnet.root.runbook
-        view.timezone = jobnet.timing.timezone
         view.params = jobnet.params
         view.has_schedule = bool(jobnet.timing.schedules)
         events = jobnet.start.events.values() if jobnet.start else ()
