@@ -278,6 +278,8 @@ def mark_skip_or_delay(selection: Selection) -> list[Choice]:
             if mark is not status:
                 command = _aimed(commands.Mark, selection, status=mark)
                 choices.append(Choice(f"Mark {mark}", command))
+    if not choices and selection.unit is None and status in PROBLEMS:
+        raise Refusal(f"{selection.target} is {status}; to mark a job, go to its row with n")
     if not choices:
         raise Refusal(f"{selection.target} is {status}: there is nothing to mark, skip or delay")
     return choices

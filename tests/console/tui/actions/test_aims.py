@@ -32,3 +32,9 @@ def test_kill_and_interrupt_take_the_generation_that_runs(site, console):
     operator.type("I").sees("Interrupt net@1?")
     operator.type("<escape>Xy")
     site.reaches("net@1", "killed")
+
+
+def test_m_on_a_failed_generation_says_where_a_job_is_marked(night, console):
+    operator = console().goes_to("nightly@1")
+    operator.type("M").sees("to mark a job, go to its row with n")
+    operator.type("nM").sees("Mark succeeded")
