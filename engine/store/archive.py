@@ -101,19 +101,28 @@ def _copy_database(state: Path, address: str, copy: Path) -> None:
 
 
 def _pack(file: Path, database: Path, folders_with_logs: list[Path]) -> None:
-    """Of a log that several folders have, the first is taken."""
+    """Of a log that several folders have, the longest is taken: an engine may have left a part."""
     file.touch(0o600)
     with file.open("wb") as stream:
         with tarfile.open(fileobj=stream, mode="w:gz", compresslevel=1) as archive:
             archive.add(database, DATABASE)
-            for position, folder in enumerate(folders_with_logs):
-                for log in folder.glob(f"{_LOGS}/*/*/*.log"):
-                    name = log.relative_to(folder)
-                    if not any((other / name).exists() for other in folders_with_logs[:position]):
-                        with suppress(FileNotFoundError):  # it has been pruned meanwhile
-                            archive.add(log, str(name))
+            found = (_log_names(folder) for folder in folders_with_logs)
+            for name in sorted(set().union(*found)):
+                log = max((folder / name for folder in folders_with_logs), key=_size)
+                with suppress(FileNotFoundError):  # it has been pruned meanwhile
+                    archive.add(log, name)
         stream.flush()
         os.fsync(stream.fileno())
+
+
+def _log_names(folder: Path) -> list[str]:
+    return [str(log.relative_to(folder)) for log in folder.glob(f"{_LOGS}/*/*/*.log")]
+
+
+def _size(log: Path) -> int:
+    with suppress(FileNotFoundError):
+        return log.stat().st_size
+    return -1
 
 
 def restore(

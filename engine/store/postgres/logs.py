@@ -112,6 +112,7 @@ class SharedLogFiles(LogFiles):
     """For a query on a machine where no engine runs, and so nothing copies the others' logs.
 
     One that the state folder lacks is copied to a scratch file, since a query writes nothing there.
+    So is one of which it has only the beginning, as of a remote job that another engine adopted.
     """
 
     def __init__(self, state: Path, address: str) -> None:
@@ -127,12 +128,15 @@ class SharedLogFiles(LogFiles):
 
     def path(self, key: AttemptKey) -> str:
         own = super().path(key)
-        if os.path.lexists(own):
-            return own
+        own_size = -1
+        with suppress(OSError):
+            own_size = os.lstat(own).st_size
         sql = """
             SELECT engine, size, tail FROM jobnet_logs
-            WHERE (generation, unit, attempt) = (%(generation)s, %(unit)s, %(attempt)s)"""
-        found = self._database.ask(sql, key._asdict(), patience_for(2 * SHARED_BYTES))
+            WHERE (generation, unit, attempt) = (%(generation)s, %(unit)s, %(attempt)s)
+            AND size > %(own_size)s"""
+        values = key._asdict() | {"own_size": own_size}
+        found = self._database.ask(sql, values, patience_for(2 * SHARED_BYTES))
         if not found:
             return own
         with refusing("cannot copy the log from the database"):

@@ -1,6 +1,7 @@
 """Jobs on real hosts and under a real Slurm, while engines that share a database take turns."""
 
 import signal
+import tarfile
 from contextlib import closing
 
 import pytest
@@ -65,6 +66,10 @@ def test_a_successor_adopts_what_was_sent_and_starts_what_was_not(engines, lab, 
     assert db1.lines("ran") == db2.lines("ran") == ["ran"]
     lines = west.log("net/a").decode().splitlines()
     assert (lines.count("before"), lines.count("after")) == (2, 2)
+    assert east.jobnet("log", "net/a").stdout.splitlines() == lines  # with no engine there
+    east.jobnet("backup", tmp_path / "backup")
+    with tarfile.open(tmp_path / "backup") as backup:
+        assert backup.extractfile(backup.getnames()[-1]).read() == west.log("net/a")
     until(lambda: is_clean(engines, db1, db2), "the clean-up")
 
 
