@@ -3,12 +3,15 @@
 A jobnet changes with each of its jobs, and hundreds of units may wait for it. Two things keep that
 cheap. While only units of it change, just those that wait for these very units are looked at. And
 the units that lack the same item form a *group*, for which one look at that item will do. They are
-judged in full again only when it is lacking no longer.
+judged in full again only when it is lacking no longer, and are passed over while only other dates
+change.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from datetime import date
 
 from engine.core.flow.flow import Flow
 from engine.core.flow.results import end
@@ -25,8 +28,16 @@ from engine.model.unit_state import UnitId
 class _Group:
     """Units with the same `wait_jobnet` and the same date, which lack the same item."""
 
+    day: date  # their own business date
     lacking: Item | None  # None if no one item decides
     keys: list[AttemptKey] = field(default_factory=list)  # some may have ceased to wait
+
+    def may_be_decided_by(self, changed: list[date] | None) -> bool:
+        """Whether work of these dates, in order, may be what it lacks, or take its place."""
+        if changed is None or self.lacking is None:
+            return True
+        position = bisect_left(changed, self.lacking.day)
+        return position < len(changed) and changed[position] <= max(self.day, self.lacking.day)
 
 
 _Groups = dict[Hashable, _Group]
@@ -57,12 +68,16 @@ class Waiters:
         changed_work = self._changed_work()
         changed_as_a_whole = self._changed_as_a_whole()
         changed_paths = self._changed_paths()
+        changed_dates = self._changed_dates()
+        changes = self._registry.world.changes
+        has_lost_records = bool(changes.pruned) or not all(changes.work.values())
         for name in awaited:
             paths = list(changed_paths[name])
             if name in changed_work or name in changed_as_a_whole:
                 paths = list(self._groups[name])
             verdicts: _Verdicts = {}
-            for key in self._take_undecided(name, paths, changed_work.get(name, [])):
+            dates = None if has_lost_records else changed_dates.get(name, [])
+            for key in self._take_undecided(name, paths, changed_work.get(name, []), dates):
                 if flow := self._flow_of(key):
                     self._judge(flow, key.unit, verdicts)
 
@@ -89,10 +104,25 @@ class Waiters:
                 by_jobnet[flow.generation.jobnet].add(flow.graph.units[key.unit].path)
         return by_jobnet
 
+    def _changed_dates(self) -> dict[str, list[date] | None]:
+        """By jobnet, in order. None if a row has changed that stands for the starts of many."""
+        changes = self._registry.world.changes
+        flows = map(self._registry.loaded, {key.generation for key in changes.units})
+        generations = [*changes.generations.values(), *(flow.generation for flow in flows if flow)]
+        dates = defaultdict(set)
+        for record in (*generations, *changes.work.values()):
+            if record:
+                dates[record.jobnet].add(record.date)
+        by_jobnet: dict[str, list[date] | None] = {name: sorted(dates[name]) for name in dates}
+        for generation in generations:
+            if generation.stands_for > 1:
+                by_jobnet[generation.jobnet] = None
+        return by_jobnet
+
     # Groups.
 
     def _take_undecided(
-        self, name: str, paths: Iterable[str], changed: list[Work]
+        self, name: str, paths: Iterable[str], changed: list[Work], dates: list[date] | None
     ) -> list[AttemptKey]:
         """Dissolve the groups whose item no longer decides, and give their units, oldest first."""
         is_replanned = name in self._replanned
@@ -102,7 +132,8 @@ class Waiters:
         for path in by_path.keys() & paths:
             groups = by_path[path]
             for cause, group in list(groups.items()):
-                if is_replanned or not self._must_wait_on(group, changed):
+                is_concerned = group.may_be_decided_by(dates)
+                if is_replanned or (is_concerned and not self._must_wait_on(group, changed)):
                     undecided += groups.pop(cause).keys
             if not groups:
                 del by_path[path]
@@ -147,7 +178,7 @@ class Waiters:
         lacking = _deciding_item(wanted, verdict)
         cause = (wanted, flow.generation.date, _identity(lacking))
         groups = self._groups.setdefault(name, {}).setdefault(wanted.unit, {})
-        groups.setdefault(cause, _Group(lacking)).keys.append(flow.key(unit))
+        groups.setdefault(cause, _Group(flow.generation.date, lacking)).keys.append(flow.key(unit))
 
     def _question(self, flow: Flow, wanted: Prerequisite, name: str) -> Hashable:
         """Waiters for which this is equal get the same verdict."""
