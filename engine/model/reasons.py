@@ -196,6 +196,7 @@ class Because(Enum):
     MONITORING_HANDED_ON = "{generation} monitors from now on"
     CONDITION_GONE = "its start condition has gone"
     COUNT_REACHED = "it has made its {count} starts"
+    DATES_NOT_MONITORED = "it has not looked for what came for {first} to {last}"
     PERIOD_OVER = "its period is over"
     PERIOD_OVER_UNUSED = "its period is over, and nothing started"
     OCCURRENCES_DROPPED = (

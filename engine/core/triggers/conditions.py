@@ -9,6 +9,7 @@ place does not count again in the next period.
 """
 
 from collections import defaultdict, deque
+from datetime import date
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -19,9 +20,9 @@ from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
 from engine.core.flow.results import end
 from engine.core.transitions import Step
-from engine.core.triggers import admission, outages, triggered
+from engine.core.triggers import admission, monitored_date, outages, triggered
 from engine.core.triggers.registry import Registry
-from engine.core.world import FIRST_LOOK
+from engine.core.world import FIRST_LOOK, Timer
 from engine.model.codec import digest, encode
 from engine.model.effects import ConditionKey, StartMonitor, StopMonitor
 from engine.model.events import Files, Mail, Sighting, Source
@@ -48,6 +49,7 @@ class _Assignment(NamedTuple):
     event_job: EventJob
     params: dict[str, str]
     generation: int
+    day: date
 
 
 class _Running(NamedTuple):
@@ -74,6 +76,7 @@ class Conditions:
         )
         self._monitors: dict[str, dict[str, _Running]] = {}
         self._alarms: dict[str, float] = {}
+        self._date_alarms: dict[str, Timer] = {}
         self._reading_until: dict[str, float] = {}  # a monitor works through a backlog till then
         for name, unpaired in registry.history.unpaired():
             self._lines[name][unpaired.event].append(unpaired)
@@ -139,10 +142,27 @@ class Conditions:
         if condition and queue.monitor:
             self._pair(queue.monitor, condition)
         if condition and queue.monitor:
+            self._follow_date(queue.monitor, condition)
             self._run_monitors(queue.monitor, condition)
         elif name in self._monitors:
             for running in self._monitors.pop(name).values():
                 self._world.changes.effects.append(StopMonitor(running.key))
+
+    def _follow_date(self, flow: Flow, condition: StartCondition) -> None:
+        """Move on once all that came within the date is known, and wake for the next time."""
+        if not monitored_date.follows_the_date(flow):
+            return
+        name = flow.generation.jobnet
+        now = self._world.now
+        closing = self._closing_time(name, condition, monitored_date.end_of_date(flow))
+        if now >= closing or monitored_date.is_ahead_of_clock(flow):
+            monitored_date.move_on(flow)
+            self._reading_until[name] = now + FIRST_LOOK
+            closing = self._closing_time(name, condition, monitored_date.end_of_date(flow))
+        alarm = Timer(closing, flow.generation.id, ROOT)
+        if self._date_alarms.get(name) != alarm:
+            self._date_alarms[name] = alarm
+            flow.wake_at(closing, ROOT)
 
     # Occurrences.
 
@@ -315,7 +335,7 @@ class Conditions:
         name = flow.generation.jobnet
         params = flow.graph.jobnet.params | flow.generation.params
         wanted = {
-            event: _Assignment(event_job, params, flow.generation.id)
+            event: _Assignment(event_job, params, flow.generation.id, flow.generation.date)
             for event, event_job in condition.events.items()
             if self._has_room(name, event)
         }

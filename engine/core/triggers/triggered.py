@@ -9,7 +9,7 @@ from engine.core.flow.graph import ROOT
 from engine.core.flow.results import end
 from engine.core.flow.waits import passed_values
 from engine.core.problems import ENGINE
-from engine.core.triggers import admission
+from engine.core.triggers import admission, monitored_date
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork
 from engine.model.events import CountedFile, Files, Occurrence
@@ -33,7 +33,8 @@ def start(registry: Registry, monitor: Flow, pair: list[Unpaired]) -> None:
     watcher.monitor.last_start = max(unpaired.occurrence.time for unpaired in pair)
 
     name = watcher.jobnet
-    day = watcher.date if watcher.scheduled else None  # a period belongs to its business date
+    has_own_date = watcher.scheduled or monitored_date.follows_the_date(monitor)
+    day = watcher.date if has_own_date else None
     flow = registry.create(name, Origin.CONDITION, registry.start_now(name, watcher.params, day))
     generation = flow.generation
     generation.by = " and ".join(unpaired.event for unpaired in pair)
