@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 
 import pytest
 
@@ -17,6 +18,13 @@ NET = f"""
     jobs.b = {{ after = "a", run = 'echo "b $JOBNET_GENERATION" >> ran' }}
 """
 NOTIFY = "notify.run = 'echo \"$JOBNET_NOTICE $JOBNET_REASON\" >> told'\n"
+# With thousands of files, an engine looks at its folder only every few minutes.
+RARE_LOOKS = """
+from engine.service import catalog
+import jobnet_launcher
+catalog._RESCAN = 3600
+jobnet_launcher.main()
+"""
 
 
 def start_gated(site):
@@ -49,8 +57,9 @@ def test_a_switch_leaves_a_job_with_its_machine_and_is_audited_and_told(engines)
     assert not (east.state / "state.db").exists()
 
 
-def test_a_log_is_followed_through_a_switch_with_no_line_twice(engines):
+def test_a_log_is_followed_on_any_engine_with_no_line_twice_or_missing(engines):
     engines.write("net", f"jobs.a.run = 'echo before; {gate('go')}; echo after'")
+    engines.write("long", 'jobs.a.run = "head -c 2000000 /dev/zero; echo last"')
     east, west = engines.serve("east", "west")
     west.start("net")
     following = west.spawn("log", "-f", "net/a", stdout=subprocess.PIPE)
@@ -60,12 +69,8 @@ def test_a_log_is_followed_through_a_switch_with_no_line_twice(engines):
     east.touch("go")
     assert following.communicate()[0] == b"after\n"
 
-
-def test_a_standby_goes_on_in_a_log_that_is_too_long_to_share_whole(engines):
-    engines.write("net", 'jobs.a.run = "head -c 2000000 /dev/zero; echo last"')
-    _, west = engines.serve("east", "west")
-    west.ended(west.start("net"))
-    assert west.ask(GetLog("net/a", offset=2_000_000)).data == b"last\n"
+    east.ended(east.start("long"))  # only its end is shared, so the standby must ask for this
+    assert east.ask(GetLog("long/a", offset=2_000_000)).data == b"last\n"
 
 
 def test_a_dead_engines_job_stays_running_until_that_engine_is_back(engines):
@@ -151,31 +156,28 @@ def test_run_is_refused_rather_than_run_another_version_of_its_file(engines):
     assert (east.lines("ran"), west.lines("ran")) == (["second"], [])
 
 
-def test_an_older_file_does_not_go_live_because_the_newest_has_a_mistake(engines):
-    engines.write("net", 'jobs.a.run = "echo old >> ran"')
+def test_a_standbys_older_file_is_noticed_and_stays_out_though_the_newest_has_a_mistake(engines):
+    engines.settings('templates.unused.secrets.KEY = { env = "BANK_KEY" }')
+    job = 'jobs.a.run = "echo VERSION ${BANK_KEY-hidden} $PLAIN >> ran"'
+    engines.write("net", job.replace("VERSION", "old"))
     engines.write("both_wrong", 'initiates = "nonesuch"\njobs.a.run = "true"')
-    east, west = engines.serve("east", "west")
-    east.write("net", 'jobs.a.run = "echo new >> ran"')
+    (east,) = engines.serve("east")
+    until(east.faults, "its first reading")
+    west = engines.add("west")
+    west.command = [sys.executable, "-P", "-c", RARE_LOOKS]
+    west.write("only_here", 'jobs.a.run = "true"')
+    west.serve(BANK_KEY="leaked", PLAIN="plain")
+    until(lambda: any("(only_here); copy" in fault for fault in west.faults()))
+
+    east.write("net", job.replace("VERSION", "new"))
     east.jobnet("reload", code=2)
+    until(lambda: any("(only_here, net); copy" in fault for fault in west.faults()))
     east.write("net", "jobs.a.run = ")
     east.jobnet("reload", code=2)
     east.stop()
-    until(lambda: any("(net); `jobnet reload`" in fault for fault in west.faults()))
+    until(lambda: any("(only_here, net); `jobnet reload`" in fault for fault in west.faults()))
     west.ended(west.start("net"))
-    assert west.lines("ran") == ["new"]
-
-
-def test_a_secret_that_only_a_template_names_stays_hidden_after_a_take_over(engines):
-    engines.settings('templates.unused.secrets.KEY = { env = "BANK_KEY" }')
-    engines.write("net", 'jobs.a.run = "echo ${BANK_KEY-hidden} $PLAIN >> ran"')
-    (east,) = engines.serve("east")
-    east.ended(east.start("net"))
-    east.stop()
-    west = engines.add("west")
-    west.write("only_here", 'jobs.a.run = "true"')
-    west.serve(BANK_KEY="leaked", PLAIN="plain")
-    west.ended(west.start("net"))
-    assert west.lines("ran") == ["hidden plain"]
+    assert west.lines("ran") == ["new hidden plain"]  # the unused template's secret stays hidden
 
 
 def test_equal_files_are_followed_again_after_a_take_over(engines):
