@@ -13,6 +13,8 @@ _ARCHIVE_ENDINGS = (
 _START_OF_NUMBER = re.compile(r"(__|[._-])(?=[0-9])|(?<=[A-Za-z])(?=[0-9]{8})")
 _MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _NUMBER_AND_EXTENSION = re.compile(rf"[0-9]([0-9._TZ:+-]|{_MONTH})*(?P<extension>\.[A-Za-z]\w*)?")
+# Only at the very end and with a capital, since ceph-mon.log is no rotation of ceph.log.
+_WEEKDAY = re.compile(r"[._-](Mon|Tue|Wed|Thu|Fri|Sat|Sun)([a-z]*day)?$")
 _ADDED_EXTENSIONS = (None, ".log", ".old", ".txt")  # by logrotate's `addextension`
 
 
@@ -37,6 +39,8 @@ def without_archive_ending(path: str) -> str:
 def origins_of(path: str) -> Iterator[Origin]:
     """As app.log is for app.log.1, app.log-20270104.gz and app.1.log. Longer names come first."""
     name = os.path.basename(without_archive_ending(path))
+    if weekday := _WEEKDAY.search(name):
+        yield Origin(name[: weekday.start()], is_sure=False)
     for separator in reversed(list(_START_OF_NUMBER.finditer(name))):
         stem = name[: separator.start()]
         rest = _NUMBER_AND_EXTENSION.fullmatch(name, separator.end())

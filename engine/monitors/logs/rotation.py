@@ -25,6 +25,7 @@ from fnmatch import fnmatchcase
 from engine.monitors.agent import file_probe
 from engine.monitors.context import Trouble
 from engine.monitors.logs import names
+from engine.monitors.logs.lookalikes import find_lookalikes
 from engine.monitors.logs.pins import Whereabouts
 from engine.monitors.logs.state import Located, LogSet, Memory
 from engine.monitors.logs.surroundings import File, Neighbours, Surroundings
@@ -97,6 +98,7 @@ class Survey:
             for folder in self._folders_to_search(logs):
                 neighbours = await self._surroundings.neighbours(folder, logs.name_pattern)
                 await self._add_unseen_rotations(logs, folder, neighbours, is_first)
+        await self._tell_of_lookalikes()
 
     async def _note_heads(self) -> None:
         """A log that nothing was read from has no checksums, and could be emptied and refilled."""
@@ -345,12 +347,26 @@ class Survey:
             if is_first and not self._clock.is_since(file.stamp.mtime, 0):
                 # It is old, and only seems new since the clock has been set back.
                 self._add(self._finished(log, file), Located(*file))
-            elif self._is_unread(log):
+            elif self._is_unread(log) and not self._is_only_touched(file, log):
                 neighbours.wait_for_compression(file)
                 if await self._is_copy_of_a_tracked_file(file, log):
                     self.is_complete = False  # it must be found again if the original goes
                 else:
                     self._add(self._new_track(log, file), Located(*file))
+
+    def _is_only_touched(self, file: File, log: str) -> bool:
+        """An old file may have been copied over, but not from a log that has not changed."""
+        current = self._logs.get(log)
+        complete = self._cursor.complete
+        return current is not None and max(current.ctime, file.stamp.birth) <= complete
+
+    async def _tell_of_lookalikes(self) -> None:
+        found = await find_lookalikes(self.located, self._surroundings, self._cursor.complete)
+        for file, log in found.items():
+            self._add(self._finished(log, file), Located(*file))  # so that it is told of once
+            self._memory.gaps.append(
+                f"{file.path} seems to be a rotation of {log}; its lines may have been missed"
+            )
 
     def _origin_of(self, path: str, logs: LogSet, folder: str) -> str:
         """The log of which a file is a rotation, going by its name."""

@@ -160,6 +160,10 @@ class Surroundings:
             self._whole_folders[pattern] = _by_identity(found.files)
         return self._whole_folders[pattern].get(identity)
 
+    async def all_in(self, folder: str) -> list[File]:
+        found = await self._scan_own(os.path.join(glob.escape(folder), "*"))
+        return [File(path, stamp) for path, stamp in found.files.items()]
+
     async def _scan_own(self, pattern: str) -> Scan:
         found = await scan(pattern, self._host, self._context)
         if found.trouble:

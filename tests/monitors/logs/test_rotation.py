@@ -105,6 +105,7 @@ def test_to_rotate_a_quiet_log_is_no_gap(watch, logrotate, options):
         assert (monitor.look(), monitor.gaps) == ([], [])
 
 
+@pytest.mark.parametrize("killed", [True])
 @pytest.mark.parametrize(
     "name",
     [
@@ -123,6 +124,81 @@ def test_rotations_between_two_looks_are_found_by_any_usual_name(watch, log, nam
         next_tick()
     log.with_name("app2.log").write_text("E of another program\n")
     assert monitor.look("line") == ["E 1", "E 2", "E 3"]
+
+
+def rotate_to(log, *names):
+    """Each of the old files holds one new line, which has its name."""
+    for name in names:
+        append(log, f"E {name}\n")
+        log.rename(log.with_name(name))
+        next_tick()
+
+
+@pytest.mark.parametrize("killed", [True])
+def test_so_are_those_that_are_named_for_a_weekday(watch, log):
+    monitor = watch()
+    rotate_to(log, "app.log.Mon", "app.log.Tue", "app.log-Wednesday")
+    append(log.with_name("app-mon.log"), "E of another program\n")
+    assert monitor.look("line") == ["E app.log.Mon", "E app.log.Tue", "E app.log-Wednesday"]
+    assert monitor.gaps == []
+
+
+def test_a_rotation_under_an_unknown_name_is_a_gap_if_it_was_never_seen_as_the_log(watch, log):
+    append(log.with_name("@40a0.s"), "E older\n")
+    monitor = watch()
+    rotate_to(log, "@40a9.s")
+    append(log.with_name("state"), "of another kind\n")
+    append(log, "E 1\n")
+    assert (monitor.look("line"), monitor.gaps) == (["E @40a9.s", "E 1"], [])
+    next_tick()
+    rotate_to(log, "@40b1.s", "@41ff.s")
+    assert (monitor.look("line"), monitor.look()) == (["E @40b1.s"], [])
+    assert monitor.gaps == [
+        f"{log.parent}/@41ff.s seems to be a rotation of {log}; its lines may have been missed"
+    ]
+
+
+def test_an_old_rotation_that_is_touched_beside_an_empty_log_does_not_count(watch, log):
+    old = log.rename(log.with_name("app.log.1"))
+    log.touch()
+    monitor = watch()
+    next_tick()
+    old.touch()
+    log.with_name("other.log").touch()
+    assert (monitor.look(), monitor.gaps) == ([], [])
+
+
+@pytest.mark.parametrize("killed", [True])
+def test_but_one_that_the_log_is_copied_over_does(watch, log):
+    old = log.rename(log.with_name("app.log.1"))
+    log.touch()
+    monitor = watch()
+    next_tick()
+    append(log, "E 1\n")
+    old.write_bytes(log.read_bytes())
+    log.write_text("")
+    assert (monitor.look("line"), monitor.gaps) == (["E 1"], [])
+
+
+@pytest.mark.parametrize("looks_meanwhile", [False, True])
+def test_a_log_that_an_editor_saves_beside_its_backup_repeats_nothing(watch, log, looks_meanwhile):
+    monitor = watch()
+    append(log, "E 1\n")
+    backup = log.rename(log.with_name("app.log~"))
+    log.touch()
+    found = []
+    if looks_meanwhile:
+        found += monitor.look("line")
+    append(log, backup.read_text() + "E 2\n")
+    assert (found + monitor.look("line"), monitor.gaps) == (["E 1", "E 2"], [])
+
+
+@pytest.mark.parametrize("killed", [False])
+def test_a_log_that_is_moved_aside_in_another_way_may_say_the_same_again(watch, log):
+    monitor = watch()
+    log.rename(log.with_name("app.log.bak"))
+    append(log, "E old\n")
+    assert monitor.look("line") == ["E old"]
 
 
 @pytest.mark.parametrize(
