@@ -4,6 +4,9 @@ The kernel refuses a read lease on a file that has a writer, and to ask costs a 
 But only the file's owner and root may ask. Otherwise the open files in /proc are searched, where
 an ordinary user sees only their own processes. On a network file system neither way sees a writer
 on another machine.
+
+Firefox reserves a name with an empty file, writes beside it, and at last renames its download over
+that placeholder. Until then the placeholder is taken to have a writer.
 """
 
 from __future__ import annotations
@@ -12,9 +15,11 @@ import fcntl
 import glob
 import hashlib
 import os
+import re
 import signal
 import stat
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from engine.monitors.agent import file_probe, mounts
@@ -26,6 +31,8 @@ UNSEEN = "unseen"  # there may be writers that cannot be seen from here
 
 _SAMPLE_BYTES = 4096
 _DIGEST_BYTES = 6
+_RANDOM_INFIX = re.compile(r"^([^.]*)\.[\w-]{8}(?=\.)")  # as in a.x-3Zk_9Q.csv.part for a.csv
+_MOST_NAMES = 2000  # of a folder, so that an empty file in a huge one costs no reading of it all
 
 
 def examine(earlier_sizes: dict[str, int]) -> dict[str, dict[str, Any]]:
@@ -72,8 +79,11 @@ class _Writers:
     def __init__(self) -> None:
         self._network_devices = mounts.network_devices()
         self._open_for_writing: set[tuple[int, int]] | None = None
+        self._downloads: dict[str, dict[str, str]] = {}  # by folder
 
     def of(self, path: str, status: os.stat_result) -> str:
+        if not status.st_size and self._is_placeholder(path):
+            return SOME
         is_local = status.st_dev not in self._network_devices
         if is_local:
             is_written = lease_says_written(path)
@@ -86,6 +96,23 @@ class _Writers:
         if is_local and os.geteuid() == 0:
             return NONE
         return UNSEEN
+
+    def _is_placeholder(self, path: str) -> bool:
+        folder, name = os.path.split(path)
+        if folder not in self._downloads:
+            self._downloads[folder] = _downloads_in(folder)
+        download = self._downloads[folder].get(f"{name}.part", f"{path}.part")
+        return os.path.isfile(download) and os.path.getsize(download) > 0
+
+
+def _downloads_in(folder: str) -> dict[str, str]:
+    """The paths of its .part files, by their names without the letters that Firefox puts in."""
+    downloads = {}
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in islice(entries, _MOST_NAMES):
+            if entry.name.endswith(".part"):
+                downloads[_RANDOM_INFIX.sub(r"\1", entry.name)] = entry.path
+    return downloads
 
 
 def _open_for_writing() -> set[tuple[int, int]]:

@@ -9,6 +9,7 @@ from engine.monitors.agent import file_probe
 
 # Browsers and file transfer programs give these endings to a file until it is complete.
 _UNFINISHED_ENDINGS = (".part", ".partial", ".filepart", ".crdownload", ".tmp")
+_OFFICE_LOCK = "~$"  # Excel keeps ~$a.xlsx, which Windows hides, for as long as a.xlsx is open
 
 
 class FoundFiles(NamedTuple):
@@ -34,11 +35,14 @@ class UnfinishedNames:
         *folders, last_part = (part.rstrip("*") for part in pattern.lower().split("/"))
         self._of_files = _endings_not_named([last_part])
         self._of_folders = _endings_not_named(folders)
+        self._names_locks = _OFFICE_LOCK in last_part
 
     def has(self, name: str) -> bool:
         """`name` is a file's path below the folder in which the pattern's wildcards begin."""
         *folders, file = name.lower().split("/")
         if file.endswith(self._of_files):
+            return True
+        if file.startswith(_OFFICE_LOCK) and not self._names_locks:
             return True
         return any(folder.endswith(self._of_folders) for folder in folders)
 

@@ -36,6 +36,14 @@ def test_unfinished_uploads_are_passed_over_unless_the_pattern_names_them(watch,
     assert monitor.look("name") == ["a"]
 
 
+@pytest.mark.parametrize("killed", [False])
+def test_so_is_the_lock_file_of_an_open_workbook(watch, inbox):
+    for name in ("~$a.xlsx", "~a.xlsx"):
+        (inbox / name).touch()
+    assert watch("in/*.xlsx").look("name") == ["~a.xlsx"]
+    assert watch("in/~$*").look("name") == watch("in/~$a.xlsx").look("name") == ["~$a.xlsx"]
+
+
 def test_so_is_a_folder_that_is_being_uploaded(watch, inbox):
     (inbox / "batch.tmp").mkdir()
     (inbox / "batch.tmp/a.csv").touch()
@@ -46,6 +54,19 @@ def test_so_is_a_folder_that_is_being_uploaded(watch, inbox):
     assert finished_files(str(inbox / "batch.tmp"), "*").paths == (f"{inbox}/batch.tmp/a.csv",)
     (inbox / "batch.tmp").rename(inbox / "batch")
     assert monitor.look("path") == [f"{inbox}/batch/a.csv"]
+
+
+@pytest.mark.parametrize("killed", [False])
+@pytest.mark.parametrize("download", ["a.csv.part", "a.x-3Zk_9Q.csv.part"])
+def test_a_placeholder_is_not_whole_while_its_download_goes_on(watch, inbox, download):
+    for name in ("a.csv", "empty.csv"):
+        (inbox / name).touch()
+    for name in (download, "full.csv", "full.csv.part"):
+        (inbox / name).write_text("1")
+    monitor = watch("in/*.csv")
+    assert monitor.look("name") == ["empty.csv", "full.csv"]
+    (inbox / download).rename(inbox / "a.csv")
+    assert (monitor.look("size"), monitor.look()) == (["1"], [])
 
 
 @pytest.mark.parametrize("killed", [False])
