@@ -6,8 +6,10 @@ variant, with ㈱ and ①. The WHATWG Encoding Standard records what each label 
 """
 
 import email.policy
+import html
 import re
 from base64 import b64encode
+from collections.abc import Callable
 from email.errors import HeaderParseError, InvalidBase64LengthDefect
 from email.header import decode_header
 from email.message import EmailMessage
@@ -31,6 +33,7 @@ _LABEL_OF_PARAMETER = re.compile(r"(?<=\*=)[\w.:-]+(?=')")  # as in filename*=Sh
 _UNDECODED = re.compile("\ufffd|\x1b[$(]|\x0e")
 _ASCII_LABELS = ("us-ascii", "ascii", "ansi_x3.4-1968")
 _ENCRYPTED = ("multipart/encrypted", "application/pkcs7-mime", "application/x-pkcs7-mime")
+_SIGNATURE_LINE = "-- "
 _COMMENT = re.compile(r"\([^()]*\)")
 _LAST_BRACKETED_ADDRESS = re.compile(r"<([^<>\s]+@[^<>\s]+)>\s*$")
 
@@ -57,8 +60,9 @@ def content_if_it_fits(source: Mail, data: bytes) -> Content | None:
             return None
         if _rules_out(source.subject, subject, "subject", doubts):
             return None
-        body = _body(message)
-        if _rules_out(source.body, body, "body", doubts):
+        body = _body(message, _text_of)
+        fits_as_shown = compile_pattern(source.body).search(_body(message, _shown_text_of))
+        if not fits_as_shown and _rules_out(source.body, body, "body", doubts):
             return None
         attachments = list(attachments_in(message))
         if source.save_to and any(map(_is_cut_short, message.walk())):
@@ -145,7 +149,7 @@ def _sender(message: EmailMessage) -> str:
     return addresses[0] if addresses else ""
 
 
-def _body(part: EmailMessage) -> str:
+def _body(part: EmailMessage, text_of: Callable[[EmailMessage], str]) -> str:
     """The text that a mail program would show. Apple Mail splits it around each attachment."""
     kind = part.get_content_type()
     is_multipart = part.get_content_maintype() == "multipart"
@@ -154,16 +158,18 @@ def _body(part: EmailMessage) -> str:
     if part.is_attachment():
         return ""
     if kind in ("text/plain", "text/html"):
-        return _text_of(part)
+        return text_of(part)
     if not is_multipart:
         return ""
     inner = cast(list[EmailMessage], list(part.iter_parts()))
     if kind == "multipart/alternative":
         inner.sort(key=lambda version: version.get_content_type() != "text/plain")
-        return next((text for text in map(_body, inner) if text.strip()), "")
+        texts = (_body(version, text_of) for version in inner)
+        return next((text for text in texts if text.strip()), "")
     # A later part with a name is a file, also if it is to be shown inline.
     pieces = inner[:1] + [piece for piece in inner[1:] if not piece.get_filename()]
-    return "\n".join(text for text in map(_body, pieces) if text)
+    texts = (_body(piece, text_of) for piece in pieces)
+    return "\n".join(text for text in texts if text)
 
 
 def _text_of(part: EmailMessage) -> str:
@@ -176,6 +182,35 @@ def _text_of(part: EmailMessage) -> str:
     if len(data) > MAX_LINE_BYTES:
         text = text.rstrip("\ufffd")  # the cut may have split a character
     return _clean(text).removeprefix("\ufeff").replace("\r\n", "\n").rstrip("\n")
+
+
+def _shown_text_of(part: EmailMessage) -> str:
+    """With HTML's entities as characters, and without the line breaks that only serve transport."""
+    text = _text_of(part)
+    if part.get_content_subtype() == "html":
+        return html.unescape(text).replace("\N{NO-BREAK SPACE}", " ")
+    if str(part.get_param("format")).lower() == "flowed":
+        return _unflowed(text, deletes_space=str(part.get_param("delsp")).lower() == "yes")
+    return text
+
+
+def _unflowed(text: str, *, deletes_space: bool) -> str:
+    """By RFC 3676, a line that ends in a space goes on in the next, if that is quoted as deeply."""
+    pieces = []
+    open_quotes = None  # those of the line before, if it goes on
+    for line in text.split("\n"):
+        unquoted = line.lstrip(">")
+        quotes = line.removesuffix(unquoted)
+        words = unquoted.removeprefix(" ")
+        if quotes != open_quotes:
+            pieces.append(f"\n{quotes} " if quotes else "\n")
+        open_quotes = None
+        if words.endswith(" ") and words != _SIGNATURE_LINE:
+            open_quotes = quotes
+            if deletes_space:
+                words = words.removesuffix(" ")
+        pieces.append(words)
+    return "".join(pieces).removeprefix("\n")
 
 
 def _clean(text: str) -> str:

@@ -126,6 +126,31 @@ def test_the_body_is_what_a_mail_program_shows(data, body):
     assert read(data).body == body
 
 
+FLOWED = "text/plain; format=Flowed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "pattern", "fits"),
+    [
+        ("text/html", "M&uuml;ller&nbsp;&amp; S&#246;hne", "Müller & Söhne", True),
+        ("text/html", "<p>A &amp; B", "<p>A &amp; B", True),
+        ("text/plain", "A &amp; B", "A & B", False),
+        (FLOWED, "is \nnow \n From us", "^is now From us$", True),
+        (FLOWED, "> is \n> paid", "is paid", True),
+        (f"{FLOWED}; DelSp=Yes", "請求 \n書 is  \npaid", "請求書 is paid", True),
+        (FLOWED, "is \npaid", "(?m)^paid", True),
+        (FLOWED, "is\npaid", "is ?paid", False),
+        (FLOWED, "> is \npaid", "is paid", False),
+        (FLOWED, "-- \npaid", "-- paid", False),
+        ("text/plain", "is \npaid", "is paid", False),
+    ],
+)
+def test_a_body_is_matched_as_it_is_written_and_as_it_is_shown(kind, text, pattern, fits):
+    content = read(f"Content-Type: {kind}\n\n{text}".encode(), body=pattern)
+    assert (content is not None) == fits
+    assert not fits or content.body == text
+
+
 @pytest.mark.parametrize(
     "data",
     [
