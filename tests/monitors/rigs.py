@@ -74,6 +74,7 @@ def outage(site, killed=True):
 def next_tick():
     """Waits until files get later time stamps than now, as those follow a coarse clock."""
     now = time.time()
+    time.sleep(0.025)  # which is mostly enough, and shorter than two rounds of `until`
     until(lambda: time.clock_gettime(5) > now + 0.02)  # CLOCK_REALTIME_COARSE
 
 
