@@ -12,7 +12,7 @@ The runner knows nothing of the scheduler. It is given plain values, and callabl
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -30,9 +30,11 @@ from engine.executors.remote.executor import RemoteExecutor
 from engine.executors.remote.remotes import Remotes
 from engine.executors.remote.tickets import StoredTickets, TicketFiles, Tickets, TicketTable
 from engine.executors.requests import build_request, may_block
+from engine.executors.secrets import written_path
 from engine.executors.shortage import patiently
 from engine.executors.ssh.link import Links
 from engine.model.effects import Exit, Launch
+from engine.model.events import PathSpec
 from engine.model.jobnet import Settings
 
 
@@ -41,8 +43,8 @@ class JobRunner:
 
     `boot` is this machine's boot id. `environ` gives the variables that every local job inherits.
     `cannot_write` is called, with the cause, each time that a launch finds the state folder
-    unwritable; the launch then waits and tries again. `ticket_table` is given where engines share
-    the state.
+    unwritable; the launch then waits and tries again. `secret_files` gives all that any definition
+    names. `ticket_table` is given where engines share the state.
     """
 
     def __init__(
@@ -55,6 +57,7 @@ class JobRunner:
         settings: Callable[[], Settings],
         environ: Callable[[], Mapping[str, str]],
         cannot_write: Callable[[str], None],
+        secret_files: Callable[[], Iterable[PathSpec]],
         ticket_table: TicketTable | None = None,
     ) -> None:
         hide_environ()
@@ -63,6 +66,7 @@ class JobRunner:
         self._settings = settings
         self._environ = environ
         self._cannot_write = cannot_write
+        self._secret_files = secret_files
         self._launches = Launches(state / LAUNCHES)
         self._spool = Spool(state / "spool", self._launches)
         self._keepers = KeeperPool()
@@ -71,7 +75,7 @@ class JobRunner:
         own_files = TicketFiles(state, self._launches)
         tickets: Tickets = StoredTickets(ticket_table, own_files) if ticket_table else own_files
         self._stores_tickets = ticket_table is not None
-        self._remotes = Remotes(links, tickets, settings)
+        self._remotes = Remotes(links, tickets, settings, self._secret_paths)
         self._kills: defaultdict[str, trio.Event] = defaultdict(trio.Event)  # by token
         self._executors: dict[str, Executor] = {}  # by token, until the attempt is forgotten
 
@@ -147,6 +151,11 @@ class JobRunner:
         if group is None or group.mode == "all":
             return RemoteExecutor(self._remotes, attempt, hosts[0])
         return RemoteExecutor(self._remotes, attempt, hosts[0], group.hosts)
+
+    def _secret_paths(self) -> set[str]:
+        folder = Path(self._definitions)
+        secrets = set(self._secret_files())
+        return {str(folder / secret.folder / written_path(secret, folder)) for secret in secrets}
 
     def _why_untraceable(self, launch: Launch) -> str:
         """Files of claims and tickets are not synced, so after a reboot none may be left."""

@@ -7,9 +7,11 @@ it. So that user must have no say in which file is read, and a link of its own i
 import errno
 import os
 import stat
-from pathlib import PurePath
+from contextlib import suppress
+from pathlib import Path, PurePath
 
 from engine.executors.agent.request import Account
+from engine.model.events import PathSpec
 from engine.model.limits import MAX_VARIABLE_BYTES
 from engine.model.variables import UnusableValue, check_variable
 from engine.plain_files import open_regular
@@ -17,6 +19,23 @@ from engine.shortages import is_shortage
 
 _MOST_LINKS = 40  # as in the kernel
 _ROOM_FOR_TRIMMINGS = 8  # a byte order mark and a line end, and enough to notice more
+
+
+FileIdentity = tuple[int, int]
+
+
+def identity_of(path: str) -> FileIdentity | None:
+    """The same for every name of a file, so that a link to a secret is known for one too."""
+    with suppress(OSError):
+        status = os.stat(path)
+        return (status.st_dev, status.st_ino)
+    return None
+
+
+def written_path(secret: PathSpec, definitions: Path) -> str:
+    """A secret's path as far as it is known without a job, and so with its other variables."""
+    text = secret.text.replace("\0", "").replace("${JOBNET_DIR}", str(definitions))
+    return os.path.expanduser(text)
 
 
 def read_secret_variable(name: str, variable: str) -> str:

@@ -49,6 +49,7 @@ class Jobs:
             settings=lambda: loop.lookup.settings,
             environ=lambda: loop.lookup.environ,
             cannot_write=self._cannot_write,
+            secret_files=lambda: loop.lookup.secret_files(),
             ticket_table=TicketRows(loop) if loop.sharing.name else None,
         )
 

@@ -44,6 +44,7 @@ def exits_of(folder, *launched, in_turn=False):
                 settings=Settings,
                 environ=lambda: {"PATH": os.environ["PATH"]},
                 cannot_write=print,
+                secret_files=list,
             )
             with closing(runner):
                 async with trio.open_nursery() as jobs:

@@ -230,7 +230,8 @@ class RemoteExecutor:
         if request.files and request.may_start:
             prefix = f"{prepared['folder']}/upload-"
             try:
-                archive = await upload(link, request.files, prefix, tickets.folder)
+                secrets = self._remotes.secret_paths()
+                archive = await upload(link, request.files, prefix, tickets.folder, secrets)
             except OSError as error:
                 if is_shortage(error):
                     raise

@@ -18,9 +18,16 @@ from engine.model.jobnet import Settings
 
 
 class Remotes:
-    def __init__(self, links: Links, tickets: Tickets, settings: Callable[[], Settings]) -> None:
+    def __init__(
+        self,
+        links: Links,
+        tickets: Tickets,
+        settings: Callable[[], Settings],
+        secret_paths: Callable[[], set[str]],
+    ) -> None:
         self.backends = Backends(links)
         self.tickets = tickets
+        self.secret_paths = secret_paths
         # The hosts that have refused our login. Attempts note them here, and avoid them.
         self.refusing: set[str] = set()
         self._nursery = links.nursery

@@ -12,11 +12,11 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from engine.executors.secrets import FileIdentity, identity_of, written_path
 from engine.model.events import PathSpec
 from engine.model.limits import MAX_FILE_BYTES
 from engine.plain_files import database_inodes, open_regular
@@ -53,7 +53,7 @@ def files_to_copy(folder: Path, state: Path, known_secrets: Iterable[PathSpec]) 
     """The paths of the files to copy. Raises `OSError` if that cannot be told."""
     os.stat(folder)  # if it is missing, the copy is all that there is, and must stay
     database = database_inodes()
-    paths = [path for path in _walk(folder, state) if _identity(path) not in database]
+    paths = [path for path in _walk(folder, state) if identity_of(path) not in database]
     secrets = set(known_secrets)
     for path in paths:
         if _is_toml(path):
@@ -61,11 +61,11 @@ def files_to_copy(folder: Path, state: Path, known_secrets: Iterable[PathSpec]) 
             for text in _secret_paths_in(path, stamp_of(path)):
                 secrets.update({PathSpec(text), PathSpec(text, own_folder)})
 
-    left_out: set[tuple[int, int] | None] = {None}
+    left_out: set[FileIdentity | None] = {None}
     for secret in secrets:
-        left_out.update(map(_identity, _files_named_by(secret, folder)))
+        left_out.update(map(identity_of, _files_named_by(secret, folder)))
     visible = [path for path in paths if not os.path.basename(path).startswith(".")]
-    return [path for path in visible if _identity(path) not in left_out]
+    return [path for path in visible if identity_of(path) not in left_out]
 
 
 def _walk(folder: Path, state: Path) -> Iterator[str]:
@@ -93,18 +93,9 @@ def _is_toml(path: str) -> bool:
     return path.lower().endswith(".toml")
 
 
-def _identity(path: str) -> tuple[int, int] | None:
-    """The same for every name of a file, so that a link to a secret is left out too."""
-    with suppress(OSError):
-        status = os.stat(path)
-        return (status.st_dev, status.st_ino)
-    return None
-
-
 def _files_named_by(secret: PathSpec, folder: Path) -> list[str]:
     """Any value may stand for a variable in the path, so all that it could name is returned."""
-    text = secret.text.replace("\0", "").replace("${JOBNET_DIR}", str(folder))
-    text = os.path.expanduser(text)
+    text = written_path(secret, folder)
     if not _VARIABLE.search(text):
         return [os.path.join(folder, secret.folder, text)]
     if first := _VARIABLE.match(text):  # it may be a whole path

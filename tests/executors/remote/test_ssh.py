@@ -144,6 +144,30 @@ def test_a_kill_and_a_timeout_end_the_whole_tree_but_a_daemon_may_stay(site, db1
     assert not db1.scratch()
 
 
+def test_a_folder_is_copied_without_any_jobnets_secrets_unless_they_are_named(site, db1):
+    for name in ("keys/bank", "keys/wanted", "keys/plain"):
+        site.write(f"{name}.txt", "hunter2")
+    site.write(
+        "pay",
+        """
+        jobs.a.run = "true"
+        jobs.a.secrets.BANK.file = "keys/bank.txt"
+        jobs.a.secrets.WANTED.file = "${JOBNET_DIR}/keys/wanted.txt"
+        """,
+    )
+    site.write(
+        "net",
+        """
+        defaults.on = "db1"
+        jobs.a = { files = "keys", run = "ls keys" }
+        jobs.b = { after = "a", files = ["keys", "keys/wanted.txt"], run = "ls keys" }
+        """,
+    )
+    site.serve().ended(site.start("net"))
+    assert site.log("net/a") == b"plain.txt\n"
+    assert site.log("net/b") == b"plain.txt\nwanted.txt\n"
+
+
 def test_files_are_copied_to_where_the_job_runs(site, db1, tmp_path):
     site.write(
         "it's.sh", "#!/bin/sh\ncat lib/deep/part.txt outside.txt; cmp big.bin /dev/zero"
