@@ -13,7 +13,7 @@ from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.model.actions import Action
 from engine.model.errors import Refusal
-from engine.model.state import Generation, JobnetState
+from engine.model.state import Generation, JobnetState, Origin
 from engine.model.status import ENDED, ENDED_WELL, NOT_STARTED, Status
 from engine.model.unit_state import UnitId
 
@@ -62,6 +62,9 @@ def why_not_steer(flow: Flow, unit: UnitId) -> No | None:
     """What rules out everything but a hold, a release or a kill of the whole generation."""
     if flow.generation.set_aside:
         return No.IS_SET_ASIDE
+    will_monitor = flow.generation.origin is Origin.SCHEDULE and flow.graph.jobnet.start
+    if will_monitor and unit != ROOT:  # its units never run, and what it starts has its own
+        return No.ONLY_MONITORS
     return No.ONLY_MONITORS if flow.generation.monitor else None
 
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from engine.core.flow import variables, waits
 from engine.core.flow.deadlines import check_deadlines, deadlines
-from engine.core.flow.flow import Flow
+from engine.core.flow.flow import DEFINITION_HOLD, Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
 from engine.core.flow.results import end
@@ -65,6 +65,19 @@ def _stays(event_job: EventJob | None) -> bool:
 def _monitoring(flow: Flow) -> Monitoring:
     assert flow.generation.monitor
     return flow.generation.monitor
+
+
+def _needs_another(monitor: Flow | None) -> bool:
+    """Without a schedule: one that a former schedule began would keep its date and its period."""
+    if monitor is None:
+        return True
+    return monitor.generation.scheduled and monitor.root.steering.hold is None
+
+
+def _lift_hold_of_definition(monitor: Flow) -> None:
+    """`hold = true` is for the generations that it starts, and it would start none."""
+    if monitor.root.steering.hold == DEFINITION_HOLD:
+        monitor.edit(ROOT).steering.hold = None
 
 
 class Conditions:
@@ -120,6 +133,8 @@ class Conditions:
     def ended(self, flow: Flow) -> None:
         """With no schedule, monitoring that has ended stays so until `resume` or an edit."""
         name = flow.generation.jobnet
+        if self._registry.queues[name].monitor:  # another has taken over
+            return
         jobnet = self._registry.in_force(name)
         if jobnet and jobnet.start and not jobnet.timing.schedules and self._is_on:
             self._registry.edit_jobnet(name).monitor_ended = digest(jobnet.start)
@@ -132,14 +147,15 @@ class Conditions:
         condition = jobnet.start if jobnet and self._is_on else None
         if queue.monitor and queue.monitor.generation.set_aside:
             return
-        if condition is None and queue.monitor:
+        if condition is None and queue.monitor and not self._waits_for_file(queue.monitor):
             code = Because.CONDITION_GONE if self._is_on else Because.TRIGGERS_OFF
             self._close(queue.monitor, code())
         monitors_always = jobnet is not None and not jobnet.timing.schedules
-        if condition and monitors_always and not queue.monitor:
+        if condition and monitors_always and _needs_another(queue.monitor):
             if registry.jobnets[name].monitor_ended != digest(condition):
                 self.open(registry.create(name, Origin.CONDITION, registry.start_now(name, {})))
         if condition and queue.monitor:
+            _lift_hold_of_definition(queue.monitor)
             self._pair(queue.monitor, condition)
         if condition and queue.monitor:
             self._follow_date(queue.monitor, condition)
@@ -147,6 +163,11 @@ class Conditions:
         elif name in self._monitors:
             for running in self._monitors.pop(name).values():
                 self._world.changes.effects.append(StopMonitor(running.key))
+
+    def _waits_for_file(self, flow: Flow) -> bool:
+        """A period outlasts the loss of its file, since nothing would open it again."""
+        generation = flow.generation
+        return generation.scheduled and admission.waits_for_file(self._registry, generation.jobnet)
 
     def _follow_date(self, flow: Flow, condition: StartCondition) -> None:
         """Move on once all that came within the date is known, and wake for the next time."""

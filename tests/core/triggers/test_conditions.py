@@ -4,14 +4,17 @@ import pytest
 
 from engine.core.inputs import FilesRead
 from engine.core.triggers import conditions
-from engine.model.commands import Hold, Kill, Pause, Release, Resume
+from engine.model.commands import Ack, Hold, Kill, Pause, Release, Resume, Skip
+from engine.model.durations import DAY, HOUR
 from engine.model.effects import ConditionKey
+from engine.model.errors import Refusal
 from engine.model.events import Occurrence, Sighting
 from tests.sim import at
 
 A = 'start.events.a = { wait_file = "in/*", pass = { A = "name" } }\n'
 B = 'start.events.b = { wait_event = "100", pass = { B = "name" } }\n'
 JOB = 'jobs.job.run = "true"\n'
+AT_TEN = '[[schedule]]\nat = "10:00"\n'
 
 
 def watch_of(sim, event):
@@ -216,3 +219,47 @@ def test_a_renamed_event_or_file_keeps_its_count_of_the_files_left_in_place(sim)
     sim.handle(FilesRead(missing=("net",)))
     sim.define("moved", text)
     assert (watch_of(sim, "renamed").key.jobnet, watch_of(sim, "renamed").cursor) == ("moved", "a1")
+
+
+def test_the_key_hold_holds_what_is_started_and_not_the_monitoring(sim):
+    sim.define("net", f"hold = true\n{JOB}{A}")
+    occur(sim, "a1")
+    sim.define("net", f'hold = true\ndescription = "edited"\n{JOB}{A}')
+    occur(sim, "a2")
+    assert [view.status for view in sim.history()] == ["monitoring", "held", "held"]
+    sim.do(Release(target="net@2"))
+    assert drain(sim) == ["a1"]
+
+
+@pytest.mark.parametrize("command", [Hold, Skip])
+def test_a_unit_of_a_coming_period_cannot_be_steered_since_it_never_runs(sim, command):
+    sim.define("net", JOB + A + AT_TEN)
+    with pytest.raises(Refusal, match="only monitors"):
+        sim.do(command(target="net@next/job"))
+    assert sim.do(command(target="net@next")).target == "net@1"
+
+
+@pytest.mark.parametrize("period", ["", 'start.period = "8h"\n'])
+def test_once_its_schedule_is_removed_it_watches_always_and_for_the_present_date(sim, period):
+    sim.define("net", JOB + A + period + AT_TEN)
+    sim.advance(2 * HOUR)
+    sim.define("net", JOB + A)
+    sim.advance(3 * DAY)
+    occur(sim, "a1")
+    assert sim.variables("net/job")["JOBNET_DATE"] == "2027-01-07"
+    with pytest.raises(Refusal, match="not paused"):
+        sim.do(Resume("net"))
+
+
+def test_a_period_goes_on_when_its_file_is_back_and_ends_if_the_loss_is_accepted(sim):
+    sim.define("net", JOB + A + AT_TEN)
+    sim.advance(2 * HOUR)
+    sim.handle(FilesRead(present=frozenset()))
+    sim.advance(60)
+    assert watch_of(sim, "a") is None
+    sim.read_folder()
+    occur(sim, "a1")
+    assert drain(sim) == ["a1"]
+    sim.handle(FilesRead(present=frozenset()))
+    sim.do(Ack(target="net"))
+    assert sim.view("net@1").status == "succeeded"
