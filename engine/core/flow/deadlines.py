@@ -35,7 +35,8 @@ def _is_exempt(flow: Flow, unit: UnitId) -> bool:
         return True
     if generation.monitor:  # only a scheduled one has deadlines, and only until its first start
         return unit != ROOT or generation.monitor.starts > 0 or not generation.scheduled
-    return not runs_on(flow.graph.units[unit], generation.date, flow.graph.jobnet.timing)
+    levels = (flow.graph.units[level] for level in flow.graph.lineage(unit))
+    return not all(runs_on(level, generation.date, flow.graph.jobnet.timing) for level in levels)
 
 
 def check_deadlines(flow: Flow, unit: UnitId, time: float) -> None:

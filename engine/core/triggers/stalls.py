@@ -13,6 +13,7 @@ from math import inf
 
 from engine.core.alarms import Alarms
 from engine.core.faults import Blame
+from engine.core.flow.deadlines import DEADLINE
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.notices import Audience
@@ -384,12 +385,18 @@ def _is_under_a_limit(flow: Flow, unit: UnitId, *, is_queued: bool = False) -> b
     """Whether a timeout or a deadline will raise the alarm, if this takes too long."""
     for level in flow.graph.lineage(unit):
         definition = flow.graph.units[level]
-        if flow.graph.with_deadline and not flow.generation.backfill:
+        if flow.graph.with_deadline and not flow.generation.backfill and not _was_late(flow, level):
             if definition.deadline or (is_queued and level == unit and definition.start_deadline):
                 return True
         if definition.timeout and not (is_queued and level == unit):
             return True
     return False
+
+
+def _was_late(flow: Flow, unit: UnitId) -> bool:
+    """A deadline is flagged only once, so it says nothing if a rerun hangs after that."""
+    was_flagged = DEADLINE in flow.states[unit].punctuality.late
+    return was_flagged and flow.problem(Topic.DEADLINE) is None
 
 
 def _is_held_as_a_problem(flow: Flow) -> bool:

@@ -1,8 +1,8 @@
 import pytest
 
 from engine.api.queries import GetProblems
-from engine.model.commands import Delay, Release, Skip
-from engine.model.durations import DAY
+from engine.model.commands import Delay, Release, Rerun, Skip
+from engine.model.durations import DAY, HOUR
 from tests.sim import at
 
 NIGHTLY = '[[schedule]]\nat = "22:00"'
@@ -58,3 +58,25 @@ def test_what_is_skipped_is_not_also_late(sim, net):
     sim.do(Skip(target="net@next"))
     sim.restart(sim.now + 4 * DAY)
     assert [word for word, _ in net.told()] == ["skipped"]
+
+
+def test_a_deadline_inside_a_jobnet_whose_day_it_is_not_does_not_count(sim):
+    nested = 'jobs.b = { after = "a", days = "sun", jobs.c = { run = "true", deadline = "1h" } }'
+    sim.define("net", f'jobs.a.run = "true"\n{nested}')
+    sim.start("net")
+    sim.advance(2 * HOUR)
+    assert sim.problems() == []
+
+
+@pytest.mark.parametrize("owner", ["", "jobs.a."])
+def test_a_rerun_that_hangs_after_its_deadline_was_flagged_is_stalled(sim, owner):
+    sim.define("net", f'{owner}deadline = "1h"\njobs.a.run = "true"')
+    sim.start("net")
+    sim.advance(2 * DAY)
+    assert sim.problems() == [("late", "net@1")]
+    sim.finish_all(a=1)
+    sim.do(Rerun(target="net@1"))
+    sim.advance(HOUR)
+    assert sim.problems() == []
+    sim.advance(DAY)
+    assert sim.problems() == [("stalled", "net@1")]
