@@ -18,7 +18,7 @@ from engine.api.client import Client, NoEngine
 from engine.api.folders import Folders
 from engine.api.queries import Query
 from engine.api.suggestions import addressed_answer
-from engine.model.errors import Mistake
+from engine.model.errors import BadDefinition, Mistake
 from engine.model.profiles import SettingsText
 
 if TYPE_CHECKING:
@@ -73,8 +73,8 @@ class Asker:
         from engine.queries import offline
 
         folders = self._client.folders
-        if self._stored is None and self._files:
-            self._stored = dispatcher_with(folders, self._files, need_state=True)
+        if self._stored is None and (files := self._files or _files_if_never_served(folders)):
+            self._stored = dispatcher_with(folders, files, need_state=True)
         if self._stored is None:
             self._stored = offline.from_state(folders)
         return self._stored
@@ -87,6 +87,18 @@ class Asker:
             if page.cursor is None:
                 return
             query = replace(query, cursor=page.cursor)
+
+
+def _files_if_never_served(folders: Folders) -> "FilesRead | None":
+    """Without a state, only the files can say which jobnets there are, and which are broken."""
+    from engine.api.database_setting import read_database_setting
+
+    if os.path.isdir(folders.state) or read_database_setting(folders).address:
+        return None
+    with suppress(BadDefinition):  # The definitions folder cannot be read.
+        files, _ = read_files(folders)
+        return files
+    return None
 
 
 def dispatcher_with(folders: Folders, files: "FilesRead", need_state: bool) -> "QueryDispatcher":

@@ -141,6 +141,9 @@ def _latest(registry: Registry, name: str) -> Flow:
         return registry.flow_of(newest[0])
     if waiting := [flow for flow in _unstarted(registry, name) if not flow.root.steering.preset]:
         return min(waiting, key=_planned)
+    state = registry.jobnets[name]
+    if state.error and not state.definition:
+        raise Refusal(f"{name} has not run yet, and cannot: {state.error}")
     hint = f"; {name}@next is its coming generation" if coming(registry, name) else ""
     raise Refusal(f"{name} has not run yet{hint}")
 

@@ -104,3 +104,13 @@ def test_the_log_level_reaches_the_engine(site):
         site.spawn("--no-ui", "--log-level", "debug", stderr=file)
     site.ended(until(lambda: site.start("net")))
     until(lambda: "JobExited" in log.read_text(), log.read_text)
+
+
+def test_in_a_folder_that_was_never_served_the_commands_agree_on_a_broken_file(site):
+    site.write("broken", "jobs = [")
+    site.write("net", FAILING)
+    assert "1 problem" in site.jobnet("status").stdout
+    assert [entry["target"] for entry in site.json("problems")] == ["broken"]
+    assert "broken.toml:1" in site.jobnet("why", "broken", code=3).stderr
+    assert "net has not run yet" in site.jobnet("why", "net", code=3).stderr
+    assert not site.state.exists()
