@@ -17,10 +17,11 @@ from typing import TypeVar
 import trio
 
 from engine.core.changes import Changes
+from engine.core.history import StoreDamaged
 from engine.queries.dispatcher import QueryDispatcher
 from engine.queries.snapshot import EngineStatus, Outdated, Snapshot
 from engine.service.base_loop import BaseLoop
-from engine.store.database import open_read_only
+from engine.store.database import CACHE, file_to_read, open_read_only
 from engine.store.reader import Reader
 
 T = TypeVar("T")
@@ -60,6 +61,17 @@ class QueryWorker:
 
     async def run(self, question: Callable[[QueryDispatcher], T]) -> T:
         """Call a function on the thread, with the state as it is now."""
+        try:
+            return await self._run(question)
+        except StoreDamaged:
+            if file_to_read(self._loop.folders.state).name != CACHE:
+                raise
+            raise StoreDamaged(
+                f"{CACHE}, this engine's copy of the state, is damaged; "
+                "restart the engine, which makes it anew"
+            ) from None
+
+    async def _run(self, question: Callable[[QueryDispatcher], T]) -> T:
         async with self._turn:
             self._reader.end_snapshot()  # the last may have failed as it began
             self._reader.begin_snapshot()

@@ -172,14 +172,14 @@ def test_a_restore_from_sqlite_heeds_the_state_that_the_database_has(engines, si
         assert restored.jobnet_state("orders")
 
 
-def damage_cache(site):
+def damage_cache(site, table="jobnets"):
     """Returns the rows that it had."""
     cache = site.state / "cache.db"
     with closing(sqlite3.connect(cache)) as connection:
         rows = rows_of(connection)
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
         (size,) = connection.execute("PRAGMA page_size").fetchone()
-        found = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = 'jobnets'")
+        found = connection.execute("SELECT rootpage FROM sqlite_schema WHERE name = ?", (table,))
         (number,) = found.fetchone()
     zero_page(cache, number, size)
     return rows
@@ -206,6 +206,15 @@ def test_an_engine_that_meets_damage_as_its_role_changes_makes_its_cache_anew(en
     assert "the cache is damaged" in east.engine_log()
     with pytest.raises(Refusal, match="once"):
         east.start("net")
+
+
+def test_a_query_that_meets_a_damaged_cache_advises_a_restart(engines):
+    engines.write("net", PAY)
+    (east,) = engines.serve("east")
+    east.ended(east.start("net"))
+    damage_cache(east, table="audit")
+    with pytest.raises(Refusal, match="restart the engine"):
+        east.ask(GetAudit())
 
 
 def test_a_state_of_an_older_format_is_migrated_in_the_database(engines):
