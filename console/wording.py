@@ -32,6 +32,7 @@ TRIGGERS_OFF = "The settings have triggers = false: no schedule or start conditi
 
 _SEPARATOR = "; "
 _MOST_NAMES = 5
+_OPTION_HINT = re.compile(r";[^;`]* --(all|current|date|force|unknown)\b[^;]*$")
 _FOLDER_OF_MISTAKE = re.compile(r"^/[^:]*/(?=[^/:]+:)")
 _TOLD_BY_REASON = (Topic.FAILURE, Topic.HOLD, Topic.DROP)
 _STOP_A_JOBNET = (Topic.COPY, Topic.PAUSE, Topic.BUG)
@@ -144,6 +145,11 @@ def planned_freeze_line(freeze: PlannedFreeze, board: Board, folders: Folders) -
     start = brief(freeze.start, board.now, board.timezone)
     end = time_of(freeze.until, board.now, board.timezone) or f"`{folders.command} thaw`"
     return _with_note(f"A freeze is planned by {freeze.by} from {start} until {end}", freeze.note)
+
+
+def without_option_hint(message: str) -> str:
+    """Cut a last clause such as "; --force repeats it". The console's dialogs offer the same."""
+    return _OPTION_HINT.sub("", message)
 
 
 def _with_note(line: str, note: str) -> str:

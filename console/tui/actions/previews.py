@@ -98,5 +98,6 @@ class _Preview:
         label = "Not possible"
         if isinstance(refusal, NeedsForce):
             label = "Only if forced, which y asks about"
-        line = styled(f"{label}: {printable(str(refusal))}", self._theme.caution)
+        words = wording.without_option_hint(str(refusal))
+        line = styled(f"{label}: {printable(words)}", self._theme.caution)
         self._details[self._first_line + number] = line

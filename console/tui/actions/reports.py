@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from console import wording
 from console.tui.actions.offers import target_of
 from console.tui.data.feed import Outcome
 from engine.model.commands import Backfill, Command, CommandResult, Rerun, Start
@@ -34,15 +35,16 @@ def report_on(commands: list[Command], outcomes: list[Outcome], success: str) ->
     done = []
     if results:
         done.append(success or _results_in_words(results, len(commands)))
-    warnings = [result.warning for result in results if result.warning]
+    warnings = [wording.without_option_hint(result.warning) for result in results if result.warning]
     return Report([*done, *refusals, *warnings], bool(refusals or warnings), forcible)
 
 
 def _refusal_in_words(command: Command, refusal: JobnetError, is_alone: bool) -> str:
     target = target_of(command)
-    if is_alone or target in str(refusal):
-        return f"Not done: {refusal}"
-    return f"Not done for {target}: {refusal}"
+    words = wording.without_option_hint(str(refusal))
+    if is_alone or target in words:
+        return f"Not done: {words}"
+    return f"Not done for {target}: {words}"
 
 
 def _results_in_words(results: list[CommandResult], sent: int) -> str:

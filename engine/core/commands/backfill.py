@@ -49,7 +49,9 @@ def starts_to_run(registry: Registry, command: Backfill) -> list[PlannedStart]:
         lack = "only repeats" if jobnet.timing.repeats else "has no schedule"
         raise Misuse(f"{name} {lack}, so no date is planned; use `jobnet start {name} --date`")
     if not 0 <= (command.last - command.first).days < MAX_BACKLOG or command.first.year < 1971:
-        raise Misuse(f"--to must lie 0 to {MAX_BACKLOG} days after --from, and both after 1970")
+        raise Misuse(
+            f"the last date must lie 0 to {MAX_BACKLOG} days after the first, and both after 1970"
+        )
     room = registry.queues[name].room
     last = min(command.last, business_date(registry.world.now, jobnet.timing))
     starts: list[PlannedStart] = []

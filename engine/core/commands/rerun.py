@@ -110,8 +110,8 @@ def execute(registry: Registry, command: Rerun, operator: Operator) -> CommandRe
         _take_current_keys(registry, flow, reset)
     elif _file_has_changed(registry, flow):
         warning = (
-            "the file has changed since; "
-            "this rerun uses the generation's own definition (see --current)"
+            "the file has changed since, and this rerun uses the generation's own definition; "
+            "--current takes the file's job keys"
         )
     if is_deferred:
         rerun.defer(flow, reset)
@@ -138,7 +138,7 @@ def _take_current_keys(registry: Registry, flow: Flow, reset: Reset) -> None:
     name = flow.generation.jobnet
     error = registry.jobnets[name].error
     if registry.in_force(name) is None or error:
-        raise Misuse(f"--current needs a good file: {error or 'it is missing'}")
+        raise Misuse(f"the present job keys need a good file: {error or 'it is missing'}")
     jobnet = _with_current_keys(flow.graph.jobnet, registry.last_good(name).jobnet)
     graph = graph_with_copies(Graph(jobnet), flow.states)
     if not reset.force:

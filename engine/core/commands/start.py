@@ -254,7 +254,7 @@ def _refuse_if_earlier_date_is_open(registry: Registry, sketch: Flow) -> None:
         day = max(earlier)
         raise Refusal(
             f"the start of {name} for {day} {open_dates[day]}, and it has a job that must run only "
-            f"once; say which date you mean, with --date {day} or --date {today}"
+            f"once; say which date you mean; give --date {day} or --date {today}"
         )
 
 

@@ -10,7 +10,9 @@ def test_a_spent_job_is_repeated_only_after_a_second_and_different_answer(site, 
     site.serve().ended(site.start("net"))
     operator = console().sees("net * succeeded")
     operator.type("R").sees("Only if forced")
+    assert not operator.shows("--force")
     operator.type("y").sees("Force it?", "> No, leave it")
+    assert not operator.shows("--force")
     operator.type("y").sees("nothing was repeated")
     assert len(site.lines("paid")) == 1
 
