@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
+from rich.cells import cell_len
 
 from console.tui.panes.log_text import to_text
 from engine.api.queries import SearchLog
@@ -99,7 +100,8 @@ def test_a_match_far_into_a_line_is_in_view_with_wrapping_and_without(site, cons
 
 def test_an_emoji_whose_width_terminals_dispute_is_a_symbol_and_a_space(site, console):
     operator = at_the_log(site, console, "echo '<\u26a0\ufe0f> <\u2705\ufe0f>'")
-    operator.sees("<\u26a0 > <\u2705\ufe0f>")
+    is_widened = cell_len("\u26a0\ufe0f") == 2  # older releases of Rich agree with tmux
+    operator.sees(("<\u26a0 >" if is_widened else "<\u26a0\ufe0f>") + " <\u2705\ufe0f>")
 
 
 @pytest.mark.parametrize("backwards", [False, True])
