@@ -196,7 +196,8 @@ class Because(Enum):
     MONITORING_HANDED_ON = "{generation} monitors from now on"
     CONDITION_GONE = "its start condition has gone"
     COUNT_REACHED = "it has made its {count} starts"
-    DATES_NOT_MONITORED = "it has not looked for what came for {first} to {last}"
+    DATES_NOT_MONITORED = "it has not looked for what came for {dates}"
+    MONITOR_DISPLACED = "{generation} has taken its place at once, with other parameters"
     PERIOD_OVER = "its period is over"
     PERIOD_OVER_UNUSED = "its period is over, and nothing started"
     OCCURRENCES_DROPPED = (
@@ -266,6 +267,7 @@ class Because(Enum):
     NEEDS_APPROVAL = "needs approval: {message}"
     STARTS_AT = "starts at {time}"
     DELAYED_UNTIL = "delayed until {time}"
+    FROZEN_PAST_WINDOW = "will be skipped, as a freeze lasts past its startup_window"
     DELAYED_BY_FREEZE = "delayed by a freeze until {time}"
     RUNS_INTO_FREEZE = "usually still runs when a freeze begins; later jobs would wait until {time}"
     MAX_RUNNING = "max_running ({limit}) is reached: {generation}"

@@ -15,7 +15,7 @@ from engine.core.flow.graph import ROOT
 from engine.core.triggers import admission, outages, repeats, timetable
 from engine.core.triggers.registry import Registry
 from engine.model.errors import Misuse
-from engine.model.reasons import joined, verbatim
+from engine.model.reasons import Because, joined, verbatim
 from engine.model.state import Origin
 from engine.model.timing import PlannedStart
 from engine.queries import folding
@@ -163,6 +163,9 @@ class _Planner:
         if not outage:
             outage = self._freezes.effect_on(row.time, row.timezone, usual)
             row.delayed_until = self._freezes.end_of_one_at(row.time)
+        window = self._snapshot.registry.outline(row.jobnet).startup_window
+        if row.delayed_until and admission.missed_window(window, row.time, row.delayed_until):
+            outage = Because.FROZEN_PAST_WINDOW()
         row.change = str(joined(verbatim(row.change), outage))
 
 

@@ -197,3 +197,13 @@ def test_mistakes(tmp_path, text, words):
     _, (loaded,) = load(tmp_path)
     (mistake,) = loaded.mistakes
     assert words in mistake.message and mistake.line
+
+
+def test_a_repeat_past_the_end_of_its_holiday_list_is_an_error(sim):
+    (sim.folder / "closed.csv").write_text("2027-01-01\n2027-12-24\n")
+    sim.define("_settings", 'calendars.bank.closed_file = "closed.csv"')
+    sim.define("net", 'calendar = "bank"\nschedule.repeat = "20h"\njobs.a.run = "x"')
+    assert sim.problems() == []
+    sim.set_clock(at("2028-03-01 09:00"))
+    sim.finish_all()
+    assert ("error", "net") in sim.problems()

@@ -1,9 +1,11 @@
-"""A freeze with an end excuses a wait, but no number of them may hide one for good."""
+"""What a freeze excuses, and what it does not: a wait for good, a window or a deadline."""
 
 import pytest
 
+from engine.api.queries import GetPlan
 from engine.model.commands import Freeze, Thaw
 from engine.model.durations import DAY, HOUR
+from tests.sim import at
 
 
 def is_stalled(sim, target):
@@ -94,3 +96,46 @@ def test_a_wait_that_usually_takes_days_stalls_behind_a_day_of_queueing(sim):
     assert sim.problems() == []
     sim.advance(2 * HOUR)
     assert sim.problems() == [("stalled", "net@2")]
+
+
+WINDOW = 'schedule.at = "10:00"\nstartup_window = "30m"\njobs.a.run = "x"\n'
+
+
+@pytest.mark.parametrize("is_down", [False, True])
+def test_a_start_that_a_freeze_keeps_past_its_window_is_skipped_as_the_plan_said(sim, is_down):
+    sim.define("net", WINDOW)
+    sim.do(Freeze(until="8h"))
+    first, second = sim.ask(GetPlan(count=2))
+    assert "will be skipped" in first.change and not second.change
+    sim.advance(2 * HOUR)
+    if is_down:
+        sim.restart(sim.now + 7 * HOUR)
+    sim.advance(7 * HOUR)
+    assert (sim.view("net@1").status, sim.ran()) == ("skipped", [])
+    assert "startup" in sim.view("net@1").reason
+    sim.run_until(at("2027-01-05 10:01"))
+    assert sim.ran() == ["a"]
+
+
+def test_a_freeze_that_ends_within_the_window_costs_no_start(sim):
+    sim.define("net", WINDOW)
+    sim.do(Freeze(until="10:20"))
+    assert "delayed by a freeze" in sim.ask(GetPlan(count=1))[0].change
+    sim.advance(2 * HOUR)
+    assert sim.ran() == ["a"]
+
+
+def test_a_generation_that_had_begun_goes_on_after_a_freeze_whatever_its_window(sim):
+    sim.define("net", WINDOW + 'jobs.b = { after = "a", run = "x" }')
+    sim.advance(HOUR + 1)
+    sim.do(Freeze(until="8h"))
+    sim.finish_all()
+    sim.advance(9 * HOUR)
+    assert sim.ran() == ["a", "b"]
+
+
+def test_a_generation_whose_first_job_a_freeze_keeps_misses_its_start_deadline(sim):
+    sim.define("net", 'schedule.at = "10:00"\nstart_deadline = "30m"\njobs.a.run = "x"')
+    sim.do(Freeze(until="8h"))
+    sim.advance(2 * HOUR)
+    assert sim.problems() == [("late", "net@1")]

@@ -62,10 +62,14 @@ def why_not_steer(flow: Flow, unit: UnitId) -> No | None:
     """What rules out everything but a hold, a release or a kill of the whole generation."""
     if flow.generation.set_aside:
         return No.IS_SET_ASIDE
-    will_monitor = flow.generation.origin is Origin.SCHEDULE and flow.graph.jobnet.start
-    if will_monitor and unit != ROOT:  # its units never run, and what it starts has its own
+    if _will_monitor(flow) and unit != ROOT:
         return No.ONLY_MONITORS
     return No.ONLY_MONITORS if flow.generation.monitor else None
+
+
+def _will_monitor(flow: Flow) -> bool:
+    """Its units never run then, and what it starts has units of its own."""
+    return flow.generation.origin is Origin.SCHEDULE and flow.graph.jobnet.start is not None
 
 
 def why_not_kill(flow: Flow, unit: UnitId) -> No | None:
@@ -129,6 +133,8 @@ def why_not_delay(flow: Flow, unit: UnitId) -> No | None:
 
 def why_not_prioritize(flow: Flow, unit: UnitId) -> No | None:
     """A unit that has failed or is blocked keeps its priority for a rerun."""
+    if _will_monitor(flow):
+        return No.ONLY_MONITORS
     if unit not in flow.graph.jobs and not flow.graph.is_jobnet(unit):
         return None if unit in flow.graph.other_holders else No.NEVER_QUEUES
     status = flow.states[unit].status

@@ -55,7 +55,8 @@ def _started_in_time(flow: Flow, unit: UnitId, key: str, deadline: float) -> boo
     started = flow.states[unit].started
     if key != START_DEADLINE or started is None or flow.generation.monitor:
         return False
-    return started <= deadline
+    is_only_open = unit == ROOT and flow.records.engine.frozen and not flow.has_attempts()
+    return started <= deadline and not is_only_open
 
 
 def _flag_late(flow: Flow, unit: UnitId, key: str, deadline: float) -> None:

@@ -83,8 +83,12 @@ def _can_be_spared(flow: Flow, unit: UnitId) -> bool:
 
 def review_problems_at_end(flow: Flow) -> None:
     """Close the problems that a generation's end has ended. An end that is not well is one."""
+    lasting = _OUTLAST_THE_END
+    monitoring = flow.generation.monitor
+    if monitoring and not monitoring.starts and flow.root.status is Status.SUCCEEDED:
+        lasting |= {Topic.DEADLINE}  # what it was late for has never come
     for problem in list(flow.generation.problems.values()):
-        if problem.topic not in _OUTLAST_THE_END:
+        if problem.topic not in lasting:
             flow.close_problem(problem.topic, problem.detail)
     if flow.root.status not in PROBLEMS:
         flow.close_problem(Topic.FAILURE)

@@ -215,15 +215,37 @@ def missed_window(window: float | None, planned: float, now: float) -> Reason:
 
 
 def _too_late(flow: Flow) -> Reason:
-    """`startup_window` binds each start that has a time: by a schedule, or by `start --when`."""
     generation = flow.generation
     jobnet = flow.graph.jobnet
-    if not generation.scheduled or generation.backfill or generation.started:
+    if generation.started:
         return NO_REASON
     if generation.origin is Origin.REPEAT and not generation.steered:
         if not repeats.is_open(jobnet.timing, planned_start_of(flow), flow.world.now):
             return Because.WINDOW_CLOSED()
-    return missed_window(jobnet.startup_window, start_time(flow), flow.world.now)
+    return _past_startup_window(flow)
+
+
+def _past_startup_window(flow: Flow) -> Reason:
+    """It binds each start that has a time: by a schedule, or by `start --when`."""
+    if not flow.generation.scheduled or flow.generation.backfill:
+        return NO_REASON
+    return missed_window(flow.graph.jobnet.startup_window, start_time(flow), flow.world.now)
+
+
+def skip_those_frozen_too_long(registry: Registry) -> None:
+    """A freeze lets a generation be admitted, and keeps only its jobs. That too makes it late.
+
+    One that an operator has held, released or otherwise changed is wanted all the same.
+    """
+    for flow in list(registry.flows.values()):
+        generation = flow.generation
+        is_untouched = not (generation.steered or generation.reruns or generation.set_aside)
+        if generation.admitted and is_untouched and (lateness := _past_startup_window(flow)):
+            is_queued = any(state.status is Status.QUEUED for state in flow.states.values())
+            if is_queued and not flow.has_attempts():
+                generation.started = None
+                with flow.blame():
+                    skip(registry, flow, lateness)
 
 
 def _skip_as_late(registry: Registry, flow: Flow, lateness: Reason) -> None:

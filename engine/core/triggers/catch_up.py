@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from engine.core.flow.flow import Flow
 from engine.core.problems import cause_of
-from engine.core.triggers import admission, outages, work
+from engine.core.triggers import admission, monitored_date, outages, work
 from engine.core.triggers.registry import Registry
 from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_BACKLOG, MAX_MISSED_DATES
@@ -141,6 +141,8 @@ def _make_generations(
             admission.drop(registry, flow, reason, tell=False)
         else:
             admission.skip(registry, flow, reason, tell=False)
+        if flow.graph.jobnet.start and reason.has_code(Because.MISSED_AND_REPLACED):
+            monitored_date.note_missed_period(flow, watched={start.date for start in kept})
         last_row = flow
     if last_row and tell:
         _tell_once(last_row, rows)

@@ -28,7 +28,7 @@ from engine.model.effects import ConditionKey, StartMonitor, StopMonitor
 from engine.model.events import Files, Mail, Sighting, Source
 from engine.model.jobnet import StartCondition
 from engine.model.limits import MAX_BACKLOG
-from engine.model.problems import Topic
+from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because, Reason
 from engine.model.state import Monitoring, MonitorState, Origin, Unpaired
 from engine.model.status import Status
@@ -109,7 +109,7 @@ class Conditions:
         state = registry.edit_jobnet(generation.jobnet)
         state.monitor_ended = ""
         if earlier := registry.queues[generation.jobnet].monitor:
-            self._close(earlier, Because.MONITORING_HANDED_ON(generation=flow.target()))
+            self._hand_on(earlier, flow)
         else:
             for event, monitor in state.monitors.items():
                 if not _stays(condition.events.get(event)):
@@ -125,6 +125,14 @@ class Conditions:
         flow.root.started = start
         admission.reindex(registry, flow)
         arm(flow)
+
+    def _hand_on(self, earlier: Flow, later: Flow) -> None:
+        """Only one generation monitors, so of two rules with one time the first gets no period."""
+        self._close(earlier, Because.MONITORING_HANDED_ON(generation=later.target()))
+        is_same_time = earlier.generation.planned == later.generation.planned
+        if is_same_time and earlier.generation.params != later.generation.params:
+            reason = Because.MONITOR_DISPLACED(generation=later.target())
+            earlier.open_problem(ProblemKind.GAP, Topic.GAP, reason)
 
     def _close(self, flow: Flow, reason: Reason) -> None:
         end(flow, ROOT, Status.SUCCEEDED, reason)

@@ -169,6 +169,9 @@ class Estate:
     def run_to_rest(self) -> None:
         world = self.world
         outages.follow_clock(self.registry)
+        if self.registry.has_just_thawed:
+            self.registry.has_just_thawed = False
+            admission.skip_those_frozen_too_long(self.registry)
         touched: set[str] = set()
         while True:
             while world.dirty or self.registry.about_to_monitor or self._untended:

@@ -54,6 +54,7 @@ def thaw(registry: Registry) -> None:
     engine = registry.edit_engine()
     if engine.frozen:
         engine.thawed = registry.world.now
+        registry.has_just_thawed = True
     engine.frozen = engine.freeze_note = ""
     engine.frozen_until = None
     registry.problems.close(ENGINE, Topic.FREEZE)

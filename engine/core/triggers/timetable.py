@@ -77,9 +77,11 @@ class Timetable:
             account(registry, name, treatment)
             jobnet = registry.in_force(name)
             coming = None
-            if jobnet and jobnet.timing.schedules and self._world.settings.triggers:
+            if jobnet and jobnet.timing.has_rules and self._world.settings.triggers:
                 after = _accounted_until(registry.jobnets[name], self._world.now)
-                coming = next(starts_after(jobnet.timing, after), None)
+                # A `repeat` makes its own starts. Its calendar is checked as each window opens.
+                all_rules = replace(jobnet.timing, schedules=jobnet.timing.rules)
+                coming = next(starts_after(all_rules, after), None)
             if coming:
                 self._next_starts.set(name, coming.time)
             self._check_calendar(name, jobnet, coming)

@@ -4,7 +4,7 @@ import pytest
 
 from engine.core.inputs import FilesRead
 from engine.core.triggers import conditions
-from engine.model.commands import Ack, Hold, Kill, Pause, Release, Resume, Skip
+from engine.model.commands import Ack, Hold, Kill, Pause, Prioritize, Release, Resume, Skip
 from engine.model.durations import DAY, HOUR
 from engine.model.effects import ConditionKey
 from engine.model.errors import Refusal
@@ -263,3 +263,26 @@ def test_a_period_goes_on_when_its_file_is_back_and_ends_if_the_loss_is_accepted
     sim.handle(FilesRead(present=frozenset()))
     sim.do(Ack(target="net"))
     assert sim.view("net@1").status == "succeeded"
+
+
+@pytest.mark.parametrize(("comes", "problems"), [(False, [("late", "net@1")]), (True, [])])
+def test_what_was_late_and_never_came_is_still_a_problem_after_its_period(sim, comes, problems):
+    sim.define("net", JOB + A + 'deadline = "11:00"\nstart.period = "3h"\n' + AT_TEN)
+    sim.run_until(at("2027-01-04 12:00"))
+    if comes:
+        occur(sim, "a1")
+        drain(sim)
+    sim.run_until(at("2027-01-04 14:00"))
+    assert (sim.view("net@1").status, sim.problems()) == ("succeeded", problems)
+
+
+def test_a_period_that_another_rule_displaces_at_once_is_a_gap(sim):
+    rules = f'{AT_TEN}params.SHOP = "a"\n{AT_TEN}params.SHOP = "b"\n'
+    sim.define("net", JOB + A + 'params.SHOP = ""\n' + rules).advance(2 * HOUR)
+    assert sim.problems() == [("gap", "net@1")]
+
+
+def test_a_coming_period_takes_no_priority_since_it_runs_no_job(sim):
+    sim.define("net", JOB + A + AT_TEN)
+    with pytest.raises(Refusal, match="only monitors"):
+        sim.do(Prioritize(target="net@next", priority=5))

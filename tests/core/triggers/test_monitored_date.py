@@ -1,7 +1,9 @@
-"""A start condition that is always watching, and whose events name the date."""
+"""A start condition whose events name the date."""
+
+import pytest
 
 from engine.model.durations import DAY, HOUR
-from tests.core.triggers.test_conditions import JOB, watch_of
+from tests.core.triggers.test_conditions import AT_TEN, JOB, watch_of
 
 DATED = 'start.events.a.wait_file = "in/${JOBNET_DATE:%Y%m%d}.csv"\n'
 
@@ -58,3 +60,15 @@ def test_a_monitor_that_names_no_date_is_left_alone(sim):
     key = watch_of(sim, "a").key
     sim.advance(2 * DAY)
     assert watch_of(sim, "a").key == key and date_started_by_a_file(sim) == "2027-01-06"
+
+
+@pytest.mark.parametrize(
+    ("condition", "gaps"), [(DATED, 2), ('start.events.a.wait_file = "in/*"\n', 0)]
+)
+def test_periods_that_an_outage_has_cost_are_gaps_if_no_later_one_sees_their_files(
+    sim, condition, gaps
+):
+    sim.define("net", JOB + condition + AT_TEN)
+    sim.restart(sim.now + 2 * DAY + 2 * HOUR)
+    assert watched_date(sim) == "2027-01-06"
+    assert [kind for kind, _ in sim.problems()] == ["gap"] * gaps
