@@ -102,7 +102,10 @@ class _Writers:
         if folder not in self._downloads:
             self._downloads[folder] = _downloads_in(folder)
         download = self._downloads[folder].get(f"{name}.part", f"{path}.part")
-        return os.path.isfile(download) and os.path.getsize(download) > 0
+        with suppress(OSError):  # also if it is renamed at this moment
+            status = os.stat(download)
+            return stat.S_ISREG(status.st_mode) and status.st_size > 0
+        return False
 
 
 def _downloads_in(folder: str) -> dict[str, str]:
