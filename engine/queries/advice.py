@@ -6,7 +6,7 @@ from engine.api.views import Advice
 from engine.core.flow import fan_out, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, outages, prerequisites
+from engine.core.triggers import outages, prerequisites, queueing
 from engine.core.triggers.prerequisites import Item
 from engine.model.limits import MAX_PRIORITY
 from engine.model.problems import Topic
@@ -44,7 +44,7 @@ def _for_outage(snapshot: Snapshot, flow: Flow, unit: UnitId) -> list[Advice]:
     if unit == ROOT:
         is_coming = status is Status.WAITING
         name = flow.generation.jobnet
-        if is_coming and outages.pause_at(snapshot.registry, name, admission.start_time(flow)):
+        if is_coming and outages.pause_at(snapshot.registry, name, queueing.start_time(flow)):
             return [Advice(f"jobnet resume {quote(name)}", "ends the pause")]
         return []
     if status is not Status.QUEUED or not engine.frozen:

@@ -10,7 +10,7 @@ from engine.core.flow import variables
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.results import account_of
-from engine.core.triggers import admission, outages, prerequisites, sets
+from engine.core.triggers import admission, outages, prerequisites, queueing, sets
 from engine.core.triggers.demands import demand_of
 from engine.model.problems import Topic
 from engine.model.reasons import NO_REASON, Because, Reason, explained, joined, verbatim
@@ -139,7 +139,7 @@ def _why_not_admitted(snapshot: Snapshot, flow: Flow) -> Reason:
         members = [member.target() for member in sets.awaited_members(registry, flow)]
         return Because.WAITS_FOR_MEMBERS(members=_some_of(members))
     if not generation.due:
-        time = admission.start_time(flow)
+        time = queueing.start_time(flow)
         if time <= snapshot.now and admission.waits_for_file(registry, generation.jobnet):
             return Because.WAITS_FOR_FILE()
         code = Because.DELAYED_UNTIL if flow.root.steering.not_before else Because.STARTS_AT
@@ -154,7 +154,7 @@ def outage_ahead(snapshot: Snapshot, flow: Flow) -> Reason:
     """What will keep a coming generation from running at its time."""
     registry = snapshot.registry
     generation = flow.generation
-    time = admission.start_time(flow)
+    time = queueing.start_time(flow)
     cause = outages.pause_at(registry, generation.jobnet, time)
     if generation.origin.is_timed and not registry.world.settings.triggers:
         cause = Because.TRIGGERS_OFF()

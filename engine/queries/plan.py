@@ -12,7 +12,7 @@ from engine.api.queries import GetPlan
 from engine.api.views import PlanRow
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, outages, repeats, timetable
+from engine.core.triggers import outages, queueing, repeats, skipping, timetable
 from engine.core.triggers.registry import Registry
 from engine.model.errors import Misuse
 from engine.model.reasons import Because, joined, verbatim
@@ -46,7 +46,7 @@ def row_of(name: str, start: PlannedStart, timezone: str, change: str = "") -> P
 def _arranged(flow: Flow) -> PlanRow:
     """The row of a coming start that has its generation already."""
     generation = flow.generation
-    time = admission.start_time(flow)
+    time = queueing.start_time(flow)
     start = PlannedStart(time, generation.date, generation.nominal_date, generation.params)
     row = row_of(generation.jobnet, start, generation.timezone, "; ".join(_arrangements(flow)))
     row.skipped = flow.root.steering.preset is not None
@@ -81,7 +81,7 @@ def coming_starts(registry: Registry, name: str, after: float | None = None) -> 
         return iter(())
     since = registry.world.now if after is None else after
     ahead = [
-        flow for flow in registry.queues[name].ahead.values() if admission.start_time(flow) > since
+        flow for flow in registry.queues[name].ahead.values() if queueing.start_time(flow) > since
     ]
     repeated = [start for start in repeats.unmade(registry, name) if start.time >= since]
     repeated.sort(key=lambda start: start.time)
@@ -164,7 +164,7 @@ class _Planner:
             outage = self._freezes.effect_on(row.time, row.timezone, usual)
             row.delayed_until = self._freezes.end_of_one_at(row.time)
         window = self._snapshot.registry.outline(row.jobnet).startup_window
-        if row.delayed_until and admission.missed_window(window, row.time, row.delayed_until):
+        if row.delayed_until and skipping.missed_window(window, row.time, row.delayed_until):
             outage = Because.FROZEN_PAST_WINDOW()
         row.change = str(joined(verbatim(row.change), outage))
 

@@ -13,7 +13,7 @@ from engine.api import groups
 from engine.api.views import EngineView
 from engine.core.changes import Changes, UnitKey
 from engine.core.flow.flow import Flow
-from engine.core.triggers import admission
+from engine.core.triggers import queueing
 from engine.core.triggers.compiled import Compiled
 from engine.core.triggers.occupancy import Occupancy, Unreachable
 from engine.core.triggers.registry import Registry
@@ -159,7 +159,7 @@ class Snapshot:
         flow = self.registry.loaded(generation_id)
         if flow:
             self.registry.forget(flow)
-            admission.unindex(self.registry.queues[flow.generation.jobnet], generation_id)
+            queueing.unindex(self.registry.queues[flow.generation.jobnet], generation_id)
             is_same = generation is not None and generation.definition == flow.generation.definition
             if generation and is_same and units is not None:
                 flow.absorb(generation, self.reader.some_units(generation_id, units))
@@ -172,7 +172,7 @@ class Snapshot:
             self._index(flow, flow.touched())
 
     def _index(self, flow: Flow, units: list[UnitId]) -> None:
-        admission.reindex(self.registry, flow)
+        queueing.reindex(self.registry, flow)
         self.registry.queues[flow.generation.jobnet].line.clear()  # nothing is admitted here
         for unit in units:
             self.occupancy.vacate(UnitKey(flow.generation.id, unit))

@@ -13,7 +13,7 @@ from engine.core.inputs import BugMet
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
 from engine.core.transitions import Step
-from engine.core.triggers import admission
+from engine.core.triggers import queueing
 from engine.core.triggers.estate import Estate
 from engine.model.effects import KillJob
 from engine.model.problems import ProblemKind, Topic
@@ -28,7 +28,7 @@ def note_bug(estate: Estate, bug: BugMet) -> None:
     if flow := registry.flows.get(bug.generation):
         flow.edit_generation().set_aside = True
         flow.open_problem(ProblemKind.ERROR, Topic.BUG, reason)
-        admission.reindex(registry, flow)
+        queueing.reindex(registry, flow)
     elif bug.spares_jobnet:
         return
     elif bug.jobnet:
@@ -69,7 +69,7 @@ def take_back(estate: Estate, flow: Flow) -> None:
 def _remove_mark(estate: Estate, flow: Flow) -> None:
     flow.edit_generation().set_aside = False
     flow.close_problem(Topic.BUG)
-    admission.reindex(estate.registry, flow)
+    queueing.reindex(estate.registry, flow)
 
 
 def abandon(estate: Estate, flow: Flow, user: str) -> None:

@@ -12,7 +12,7 @@ from engine.core.commands.steer import result_for
 from engine.core.flow import approvals, chains, once
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, outages, sets, timetable
+from engine.core.triggers import admission, outages, queueing, sets, timetable
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork, distinguishing
 from engine.model.commands import CommandResult, Initiate, Start
@@ -286,7 +286,7 @@ def _dates_not_caught_up(registry: Registry, sketch: Flow) -> dict[date, str]:
     for flow in registry.queues[name].active.values():
         generation = flow.generation
         is_scheduled = generation.origin is Origin.SCHEDULE and not generation.monitor
-        is_overdue = admission.start_time(flow) <= registry.world.now and not flow.has_attempts()
+        is_overdue = queueing.start_time(flow) <= registry.world.now and not flow.has_attempts()
         if is_scheduled and is_overdue and not flow.root.steering.preset:
             if _has_same_params(sketch, generation.params):
                 found[generation.date] = f"has not run yet ({flow.target()})"

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from engine.core.commands import actions, allowed, set_aside, targets
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import admission, failure_holds, sets
+from engine.core.triggers import failure_holds, queueing, sets
 from engine.core.triggers.estate import Estate
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.stalls import UNPAIRED_FOR
@@ -65,7 +65,7 @@ def steer(estate: Estate, command: UnitCommand, operator: Operator) -> CommandRe
     if isinstance(command, Release) and unit == ROOT:
         _let_go(registry, flow)
     if isinstance(command, Prioritize):
-        admission.take_new_ticket(registry, flow)
+        queueing.take_new_ticket(registry, flow)
     return replace(result, warning=result.warning or targets.caveat(registry, target, flow))
 
 

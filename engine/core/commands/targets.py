@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from engine.core.flow.flow import Flow
-from engine.core.triggers import admission, timetable
+from engine.core.triggers import admission, queueing, timetable
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork
 from engine.model.commands import Caller, Targeted
@@ -69,7 +69,7 @@ def stamp(flow: Flow, unit: UnitId) -> int:
 
 
 def make_real(registry: Registry, sketch: Flow) -> Flow:
-    start = admission.planned_start_of(sketch)
+    start = queueing.planned_start_of(sketch)
     return admission.create_scheduled(registry, sketch.generation.jobnet, start)
 
 

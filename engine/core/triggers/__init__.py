@@ -6,7 +6,8 @@ conditions, and `sets` of other generations' ends. `outgoing` has what a set ini
 hosts, and `unsent` keeps it until it is answered. `work` says which piece of work each generation
 is.
 
-`admission` lets generations run within `max_running`, and `slots` their jobs within `max_jobs` and
-the pools, for which they queue in `lines`. `prerequisites` judges a `wait_jobnet`, and `waiters`
-says when. `outages` has freezes and pauses. `estate` ties these together.
+`admission` lets generations run within `max_running`, with `queueing` and `skipping`. `slots` lets
+their jobs run within `max_jobs` and the pools, for which they queue in `lines`. `prerequisites`
+judges a `wait_jobnet`, and `waiters` says when. `outages` has freezes and pauses, and `stalls`
+notices what makes no progress. `estate` ties these together.
 """

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from engine.core.flow.flow import Flow
 from engine.core.problems import cause_of
-from engine.core.triggers import admission, monitored_date, outages, work
+from engine.core.triggers import admission, monitored_date, outages, queueing, skipping, work
 from engine.core.triggers.registry import Registry
 from engine.model.jobnet import Jobnet
 from engine.model.limits import MAX_BACKLOG, MAX_MISSED_DATES
@@ -76,7 +76,7 @@ def account_for(
             wanted.append(start)
     is_paused = bool(registry.jobnets[name].paused)
     if is_paused and skipped:
-        admission.note_cost_of_pause(registry, name)
+        skipping.note_cost_of_pause(registry, name)
     kept, lost = _sift(jobnet, wanted, former, registry.world.now)
 
     flows = _make_generations(registry, name, kept, skipped + lost, bool(lost) or not is_paused)
@@ -104,7 +104,7 @@ def _sift(
     replaced = Because.MISSED_AND_REPLACED(policy=admission.catch_up_policy(jobnet))
     kept = []
     for start in starts:
-        if lateness := admission.missed_window(jobnet.startup_window, start.time, now):
+        if lateness := skipping.missed_window(jobnet.startup_window, start.time, now):
             is_replaced = last_of_rivals[admission.rivalry(jobnet, start)] is not start
             skipped.append(_Skipped(start, replaced if is_replaced else lateness))
         elif last_of_rivals[admission.rivalry(jobnet, start)] is start:
@@ -138,9 +138,9 @@ def _make_generations(
         else:
             work.bind_scheduled(registry, flow)
         if is_problem:
-            admission.drop(registry, flow, reason, tell=False)
+            skipping.drop(registry, flow, reason, tell=False)
         else:
-            admission.skip(registry, flow, reason, tell=False)
+            skipping.skip(registry, flow, reason, tell=False)
         if flow.graph.jobnet.start and reason.has_code(Because.MISSED_AND_REPLACED):
             monitored_date.note_missed_period(flow, watched={start.date for start in kept})
         last_row = flow
@@ -195,11 +195,11 @@ def let_arrive(registry: Registry, name: str, treatment: Treatment) -> None:
     due = [
         flow
         for flow in queue.ahead.values()
-        if admission.start_time(flow) <= registry.world.now and not flow.generation.joining
+        if queueing.start_time(flow) <= registry.world.now and not flow.generation.joining
     ]
     # `overlap` is about work that has not ended. It does not choose among starts due together.
     may_queue = not admission.is_full(queue, registry.outline(name).max_running)
-    for flow in sorted(due, key=admission.start_time):
+    for flow in sorted(due, key=queueing.start_time):
         if flow.generation.set_aside:
             continue
         admission.arrive(registry, flow, may_queue=may_queue)

@@ -11,7 +11,7 @@ place does not count again in the next period.
 from collections import defaultdict, deque
 from datetime import date
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from engine.core.flow import variables, waits
 from engine.core.flow.deadlines import check_deadlines, deadlines
@@ -20,20 +20,27 @@ from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
 from engine.core.flow.results import end
 from engine.core.transitions import Step
-from engine.core.triggers import admission, monitored_date, outages, triggered
+from engine.core.triggers import (
+    admission,
+    monitor_states,
+    monitored_date,
+    outages,
+    queueing,
+    skipping,
+    triggered,
+)
 from engine.core.triggers.registry import Registry
 from engine.core.world import FIRST_LOOK, Timer
-from engine.model.codec import digest, encode
+from engine.model.codec import digest
 from engine.model.effects import ConditionKey, StartMonitor, StopMonitor
-from engine.model.events import Files, Mail, Sighting, Source
+from engine.model.events import Files, Mail, Sighting
 from engine.model.jobnet import StartCondition
 from engine.model.limits import MAX_BACKLOG
 from engine.model.problems import ProblemKind, Topic
 from engine.model.reasons import Because, Reason
-from engine.model.state import Monitoring, MonitorState, Origin, Unpaired
+from engine.model.state import Monitoring, Origin, Unpaired
 from engine.model.status import Status
 from engine.model.units import EventJob
-from engine.model.variables import names_in
 from engine.schedules.clock import limit_from
 
 _REFILL = 500  # a full queue is topped up in batches, as each start stores the cursors anew
@@ -114,16 +121,17 @@ class Conditions:
             for event, monitor in state.monitors.items():
                 if not _stays(condition.events.get(event)):
                     monitor.cursor = None
-        start = admission.start_time(flow)
+        start = queueing.start_time(flow)
         for event in condition.events:
-            self._monitor_state(generation.jobnet, event, condition.events).since = start
+            monitor = monitor_states.state_of(registry, generation.jobnet, event, condition.events)
+            monitor.since = start
         generation.due = True
         generation.monitor = Monitoring()
         if condition.period:
             generation.monitor.until = limit_from(start, condition.period, generation.timezone)
         flow.set_status(ROOT, Step.MONITOR, Status.MONITORING)
         flow.root.started = start
-        admission.reindex(registry, flow)
+        queueing.reindex(registry, flow)
         arm(flow)
 
     def _hand_on(self, earlier: Flow, later: Flow) -> None:
@@ -136,7 +144,7 @@ class Conditions:
 
     def _close(self, flow: Flow, reason: Reason) -> None:
         end(flow, ROOT, Status.SUCCEEDED, reason)
-        admission.reindex(self._registry, flow)
+        queueing.reindex(self._registry, flow)
 
     def ended(self, flow: Flow) -> None:
         """With no schedule, monitoring that has ended stays so until `resume` or an edit."""
@@ -274,7 +282,7 @@ class Conditions:
         """Whether an operator keeps back a start that is ready."""
         name = flow.generation.jobnet
         if outages.is_paused_at(self._registry.jobnets[name], self._world.now):
-            admission.note_cost_of_pause(self._registry, name)
+            skipping.note_cost_of_pause(self._registry, name)
             return True
         return flow.root.steering.hold is not None
 
@@ -382,8 +390,9 @@ class Conditions:
     def _start_monitor(self, flow: Flow, event: str, condition: StartCondition) -> ConditionKey:
         name = flow.generation.jobnet
         event_job = condition.events[event]
-        monitor = self._monitor_state(name, event, condition.events)
-        self._note_parameters(monitor, event_job.source, flow.graph.jobnet.params)
+        monitor = monitor_states.state_of(self._registry, name, event, condition.events)
+        params = flow.graph.jobnet.params
+        monitor_states.note_parameters(monitor, event_job.source, params, self._world.now)
         begins_now = monitor.since >= self._world.now
         if monitor.cursor is None and begins_now:
             monitor.cursor = waits.first_cursor(flow, event_job)
@@ -391,44 +400,3 @@ class Conditions:
         values = variables.visible(flow, ROOT)
         flow.request(StartMonitor(key, event_job, values, monitor.since, monitor.cursor))
         return key
-
-    def _monitor_state(self, name: str, event: str, events: dict[str, EventJob]) -> MonitorState:
-        """The stored state of an event's monitor, brought up to the definition in force."""
-        state = self._registry.edit_jobnet(name)
-        source = events[event].source
-        kind = f"{type(source).__name__}:{getattr(source, 'host', '')}"
-        if event not in state.monitors or state.monitors[event].source != kind:
-            state.monitors[event] = MonitorState(kind, self._inherited_cursor(name, events, source))
-        if state.monitors.keys() >= events.keys():  # no other can inherit from the departed now
-            state.monitors = {known: state.monitors[known] for known in events}
-        monitor = state.monitors[event]
-        if monitor.keys != digest(source):  # what an edit adds is monitored from now on
-            monitor.keys = digest(source)
-            monitor.since = self._world.now
-        return monitor
-
-    def _note_parameters(
-        self, monitor: MonitorState, source: Source, params: dict[str, str]
-    ) -> None:
-        """To edit a parameter that its path names is to edit the path."""
-        names = sorted(names_in(encode(source)) & params.keys())
-        if not names:
-            return
-        values = digest([params[name] for name in names])
-        if monitor.values not in ("", values):
-            monitor.since = self._world.now
-        monitor.values = values
-
-    def _inherited_cursor(self, name: str, events: dict[str, EventJob], source: Source) -> Any:
-        """To rename an event, or a jobnet's file, must not make the files in place count again."""
-        if not (isinstance(source, Files) and source.existing and "create" in source.on):
-            return None
-        jobnets = self._registry.jobnets
-        departed = [
-            monitor for event, monitor in jobnets[name].monitors.items() if event not in events
-        ]
-        for other in jobnets.values():
-            if other.missing:
-                departed += other.monitors.values()
-        same = [monitor for monitor in departed if monitor.keys == digest(source)]
-        return max(same, key=lambda monitor: monitor.since).cursor if same else None

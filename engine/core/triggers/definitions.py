@@ -10,7 +10,7 @@ from engine.core.flow.flow import DEFINITION_HOLD, Flow
 from engine.core.inputs import FilesRead
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
-from engine.core.triggers import admission
+from engine.core.triggers import queueing
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.copies import Originals, order_of_arrival
 from engine.core.triggers.estate import Estate
@@ -181,7 +181,7 @@ def _bring_up_to_date(registry: Registry, old: Flow, key: str) -> None:
         hold = flow.states[unit].steering.hold
         if hold != wanted and hold in (None, DEFINITION_HOLD):  # an operator's hold stays
             flow.edit(unit).steering.hold = wanted
-    admission.reindex(registry, flow)
+    queueing.reindex(registry, flow)
 
 
 def _note_present(registry: Registry, name: str) -> Treatment | None:

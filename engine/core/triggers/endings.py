@@ -3,7 +3,7 @@
 from engine.core.flow.failures import review_problems_at_end
 from engine.core.flow.flow import Flow
 from engine.core.notices import RECOVERED
-from engine.core.triggers import admission, failure_holds, repeats, sets, work
+from engine.core.triggers import failure_holds, repeats, sets, skipping, work
 from engine.core.triggers.registry import Registry
 from engine.model.ledger import Work
 from engine.model.problems import Topic
@@ -58,7 +58,7 @@ def _stop_backfill(registry: Registry, failed: Flow) -> None:
     reason = Because.BACKFILL_STOPPED(generation=failed.target(), status=failed.root.status.value)
     for flow in list(registry.queues[failed.generation.jobnet].queued.values()):
         if flow.generation.backfill == backfill and not flow.generation.started:
-            admission.skip(registry, flow, reason, tell=False)
+            skipping.skip(registry, flow, reason, tell=False)
 
 
 def work_is_done(registry: Registry, done: Work) -> None:
@@ -72,7 +72,7 @@ def work_is_done(registry: Registry, done: Work) -> None:
     for flow in registry.making_up.get(done.id):
         if not flow.ended and not flow.has_attempts() and not flow.generation.set_aside:
             flow.generation.started = None  # it may have been admitted, and held
-            admission.skip(registry, flow, Because.ALREADY_DONE(generation=done_by), tell=False)
+            skipping.skip(registry, flow, Because.ALREADY_DONE(generation=done_by), tell=False)
 
 
 def _mend(flow: Flow, done_by: str) -> None:

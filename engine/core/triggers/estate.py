@@ -13,7 +13,7 @@ from engine.core.flow import attempts, failures, rerun
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import advance, arm, wake
-from engine.core.triggers import admission, catch_up, endings, outages, repeats
+from engine.core.triggers import admission, catch_up, endings, outages, queueing, repeats, skipping
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.occupancy import Occupancy
@@ -53,7 +53,7 @@ class Estate:
     def _load(self) -> None:
         """Derive from the stored state all that lives only in memory."""
         for flow in self.registry.load_active():
-            admission.reindex(self.registry, flow)
+            queueing.reindex(self.registry, flow)
             for unit in flow.touched():
                 self.occupancy.follow(flow, unit)
 
@@ -66,7 +66,7 @@ class Estate:
             with flow.blame():
                 arm(flow)
                 if not flow.generation.due:
-                    flow.wake_at(admission.start_time(flow), ROOT)
+                    flow.wake_at(queueing.start_time(flow), ROOT)
                 for unit in flow.running_units():
                     attempts.carry_out(flow, unit)
                 flow.mark_dirty()
@@ -160,7 +160,7 @@ class Estate:
 
     def _time_has_come(self, flow: Flow) -> bool:
         generation = flow.generation
-        if generation.due or generation.joining or admission.start_time(flow) > self.world.now:
+        if generation.due or generation.joining or queueing.start_time(flow) > self.world.now:
             return False
         return not admission.waits_for_file(self.registry, generation.jobnet)
 
@@ -171,7 +171,7 @@ class Estate:
         outages.follow_clock(self.registry)
         if self.registry.has_just_thawed:
             self.registry.has_just_thawed = False
-            admission.skip_those_frozen_too_long(self.registry)
+            skipping.skip_those_frozen_too_long(self.registry)
         touched: set[str] = set()
         while True:
             while world.dirty or self.registry.about_to_monitor or self._untended:
@@ -204,7 +204,7 @@ class Estate:
         self._advance(flow)
         self._review_slots(flow)
         if generation.admitted and flow.graph.prerequisites:
-            if admission.waits_only_for_own_past(self.registry, flow):
+            if queueing.waits_only_for_own_past(self.registry, flow):
                 flow.edit_generation().admitted = False
         if flow.failures and failures.report_failure(flow):
             self.registry.edit_jobnet(generation.jobnet).reported_failing = True
@@ -212,7 +212,7 @@ class Estate:
             self._review_problems(flow)
         admission.keep_doubt_on_the_list(flow)
         if generation.id in self.world.changes.generations or not generation.admitted:
-            admission.reindex(self.registry, flow)
+            queueing.reindex(self.registry, flow)
             self._untended.add(generation.jobnet)
         if flow.just_ended:
             flow.just_ended = False

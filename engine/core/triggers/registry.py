@@ -44,7 +44,7 @@ class Ticket(NamedTuple):
 
 @dataclass(slots=True)
 class JobnetQueue:
-    """The generations of one jobnet that have not ended, by id. `admission.reindex` sorts them."""
+    """The generations of one jobnet that have not ended, by id. `queueing.reindex` sorts them."""
 
     active: dict[int, Flow] = field(default_factory=dict)  # all of them
     ahead: dict[int, Flow] = field(default_factory=dict)  # their time has not come

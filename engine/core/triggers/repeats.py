@@ -6,7 +6,7 @@ is ever missed, since none is planned beyond that one. Each run is a piece of wo
 """
 
 from engine.core.flow.flow import Flow
-from engine.core.triggers import admission, outages
+from engine.core.triggers import admission, outages, skipping
 from engine.core.triggers.registry import Registry
 from engine.model.codec import digest
 from engine.model.reasons import Because
@@ -24,7 +24,7 @@ def tend(registry: Registry, name: str) -> None:
     _withdraw_outdated(registry, name)
     for start in unmade(registry, name):
         if outages.is_paused_at(registry.jobnets[name], registry.world.now):
-            admission.note_cost_of_pause(registry, name)
+            skipping.note_cost_of_pause(registry, name)
             return
         flow = registry.create(name, Origin.REPEAT, start)
         admission.await_time(registry, flow)
@@ -90,4 +90,4 @@ def _withdraw_outdated(registry: Registry, name: str) -> None:
             continue
         start = _next_starts(registry, name).get(_series(generation.params))
         if start is None or start.time != max(generation.planned, registry.world.now):
-            admission.skip(registry, flow, Because.LEFT_THE_SCHEDULE(), tell=False)
+            skipping.skip(registry, flow, Because.LEFT_THE_SCHEDULE(), tell=False)

@@ -12,7 +12,7 @@ from engine.core.flow.flow import Flow
 from engine.core.inputs import StateRestored
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
-from engine.core.triggers import admission, endings
+from engine.core.triggers import admission, endings, skipping
 from engine.core.triggers.registry import Registry
 from engine.model.ledger import Work, WorkKind
 from engine.model.problems import ProblemKind, Topic
@@ -104,6 +104,6 @@ def _put_in_doubt(registry: Registry, flow: Flow) -> None:
             flow.edit(unit)
             attempts.process = replace(attempts.process, boot="")  # adopted, or else unknown
     if has_finished:
-        admission.skip(registry, flow, Because.FINISHED_SINCE_BACKUP(), tell=False)
+        skipping.skip(registry, flow, Because.FINISHED_SINCE_BACKUP(), tell=False)
     elif generation.due or generation.joining:
         admission.hold_in_doubt(flow, Because.HELD_FOR_RESTORE())

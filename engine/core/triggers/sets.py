@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
-from engine.core.triggers import admission, outgoing
+from engine.core.triggers import admission, outgoing, queueing
 from engine.core.triggers.registry import Registry
 from engine.core.triggers.work import DateWork
 from engine.model.durations import format_duration
@@ -76,7 +76,7 @@ def initiate(registry: Registry, flow: Flow) -> None:
 def _past_execution_window(flow: Flow, names: str) -> Reason:
     generation = flow.generation
     window = flow.graph.jobnet.execution_window
-    was_due = generation.created if generation.backfill else admission.start_time(flow)
+    was_due = generation.created if generation.backfill else queueing.start_time(flow)
     elapsed = flow.world.now - was_due
     if window is None or elapsed <= window:
         return NO_REASON
@@ -127,7 +127,7 @@ def make_member(
     generation.starter = cause.starter
     generation.joining = True
     DateWork(registry, name, start.date).bind_initiated(flow, cause.work, cause.work_elsewhere)
-    admission.reindex(registry, flow)
+    queueing.reindex(registry, flow)
     return flow
 
 
@@ -221,5 +221,5 @@ def stop_joining(registry: Registry, flow: Flow) -> None:
     generation.joining = False
     generation.planned = registry.world.now  # its deadlines count from now
     arm(flow)
-    if admission.start_time(flow) <= registry.world.now:
+    if queueing.start_time(flow) <= registry.world.now:
         admission.arrive(registry, flow)

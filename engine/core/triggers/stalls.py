@@ -18,7 +18,7 @@ from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.notices import Audience
 from engine.core.problems import ENGINE
-from engine.core.triggers import admission, failure_holds, outages, prerequisites, sets
+from engine.core.triggers import failure_holds, outages, prerequisites, queueing, sets
 from engine.core.triggers.conditions import Conditions
 from engine.core.triggers.demands import demand_of
 from engine.core.triggers.occupancy import Holder, Occupancy
@@ -377,7 +377,7 @@ class _Look:
 
 def _first_waiting(queue: JobnetQueue) -> list[Flow]:
     """The first in line, and the first of those that are held behind a failure."""
-    firsts = (admission.first_in_line(queue), next(iter(queue.behind_failure.values()), None))
+    firsts = (queueing.first_in_line(queue), next(iter(queue.behind_failure.values()), None))
     return [flow for flow in firsts if flow]
 
 

@@ -18,7 +18,7 @@ from engine.core.faults import Blame
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
 from engine.core.flow.readiness import arm
-from engine.core.triggers import admission, catch_up, work
+from engine.core.triggers import admission, catch_up, skipping, work
 from engine.core.triggers.catch_up import AS_USUAL, Treatment
 from engine.core.triggers.registry import Registry
 from engine.model.dates import LAST_YEAR
@@ -155,7 +155,7 @@ def account(registry: Registry, name: str, treatment: Treatment = AS_USUAL) -> N
     first = _first_missed(state, former, now)
     if first and first.time < now - _LONGEST_OUTAGE:
         reason = Because.MISSED_BY_A_YEAR(until=f"{local(now, former.timezone):%Y-%m-%d %H:%M}")
-        admission.drop(registry, admission.create_scheduled(registry, name, first), reason)
+        skipping.drop(registry, admission.create_scheduled(registry, name, first), reason)
     elif first:
         catch_up.account_for(registry, name, list(missed(registry, name)), former, treatment)
     if overtaken := _overtaken_by_new_zone(former, jobnet.timing, now):
@@ -208,7 +208,7 @@ def _drop_starts_moved_into_the_past(registry: Registry, name: str, former: Timi
         if new.time <= now < old.time and not new.polling:
             flow = admission.create_scheduled(registry, name, new)
             work.bind_scheduled(registry, flow)
-            admission.drop(registry, flow, Because.MOVED_INTO_THE_PAST())
+            skipping.drop(registry, flow, Because.MOVED_INTO_THE_PAST())
 
 
 def _spans(state: JobnetState) -> list[_Span]:
@@ -264,7 +264,7 @@ def _undo_wrong_clock(registry: Registry, state: JobnetState) -> None:
         if is_premature and generation.due and not flow.has_attempts():
             generation.started = None
             generation.steered = False
-            admission.skip(registry, flow, Because.CLOCK_WAS_WRONG(), tell=False)
+            skipping.skip(registry, flow, Because.CLOCK_WAS_WRONG(), tell=False)
 
 
 def move_arrangements(registry: Registry, name: str) -> None:
@@ -280,7 +280,7 @@ def move_arrangements(registry: Registry, name: str) -> None:
             _replan(flow, start)
         else:
             generation.steered = False
-            admission.skip(registry, flow, Because.LEFT_THE_SCHEDULE())
+            skipping.skip(registry, flow, Because.LEFT_THE_SCHEDULE())
 
 
 def _nearest_free_start(flow: Flow, made: set[StartKey]) -> PlannedStart | None:
