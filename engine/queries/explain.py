@@ -161,7 +161,8 @@ def outage_ahead(snapshot: Snapshot, flow: Flow) -> Reason:
     if cause:
         return Because.WILL_BE(status=Status.SKIPPED.value, cause=cause)
     freezes = Freezes(registry.engine, snapshot.now)
-    return freezes.effect_on(time, generation.timezone, usual=lambda: 0.0)
+    window = None if generation.steered else flow.graph.jobnet.startup_window
+    return freezes.effect_on(time, generation.timezone, window, usual=lambda: 0.0)
 
 
 def _what_runs(snapshot: Snapshot, flow: Flow, unit: UnitId) -> Reason:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from math import inf
 from typing import NamedTuple
 
-from engine.core.triggers import outages
+from engine.core.triggers import outages, skipping
 from engine.model.durations import DAY
 from engine.model.reasons import NO_REASON, Because, Reason
 from engine.model.state import EngineState
@@ -35,7 +35,9 @@ class Freezes:
             return None
         return window.end
 
-    def effect_on(self, time: float, timezone: str, usual: Callable[[], float]) -> Reason:
+    def effect_on(
+        self, time: float, timezone: str, startup_window: float | None, usual: Callable[[], float]
+    ) -> Reason:
         """`usual` gives how long the work takes. It is dear, so only a near freeze asks for it."""
         window = self._next(time)
         if window is None or window.start > time + DAY:
@@ -43,6 +45,9 @@ class Freezes:
         end = "`jobnet thaw`"
         if window.end != inf:
             end = outages.moment(window.end, timezone)
+        thaw = self.end_of_one_at(time)
+        if thaw is not None and skipping.missed_window(startup_window, time, thaw):
+            return Because.FROZEN_PAST_WINDOW()
         if window.start <= time:
             return Because.DELAYED_BY_FREEZE(time=end)
         if window.start < time + usual():

@@ -12,10 +12,10 @@ from engine.api.queries import GetPlan
 from engine.api.views import PlanRow
 from engine.core.flow.flow import Flow
 from engine.core.flow.graph import ROOT
-from engine.core.triggers import outages, queueing, repeats, skipping, timetable
+from engine.core.triggers import outages, queueing, repeats, timetable
 from engine.core.triggers.registry import Registry
 from engine.model.errors import Misuse
-from engine.model.reasons import Because, joined, verbatim
+from engine.model.reasons import joined, verbatim
 from engine.model.state import Origin
 from engine.model.timing import PlannedStart
 from engine.queries import folding
@@ -161,11 +161,10 @@ class _Planner:
     def _add_outage(self, row: PlanRow, usual: Callable[[], float]) -> None:
         outage = outages.pause_at(self._snapshot.registry, row.jobnet, row.time)
         if not outage:
-            outage = self._freezes.effect_on(row.time, row.timezone, usual)
+            jobnet = self._snapshot.registry.outline(row.jobnet)
+            window = None if row.change else jobnet.startup_window  # an operator wants that one
+            outage = self._freezes.effect_on(row.time, row.timezone, window, usual)
             row.delayed_until = self._freezes.end_of_one_at(row.time)
-        window = self._snapshot.registry.outline(row.jobnet).startup_window
-        if row.delayed_until and skipping.missed_window(window, row.time, row.delayed_until):
-            outage = Because.FROZEN_PAST_WINDOW()
         row.change = str(joined(verbatim(row.change), outage))
 
 

@@ -107,6 +107,7 @@ def test_a_start_that_a_freeze_keeps_past_its_window_is_skipped_as_the_plan_said
     sim.do(Freeze(until="8h"))
     first, second = sim.ask(GetPlan(count=2))
     assert "will be skipped" in first.change and not second.change
+    assert "will be skipped" in sim.view("net@next").reason
     sim.advance(2 * HOUR)
     if is_down:
         sim.restart(sim.now + 7 * HOUR)
