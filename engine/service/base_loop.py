@@ -6,6 +6,7 @@ which passes its inputs on, and follows what the active engine commits.
 
 import logging
 import os
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -47,6 +48,8 @@ class BaseLoop(ABC):
         self.compiled = Compiled()
         self.stall_cause = ""
         self._stalled_since = 0.0
+        self._is_in_step = False
+        self._burst_ends = 0.0
         self._instance = os.urandom(6).hex()
         self._revision = 1
 
@@ -65,6 +68,11 @@ class BaseLoop(ABC):
     @property
     @abstractmethod
     def seconds_since_tick(self) -> float: ...
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it is in a step, or amid a burst of launches. Any thread may ask."""
+        return self._is_in_step or time.monotonic() < self._burst_ends
 
     def status(self) -> EngineStatus:
         is_untold = self.sharing.trouble and not self.stall_cause

@@ -36,6 +36,7 @@ _PAUSE_PER_FILE = 1 / 5000
 _RESCAN = 4.0
 _RESCAN_PER_FILE = 1 / 100
 _BETWEEN_PORTIONS = 0.005  # in which a command that has waited for one gets as far as its launch
+_LONGEST_BETWEEN_PORTIONS = 1.0  # during a burst
 
 
 class _Watched(NamedTuple):
@@ -184,7 +185,7 @@ class Catalog:
             news.leave_out(lookup.digests_without_errors())
         for number, files in enumerate(news.inputs(defined=set(digests))):
             if number > 0:
-                await trio.sleep(_BETWEEN_PORTIONS)
+                await self._give_way()
             await self._loop.submit(files)
             for name in files.sources:
                 if reader.sources.pop(name).is_in_git:
@@ -196,6 +197,12 @@ class Catalog:
         lookup = self._loop.lookup
         settings = findings.settings.settings if findings.settings else lookup.settings
         return await _in_thread(self._news, findings, settings, lookup.digests())
+
+    async def _give_way(self) -> None:
+        with trio.move_on_after(_LONGEST_BETWEEN_PORTIONS):
+            await trio.sleep(_BETWEEN_PORTIONS)
+            while self._loop.is_busy:
+                await trio.sleep(_BETWEEN_PORTIONS)
 
     def _news(self, findings: Findings, settings: Settings, digests: dict[str, str]) -> News:
         """Check the new files, and all that name others: another may make them right or wrong."""

@@ -51,6 +51,7 @@ _BATCH = 200  # inputs to a commit; more would keep commands waiting
 # A command needs several turns of all tasks from its socket to the inbox, and a turn lasts until
 # all launches of the last commit are under way. So a batch ends once it has this many.
 _LAUNCHES_OF_A_BATCH = 8
+_BURST_LASTS = 0.2  # seconds after such a batch
 _TURNS_TO_HEAR = 6  # of all other tasks; an exit needs three from its socket to the inbox
 _ROOM_TO_RESUME = 2**16
 _AFTER_A_FALSE_RECOVERY = 0.25  # seconds; each try costs a load of the whole state
@@ -157,6 +158,7 @@ class Loop(BaseLoop):
     async def _step(self) -> None:
         batch: list[Pending] = []
         all_changes: list[Changes] = []
+        self._is_in_step = True
         try:
             self._put_overdue_first()
             self._handle_batch(batch, all_changes)
@@ -174,6 +176,8 @@ class Loop(BaseLoop):
         except Exception as error:
             self._contain(batch, error)
             return
+        finally:
+            self._is_in_step = False
         self._seen_until = self._heard_until
         self._after_commit(batch, all_changes)
 
@@ -207,6 +211,8 @@ class Loop(BaseLoop):
                 self.store.write(changes)
                 all_changes.append(changes)
                 launches += sum(isinstance(effect, Launch) for effect in changes.effects)
+            if launches >= _LAUNCHES_OF_A_BATCH:
+                self._burst_ends = time.monotonic() + _BURST_LASTS
 
         while self._inbox and len(batch) < _BATCH and launches < _LAUNCHES_OF_A_BATCH:
             pending = self._inbox.popleft()
