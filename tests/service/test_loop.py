@@ -4,11 +4,15 @@ import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
+from unittest.mock import Mock
+
+import pytest
 
 from engine.api.queries import GetPulse
 from engine.core.history import StoreError
 from engine.core.inputs import JobExited
 from engine.model.durations import HOUR
+from engine.service import query_worker
 from engine.service.hosting import EngineThread
 from engine.service.loop import Loop
 from engine.store.writer import Store
@@ -114,3 +118,19 @@ def test_exits_that_have_piled_up_launch_their_followers_a_few_to_a_commit(site,
     finally:
         engine.stop()
     assert batches[:3] == [8, 8, 4]
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_a_long_query_rests_only_while_the_loop_is_busy(site, monkeypatch, is_busy):
+    site.write("net", 'jobs.a.run = "true"')
+    clock = Mock(wraps=time)
+    monkeypatch.setattr(query_worker, "time", clock)
+    monkeypatch.setattr(query_worker, "_LONG_QUERY", -1.0)
+    monkeypatch.setattr(Loop, "is_busy", is_busy)
+    engine = EngineThread(site.folders)
+    engine.start()
+    try:
+        assert site.history() == []
+    finally:
+        engine.stop()
+    assert clock.sleep.called is is_busy
