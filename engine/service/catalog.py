@@ -180,7 +180,7 @@ class Catalog:
         reader = self._reader
         lookup = self._loop.lookup
         digests = lookup.digests()
-        news = await self._check(findings)
+        news = await self._check(findings, digests)
         if self.waits_for_settings:  # their one problem speaks for all jobnets
             news.leave_out(lookup.digests_without_errors())
         for number, files in enumerate(news.inputs(defined=set(digests))):
@@ -193,10 +193,9 @@ class Catalog:
         if reader.is_worth_saving:
             await _in_thread(reader.save)
 
-    async def _check(self, findings: Findings) -> News:
-        lookup = self._loop.lookup
-        settings = findings.settings.settings if findings.settings else lookup.settings
-        return await _in_thread(self._news, findings, settings, lookup.digests())
+    async def _check(self, findings: Findings, digests: dict[str, str]) -> News:
+        settings = findings.settings.settings if findings.settings else self._loop.lookup.settings
+        return await _in_thread(self._news, findings, settings, digests)
 
     async def _give_way(self) -> None:
         with trio.move_on_after(_LONGEST_BETWEEN_PORTIONS):

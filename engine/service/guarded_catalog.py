@@ -109,8 +109,8 @@ class GuardedCatalog(Catalog):
         if not self._is_guarded:
             await super()._put_in_force(findings)
             return
-        if findings.has_news:
-            await self._check(findings)  # for the mistakes that only other jobnets show
+        if findings.has_news:  # for the mistakes that only other jobnets show
+            await self._check(findings, self._loop.lookup.digests())
         self._reader.sources.clear()
         if not findings.is_unsettled and not findings.unreadable:
             self._compare()

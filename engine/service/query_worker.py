@@ -30,9 +30,9 @@ T = TypeVar("T")
 # to get it back from a busy query. Python's default of 5 ms would be paid many times in one start.
 _SWITCH_INTERVAL = 0.0002
 # Even that makes a burst of starts ten times slower. So while the loop is busy, a long query runs
-# only in short turns. All are in seconds.
+# only in short slices, and rests between them. All are in seconds.
 _LONG_QUERY = 0.03
-_TURN = 0.002
+_SLICE = 0.002
 _REST = 0.01
 
 
@@ -41,7 +41,7 @@ class QueryWorker:
         self._loop = loop
         self._reader = Reader(open_read_only(loop.folders.state))
         self._reader.connection.set_trace_callback(self._give_way)
-        self._turn_ends = 0.0
+        self._slice_ends = 0.0
         self._dispatcher: QueryDispatcher | None = None
         self._outdated = Outdated(everything=True)
         self._turn = trio.Lock()
@@ -112,14 +112,14 @@ class QueryWorker:
     def _give_way(self, _statement: str) -> None:
         """SQLite calls this before each statement, and every long query has many."""
         is_on_thread = threading.current_thread() is self._thread
-        if is_on_thread and time.monotonic() > self._turn_ends and self._loop.is_busy:
+        if is_on_thread and time.monotonic() > self._slice_ends and self._loop.is_busy:
             time.sleep(_REST)
-            self._turn_ends = time.monotonic() + _TURN
+            self._slice_ends = time.monotonic() + _SLICE
 
     def _answer(
         self, question: Callable[[QueryDispatcher], T], outdated: Outdated, status: EngineStatus
     ) -> T:
-        self._turn_ends = time.monotonic() + _LONG_QUERY
+        self._slice_ends = time.monotonic() + _LONG_QUERY
         try:
             return question(self._up_to_date(outdated, status))
         finally:

@@ -105,7 +105,7 @@ class Registry:
         self.flows: dict[int, Flow] = {}  # the active ones
         self.unreadable: dict[int, Exception] = {}  # active generations that cannot be loaded
         self.about_to_monitor: list[Flow] = []  # scheduled starts of a start condition
-        self.has_just_thawed = False
+        self.has_just_thawed = False  # and the starts that the freeze made late are to be skipped
         self.by_work = _Index()
         self.making_up = _Index()  # by work, too: the missed starts and those of backfills
         self.by_set_start = _Index()
